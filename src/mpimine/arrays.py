@@ -1,0 +1,54 @@
+"""Small helpers for NumPy arrays, above all for ragged ones, which are flat values with n + 1 offsets."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+Array = np.ndarray[Any, np.dtype[Any]]
+DType = np.dtype[Any]
+
+
+def offsets_of(lengths: Array | list[int]) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Array, lengths: Array) -> Array:
+    """The concatenation of `arange(start, start + length)` for each pair."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def pieces_of(values: list[T], offsets: Array) -> list[list[T]]:
+    return [values[start:stop] for start, stop in pairwise(offsets.tolist())]
+
+
+def spans(start: int, stop: int, step: int) -> Iterator[slice]:
+    """Consecutive slices of at most `step` that cover the range."""
+    return (slice(at, min(at + step, stop)) for at in range(start, stop, step))
+
+
+def joined(parts: list[Array], dtype: Any, *row_shape: int) -> Array:
+    """The parts end to end; there may be none. Empties the list as it goes, so that no second copy is ever held."""
+    whole = np.empty((sum(map(len, parts)), *row_shape), dtype)
+    stop = len(whole)
+    while parts:
+        part = parts.pop()
+        whole[stop - len(part) : stop] = part
+        stop -= len(part)
+    return whole
+
+
+def column_range(matrix: Array) -> tuple[Array, Array]:
+    """The least and greatest value of each column of a matrix that has rows."""
+    # NumPy reduces a narrow matrix one short row at a time. Laying rows side by side lets it use vectors.
+    width = matrix.shape[1]
+    fold = min(max(1, 2048 // width), len(matrix))
+    wide, rest = matrix[: len(matrix) // fold * fold].reshape(-1, fold * width), matrix[-fold:]
+    least = np.vstack([wide.min(axis=0).reshape(fold, width), rest]).min(axis=0)
+    greatest = np.vstack([wide.max(axis=0).reshape(fold, width), rest]).max(axis=0)
+    return least, greatest

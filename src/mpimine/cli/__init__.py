@@ -1,0 +1,1 @@
+"""The command line. Each command's module has `add_arguments(parser)` and `run(...)`."""

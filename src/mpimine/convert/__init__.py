@@ -1,0 +1,1 @@
+"""Turn any input into the HDF5 layout that reads fastest."""

@@ -1,0 +1,12 @@
+"""The rough-set core and reducts of a decision table."""
+
+from typing import TYPE_CHECKING
+
+from mpimine.lazy import exports
+
+if TYPE_CHECKING:
+    from mpimine.core.api import find_core, find_reduct
+    from mpimine.core.result import Core
+
+__all__ = ["Core", "find_core", "find_reduct"]
+__getattr__ = exports(__name__, find_core="api", find_reduct="api", Core="result")

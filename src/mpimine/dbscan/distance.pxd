@@ -1,0 +1,16 @@
+from libc.stdint cimport uint32_t
+
+
+cdef extern from "distance.h" nogil:
+    ctypedef struct Space:
+        int dimensions
+        int norm
+        double limit
+        const double* periods
+
+    double box_gap(const Space* space, const double* a, const double* b)
+    double box_span(const Space* space, const double* a, const double* b)
+    uint32_t first_bits(int count)
+    uint32_t near_box(const Space* space, const double* leaf, int count, const double* box)
+    void neighbours(const Space* space, const double* a, int a_count, uint32_t asking, const double* b, int b_count,
+                    uint32_t* hits)

@@ -1,0 +1,1 @@
+"""Check that MPI, its launcher and the file system work together."""

@@ -1,0 +1,1 @@
+"""Seeded, synthetic inputs of any size, the same at any number of ranks."""

@@ -1,0 +1,80 @@
+"""Columns of text, as pyarrow holds them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mpimine.arrays import Array
+from mpimine.errors import UserError
+from mpimine.io.table import Column
+from mpimine.native.keys import Keys
+
+
+def as_text(column: Column) -> pa.Array:
+    """A column of any type as plain strings. A null or a NaN becomes ""."""
+    if isinstance(column, np.ndarray):
+        column = pa.array(column, mask=np.isnan(column) if column.dtype.kind == "f" else None)
+    elif pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+    column = column.cast(pa.string())
+    return column.fill_null("") if column.null_count else column
+
+
+def trimmed(column: Column) -> pa.Array:
+    """As `as_text`, and without outer blanks."""
+    text = as_text(column)
+    data = keys_of(text).data
+    if not len(data) or (data.min() > ord(" ") and data.max() < 128):  # no blank anywhere: the usual case
+        return text
+    return pc.utf8_trim_whitespace(text)
+
+
+def text_of_objects(values: Iterable[Any], encoding: str = "utf-8") -> pa.Array:
+    def spell(value: Any) -> str:
+        if isinstance(value, bytes):
+            return value.decode(encoding)
+        return "" if value is None or (isinstance(value, float | np.floating) and np.isnan(value)) else str(value)
+
+    return trimmed(pa.array(map(spell, values), pa.string()))
+
+
+def keys_of(text: pa.Array) -> Keys:
+    """The same bytes, not copied."""
+    _, offsets, data = text.buffers()
+    if not len(text) or data is None:
+        return Keys(np.empty(0, np.uint8), np.zeros(len(text) + 1, np.int64))
+    bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset).astype(np.int64)
+    return Keys(np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0])
+
+
+def text_of_keys(keys: Keys) -> pa.Array:
+    wide = pa.LargeStringArray.from_buffers(len(keys), pa.py_buffer(keys.offsets), pa.py_buffer(keys.data))
+    try:
+        return wide.cast(pa.string())
+    except pa.ArrowInvalid:
+        raise UserError("one rank holds over 2 GiB of distinct text in a column, the limit; use more ranks") from None
+
+
+def without(text: pa.Array, blanked: Array) -> pa.Array:
+    return pc.if_else(blanked, "", text)
+
+
+def is_filled(text: pa.Array) -> Array:
+    return np.diff(keys_of(text).offsets) > 0
+
+
+def mask_of(flags: pa.Array) -> Array:
+    return flags.to_numpy(zero_copy_only=False)
+
+
+def is_among(text: pa.Array, values: Iterable[str]) -> Array:
+    return mask_of(pc.is_in(text, pa.array(values, text.type)))
+
+
+def matches(text: pa.Array, pattern: str) -> Array:
+    return mask_of(pc.match_substring_regex(text, f"^(?:{pattern})$"))

@@ -1,0 +1,1 @@
+"""Text files: their dialect, each rank's byte range, and the cells in it."""

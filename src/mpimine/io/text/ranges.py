@@ -1,0 +1,122 @@
+"""Give each rank its own run of the records in text files."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+
+import numpy as np
+
+from mpimine.arrays import offsets_of
+from mpimine.io.text import file
+from mpimine.io.text._quotes import scan
+from mpimine.io.text.file import Piece, TextFile
+from mpimine.parallel.shuffle import send_to
+from mpimine.parallel.slabs import slab
+from mpimine.parallel.team import Team
+
+
+def pieces(team: Team, texts: list[TextFile]) -> Iterator[Piece]:
+    """This rank's records. Collective."""
+    if not any(text.is_stream for text in texts):
+        return _by_byte_range(team, texts)
+    return _dealt(team, texts[0]) if len(texts) == 1 and team.size > 1 else _by_whole_file(team, texts)
+
+
+def _by_whole_file(team: Team, texts: list[TextFile]) -> Iterator[Piece]:
+    starts = offsets_of([text.file.size for text in texts]).tolist()
+    share = slab(starts[-1], team.rank, team.size)
+    for text, start in zip(texts, starts, strict=False):
+        if start + text.file.size // 2 in share:
+            with text.open(text.start) as (read, _):
+                yield from text.records(read, text.start)
+
+
+def _dealt(team: Team, text: TextFile) -> Iterator[Piece]:
+    """Rank 0 unpacks the stream. Each piece goes to the rank whose share of the bytes on disk it came from."""
+    if team.is_root:
+        with text.open(text.start) as (read, raw):
+            rank = 0
+            for piece in text.records(read, text.start):
+                if rank == 0:
+                    yield piece
+                else:
+                    team.broadcast((piece.offset, piece.padded_quotes))
+                    send_to(team, np.frombuffer(piece.data, np.uint8), rank)
+                rank = min(raw.tell() * team.size // text.file.size, team.size - 1)
+        team.broadcast(())
+        return
+    label: tuple[int, bool]
+    while label := team.broadcast(None):
+        data = send_to(team, np.empty(0, np.uint8))
+        if len(data):
+            yield Piece(text, label[0], data.data, label[1])
+
+
+class _Bytes:
+    """The data of all files laid end to end, so that one number names any position."""
+
+    def __init__(self, texts: list[TextFile]) -> None:
+        self.texts = texts
+        self.starts = offsets_of([text.file.size - text.start for text in texts]).tolist()
+
+    def between(self, start: int, stop: int) -> list[tuple[TextFile, int, int]]:
+        """Each file's part of a range, in its own offsets."""
+        return [
+            (text, text.start + max(start, first) - first, text.start + min(stop, last) - first)
+            for text, first, last in zip(self.texts, self.starts, self.starts[1:], strict=False)
+            if max(start, first) < min(stop, last)
+        ]
+
+    def starts_file(self, position: int) -> bool:
+        return self.starts[bisect_right(self.starts, position) - 1] == position
+
+    def next_end(self, position: int, inside_quotes: bool) -> int:
+        """The next end of a line or, from inside quotes, of the record. The start of a file is both."""
+        if self.starts_file(position):
+            return position
+        text, offset, _ = self.between(position, position + 1)[0]
+        with text.open(offset) as (read, _):
+            data = b""
+            while len(data) <= file.MOST_LINE_BYTES and (more := read(max(4096, len(data)))):
+                data += more
+                if end := scan(data, text.quote_follows if inside_quotes else 0, inside_quotes)[0]:
+                    return position + end
+        # A line that long is refused by the rank that reads its beginning.
+        return position + len(data)
+
+
+def _by_byte_range(team: Team, texts: list[TextFile]) -> Iterator[Piece]:
+    """A rank can't tell alone whether its range starts inside a quoted cell, so each first works out how its range
+    would end either way. Chaining those answers gives every rank's true state."""
+    whole = _Bytes(texts)
+    total = whole.starts[-1]
+    bounds = [*team.allgather(whole.next_end(slab(total, team.rank, team.size).start, False)), total]
+    is_last = team.rank == team.size - 1
+    outcomes = team.allgather([] if is_last else _outcomes(whole, *bounds[team.rank : team.rank + 2]))
+    inside = False
+    for outcome in outcomes[: team.rank]:
+        inside = outcome[inside]
+    bounds = [*team.allgather(whole.next_end(bounds[team.rank], True) if inside else bounds[team.rank]), total]
+    for text, start, stop in whole.between(*bounds[team.rank : team.rank + 2]):
+        with text.open(start) as (read, _):
+            yield from text.records(read, start, stop)
+
+
+def _outcomes(whole: _Bytes, start: int, stop: int) -> list[bool]:
+    """Whether the range ends inside quotes if it starts outside them, and if it starts inside."""
+    states = [False, True]
+    for text, first, last in whole.between(start, stop)[-1:]:
+        if first == text.start:
+            states = [False, False]
+        with text.open(first) as (read, _):
+            held = b""
+            while more := read(min(file.BLOCK_BYTES, last - first)):
+                first += len(more)
+                data = held + more if held else more
+                end = scan(data, 0, False)[1] if first < last else len(data)
+                if b'"' in data:
+                    after = {state: scan(memoryview(data)[:end], text.quote_follows, state)[2] for state in set(states)}
+                    states = [after[state] for state in states]
+                held = data[end:]
+                if len(held) > file.MOST_LINE_BYTES:
+                    raise text.too_long(first - len(held))
+    return states

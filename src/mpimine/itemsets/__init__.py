@@ -1,0 +1,12 @@
+"""Frequent, closed and maximal itemsets."""
+
+from typing import TYPE_CHECKING
+
+from mpimine.lazy import exports
+
+if TYPE_CHECKING:
+    from mpimine.itemsets.api import frequent_itemsets
+    from mpimine.itemsets.result import Itemsets
+
+__all__ = ["Itemsets", "frequent_itemsets"]
+__getattr__ = exports(__name__, frequent_itemsets="api", Itemsets="result")

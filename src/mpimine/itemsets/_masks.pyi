@@ -1,0 +1,1 @@
+# Only `_miner` uses this kernel, through `_masks.pxd`.

@@ -1,0 +1,108 @@
+"""One rank's run of the itemsets, in the trie form that `_trie.pyx` describes."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mpimine.arrays import Array, offsets_of, ranges, spans
+from mpimine.itemsets._trie import expand, measure
+from mpimine.parallel.shuffle import exchange
+from mpimine.parallel.slabs import slab
+from mpimine.parallel.team import Team
+
+DEPTH, ITEM, COUNT = range(3)
+BLOCK_ITEMS = 1 << 20
+NO_RECORDS = np.empty((0, 3), np.uint32)
+
+
+class Block(NamedTuple):
+    offsets: Array
+    items: Array
+    counts: Array
+
+
+class Trie:
+    """The runs of all ranks, end to end, are one trie; `lead` is the path at which this one starts."""
+
+    def __init__(self, team: Team, records: Array) -> None:
+        self.records = records
+        self.own_by_length, last_items = measure(records)
+        everyone = team.allgather((self.own_by_length, last_items))
+        self.by_length = np.zeros(max(len(lengths) for lengths, _ in everyone), np.int64)
+        self.lead = np.zeros(len(self.by_length), np.int64)
+        for rank, (lengths, items) in enumerate(everyone):
+            self.by_length[: len(lengths)] += lengths
+            if rank < team.rank:
+                np.copyto(self.lead[: len(items)], items, where=items >= 0)
+
+    @property
+    def total(self) -> int:
+        return int(self.by_length.sum())
+
+    @property
+    def own_items(self) -> int:
+        return int(self.own_by_length @ np.arange(len(self.own_by_length)))
+
+    def counts(self) -> Array:
+        counts = self.records[:, COUNT]
+        return counts[counts > 0]
+
+    def blocks(self, dtype: Any = np.uint32) -> Iterator[Block]:
+        """The itemsets spelled out, in at least one block. Each block overwrites the one before."""
+        step = max(1, BLOCK_ITEMS // max(len(self.lead), 16))
+        path = np.append(self.lead, np.zeros(16)).astype(dtype)
+        items, offsets, counts = (
+            np.empty(step * len(self.lead) + 16, dtype),
+            offsets_of([0] * step),
+            np.empty(step, np.int64),
+        )
+        for span in spans(0, max(len(self.records), 1), step):
+            found = expand(self.records[span], path, items, offsets[1:], counts)
+            yield Block(offsets[: found + 1], items[: offsets[found]], counts[:found])
+
+    def top(self, count: int) -> list[tuple[int, list[int]]]:
+        """This rank's most frequent itemsets of more than one item, or else of one, earliest first among equals."""
+        shortest = 2 if self.by_length[2:].any() else 1
+        rows, least = np.empty(0, np.int64), 0
+        for span in spans(0, len(self.records), 1 << 16):
+            found = np.flatnonzero(self.records[span, COUNT] > least) + span.start
+            rows = np.append(rows, found[self.records[found, DEPTH] >= shortest])
+            rows = rows[np.argsort(~self.records[rows, COUNT], kind="stable")[:count]]
+            least = self.records[rows[-1], COUNT] if len(rows) == count else 0
+        return [(int(self.records[row, COUNT]), self._path_to(row)) for row in rows]
+
+    def _path_to(self, row: int) -> list[int]:
+        path = self.lead[: self.records[row, DEPTH]].copy()
+        found = measure(self.records[: row + 1])[1][: len(path)]
+        return np.where(found >= 0, found, path).tolist()
+
+
+def records_of(block: Block) -> Array:
+    """Spelled-out itemsets as records again, each with only the items that the one before it doesn't share."""
+    lengths = np.diff(block.offsets)
+    records = np.zeros((len(block.items), 3), np.uint32)
+    records[:, DEPTH], records[:, ITEM] = ranges(np.ones_like(lengths), lengths), block.items
+    records[block.offsets[1:] - 1, COUNT] = block.counts
+    before = np.repeat(np.append(0, lengths[:-1]), lengths)
+    differs = (records[:, DEPTH] > before) | (block.items != block.items[np.arange(len(before)) - before])
+    changes = offsets_of(differs | (records[:, COUNT] > 0))
+    return records[changes[1:] > np.repeat(changes[block.offsets[:-1]], lengths)]
+
+
+def evened(team: Team, records: Array, sizes: Array, owners: Array) -> Array:
+    """Take the pieces of a trie, each on its owner in order, and give every rank an equal run of the whole."""
+    if team.size == 1:
+        return records
+    starts = offsets_of(sizes)
+    bounds = np.array([slab(starts[-1], rank, team.size).start for rank in range(team.size)] + [starts[-1]])
+    mine = owners == team.rank
+    passed = np.interp(bounds, starts, offsets_of(sizes * mine)) if len(sizes) else bounds
+    arrived = exchange(team, records, np.diff(np.rint(passed).astype(np.int64)))
+    del records
+    here = np.diff(starts.clip(*bounds[team.rank : team.rank + 2]))
+    by_owner = np.argsort(owners, kind="stable")
+    found_at = np.empty_like(here)
+    found_at[by_owner] = offsets_of(here[by_owner])[:-1]
+    pieces = zip(found_at[here > 0].tolist(), here[here > 0].tolist(), strict=True)
+    return np.concatenate([NO_RECORDS, *(arrived[start : start + size] for start, size in pieces)])

@@ -1,0 +1,59 @@
+"""Memory that grows in place, for kernels that can't know the size of their output."""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from libc.stdlib cimport free, realloc
+
+import numpy as np
+
+
+cdef extern from "vector.h":
+    int use_avx2
+
+cdef extern from *:
+    """
+    #include <sys/mman.h>
+    /* Touching fresh small pages costs more than most kernels do, above all on virtual machines. */
+    static void ask_for_huge_pages(char *data, size_t size) {
+    #ifdef MADV_HUGEPAGE
+        size_t lead = (size_t)data % 4096;
+        if (size >= 4 << 20) madvise(data - lead, size + lead, MADV_HUGEPAGE);
+    #endif
+    }
+    """
+    void ask_for_huge_pages(char* data, size_t size)
+
+
+def vector_path():
+    return "avx2" if use_avx2 else "portable"
+
+
+@cython.final
+cdef class Buffer:
+    def __dealloc__(self):
+        free(self.data)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.data, self.capacity, 0, flags)
+        self.views += 1
+
+    def __releasebuffer__(self, Py_buffer* view):
+        self.views -= 1
+
+    cdef int reserve(self, size_t size) except -1:
+        # `data` may move, so pointers into it don't outlive this call.
+        if size <= self.capacity and self.data != NULL:
+            return 0
+        if self.views:
+            raise BufferError("a buffer can't grow while an array looks into it")
+        size = max(size, self.capacity + self.capacity // 2, 64)
+        cdef char* grown = <char*>realloc(self.data, size)
+        if grown == NULL:
+            raise MemoryError(f"no room for {size:,} bytes")
+        self.data, self.capacity = grown, size
+        ask_for_huge_pages(grown, size)
+        return 0
+
+    cdef object array(self, dtype, Py_ssize_t count):
+        self.reserve(0)
+        return np.frombuffer(self, dtype, count)

@@ -1,0 +1,76 @@
+"""Byte strings in flat arrays, and dictionaries that number them across any number of blocks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from mpimine.arrays import Array, offsets_of, ranges
+from mpimine.native._keys import KeyTable
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Key i is `data[offsets[i]:offsets[i + 1]]`."""
+
+    data: Array
+    offsets: Array
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @classmethod
+    def of_texts(cls, texts: Iterable[str]) -> "Keys":
+        encoded = [text.encode() for text in texts]
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(list(map(len, encoded))))
+
+    @classmethod
+    def of_numbers(cls, numbers: Array) -> "Keys":
+        return cls(bytes_of(numbers), np.arange(len(numbers) + 1) * numbers.itemsize)
+
+    def take(self, indexes: Array) -> "Keys":
+        lengths = np.diff(self.offsets)[indexes]
+        return Keys(self.data[ranges(self.offsets[:-1][indexes], lengths)], offsets_of(lengths))
+
+    def texts(self) -> list[str]:
+        data = self.data.tobytes()
+        return [data[start:stop].decode() for start, stop in pairwise(self.offsets.tolist())]
+
+
+def bytes_of(array: Array) -> Array:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+class Vocabulary:
+    """Numbers distinct keys in the order first seen."""
+
+    def __init__(self) -> None:
+        self._table = KeyTable()
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def add(self, keys: Keys) -> Array:
+        return self._table.add(keys.data, keys.offsets)
+
+    def keys(self) -> Keys:
+        return Keys(*self._table.contents())
+
+
+class DistinctRows:
+    """Numbers distinct rows (or single values) of one type in the order first seen."""
+
+    def __init__(self, dtype: Any, *row_shape: int) -> None:
+        self._dtype, self._row_shape = np.dtype(dtype), row_shape
+        self._table = KeyTable(np.empty(row_shape, dtype).nbytes)
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def add(self, rows: Array) -> Array:
+        return self._table.add(bytes_of(rows.astype(self._dtype, copy=False)))
+
+    def rows(self) -> Array:
+        return self._table.contents()[0].view(self._dtype).reshape(-1, *self._row_shape)

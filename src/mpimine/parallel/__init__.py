@@ -1,0 +1,1 @@
+"""Slabs, reductions, shuffles, failure handling and the phase clock. Knows no job and no file."""

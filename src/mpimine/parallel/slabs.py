@@ -1,0 +1,6 @@
+"""Who takes which rows."""
+
+
+def slab(length: int, rank: int, size: int) -> range:
+    """A rank's contiguous share of `length` rows. Shares differ by one row at most, and may be empty."""
+    return range(length * rank // size, length * (rank + 1) // size)

@@ -1,0 +1,141 @@
+"""The ranks of one job, and the rule that keeps them from hanging.
+
+Every collective starts with a roll call in which each rank says whether it has failed. A rank that raises inside
+`with Team(...)` answers the next roll call on its way out, whichever collective the others have reached, and then all
+of them raise. So code may raise anywhere, on any rank, provided that it talks to other ranks only through `Team`.
+"""
+
+import os
+import pickle
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from types import TracebackType
+from typing import Self, TypeVar
+
+import numpy as np
+from mpi4py import MPI
+
+from mpimine.arrays import Array, offsets_of, spans
+from mpimine.errors import UserError
+from mpimine.parallel.clock import Clock
+
+T = TypeVar("T")
+
+MESSAGE_BYTES = 1 << 30  # MPI counts are 32-bit
+SPIN_SECONDS = 0.002
+NAP_SECONDS = 0.0005
+
+
+class Team:
+    def __init__(self, comm: MPI.Comm | None = None) -> None:
+        self.comm = MPI.COMM_WORLD if comm is None else comm
+        self.rank, self.size = self.comm.rank, self.comm.size
+        self.is_root = self.rank == 0
+        self.clock = Clock()
+        self._has_failed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if not self._has_failed:
+            self.roll_call(error)
+
+    def roll_call(self, error: BaseException | None = None) -> None:
+        """Wait for all ranks. If any has failed, raise the lowest such rank's error on all of them."""
+        failed = np.array([error is not None], np.int32)
+        with self.clock.in_mpi(0):
+            request, started = self.comm.Iallreduce(MPI.IN_PLACE, failed, MPI.MAX), time.perf_counter()
+            while not request.Test():  # napping frees the core for the ranks that we wait for
+                if time.perf_counter() - started < SPIN_SECONDS:
+                    os.sched_yield()
+                else:
+                    time.sleep(NAP_SECONDS)
+        if failed[0]:
+            self._raise_together(error)
+
+    def _raise_together(self, error: BaseException | None) -> None:
+        self._has_failed = True
+        shared: Exception | None = None
+        if isinstance(error, UserError):
+            shared = UserError(str(error))
+        elif error is not None:
+            shared = RuntimeError(f"rank {self.rank} failed with {error!r}")
+        rank, first = next((rank, said) for rank, said in enumerate(self.comm.allgather(shared)) if said)
+        if error is not None and (rank == self.rank or not isinstance(error, UserError)):
+            raise error
+        raise first from None
+
+    def run(self, start: Callable[[], MPI.Request], bytes_sent: int) -> None:
+        """Do one non-blocking collective. Allocate its buffers first: nothing may fail after the roll call."""
+        self.roll_call()
+        with self.clock.in_mpi(bytes_sent if self.size > 1 else 0):
+            request = start()
+            while not request.Test():
+                os.sched_yield()
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """A named, timed step. A phase inside another counts as part of the outer one."""
+        if self.clock.running:
+            yield
+            return
+        if name not in self.clock.costs:
+            self.announce(name)
+        with self.clock.phase(name):
+            yield
+            self.roll_call()
+
+    def announce(self, phase: str) -> None:
+        """Hook for progress lines; a library call prints none."""
+
+    def warn(self, message: str) -> None:
+        """Say something that rank 0 knows, once."""
+        if self.is_root:
+            warnings.warn(message, stacklevel=2)
+
+    def allreduce(self, values: Array, op: MPI.Op = MPI.SUM) -> Array:
+        combined = np.array(values, order="C")
+        flat = combined.reshape(-1)
+        for span in spans(0, len(flat), MESSAGE_BYTES // flat.itemsize):
+            self.run(partial(self.comm.Iallreduce, MPI.IN_PLACE, flat[span], op), flat[span].nbytes)
+        return combined
+
+    def sum(self, value: int) -> int:
+        return int(self.allreduce(np.array([value], np.int64))[0])
+
+    def max(self, value: int) -> int:
+        return int(self.allreduce(np.array([value], np.int64), MPI.MAX)[0])
+
+    def offsets(self, length: int) -> Array:
+        """Where each rank's rows start if all are laid end to end, and then their total."""
+        mine, lengths = np.array([length], np.int64), np.empty(self.size, np.int64)
+        self.run(lambda: self.comm.Iallgather(mine, lengths), mine.nbytes)
+        return offsets_of(lengths)
+
+    def allgather(self, value: T) -> list[T]:
+        """Every rank's value. For small values only."""
+        mine = np.frombuffer(pickle.dumps(value), np.uint8)
+        offsets = self.offsets(len(mine))
+        data = np.empty(offsets[-1], np.uint8)
+        layout = (np.diff(offsets).tolist(), offsets[:-1].tolist())
+        self.run(lambda: self.comm.Iallgatherv(mine, [data, layout, MPI.BYTE]), mine.nbytes)
+        return [pickle.loads(part.data) for part in np.split(data, offsets[1:-1])]
+
+    def broadcast(self, value: T | None) -> T:
+        """Rank 0's value, of any size."""
+        if self.size == 1:
+            return value  # type: ignore[return-value]
+        mine = np.frombuffer(pickle.dumps(value, protocol=5) if self.is_root else b"", np.uint8)
+        size = self.max(len(mine))
+        data = mine if self.is_root else np.empty(size, np.uint8)
+        for span in spans(0, size, MESSAGE_BYTES):
+            self.run(partial(self.comm.Ibcast, data[span]), len(mine[span]))
+        return value if self.is_root else pickle.loads(data.data)  # type: ignore[return-value]
+
+    def on_root(self, decide: Callable[[], T]) -> T:
+        """Let rank 0 decide, and tell the others."""
+        return self.broadcast(decide() if self.is_root else None)

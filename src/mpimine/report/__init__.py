@@ -1,0 +1,1 @@
+"""One self-contained web page from a saved result."""

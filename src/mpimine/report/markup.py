@@ -1,0 +1,85 @@
+"""Pieces of a page. Every function escapes the text that it is given, and bounds its size."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from html import escape
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+MOST_TABLE_BYTES = 900_000
+MOST_CELL_CHARACTERS = 400
+# The browser draws the text, so any script works, and a $ in a name is no formula.
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+def short(text: str, most: int = MOST_CELL_CHARACTERS) -> str:
+    text = text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+class Page:
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+
+    def heading(self, text: str) -> None:
+        self.parts.append(f"<h2>{escape(text)}</h2>")
+
+    def paragraph(self, text: str) -> None:
+        self.parts.append(f"<p>{escape(short(text, 5000))}</p>")
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[Any]], total: int = 0, which: str = "first") -> None:
+        """A table that can be sorted, and searched if long. `total` is the number of rows that these were picked from."""
+        lines, size = [], 0
+        for row in rows:
+            lines.append(f"<tr>{''.join(map(_cell, row))}</tr>")
+            if (size := size + len(lines[-1].encode())) > MOST_TABLE_BYTES:
+                break
+        if len(lines) < max(total, len(rows)):
+            self.paragraph(
+                f"A sample: the {which} {len(lines):,} of {max(total, len(rows)):,}. The result file has all."
+            )
+        search = '<input type="search" placeholder="Search" aria-label="Search this table">' * (len(lines) > 10)
+        numeric = [not isinstance(cell, str) for cell in rows[0]] if rows else [False] * len(header)
+        heads = "".join(
+            f"<th{' class=n' * is_number}><button>{escape(short(name, 60))}</button></th>"
+            for name, is_number in zip(header, numeric, strict=True)
+        )
+        body = "\n".join(lines)
+        self.parts.append(
+            f'<section>{search}<div class="rows"><table><thead><tr>{heads}</tr></thead>'
+            f"<tbody>{body}</tbody></table></div></section>"
+        )
+
+    @contextmanager
+    def plot(self, description: str, height: float = 3.6) -> Iterator[Axes]:
+        with rc_context(STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+            figure = Figure(figsize=(9, height), layout="constrained")
+            yield figure.subplots()
+            picture = io.BytesIO()
+            figure.savefig(picture, format="svg", dpi=110, metadata={"Date": None})
+        source = base64.b64encode(picture.getvalue()).decode()
+        self.parts.append(f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{source}">')
+
+    def bars(self, names: Sequence[str], values: Sequence[float], label: str, colours: Any = "C0") -> None:
+        with self.plot(label, 0.8 + 0.24 * len(names)) as axes:
+            axes.barh(range(len(names)), values, color=colours, tick_label=[short(name, 40) for name in names])
+            axes.set(xlabel=label, ylim=(max(len(names), 1) - 0.4, -0.6), xlim=(0, None))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return f"<td>{escape(short(value))}</td>"
+    shown = f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+    return f'<td class=n data-value="{str(value).replace("inf", "Infinity")}">{shown}</td>'

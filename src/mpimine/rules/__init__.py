@@ -1,0 +1,13 @@
+"""Association rules, and recommendations from them."""
+
+from typing import TYPE_CHECKING
+
+from mpimine.lazy import exports
+
+if TYPE_CHECKING:
+    from mpimine.rules.api import association_rules
+    from mpimine.rules.recommend import Recommendation
+    from mpimine.rules.result import Rules
+
+__all__ = ["Recommendation", "Rules", "association_rules"]
+__getattr__ = exports(__name__, association_rules="api", Recommendation="recommend", Rules="result")

@@ -1,0 +1,84 @@
+"""Which runs a sweep needs."""
+
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from mpimine.errors import UserError, require_count
+from mpimine.sizes import PAPER_ROWS
+
+EXPERIMENTS = ("speedup", "scaleup", "sizeup")
+
+
+class Point(NamedTuple):
+    ranks: int
+    size: int  # in multiples of the base data
+
+
+@dataclass
+class Sweep:
+    job: str
+    job_options: list[str]
+    input: Path | None = None
+    output: Path | None = None
+    experiments: Sequence[str] = EXPERIMENTS
+    ranks: Sequence[int] = (1, 2, 4)
+    sizes: Sequence[int] = (1, 2, 4)
+    rows: int | None = None
+    repeats: int = 3
+    launcher: str | None = None
+
+    def __post_init__(self) -> None:
+        for option, values in {
+            "ranks": self.ranks,
+            "sizes": self.sizes,
+            "rows": [self.rows],
+            "repeats": [self.repeats],
+        }.items():
+            for value in values:
+                require_count(f"--{option}", value)
+        if self.input and self.rows:
+            raise UserError("--rows is for generated data; leave out either it or INPUT")
+        if self.input and not self.input.exists():
+            raise UserError(f"can't read {self.input}: there is no such file")
+        self.ranks, self.sizes = sorted({1, *self.ranks}), sorted({1, *self.sizes})
+
+    @property
+    def folder(self) -> Path:
+        return self.output or Path(f"scaling-{self.job}")
+
+    @property
+    def base_rows(self) -> int | None:
+        return None if self.input else self.rows or PAPER_ROWS[self.job]
+
+    def points(self, experiment: str) -> list[Point]:
+        """The first is the one that the others are compared with."""
+        if experiment == "sizeup":
+            return [Point(self.ranks[-1], size) for size in self.sizes]
+        return [Point(ranks, ranks if experiment == "scaleup" else 1) for ranks in self.ranks]
+
+    def launch(self, ranks: int, command: str) -> list[str]:
+        # An `mpirun` beside this Python comes from the same environment as its MPI library.
+        default = shutil.which("mpirun", path=Path(sys.executable).parent) or "mpirun"
+        launcher = shlex.split(self.launcher) if self.launcher else [default]
+        return [*launcher, "-n", str(ranks), sys.executable, "-m", f"mpimine.{command}"]
+
+    def options_at(self, size: int) -> list[str]:
+        """For generated data, the defaults keep the work for each row the same at any size."""
+        if self.job_options or self.base_rows is None or self.job == "core":
+            return self.job_options
+        if self.job == "dbscan":
+            return ["--eps", f"{(1000 / (self.base_rows * size)) ** 0.5:.4g}", "--min-samples", "20"]
+        return ["--min-support", "0.001" if self.base_rows >= 100_000 else "0.02"]
+
+    def words(self) -> list[str]:
+        """The arguments that run this same sweep."""
+        words = [self.job, *([str(self.input.resolve())] if self.input else []), f"--output={self.folder.resolve()}"]
+        for name in ("experiments", "ranks", "sizes"):
+            words += [f"--{name}", *map(str, getattr(self, name))]
+        words += [f"--{name}={value}" for name in ("rows", "repeats", "launcher") if (value := getattr(self, name))]
+        return [*words, "--", *self.job_options]
