@@ -1,5 +1,6 @@
 """A job under a launcher: only rank 0 prints, a user's error is one message, and anything else aborts all ranks."""
 
+import gc
 import json
 import resource
 import signal
@@ -102,6 +103,8 @@ def run_command(command: str, words: list[str]) -> int:
             if command not in COMMANDS:
                 raise UserError(f"there is no such command; pick one of {listed(list(COMMANDS))}")
             arguments = parse(command, words)
+            gc.freeze()
+            gc.enable()
             console.quiet, console.as_json = arguments.pop("quiet", False), arguments.pop("json", False)
             if "help" in arguments:
                 console.show({}, arguments["help"])

@@ -1,6 +1,7 @@
 """The entry point of every command. It imports nothing heavy before the thread counts are set."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -59,12 +60,15 @@ def main(command: str | None = None) -> NoReturn:
     sys.meta_path.insert(0, HidePandas())
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.disable()  # imports make many objects and no garbage; `run_command` turns it on again
     if command == "scaling":  # it starts MPI jobs, so it must not be one
         sys.exit(import_module("mpimine.cli.scaling").run(words))
     if command in ("-h", "--help", "--version"):
         print(__version__ if command == "--version" else _overview())
         sys.exit(0)
-    sys.exit(import_module("mpimine.cli.console").run_command(command, words))
+    status = import_module("mpimine.cli.console").run_command(command, words)
+    gc.freeze()  # nor need they be searched at exit
+    sys.exit(status)
 
 
 def _overview() -> str:

@@ -19,6 +19,10 @@ cdef struct Askers:
     uint32_t open  # those that still lack their answer
     int64_t values[LEAF_SIZE]  # the weight still needed, or the lowest mark so far
 
+ctypedef fused answer_t:
+    int32_t
+    int64_t
+
 ctypedef void (*Search)(Tree, int32_t, Askers*, uint32_t) noexcept
 
 
@@ -134,10 +138,12 @@ cdef void lower_mark(Tree tree, int32_t index, Askers* askers, uint32_t asking) 
             found &= found - 1
 
 
-def lowest_marks(Tree asking, Tree first, Tree second=None):
-    """For each point of `asking`, its own mark, or else the lowest among its neighbours in the other trees."""
-    result = np.empty(asking.size, np.int32)
-    cdef int32_t[::1] marks = result
+def label_points(Tree asking, Tree first, Tree second, const int64_t[::1] labels, answer_t[::1] answers):
+    """Find each point's mark: its own, or else the lowest among its neighbours in the two trees, if any.
+
+    The answer at the point's id is twice that mark's label, plus one if the mark is its own. The last label is for none.
+    """
+    cdef int64_t mark
     cdef int32_t index, i
     cdef const Node* node
     cdef Askers askers
@@ -156,5 +162,5 @@ def lowest_marks(Tree asking, Tree first, Tree second=None):
         if askers.open and second is not None and second.size:
             try_node(lower_mark, second, 0, &askers, askers.open)
         for i in range(node.count):
-            marks[node.start + i] = askers.values[i]
-    return result
+            mark = min(askers.values[i], len(labels) - 1)
+            answers[asking.ids[node.start + i]] = 2 * labels[mark] + (node.marked >> i & 1)

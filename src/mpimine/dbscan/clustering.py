@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mpimine.arrays import Array, joined
+from mpimine.arrays import Array, joined, spans
 from mpimine.dbscan._join import join_cores, join_pairs, join_trees
-from mpimine.dbscan._search import find_cores, lowest_marks
+from mpimine.dbscan._search import find_cores, label_points
 from mpimine.dbscan._tree import Tree
 from mpimine.dbscan.partition import Owned
 from mpimine.dbscan.parts import NO_MARK, Parts, Visitors
-from mpimine.parallel.shuffle import Route, send_to
+from mpimine.parallel.shuffle import INDEX_ROWS, Route, send_to
 from mpimine.parallel.team import Team
 
 
@@ -38,7 +38,9 @@ class Marked:
 
     def remark(self, new_marks: Array, clusters: Array) -> None:
         """Give each of the present clusters a new mark."""
-        self.marks = np.append(new_marks, NO_MARK).astype(np.int32).take(self.marks, mode="clip")
+        table = np.append(new_marks, NO_MARK).astype(np.int32)
+        for span in spans(0, len(self.marks), INDEX_ROWS):
+            self.marks[span] = table.take(self.marks[span], mode="clip")
         self.clusters = clusters
         self.tree.mark(self.marks)
 
@@ -122,15 +124,12 @@ def number_clusters(team: Team, own: list[Marked], row_starts: Array) -> int:
     return int(starts[-1])
 
 
-def label_borders(parts: Parts, own: list[Marked], ghosts: Visitors, owned_count: int, cluster_count: int) -> Array:
+def label_borders(own: list[Marked], ghosts: Visitors, owned_count: int, cluster_count: int) -> Array:
     """For each owned point, twice its label, plus one if it is core. Noise has the label -1."""
     answers = np.empty(owned_count, np.int32 if cluster_count < 2**30 else np.int64)
-    for part, visiting, ids in zip(own, tell_holders(own, ghosts), parts.ids, strict=True):
+    for part, visiting in zip(own, tell_holders(own, ghosts), strict=True):
         clusters = np.union1d(part.clusters, visiting.clusters)
         for marked in (part, visiting):
             marked.remark(np.searchsorted(clusters, marked.clusters), clusters)
-        doubled = (2 * np.append(clusters, -1)).astype(answers.dtype)
-        answers[ids] = doubled.take(lowest_marks(part.tree, part.tree, visiting.tree), mode="clip") + (
-            part.marks != NO_MARK
-        )
+        label_points(part.tree, part.tree, visiting.tree, np.append(clusters, -1), answers)
     return answers

@@ -14,9 +14,10 @@ from mpimine.dbscan.partition import send_to_owners
 from mpimine.dbscan.parts import Parts
 from mpimine.dbscan.points import Points, read_points
 from mpimine.dbscan.result import CORE, Clusters
-from mpimine.dbscan.suggest import k_distances, knee, sample_positions
+from mpimine.dbscan.suggest import k_distances, knee
 from mpimine.io.options import ReadOptions
 from mpimine.io.sources import open_table
+from mpimine.parallel.sample import sample_positions
 from mpimine.parallel.shuffle import send_to
 from mpimine.parallel.team import Team
 
@@ -76,7 +77,7 @@ def _cluster(
         clustering.merge_aliases(team, local, clustering.find_aliases(team, parts, local, ghosts))
         count = clustering.number_clusters(team, local, points.starts)
     with team.phase("label"):
-        answers = clustering.label_borders(parts, local, ghosts, len(owned.rows), count)
+        answers = clustering.label_borders(local, ghosts, len(owned.rows), count)
         lower, upper = np.hsplit(parts.boxes, 2)
         places = {"lower": lower, "upper": upper, "points": parts.sizes, "rank": parts.ranks()}
         partitions = {f"partitions/{name}": values for name, values in places.items()}

@@ -7,6 +7,7 @@ import numpy as np
 from mpimine.arrays import Array, column_range
 from mpimine.dbscan._split import find_ranks, split_points
 from mpimine.errors import UserError
+from mpimine.parallel.sample import sample_positions
 from mpimine.parallel.shuffle import Route, send_to
 from mpimine.parallel.team import Team
 
@@ -32,9 +33,7 @@ def send_to_owners(team: Team, points: Array, rows: Array, weights: Array | None
         owned = Owned(None, points.copy(), rows, weights)
     else:
         wanted = min(SAMPLE_PER_RANK * team.size, MOST_SAMPLE_VALUES // points.shape[1])
-        picks = np.random.default_rng(team.rank).integers(
-            0, len(rows) or 1, len(rows) * wanted // max(team.sum(len(rows)), 1)
-        )
+        picks = sample_positions(team, len(rows), wanted)
         sample = send_to(team, points[picks]), send_to(team, rows[picks])
         route = Route(team, find_ranks(points, rows, *team.on_root(lambda: _cuts(*sample, team.size))))
         owned = Owned(route, route.send(points), route.send(rows), None if weights is None else route.send(weights))

@@ -68,17 +68,14 @@ class Visitors:
             [tree.points_at(at) for tree, at in zip(sources, self.positions, strict=True)], float, dimensions
         )
         points = self._route.send(points)[self._order]
-        order = self._order.astype(np.uint32)
-        pieces = zip(np.split(points, self._bounds), np.split(order, self._bounds), parts.trees, strict=False)
+        # The trees take the order of arrival as their ids, and rearrange it along with their points.
+        pieces = zip(np.split(points, self._bounds), np.split(self._order, self._bounds), parts.trees, strict=False)
         self.trees = [parts.geometry.tree(piece, ids, parts.eps) for piece, ids, _ in pieces]
-        self._order = order  # which the trees have now put in their own order
 
     def send(self, values: list[Array]) -> list[Array]:
         """From an int64 for each of `positions`, one for each point of `trees`."""
         return np.split(self._route.send(joined(values, np.int64))[self._order], self._bounds)[: len(self.trees)]
 
-    def reply(self, values: list[Array]) -> Array:
-        """The way back: from an int64 for each point of `trees`, one for each of `positions`, end to end."""
-        answers = np.empty(len(self._order), np.int64)
-        answers[self._order] = joined(values, np.int64)
+    def reply(self, answers: Array) -> Array:
+        """The way back: from a value for each id in `trees`, one for each of `positions`, end to end."""
         return self._route.reply(answers)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mpimine.arrays import Array
-from mpimine.dbscan._search import lowest_marks
+from mpimine.dbscan._search import label_points
 from mpimine.dbscan.clustering import Marked
 from mpimine.dbscan.geometry import Geometry
 from mpimine.dbscan.partition import send_to_owners
@@ -28,10 +28,9 @@ class CoreIndex:
     def predict(self, team: Team, points: Array) -> Array:
         parts, ids = self._parts, np.arange(len(points), dtype=np.uint32)
         visitors = Visitors(team, parts, [parts.geometry.tree(parts.geometry.embed(points).copy(), ids, parts.eps)])
-        found = [
-            part.clusters_of(lowest_marks(asking, part.tree))
-            for part, asking in zip(self._marked, visitors.trees, strict=True)
-        ]
+        found = np.empty(sum(map(len, visitors.trees)), np.int64)
+        for part, asking in zip(self._marked, visitors.trees, strict=True):
+            label_points(asking, part.tree, None, np.append(part.clusters, -1), found)
         labels = np.full(len(points), -1).view(np.uint64)  # so that -1 is above every label
-        np.minimum.at(labels, ids[visitors.positions[0]], visitors.reply(found).view(np.uint64))
+        np.minimum.at(labels, ids[visitors.positions[0]], visitors.reply(found >> 1).view(np.uint64))
         return labels.view(np.int64)

@@ -5,26 +5,13 @@ import numpy as np
 from mpimine.arrays import Array
 from mpimine.dbscan.geometry import LARGEST, SQUARES, SUM, Geometry
 from mpimine.errors import UserError
+from mpimine.parallel.sample import sample_positions
 from mpimine.parallel.shuffle import fold
 from mpimine.parallel.team import Team
 
 SAMPLE_POINTS = 2000
 MOST_DISTANCES = 10_000_000
 ORDER_OF = {SQUARES: 2, SUM: 1, LARGEST: np.inf}
-
-
-def sample_positions(team: Team, count: int, wanted: int) -> Array:
-    """This rank's part of a sample of all ranks' `count` items, which is the same however they are shared out."""
-    starts = team.offsets(count)
-    total = int(starts[-1])
-    picks = np.arange(total) if total <= wanted else _one_from_each_stretch(total, wanted)
-    return picks[(starts[team.rank] <= picks) & (picks < starts[team.rank + 1])] - starts[team.rank]
-
-
-def _one_from_each_stretch(total: int, wanted: int) -> Array:
-    # Shifted by the golden ratio, so that rows that repeat in a cycle aren't all met at one point of it.
-    stretches = np.arange(wanted)
-    return stretches * total // wanted + (stretches * 0.6180339887498949 % 1 * (total // wanted)).astype(np.int64)
 
 
 def k_distances(team: Team, embedded: Array, geometry: Geometry, min_samples: int) -> Array:

@@ -6,6 +6,7 @@ frequent, and then END. Since END exceeds every item, "while the item is below x
 
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport qsort
+from libc.string cimport memcpy
 
 from mpimine.native.bits cimport bit, lowest_bit
 
@@ -72,6 +73,22 @@ def recode(const int64_t[::1] offsets, const uint32_t[::1] items, const uint32_t
     return stream[:used], bounds[:kept + 1]
 
 
+def deal(const uint32_t[::1] stream, const int64_t[::1] bounds, const uint32_t[::1] chosen, int ranks):
+    """A stream for each rank, end to end, of the baskets chosen for it; and their lengths."""
+    dealt, lengths = np.empty(len(stream), np.uint32), np.zeros(ranks, np.int64)
+    cdef uint32_t[::1] out = dealt
+    cdef int64_t[::1] cursors = lengths
+    cdef Py_ssize_t basket, size
+    for basket in range(len(chosen)):
+        cursors[chosen[basket]] += bounds[basket + 1] - bounds[basket]
+    cursors = np.cumsum(lengths) - lengths
+    for basket in range(len(chosen)):
+        size = bounds[basket + 1] - bounds[basket]
+        memcpy(&out[cursors[chosen[basket]]], &stream[bounds[basket]], 4 * size)
+        cursors[chosen[basket]] += size
+    return dealt, lengths
+
+
 def project(const uint32_t[::1] stream, const int64_t[::1] bounds, const uint64_t[::1] holders, int ranks, bint whole):
     """A stream for each of up to 64 ranks, end to end, and their lengths. `holders` has each item's ranks as bits.
 
@@ -80,7 +97,7 @@ def project(const uint32_t[::1] stream, const int64_t[::1] bounds, const uint64_
     lengths = np.zeros(ranks, np.int64)
     cdef int64_t[::1] cursors = lengths
     cdef uint32_t[::1] out
-    cdef Py_ssize_t basket, start, at, size, i
+    cdef Py_ssize_t basket, start, at, size
     cdef uint64_t served, fresh, everyone = ~0ULL >> (64 - ranks)
     cdef uint32_t* copy
     cdef int rank, is_writing
@@ -98,8 +115,7 @@ def project(const uint32_t[::1] stream, const int64_t[::1] bounds, const uint64_
                     rank, fresh = lowest_bit(fresh), fresh & (fresh - 1)
                     if is_writing:
                         copy = &out[cursors[rank]]
-                        for i in range(size):
-                            copy[i] = stream[start + i]
+                        memcpy(copy, &stream[start], 4 * size)
                         copy[size] = END
                     cursors[rank] += size + 1
                 at -= 1

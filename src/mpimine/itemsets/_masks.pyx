@@ -62,19 +62,20 @@ cdef class MaskMiner:
     cdef int64_t merge_equal(self, MaskRow* rows, int64_t size, uint64_t keep) noexcept:
         # A missed merge costs only time, so this table needs no probing, no clearing and no branch.
         cdef int shift = 64 - min(table_bits(size), SLOT_BITS)
-        cdef int64_t i, at, kept = 0
+        cdef int64_t i, at, is_new, kept = 0
         cdef uint32_t* slot
         cdef MaskRow row
         for i in range(size):
             row = rows[i]
             slot = &self.slots[(row.items & keep) * 0x9E3779B97F4A7C15ULL >> shift]
+            at = min(<int64_t>slot[0], i)
+            is_new = (at >= kept) | ((rows[at].items ^ row.items) & keep != 0)
             rows[kept].items, rows[kept].weight = row.items, 0
-            at = min(<int64_t>slot[0], kept)
-            at += (kept - at) & -<int64_t>((rows[at].items ^ row.items) & keep != 0)
+            at += (kept - at) & -is_new
             rows[at].items &= row.items
             rows[at].weight += row.weight
             slot[0] = at
-            kept += at == kept
+            kept += is_new
         return kept
 
     cdef int extend(self, const Node* node, const uint32_t* counts, Span span) except -1:
@@ -109,13 +110,13 @@ cdef class MaskMiner:
                 return 0
             node.chosen, node.candidates = node.chosen | (shared & lower), lower & ~shared
             node.length += count_ones(shared & lower)
-        if node.candidates:
-            node.size = self.merge_equal(node.rows, node.size, node.candidates)
-            count_bits(node.rows, node.size, node.candidates, counts)
+        count_bits(node.rows, node.size, node.candidates, counts)
         left = node.candidates
         while left:
             i, left = lowest_bit(left), left & (left - 1)
             node.candidates ^= <uint64_t>(counts[i] < self.min_count) << i
+        if count_ones(node.candidates) > 2:  # fewer don't read the rows often enough to repay it
+            node.size = self.merge_equal(node.rows, node.size, node.candidates)
         if self.target == MAXIMAL:
             depth = node.length - self.fixed_length
             intersect(self.baskets_of(parent.length - self.fixed_length),

@@ -28,6 +28,19 @@ cdef struct Step:  # an itemset, and the frequent items in its baskets: `candida
     uint32_t limit  # no item from here on matters
 
 
+cdef list_occurrences(const uint32_t[::1] stream, sizes):
+    # The occurrences of each item that has a size, item by item. To need no branch, the others write to a spare place.
+    cdef int64_t[::1] steps = np.minimum(sizes, 1), cursors = np.where(sizes, np.cumsum(sizes) - sizes, sizes.sum())
+    cdef uint64_t[::1] occurrences = np.empty(sizes.sum() + 1, np.uint64)
+    cdef Py_ssize_t at, item, start = 0, end_item = len(sizes) - 1
+    for at in range(len(stream) if sizes.any() else 0):
+        item = min(stream[at], end_item)
+        occurrences[cursors[item]] = <uint64_t>&stream[start]
+        cursors[item] += steps[item]
+        start += (at + 1 - start) & -<Py_ssize_t>(item == end_item)
+    return occurrences
+
+
 @cython.final
 cdef class Miner(MaskMiner):
     cdef uint32_t[::1] tally, frequent, place
@@ -36,51 +49,47 @@ cdef class Miner(MaskMiner):
     def mine(self, const uint32_t[::1] stream, const int64_t[:, ::1] tasks):
         """Run each task (item, low, high): the itemsets whose rarest item is that, and whose next is in [low, high).
 
-        Returns the number of records after each task.
+        Tasks go by ascending item. Returns the number of records after each.
         """
-        cdef Py_ssize_t item_count = len(self.spelled) - 1, k, at, start = 0
+        cdef Py_ssize_t item_count = len(self.spelled) - 1, k, at
         self.tally, self.frequent, self.place = np.zeros((3, item_count + 1), np.uint32)
         self.bit_of = np.zeros(item_count + 1, np.uint64)
-        counts = np.zeros(item_count + 1, np.int64)
-        cdef int64_t[::1] sizes = counts, ends = np.zeros(len(tasks), np.int64), cursors
+        # The first 64 items can start from masks, unless a rarer item could be in their closure.
+        cdef Py_ssize_t dense = 64 if item_count <= 64 or self.target == FREQUENT else 0
+        cdef Node root = Node(NULL, 0, 0, 0, 0, 0, ~0ULL >> max(0, 64 - max(item_count, 1)), 0)
+        cdef int64_t[::1] sizes = np.zeros(item_count + 1, np.int64), ends = np.zeros(len(tasks), np.int64)
+        cdef Span span
         for at in range(len(stream)):
             sizes[min(stream[at], item_count)] += 1
-        cdef Node root = Node(NULL, 0, 0, 0, 0, 0, ~0ULL >> max(0, 64 - max(item_count, 1)), 0)
-        cdef uint64_t[::1] occurrences
-        cdef Span span
-        if item_count <= 64:
+        if len(tasks) and tasks[0, 0] < dense:
             self.enter_at_root(stream, sizes[item_count], &root)
-        else:  # the items of no task all write to one spare place
-            counts *= np.isin(np.arange(item_count + 1), np.asarray(tasks)[:, 0])
-            cursors = np.where(counts > 0, np.cumsum(counts) - counts, counts.sum())
-            occurrences = np.empty(counts.sum() + 1, np.uint64)
-            for at in range(len(stream)):
-                k = min(stream[at], item_count)
-                occurrences[cursors[k]] = <uint64_t>&stream[start]
-                cursors[k] += sizes[k] > 0
-                start = at + 1 if k == item_count else start
+        listed = np.zeros(item_count + 1, np.int64)
+        listed[np.asarray(tasks)[:, 0]], listed[:dense], listed[item_count] = 1, 0, 0
+        cdef int64_t[::1] stops = np.cumsum(listed * sizes)
+        cdef uint64_t[::1] occurrences = list_occurrences(stream, listed * sizes)
         for at in range(len(tasks)):
             k, span = tasks[at, 0], Span(tasks[at, 1], tasks[at, 2])
             self.out.cut()
             PyErr_CheckSignals()
             if sizes[k] >= self.min_count and k + 1 >= self.min_length:
-                if item_count <= 64:
+                if k < dense:
                     self.descend(&root, k, sizes[k], span)
                 else:
-                    self.visit(NULL, <Basket*>&occurrences[cursors[k] - sizes[k]], sizes[k], k, span)
+                    self.visit(NULL, <Basket*>&occurrences[stops[k] - sizes[k]], sizes[k], k, span)
             ends[at] = self.out.size
         return np.asarray(ends)
 
     cdef int enter_at_root(self, const uint32_t[::1] stream, int64_t baskets, Node* root) except -1:
-        cdef uint64_t items = 0
-        cdef Py_ssize_t at
-        root.rows = <MaskRow*>self.memory(0, (baskets + 1) * sizeof(MaskRow))
+        cdef uint64_t items = 0, is_end
+        cdef Py_ssize_t at, size = 0
+        cdef MaskRow* rows = <MaskRow*>self.memory(0, (baskets + 1) * sizeof(MaskRow))
         for at in range(64):
             self.names[at] = at
         for at in range(len(stream)):
-            root.rows[root.size] = MaskRow(items, 1)
-            root.size += stream[at] == END
-            items = 0 if stream[at] == END else items | bit(stream[at] & 63)
+            rows[size], is_end = MaskRow(items, 1), stream[at] == END
+            size += is_end
+            items = (items | <uint64_t>(stream[at] < 64) << (stream[at] & 63)) & (is_end - 1)
+        root.rows, root.size = rows, size
         return self.enter(root, NULL)
 
     cdef int visit(self, const Step* parent, Basket* baskets, int64_t size, uint32_t item, Span span) except -1:

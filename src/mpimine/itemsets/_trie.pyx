@@ -102,6 +102,18 @@ def measure(const uint32_t[:, ::1] records):
     return lengths, last
 
 
+def path_to(const uint32_t[:, ::1] records, Py_ssize_t row, lead):
+    """A record's items. `lead` is the path at which the records start."""
+    cdef uint32_t depth = records[row, 0]
+    path = lead[:depth].tolist()
+    while depth and row >= 0:
+        if records[row, 0] == depth:
+            depth -= 1
+            path[depth] = records[row, 1]
+        row -= 1
+    return path
+
+
 def merge(const uint32_t[:, ::1] first, const uint32_t[:, ::1] second):
     """The union of two tries that hold each path once, with the counts added."""
     union = np.empty((len(first) + len(second), 3), np.uint32)

@@ -3,13 +3,14 @@
 import numpy as np
 
 from mpimine.arrays import Array
+from mpimine.itemsets._baskets import deal
 from mpimine.itemsets._lattice import Lattice
 from mpimine.itemsets._recount import recount
 from mpimine.itemsets._trie import merge
 from mpimine.itemsets.search import END, Query, Recoded, mine, whole_tasks
 from mpimine.itemsets.trie import COUNT, DEPTH, evened
 from mpimine.parallel.allowance import LimitPassed
-from mpimine.parallel.shuffle import Route, fold, send_to
+from mpimine.parallel.shuffle import exchange, exchange_counts, fold, send_to
 from mpimine.parallel.slabs import slab
 from mpimine.parallel.team import Team
 
@@ -64,8 +65,8 @@ def _deal(team: Team, data: Recoded, partitions: int) -> tuple[Array, tuple[int,
     hashes = np.arange(*starts[team.rank : team.rank + 2], dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     hashes = (hashes ^ hashes >> np.uint64(32)) * np.uint64(0x2545F4914F6CDD1D) >> np.uint64(32)
     chosen = (hashes * np.uint64(partitions) >> np.uint64(32)).astype(np.uint32)
-    stream = Route(team, np.repeat(chosen, np.diff(data.bounds))).send(data.stream)
-    return stream, (int(np.count_nonzero(stream == END)), max(int(starts[-1]), 1))
+    baskets = exchange_counts(team, np.bincount(chosen, minlength=team.size)).sum()
+    return exchange(team, *deal(data.stream, data.bounds, chosen, team.size)), (int(baskets), max(int(starts[-1]), 1))
 
 
 def _mine_partition(team: Team, stream: Array, items: int, share: tuple[int, int], query: Query, limit: int) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpimine.arrays import Array, offsets_of, ranges, spans
-from mpimine.itemsets._trie import expand, measure
+from mpimine.itemsets._trie import expand, measure, path_to
 from mpimine.parallel.shuffle import exchange
 from mpimine.parallel.slabs import slab
 from mpimine.parallel.team import Team
@@ -70,12 +70,7 @@ class Trie:
             rows = np.append(rows, found[self.records[found, DEPTH] >= shortest])
             rows = rows[np.argsort(~self.records[rows, COUNT], kind="stable")[:count]]
             least = self.records[rows[-1], COUNT] if len(rows) == count else 0
-        return [(int(self.records[row, COUNT]), self._path_to(row)) for row in rows]
-
-    def _path_to(self, row: int) -> list[int]:
-        path = self.lead[: self.records[row, DEPTH]].copy()
-        found = measure(self.records[: row + 1])[1][: len(path)]
-        return np.where(found >= 0, found, path).tolist()
+        return [(int(self.records[row, COUNT]), path_to(self.records, row, self.lead)) for row in rows]
 
 
 def records_of(block: Block) -> Array:

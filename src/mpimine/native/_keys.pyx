@@ -1,7 +1,7 @@
 """Number distinct byte strings in the order first seen, and sort by such numbers.
 
 A slot of the hash table holds a hash's upper half above the key's number plus one; 0 is a free slot. The slot's
-position comes from the same upper bits, so the table doubles without reading a key. Only the bytes decide equality.
+position comes from the same upper bits, so the table grows without reading a key. Only the bytes decide equality.
 """
 
 cimport cython
@@ -14,6 +14,10 @@ from mpimine.native.bits cimport mix, prefetch
 import numpy as np
 
 from mpimine.errors import UserError
+
+ctypedef fused index_t:
+    uint32_t
+    int64_t
 
 cdef enum:
     BATCH = 32  # keys whose slots are fetched from memory together
@@ -68,7 +72,7 @@ cdef class KeyTable:
     cdef int64_t width, count, used
 
     def __init__(self, int64_t width=0):
-        self.width, self.stored, self.ends, self.bits = width, Buffer(), Buffer(), 7
+        self.width, self.stored, self.ends, self.bits = width, Buffer(), Buffer(), 8
         self.slots = np.zeros(1 << self.bits, np.uint64)
         self.ends.reserve(8)
         (<int64_t*>self.ends.data)[0] = 0
@@ -82,48 +86,23 @@ cdef class KeyTable:
 
     def add(self, const uint8_t[::1] data, const int64_t[::1] offsets=None):
         """Each key's number."""
-        cdef int64_t width = self.width
-        cdef Py_ssize_t n = len(data) // width if width else len(offsets) - 1, first = 0, i, batch
         cdef const uint8_t* keys = &data[0] if len(data) else NULL
-        cdef uint64_t hashes[BATCH]
-        numbers = np.empty(n, np.uint32)
-        cdef uint32_t[::1] out = numbers
-        while first < n:
-            batch = min(BATCH, n - first)
-            if self.count + BATCH > (1LL << self.bits) >> (1 if self.bits > 14 else 2):
-                self.double_slots()
-            for i in range(first, first + batch):
-                hashes[i - first] = (hash_of(keys + i * width, width) if width
-                                     else hash_of(keys + offsets[i], offsets[i + 1] - offsets[i]))
-                prefetch(&self.slots[hashes[i - first] >> (64 - self.bits)])
-            for i in range(first, first + batch):
-                out[i] = (self.number(keys + i * width, width, hashes[i - first]) if width
-                          else self.number(keys + offsets[i], offsets[i + 1] - offsets[i], hashes[i - first]))
-            first += batch
+        numbers = np.empty(len(data) // self.width if self.width else len(offsets) - 1, np.uint32)
+        if self.width == 0:  # each constant compiles to a loop of its own
+            number_keys(self, keys, &offsets[0], 0, numbers)
+        elif self.width == 4:
+            number_keys(self, keys, NULL, 4, numbers)
+        elif self.width == 8:
+            number_keys(self, keys, NULL, 8, numbers)
+        else:
+            number_keys(self, keys, NULL, self.width, numbers)
         return numbers
-
-    cdef inline int64_t number(self, const uint8_t* key, int64_t size, uint64_t hashed) except -1:
-        cdef uint64_t at = hashed >> (64 - self.bits)
-        cdef int64_t known
-        cdef const int64_t* ends = <int64_t*>self.ends.data
-        cdef const uint8_t* stored = <uint8_t*>self.stored.data
-        while self.slots[at]:
-            if self.slots[at] >> 32 == hashed >> 32:
-                known = <uint32_t>self.slots[at] - 1
-                if self.width:
-                    if same(key, stored + known * size, size):
-                        return known
-                elif ends[known + 1] - ends[known] == size and same(key, stored + ends[known], size):
-                    return known
-            at = (at + 1) & ((1ULL << self.bits) - 1)
-        self.store(key, size)
-        self.slots[at] = hashed >> 32 << 32 | self.count
-        return self.count - 1
 
     cdef int store(self, const uint8_t* key, int64_t size) except -1:
         if self.count == MOST_KEYS:
             raise UserError(f"one rank holds over {MOST_KEYS:,} distinct values, the limit; use more ranks")
-        self.stored.reserve(self.used + size)
+        if self.used + size >= self.stored.capacity:
+            self.stored.reserve(self.used + size)
         memcpy(self.stored.data + self.used, key, size)
         self.used += size
         self.count += 1
@@ -132,11 +111,11 @@ cdef class KeyTable:
             (<int64_t*>self.ends.data)[self.count] = self.used
         return 0
 
-    cdef int double_slots(self) except -1:
-        cdef uint64_t[::1] grown = np.zeros(2LL << self.bits, np.uint64)
+    cdef int grow_slots(self) except -1:
+        self.bits += 2 if self.bits < 22 else 1
+        cdef uint64_t[::1] grown = np.zeros(1LL << self.bits, np.uint64)
         cdef uint64_t at
         cdef Py_ssize_t i
-        self.bits += 1
         for i in range(len(self.slots)):
             if self.slots[i]:
                 at = self.slots[i] >> (64 - self.bits)
@@ -145,6 +124,43 @@ cdef class KeyTable:
                 grown[at] = self.slots[i]
         self.slots = grown
         return 0
+
+
+cdef inline int number_keys(KeyTable table, const uint8_t* keys, const int64_t* offsets, int64_t width,
+                            uint32_t[::1] out) except -1:
+    cdef Py_ssize_t first = 0, last, i
+    cdef uint64_t hashes[BATCH]
+    cdef uint64_t* slots
+    cdef uint64_t at, hashed
+    cdef int64_t known, size, start
+    cdef const int64_t* ends
+    cdef int shift
+    while first < len(out):
+        if table.count > len(table.slots) >> (1 if table.bits > 15 else 4):  # sparse while that costs little
+            table.grow_slots()
+        last, slots, shift = min(first + BATCH, len(out)), &table.slots[0], 64 - table.bits
+        for i in range(first, last):
+            start, size = offsets[i] if offsets else i * width, offsets[i + 1] - offsets[i] if offsets else width
+            hashes[i - first] = hashed = hash_of(keys + start, size)
+            prefetch(slots + (hashed >> shift))
+        for i in range(first, last):
+            start, size = offsets[i] if offsets else i * width, offsets[i + 1] - offsets[i] if offsets else width
+            hashed = hashes[i - first]
+            at = hashed >> shift
+            while slots[at]:
+                if slots[at] >> 32 == hashed >> 32:
+                    known, ends = <uint32_t>slots[at] - 1, <int64_t*>table.ends.data
+                    if offsets == NULL or ends[known + 1] - ends[known] == size:
+                        if same(keys + start, <uint8_t*>table.stored.data + (ends[known] if offsets else known * size),
+                                size):
+                            break
+                at = (at + 1) & (~0ULL >> shift)
+            else:
+                table.store(keys + start, size)
+                slots[at] = hashed >> 32 << 32 | table.count
+            out[i] = <uint32_t>slots[at] - 1
+        first = last
+    return 0
 
 
 def spread_keys(const uint8_t[::1] data, const int64_t[::1] offsets, uint64_t buckets):
@@ -160,13 +176,18 @@ def spread_keys(const uint8_t[::1] data, const int64_t[::1] offsets, uint64_t bu
 
 def group_order(const uint32_t[::1] groups, Py_ssize_t group_count):
     """A counting sort: the stable order that brings equal groups together, and each group's size."""
-    order, counts = np.empty(len(groups), np.int64), np.zeros(group_count, np.int64)
-    cdef int64_t[::1] out = order, sizes = counts
+    counts = np.zeros(group_count, np.int64)
+    cdef int64_t[::1] sizes = counts
     cdef Py_ssize_t i
     for i in range(len(groups)):
         sizes[groups[i]] += 1
-    cdef int64_t[::1] cursor = np.cumsum(counts) - counts
-    for i in range(len(groups)):
-        out[cursor[groups[i]]] = i
-        cursor[groups[i]] += 1
+    order = np.empty(len(groups), np.uint32 if len(groups) < 1LL << 32 else np.int64)
+    place(groups, np.cumsum(counts) - counts, order)
     return order, counts
+
+
+def place(const uint32_t[::1] groups, int64_t[::1] cursors, index_t[::1] order):
+    cdef Py_ssize_t i
+    for i in range(len(groups)):
+        order[cursors[groups[i]]] = i
+        cursors[groups[i]] += 1

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from mpi4py import MPI
 
-from mpimine.arrays import Array, offsets_of
+from mpimine.arrays import Array, offsets_of, spans
 from mpimine.native._keys import group_order
 from mpimine.native.keys import bytes_of
 from mpimine.parallel.team import Team
@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 ROUND_BYTES = 2 << 20  # what one rank sends in a round: small enough to stay in cache, far below MPI's 2^31
 LEAST_PEER_BYTES = 32 << 10
+INDEX_ROWS = 1 << 16  # NumPy widens narrow indexes into a copy, which this keeps in cache
 
 
 def exchange_counts(team: Team, counts: Array) -> Array:
@@ -42,7 +43,8 @@ def exchange(
         if order is None:
             out[:] = rows[start : start + len(out)]
         else:
-            np.take(rows, order[start : start + len(out)], axis=0, out=out, mode="clip")
+            for span in spans(0, len(out), INDEX_ROWS):
+                np.take(rows, order[start:][span], axis=0, out=out[span], mode="clip")
 
     pick(starts[team.rank], received[places[team.rank] : places[team.rank + 1]])
     elsewhere = np.arange(team.size) != team.rank
