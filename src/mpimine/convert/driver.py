@@ -24,9 +24,10 @@ def run_convert(team: Team, paths: list[Path], **keywords: Any) -> StoredTable |
     reading = ReadOptions.pop_from(keywords)
     with team.phase("read"):
         files = find_files(team, paths)
-        if keywords.get("layout") == "table" and len(keywords) > 1:
+        is_table = keywords.get("layout") == "table"
+        if is_table and len(keywords) > 1:
             raise UserError("--layout table keeps every column; the options for baskets don't go with it")
-        if keywords.get("layout") == "table" or not (keywords or team.on_root(lambda: _is_baskets(files[0], reading))):
+        if is_table or (not keywords and not team.on_root(lambda: _is_baskets(files[0], reading))):
             return store_table(team, table_in(team, files, reading))
         baskets = read_baskets(team, paths, BasketOptions(**keywords), reading)
         return StoredBaskets(baskets.names.texts(), lambda: iter([(baskets.offsets, baskets.items)]))

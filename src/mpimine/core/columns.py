@@ -37,7 +37,7 @@ def pick_columns(table: Table, options: CoreOptions) -> tuple[list[int], int | N
 
 
 def warn_of_identifiers(team: Team, cells: Cells, names: list[str], rows: int) -> None:
-    suspects = []
+    suspects: list[str] = []
     for column, bits in sorted(zip(cells.order[:-1], cells.bits.tolist(), strict=False)):
         if rows >= FEW_ROWS and 2**bits >= NEARLY_ALL * rows and len(suspects) < 5:
             own = DistinctRows(np.uint64)

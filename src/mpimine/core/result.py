@@ -144,7 +144,7 @@ class Core(Result):
         place = {name: index for index, name in enumerate(self.attributes)}
 
         def ragged(group: str, values: str, lists: list[list[Any]], dtype: type) -> Whole:
-            flat = np.array([value for row in lists for value in row], dtype)
+            flat: Array = np.array([value for row in lists for value in row], dtype)
             return {f"{group}/offsets": offsets_of(list(map(len, lists))), f"{group}/{values}": flat}
 
         whole = {f"attributes/{name}": column for name, column in self._columns().items()}

@@ -55,7 +55,9 @@ cdef void join_leaves(Tree first, const Node* a, Tree second, int32_t index, int
 cdef void join_nodes(Tree first, int32_t i, Tree second, int32_t j, int32_t* forest) noexcept:
     cdef Node* a = first.nodes + i
     cdef Node* b = second.nodes + j
-    if NO_MARK in (a.lowest, b.lowest) or box_gap(&first.space, box_of(first, i), box_of(second, j)) > first.space.limit:
+    if NO_MARK in (a.lowest, b.lowest):
+        return
+    if box_gap(&first.space, box_of(first, i), box_of(second, j)) > first.space.limit:
         return
     if is_uniform(first, a, forest) & is_uniform(second, b, forest):
         if find(forest, a.lowest) == find(forest, b.lowest):

@@ -141,7 +141,7 @@ cdef void lower_mark(Tree tree, int32_t index, Askers* askers, uint32_t asking) 
 def label_points(Tree asking, Tree first, Tree second, const int64_t[::1] labels, answer_t[::1] answers):
     """Find each point's mark: its own, or else the lowest among its neighbours in the two trees, if any.
 
-    The answer at the point's id is twice that mark's label, plus one if the mark is its own. The last label is for none.
+    The answer at the point's id is twice that mark's label, plus one if the mark is its own. No mark: the last label.
     """
     cdef int64_t mark
     cdef int32_t index, i

@@ -111,7 +111,7 @@ cdef class Tree:
                     max(node[1].lowest, right.lowest) in (node.lowest, NO_MARK))
 
     def reaching(self, const double[:, ::1] boxes, int64_t skipped):
-        """The positions of the points that may have a neighbour in each box but one, and how many there are for each."""
+        """The positions of the points that may have a neighbour in each box but one, and their number for each."""
         cdef Buffer found = Buffer()
         cdef int64_t count = 0, index
         cdef int64_t[::1] ends = np.zeros(len(boxes) + 1, np.int64)

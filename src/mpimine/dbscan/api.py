@@ -39,6 +39,8 @@ class DBSCAN:
     [1, -1]
     """
 
+    _index: CoreIndex | None  # made by the first `predict`
+
     def __init__(
         self,
         eps: float | None = 0.5,
@@ -125,7 +127,7 @@ class DBSCAN:
         self.result_, self.labels_, self.components_ = result, result.labels, result.core_points
         self.core_sample_indices_ = np.flatnonzero(result.flags == CORE)
         self.n_features_in_, self.eps_ = len(result.columns), result.parameters["eps"]
-        self._index: CoreIndex | None = None
+        self._index = None
         return self
 
     def _fitted(self) -> Clusters:

@@ -95,7 +95,7 @@ def _check(values: Array, axes: list[int], numbers: NumericColumns, row: int, op
         numbers.refuse(~finite[:, index], values[:, index], axes[index], row, why)
     if options.metric == "cosine":
         why = "starts a zero vector, which has no cosine distance; drop that row"
-        numbers.refuse(~values.any(axis=1), values[:, 0], axes[0], row, why)
+        numbers.refuse(np.count_nonzero(values, axis=1) == 0, values[:, 0], axes[0], row, why)
     if options.metric == "haversine" and len(axes) == 2:
         for index, (what, most) in enumerate([("latitude", 90), ("longitude", 360)]):
             why = f"is no {what}: it is past {most} degrees. Haversine takes latitude first; order them with --columns"

@@ -47,11 +47,12 @@ def paths_in(source: Any) -> list[Path]:
 @contextmanager
 def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a file into a message that names the file."""
+    complaints: tuple[type[Exception], ...] = (OSError, EOFError, *errors)
     try:
         yield
     except (UserError, MemoryError):
         raise
-    except (OSError, EOFError, *errors) as error:
+    except complaints as error:
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())
         cure = "" if isinstance(error, FileNotFoundError | PermissionError) else ". Is it damaged or cut short?"
         raise UserError(f"can't read {path}: {cause}{cure}") from None

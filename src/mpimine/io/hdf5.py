@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 import h5py
 import numpy as np
@@ -13,7 +14,7 @@ from mpimine.io.files import reading
 
 FORMAT_VERSION = 1
 
-Node = h5py.Dataset | h5py.Group
+Node: TypeAlias = h5py.Dataset | h5py.Group
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from mpimine.parallel.team import Team
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
-Spread = Mapping[str, tuple[Any, *tuple[int, ...]]]  # a dataset's type, this rank's rows, and the shape of a row
+Spread = Mapping[str, tuple[Any, ...]]  # a dataset's type, this rank's rows, and the shape of a row
 Whole = Mapping[str, Array | list[str]]
 
 

@@ -106,5 +106,5 @@ def _extent_of_text(text: Column, survey: Survey) -> Extent:
         known.max(initial=0),
         not is_whole,
         len(known) < len(values),
-        matches(text, r"-?0[0-9].*|\+.*").any(),
+        bool(matches(text, r"-?0[0-9].*|\+.*").any()),
     )

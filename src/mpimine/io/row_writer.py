@@ -25,8 +25,7 @@ FORMULA_START = r"(?s)[=+\-@\t\r].*"
 
 def write_csv(team: Team, path: Path, blocks: Iterator[pa.Table], for_spreadsheets: bool = True) -> None:
     """A rank's place in the file is known only once those before it are done, so it first writes to a side file."""
-    with ExitStack() as stack:
-        own = stack.enter_context(path.open("r+b") if team.is_root else TemporaryFile(dir=path.parent))
+    with path.open("r+b") if team.is_root else TemporaryFile(dir=path.parent) as own:
         for index, block in enumerate(blocks):
             if team.is_root and index == 0:
                 _append_csv(own, [pa.array([name]) for name in block.column_names], for_spreadsheets)
@@ -35,10 +34,10 @@ def write_csv(team: Team, path: Path, blocks: Iterator[pa.Table], for_spreadshee
         offset = int(team.offsets(own.tell())[team.rank])
         if not team.is_root:
             own.seek(0)
-            descriptor = stack.enter_context(shared_descriptor(path))
-            while data := own.read(COPY_BYTES):
-                write_at(descriptor, data, offset)
-                offset += len(data)
+            with shared_descriptor(path) as descriptor:
+                while data := own.read(COPY_BYTES):
+                    write_at(descriptor, data, offset)
+                    offset += len(data)
 
 
 def _append_csv(file: BinaryIO, columns: list[pa.Array], for_spreadsheets: bool) -> None:

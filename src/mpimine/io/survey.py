@@ -52,7 +52,7 @@ class Survey:
         """The cells as floats, NaN where they are none."""
         values, _ = self._reader.read(text)
         unread = np.isnan(values)
-        words = text.filter(unread & ~is_among(text, MISSING)) if unread.any() else ()
+        words = text.filter(unread & ~is_among(text, MISSING)) if unread.any() else text[:0]
         long = np.abs(values) >= 2.0**53
         self._found |= Findings(
             words[0].as_py() if len(words) else None,

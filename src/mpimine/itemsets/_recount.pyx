@@ -16,7 +16,8 @@ def recount(const uint32_t[:, ::1] candidates, const uint32_t[::1] stream, Py_ss
     """Each candidate's count. One that has a count already keeps it."""
     result = np.array(candidates[:, 2])
     cdef Py_ssize_t deepest = np.asarray(candidates)[:, 0].max(initial=0)
-    cdef Py_ssize_t width = min(max(CACHED_WORDS // max(item_count, 1), 16), 512), words, basket, at = 0, i, depth, ready
+    cdef Py_ssize_t width = min(max(CACHED_WORDS // max(item_count, 1), 16), 512)
+    cdef Py_ssize_t words, basket, at = 0, i, depth, ready
     cdef uint32_t[::1] counts = result, path = np.empty(deepest + 1, np.uint32)
     cdef uint64_t[:, ::1] columns = np.empty((item_count, width), np.uint64)
     cdef uint64_t[:, ::1] prefixes = np.full((deepest + 1, width), ~0ULL, np.uint64)  # the baskets of each

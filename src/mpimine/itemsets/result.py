@@ -169,4 +169,5 @@ def advice_on_count(count: int | None, transactions: int, length: int) -> str:
     if count is None:
         return f"No basket holds an {what}."
     support = Context(3, ROUND_DOWN).divide(count, transactions)
-    return f"The most frequent {what} has a count of {count:,}: try --min-count {count} (--min-support {support:f}) or lower."
+    cure = f"try --min-count {count} (--min-support {support:f}) or lower"
+    return f"The most frequent {what} has a count of {count:,}: {cure}."

@@ -59,8 +59,8 @@ def _count_for_maximal(team: Team, census: Census, query: Query, k: int) -> int 
             trie = Trie(team, _search(team, census, replace(closed, min_count=floor)))
         except LimitPassed:
             raise UserError(
-                f"--top-k with --target maximal weighs at most {MOST_CLOSED_SETS:,} closed sets, and {k:,} maximal ones "
-                "need more; lower --top-k, or give --min-count"
+                f"--top-k with --target maximal weighs at most {MOST_CLOSED_SETS:,} closed sets, and {k:,} maximal "
+                "ones need more; lower --top-k, or give --min-count"
             ) from None
         own = [
             pair

@@ -70,7 +70,7 @@ class Trie:
             rows = np.append(rows, found[self.records[found, DEPTH] >= shortest])
             rows = rows[np.argsort(~self.records[rows, COUNT], kind="stable")[:count]]
             least = self.records[rows[-1], COUNT] if len(rows) == count else 0
-        return [(int(self.records[row, COUNT]), path_to(self.records, row, self.lead)) for row in rows]
+        return [(int(self.records[row, COUNT]), path_to(self.records, row, self.lead)) for row in rows.tolist()]
 
 
 def records_of(block: Block) -> Array:

@@ -70,8 +70,8 @@ def add_rules(page: Page, file: h5py.File) -> None:
 
 def _add_overview(page: Page, file: h5py.File, totals: dict[str, Any], what: str, advice: str | None) -> None:
     page.paragraph(
-        f"{totals['transactions']:,} transactions of {totals['items']:,} items. At a count of {totals['min_count']:,} or "
-        f"more there are {len(file['itemsets/count']):,} {what}. {advice or ''}"
+        f"{totals['transactions']:,} transactions of {totals['items']:,} items. At a count of {totals['min_count']:,} "
+        f"or more there are {len(file['itemsets/count']):,} {what}. {advice or ''}"
     )
     names = file["item_names"]
     if len(names):

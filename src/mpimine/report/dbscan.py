@@ -24,7 +24,8 @@ PALETTE = np.delete(np.array(colormaps["tab20"](np.r_[0:20:2, 1:20:2])), [7, 17]
 def add_sections(page: Page, file: h5py.File) -> None:
     parameters, totals, table = json.loads(file.attrs["parameters"]), json.loads(file.attrs["totals"]), file["clusters"]
     flags, count = file["flags"], len(table["size"])
-    noise, border, core = sum(np.bincount(flags[span], minlength=CORE + 1) for span in spans(0, len(flags), 1 << 22))
+    kinds = [np.bincount(flags[span], minlength=CORE + 1) for span in spans(0, len(flags), 1 << 22)]
+    noise, border, core = np.sum(kinds, axis=0)
     page.paragraph(
         f"{len(flags):,} points in {len(totals['columns']):,} dimension(s), at an eps of {parameters['eps']:g}. "
         f"{count:,} cluster(s): {core:,} core, {border:,} border and {noise:,} noise points."
@@ -58,9 +59,9 @@ def _add_map(page: Page, file: h5py.File, parameters: dict[str, Any], columns: l
     x, y = (1, 0) if parameters["metric"] == "haversine" else (0, min(1, len(columns) - 1))
     with page.plot("The clusters in colour, with the partitions drawn over them", 6.5) as axes:
         size, clustered = float(np.clip(30_000 / len(points), 3, 30)), labels >= 0
-        axes.scatter(*points[~clustered][:, [x, y]].T, size, "#b8bcc4", linewidths=0, rasterized=True)
+        axes.scatter(points[~clustered, x], points[~clustered, y], size, "#b8bcc4", linewidths=0, rasterized=True)
         colours = PALETTE[labels[clustered] % len(PALETTE)]
-        axes.scatter(*points[clustered][:, [x, y]].T, size, color=colours, linewidths=0, rasterized=True)
+        axes.scatter(points[clustered, x], points[clustered, y], size, color=colours, linewidths=0, rasterized=True)
         _draw_partitions(axes, file, parameters["metric"], points, [x, y])
         axes.set(xlabel=short(columns[x], 60), ylabel=short(columns[y], 60))
 

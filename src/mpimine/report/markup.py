@@ -39,7 +39,7 @@ class Page:
         self.parts.append(f"<p>{escape(short(text, 5000))}</p>")
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[Any]], total: int = 0, which: str = "first") -> None:
-        """A table that can be sorted, and searched if long. `total` is the number of rows that these were picked from."""
+        """A table that can be sorted, and searched if long. `total` counts the rows that these were picked from."""
         lines, size = [], 0
         for row in rows:
             lines.append(f"<tr>{''.join(map(_cell, row))}</tr>")

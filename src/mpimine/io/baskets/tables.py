@@ -35,7 +35,7 @@ def read_long(team: Team, table: Table, basket_column: int, item_column: int) ->
             f"data row {first_row + orphans.argmax()} (from 0) of {table.where} has an item but nothing in "
             f"{table.names[basket_column]!r}; fill that column in"
         )
-    if skipped := team.sum(len(items) - np.count_nonzero(has_item)):
+    if skipped := team.sum(len(items) - int(np.count_nonzero(has_item))):
         team.warn(f"skipped {skipped:,} row(s) with an empty item")
         baskets, items = baskets[has_item], items[has_item]
 

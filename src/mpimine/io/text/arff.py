@@ -20,7 +20,7 @@ def read_header(text: TextFile) -> tuple[Layout, set[int]]:
     """The columns, and those declared as labels. Moves the start to the first data row."""
     text.is_arff = True
     names: list[str] = []
-    nominal = set()
+    nominal: set[int] = set()
     while lines := text.head(text.start).splitlines(keepends=True):
         for raw in lines:
             line, offset = raw.decode().strip(), text.start

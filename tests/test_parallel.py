@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mpimine import UserError
+from mpimine.native.keys import Keys
+from mpimine.parallel.dictionary import global_numbers
+from mpimine.parallel.sample import sample_positions
+from mpimine.parallel.shuffle import Route, fold
+from mpimine.parallel.slabs import slab
+from mpimine.parallel.team import Team
+
+TINY_MESSAGES = {
+    "parallel.shuffle.ROUND_BYTES": 1,
+    "parallel.shuffle.LEAST_PEER_BYTES": 50,
+    "parallel.team.MESSAGE_BYTES": 16,
+}
+
+
+@given(st.integers(0, 10**12), st.integers(1, 70))
+def test_slabs_tile_the_rows_evenly(length, size):
+    slabs = [slab(length, rank, size) for rank in range(size)]
+    assert [0, *(s.stop for s in slabs)] == [*(s.start for s in slabs), length]
+    assert max(map(len, slabs)) - min(map(len, slabs)) <= 1
+
+
+def shuffle_and_reply(comm, destinations):
+    with Team(comm) as team:
+        own = np.array(destinations[team.rank], int) % team.size
+        rows = np.column_stack([np.full(len(own), team.rank), np.arange(len(own))]).astype(np.int16)
+        route = Route(team, own)
+        arrived = route.send(rows)
+        return arrived.tolist(), route.reply(arrived[:, 1] * 10 + team.rank).tolist()
+
+
+@given(st.lists(st.lists(st.integers(0, 3), max_size=80), min_size=1, max_size=4))
+def test_a_shuffle_in_many_rounds_delivers_in_order_and_answers_come_back(on_ranks, destinations):
+    size = len(destinations)
+    for rank, (arrived, replies) in enumerate(on_ranks(size, shuffle_and_reply, destinations, constants=TINY_MESSAGES)):
+        wanted = [
+            [source, i] for source in range(size) for i, to in enumerate(destinations[source]) if to % size == rank
+        ]
+        assert arrived == wanted
+        assert replies == [10 * i + to % size for i, to in enumerate(destinations[rank])]
+
+
+def collectives(comm):
+    with Team(comm) as team:
+        return (
+            team.allreduce(np.arange(9) * team.rank).tolist(),
+            team.on_root(lambda: "x" * 100),
+            fold(team, [team.rank], list.__add__),
+        )
+
+
+def test_collectives_in_pieces(on_ranks):
+    wanted = (list(range(0, 27, 3)), "x" * 100, [0, 1, 2])
+    assert on_ranks(3, collectives, constants=TINY_MESSAGES) == [wanted] * 3
+
+
+def fail_on(comm, rank, error):
+    try:
+        with Team(comm) as team:
+            team.sum(1)
+            if team.rank == rank:
+                raise error
+            Route(team, np.zeros(3, int)).send(np.arange(3))
+    except Exception as raised:
+        return type(raised), str(raised)
+
+
+@pytest.mark.parametrize("rank", range(3))
+def test_an_error_on_one_rank_is_raised_on_all(on_ranks, rank):
+    assert on_ranks(3, fail_on, rank, UserError("mend it")) == [(UserError, "mend it")] * 3
+    kinds = [kind for kind, _ in on_ranks(3, fail_on, rank, KeyError("bug"))]
+    assert kinds == [KeyError if other == rank else RuntimeError for other in range(3)]
+
+
+def number_words(comm, words):
+    with Team(comm) as team:
+        numbers, total = global_numbers(team, Keys.of_texts(words[team.rank]))
+        return list(zip(words[team.rank], numbers.tolist(), strict=True)), total
+
+
+@pytest.mark.kernels
+@given(st.lists(st.lists(st.text("ab\0é", max_size=12), max_size=60), min_size=1, max_size=4))
+def test_equal_keys_and_only_those_share_a_number(on_ranks, words):
+    outcomes = on_ranks(len(words), number_words, words)
+    pairs = {pair for own, _ in outcomes for pair in own}
+    assert len(pairs) == len(dict(pairs)) == outcomes[0][1]
+    assert sorted(number for _, number in pairs) == list(range(len(pairs)))
+
+
+def sampled_rows(comm):
+    own = slab(1000, comm.rank, comm.size)
+    return (own.start + sample_positions(Team(comm), len(own), 37)).tolist()
+
+
+def test_a_sample_is_the_same_at_any_rank_count(on_ranks):
+    (alone,) = on_ranks(1, sampled_rows)
+    assert len(alone) == 37
+    assert [row for own in on_ranks(4, sampled_rows) for row in own] == alone
