@@ -71,7 +71,7 @@ class Survey:
 
 def exact_spellings(text: pa.Array, values: Array) -> Keys:
     """One spelling for each number, in which an integer keeps all its digits."""
-    cells = zip(text.to_pylist(), values.tolist(), matches(text, r"[+-]?[0-9]{1,4000}").tolist(), strict=True)
+    cells = zip(text.to_pylist(), values.tolist(), matches(text, r"[+-]?[0-9]{1,1000}").tolist(), strict=True)
     return Keys.of_texts(
         str(int(cell) if is_integer else int(value) if value.is_integer() else value)
         for cell, value, is_integer in cells
