@@ -18,7 +18,7 @@ demo: .venv/built
 test: .venv/with-test
 	$(PYTEST) -n 2
 
-# Needs root, and Debian's slurm-wlm, munge, openmpi-bin and iproute2.
+# Needs root, and Debian's slurm-wlm, munge, openmpi-bin, libpmix-dev and iproute2.
 test-cluster: .venv/with-test
 	$(PYTEST) -m cluster
 	$(PYTEST) -n 2 --mpi=openmpi -m mpi

@@ -9,7 +9,6 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-
 from launching import HERE, PATIENCE, finish, sample_arguments
 
 DEADLINE = 10  # seconds from the fault: a promise that the job doesn't hang, not a measure of speed
@@ -37,7 +36,7 @@ def earlier_result(tmp_path, monkeypatch):
     Path("out.h5").write_text("an earlier result")
     yield
     assert Path("out.h5").read_text() == "an earlier result"
-    assert not any(map(h5py.is_hdf5, Path().glob(".*")))
+    assert all(path.suffix == ".partial" for path in Path().glob("*out*") if path.name != "out.h5")
 
 
 def start(launcher, fault, phase, job, *options):
@@ -52,6 +51,12 @@ def test_a_fault_on_one_rank_in_each_phase(launcher, earlier_result, job, phase,
     assert time.time() - float(Path("fault-time").read_text()) < DEADLINE
     assert done.returncode != 0 if fault == "kill" else done.returncode == 1
     assert FAULTS[fault] in done.stderr
+
+
+@pytest.mark.parametrize("job", ["rules", "dbscan"])
+def test_a_half_written_scratch_file_does_not_open(launcher, earlier_result, job):
+    assert finish(start(launcher, "kill", "mid-write", job)).returncode != 0
+    assert [h5py.is_hdf5(path) for path in Path().glob(".*.partial")] in ([False], [])
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

@@ -2,6 +2,7 @@ import gzip
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import formats
 import h5py
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import formats
 from mpimine import UserError
 from mpimine.convert.driver import run_convert
 from mpimine.core import find_core
@@ -24,7 +24,9 @@ pytestmark = pytest.mark.kernels
 
 WORDS = ["a", "A", "NA", "007", "x,y", "p;q", 'say "hi"', '5"', "it's", "é日", "two words", "50%"]
 BROKEN_WORDS = ["up\ndown", '"\n"', "1,2\n3,4"]
-BLOCKS = st.sampled_from([1, 30, 1 << 20]).map(lambda size: {"io.text.file.BLOCK_BYTES": size})
+BLOCKS = st.fixed_dictionaries(
+    {"io.text.file.BLOCK_BYTES": st.sampled_from([1, 30, 1 << 20]), "io.text.file.TAIL_BYTES": st.integers(1, 60)}
+)
 
 
 def points_and_kept(comm, path, options):
@@ -136,7 +138,7 @@ def test_broken_or_ambiguous_tables_are_refused_by_place(on_ranks, file_of, cont
 
 def test_a_line_past_the_limit_is_refused(on_ranks, file_of):
     path, limit = file_of("x,y\n" + "1,2\n" * 99 + "1" * 900 + ",2\n"), {"io.text.file.MOST_LINE_BYTES": 500}
-    with pytest.raises(UserError, match="line 101 .* runs past the limit"):
+    with pytest.raises(UserError, match=r"line 101 .* runs past the limit"):
         on_ranks(2, points_and_kept, path, {}, constants=limit | {"io.text.file.BLOCK_BYTES": 64})
 
 

@@ -52,7 +52,8 @@ class Sandbox(ExitStack):
 
     def __init__(self, folder):
         super().__init__()
-        self.folder, self.environment = folder, os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+        self.folder = folder
+        self.environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "OMPI_MCA_oob_tcp_if_include": "lo"}
         words = ["unshare", "--net", "--mount", "sh", "-c", "echo ready; exec cat"]
         self._holder = self.enter_context(subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         assert self._holder.stdout.readline(), "making namespaces needs root"
@@ -79,7 +80,7 @@ class Sandbox(ExitStack):
     def start_slurm(self):
         folder = self.folder
         (folder / "slurm.conf").write_text(SLURM_CONF.format(host=socket.gethostname().split(".")[0], folder=folder))
-        self.environment |= {"SLURM_CONF": str(folder / "slurm.conf"), "OMPI_MCA_oob_tcp_if_include": "lo"}
+        self.environment["SLURM_CONF"] = str(folder / "slurm.conf")
         self.shell(f"chmod 755 .; mkdir state spool; mungekey -c -k {folder}/key")
         files = f"--key-file={folder}/key --pid-file={folder}/munge.pid --seed-file={folder}/seed"
         self.serve(f"munged -F --socket={folder}/munge.sock {files}")

@@ -56,6 +56,7 @@ def main(command: str | None = None) -> NoReturn:
     command = command or (words.pop(0) if words else "--help")
     for name in THREAD_VARIABLES:  # a rank has one core
         os.environ.setdefault(name, os.environ.get("OMP_NUM_THREADS", "1"))
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own pool claims 1 GB of a `ulimit` at once
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler would wait for a kernel to return
     sys.meta_path.insert(0, HidePandas())
     for stream in (sys.stdout, sys.stderr):

@@ -28,10 +28,12 @@ def as_text(column: Column) -> pa.Array:
 def trimmed(column: Column) -> pa.Array:
     """As `as_text`, and without outer blanks."""
     text = as_text(column)
-    data = keys_of(text).data
-    if not len(data) or (data.min() > ord(" ") and data.max() < 128):  # no blank anywhere: the usual case
+    keys = keys_of(text)
+    signed = keys.data.view(np.int8)  # so that bytes beyond ASCII, which may spell a blank, are low too
+    if not len(signed) or signed.min() > ord(" "):
         return text
-    return pc.utf8_trim_whitespace(text)
+    edges = (signed.take(at, mode="clip").min() for at in (keys.offsets, keys.offsets - 1))
+    return text if min(edges) > ord(" ") else pc.utf8_trim_whitespace(text)
 
 
 def text_of_objects(values: Iterable[Any], encoding: str = "utf-8") -> pa.Array:

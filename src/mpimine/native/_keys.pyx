@@ -174,6 +174,17 @@ def spread_keys(const uint8_t[::1] data, const int64_t[::1] offsets, uint64_t bu
     return chosen
 
 
+def gather_keys(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] offsets):
+    """The bytes from each start, laid at the given offsets. NumPy would need an index for every byte."""
+    gathered = np.empty(offsets[len(starts)], np.uint8)
+    cdef uint8_t[::1] out = gathered
+    cdef Py_ssize_t i
+    for i in range(len(starts)):
+        if offsets[i + 1] > offsets[i]:
+            memcpy(&out[offsets[i]], &data[starts[i]], offsets[i + 1] - offsets[i])
+    return gathered
+
+
 def group_order(const uint32_t[::1] groups, Py_ssize_t group_count):
     """A counting sort: the stable order that brings equal groups together, and each group's size."""
     counts = np.zeros(group_count, np.int64)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mpimine.arrays import Array, offsets_of, ranges
-from mpimine.native._keys import KeyTable
+from mpimine.arrays import Array, offsets_of
+from mpimine.native._keys import KeyTable, gather_keys
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Keys:
         return cls(bytes_of(numbers), np.arange(len(numbers) + 1) * numbers.itemsize)
 
     def take(self, indexes: Array) -> "Keys":
-        lengths = np.diff(self.offsets)[indexes]
-        return Keys(self.data[ranges(self.offsets[:-1][indexes], lengths)], offsets_of(lengths))
+        offsets = offsets_of(np.diff(self.offsets)[indexes])
+        return Keys(gather_keys(self.data, self.offsets[:-1][indexes], offsets), offsets)
 
     def texts(self) -> list[str]:
         data = self.data.tobytes()

@@ -43,3 +43,11 @@ def scan(const unsigned char[::1] data, unsigned char delimiter, bint inside):
             padded |= inside and i < quote - 1
         at = quote + 1
     return first, last, inside, padded
+
+
+def has_blank_before_quote(const unsigned char[::1] data):
+    cdef unsigned char found = 0
+    cdef Py_ssize_t at
+    for at in range(1, len(data)):  # with no early exit, the compiler makes vectors of it
+        found |= (data[at - 1] == b" ") & (data[at] == b'"')
+    return found != 0

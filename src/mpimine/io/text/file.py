@@ -10,10 +10,11 @@ from typing import BinaryIO
 
 from mpimine.errors import UserError
 from mpimine.io.files import InputFile, reading
-from mpimine.io.text._quotes import scan
+from mpimine.io.text._quotes import has_blank_before_quote, scan
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 256 << 10
+TAIL_BYTES = 8 << 10
 MOST_LINE_BYTES = 64 << 20
 
 Read = Callable[[int], bytes]
@@ -77,16 +78,18 @@ class TextFile:
                 raise UnicodeError
         return data
 
-    def records(self, read: Read, start: int, stop: int | None = None) -> Iterator["Piece"]:
-        """Cut what `read` gives, from `start` up to `stop`, into pieces."""
+    def records(self, read: Read, raw: BinaryIO, start: int, stop: int | None = None) -> Iterator["Piece"]:
+        """Cut what `open` gave, from `start` up to `stop`, into pieces."""
         held = b""
         while True:
             size = max(BLOCK_BYTES, len(held))
-            more = read(size if stop is None else min(size, stop - start - len(held)))
-            data = held + more
-            first, last, inside, padded = scan(data, self.quote_follows, False)
-            if (first or len(data)) > MOST_LINE_BYTES:
-                raise self.too_long(start)
+            if self.is_stream:
+                data = held + read(size)
+            else:  # reading a record's beginning again is cheaper than copying a block after it
+                raw.seek(start)
+                data = read(min(len(held) + size, (self.file.size if stop is None else stop) - start))
+            more = len(data) > len(held)
+            last, inside, padded = self._last_end(data, start)
             if not more:
                 if stop is not None and start + len(data) < stop:
                     raise UserError(f"{self.file.path} was cut short while it was being read")
@@ -98,6 +101,19 @@ class TextFile:
             if not more:
                 return
             held, start = data[last:], start + last
+
+    def _last_end(self, data: bytes, start: int) -> tuple[int, bool, bool]:
+        """As `scan`. The tail alone will do if it reads the same from inside quotes as from outside them."""
+        if TAIL_BYTES < len(data) <= MOST_LINE_BYTES and not has_blank_before_quote(data):
+            cut = data.rfind(b"\n", 0, -TAIL_BYTES) + 1
+            either_way = {scan(data[cut:], self.quote_follows, inside)[1:3] for inside in (False, True)}
+            last, inside = either_way.pop()
+            if last and not either_way:
+                return cut + last, inside, False
+        first, last, inside, padded = scan(data, self.quote_follows, False)
+        if (first or len(data)) > MOST_LINE_BYTES:
+            raise self.too_long(start)
+        return last, inside, padded
 
     def line_at(self, offset: int) -> int:
         """The line number of a byte, for a message. It reads the file up to there."""

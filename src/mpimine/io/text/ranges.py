@@ -26,8 +26,8 @@ def _by_whole_file(team: Team, texts: list[TextFile]) -> Iterator[Piece]:
     share = slab(starts[-1], team.rank, team.size)
     for text, start in zip(texts, starts, strict=False):
         if start + text.file.size // 2 in share:
-            with text.open(text.start) as (read, _):
-                yield from text.records(read, text.start)
+            with text.open(text.start) as (read, raw):
+                yield from text.records(read, raw, text.start)
 
 
 def _dealt(team: Team, text: TextFile) -> Iterator[Piece]:
@@ -35,7 +35,7 @@ def _dealt(team: Team, text: TextFile) -> Iterator[Piece]:
     if team.is_root:
         with text.open(text.start) as (read, raw):
             rank = 0
-            for piece in text.records(read, text.start):
+            for piece in text.records(read, raw, text.start):
                 if rank == 0:
                     yield piece
                 else:
@@ -97,12 +97,18 @@ def _by_byte_range(team: Team, texts: list[TextFile]) -> Iterator[Piece]:
         inside = outcome[inside]
     bounds = [*team.allgather(whole.next_end(bounds[team.rank], True) if inside else bounds[team.rank]), total]
     for text, start, stop in whole.between(*bounds[team.rank : team.rank + 2]):
-        with text.open(start) as (read, _):
-            yield from text.records(read, start, stop)
+        with text.open(start) as (read, raw):
+            yield from text.records(read, raw, start, stop)
 
 
 def _outcomes(whole: _Bytes, start: int, stop: int) -> list[bool]:
     """Whether the range ends inside quotes if it starts outside them, and if it starts inside."""
+    tail = whole.next_end(max(stop - file.TAIL_BYTES, start), False)
+    states = _states_after(whole, tail, stop)
+    return states if states[0] == states[1] else _states_after(whole, start, stop)  # a few quotes usually settle it
+
+
+def _states_after(whole: _Bytes, start: int, stop: int) -> list[bool]:
     states = [False, True]
     for text, first, last in whole.between(start, stop)[-1:]:
         if first == text.start:
