@@ -1,5 +1,5 @@
-import json
 import errno
+import json
 import os
 import sys
 from pathlib import Path
@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pytest
-
 from launching import BIN, HERE, JOBS, OPEN_MPI, ROOT, Launcher, sample_arguments
 from test_results import datasets_in
 from testbed import BRIDGE, HOSTS, Sandbox, wait_for

@@ -6,7 +6,6 @@ from pathlib import Path
 import h5py
 import pandas as pd
 import pytest
-
 from launching import BIN, HERE, JOBS, SAMPLES, sample_arguments
 from test_results import datasets_in
 

@@ -5,11 +5,11 @@ from math import log2
 import numpy as np
 import pandas as pd
 import pytest
+import references
 from hypothesis import given
 from hypothesis import strategies as st
-
-import references
 from launching import share
+
 from mpimine import UserError
 from mpimine.core import find_core
 

@@ -1,15 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+import references
 from hypothesis import given
 from hypothesis import strategies as st
+from launching import share
 from sklearn import cluster
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import references
-from launching import share
 from mpimine import UserError
 from mpimine.dbscan import DBSCAN
 

@@ -3,12 +3,12 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+import references
 from hypothesis import given
 from hypothesis import strategies as st
+from launching import share
 from mlxtend import frequent_patterns as mlxtend
 
-import references
-from launching import share
 from mpimine import UserError
 from mpimine.itemsets import frequent_itemsets
 from mpimine.rules import association_rules

@@ -14,6 +14,8 @@ from mpimine.parallel.team import Team
 TINY_MESSAGES = {
     "parallel.shuffle.ROUND_BYTES": 1,
     "parallel.shuffle.LEAST_PEER_BYTES": 50,
+    "parallel.shuffle.MESSAGE_BYTES": 100,
+    "parallel.shuffle.FOLD_BYTES": 1,
     "parallel.team.MESSAGE_BYTES": 16,
 }
 

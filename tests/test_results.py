@@ -6,9 +6,9 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from launching import SAMPLES
 
 import mpimine
-from launching import SAMPLES
 from mpimine.core import find_core
 from mpimine.dbscan import DBSCAN
 from mpimine.itemsets import frequent_itemsets

@@ -110,18 +110,26 @@ def split_points(double[:, ::1] points, uint32_t[::1] ids):
 
 
 def find_ranks(const double[:, ::1] points, const int64_t[::1] rows, const int64_t[::1] axes, const double[::1] values,
-               const int64_t[::1] tie_rows):
-    """Each point's rank. The ranks [low, high) are parted by cut number (low + high) // 2; rows settle a tie."""
-    ranks = np.empty(len(points), np.uint32)
-    cdef uint32_t[::1] out = ranks
-    cdef Py_ssize_t i, low, high, cut, is_above
+               const int64_t[::1] tie_rows, const uint32_t[::1] owners):
+    """The owner of each point's leaf in a full tree of cuts. Cut c leads to 2c or 2c + 1; rows settle a tie."""
+    result = np.empty(len(points), np.uint32)
+    cdef uint32_t[::1] out = result
+    cdef uint32_t cuts[BLOCK]  # a block of points takes each level together, so that no step waits for the last
+    cdef Py_ssize_t first = 0, count, i, _level, levels = len(owners).bit_length() - 1
+    cdef uint32_t cut
     cdef double x
-    for i in range(len(points)):
-        low, high = 0, len(axes)
-        while high - low > 1:
-            cut = (low + high) >> 1
-            x = points[i, axes[cut]]
-            is_above = (x > values[cut]) | ((x == values[cut]) & (rows[i] >= tie_rows[cut]))
-            low, high = low + ((cut - low) & -is_above), cut + ((high - cut) & -is_above)
-        out[i] = low
-    return ranks
+    while first < len(points):
+        count = min(BLOCK, len(points) - first)
+        for i in range(count):
+            cuts[i] = 1
+        for _level in range(levels):
+            for i in range(count):
+                cut = cuts[i]
+                x = points[first + i, axes[cut]]
+                cuts[i] = 2 * cut + (x > values[cut])
+                if x == values[cut]:
+                    cuts[i] += rows[first + i] >= tie_rows[cut]
+        for i in range(count):
+            out[first + i] = owners[cuts[i] - len(owners)]
+        first += count
+    return result

@@ -128,8 +128,8 @@ def label_borders(own: list[Marked], ghosts: Visitors, owned_count: int, cluster
     """For each owned point, twice its label, plus one if it is core. Noise has the label -1."""
     answers = np.empty(owned_count, np.int32 if cluster_count < 2**30 else np.int64)
     for part, visiting in zip(own, tell_holders(own, ghosts), strict=True):
-        clusters = np.union1d(part.clusters, visiting.clusters)
-        for marked in (part, visiting):
-            marked.remark(np.searchsorted(clusters, marked.clusters), clusters)
+        clusters, marks = np.unique(np.append(part.clusters, visiting.clusters), return_inverse=True)
+        visiting.remark(marks[len(part.clusters) :], clusters)
+        part.remark(marks[: len(part.clusters)], clusters)
         label_points(part.tree, part.tree, visiting.tree, np.append(clusters, -1), answers)
     return answers

@@ -16,8 +16,8 @@ def describe_clusters(
 ) -> dict[str, Array]:
     clusters = np.arange(-1, count)
     if count > len(labels):  # number only those that are here
-        clusters = np.union1d(labels, [-1])
-        labels = np.searchsorted(clusters, labels) - 1
+        clusters, places = np.unique(np.append(labels, -1), return_inverse=True)
+        labels = places[:-1] - 1
     boxes = np.empty((len(clusters), 2, points.shape[1]))
     boxes[:, 0], boxes[:, 1] = np.inf, -np.inf
     widen_boxes(points, labels, boxes)

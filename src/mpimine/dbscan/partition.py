@@ -42,21 +42,26 @@ def send_to_owners(team: Team, points: Array, rows: Array, weights: Array | None
     return owned
 
 
-def _cuts(sample: Array, rows: Array, ranks: int) -> tuple[Array, Array, Array]:
-    axes, values, tie_rows = np.zeros(ranks, np.int64), np.zeros(ranks), np.zeros(ranks, np.int64)
-    pending = [(0, ranks, np.arange(len(sample)))]
+def _cuts(sample: Array, rows: Array, ranks: int) -> tuple[Array, Array, Array, Array]:
+    """The tree that `find_ranks` takes. A cut that isn't needed lies at infinity, and sends every point left."""
+    levels = (ranks - 1).bit_length()
+    (axes, tie_rows), values = np.zeros((2, 1 << levels), np.int64), np.full(1 << levels, np.inf)
+    owners, pending = np.zeros(1 << levels, np.uint32), [(1, 0, ranks, np.arange(len(sample)))]
     while pending:
-        low, high, members = pending.pop()
-        if high - low > 1 and len(members):
-            cut = (low + high) // 2
-            with np.errstate(over="ignore"):
-                axes[cut] = np.abs(sample[members[1:]] - sample[members[:-1]][::-1]).sum(axis=0).argmax()
-            keys, place = sample[members, axes[cut]], len(members) * (cut - low) // (high - low)
-            values[cut] = np.partition(keys, place)[place]
-            tie_rows[cut] = np.sort(rows[members[keys == values[cut]]])[place - np.count_nonzero(keys < values[cut])]
-            above = (keys > values[cut]) | ((keys == values[cut]) & (rows[members] >= tie_rows[cut]))
-            pending += [(low, cut, members[~above]), (cut, high, members[above])]
-    return axes, values, tie_rows
+        cut, low, high, members = pending.pop()
+        if high - low == 1 or not len(members):
+            owners[(cut << levels + 1 - cut.bit_length()) - len(owners)] = low
+            continue
+        some, middle = sample[members[:: len(members) // 500 + 1]], (low + high) // 2
+        with np.errstate(over="ignore"):
+            axes[cut] = np.abs(some[1:] - some[:-1][::-1]).sum(axis=0).argmax()
+        keys, place = sample[:, axes[cut]][members], len(members) * (middle - low) // (high - low)
+        values[cut] = np.partition(keys, place)[place]
+        above, tied = keys > values[cut], np.flatnonzero(keys == values[cut])
+        tied = tied[place - np.count_nonzero(keys < values[cut]) :]  # the sample's rows ascend
+        tie_rows[cut], above[tied] = rows[members[tied[0]]], True
+        pending += [(2 * cut, low, middle, members[~above]), (2 * cut + 1, middle, high, members[above])]
+    return axes, values, tie_rows, owners
 
 
 def split_further(team: Team, points: Array, ids: Array, max_points: int | None) -> list[slice]:

@@ -47,7 +47,8 @@ class RaggedAppender:
 
     @staticmethod
     def datasets(team: Team, group: str, rows: int, items: int, item_type: Any) -> Spread:
-        return {f"{group}/offsets": (np.int64, rows + team.is_root), f"{group}/items": (item_type, items)}
+        offset_type = np.int32 if team.sum(items) < 2**31 else np.int64
+        return {f"{group}/offsets": (offset_type, rows + team.is_root), f"{group}/items": (item_type, items)}
 
     def append(self, offsets: Array, items: Array) -> None:
         self._out.append(self._offsets, offsets[1:] + self._written)

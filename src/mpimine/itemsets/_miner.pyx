@@ -11,7 +11,8 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from mpimine.itemsets._baskets cimport END, sort_items
 from mpimine.itemsets._masks cimport FREQUENT, MAXIMAL, MaskMiner, Node, Span, may_double
 from mpimine.itemsets.counting cimport MaskRow
-from mpimine.native.bits cimport bit, prefetch
+from mpimine.itemsets.eclat cimport Column, Limits, extend_by_columns
+from mpimine.native.bits cimport bit, count_ones, prefetch
 
 import numpy as np
 
@@ -44,7 +45,7 @@ cdef list_occurrences(const uint32_t[::1] stream, sizes):
 @cython.final
 cdef class Miner(MaskMiner):
     cdef uint32_t[::1] tally, frequent, place
-    cdef uint64_t[::1] bit_of
+    cdef uint64_t[::1] bit_of, column_of
 
     def mine(self, const uint32_t[::1] stream, const int64_t[:, ::1] tasks):
         """Run each task (item, low, high): the itemsets whose rarest item is that, and whose next is in [low, high).
@@ -53,7 +54,7 @@ cdef class Miner(MaskMiner):
         """
         cdef Py_ssize_t item_count = len(self.spelled) - 1, k, at
         self.tally, self.frequent, self.place = np.zeros((3, item_count + 1), np.uint32)
-        self.bit_of = np.zeros(item_count + 1, np.uint64)
+        self.bit_of, self.column_of = np.zeros((2, item_count + 1), np.uint64)
         # The first 64 items can start from masks, unless a rarer item could be in their closure.
         cdef Py_ssize_t dense = 64 if item_count <= 64 or self.target == FREQUENT else 0
         cdef Node root = Node(NULL, 0, 0, 0, 0, 0, ~0ULL >> max(0, 64 - max(item_count, 1)), 0)
@@ -98,13 +99,17 @@ cdef class Miner(MaskMiner):
         step.length, step.level = parent.length if parent else 0, parent.level + 2 if parent else 0
         if self.target == FREQUENT and step.length + 1 == self.max_length:
             step.limit = 0
-        if not self.describe(&step, parent.path if parent else NULL, item, self.count(&step)):
+        cdef bint is_few = size <= 64 and span.high == END and may_double(self, step.length + 1, 0, span)
+        cdef int64_t found = self.find_columns(&step) if is_few else self.count(&step)
+        if not self.describe(&step, parent.path if parent else NULL, item, found):
             return 0
         if span.low == 0 and self.min_length <= step.length <= self.max_length:
             if self.target != MAXIMAL or not step.live:
                 self.out.add(step.path, step.length, size)
         if not step.candidates or step.length >= self.max_length or step.length + step.candidates < self.min_length:
             return 0
+        if is_few:
+            return self.go_few(&step)
         if step.live <= 16 or (step.live <= 64 and 8 * step.occurrences >= size * step.live):
             return self.go_dense(&step, span)
         return self.deliver(&step, span)
@@ -130,6 +135,37 @@ cdef class Miner(MaskMiner):
             self.place[item], tally[item] = tally[item], 0
         sort_items(seen, found)
         return found
+
+    cdef int64_t find_columns(self, const Step* step) noexcept:
+        # As `count`, and leaves each frequent item's baskets in `column_of`.
+        cdef uint64_t* columns = &self.bit_of[0]
+        cdef uint32_t* seen = &self.frequent[0]
+        cdef int64_t i, kinds = 0, found = 0
+        cdef uint32_t item, limit = step.limit
+        cdef Basket basket
+        for i in range(step.size):
+            basket = step.baskets[i]
+            while basket[0] < limit:
+                seen[kinds] = item = basket[0]
+                kinds += columns[item] == 0
+                columns[item] |= bit(i)
+                basket += 1
+        for i in range(kinds):
+            seen[found] = item = seen[i]
+            found += count_ones(columns[item]) >= self.min_count
+            self.column_of[item], columns[item] = columns[item], 0
+        sort_items(seen, found)
+        for i in range(found):
+            self.place[seen[i]] = count_ones(self.column_of[seen[i]])
+        return found
+
+    cdef int go_few(self, const Step* step) except -1:
+        cdef Column* columns = <Column*>self.memory(step.level + 1, step.live * min(step.live, 64) * sizeof(Column))
+        cdef int64_t i
+        for i in range(step.live):
+            columns[i] = Column(self.column_of[step.items[i]], step.items[i])
+        return extend_by_columns(self.out, columns, step.live, step.length, step.size,
+                                 Limits(self.min_count, self.max_length))
 
     cdef bint describe(self, Step* step, const uint32_t* path, uint32_t item, int64_t found) except -1:
         # Add `item` to the path, with its closure unless all frequent sets are wanted. False if it lies elsewhere.

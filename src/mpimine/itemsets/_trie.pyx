@@ -102,6 +102,20 @@ def measure(const uint32_t[:, ::1] records):
     return lengths, last
 
 
+def most_frequent(const uint32_t[:, ::1] records, uint32_t shortest, Py_ssize_t wanted):
+    """The rows of the itemsets with the highest counts, earliest first among equals."""
+    cdef int64_t[:, ::1] best = np.zeros((wanted + 1, 2), np.int64)  # count and row
+    cdef int64_t row, at, least = 0
+    for row in range(len(records)):
+        if records[row, 2] > least and records[row, 0] >= shortest:
+            at = wanted
+            while at and best[at - 1, 0] < records[row, 2]:
+                best[at, 0], best[at, 1], at = best[at - 1, 0], best[at - 1, 1], at - 1
+            best[at, 0], best[at, 1] = records[row, 2], row
+            least = best[wanted - 1, 0]
+    return [best[at, 1] for at in range(wanted) if best[at, 0]]
+
+
 def path_to(const uint32_t[:, ::1] records, Py_ssize_t row, lead):
     """A record's items. `lead` is the path at which the records start."""
     cdef uint32_t depth = records[row, 0]

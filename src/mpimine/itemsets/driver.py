@@ -18,8 +18,8 @@ from mpimine.parallel.team import Team
 
 MOST_CANDIDATES = 20_000_000  # summed over the partitions
 MOST_AUTO_CANDIDATES = 200_000  # in each partition
-SON_LOCAL_COUNT = 300  # `auto` takes SON only where each partition's threshold is at least this
-SON_BASKETS = 100_000  # and each partition has at least this many baskets
+SON_LOCAL_COUNT = 60  # `auto` takes SON only where each partition's threshold is at least this
+SON_BASKETS = 20_000  # and each partition has at least this many baskets
 
 
 def run_itemsets(team: Team, source: Any, **keywords: Any) -> Itemsets:

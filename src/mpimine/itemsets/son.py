@@ -10,7 +10,7 @@ from mpimine.itemsets._trie import merge
 from mpimine.itemsets.search import END, Query, Recoded, mine, whole_tasks
 from mpimine.itemsets.trie import COUNT, DEPTH, evened
 from mpimine.parallel.allowance import LimitPassed
-from mpimine.parallel.shuffle import exchange, exchange_counts, fold, send_to
+from mpimine.parallel.shuffle import exchange, fold, send_to
 from mpimine.parallel.slabs import slab
 from mpimine.parallel.team import Team
 
@@ -65,7 +65,7 @@ def _deal(team: Team, data: Recoded, partitions: int) -> tuple[Array, tuple[int,
     hashes = np.arange(*starts[team.rank : team.rank + 2], dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     hashes = (hashes ^ hashes >> np.uint64(32)) * np.uint64(0x2545F4914F6CDD1D) >> np.uint64(32)
     chosen = (hashes * np.uint64(partitions) >> np.uint64(32)).astype(np.uint32)
-    baskets = exchange_counts(team, np.bincount(chosen, minlength=team.size)).sum()
+    baskets = team.allreduce(np.bincount(chosen, minlength=team.size))[team.rank]
     return exchange(team, *deal(data.stream, data.bounds, chosen, team.size)), (int(baskets), max(int(starts[-1]), 1))
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpimine.arrays import Array, offsets_of, ranges, spans
-from mpimine.itemsets._trie import expand, measure, path_to
+from mpimine.itemsets._trie import expand, measure, most_frequent, path_to
 from mpimine.parallel.shuffle import exchange
 from mpimine.parallel.slabs import slab
 from mpimine.parallel.team import Team
@@ -50,27 +50,17 @@ class Trie:
 
     def blocks(self, dtype: Any = np.uint32) -> Iterator[Block]:
         """The itemsets spelled out, in at least one block. Each block overwrites the one before."""
-        step = max(1, BLOCK_ITEMS // max(len(self.lead), 16))
+        step = max(1, min(BLOCK_ITEMS // max(len(self.lead), 16), len(self.records)))
         path = np.append(self.lead, np.zeros(16)).astype(dtype)
-        items, offsets, counts = (
-            np.empty(step * len(self.lead) + 16, dtype),
-            offsets_of([0] * step),
-            np.empty(step, np.int64),
-        )
+        items, (offsets, counts) = np.empty(step * len(self.lead) + 16, dtype), np.zeros((2, step + 1), np.int64)
         for span in spans(0, max(len(self.records), 1), step):
             found = expand(self.records[span], path, items, offsets[1:], counts)
             yield Block(offsets[: found + 1], items[: offsets[found]], counts[:found])
 
     def top(self, count: int) -> list[tuple[int, list[int]]]:
         """This rank's most frequent itemsets of more than one item, or else of one, earliest first among equals."""
-        shortest = 2 if self.by_length[2:].any() else 1
-        rows, least = np.empty(0, np.int64), 0
-        for span in spans(0, len(self.records), 1 << 16):
-            found = np.flatnonzero(self.records[span, COUNT] > least) + span.start
-            rows = np.append(rows, found[self.records[found, DEPTH] >= shortest])
-            rows = rows[np.argsort(~self.records[rows, COUNT], kind="stable")[:count]]
-            least = self.records[rows[-1], COUNT] if len(rows) == count else 0
-        return [(int(self.records[row, COUNT]), path_to(self.records, row, self.lead)) for row in rows.tolist()]
+        rows = most_frequent(self.records, 2 if self.by_length[2:].any() else 1, count)
+        return [(int(self.records[row, COUNT]), path_to(self.records, row, self.lead)) for row in rows]
 
 
 def records_of(block: Block) -> Array:
@@ -94,10 +84,11 @@ def evened(team: Team, records: Array, sizes: Array, owners: Array) -> Array:
     mine = owners == team.rank
     passed = np.interp(bounds, starts, offsets_of(sizes * mine)) if len(sizes) else bounds
     arrived = exchange(team, records, np.diff(np.rint(passed).astype(np.int64)))
-    del records
     here = np.diff(starts.clip(*bounds[team.rank : team.rank + 2]))
     by_owner = np.argsort(owners, kind="stable")
     found_at = np.empty_like(here)
     found_at[by_owner] = offsets_of(here[by_owner])[:-1]
     pieces = zip(found_at[here > 0].tolist(), here[here > 0].tolist(), strict=True)
-    return np.concatenate([NO_RECORDS, *(arrived[start : start + size] for start, size in pieces)])
+    # Memory already touched is much cheaper than fresh, so the run takes the place of this rank's pieces.
+    run = records[: len(arrived)] if len(arrived) <= len(records) else np.empty_like(arrived)
+    return np.concatenate([NO_RECORDS, *(arrived[start : start + size] for start, size in pieces)], out=run)

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -11,81 +12,97 @@ from mpi4py import MPI
 from mpimine.arrays import Array, offsets_of, spans
 from mpimine.native._keys import group_order
 from mpimine.native.keys import bytes_of
-from mpimine.parallel.team import Team
+from mpimine.parallel.team import MESSAGE_BYTES, Team
 
 T = TypeVar("T")
 
 ROUND_BYTES = 2 << 20  # what one rank sends in a round: small enough to stay in cache, far below MPI's 2^31
-LEAST_PEER_BYTES = 32 << 10
+LEAST_PEER_BYTES = 256 << 10
 INDEX_ROWS = 1 << 16  # NumPy widens narrow indexes into a copy, which this keeps in cache
+FOLD_BYTES = 4 << 20  # what one rank takes in at a level of a fold
+MOST_FOLDED = 32
 
 
-def exchange_counts(team: Team, counts: Array) -> Array:
-    """How many rows each rank will send here, given how many go from here to each."""
-    outgoing, incoming = np.ascontiguousarray(counts, np.int64), np.empty(team.size, np.int64)
-    team.run(lambda: team.comm.Ialltoall(outgoing, incoming), outgoing.nbytes)
-    return incoming
+@dataclass(frozen=True)
+class Traffic:
+    """How many rows go from this rank to each, and come from each."""
+
+    team: Team
+    outgoing: Array
+    incoming: Array
+    most: int  # between any two ranks
+
+    @classmethod
+    def of(cls, team: Team, counts: Array) -> "Traffic":
+        told, heard = np.empty((2, team.size, 2), np.int64)
+        told[:, 0], told[:, 1] = counts, np.delete(counts, team.rank).max(initial=0)
+        team.run(lambda: team.comm.Ialltoall(told, heard), told.nbytes)
+        return cls(team, told[:, 0], heard[:, 0], int(heard[:, 1].max()))
+
+    def reversed(self) -> "Traffic":
+        return replace(self, outgoing=self.incoming, incoming=self.outgoing)
+
+    def carry(self, rows: Array, order: Array | None = None) -> Array:
+        """Send the first of `rows[order]` to rank 0, the next to rank 1, and so on. Returns what came, by source."""
+        team, row_bytes = self.team, max(1, np.empty(rows.shape[1:], rows.dtype).nbytes)
+        received = np.empty((int(self.incoming.sum()), *rows.shape[1:]), rows.dtype)
+        step = max(1, max(ROUND_BYTES // team.size, LEAST_PEER_BYTES) // row_bytes)
+        source = _Side(team, rows, self.outgoing, step, in_place=order is None)
+        target = _Side(team, received, self.incoming, step, in_place=True)
+        _pick(rows, order, source.starts[team.rank], received[slice(*target.starts[team.rank : team.rank + 2])])
+        for done in range(0, self.most, step):
+            for start, staged in source.staged(done):
+                _pick(rows, order, start, staged)
+            send = partial(team.comm.Ialltoallv, source.message(done, row_bytes), target.message(done, row_bytes))
+            team.run(send, int(source.counts(done).sum()) * row_bytes)
+            for start, staged in target.staged(done):
+                received[start : start + len(staged)] = staged
+        return received
 
 
-def exchange(
-    team: Team, rows: Array, counts: Array, incoming: Array | None = None, order: Array | None = None
-) -> Array:
-    """Send the first `counts[0]` of `rows[order]` to rank 0, the next to rank 1, and so on.
+class _Side:
+    """The sending or the receiving end of a shuffle, round by round.
 
-    Returns what arrives, by source rank. It goes in rounds through two reused buffers.
+    MPI works on the array itself where it can. Its offsets have 32 bits, so a larger array goes through a small box.
     """
-    if incoming is None:
-        incoming = exchange_counts(team, counts)
-    received = np.empty((int(incoming.sum()), *rows.shape[1:]), rows.dtype)
-    starts, places = offsets_of(counts).tolist(), offsets_of(incoming).tolist()
 
-    def pick(start: int, out: Array) -> None:
-        if order is None:
-            out[:] = rows[start : start + len(out)]
-        else:
-            for span in spans(0, len(out), INDEX_ROWS):
-                np.take(rows, order[start:][span], axis=0, out=out[span], mode="clip")
+    def __init__(self, team: Team, rows: Array, counts: Array, step: int, in_place: bool) -> None:
+        self.starts, self._step = offsets_of(counts), step
+        self._totals = counts * (np.arange(team.size) != team.rank)
+        self._in_place = in_place and rows.nbytes <= MESSAGE_BYTES and rows.flags.c_contiguous
+        self._box = rows if self._in_place else np.empty((self.counts(0).sum(), *rows.shape[1:]), rows.dtype)
 
-    pick(starts[team.rank], received[places[team.rank] : places[team.rank + 1]])
-    elsewhere = np.arange(team.size) != team.rank
-    counts, incoming = counts * elsewhere, incoming * elsewhere
-    row_bytes = max(1, np.empty(rows.shape[1:], rows.dtype).nbytes)
-    step = max(1, max(ROUND_BYTES // team.size, LEAST_PEER_BYTES) // row_bytes)
-    outbox, inbox = (np.empty((np.minimum(n, step).sum(), *rows.shape[1:]), rows.dtype) for n in (counts, incoming))
+    def counts(self, done: int) -> Array:
+        return np.minimum(self._totals - np.minimum(self._totals, done), self._step)
 
-    def message(box: Array, offsets: Array) -> list[object]:
-        return [bytes_of(box), ((np.diff(offsets) * row_bytes).tolist(), (offsets[:-1] * row_bytes).tolist()), MPI.BYTE]
+    def _places(self, done: int) -> Array:
+        if self._in_place:
+            return self.starts[:-1] + np.minimum(self._totals, done)
+        return offsets_of(self.counts(done))[:-1]
 
-    for done in range(0, team.max(counts.max()), step):
-        out_at, in_at = (offsets_of(np.clip(n - done, 0, step)) for n in (counts, incoming))
-        for peer in np.flatnonzero(counts > done):
-            pick(starts[peer] + done, outbox[out_at[peer] : out_at[peer + 1]])
-        send = partial(team.comm.Ialltoallv, message(outbox, out_at), message(inbox, in_at))
-        team.run(send, int(out_at[-1]) * row_bytes)
-        for peer in np.flatnonzero(incoming > done):
-            part = inbox[in_at[peer] : in_at[peer + 1]]
-            received[places[peer] + done :][: len(part)] = part
-    return received
+    def message(self, done: int, row_bytes: int) -> list[object]:
+        layout = (self.counts(done) * row_bytes).tolist(), (self._places(done) * row_bytes).tolist()
+        return [bytes_of(self._box), layout, MPI.BYTE]
+
+    def staged(self, done: int) -> list[tuple[int, Array]]:
+        """Each peer's part of the box, and the row of the array that it starts at."""
+        if self._in_place:
+            return []
+        parts = zip(self.starts.tolist(), self._places(done).tolist(), self.counts(done).tolist(), strict=False)
+        return [(start + done, self._box[place : place + count]) for start, place, count in parts if count]
 
 
-class Route:
-    """A destination for each row, good for any number of arrays and for answers going back."""
+def _pick(rows: Array, order: Array | None, start: int, out: Array) -> None:
+    if order is None:
+        out[:] = rows[start : start + len(out)]
+        return
+    for span in spans(0, len(out), INDEX_ROWS):
+        rows.take(order[start:][span], axis=0, out=out[span], mode="clip")
 
-    def __init__(self, team: Team, destinations: Array) -> None:
-        self.team = team
-        self.order, self.counts = group_order(destinations.astype(np.uint32, copy=False), team.size)
-        self.incoming = exchange_counts(team, self.counts)
 
-    def send(self, rows: Array) -> Array:
-        """The rows bound for this rank, by source rank and then in their order there."""
-        return exchange(self.team, rows, self.counts, self.incoming, self.order)
-
-    def reply(self, answers: Array) -> Array:
-        """Take an answer for each row that arrived here; give the answer for each row that left."""
-        returned = exchange(self.team, answers, self.incoming, self.counts)
-        in_order = np.empty_like(returned)
-        in_order[self.order] = returned
-        return in_order
+def exchange(team: Team, rows: Array, counts: Array, order: Array | None = None) -> Array:
+    """Send `counts[r]` rows to each rank r."""
+    return Traffic.of(team, counts).carry(rows, order)
 
 
 def send_to(team: Team, rows: Array, destination: int = 0) -> Array:
@@ -93,14 +110,36 @@ def send_to(team: Team, rows: Array, destination: int = 0) -> Array:
     return exchange(team, rows, len(rows) * (np.arange(team.size) == destination))
 
 
+class Route:
+    """A destination for each row, good for any number of arrays and for answers going back."""
+
+    def __init__(self, team: Team, destinations: Array) -> None:
+        self.order, self.counts = group_order(destinations.astype(np.uint32, copy=False), team.size)
+        self._traffic = Traffic.of(team, self.counts)
+
+    def send(self, rows: Array) -> Array:
+        """The rows bound for this rank, by source rank and then in their order there."""
+        return self._traffic.carry(rows, self.order)
+
+    def reply(self, answers: Array) -> Array:
+        """Take an answer for each row that arrived here; give the answer for each row that left."""
+        returned = self._traffic.reversed().carry(answers)
+        in_order = np.empty_like(returned)
+        for span in spans(0, len(returned), INDEX_ROWS):
+            in_order[self.order[span].astype(np.intp)] = returned[span]
+        return in_order
+
+
 def fold(team: Team, value: T, combine: Callable[[T, T], T]) -> T:
-    """Combine all ranks' values in rank order, in a binary tree, and give every rank the result."""
+    """Combine all ranks' values in rank order, and give every rank the result. Small values make a flat tree."""
     stride = 1
     while stride < team.size:
-        sends = team.rank % (2 * stride) == stride
-        payload = np.frombuffer(pickle.dumps(value, protocol=5) if sends else b"", np.uint8)
-        arrived = send_to(team, payload, team.rank - stride)
-        if len(arrived):
-            value = combine(value, pickle.loads(arrived.data))
-        stride *= 2
+        payload = pickle.dumps(value, protocol=5) if team.rank % stride == 0 and not team.is_root else b""
+        stride *= min(max(FOLD_BYTES // team.max(len(payload)), 2), MOST_FOLDED)
+        leader = team.rank // stride * stride
+        sent = np.frombuffer(b"" if leader == team.rank else payload, np.uint8)
+        traffic = Traffic.of(team, len(sent) * (np.arange(team.size) == leader))
+        arrived = traffic.carry(sent)
+        for size in traffic.incoming[traffic.incoming > 0].tolist():
+            value, arrived = combine(value, pickle.loads(arrived[:size].data)), arrived[size:]
     return team.broadcast(value)
