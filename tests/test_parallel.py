@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine import UserError
-from mpimine.native.keys import Keys
+from mpimine.native.keys import DistinctRows, Keys
 from mpimine.parallel.dictionary import global_numbers
 from mpimine.parallel.sample import sample_positions
 from mpimine.parallel.shuffle import Route, fold
@@ -103,3 +103,20 @@ def test_a_sample_is_the_same_at_any_rank_count(on_ranks):
     (alone,) = on_ranks(1, sampled_rows)
     assert len(alone) == 37
     assert [row for own in on_ranks(4, sampled_rows) for row in own] == alone
+
+
+def number_rows(comm, blocks):
+    distinct = DistinctRows(np.uint8, blocks[0].shape[1])
+    return np.concatenate([distinct.add(block) for block in blocks]), distinct.rows()
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("kinds", [1, 2000, 20_000])
+@pytest.mark.parametrize("width", [1, 3, 4, 7, 8, 13, 16, 17])
+def test_long_blocks_of_rows_are_numbered_in_the_order_first_seen(on_ranks, width, kinds):
+    rng, seen = np.random.default_rng(0), {}
+    cases = rng.integers(0, 256, (kinds, width), np.uint8) * (rng.random((kinds, width)) < 0.3)
+    rows = cases[rng.integers(0, kinds, 30_000)]
+    ((numbers, distinct),) = on_ranks(1, number_rows, np.split(rows, [100, 15_000]))
+    assert numbers.tolist() == [seen.setdefault(bytes(row), len(seen)) for row in rows]
+    assert list(map(bytes, distinct)) == list(seen)

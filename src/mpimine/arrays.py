@@ -10,6 +10,8 @@ T = TypeVar("T")
 Array = np.ndarray[Any, np.dtype[Any]]
 DType = np.dtype[Any]
 
+INDEX_ROWS = 1 << 14  # NumPy widens narrow indexes into a copy, which this keeps in cache
+
 
 def offsets_of(lengths: Array | list[int]) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)

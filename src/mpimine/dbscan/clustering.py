@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mpimine.arrays import Array, joined, spans
+from mpimine.arrays import INDEX_ROWS, Array, joined, spans
 from mpimine.dbscan._join import join_cores, join_pairs, join_trees
 from mpimine.dbscan._search import find_cores, label_points
 from mpimine.dbscan._tree import Tree
 from mpimine.dbscan.partition import Owned
 from mpimine.dbscan.parts import NO_MARK, Parts, Visitors
-from mpimine.parallel.shuffle import INDEX_ROWS, Route, send_to
+from mpimine.parallel.shuffle import Route, send_to
 from mpimine.parallel.team import Team
 
 

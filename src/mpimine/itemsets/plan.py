@@ -5,11 +5,12 @@ import heapq
 import numpy as np
 
 from mpimine.arrays import Array, ranges
+from mpimine.itemsets._plan import count_within_budget
 from mpimine.itemsets.search import END, Recoded, whole_tasks
 from mpimine.parallel.team import Team
 
 HEAD_ITEMS = 96  # the most frequent items, whose subtrees are estimated one by one
-SAMPLE_BASKETS = 20_000
+SAMPLE_BASKETS = 10_000
 STEPS = 256  # of log support
 NODE_COST = 100  # of an itemset, in reads of one item
 PIECES_PER_RANK = 4
@@ -28,25 +29,17 @@ def pair_counts(team: Team, data: Recoded) -> Array:
 
 def subtree_sizes(pairs: Array, min_count: int) -> Array:
     """`[j, i]`: the itemsets that start with items j and i, if the items in j's baskets were independent."""
-    head = len(pairs)
     singles = np.maximum(np.diagonal(pairs), min_count + 1)[:, None]
-    unit = np.log(singles / min_count) / (STEPS - 1)
-    spent = np.rint(np.log(singles / np.maximum(pairs, 0.5)) / unit).clip(0, STEPS).astype(np.int64)
-    within = np.hstack([np.zeros((head, STEPS)), np.ones((head, STEPS))])  # the subsets so far that spend at most s
-    sizes = np.zeros((head, head))
-    for item in range(head - 1):
-        rest = slice(item + 1, head)
-        shifted = np.take_along_axis(within[rest], np.arange(STEPS, 2 * STEPS) - spent[rest, item, None], axis=1)
-        sizes[rest, item] = shifted[:, -1]
-        within[rest, STEPS:] += shifted * (pairs[rest, item] < singles[rest, 0])[:, None]  # a perfect item is free
-    return sizes
+    unit = np.log(singles / min_count) / STEPS
+    costs = np.rint(np.log(singles / np.maximum(pairs, 0.5)) / unit).clip(0, STEPS + 1).astype(np.int64)
+    return count_within_budget(np.where(pairs < singles, costs, -1), STEPS)  # a perfect extension needs no search
 
 
 def plan_tasks(counts: Array, pairs: Array, min_count: int, ranks: int) -> tuple[Array, Array]:
     """Tasks (item, low, high) in the order of the result, and each one's rank."""
     head = len(pairs)
     # Each basket of an item is read up to that item.
-    reads = counts * (4 + np.cumsum(counts) / max(counts.sum(), 1) * counts.sum() / max(counts[:1].sum(), 1))
+    reads = counts * (4 + np.cumsum(counts) / max(counts[:1].sum(), 1))
     second = NODE_COST * subtree_sizes(pairs, min_count)
     piece = (reads.sum() + second.sum()) / (PIECES_PER_RANK * ranks)
     tasks, costs = [], []

@@ -13,6 +13,7 @@ from mpimine.parallel.team import Team
 
 DEPTH, ITEM, COUNT = range(3)
 BLOCK_ITEMS = 1 << 20
+SPARE = 1.25  # the longest run, over the mean
 NO_RECORDS = np.empty((0, 3), np.uint32)
 
 
@@ -76,11 +77,16 @@ def records_of(block: Block) -> Array:
 
 
 def evened(team: Team, records: Array, sizes: Array, owners: Array) -> Array:
-    """Take the pieces of a trie, each on its owner in order, and give every rank an equal run of the whole."""
+    """Take the pieces of a trie, each on its owner in order, and give every rank a run of the whole.
+
+    Fresh memory is slow, so a run takes the place and the size of the rank's pieces, unless those are too uneven.
+    """
     if team.size == 1:
         return records
     starts = offsets_of(sizes)
-    bounds = np.array([slab(starts[-1], rank, team.size).start for rank in range(team.size)] + [starts[-1]])
+    bounds = team.offsets(len(records))
+    if np.diff(bounds).max() > SPARE * starts[-1] / team.size:
+        bounds = np.array([slab(starts[-1], rank, team.size).start for rank in range(team.size + 1)])
     mine = owners == team.rank
     passed = np.interp(bounds, starts, offsets_of(sizes * mine)) if len(sizes) else bounds
     arrived = exchange(team, records, np.diff(np.rint(passed).astype(np.int64)))
@@ -89,6 +95,5 @@ def evened(team: Team, records: Array, sizes: Array, owners: Array) -> Array:
     found_at = np.empty_like(here)
     found_at[by_owner] = offsets_of(here[by_owner])[:-1]
     pieces = zip(found_at[here > 0].tolist(), here[here > 0].tolist(), strict=True)
-    # Memory already touched is much cheaper than fresh, so the run takes the place of this rank's pieces.
     run = records[: len(arrived)] if len(arrived) <= len(records) else np.empty_like(arrived)
     return np.concatenate([NO_RECORDS, *(arrived[start : start + size] for start, size in pieces)], out=run)

@@ -22,6 +22,12 @@ ctypedef fused index_t:
 cdef enum:
     BATCH = 32  # keys whose slots are fetched from memory together
     MOST_KEYS = 2_000_000_000
+    RECENT_BITS = 15
+    FEW_KEYS = 3000  # up to here, two of them seldom meet in one `Recent`
+    MANY_ROWS = 4096  # that repay clearing those
+
+cdef struct Recent:  # a key of up to 16 bytes, and its number plus one
+    uint64_t first, last, number
 
 
 cdef inline uint64_t word_at(const uint8_t* at) noexcept:
@@ -68,12 +74,13 @@ cdef class KeyTable:
 
     cdef Buffer stored, ends
     cdef uint64_t[::1] slots
+    cdef uint64_t[:, ::1] recent
     cdef int bits
     cdef int64_t width, count, used
 
     def __init__(self, int64_t width=0):
         self.width, self.stored, self.ends, self.bits = width, Buffer(), Buffer(), 8
-        self.slots = np.zeros(1 << self.bits, np.uint64)
+        self.slots, self.recent = np.zeros(1 << self.bits, np.uint64), None
         self.ends.reserve(8)
         (<int64_t*>self.ends.data)[0] = 0
 
@@ -87,16 +94,45 @@ cdef class KeyTable:
     def add(self, const uint8_t[::1] data, const int64_t[::1] offsets=None):
         """Each key's number."""
         cdef const uint8_t* keys = &data[0] if len(data) else NULL
-        numbers = np.empty(len(data) // self.width if self.width else len(offsets) - 1, np.uint32)
-        if self.width == 0:  # each constant compiles to a loop of its own
-            number_keys(self, keys, &offsets[0], 0, numbers)
-        elif self.width == 4:
-            number_keys(self, keys, NULL, 4, numbers)
-        elif self.width == 8:
-            number_keys(self, keys, NULL, 8, numbers)
+        cdef Py_ssize_t count = len(data) // self.width if self.width else len(offsets) - 1, done = 0
+        numbers = np.empty(count + 1, np.uint32)
+        cdef uint32_t[::1] out = numbers
+        if 0 < self.width <= 16 and count >= MANY_ROWS and self.count <= FEW_KEYS:
+            done = self.add_while_few(keys, &out[0], count)
+        if self.width == 0:
+            number_keys(self, keys, &offsets[0], 0, &out[0], count)
         else:
-            number_keys(self, keys, NULL, self.width, numbers)
-        return numbers
+            self.add_fixed(keys + done * self.width, &out[done], count - done)
+        return numbers[:count]
+
+    cdef int add_fixed(self, const uint8_t* keys, uint32_t* out, Py_ssize_t count) except -1:
+        if self.width == 4:  # each constant compiles to a loop of its own
+            return number_keys(self, keys, NULL, 4, out, count)
+        if self.width == 8:
+            return number_keys(self, keys, NULL, 8, out, count)
+        return number_keys(self, keys, NULL, self.width, out, count)
+
+    cdef Py_ssize_t add_while_few(self, const uint8_t* key, uint32_t* out, Py_ssize_t count) except -1:
+        # Few short keys, met again and again, are found in a cache with no probing. Returns how many were numbered.
+        if self.recent is None:
+            self.recent = np.zeros((1 << RECENT_BITS, 3), np.uint64)
+        cdef Recent* recent = <Recent*>&self.recent[0, 0]
+        cdef Recent* entry
+        cdef int64_t width = self.width, i
+        cdef uint64_t first, last = 0
+        for i in range(count):
+            if width < 8:
+                first = short_word(key, width)
+            else:
+                first, last = word_at(key), word_at(key + width - 8)
+            entry = recent + ((first * 0x9E3779B97F4A7C15ULL + last * 0x2545F4914F6CDD1DULL) >> (64 - RECENT_BITS))
+            if entry.first != first or entry.last != last or not entry.number:
+                if self.count > FEW_KEYS:
+                    return i
+                self.add_fixed(key, out + i, 1)
+                entry[0] = Recent(first, last, out[i] + 1)
+            out[i], key = entry.number - 1, key + width
+        return count
 
     cdef int store(self, const uint8_t* key, int64_t size) except -1:
         if self.count == MOST_KEYS:
@@ -127,7 +163,7 @@ cdef class KeyTable:
 
 
 cdef inline int number_keys(KeyTable table, const uint8_t* keys, const int64_t* offsets, int64_t width,
-                            uint32_t[::1] out) except -1:
+                            uint32_t* out, Py_ssize_t count) except -1:
     cdef Py_ssize_t first = 0, last, i
     cdef uint64_t hashes[BATCH]
     cdef uint64_t* slots
@@ -135,10 +171,10 @@ cdef inline int number_keys(KeyTable table, const uint8_t* keys, const int64_t* 
     cdef int64_t known, size, start
     cdef const int64_t* ends
     cdef int shift
-    while first < len(out):
+    while first < count:
         if table.count > len(table.slots) >> (1 if table.bits > 15 else 4):  # sparse while that costs little
             table.grow_slots()
-        last, slots, shift = min(first + BATCH, len(out)), &table.slots[0], 64 - table.bits
+        last, slots, shift = min(first + BATCH, count), &table.slots[0], 64 - table.bits
         for i in range(first, last):
             start, size = offsets[i] if offsets else i * width, offsets[i + 1] - offsets[i] if offsets else width
             hashes[i - first] = hashed = hash_of(keys + start, size)

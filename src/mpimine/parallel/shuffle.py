@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from mpi4py import MPI
 
-from mpimine.arrays import Array, offsets_of, spans
+from mpimine.arrays import INDEX_ROWS, Array, offsets_of, spans
 from mpimine.native._keys import group_order
 from mpimine.native.keys import bytes_of
 from mpimine.parallel.team import MESSAGE_BYTES, Team
@@ -18,7 +18,6 @@ T = TypeVar("T")
 
 ROUND_BYTES = 2 << 20  # what one rank sends in a round: small enough to stay in cache, far below MPI's 2^31
 LEAST_PEER_BYTES = 256 << 10
-INDEX_ROWS = 1 << 16  # NumPy widens narrow indexes into a copy, which this keeps in cache
 FOLD_BYTES = 4 << 20  # what one rank takes in at a level of a fold
 MOST_FOLDED = 32
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mpimine.arrays import Array, joined, offsets_of
+from mpimine.arrays import INDEX_ROWS, Array, joined, offsets_of, spans
 from mpimine.errors import UserError
 from mpimine.io.table import Column
 from mpimine.native.keys import DistinctRows, Keys, Vocabulary
@@ -64,23 +64,23 @@ class BasketBuilder:
         self._items.append(self._names.add(items))
         require_few_items(len(self._names))
 
-    def add_numbered(self, lengths: Array, items: list[Array], names: Keys) -> None:
-        """Add baskets whose items, in any number of uint32 blocks, are indexes into `names`."""
+    def add_numbered(self, lengths: Array, items: Array, names: Keys) -> None:
+        """Add baskets whose uint32 items are indexes into `names`. It takes over the array."""
         self._lengths.append(lengths)
-        self._items += _renumbered(items, self._names.add(names))
+        self._items.append(_renumbered(items, self._names.add(names)))
         require_few_items(len(self._names))
 
     def finish(self, team: Team, rename: Callable[[Keys], Keys] = lambda names: names) -> Baskets:
         numbers, names = agree_on_items(team, rename(self._names.keys()))
-        items = joined(_renumbered(self._items, numbers), np.uint32)
-        return Baskets(offsets_of(joined(self._lengths, np.int64)), items, names)
+        items = self._items.pop() if len(self._items) == 1 else joined(self._items, np.uint32)
+        return Baskets(offsets_of(joined(self._lengths, np.int64)), _renumbered(items, numbers), names)
 
 
-def _renumbered(blocks: list[Array], numbers: Array) -> list[Array]:
+def _renumbered(items: Array, numbers: Array) -> Array:
     if not np.array_equal(numbers, np.arange(len(numbers))):
-        for block in blocks:
-            block[:] = numbers.take(block)
-    return blocks
+        for span in spans(0, len(items), INDEX_ROWS):
+            items[span] = numbers.take(items[span], mode="clip")
+    return items
 
 
 def agree_on_items(team: Team, names: Keys) -> tuple[Array, Keys]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from mpimine.arrays import offsets_of
+from mpimine.arrays import offsets_of, spans
 from mpimine.errors import UserError
 from mpimine.io import hdf5
 from mpimine.io.baskets.builder import BasketBuilder, Baskets, Names
@@ -67,9 +67,14 @@ def _add_rows(builder: BasketBuilder, group: h5py.Group, rows: range, encoding: 
     lengths = np.diff(offsets)
     if lengths.min() < 0 or offsets[0] < 0 or offsets[-1] > len(items):
         raise UserError(f"{group['offsets'].name} of {group.file.filename} must never decrease")
-    seen = Names()
-    blocks = hdf5.read_blocks(items, range(offsets[0], offsets[-1]), block_rows(items, hdf5.chunk_rows(items)))
-    numbers = [seen.add(column_of(block, encoding)) for block in blocks]
+    seen, numbers, step = (
+        Names(),
+        np.empty(offsets[-1] - offsets[0], np.uint32),
+        block_rows(items, hdf5.chunk_rows(items)),
+    )
+    blocks = hdf5.read_blocks(items, range(offsets[0], offsets[-1]), step)
+    for span, block in zip(spans(0, len(numbers), step), blocks, strict=True):
+        numbers[span] = seen.add(column_of(block, encoding))
     stored = group.get("item_names", group.file.get("item_names"))
     names = seen.keys() if stored is None or items.dtype.kind not in "iuf" else _look_up(seen.keys(), stored, encoding)
     builder.add_numbered(lengths, numbers, names)

@@ -30,7 +30,7 @@ def read_collections(team: Team, baskets: Iterable[Iterable[Any]]) -> Baskets:
     flat = np.array(items, np.uint32)
     named = np.array(list(map(bool, names)), bool)[flat]
     builder = BasketBuilder()
-    builder.add_numbered(np.diff(np.append(0, np.cumsum(named))[ends]), [flat[named]], Keys.of_texts(names))
+    builder.add_numbered(np.diff(np.append(0, np.cumsum(named))[ends]), flat[named], Keys.of_texts(names))
     result = builder.finish(team)
     result.originals = share_originals(team, numbers)
     return result

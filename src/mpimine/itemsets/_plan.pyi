@@ -1,0 +1,3 @@
+from mpimine.arrays import Array
+
+def count_within_budget(costs: Array, budget: int) -> Array: ...
