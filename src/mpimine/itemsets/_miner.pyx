@@ -140,7 +140,8 @@ cdef class Miner(MaskMiner):
         # As `count`, and leaves each frequent item's baskets in `column_of`.
         cdef uint64_t* columns = &self.bit_of[0]
         cdef uint32_t* seen = &self.frequent[0]
-        cdef int64_t i, kinds = 0, found = 0
+        cdef int64_t i, kinds = 0, found = 0, min_count = self.min_count
+        cdef uint64_t column
         cdef uint32_t item, limit = step.limit
         cdef Basket basket
         for i in range(step.size):
@@ -151,12 +152,12 @@ cdef class Miner(MaskMiner):
                 columns[item] |= bit(i)
                 basket += 1
         for i in range(kinds):
-            seen[found] = item = seen[i]
-            found += count_ones(columns[item]) >= self.min_count
-            self.column_of[item], columns[item] = columns[item], 0
+            item = seen[i]
+            column, columns[item] = columns[item], 0
+            if count_ones(column) >= min_count:
+                seen[found], self.column_of[item], self.place[item] = item, column, count_ones(column)
+                found += 1
         sort_items(seen, found)
-        for i in range(found):
-            self.place[seen[i]] = count_ones(self.column_of[seen[i]])
         return found
 
     cdef int go_few(self, const Step* step) except -1:
@@ -220,28 +221,25 @@ cdef class Miner(MaskMiner):
         return self.extend(&node, step.counts, span)
 
     cdef int deliver(self, const Step* step, Span span) except -1:
-        cdef Basket* lists = <Basket*>self.memory(step.level + 1, 12 * step.occurrences + 4 * step.size + 4)
-        cdef uint32_t* copy = <uint32_t*>(lists + step.occurrences)
+        cdef Basket* lists = <Basket*>self.memory(step.level + 1, 12 * step.occurrences + 4 * step.size + 12)
+        cdef uint32_t* copy = <uint32_t*>(lists + 1 + step.occurrences)
         cdef uint32_t* start
-        cdef uint64_t* cursor = &self.bit_of[0]  # each item's next place in `lists`, plus one
-        cdef uint32_t last = step.items[step.live - 1]
-        cdef int64_t i, at = 0, first = self.out.size
+        cdef uint64_t* cursor = &self.bit_of[0]  # each item's next place in `lists`; a dropped item's is the spare, 0
+        cdef uint32_t item, last = step.items[step.live - 1]
+        cdef int64_t i, at = 1, first = self.out.size
         cdef Basket basket
         for i in range(step.live):
-            cursor[step.items[i]], at = at + 1, at + step.counts[i]
+            cursor[step.items[i]], at = at, at + step.counts[i]
         for i in range(step.size):
             prefetch(step.baskets[min(i + 12, step.size - 1)])
             basket, start = step.baskets[i], copy
             while basket[0] <= last:
-                copy[0] = basket[0]
-                copy += cursor[basket[0]] != 0
-                basket += 1
-            copy[0], basket = END, start
-            while basket < copy:
-                lists[cursor[basket[0]] - 1] = start
-                cursor[basket[0]] += 1
-                basket += 1
+                item, at, basket = basket[0], cursor[basket[0]], basket + 1
+                copy[0], lists[at] = item, start
+                copy, cursor[item] = copy + (at != 0), at + (at != 0)
+            copy[0] = END
             copy += 1
+        lists += 1
         for i in range(step.live):
             cursor[step.items[i]] = 0
         for i in range(step.candidates):
