@@ -12,6 +12,7 @@ from matplotlib.collections import PolyCollection
 from mpimine.arrays import Array, spans
 from mpimine.dbscan.geometry import geometry_of
 from mpimine.dbscan.result import CORE, spell_point
+from mpimine.io.result import counted
 from mpimine.report.markup import Page, short
 from mpimine.report.stored import highest_rows, rows_of
 
@@ -27,8 +28,8 @@ def add_sections(page: Page, file: h5py.File) -> None:
     kinds = [np.bincount(flags[span], minlength=CORE + 1) for span in spans(0, len(flags), 1 << 22)]
     noise, border, core = np.sum(kinds, axis=0)
     page.paragraph(
-        f"{len(flags):,} points in {len(totals['columns']):,} dimension(s), at an eps of {parameters['eps']:g}. "
-        f"{count:,} cluster(s): {core:,} core, {border:,} border and {noise:,} noise points."
+        f"{counted(len(flags), 'point')} in {counted(len(totals['columns']), 'dimension')}, eps {parameters['eps']:g}. "
+        f"{counted(count, 'cluster')}: {core:,} core, {border:,} border and {noise:,} noise points."
     )
     _add_map(page, file, parameters, totals["columns"])
     if count:
@@ -51,7 +52,7 @@ def _add_map(page: Page, file: h5py.File, parameters: dict[str, Any], columns: l
         return
     page.heading("Clusters and partitions")
     page.paragraph(
-        f"Noise is grey, and the outlines are the {partitions:,} partition(s)."
+        f"Noise is grey, and the outlines show {counted(partitions, 'partition')}."
         + f" A sample: {len(points):,} of {len(file['flags']):,} points." * (len(points) < len(file["flags"]))
         + f" A sample of {MOST_PARTITIONS} outlines is drawn." * (partitions > MOST_PARTITIONS)
         + " Only the first two coordinates are shown." * (len(columns) > 2)

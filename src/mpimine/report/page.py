@@ -11,6 +11,7 @@ from matplotlib import colormaps
 from matplotlib.ticker import MaxNLocator
 
 from mpimine.io import hdf5
+from mpimine.io.result import counted
 from mpimine.report import baskets, core, dbscan
 from mpimine.report.markup import Page
 
@@ -45,8 +46,8 @@ def write_report(result: Path, path: Path) -> None:
 def _add_times(page: Page, summary: dict[str, Any]) -> None:
     phases, ranks = summary["phases"], np.arange(0, summary["ranks"], -(-summary["ranks"] // MOST_BARS))
     page.paragraph(
-        f"{summary['ranks']:,} rank(s) on {len(summary['hosts']):,} host(s), mpimine {summary['version']}. "
-        f"The largest rank's peak memory was {max(summary['peak_memory_bytes']) / 1e6:,.0f} MB."
+        f"{counted(summary['ranks'], 'rank')} on {counted(len(summary['hosts']), 'host')}, "
+        f"mpimine {summary['version']}. The largest rank's peak memory was {max(summary['peak_memory_bytes']) / 1e6:,.0f} MB."
         + f" The plot shows a sample of {len(ranks)} ranks."
         * (len(ranks) < summary["ranks"])
     )
