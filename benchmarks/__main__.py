@@ -1,0 +1,33 @@
+"""Prints each benchmark as a Markdown table. A wrong answer stops it."""
+
+import argparse
+from itertools import chain
+
+from benchmarks import from_csv, race, rule_generation, scale
+
+BENCHMARKS = {
+    "race": race.against_peers,
+    "hard": race.hard_inputs,
+    "csv": from_csv.csv_to_rules,
+    "rules": rule_generation.level_wise_against_all_subsets,
+    "scale": scale.projection,
+    "growth": scale.ten_times_the_rows,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(BENCHMARKS)} (default: all)")
+    names = parser.parse_args().names or list(BENCHMARKS)
+    if unknown := set(names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {min(unknown)}")
+    for name in names:
+        rows = BENCHMARKS[name]()
+        first = next(rows)
+        print(f"\n{name}\n\n| {' | '.join(first)} |\n{'|---' * len(first)}|")
+        for row in chain([first], rows):
+            print(f"| {' | '.join(row.values())} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""Time a command of ours, or a peer's function, each in processes of its own."""
+
+import json
+import multiprocessing
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from time import perf_counter
+from typing import Any, NamedTuple
+
+FOLDER = Path(__file__).parent.parent / "build/benchmarks"
+RESULT = FOLDER / "result.h5"
+MPIRUN = shutil.which("mpirun", path=Path(sys.executable).parent) or "mpirun"
+CORES = 2  # our ranks, and a peer's threads
+REPEATS = 3
+LONG_SECONDS = 10  # a run that takes longer isn't repeated
+
+Row = dict[str, str]
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float  # of the largest process
+    answer: Any
+
+
+def median_of(once: Callable[[], Run]) -> Run:
+    runs = [once()]
+    runs += [once() for _ in range(REPEATS - 1) if runs[0].seconds < LONG_SECONDS]
+    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+
+
+def mpimine(command: str, *words: object, ranks: int = CORES, output: Path = RESULT) -> Run:
+    """The clock covers the whole command, from launch to the written result. The answer is the JSON summary."""
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    output.unlink(missing_ok=True)
+    line = [MPIRUN, "-n", ranks, sys.executable, "-m", f"mpimine.{command}", *words, "--json", "-q", "-o", output]
+    started = perf_counter()
+    summary = json.loads(subprocess.check_output(list(map(str, line)), stdin=subprocess.DEVNULL))
+    return Run(perf_counter() - started, max(summary["peak_memory_bytes"]) / 1e6, summary)
+
+
+def in_new_process(work: Callable[..., tuple[float, Any]], *arguments: Any) -> Run:
+    """`work` returns when its clock started, and its answer."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_timed, work, *arguments).result()
+
+
+def _timed(work: Callable[..., tuple[float, Any]], *arguments: Any) -> Run:
+    started, answer = work(*arguments)
+    seconds = perf_counter() - started
+    # getrusage would count the parent's peak too.
+    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return Run(seconds, int(kilobytes) * 1024 / 1e6, answer)
+
+
+def require_equal(what: str, ours: object, theirs: object) -> None:
+    if ours != theirs:
+        sys.exit(f"{what}: mpimine's answer is {ours}, and the reference's is {theirs}")
