@@ -45,3 +45,9 @@ def on_ranks(launcher):
 def on_portable_ranks(launcher):
     with Pool(launcher, MPIMINE_VECTOR="portable") as pool:
         yield pool.call
+
+
+@pytest.fixture(scope="session")
+def on_avx2_ranks(launcher):
+    with Pool(launcher, MPIMINE_VECTOR="avx2") as pool:
+        yield pool.call

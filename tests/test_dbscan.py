@@ -68,6 +68,19 @@ def test_lattices_follow_the_pair_test(on_ranks, on_portable_ranks, lattice, met
         )
 
 
+@given(SEEDS, st.sampled_from([9, 12, 19, 67, 130]), st.sampled_from([1, 0.1, 3e-90, 7e90]), st.integers(1, 5), RANKS)
+def test_many_dimensions_follow_the_pair_test(
+    on_ranks, on_avx2_ranks, on_portable_ranks, seed, dimensions, step, min_samples, ranks
+):
+    """Ties in the first columns and the last, around centres so far apart that the sieve's integers wrap or clip."""
+    rng = np.random.default_rng(seed)
+    centres = rng.choice([0, 0, 16, -16, 32, 2**40, -(2.0**70)], (3, dimensions))
+    offsets = rng.integers(-1, 2, (250, dimensions)) * (rng.random((250, dimensions)) < 3 / dimensions)
+    points, eps = (centres[rng.integers(0, 3, 250)] + offsets) * step, step * rng.choice([1, 2**0.5, 3**0.5])
+    pool = rng.choice([on_ranks, on_avx2_ranks, on_portable_ranks])
+    check_against_pair_test(pool, ranks, points, None, eps, min_samples, None, metric="euclidean")
+
+
 @given(SEEDS, st.sampled_from(["pole", "date line", "globe", "cosine"]), st.integers(1, 9), RANKS, MAX_POINTS)
 def test_spheres_follow_their_formulas(on_ranks, seed, where, min_samples, ranks, max_points):
     rng = np.random.default_rng(seed)

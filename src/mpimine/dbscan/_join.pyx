@@ -6,8 +6,8 @@ Two nodes whose marks are known to be all in one set are never compared.
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from mpimine.dbscan._tree cimport LEAF_SIZE, NO_MARK, Node, Tree, box_of
-from mpimine.dbscan.distance cimport box_gap, box_span, near_box, neighbours
+from mpimine.dbscan._tree cimport LEAF_SIZE, NO_MARK, Node, Tree, box_of, find_hits, near_node
+from mpimine.dbscan.distance cimport box_gap, box_span
 from mpimine.dbscan.forest cimport find, unite
 from mpimine.native.bits cimport leading_zeros, lowest_bit
 
@@ -35,7 +35,7 @@ cdef inline bint is_uniform(Tree tree, Node* node, int32_t* forest) noexcept:
 cdef void join_leaves(Tree first, const Node* a, Tree second, int32_t index, int32_t* forest) noexcept:
     cdef const Node* b = second.nodes + index
     cdef uint32_t hits[LEAF_SIZE]
-    cdef uint32_t asking = a.marked & near_box(&first.space, a.leaf, a.count, box_of(second, index)), found
+    cdef uint32_t asking = a.marked & near_node(a, second, index), found
     cdef int32_t mark
     cdef int i
     while asking:
@@ -43,7 +43,7 @@ cdef void join_leaves(Tree first, const Node* a, Tree second, int32_t index, int
         mark = first.marks[a.start + i]
         if b.uniform and not a.uniform and find(forest, mark) == find(forest, b.lowest):
             continue
-        neighbours(&first.space, a.leaf, a.count, 1U << i, b.leaf, b.count, hits)
+        find_hits(first, a, 1U << i, second, b, hits)
         found = hits[i] & b.marked
         while found:
             unite(forest, mark, second.marks[b.start + lowest_bit(found)])
@@ -88,7 +88,7 @@ cdef void join_in_leaf(Tree tree, Node* leaf, int32_t* forest) noexcept:
             i = 63 - leading_zeros(frontier)
             forest[leaf.start + i], frontier = root, frontier ^ 1U << i
             if unreached:
-                neighbours(&tree.space, leaf.leaf, leaf.count, 1U << i, leaf.leaf, leaf.count, hits)
+                find_hits(tree, leaf, 1U << i, tree, leaf, hits)
                 frontier, unreached = frontier | (hits[i] & unreached), unreached & ~hits[i]
     leaf.uniform = groups == 1
 

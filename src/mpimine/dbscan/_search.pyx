@@ -6,14 +6,15 @@ Neither stores a neighbour. An asker drops out as soon as its answer is known.
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from mpimine.dbscan._tree cimport LEAF_SIZE, NO_MARK, Node, Tree, box_of
-from mpimine.dbscan.distance cimport box_gap, box_span, first_bits, near_box, neighbours
+from mpimine.dbscan._tree cimport LAST_BOXED_PAIR, LEAF_SIZE, NO_MARK, Node, Tree, box_of, find_hits, near_node
+from mpimine.dbscan.distance cimport box_gap, box_span, first_bits
 from mpimine.native.bits cimport count_ones, lowest_bit
 
 import numpy as np
 
 
 cdef struct Askers:
+    void* tree
     const Node* leaf
     const double* box
     uint32_t open  # those that still lack their answer
@@ -26,8 +27,15 @@ ctypedef fused answer_t:
 ctypedef void (*Search)(Tree, int32_t, Askers*, uint32_t) noexcept
 
 
+cdef inline double gap_to(Tree tree, int32_t node, Askers* askers, uint32_t asking) noexcept:
+    # The sieve gets through a few hundred pairs of points in the time that a long box takes.
+    if tree.coarse_pairs > LAST_BOXED_PAIR and <int64_t>count_ones(asking) * tree.nodes[node].count <= 512:
+        return 0
+    return box_gap(&tree.space, askers.box, box_of(tree, node))
+
+
 cdef inline void try_node(Search search, Tree tree, int32_t node, Askers* askers, uint32_t asking) noexcept:
-    if box_gap(&tree.space, askers.box, box_of(tree, node)) <= tree.space.limit:
+    if gap_to(tree, node, askers, asking) <= tree.space.limit:
         search(tree, node, askers, asking)
 
 
@@ -49,15 +57,14 @@ cdef void add_weight(Tree tree, int32_t index, Askers* askers, uint32_t asking) 
     cdef int32_t near, far
     cdef double near_gap, far_gap
     if node != askers.leaf and (node.leaf or tree.space.dimensions > 3):
-        asking &= near_box(&tree.space, askers.leaf.leaf, askers.leaf.count, box)
+        asking &= near_node(askers.leaf, tree, index)
     if not asking:
         return
     if node.leaf:
-        neighbours(&tree.space, askers.leaf.leaf, askers.leaf.count, asking, node.leaf, node.count, hits)
+        find_hits(<Tree>askers.tree, askers.leaf, asking, tree, node, hits)
     elif box_span(&tree.space, askers.box, box) > tree.space.limit:
         near, far = index + 1, node.right
-        near_gap = box_gap(&tree.space, askers.box, box_of(tree, near))
-        far_gap = box_gap(&tree.space, askers.box, box_of(tree, far))
+        near_gap, far_gap = gap_to(tree, near, askers, asking), gap_to(tree, far, askers, asking)
         if far_gap < near_gap:
             near, far, near_gap, far_gap = far, near, far_gap, near_gap
         if near_gap <= tree.space.limit:
@@ -87,6 +94,7 @@ def find_cores(Tree tree, Tree ghosts):
     cdef int32_t index, i, core_until = 0
     cdef const Node* node
     cdef Askers askers
+    askers.tree = <void*>tree
     for index in range(tree.node_count):
         node, askers.box = tree.nodes + index, box_of(tree, index)
         if node.start < core_until:
@@ -119,14 +127,14 @@ cdef void lower_mark(Tree tree, int32_t index, Askers* askers, uint32_t asking) 
         i, left = lowest_bit(left), left & (left - 1)
         asking &= ~(<uint32_t>(askers.values[i] <= node.lowest) << i)
     if asking:
-        asking &= near_box(&tree.space, askers.leaf.leaf, askers.leaf.count, box_of(tree, index))
+        asking &= near_node(askers.leaf, tree, index)
     if not asking:
         return
     if not node.leaf:
         try_node(lower_mark, tree, index + 1, askers, asking)
         try_node(lower_mark, tree, node.right, askers, asking)
         return
-    neighbours(&tree.space, askers.leaf.leaf, askers.leaf.count, asking, node.leaf, node.count, hits)
+    find_hits(<Tree>askers.tree, askers.leaf, asking, tree, node, hits)
     while asking:
         i, asking = lowest_bit(asking), asking & (asking - 1)
         found = hits[i] & node.marked
@@ -147,6 +155,7 @@ def label_points(Tree asking, Tree first, Tree second, const int64_t[::1] labels
     cdef int32_t index, i
     cdef const Node* node
     cdef Askers askers
+    askers.tree = <void*>asking
     for index in range(asking.node_count):
         node = asking.nodes + index
         if not node.leaf:

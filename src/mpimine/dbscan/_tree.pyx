@@ -8,14 +8,16 @@ A *mark* is a point's cluster, or NO_MARK unless it is a core point.
 """
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, ldexp, log2, sqrt
 from libc.string cimport memcpy
 
 from mpimine.dbscan._split cimport split
-from mpimine.dbscan.distance cimport box_gap, box_span, near_box
-from mpimine.native.bits cimport lowest_bit
+from mpimine.dbscan.distance cimport SQUARES, box_gap, box_span, coarsen
 
 import numpy as np
+
+cdef enum:
+    LEAST_SIEVED_DIMENSIONS = 12
 
 
 @cython.final
@@ -32,6 +34,8 @@ cdef class Tree:
         self.box_memory.reserve((self.size // 8 + 1) * 16LL * dimensions)
         if self.size:
             self.build(0, self.size, -1)
+        if dimensions >= LEAST_SIEVED_DIMENSIONS and norm == SQUARES and periods is None and 1e-200 < limit < 1e200:
+            self.make_sieve()
 
     def __len__(self):
         return self.size
@@ -74,6 +78,21 @@ cdef class Tree:
                 least, greatest = min(least, x), max(greatest, x)
             box[axis], box[dimensions + axis] = least, greatest
         self.nodes[node].leaf = leaf
+
+    cdef int make_sieve(self) except -1:
+        cdef int64_t dimensions = self.space.dimensions, index, axis, i, at
+        cdef double eps = sqrt(self.space.limit), scale = ldexp(1, 11 - <int>log2(eps))  # eps becomes a few thousand
+        cdef const Node* node
+        self.coarse_pairs = (dimensions + 1) // 2
+        self.coarse_limit = <uint32_t>((eps * scale + sqrt(dimensions) + 1) ** 2)
+        self.coarse = np.zeros(2 * (<int64_t>self.size * self.coarse_pairs + LEAF_SIZE), np.int16)
+        for index in range(self.node_count):
+            node = self.nodes + index
+            for axis in range(dimensions if node.leaf else 0):
+                at = 2 * (<int64_t>node.start * self.coarse_pairs + axis // 2 * node.count) + axis % 2
+                for i in range(node.count):
+                    self.coarse[at + 2 * i] = coarsen(node.leaf[axis * node.count + i] * scale)
+        return 0
 
     def box(self):
         """The corners of a tree that has points."""

@@ -47,8 +47,43 @@ ALWAYS_INLINE double box_bound_in(int d, int norm, const double *periods, const 
      : (space)->dimensions == 3 ? function(3, SQUARES, NULL, __VA_ARGS__)                                           \
                                 : function((space)->dimensions, SQUARES, NULL, __VA_ARGS__))
 
-#define box_gap(space, a, b) SPECIALISED(box_bound_in, space, a, b, 0)
-#define box_span(space, a, b) SPECIALISED(box_bound_in, space, a, b, 1)
+/* With many dimensions, a bound is worth combining in lanes. It is widened by more than that order can change it. */
+#ifdef AVX2
+AVX2 ALWAYS_INLINE double long_bound_in(int d, int norm, double limit, const double *a, const double *b, int greatest) {
+    __m256d totals = _mm256_setzero_pd();
+    double total = 0, slack = norm == LARGEST ? 0 : d * 0x1p-51;
+    int axis = 0;
+    for (; axis + 4 <= d; axis += 4) {
+        __m256d up = _mm256_loadu_pd(a + greatest * d + axis) - _mm256_loadu_pd(b + !greatest * d + axis);
+        __m256d down = _mm256_loadu_pd(b + greatest * d + axis) - _mm256_loadu_pd(a + !greatest * d + axis);
+        __m256d step = _mm256_max_pd(_mm256_max_pd(up, down), _mm256_setzero_pd());
+        if (norm == SQUARES) step *= step;
+        if (norm == LARGEST) totals = _mm256_max_pd(totals, step);
+        else totals += step;
+        if (greatest && totals[0] > limit) return INFINITY;
+    }
+    for (; axis < d; axis++)
+        total = combine(norm, total, separation(NULL, axis, a[axis], a[d + axis], b[axis], b[d + axis], greatest));
+    for (int lane = 0; lane < 4; lane++) total = norm == LARGEST ? larger(total, totals[lane]) : total + totals[lane];
+    return total * (greatest ? 1 + slack : 1 - slack);
+}
+
+AVX2 __attribute__((unused)) static double long_bound(const Space *space, const double *a, const double *b, int greatest) {
+    return space->norm != SQUARES ? long_bound_in(space->dimensions, space->norm, space->limit, a, b, greatest)
+           : greatest             ? long_bound_in(space->dimensions, SQUARES, space->limit, a, b, 1)
+                                  : long_bound_in(space->dimensions, SQUARES, space->limit, a, b, 0);
+}
+#endif
+
+ALWAYS_INLINE double box_bound(const Space *space, const double *a, const double *b, int greatest) {
+#ifdef AVX2
+    if (space->dimensions >= 8 && use_avx2 && !space->periods) return long_bound(space, a, b, greatest);
+#endif
+    return SPECIALISED(box_bound_in, space, a, b, greatest);
+}
+
+#define box_gap(space, a, b) box_bound(space, a, b, 0)
+#define box_span(space, a, b) box_bound(space, a, b, 1)
 
 ALWAYS_INLINE uint32_t first_bits(int count) { return ~0U >> (32 - count); }
 

@@ -8,7 +8,7 @@ import numpy as np
 
 
 cdef extern from "vector.h":
-    int use_avx2
+    int use_avx2, use_avx512
 
 cdef extern from *:
     """
@@ -25,7 +25,7 @@ cdef extern from *:
 
 
 def vector_path():
-    return "avx2" if use_avx2 else "portable"
+    return "avx512" if use_avx512 else "avx2" if use_avx2 else "portable"
 
 
 @cython.final

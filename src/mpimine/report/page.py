@@ -45,11 +45,11 @@ def write_report(result: Path, path: Path) -> None:
 
 def _add_times(page: Page, summary: dict[str, Any]) -> None:
     phases, ranks = summary["phases"], np.arange(0, summary["ranks"], -(-summary["ranks"] // MOST_BARS))
+    megabytes = max(summary["peak_memory_bytes"]) / 1e6
+    sampled = f" The plot shows a sample of {len(ranks)} ranks." if len(ranks) < summary["ranks"] else ""
     page.paragraph(
         f"{counted(summary['ranks'], 'rank')} on {counted(len(summary['hosts']), 'host')}, "
-        f"mpimine {summary['version']}. The largest rank's peak memory was {max(summary['peak_memory_bytes']) / 1e6:,.0f} MB."
-        + f" The plot shows a sample of {len(ranks)} ranks."
-        * (len(ranks) < summary["ranks"])
+        f"mpimine {summary['version']}. The largest rank's peak memory was {megabytes:,.0f} MB.{sampled}"
     )
     with page.plot("CPU seconds of each rank, by phase") as axes:
         bottom = np.zeros(len(ranks))
