@@ -92,7 +92,7 @@ def find_cores(Tree tree, Tree ghosts):
     result = np.empty(tree.size, np.int32)
     cdef int32_t[::1] marks = result
     cdef int32_t index, i, core_until = 0
-    cdef const Node* node
+    cdef Node* node
     cdef Askers askers
     askers.tree = <void*>tree
     for index in range(tree.node_count):
@@ -113,6 +113,7 @@ def find_cores(Tree tree, Tree ghosts):
                 try_node(add_weight, ghosts, 0, &askers, askers.open)
             for i in range(node.count):
                 marks[node.start + i] = NO_MARK if askers.open >> i & 1 else node.start + i
+                node.lonely |= <uint32_t>(tree.weights is None and askers.values[i] == tree.threshold - 1 > 0) << i
     return result
 
 
@@ -161,7 +162,8 @@ def label_points(Tree asking, Tree first, Tree second, const int64_t[::1] labels
         if not node.leaf:
             continue
         PyErr_CheckSignals()
-        askers.leaf, askers.box, askers.open = node, box_of(asking, index), first_bits(node.count) & ~node.marked
+        askers.leaf, askers.box = node, box_of(asking, index)
+        askers.open = first_bits(node.count) & ~(node.marked | node.lonely)
         for i in range(node.count):
             askers.values[i] = asking.marks[node.start + i] if node.marked else NO_MARK
         if askers.open and first is asking:

@@ -18,6 +18,7 @@ cdef struct Node:
     int32_t start, count, right, parent
     int32_t lowest  # of its points' marks
     uint32_t marked  # in a leaf, which points have a mark
+    uint32_t lonely  # in a leaf, which points are known to have no neighbour
     bint uniform  # all of its marks are known to stand for one cluster
 
 

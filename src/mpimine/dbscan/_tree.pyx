@@ -47,7 +47,7 @@ cdef class Tree:
         self.node_memory.reserve(self.node_count * sizeof(Node))
         self.box_memory.reserve(self.node_count * 16LL * dimensions)
         self.nodes, self.boxes = <Node*>self.node_memory.data, <double*>self.box_memory.data
-        self.nodes[node] = Node(NULL, count, start, count, 0, parent, NO_MARK, 0, True)
+        self.nodes[node] = Node(NULL, count, start, count, 0, parent, NO_MARK, 0, 0, True)
         if count <= LEAF_SIZE:
             self.make_leaf(node)
             return node
