@@ -129,10 +129,10 @@ CORE_DISTINCT = Workload("Core: 3 million distinct rows, 24 attributes", "core",
 CORE_WIDE = Workload("Core: 40,000 rows, 200 attributes", "core", 40_000, wide_rows, {})
 FARMS = Workload("Itemsets: 1.56 million farms, 739 products", "itemsets", 1_561_632, None, {"min_support": 0.001})
 SPARSE = Workload("Itemsets: 100,000 sparse baskets", "itemsets", 100_000, sparse_baskets, {"min_count": 4})
-DENSE = Workload("Itemsets: 4,000 dense baskets", "itemsets", 4000, dense_baskets, {"min_count": 1700})
-CLOSED = Workload("Closed itemsets: the same", "itemsets", 4000, dense_baskets, {"min_count": 2000, "target": "closed"})
+DENSE = Workload("Itemsets: 4,000 dense baskets", "itemsets", 4000, dense_baskets, {"min_count": 2300})
+CLOSED = Workload("Closed itemsets: the same", "itemsets", 4000, dense_baskets, {"min_count": 2400, "target": "closed"})
 MAXIMAL = Workload(
-    "Maximal itemsets: the same", "itemsets", 4000, dense_baskets, {"min_count": 1700, "target": "maximal"}
+    "Maximal itemsets: the same", "itemsets", 4000, dense_baskets, {"min_count": 2000, "target": "maximal"}
 )
 RULES = Workload("Rules: the farms", "rules", 1_561_632, None, {"min_support": 0.001, "max_consequent": 1})
 BLOBS = _points("DBSCAN: 10 million points in the plane", 10_000_000, None, 0.01)

@@ -55,7 +55,7 @@ def test_files_are_the_same_at_any_rank_count(on_ranks, tmp_path, job):
     assert (tmp_path / "1.csv").read_bytes() == (tmp_path / "4.csv").read_bytes()
     table = pd.read_parquet(tmp_path / "4.parquet")
     assert table.equals(pd.read_parquet(tmp_path / "1.parquet"))
-    for name, cells in pd.read_csv(tmp_path / "4.csv", float_precision="round_trip").items():
+    for name, cells in pd.read_csv(tmp_path / "4.csv", engine="pyarrow").items():
         is_list = name in ("itemset", "antecedent", "consequent")
         assert list(cells.map(json.loads) if is_list else cells) == list(
             table[name].map(list) if is_list else table[name]
