@@ -2,6 +2,7 @@
 PYTHON ?= python3
 RANKS ?= 3
 BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/python -m pytest -q
 KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd')
