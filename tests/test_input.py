@@ -106,6 +106,9 @@ def file_of(tmp_path):
         ('x,y\n"1,5",2\n3,4\n', {}),
         ("größe,y\n1.5,2\n3,4\n".encode("cp1252"), {"encoding": "cp1252"}),
         ("x\ty\n1.5\t2\n3\t4\n".encode("utf-16"), {"encoding": "utf-16"}),
+        ('"x" "y"\n"1" 1.5 2\n"2" 3 4\n', {"columns": "x,y"}),
+        ("1,5 2\n3,0 4\n", {}),
+        ("7,8\n1.5,2\n3,4\n", {"header": True}),
     ],
 )
 @pytest.mark.parametrize("ranks", [1, 3])
@@ -123,6 +126,8 @@ def test_tables_as_people_save_them(on_ranks, file_of, ranks, content, options):
         ("x,y\n1,2\n3,four\n", "row 1 .* 'four' in column 'y' .* --columns"),
         ("x\ty\n1,234\t2\n", "1,234 may mark decimals or thousands.* --decimal"),
         ("x;y\n1,5;2\n1.5;2\n", "both as 1.5 and as 1,5"),
+        ("x,y\n1,2,3\n4,5,6\n", "line 2 .* 3 cells"),
+        ("x;y\n1\N{NO-BREAK SPACE}234,5;2\n", "groups of thousands.* --decimal"),
         ("x,x\n1,2\n", "two columns called 'x'"),
         ("x,y\n1,2\né,3\n".encode("cp1252"), "not utf-8 text at line 3.* --encoding"),
         (gzip.compress(b"x,y\n" + b"1,2\n" * 999, mtime=0)[:-9], "cut short"),
@@ -142,7 +147,9 @@ def test_a_line_past_the_limit_is_refused(on_ranks, file_of):
         on_ranks(2, points_and_kept, path, {}, constants=limit | {"io.text.file.BLOCK_BYTES": 64})
 
 
-@pytest.mark.parametrize("content", ["a,b,c\n1,0,1\n0,1,1\n", "farm,product\n1,rice\n1,corn\n2,rice\n"])
+@pytest.mark.parametrize(
+    "content", ["a,b,c\n1,0,1\n0,1,1\n", "1.0e+00 0.0e+00 1.0e+00\n" * 3, "farm,product\n1,rice\n1,corn\n2,rice\n"]
+)
 def test_another_basket_layout_is_not_taken_for_lines(on_ranks, file_of, content):
     with pytest.raises(UserError, match="--layout"):
         on_ranks(2, own_baskets, file_of(content), {})

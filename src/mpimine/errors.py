@@ -35,7 +35,16 @@ def require_count(option: str, value: object, least: int = 1, most: int = 2**62)
 
 
 def exact(option: str, value: Number, most: int = 1) -> Fraction:
-    """The decimal as it was written, from 0 to `most`: 0.07 is seven hundredths, not the float nearest to that."""
+    """The decimal as it was written, from 0 to `most`: 0.07 is seven hundredths, not the float nearest to that.
+
+    A float that was computed, such as 5 / 6, stands for the simple fraction that it is nearest to.
+    """
+    if (
+        isinstance(value, float)
+        and 0 < value <= most
+        and float(simple := Fraction(value).limit_denominator(10**8)) == value
+    ):
+        return simple
     try:
         written = value if isinstance(value, Fraction) else Decimal(str(value).strip().replace(",", "."))
         if 0 <= written <= most and not 0 < written < 1e-18 and max(Fraction(written).as_integer_ratio()) < 2**63:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from mpimine.cli.console import Console
-from mpimine.cli.shared import add_job_arguments, run_job, sample_input
+from mpimine.cli.shared import MoreNames, add_job_arguments, run_job, sample_input
 from mpimine.core.driver import run_core
 from mpimine.core.options import CRITERIA, DEFAULT_BINS, DISCRETIZERS, MISSING_POLICIES
 
@@ -12,8 +12,8 @@ from mpimine.core.options import CRITERIA, DEFAULT_BINS, DISCRETIZERS, MISSING_P
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("core").add_argument
     add("--decision", metavar="COL", help="default: the last column")
-    add("--ignore", metavar="A,B", help="attributes to leave out")
-    add("--columns", metavar="A,B", help="the only attributes to keep")
+    add("--ignore", metavar="A,B", action=MoreNames, help="attributes to leave out")
+    add("--columns", metavar="A,B", action=MoreNames, help="the only attributes to keep")
     add("--weight", metavar="COL", help="how many objects each row stands for")
     add("--criterion", choices=CRITERIA, help="they differ on inconsistent tables (default: discernibility)")
     add("--missing", choices=MISSING_POLICIES, help="an empty cell or ? is one more value (default), or drops its row")

@@ -1,7 +1,7 @@
 """What the commands share: their common options, and the way from an input to a result on disk."""
 
 import shlex
-from argparse import ArgumentParser
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,6 +18,14 @@ SAMPLES = Path(__file__).parent.parent / "samples"
 REPORT_SUFFIXES = (".html", ".htm")
 
 
+class MoreNames(Action):
+    """A comma-separated list of columns, which a repeated option adds to."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, names: Any, option: str | None = None) -> None:
+        earlier = getattr(namespace, self.dest, None)
+        setattr(namespace, self.dest, f"{earlier},{names}" if earlier else names)
+
+
 def add_printing(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object in place of the summary")
     parser.add_argument("-q", "--quiet", action="store_true", help="print no progress")
@@ -26,6 +34,7 @@ def add_printing(parser: ArgumentParser) -> None:
 def add_reading(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading").add_argument
     add("--dataset", metavar="PATH", help="the HDF5 dataset or group, where there are several")
+    add("--header", action="store_true", help="the first line holds names, even if they are numbers")
     add("--no-header", action="store_true", help="the first line of a table is data")
     add("--delimiter", metavar="C", help="a character, `tab` or `space` (default: told from the content)")
     add("--encoding", metavar="NAME", help="of text (default: utf-8)")
@@ -38,7 +47,7 @@ def add_layout(parser: ArgumentParser, layouts: tuple[str, ...] = LAYOUTS) -> No
     add("--layout", choices=layouts, help="one basket a line, one item a row, or one item a column")
     add("--basket-column", metavar="C", help="in the long layout, which it implies")
     add("--item-column", metavar="C", help="in the long layout; or a column of lists")
-    add("--ignore", metavar="A,B", help="columns of a one-hot table that are no items")
+    add("--ignore", metavar="A,B", action=MoreNames, help="columns of a one-hot table that are no items")
 
 
 def add_job_arguments(parser: ArgumentParser) -> None:

@@ -6,6 +6,7 @@ from mpi4py import MPI
 
 from mpimine.core.driver import run_core
 from mpimine.core.result import Core
+from mpimine.io.files import paths_in
 from mpimine.parallel.team import Team
 
 
@@ -21,6 +22,7 @@ def find_core(table: Any, *, comm: MPI.Comm | None = None, **options: Any) -> Co
     ['fever', 'cough']
     """
     with Team(comm) as team:
+        team.require_same(path=paths_in(table), **options)
         return run_core(team, table, **options)
 
 

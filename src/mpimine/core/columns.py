@@ -14,12 +14,14 @@ NEARLY_ALL = 0.9
 FEW_ROWS = 10  # below this, distinct values are no sign of anything
 
 
-def pick_columns(table: Table, options: CoreOptions) -> tuple[list[int], int | None]:
+def pick_columns(team: Team, table: Table, options: CoreOptions) -> tuple[list[int], int | None]:
     """The attributes in column order and then the decision; and the weight."""
     weight = None if options.weight is None else table.find(options.weight, "--weight")
     ignored = {weight, *table.find_all(options.ignore, "--ignore")}
     if options.decision is None:
         decision = len(table.names) - 1 - (weight == len(table.names) - 1)
+        if table.names[decision] in table.folder_columns:
+            team.warn(f"the decision is {table.names[decision]!r}, from the folders' names; is that meant?")
     else:
         decision = table.find(options.decision, "--decision")
     kept = range(len(table.names)) if options.columns is None else table.find_all(options.columns, "--columns")

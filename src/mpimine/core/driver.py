@@ -14,7 +14,7 @@ from mpimine.core.measures import measure
 from mpimine.core.options import CoreOptions
 from mpimine.core.reduct import one_reduct
 from mpimine.core.result import Core
-from mpimine.core.values import agree_on_codes, drop_missing, interpret
+from mpimine.core.values import agree_on_codes, drop_missing, interpret, warn_of_missing_decisions
 from mpimine.errors import UserError, exact
 from mpimine.io.options import ReadOptions
 from mpimine.io.sources import open_table
@@ -26,7 +26,7 @@ def run_core(team: Team, source: Any, **keywords: Any) -> Core:
     reading, options = ReadOptions.pop_from(keywords), CoreOptions(**keywords)
     with team.phase("read"):
         table = open_table(team, source, reading)
-        columns, weight = pick_columns(table, options)
+        columns, weight = pick_columns(team, table, options)
         names = [table.names[column] for column in columns]
         counts = count_rows(team, table, columns, weight)
     with team.phase("encode"):
@@ -53,14 +53,15 @@ def _encode(team: Team, table: Table, counts: CountingTable, options: CoreOption
     """Give equal values equal codes on all ranks. Returns the cuts, if asked for."""
     values = interpret(team, table, counts)
     if options.missing == "drop":
-        drop_missing(counts, values)
+        drop_missing(team, counts, values)
+    warn_of_missing_decisions(team, table, counts, values)
     if not team.sum(len(counts.codes)):
         raise UserError(f"no rows of {table.where} are left: each has a weight of 0, or falls to --missing drop")
     if not options.discretize:
-        agree_on_codes(team, counts, values)
+        agree_on_codes(team, table, counts, values)
         return None
     numeric = {index: values.pop(index, None) for index in numeric_attributes(team, table, counts, values)}
-    agree_on_codes(team, counts, values)
+    agree_on_codes(team, table, counts, values)
     return discretize(team, table, counts, numeric, options)
 
 

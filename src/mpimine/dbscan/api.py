@@ -15,6 +15,7 @@ from mpimine.dbscan.points import read_points
 from mpimine.dbscan.predict import CoreIndex
 from mpimine.dbscan.result import CORE, Clusters
 from mpimine.errors import UserError
+from mpimine.io.files import paths_in
 from mpimine.io.options import ReadOptions
 from mpimine.io.sources import open_table
 from mpimine.io.table import Names
@@ -72,6 +73,7 @@ class DBSCAN:
         """Cluster `X`. `y` is ignored. The keywords are the options for reading a file."""
         options = self.get_params()
         with Team(options.pop("comm")) as team:
+            team.require_same(path=paths_in(X), **options, **reading)
             if sample_weight is not None and self.weight is not None:
                 raise UserError("give either `weight` or `sample_weight`")
             return self._adopt(run_dbscan(team, X, sample_weight, save_cores=True, **options, **reading))
@@ -84,10 +86,12 @@ class DBSCAN:
         """The label that each new point would have as a border point: the lowest among the core points within eps."""
         result = self._fitted()
         with Team(result.comm) as team:
+            team.require_same(path=paths_in(X))
             if result.core_points is None:
                 raise UserError("this result was saved without its core points; run the job with --save-cores")
             table = open_table(team, X, ReadOptions())
-            columns = result.columns if set(result.columns) <= set(table.names) else None
+            are_named = not any("".join(names).isdecimal() for names in (result.columns, table.names))
+            columns = result.columns if are_named or set(result.columns) <= set(table.names) else None
             fitted = DbscanOptions(**{**result.parameters, "columns": columns, "weight": None, "keep": None})
             were_picked = any(result.parameters[name] is not None for name in ("columns", "weight", "keep"))
             given = len(columns if columns and were_picked else table.names)

@@ -18,6 +18,7 @@ MAGIC = {b"PAR1": "Parquet", b"\x93NUMPY": "npy", b"\x1f\x8b": "gzip"}
 FOREIGN = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"ARROW1": "a Feather or Arrow file",
     b"\xfd7zXZ": "xz-compressed",
     b"\x28\xb5\x2f\xfd": "zstd-compressed",
     b"BZh91AY": "bzip2-compressed",
@@ -101,7 +102,7 @@ def _identify(path: Path, constants: dict[str, str]) -> InputFile:
         found = "HDF5" if h5py.is_hdf5(path) else next((MAGIC[m] for m in MAGIC if head.startswith(m)), "text")
     for magic, what in FOREIGN.items():
         if head.startswith(magic):
-            raise UserError(f"{path} is {what}; unpack it, or save it as CSV (gzip is fine)")
+            raise UserError(f"{path} is {what}; save its data as CSV (gzip is fine) or Parquet")
     promised = SUFFIXES.get(path.suffix.lower(), found)
     if head and promised != found:
         raise UserError(f"{path} is not in the {promised} format that its name promises; rename it or write it again")

@@ -19,6 +19,8 @@ class Hdf5Part(Part):
         self.file, self._encoding = file, options.encoding
         with hdf5.opened(file.path) as content:
             ours = hdf5.job_of(content) in ("convert", "generate") and "table" in content
+            if (job := hdf5.job_of(content)) not in (None, "convert", "generate") and options.dataset is None:
+                raise UserError(f"{file.path} is a result of `{job}`; to mine a part of it, name that with --dataset")
             node = content["table"] if ours else _find_table(content, options.dataset)
             self._is_group = isinstance(node, h5py.Group)
             datasets = _columns_in(node) if self._is_group else [node]

@@ -46,7 +46,9 @@ def is_frame(data: Any) -> bool:
 
 def _open(data: Any) -> tuple[Schema, int, Reader]:
     if hasattr(data, "iloc") and is_frame(data):
-        return _open_columns({i: _pandas_values(data.iloc[:, i]) for i in range(data.shape[1])}, list(data.columns))
+        opened = _open_columns({i: _pandas_values(data.iloc[:, i]) for i in range(data.shape[1])}, list(data.columns))
+        opened[0].nominal = {i for i, dtype in enumerate(data.dtypes) if dtype.name == "category"}
+        return opened
     if isinstance(data, Mapping):
         return _open_columns({name: _array(values) for name, values in data.items()}, list(data))
     if is_frame(data):
@@ -56,6 +58,8 @@ def _open(data: Any) -> tuple[Schema, int, Reader]:
 
 
 def _array(values: Any) -> Any:
+    if hasattr(values, "filled") and values.mask.any():  # a masked array
+        return np.array(values.tolist(), object)
     try:
         array = np.asarray(values)
     except ValueError:

@@ -12,9 +12,12 @@ from mpimine.io.strings import is_among, matches
 from mpimine.io.table import Table
 
 MISSING = ("", "?")
+MISSING_ELSEWHERE = ("na", "n/a", "#n/a", "null", "none")  # ordinary text here
 INTEGER = r"[+-]?[0-9]+"
 NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 NOT_FINITE = r"(?i)[+-]?(?:nan|inf|infinity)"
+GROUP_MARKS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+GROUPED = rf"[+-]?[1-9][0-9]{{0,2}}(?:[.,{GROUP_MARKS}][0-9]{{3}})+(?:[.,][0-9]*)?"
 COMMA_MAY_GROUP = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
 
 
@@ -54,9 +57,9 @@ class NumberReader:
         """Under a given decimal mark: that mark as a point, no groups of thousands, and any other mark as a comma."""
         if not self._decimal:
             return text
-        other = "," if self._decimal == "." else "."
-        grouped = matches(text, rf"[+-]?[1-9][0-9]{{0,2}}(?:[{other} '][0-9]{{3}})+(?:[{self._decimal}][0-9]*)?")
-        text = pc.if_else(grouped, pc.replace_substring_regex(text, f"[{other} ']", ""), text)
+        other = ("," if self._decimal == "." else ".") + GROUP_MARKS
+        grouped = matches(text, rf"[+-]?[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}})+(?:[{self._decimal}][0-9]*)?")
+        text = pc.if_else(grouped, pc.replace_substring_regex(text, f"[{other}]", ""), text)
         if self._decimal == ",":
             text = pc.if_else(pc.match_substring(text, "."), ",", pc.replace_substring(text, ",", "."))
         return text

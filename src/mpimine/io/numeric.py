@@ -1,5 +1,7 @@
 """Read columns as numbers, and refuse a wrong cell by its row."""
 
+import re
+
 import numpy as np
 
 from mpimine.arrays import Array
@@ -24,11 +26,17 @@ class NumericColumns:
         """NaN where a cell is missing."""
         if isinstance(cells, np.ndarray):
             return cells
+        from mpimine.io.numbers import GROUPED, MISSING_ELSEWHERE
         from mpimine.io.strings import as_text
 
         assert self._reader
         text = as_text(cells)
         values, wrong = self._reader.read(text)
+        first = str(text[int(wrong.argmax())]) if wrong.any() else ""
+        if re.fullmatch(GROUPED, first):
+            cure = "to read groups of thousands, name the decimal mark with --decimal"
+        elif first.lower() in MISSING_ELSEWHERE:
+            cure = "write a missing value as an empty cell or ?"
         self.refuse(wrong, text, column, first_row, f"is no number; {cure}")
         return values
 

@@ -13,6 +13,7 @@ DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": BLANKS, "blank": BLANKS, "
 @dataclass
 class ReadOptions:
     dataset: str | None = None
+    header: bool = False
     no_header: bool = False
     delimiter: str | None = None
     encoding: str = "utf-8"
@@ -22,6 +23,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         require_choice("--decimal", self.decimal, (None, ".", ","))
         require_count("--skip-lines", self.skip_lines, least=0)
+        if self.header and self.no_header:
+            raise UserError("give either --header or --no-header")
         if self.delimiter is not None:
             self.delimiter = DELIMITER_NAMES.get(self.delimiter.lower(), self.delimiter)
             if len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n':

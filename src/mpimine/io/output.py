@@ -23,6 +23,7 @@ def scratch_file(team: Team, path: Path) -> Iterator[Path]:
     """A new, hidden file beside `path` that all ranks can write. It is gone afterwards."""
     place = path.resolve()
     scratch = team.on_root(lambda: place.with_name(f".{place.name[:100]}.{os.urandom(4).hex()}.partial"))
+    removes = True  # on any rank, since rank 0 may not outlive a crash elsewhere
     try:
         with writing(path):
             if team.is_root:
@@ -35,8 +36,11 @@ def scratch_file(team: Team, path: Path) -> Iterator[Path]:
                 )
             yield scratch
             team.roll_call()
-    finally:  # on any rank, since rank 0 may not outlive a failure elsewhere
-        if os.path.lexists(scratch):
+    except UserError:
+        removes = team.is_root  # or a slower rank would report the missing file, and not the cause
+        raise
+    finally:
+        if removes and os.path.lexists(scratch):
             scratch.unlink(missing_ok=True)
 
 

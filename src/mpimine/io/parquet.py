@@ -20,6 +20,8 @@ def arrow_schema(fields: list[pa.Field], with_nulls: set[str]) -> Schema:
         whole = pa.types.is_integer(kind) or pa.types.is_boolean(kind)
         if pa.types.is_floating(kind) or (whole and field.name not in with_nulls):  # else text, which keeps all digits
             schema.dtypes[index] = number_type(pa.array([], kind).to_numpy(zero_copy_only=False).dtype)
+        elif pa.types.is_dictionary(kind):
+            schema.nominal.add(index)
         elif _is_list(kind) and not pa.types.is_nested(kind.value_type):
             schema.lists.add(index)
         elif pa.types.is_nested(kind):
@@ -46,6 +48,12 @@ class ParquetPart(Part):
             with_nulls = {c.path_in_schema for c in chunks if c.num_values and not _known_full(c.statistics)}
             # pandas stores an index that has no name as a column of its own.
             fields = [field for field in content.schema_arrow if not field.name.startswith("__index_level_")]
+            index = (content.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        fields.sort(key=lambda field: field.name not in index)  # stored last, where it would be taken for the decision
+        if fields and fields[0].name in index:
+            self.remark = (
+                f"pandas' index {fields[0].name!r} is a column of {file.path}; leave it out if it is only an id"
+            )
         self._stored_names = [field.name for field in fields]
         self._starts = offsets_of([group.num_rows for group in groups])
         self.schema, self.rows = arrow_schema(fields, with_nulls), int(self._starts[-1])

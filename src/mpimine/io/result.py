@@ -47,6 +47,7 @@ class Result(ABC):
     def save(self, path: str | PathLike[str]) -> None:
         """Write the whole result as HDF5, CSV or Parquet, by the suffix. Collective."""
         with Team(self.comm) as team:
+            team.require_same(path=Path(path))
             check_output(team, Path(path), SUFFIXES)
             with whole_or_nothing(team, Path(path)) as scratch:
                 self.write(team, scratch, Path(path).suffix)

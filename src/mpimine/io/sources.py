@@ -38,6 +38,7 @@ def table_in(team: Team, files: list[InputFile], options: ReadOptions) -> Table:
         from mpimine.io.text.table import TextTable
 
         table = TextTable(team, files, options)
+    table.folder_columns = list(files[0].constants)
     return _with_decimal(table, options)
 
 

@@ -40,7 +40,12 @@ def text_of_objects(values: Iterable[Any], encoding: str = "utf-8") -> pa.Array:
     def spell(value: Any) -> str:
         if isinstance(value, bytes):
             return value.decode(encoding)
-        return "" if value is None or (isinstance(value, float | np.floating) and np.isnan(value)) else str(value)
+        # As Arrow spells them, since another rank may hold the same column with a type.
+        if isinstance(value, bool | np.bool_):
+            return str(value).lower()
+        if isinstance(value, float | np.floating):
+            return "" if np.isnan(value) else str(value).removesuffix(".0")
+        return "" if value is None else str(value)
 
     return trimmed(pa.array(map(spell, values), pa.string()))
 

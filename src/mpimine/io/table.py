@@ -68,6 +68,7 @@ def rows_in(block: Block) -> int:
 class Table(ABC):
     decimal: str | None = None  # the decimal mark, where the user gave it
     delimiter: str | None = None
+    folder_columns: Sequence[str] = ()  # those that `name=value` folders add
     rows: int | None = None  # on this rank, where known before reading
 
     def __init__(self, schema: Schema, where: str) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from mpi4py import MPI
 
+from mpimine.io.files import paths_in
 from mpimine.itemsets.driver import run_itemsets
 from mpimine.itemsets.result import Itemsets
 from mpimine.parallel.team import Team
@@ -24,4 +25,5 @@ def frequent_itemsets(
     [(('jam',), 2), (('milk', 'bread'), 2)]
     """
     with Team(comm) as team:
+        team.require_same(path=paths_in(baskets), min_support=min_support, **options)
         return run_itemsets(team, baskets, min_support=min_support, **options)

@@ -33,10 +33,10 @@ def shared_vocabulary(team: Team, keys: Keys) -> tuple[Array, Keys]:
     return _numbers_in(union, keys), union
 
 
-def shared_numbers(team: Team, columns: list[Keys]) -> list[Array]:
-    """As `shared_vocabulary`'s numbers, for many small dictionaries in one pass."""
+def shared_vocabularies(team: Team, columns: list[Keys]) -> list[tuple[Array, Keys]]:
+    """As `shared_vocabulary`, for many small dictionaries in one pass."""
     unions = fold(team, columns, lambda first, second: list(map(_union, first, second)))
-    return [_numbers_in(union, keys) for union, keys in zip(unions, columns, strict=True)]
+    return [(_numbers_in(union, keys), union) for union, keys in zip(unions, columns, strict=True)]
 
 
 def _numbers_in(union: Keys, keys: Keys) -> Array:

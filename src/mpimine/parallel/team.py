@@ -9,7 +9,7 @@ import os
 import pickle
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from functools import partial
 from types import TracebackType
@@ -124,6 +124,17 @@ class Team:
         layout = (np.diff(offsets).tolist(), offsets[:-1].tolist())
         self.run(lambda: self.comm.Iallgatherv(mine, [data, layout, MPI.BYTE]), mine.nbytes)
         return [pickle.loads(part.data) for part in np.split(data, offsets[1:-1])]
+
+    def require_same(self, **arguments: object) -> None:
+        """Refuse a call whose ranks were given different arguments: they would part ways."""
+        spelled = {k: str(sorted(map(str, v)) if isinstance(v, Set) else v) for k, v in arguments.items()}
+        first, *others = self.allgather(spelled)
+        for rank, other in enumerate(others, 1):
+            if name := min((name for name, _ in first.items() ^ other.items()), default=None):
+                raise UserError(
+                    f"`{name}` is {first.get(name)} on rank 0 but {other.get(name)} on rank {rank}; all ranks of a "
+                    "call must give the same, so use a `comm` of their own for calls that differ"
+                )
 
     def broadcast(self, value: T | None) -> T:
         """Rank 0's value, of any size."""

@@ -4,6 +4,7 @@ from typing import Any
 
 from mpi4py import MPI
 
+from mpimine.io.files import paths_in
 from mpimine.itemsets.result import Itemsets
 from mpimine.parallel.team import Team
 from mpimine.rules.driver import run_rules
@@ -24,4 +25,5 @@ def association_rules(baskets: Any, *, comm: MPI.Comm | None = None, **options: 
     if comm is None and isinstance(baskets, Itemsets):
         comm = baskets.comm
     with Team(comm) as team:
+        team.require_same(path=paths_in(baskets), **options)
         return run_rules(team, baskets, **options)

@@ -67,6 +67,7 @@ class Rules(Result):
         """
         with Team(self.comm) as team:
             names = set(map(item_name, [basket] if isinstance(basket, str) else basket))
+            team.require_same(basket=names)
             in_basket = np.array([name in names for name in self.itemsets.item_names], bool)
             found = fold(team, best_rules(self.table, in_basket, self.itemsets.labels()), list.__add__)
         ranked: dict[int, Recommendation] = {}

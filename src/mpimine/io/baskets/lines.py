@@ -7,13 +7,13 @@ from itertools import chain
 
 from mpimine.errors import UserError
 from mpimine.io.baskets.builder import BasketBuilder, Baskets
-from mpimine.io.baskets.tables import NO, YES
+from mpimine.io.baskets.mistaken import other_layout, warn_of_titles
 from mpimine.io.files import InputFile
 from mpimine.io.options import BLANKS, ReadOptions
 from mpimine.io.strings import is_filled, keys_of
 from mpimine.io.text.arff import is_arff
 from mpimine.io.text.cells import split_rows
-from mpimine.io.text.dialect import DELIMITERS, is_number, only_numbers, sample_rows, skip_preamble, table_delimiter
+from mpimine.io.text.dialect import DELIMITERS, sample_rows, skip_preamble
 from mpimine.io.text.file import TextFile
 from mpimine.io.text.ranges import pieces
 from mpimine.io.text.table import decoded
@@ -27,7 +27,7 @@ ITEM_NAME = re.compile(r"@ITEM=([^=]*)=(.*)")
 
 
 def read_lines(team: Team, files: list[InputFile], options: ReadOptions, check_layout: bool) -> Baskets:
-    texts, has_remarks = team.on_root(lambda: _describe(files, options, check_layout))
+    texts, has_remarks = team.on_root(lambda: _describe(team, files, options, check_layout))
     builder = BasketBuilder()
     given: dict[str, str] = {}
     for piece in pieces(team, texts):
@@ -43,9 +43,12 @@ def read_lines(team: Team, files: list[InputFile], options: ReadOptions, check_l
     return builder.finish(team)
 
 
-def _describe(files: list[InputFile], options: ReadOptions, check_layout: bool) -> tuple[list[TextFile], bool]:
+def _describe(
+    team: Team, files: list[InputFile], options: ReadOptions, check_layout: bool
+) -> tuple[list[TextFile], bool]:
     """The files' dialect, and whether lines that start with @, # or % are remarks: so only among numbered items."""
-    texts, options = [TextFile(file, options.encoding) for file in files], replace(options)
+    texts = [TextFile(file, options.encoding) for file in files]
+    options = replace(options, skip_lines=(options.skip_lines or 0) + 1 if options.header else options.skip_lines)
     heads = [skip_preamble(text, options) for text in texts]
     where = files[0].path
     if is_arff(heads[0]):
@@ -61,6 +64,8 @@ def _describe(files: list[InputFile], options: ReadOptions, check_layout: bool) 
     delimiter = options.delimiter or (BLANKS if numbered or is_spmf else _delimiter(lines, str(where)))
     for text in texts:
         text.delimiter = delimiter
+    if check_layout and not (is_spmf or numbered) and options.skip_lines is None and not options.no_header:
+        warn_of_titles(team, [set(cells) - {""} for _, cells in sample_rows(heads[0], delimiter)], str(where))
     return texts, is_spmf or numbered
 
 
@@ -77,35 +82,3 @@ def _delimiter(lines: list[bytes], where: str) -> str:
     if "," in (best, second) and not any(re.search(rb",(?! )", line) for line in bare):  # as in "beans, red"
         return second if best == "," else best
     raise UserError(f"{where} has both {best!r} and {second!r} between its items; pick one with --delimiter")
-
-
-def other_layout(lines: list[bytes], options: ReadOptions) -> str | None:
-    """What the first lines look like, with the cure, unless they look like baskets."""
-    rows = [cells for _, cells in sample_rows(lines, options.delimiter or table_delimiter(lines), 2000)]
-    if len(rows) > 2 and sum(map(bool, rows[0])) == 1 and len({len(cells) for cells in rows[1:]}) == 1:
-        return _table_layout(rows) or _table_layout(rows[1:])  # under a title
-    return _table_layout(rows)
-
-
-def _table_layout(rows: list[list[str]]) -> str | None:
-    if len(rows) < 2 or len({len(cells) for cells in rows}) > 1 or len(rows[0]) < 2:
-        return None
-    first, body = rows[0], rows[1:]
-    columns = list(zip(*body, strict=True))
-    is_flags = [{cell.lower() for cell in column} <= YES | NO and any(column) for column in columns]
-    values = set(chain.from_iterable(body))
-    has_header = all(first[1:]) and not any(is_number(name) or name in values for name in first if name)
-    if all(is_flags[1:]) and (is_flags[0] or len(first) > 2) and (has_header or len(first) > 2):
-        return "a one-hot table: use --layout onehot"
-    is_padded = any(not row[-1] for row in body) and not any(only_numbers(list(column)) for column in columns)
-    repeats = any(len(set(column)) < len(column) for column in columns)
-    has_numbers = any(any(column) and only_numbers(list(column)) for column in columns)
-    ids = set(columns[0])
-    has_ids = len(body) / 50 < len(ids) < len(body) and len(first) <= 4 and ids.isdisjoint(chain(*columns[1:]))
-    numbered_words = only_numbers(list(ids)) and not only_numbers(list(columns[1]))
-    if not is_padded and (
-        (has_header and (has_numbers or (repeats and len(body) > 2)))
-        or (has_ids and (numbered_words or len(body) > 20))
-    ):
-        return "a table with one item a row: use --layout long, with --basket-column and --item-column"
-    return None

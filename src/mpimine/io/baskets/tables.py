@@ -1,5 +1,7 @@
 """Baskets that a table holds: one item a row, one item a column, or a list in each cell."""
 
+import re
+
 import numpy as np
 
 from mpimine.arrays import Array, joined, offsets_of
@@ -12,8 +14,8 @@ from mpimine.parallel.dictionary import owned_numbers
 from mpimine.parallel.shuffle import Route
 from mpimine.parallel.team import Team
 
-YES = {"1", "1.0", "1,0", "true", "t", "yes", "y", "x"}
-NO = {"0", "0.0", "0,0", "false", "f", "no", "n", "", "?"}
+YES = r"1(?:[.,]0+)?(?:e\+?0+)?|true|t|yes|y|x"
+NO = r"0(?:[.,]0+)?(?:e\+?0+)?|false|f|no|n|\?|"
 
 
 def read_long(team: Team, table: Table, basket_column: int, item_column: int) -> Baskets:
@@ -74,13 +76,14 @@ def _flags(values: Column, name: str) -> Array:
         present = values == 1
         known = present | (values == 0) | (values != values)
     else:
-        import pyarrow.compute as pc
+        from mpimine.io.strings import as_text
 
-        from mpimine.io.strings import as_text, is_among
-
-        values = pc.ascii_lower(as_text(values))
-        present = is_among(values, YES)
-        known = present | is_among(values, NO)
+        values = as_text(values).dictionary_encode()
+        spellings, cells = [text.lower() for text in values.dictionary.to_pylist()], values.indices.to_numpy()
+        present, known = (
+            np.array([bool(re.fullmatch(pattern, text)) for text in spellings], bool)[cells]
+            for pattern in (YES, f"{YES}|{NO}")
+        )
     if not known.all():
         raise UserError(
             f"column {name!r} holds {values[int(known.argmin())]}, where a one-hot table has 0, 1, true or false. "

@@ -40,6 +40,8 @@ def skip_preamble(text: TextFile, options: ReadOptions) -> list[bytes]:
     if hint and options.delimiter is None:
         options.delimiter = hint[1].decode()
     skipped = max(options.skip_lines or 0, bool(hint))
+    if lines and (options.skip_lines or 0) > len(lines):
+        raise UserError(f"--skip-lines {options.skip_lines} is more than the {len(lines)} lines of {text.file.path}")
     text.start += sum(map(len, lines[:skipped]))
     return lines[skipped:]
 
@@ -63,7 +65,8 @@ def table_delimiter(lines: list[bytes]) -> str:
     best = max(DELIMITERS, key=agreeing.__getitem__)
     # Text is full of blanks, so they must do better than every real delimiter, and clearly so unless among numbers.
     among_numbers = all(only_numbers(cells) for _, cells in samples[BLANKS][1:])
-    if agreeing[BLANKS] > agreeing[best] * (1 if among_numbers else 2):
+    are_decimal_marks = among_numbers and best == "," and not all(only_numbers(cells) for _, cells in samples[best][1:])
+    if agreeing[BLANKS] + are_decimal_marks > agreeing[best] * (1 if among_numbers else 2):
         return BLANKS
     return best if agreeing[best] else ";"  # a single column; its commas can only be decimal marks
 
@@ -91,17 +94,32 @@ def read_layout(text: TextFile, lines: list[bytes], options: ReadOptions) -> Lay
         )
     first = rows[0][1]
     header: list[str] = []
-    if not options.no_header and not only_numbers(first):
+    is_from_pandas = len(first) > 2 and not first[0] and _counts_up(first[1:])
+    if options.header or (not options.no_header and (is_from_pandas or not only_numbers(first))):
         header, rows = _uncommented(first), rows[1:]
     text.start += sum(map(len, lines[: rows[0][0]] if rows else lines))
     body = [cells for _, cells in rows]
-    width = max(len(header), _usual_width(rows)[0]) if header else _usual_width(rows)[0]
-    header += [""] * (width - len(header))
+    if text.delimiter in (BLANKS, "\t") and _has_row_names(header, body):
+        header = ["", *header]
+    width = max(len(header), _usual_width(rows)[0])
     # A filled cell past the header's end is left for the reader to refuse, with its line.
-    limit = len(_uncommented(first)) if any(header) else width
+    limit = len(header) if any(header) else width
+    header = header + [""] * (width - len(header))
     positions = [i for i in range(limit) if header[i] or any(i < len(cells) and cells[i] for cells in body)]
-    names = [header[position] or str(index) for index, position in enumerate(positions)]
-    return Layout(names, positions, width, _remarks(text, above, header, body))
+    taken = set(header)
+    names = [header[at] or (f"unnamed {i}" if str(i) in taken else str(i)) for i, at in enumerate(positions)]
+    return Layout(names, positions, width, _remarks(text, above, header, names, body))
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """Whether they are 0, 1, 2, ..., as pandas calls columns that have no names."""
+    return cells == list(map(str, range(len(cells))))
+
+
+def _has_row_names(header: list[str], body: list[list[str]]) -> bool:
+    """As R's write.table leaves them: each row starts with its own name, and the header has no cell for that."""
+    is_one_short = all(len(cells) == len(header) + 1 and cells[-1] for cells in body)
+    return bool(header) and is_one_short and len({cells[0] for cells in body}) == len(body) > 1
 
 
 def _uncommented(cells: list[str]) -> list[str]:
@@ -142,14 +160,27 @@ def _may_be_decimal_commas(title: Row, rows: list[Row], delimiter: str, options:
     return delimiter == "," and options.delimiter is None and digits and not title[1][0].startswith("#")
 
 
-def _remarks(text: TextFile, titles: list[Row], header: list[str], body: list[list[str]]) -> list[str]:
+def _remarks(
+    text: TextFile, titles: list[Row], header: list[str], names: list[str], body: list[list[str]]
+) -> list[str]:
     remarks = []
     if titles:
         first = " ".join(filter(None, titles[0][1]))[:60]
         remarks.append(f"skipped {len(titles)} title line(s) of {text.file.path}, from {first!r}")
     if any(header) and not header[0] and any(row[0] for row in body):
-        remarks.append(f"the first column of {text.file.path} has no name; if it only numbers the rows, leave out `0`")
+        remarks.append(
+            f"the first column of {text.file.path} has no name; if it numbers the rows, leave out `{names[0]}`"
+        )
+    unnamed = sum(not name and any(row[i : i + 1] > [""] for row in body) for i, name in enumerate(header) if i)
+    if any(header) and unnamed:
+        remarks.append(
+            f"the header of {text.file.path} leaves {unnamed} column(s) without a name; "
+            "if the real header lies below it, use --skip-lines"
+        )
+    if not any(header) and body and _counts_up(body[0]) and (len(body[0]) > 2 or "." in "".join(body[-1])):
+        remarks.append(f"the first line of {text.file.path} is read as data; if it names the columns, use --header")
     recurring = sum(any(i < len(row) and row[i] == name for row in body) for i, name in enumerate(header) if name)
-    if 2 * recurring > len(header):
+    numbers = sum(bool(is_number(name)) for name in header)
+    if recurring and not only_numbers(header) and 2 * (recurring + numbers) > len(header):
         remarks.append(f"the header of {text.file.path} recurs among its values; if it is data, use --no-header")
     return remarks

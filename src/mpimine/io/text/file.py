@@ -58,8 +58,9 @@ class TextFile:
             yield
         except UnicodeError as error:
             line = "" if offset is None else f" at line {self.line_at(offset + getattr(error, 'start', 0))}"
+            others = " or ".join(name for name in ("utf-8", "cp1252", "utf-16") if name != self.encoding)
             raise UserError(
-                f"{self.file.path} is not {self.encoding} text{line}; name its --encoding, such as cp1252 or utf-16"
+                f"{self.file.path} is not {self.encoding} text{line}; name its --encoding, such as {others}"
             ) from None
 
     def head(self, start: int = 0, lines: int = 30) -> bytes:
