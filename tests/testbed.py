@@ -58,6 +58,8 @@ class Sandbox(ExitStack):
         self._holder = self.enter_context(subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         assert self._holder.stdout.readline(), "making namespaces needs root"
         self.shell("ip link set lo up; ip address add 127.0.0.2/8 dev lo")  # SLURM resolves nothing with only one
+        # Each new SLURM numbers its jobs from 1, and MPICH hangs on what a killed job of the same number left here.
+        self.shell("mount -t tmpfs none /dev/shm")
 
     def start(self, words, output=subprocess.PIPE, **variables):
         inside = ["nsenter", f"--target={self._holder.pid}", "--net", "--mount", "env", "-C", self.folder, *words]
