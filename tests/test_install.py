@@ -47,7 +47,8 @@ def assert_every_job_runs(folder, mpirun, **variables):
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
 def test_with_the_mpich_wheel(built, tmp_path, source):
-    install(tmp_path, f"mpimine[mpich] @ git+{ROOT.as_uri()}" if source == "git" else f"{built[source]}[mpich]")
+    from_git = f"mpimine[mpich] @ git+file://localhost{ROOT}"  # an older pip wants a host in the URL
+    install(tmp_path, from_git if source == "git" else f"{built[source]}[mpich]")
     assert_every_job_runs(tmp_path, tmp_path / "bin/mpirun")
 
 
