@@ -19,7 +19,13 @@ RANKS = st.integers(1, 4)
 MEASURES = {"discernibility": references.disc, "positive-region": references.positive}
 CRITERIA = st.sampled_from(list(MEASURES))
 # Thresholds so low that small tables take the paths meant for large ones.
-LARGE_PATHS = {"core.halving.LIGHT_CELLS": 0, "core.reduct.LIGHT_CELLS": 0, "core.values.SMALL_DICTIONARY": 1}
+LARGE_PATHS = {
+    "core.halving.LIGHT_CELLS": 0,
+    "core.halving.TURN_CELLS": 4,
+    "core.halving.LEAST_MESSAGE_CELLS": 0,
+    "core.reduct.LIGHT_CELLS": 0,
+    "core.values.SMALL_DICTIONARY": 1,
+}
 PATHS = st.sampled_from([{}, LARGE_PATHS])
 
 

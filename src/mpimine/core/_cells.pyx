@@ -30,9 +30,9 @@ def tally(const uint32_t[::1] cells, const int64_t[:] weights, int64_t row, int6
 
 
 def pack(const code_t[:, ::1] codes, const int64_t[::1] columns, const uint64_t[::1] least, const int64_t[::1] starts,
-         uint64_t[:, ::1] cells):
-    """Put each code of column `columns[k]`, less `least[k]`, at bit `starts[k]` of its row. Starts ascend."""
-    cdef Py_ssize_t first = 0, row, k, count, column, word
+         const int64_t[:] weights, const int64_t[:] first_rows, uint64_t[:, ::1] cells):
+    """Put each code of column `columns[k]`, less `least[k]`, at bit `starts[k]` of its cell. Starts ascend."""
+    cdef Py_ssize_t first = 0, row, k, count, column, word, key_words = cells.shape[1] - 2
     cdef int shift
     cdef uint64_t base
     cdef uint64_t words[256]  # one word of a block of rows, so that the inner loop has constant shifts
@@ -48,6 +48,8 @@ def pack(const code_t[:, ::1] codes, const int64_t[::1] columns, const uint64_t[
             if k + 1 == len(columns) or starts[k + 1] >> 6 != word:
                 for row in range(count):
                     cells[first + row, word] = words[row]
+        for row in range(first, first + count):
+            cells[row, key_words], cells[row, key_words + 1] = weights[row], first_rows[row]
         first += count
 
 

@@ -10,7 +10,8 @@ from mpimine.core._cells import buckets_of, pack
 from mpimine.core._groups import Groups
 from mpimine.core.counting import Counter, CountingTable
 from mpimine.errors import UserError
-from mpimine.parallel.shuffle import Route, fold
+from mpimine.native._order import group_order
+from mpimine.parallel.shuffle import exchange, fold
 from mpimine.parallel.team import Team
 
 SAMPLE_PAIRS = 2000
@@ -58,15 +59,19 @@ class Cells:
     def take(self, rows: Array) -> "Cells":
         return replace(self, table=self.table[rows])
 
-    def sent(self, team: Team, destinations: Array) -> "Cells":
-        table = Route(team, destinations).send(self.table) if team.size > 1 else self.table
+    def sent(self, team: Team, counts: Array, order: Array) -> "Cells":
+        """Send the next `counts[r]` cells of `order` to each rank r."""
+        table = exchange(team, self.table, counts, order)
         if len(table) >= MOST_CELLS:
             raise UserError(f"one rank would hold over {MOST_CELLS:,} distinct rows, the limit; use more ranks")
         return replace(self, table=table)
 
     def shuffled(self, team: Team, mask: Array) -> "Cells":
         """The same cells, with each class of `mask` on one rank."""
-        return self.sent(team, buckets_of(self.table, mask, team.size))
+        if team.size == 1:
+            return self
+        order, counts = group_order(buckets_of(self.table, mask, team.size), team.size)
+        return self.sent(team, counts, order)
 
     def combined(self, mask: Array) -> "Cells":
         """The counting table of the masked attributes alone, without first rows."""
@@ -94,8 +99,7 @@ def pack_cells(team: Team, counts: CountingTable) -> Cells:
         starts.append(end if end % 64 + width <= 64 else end + -end % 64)
         end = starts[-1] + width
     table = np.empty((len(codes), -(-end // 64) + 2), np.uint64)
-    pack(codes, np.array(order, np.int64), least, np.array(starts, np.int64), table)
-    table[:, -2], table[:, -1] = counts.weights, counts.first_rows
+    pack(codes, np.array(order, np.int64), least, np.array(starts, np.int64), counts.weights, counts.first_rows, table)
     return Cells(table, order, np.array(starts, np.int64), np.array(bits, np.int64))
 
 

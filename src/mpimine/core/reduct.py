@@ -27,10 +27,9 @@ def _grow(team: Team, cells: Cells, needed: list[int], loss: Callable[[Mixing], 
         mask = cells.mask(chosen)
         candidates = sorted(set(range(cells.attribute_count)) - set(chosen))
         if not classes_are_local:  # once they are, refining them keeps them so
-            ranks = buckets_of(cells.table, mask, team.size)
-            loads = team.allreduce(np.bincount(ranks, minlength=team.size))
+            loads = team.allreduce(np.bincount(buckets_of(cells.table, mask, team.size), minlength=team.size))
             if classes_are_local := loads.max() <= 1.5 * loads.mean() + LIGHT_CELLS:
-                cells = cells.sent(team, ranks)
+                cells = cells.shuffled(team, mask)
         if classes_are_local:
             cells = cells.take(cells.groups().undecided(mask)[0])
             refinements = np.array([cells.field_mask([field]) for field in np.argsort(cells.order)[candidates]])

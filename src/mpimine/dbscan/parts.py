@@ -10,7 +10,7 @@ from mpimine.dbscan._tree import Tree
 from mpimine.dbscan.geometry import Geometry
 from mpimine.dbscan.partition import MOST_POINTS, Owned, split_further
 from mpimine.errors import UserError
-from mpimine.native._keys import group_order
+from mpimine.native._order import group_order
 from mpimine.parallel.shuffle import Route
 from mpimine.parallel.team import Team
 

@@ -1,4 +1,4 @@
-"""Number distinct byte strings in the order first seen, and sort by such numbers.
+"""Number distinct byte strings in the order first seen.
 
 A slot of the hash table holds a hash's upper half above the key's number plus one; 0 is a free slot. The slot's
 position comes from the same upper bits, so the table grows without reading a key. Only the bytes decide equality.
@@ -14,10 +14,6 @@ from mpimine.native.bits cimport mix, prefetch
 import numpy as np
 
 from mpimine.errors import UserError
-
-ctypedef fused index_t:
-    uint32_t
-    int64_t
 
 cdef enum:
     BATCH = 32  # keys whose slots are fetched from memory together
@@ -219,22 +215,3 @@ def gather_keys(const uint8_t[::1] data, const int64_t[::1] starts, const int64_
         if offsets[i + 1] > offsets[i]:
             memcpy(&out[offsets[i]], &data[starts[i]], offsets[i + 1] - offsets[i])
     return gathered
-
-
-def group_order(const uint32_t[::1] groups, Py_ssize_t group_count):
-    """A counting sort: the stable order that brings equal groups together, and each group's size."""
-    counts = np.zeros(group_count, np.int64)
-    cdef int64_t[::1] sizes = counts
-    cdef Py_ssize_t i
-    for i in range(len(groups)):
-        sizes[groups[i]] += 1
-    order = np.empty(len(groups), np.uint32 if len(groups) < 1LL << 32 else np.int64)
-    place(groups, np.cumsum(counts) - counts, order)
-    return order, counts
-
-
-def place(const uint32_t[::1] groups, int64_t[::1] cursors, index_t[::1] order):
-    cdef Py_ssize_t i
-    for i in range(len(groups)):
-        order[cursors[groups[i]]] = i
-        cursors[groups[i]] += 1

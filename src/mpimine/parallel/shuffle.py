@@ -10,7 +10,7 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine.arrays import INDEX_ROWS, Array, offsets_of, spans
-from mpimine.native._keys import group_order
+from mpimine.native._order import group_order, pick_rows
 from mpimine.native.keys import bytes_of
 from mpimine.parallel.team import MESSAGE_BYTES, Team
 
@@ -44,6 +44,7 @@ class Traffic:
     def carry(self, rows: Array, order: Array | None = None) -> Array:
         """Send the first of `rows[order]` to rank 0, the next to rank 1, and so on. Returns what came, by source."""
         team, row_bytes = self.team, max(1, np.empty(rows.shape[1:], rows.dtype).nbytes)
+        rows = rows if order is None else np.ascontiguousarray(rows)
         received = np.empty((int(self.incoming.sum()), *rows.shape[1:]), rows.dtype)
         step = max(1, max(ROUND_BYTES // team.size, LEAST_PEER_BYTES) // row_bytes)
         source = _Side(team, rows, self.outgoing, step, in_place=order is None)
@@ -94,9 +95,8 @@ class _Side:
 def _pick(rows: Array, order: Array | None, start: int, out: Array) -> None:
     if order is None:
         out[:] = rows[start : start + len(out)]
-        return
-    for span in spans(0, len(out), INDEX_ROWS):
-        rows.take(order[start:][span], axis=0, out=out[span], mode="clip")
+    elif len(out):
+        pick_rows(bytes_of(rows), order[start : start + len(out)], out[:1].nbytes, bytes_of(out))
 
 
 def exchange(team: Team, rows: Array, counts: Array, order: Array | None = None) -> Array:

@@ -8,7 +8,7 @@ from mpimine.arrays import Array, joined, offsets_of
 from mpimine.errors import UserError
 from mpimine.io.baskets.builder import BasketBuilder, Baskets, Names, agree_on_items, require_few_items
 from mpimine.io.table import Block, Column, Table
-from mpimine.native._keys import group_order
+from mpimine.native._order import group_order
 from mpimine.native.keys import Keys
 from mpimine.parallel.dictionary import owned_numbers
 from mpimine.parallel.shuffle import Route
