@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from launching import share
 
-from mpimine import UserError
+from mpimine import UserError, load
 from mpimine.core import find_core
 from mpimine.dbscan import DBSCAN
 from mpimine.itemsets import frequent_itemsets
@@ -68,6 +68,35 @@ def counts_of(comm, data, options):
 def test_items_come_back_as_the_caller_gave_them(on_ranks, ranks, data, options):
     found = on_ranks(ranks, counts_of, data, {"min_count": 2, **options})[0]
     assert found == set(map(frozenset, [{10}, {20}, {10, 20}]))
+
+
+def reloaded_items(comm, path):
+    association_rules([[-1, "07", 2.0], [-1, "07", 2]], min_count=2, comm=comm).save(path)
+    return {found.item for found in load(path).recommend(["07"]) + load(path).recommend([2])}
+
+
+def test_integer_items_are_still_integers_after_loading(on_ranks, tmp_path):
+    assert on_ranks(1, reloaded_items, tmp_path / "rules.h5") == [{-1, "07", 2}]
+
+
+def rows_read(comm, path):
+    return find_core(path, comm=comm).rows
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        (TABLE * 2, 24),
+        (("\ufeff" + TABLE + "red,1,yes\n" * 1000) * 3, 3036),
+        ('\ufeff"a","b"\r\nx,y\r\n\r\n' * 3, 3),
+        ("a,b\na,x\na,b\ny,b\n", 3),  # its names are values too, so the like row is data
+    ],
+    ids=["twice", "far apart", "quoted", "ambiguous"],
+)
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_joined_files_count_no_header_as_a_row(on_ranks, tmp_path, ranks, content, rows):
+    (tmp_path / "joined.csv").write_text(content, "utf-8")
+    assert on_ranks(ranks, rows_read, tmp_path / "joined.csv")[0] == rows
 
 
 def test_one_hot_rows_are_not_taken_for_baskets_of_flags(on_ranks, tmp_path):

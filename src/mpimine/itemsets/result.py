@@ -123,7 +123,9 @@ class Itemsets(Result):
             yield pa.table({"itemset": itemsets, "count": block.counts, "support": block.counts / self.transactions})
 
     def item_datasets(self) -> Whole:
-        return {"item_names": self.item_names, "item_counts": self.item_counts}
+        datasets: Whole = {"item_names": self.item_names, "item_counts": self.item_counts}
+        integers = [name in self.originals and name.removeprefix("-").isdecimal() for name in self.item_names]
+        return {**datasets, "integer_items": np.flatnonzero(integers)} if any(integers) else datasets
 
     def datasets(self, team: Team) -> Spread:
         rows = int(self.trie.own_by_length.sum())
@@ -153,6 +155,7 @@ class Itemsets(Result):
             parts.append(records_of(Block(offsets - offsets[0], items, group["count"][span])))
         trie, names = Trie(team, joined(parts, np.uint32, 3)), file["item_names"].asstr()[:].tolist()
         parameters, totals = (json.loads(file.attrs[name]) for name in ("parameters", "totals"))
+        integers = file["integer_items"][:] if "integer_items" in file else ()
         # A file of rules keeps these one level down.
         return cls.of(
             team,
@@ -161,6 +164,7 @@ class Itemsets(Result):
             file["item_counts"][:],
             parameters.get("itemsets", parameters),
             **totals.get("itemsets", totals),
+            originals={names[item]: int(names[item]) for item in integers},
         )
 
 

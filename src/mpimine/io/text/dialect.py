@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from mpimine.errors import UserError
@@ -29,6 +29,7 @@ class Layout:
     positions: list[int]  # columns with neither a name nor values, as a trailing delimiter makes, are left out
     width: int
     remarks: list[str]
+    header: dict[int, str] = field(default_factory=dict)  # by position; empty where a data row might equal it
 
 
 def skip_preamble(text: TextFile, options: ReadOptions) -> list[bytes]:
@@ -108,7 +109,15 @@ def read_layout(text: TextFile, lines: list[bytes], options: ReadOptions) -> Lay
     positions = [i for i in range(limit) if header[i] or any(i < len(cells) and cells[i] for cells in body)]
     taken = set(header)
     names = [header[at] or (f"unnamed {i}" if str(i) in taken else str(i)) for i, at in enumerate(positions)]
-    return Layout(names, positions, width, _remarks(text, above, header, names, body))
+    named = {at: name for at, name in enumerate(header) if name}
+    matches = {sum(at < len(cells) and cells[at] in spellings_of(name) for at, name in named.items()) for cells in body}
+    is_unlike_data = matches <= {0, len(named)} and not only_numbers(header)
+    return Layout(names, positions, width, _remarks(text, above, header, names, body), named if is_unlike_data else {})
+
+
+def spellings_of(name: str) -> tuple[str, ...]:
+    """How a header's cell reads in the middle of joined files, where its BOM or comment mark is still on it."""
+    return name, f"\ufeff{name}", f'\ufeff"{name}"', f"# {name}"
 
 
 def _counts_up(cells: list[str]) -> bool:
@@ -182,5 +191,5 @@ def _remarks(
     recurring = sum(any(i < len(row) and row[i] == name for row in body) for i, name in enumerate(header) if name)
     numbers = sum(bool(is_number(name)) for name in header)
     if recurring and not only_numbers(header) and 2 * (recurring + numbers) > len(header):
-        remarks.append(f"the header of {text.file.path} recurs among its values; if it is data, use --no-header")
+        remarks.append(f"the header of {text.file.path} recurs below it; if it is data, use --no-header")
     return remarks

@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from mpimine.arrays import Array, offsets_of
@@ -17,7 +18,7 @@ from mpimine.io.strings import is_filled, trimmed
 from mpimine.io.table import Block, Column, Schema, Table
 from mpimine.io.text import arff
 from mpimine.io.text.cells import Rows, split_rows
-from mpimine.io.text.dialect import Layout, read_layout, skip_preamble
+from mpimine.io.text.dialect import Layout, read_layout, skip_preamble, spellings_of
 from mpimine.io.text.file import Piece, TextFile
 from mpimine.io.text.ranges import pieces
 from mpimine.parallel.slabs import slab
@@ -44,6 +45,7 @@ class TextTable(Table):
             layout = self._layouts[piece.text.file.path]
             positions = [layout.positions[column] for column in stored_columns(columns, len(layout.names))]
             block = _read_regular(piece, layout, positions) or _read_irregular(piece, layout, positions)
+            block = _without_repeated_headers(block, layout, positions)
             if len(block[0]):
                 yield with_constants(block, columns, len(layout.names), piece.text.file)
 
@@ -88,6 +90,20 @@ def _read_regular(piece: Piece, layout: Layout, positions: list[int]) -> list[Co
         if not maybe_blank.any():
             return [cells[position] for position in positions]
     return None
+
+
+def _without_repeated_headers(block: list[Column], layout: Layout, positions: list[int]) -> list[Column]:
+    """Files joined by `cat`, and reports printed in pages, have their header again and again."""
+    named = {position: cells for position, cells in zip(positions, block, strict=True) if position in layout.header}
+    if len(named) < 2:
+        return block
+    last = max(named)
+    repeats = pc.equal(named.pop(last), layout.header[last])
+    if not repeats.true_count:
+        return block
+    for position, cells in named.items():
+        repeats = pc.and_(repeats, pc.is_in(cells, pa.array(spellings_of(layout.header[position]))))
+    return [pc.filter(cells, pc.invert(repeats)) for cells in block]
 
 
 def _check_encoding(piece: Piece) -> None:
