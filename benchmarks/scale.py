@@ -9,11 +9,18 @@ from benchmarks.race import run
 from benchmarks.running import Row, Run, median_of, mpimine
 from benchmarks.workloads import Workload
 
+
+def tenfold(workload: Workload) -> Workload:
+    return replace(workload, title="The same, with ten times the rows", rows=10 * workload.rows)
+
+
 RANKS = (19, 64)
 SHARED = [
     workloads.CORE_PAPER,
     workloads.CORE_DISTINCT,
+    tenfold(workloads.CORE_DISTINCT),
     workloads.FARMS,
+    tenfold(workloads.FARMS),
     workloads.DENSE,
     workloads.BLOBS,
     workloads.HALOS,
@@ -54,7 +61,7 @@ def ten_times_the_rows() -> Iterator[Row]:
         workloads.RULES,
         replace(workloads.BLOBS, title="DBSCAN: 1 million points in the plane", rows=1_000_000, options=sparser),
     ]:
-        large = workloads.BLOBS if small.job == "dbscan" else replace(small, rows=10 * small.rows)
+        large = workloads.BLOBS if small.job == "dbscan" else tenfold(small)
         before, after = run(small), run(large)
         work = [sum(phase["seconds"] for phase in run.answer["phases"].values()) for run in (before, after)]
         yield {
