@@ -8,7 +8,7 @@ PYTEST := $(BIN)/python -m pytest -q
 KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd')
 HEADERS := $(shell find src -name '*.h')
 
-.PHONY: demo test test-cluster test-browser test-install test-checked lint benchmarks clean
+.PHONY: demo test test-openmpi test-cluster test-browser test-install test-checked lint benchmarks clean
 
 demo: .venv/built
 	@for job in core itemsets rules dbscan; do \
@@ -17,12 +17,16 @@ demo: .venv/built
 	done
 
 test: .venv/with-test
-	$(PYTEST) -n 2
+	$(PYTEST) -n 2 --dist worksteal
+
+# Needs Debian's openmpi-bin. Leaves out the slow cases in which the MPI library plays no part of its own.
+test-openmpi: .venv/with-test
+	$(PYTEST) -n 2 --dist worksteal --mpi=openmpi -m mpi --hypothesis-profile=brief \
+		-k 'not (each_phase and not write or memory_cap or generated_data or scikit_learns)'
 
 # Needs root, and Debian's slurm-wlm, munge, openmpi-bin, libpmix-dev and iproute2.
 test-cluster: .venv/with-test
 	$(PYTEST) -m cluster
-	$(PYTEST) -n 2 --mpi=openmpi -m mpi
 
 # Needs Chromium on the PATH.
 test-browser: .venv/with-test

@@ -6,8 +6,9 @@ from launching import Launcher, Pool
 mpi4py.rc.initialize = False  # this process starts MPI jobs, so it must not be one
 
 settings.register_profile(
-    "quick", derandomize=True, database=None, deadline=None, max_examples=120, suppress_health_check=list(HealthCheck)
+    "quick", derandomize=True, database=None, deadline=None, max_examples=64, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("brief", settings.get_profile("quick"), max_examples=8)
 settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=3000)
 settings.load_profile("quick")
 

@@ -5,10 +5,6 @@ import references
 from hypothesis import given
 from hypothesis import strategies as st
 from launching import share
-from sklearn import cluster
-from sklearn.base import clone
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from mpimine import UserError
 from mpimine.dbscan import DBSCAN
@@ -109,6 +105,8 @@ def test_spheres_follow_their_formulas(on_ranks, seed, where, min_samples, ranks
     ],
 )
 def test_labels_are_scikit_learns(on_ranks, ranks, metric, dimensions, eps):
+    from sklearn import cluster  # not at the top, where every rank would spend seconds on it
+
     rng = np.random.default_rng(ranks)
     points = rng.normal(0, 4, (6, dimensions))[rng.integers(0, 6, 4000)] + rng.normal(size=(4000, dimensions))
     theirs, their_eps = (np.radians(points), eps / 6371.0088) if metric == "haversine" else (points, eps)
@@ -174,6 +172,10 @@ def test_the_suggested_eps_parts_clusters_from_noise(on_ranks):
 
 
 def in_a_pipeline(comm):
+    from sklearn.base import clone
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
     model = clone(DBSCAN(comm=comm, min_samples=2).set_params(eps=0.2))
     pipeline = make_pipeline(StandardScaler(), model)
     labels = pipeline.fit_predict([[0, 0], [1, 0], [90, 90], [90, 91], [40, 40]])

@@ -40,8 +40,9 @@ def earlier_result(tmp_path, monkeypatch):
 
 
 def start(launcher, fault, phase, job, *options):
+    """Two ranks start sooner. The write, which could leave a false result, gets three."""
     words = [fault, phase, job, *sample_arguments(job), *options, "-o", "out.h5"]
-    return launcher.start(launcher.python(3, HERE / "faulty_job.py", *words))
+    return launcher.start(launcher.python(3 if phase == "write" else 2, HERE / "faulty_job.py", *words))
 
 
 @pytest.mark.parametrize("fault", FAULTS)
