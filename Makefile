@@ -63,7 +63,7 @@ clean:
 
 .venv/built: .venv/tools pyproject.toml setup.py $(KERNELS) $(HEADERS)
 	@echo "Installing mpimine and compiling its kernels, which takes a minute or two"
-	$(PIP) --no-build-isolation --editable '.[mpich]'
+	$(PIP) --no-build-isolation --editable '.[mpich,plots,pandas]'
 	$(BIN)/python -m compileall -q src
 	@touch $@
 
