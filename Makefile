@@ -19,7 +19,7 @@ demo: .venv/built
 test: .venv/with-test
 	$(PYTEST) -n 2 --dist worksteal
 
-# Needs Debian's openmpi-bin. Leaves out the slow cases in which the MPI library plays no part of its own.
+# Needs Debian's openmpi-bin. Leaves out the slowest cases, and repeats the faults in the write phase only.
 test-openmpi: .venv/with-test
 	$(PYTEST) -n 2 --dist worksteal --mpi=openmpi -m mpi --hypothesis-profile=brief \
 		-k 'not (each_phase and not write or memory_cap or generated_data or scikit_learns)'
