@@ -46,13 +46,17 @@ class Region:
     def write(self, data: Bytes) -> None:
         """Go on with these bytes."""
         view = memoryview(data)
+        for span in spans(0, len(view), WRITE_BACK_BYTES):
+            self._write(view[span])
+            self._start_write_back()
+
+    def _write(self, view: memoryview) -> None:
         begin = max(self._own_pages.start - self.position, 0)
         end = max(self._own_pages.stop - self.position, 0)
         self._head += view[:begin]
         _write_all(self._descriptor, view[begin:end], self.position + begin)
         self._tail += view[end:]
         self.position += len(view)
-        self._start_write_back()
 
     def _start_write_back(self) -> None:
         """Told that pages aren't needed, Linux starts to write them, and doesn't wait."""
