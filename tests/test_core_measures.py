@@ -18,6 +18,9 @@ from decision_tables import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mpimine.decisions.measures import sum_to_compare
+from mpimine.parallel.team import Team
+
 pytestmark = pytest.mark.kernels
 
 MEASURES = {"discernibility": references.disc, "positive-region": references.positive}
@@ -138,3 +141,15 @@ def test_many_distinct_values_agree_with_grouping(on_ranks):
         for a in ("id", "a", "name")
     }
     assert core_of(on_ranks, 3, frame)["disc_without"] == wanted
+
+
+def summed_to_compare(comm, numbers):
+    with Team(comm) as team:
+        high, low = divmod(numbers[team.rank], 2**64)
+        mixing = sum_to_compare(team, np.array([[low, high, 1, 0, 2, 0]], np.uint64))
+        return [int(measure[0]) for measure in mixing]
+
+
+@pytest.mark.parametrize("numbers", [[3, 4, 5], [2**62] * 3, [1, 2**64 - 1, 1], [0, 0, 2**70]])
+def test_sums_past_64_bits_stay_exact(on_ranks, numbers):
+    assert on_ranks(3, summed_to_compare, numbers) == [[sum(numbers), 3, 6]] * 3

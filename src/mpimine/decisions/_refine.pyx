@@ -7,7 +7,7 @@ bits from bit `starts[k]`, and gets row k of the result, a `Mixing`.
 """
 
 cimport cython
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from mpimine.decisions._cells cimport TAIL_WORDS, WEIGHT
@@ -23,6 +23,11 @@ cdef enum:
     NARROW_BITS = 2
     LONG_RUN = 4  # cells for each decision, from which narrow fields are counted together
     BUNDLE_BITS = 10
+
+cdef struct Field:  # a candidate's, within its word
+    uint64_t mask
+    uint32_t candidate
+    uint8_t shift, bits
 
 cdef struct Bundle:  # neighbouring fields, and where their counts start in a line
     int64_t word, shift, mask, offset
@@ -54,12 +59,19 @@ cdef inline void add_mixing(Mixing* total, const Mixing* part) noexcept:
     total.entropy += part.entropy
 
 
+cdef inline void take_mixing(Mixing* total, const Mixing* part) noexcept:
+    total.conflicts -= part.conflicts
+    total.boundary -= part.boundary
+    total.entropy -= part.entropy
+
+
 @cython.final
 cdef class Refiner:
     """Scores candidates on cells that lie class by class, in classes of the given `sizes`."""
 
     cdef const uint64_t[:, ::1] cells
     cdef const int64_t[::1] sizes
+    cdef uint8_t[:, ::1] fields  # for each bit of a key, the `Field` that it is in
     cdef uint64_t[:, ::1] pieces
     cdef uint32_t[::1] slots
     # One class's cells, by decision: which they are, their weights, and one word of their keys.
@@ -79,82 +91,103 @@ cdef class Refiner:
 
     def add_mixing(self, int64_t decision_start, int64_t decision_bits, const int64_t[::1] starts,
                    const int64_t[::1] bits, uint64_t[:, ::1] out):
-        """Add to each candidate's `Mixing`. `starts` ascend."""
+        """Add to each candidate's `Mixing`.
+
+        All candidates share the unsplit classes' mixing, and only those that split one differ.
+        """
         cdef Mixing* totals = <Mixing*>&out[0, 0] if len(starts) else NULL
-        cdef Py_ssize_t first = 0, number, k, stop
+        cdef Mixing shared = Mixing(0, 0, 0)
+        cdef uint64_t[::1] wanted = self.note_fields(starts, bits)
+        cdef Py_ssize_t[::1] words = np.flatnonzero(wanted)
+        cdef Py_ssize_t first = 0, number, k
         for number in range(len(self.sizes)):
             self.count = self.sizes[number]
             self.sort_by_decision(first, decision_start, decision_bits)
             self.unsplit = Mixing(0, 0, 0)
             memset(&self.values[0], 0, 4 * self.count)
             self.add_pieces(1, &self.unsplit)
-            k = 0
-            while k < len(starts):
-                stop = k + 1
-                while stop < len(starts) and starts[stop] >> 6 == starts[k] >> 6:
-                    stop += 1
-                self.add_word(&starts[k], &bits[k], stop - k, totals + k)
-                k = stop
+            add_mixing(&shared, &self.unsplit)
+            for k in range(len(words)):
+                self.add_word(words[k], wanted[words[k]], totals)
             first += self.count
+        for k in range(len(starts)):
+            add_mixing(totals + k, &shared)
 
-    cdef void add_word(self, const int64_t* starts, const int64_t* bits, Py_ssize_t fields,
-                       Mixing* totals) noexcept:
-        # For candidates in one word. A value is taken as its XOR with the first cell's.
-        cdef uint64_t usual = self.cells[self.members[0], starts[0] >> 6], varying = 0, narrow = 0
-        cdef uint64_t mask
-        cdef Py_ssize_t i, k
+    cdef note_fields(self, const int64_t[::1] starts, const int64_t[::1] bits):
+        # Fill `fields`. Returns the candidates' bits in each word of a key.
+        cdef uint64_t[::1] wanted = np.zeros(self.cells.shape[1], np.uint64)
+        cdef Py_ssize_t k, bit
+        cdef Field field
+        self.fields = np.empty((64 * len(wanted), sizeof(Field)), np.uint8)
+        for k in range(len(starts)):
+            field.candidate, field.shift, field.bits = k, starts[k] & 63, bits[k]
+            field.mask = ~0ULL >> (64 - field.bits) << field.shift
+            wanted[starts[k] >> 6] |= field.mask
+            for bit in range(starts[k], starts[k] + bits[k]):
+                (<Field*>&self.fields[bit, 0])[0] = field
+        return wanted
+
+    cdef void add_word(self, Py_ssize_t word, uint64_t wanted, Mixing* totals) noexcept:
+        # For the candidates in one word that split the class.
+        cdef const Field* fields = <Field*>&self.fields[64 * word, 0]
+        cdef const Field* field
+        cdef uint64_t varying = self.read_word(word) & wanted, narrow = 0
         cdef bint has_long_runs = self.count >= LONG_RUN * self.runs
-        for i in range(self.count):
-            self.words[i] = self.cells[self.members[i], starts[0] >> 6] ^ usual
-            varying |= self.words[i]
-        for k in range(fields):
-            mask = ~0ULL >> (64 - bits[k]) << (starts[k] & 63)
-            if not varying & mask:
-                add_mixing(totals + k, &self.unsplit)
-            elif has_long_runs and bits[k] <= NARROW_BITS:
-                narrow |= mask
+        while varying:
+            field = fields + lowest_bit(varying)
+            varying &= ~field.mask
+            take_mixing(totals + field.candidate, &self.unsplit)
+            if has_long_runs and field.bits <= NARROW_BITS:
+                narrow |= field.mask
             else:
-                self.add_pieces(self.read_values(starts[k] & 63, bits[k]), totals + k)
+                self.add_pieces(self.read_values(field.shift, field.bits), totals + field.candidate)
         if narrow:
-            self.add_narrow(starts, bits, fields, narrow, totals)
+            self.add_narrow(fields, narrow, totals)
 
-    cdef void add_narrow(self, const int64_t* starts, const int64_t* bits, Py_ssize_t fields,
-                         uint64_t narrow, Mixing* totals) noexcept:
+    cdef inline uint64_t read_word(self, Py_ssize_t word) noexcept:
+        # Fill `words`, each as its XOR with the usual bits. Returns the bits that vary.
+        cdef const uint64_t* column = &self.cells[0, word]
+        cdef const uint32_t* members = &self.members[0]
+        cdef uint64_t* words = &self.words[0]
+        cdef Py_ssize_t i, count = self.count, width = self.cells.shape[1]
+        cdef uint64_t first = column[members[0] * width], last = column[members[count - 1] * width]
+        cdef uint64_t middle = column[members[count // 2] * width], varying = 0
+        cdef uint64_t usual = first & middle | last & (first | middle)  # by two of the three
+        for i in range(count):
+            words[i] = column[members[i] * width] ^ usual
+            varying |= words[i]
+        return varying
+
+    cdef void add_narrow(self, const Field* fields, uint64_t narrow, Mixing* totals) noexcept:
         # For all the `narrow` fields of a word at once. Only values other than 0 are counted, so
         # a sparse table is quick. The field at bit b has the pieces from `b << NARROW_BITS`.
         cdef Piece* pieces = <Piece*>&self.pieces[0, 0]
         cdef Piece* own
-        cdef int shift_at[64]
-        cdef uint64_t ones_at[64]
-        cdef uint64_t word, value, objects, others
-        cdef Py_ssize_t run, i, k, start = 0
-        cdef int shift
-        for k in range(fields):
-            for i in range(bits[k]):
-                shift_at[(starts[k] & 63) + i] = starts[k] & 63
-                ones_at[(starts[k] & 63) + i] = ~0ULL >> (64 - bits[k]) << (starts[k] & 63)
+        cdef const Field* field
+        cdef uint64_t left, value, objects, others
+        cdef Py_ssize_t run, i, start = 0
         for run in range(self.runs):
             objects = 0
             for i in range(start, self.run_ends[run]):
                 objects += self.weights[i]
-                word = self.words[i] & narrow
-                while word:
-                    k = lowest_bit(word)
-                    value = (word & ones_at[k]) >> shift_at[k]
-                    pieces[(shift_at[k] << NARROW_BITS) + value].waiting += self.weights[i]
-                    word &= ~ones_at[k]
-            start = self.run_ends[run]
-            for k in range(fields):
-                shift = starts[k] & 63
-                if narrow >> shift & 1:
-                    own, others = pieces + (shift << NARROW_BITS), 0
-                    for i in range(1, 1 << bits[k]):
-                        others += own[i].waiting
-                    own[0].waiting = objects - others
-                    for i in range(1 << bits[k]):
-                        add_decision(own + i, totals + k)
-                        if run + 1 == self.runs:
-                            close_piece(own + i, totals + k)
+                left = self.words[i] & narrow
+                while left:
+                    field = fields + lowest_bit(left)
+                    value = (left & field.mask) >> field.shift
+                    pieces[(field.shift << NARROW_BITS) + value].waiting += self.weights[i]
+                    left &= ~field.mask
+            start, left = self.run_ends[run], narrow
+            while left:
+                field = fields + lowest_bit(left)
+                left &= ~field.mask
+                own, others = pieces + (field.shift << NARROW_BITS), 0
+                for i in range(1, 1 << field.bits):
+                    others += own[i].waiting
+                own[0].waiting = objects - others
+                for i in range(1 << field.bits):
+                    add_decision(own + i, totals + field.candidate)
+                    if run + 1 == self.runs:
+                        close_piece(own + i, totals + field.candidate)
 
     cdef void sort_by_decision(self, Py_ssize_t first, int64_t start, int64_t bits) noexcept:
         cdef Py_ssize_t i, at, weight_word = self.cells.shape[1] - TAIL_WORDS + WEIGHT

@@ -17,7 +17,7 @@ from mpimine.decisions._refine import Refiner, count_values, mixing_of_counts
 from mpimine.decisions.blocks import CellBlocks
 from mpimine.decisions.buckets import Gathering, is_heavy
 from mpimine.decisions.cells import BLOCK_CELLS, Cells
-from mpimine.decisions.measures import Mixing, measure, sum_mixing
+from mpimine.decisions.measures import Mixing, measure, sum_mixing, sum_to_compare
 from mpimine.native.keys import DistinctRows, Keys, bytes_of
 from mpimine.parallel.dictionary import shared_vocabulary
 from mpimine.parallel.spill import Piles
@@ -71,7 +71,10 @@ class Classes:
         return Classes(team, attributes, own, sizes, spread)
 
     def mixing_with_each(self, candidates: Array, to_compare: bool = False) -> Mixing:
-        """The mixing if each candidate, alone, were added to the attributes. See `sum_mixing`."""
+        """The mixing if each candidate, alone, were added to the attributes.
+
+        Numbers that are only `to_compare` may be NumPy's own, on which arithmetic can overflow.
+        """
         starts, bits = self.own.layout.starts, self.own.layout.bits
         order = np.argsort(starts[candidates], kind="stable")  # quick where they are in order
         columns = candidates[order]
@@ -79,7 +82,8 @@ class Classes:
         for cells, (sizes,) in zip(self.own, self.sizes.blocks(), strict=True):
             refiner = Refiner(cells.table, sizes)
             refiner.add_mixing(starts[-1], bits[-1], starts[columns], bits[columns], own)
-        mixing = sum_mixing(self.team, own, to_compare=to_compare and not self.spread)
+        add_up = sum_to_compare if to_compare and not self.spread else sum_mixing
+        mixing = add_up(self.team, own)
         if self.spread:
             mixing = mixing.plus(self.spread.mixing_with_each(columns))
         return mixing.at(np.argsort(order, kind="stable"))

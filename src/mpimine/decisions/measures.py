@@ -45,11 +45,8 @@ def in_bits(entropy: Any, objects: int) -> Any:
     return np.maximum(np.array(entropy, float), 0) / float(objects * UNITS_PER_BIT)
 
 
-def sum_mixing(team: Team, *terms: Array, to_compare: bool = False) -> Mixing:
-    """Add up all ranks' arrays of the kernels' struct `Mixing`. Collective.
-
-    Numbers that are only `to_compare` stay NumPy's own where they can, which is far quicker.
-    """
+def sum_mixing(team: Team, *terms: Array) -> Mixing:
+    """Add up all ranks' arrays of the kernels' struct `Mixing`. Collective."""
     own = terms[0].view(np.uint32).astype(np.int64)
     for term in terms[1:]:
         own += term.view(np.uint32)
@@ -57,10 +54,20 @@ def sum_mixing(team: Team, *terms: Array, to_compare: bool = False) -> Mixing:
     for limb in range(1, LIMBS):
         limbs[:, limb] += limbs[:, limb - 1] >> 32
     low, high = limbs.astype(np.uint32).view(np.uint64).T
-    numbers, large = low, np.flatnonzero(high)
-    if len(large) or not to_compare:
-        numbers = low.astype(object)
-        numbers[large] += high[large].view(np.int64).astype(object) << 64
+    numbers, large = low.astype(object), np.flatnonzero(high)
+    numbers[large] += high[large].view(np.int64).astype(object) << 64
+    return _in_threes(numbers)
+
+
+def sum_to_compare(team: Team, own: Array) -> Mixing:
+    """As `sum_mixing`, in NumPy's own integers where the sums fit them, which is far quicker."""
+    low, high = own.reshape(-1, 2).T
+    if team.max(bool(high.any() or low.max(initial=0) >= 2**63 // team.size)):
+        return sum_mixing(team, own)
+    return _in_threes(team.allreduce(low.astype(np.int64)))
+
+
+def _in_threes(numbers: Array) -> Mixing:
     return Mixing(*numbers.reshape(-1, len(Mixing._fields)).T)
 
 
