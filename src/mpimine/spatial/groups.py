@@ -39,10 +39,9 @@ def _numbers(team: Team, cells: Long) -> Long:
         )
         if not team.max(largest > MOST_WHOLE):
             return mapped(lambda some: some.astype(np.int64, copy=False), cells)
-    names = Vocabulary()
-    numbers, count = _numbered(team, cells, _keys_of_text, names)
-    if count <= MOST_CHECKED:
-        warn_of_lookalikes(team, shared_vocabulary(team, names.keys())[1], "groups")
+    numbers, names = _numbered(team, cells, _keys_of_text)
+    if names is not None:
+        warn_of_lookalikes(team, shared_vocabulary(team, names)[1], "groups")
     return numbers
 
 
@@ -60,16 +59,14 @@ def _keys_of_rows(matrix: Long) -> Iterator[Keys]:
         yield Keys(bytes_of(rows), np.arange(len(rows) + 1) * rows[:1].nbytes)
 
 
-def _numbered(
-    team: Team, column: Long, keys_in: KeysIn, names: Vocabulary | None = None
-) -> tuple[Long, int]:
-    """Each row's number, and the count of distinct keys. `names` gets this rank's, if all are few.
+def _numbered(team: Team, column: Long, keys_in: KeysIn) -> tuple[Long, Keys | None]:
+    """Each row's number; and this rank's distinct keys, if all ranks' are few enough to check.
 
     If a key for each row might not fit, the keys take turns by their hash.
     """
     workspace = team.workspace
     turns = workspace.turns_for(team.max(len(column) * KEY_BYTES + column.nbytes * KEY_COPIES))
-    taken = 0
+    taken, seen = 0, Vocabulary()
 
     def numbers_in(part: Long) -> Long:
         nonlocal taken
@@ -79,17 +76,21 @@ def _numbered(
         numbers, count = global_numbers(team, vocabulary.keys())
         numbers += taken
         taken += count
-        if names is not None and taken <= MOST_CHECKED:
-            names.add(vocabulary.keys())
+        if taken <= MOST_CHECKED:
+            seen.add(vocabulary.keys())
         return mapped(numbers.take, places.finish())
 
     if turns == 1:
         numbers = rewritten(np.asarray, numbers_in(column))  # so that the table of numbers can go
-        return numbers, taken
-    turn_of_row = Growing.like(column, np.empty(0, np.uint32))
+    else:
+        deal = Deal(workspace, _turns_of_rows(team, column, keys_in, turns), turns)
+        numbers = deal.merge(map(numbers_in, deal.split(column)))
+    return numbers, seen.keys() if taken <= MOST_CHECKED else None
+
+
+def _turns_of_rows(team: Team, column: Long, keys_in: KeysIn, turns: int) -> Long:
+    """The first digit of a key's hash picks its owner, so the second picks its turn."""
+    found = Growing.like(column, np.empty(0, np.uint32))
     for keys in keys_in(column):
-        # The hash's first digit picks a key's owner, so its second picks the turn.
-        turn_of_row.append(spread_keys(keys.data, keys.offsets, team.size * turns) % turns)
-    deal = Deal(workspace, turn_of_row.finish(), turns)
-    numbers = deal.merge(map(numbers_in, deal.split(column)))
-    return numbers, taken
+        found.append(spread_keys(keys.data, keys.offsets, team.size * turns) % turns)
+    return found.finish()
