@@ -130,9 +130,8 @@ def test_binary_ids_and_long_decimals_are_text(on_ranks, tmp_path):
         ["0x" + ids[1].hex, "0xff", "1.000000000000000000"],
         ["", "", ""],
     ]
-    if hasattr(pa, "uuid"):
-        path = parquet(tmp_path, id=pa.ExtensionArray.from_storage(pa.uuid(), raw))
-        assert read(on_ranks, path, 1).rows == [[str(ids[0])], [str(ids[1])], [""]]
+    path = parquet(tmp_path, id=pa.ExtensionArray.from_storage(pa.uuid(), raw))
+    assert read(on_ranks, path, 1).rows == [[str(ids[0])], [str(ids[1])], [""]]
 
 
 def test_a_lazy_frame_is_read(on_ranks):
