@@ -19,7 +19,7 @@ import numpy as np
 
 cdef enum:
     FEW_CANDIDATES = 6  # a node with no more is soon done, so it is never split
-    WORK_BETWEEN_LOOKS = 50_000  # at the clock, which is a system call
+    WORK_BETWEEN_LOOKS = 500_000  # at the clock, which is a system call
 
 TASK_WIDTH = MOST_CHOICES
 

@@ -62,10 +62,7 @@ cdef class ColumnSearch:
         cdef Node node
         walk.begin(&node, parent, count, most_live, (most_live + 1) * words * sizeof(uint64_t))
         cdef Columns columns = Columns(<uint64_t*>node.baskets, words)
-        if words == 1:  # the same, but the compiler knows the length
-            narrow(walk, &node, parent, Columns(above.bits, 1), baskets, 0, lower)
-        else:
-            narrow(walk, &node, parent, above, baskets, 0, lower)
+        narrow(walk, &node, parent, above, baskets, 0, lower)
         node.candidates = node.live
         if walk.target == MAXIMAL and self.is_absorbed(&node, parent, above, position, baskets):
             return 0
@@ -108,6 +105,20 @@ cdef class ColumnSearch:
 cdef inline void narrow(Walk walk, Node* node, const Node* parent, Columns above,
                         const uint64_t* baskets, int64_t start, int64_t stop) noexcept:
     # Sort in the parent's items from `start` to `stop`, each with its column among `baskets`.
+    if above.words == 1:  # as constants, short lengths unroll
+        narrow_all(walk, node, parent, Columns(above.bits, 1), baskets, start, stop)
+    elif above.words == 2:
+        narrow_all(walk, node, parent, Columns(above.bits, 2), baskets, start, stop)
+    elif above.words == 3:
+        narrow_all(walk, node, parent, Columns(above.bits, 3), baskets, start, stop)
+    elif above.words == 4:
+        narrow_all(walk, node, parent, Columns(above.bits, 4), baskets, start, stop)
+    else:
+        narrow_all(walk, node, parent, above, baskets, start, stop)
+
+
+cdef inline void narrow_all(Walk walk, Node* node, const Node* parent, Columns above,
+                            const uint64_t* baskets, int64_t start, int64_t stop) noexcept:
     cdef Node own = node[0]  # a copy stays in registers
     cdef const uint32_t* items = parent.items
     cdef int64_t position, count
