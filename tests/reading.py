@@ -21,6 +21,7 @@ class Seen:
     filtered: int
     inputs: list
     warnings: str
+    notes: str
 
 
 def _cells(column):
@@ -46,7 +47,8 @@ def read_own(comm, source, columns, originals, options):
     assert numbers == [table.numbering.own.start + place for place in places]
     said = "\n".join(str(warning.message) for warning in caught)
     names = [table.names[column] for column in chosen]
-    return Seen(names, rows, numbers, kept, table.numbering.filtered, team.inputs, said)
+    notes = "\n".join(team.notes)
+    return Seen(names, rows, numbers, kept, table.numbering.filtered, team.inputs, said, notes)
 
 
 def read(on_ranks, source, ranks=3, columns=None, originals=None, constants=None, **options):

@@ -21,7 +21,8 @@ def own_rows(comm, path, options):
             for block in table.blocks(range(len(table.names)))
             for row in zip(*(column.to_pylist() for column in block), strict=True)
         ]
-    return table.names, rows, [str(warning.message) for warning in caught]
+        table.default_columns()
+    return table.names, rows, [*team.notes, *(f"warning: {each.message}" for each in caught)]
 
 
 @pytest.fixture(params=[1, 3])
@@ -72,7 +73,7 @@ def test_a_remark_names_columns_of_words_too(read):
 def test_a_row_index_beside_one_column(read, content, name):
     names, rows, said = read(content)
     assert (names[1], [row[1] for row in rows]) == (name, ["1", "7"])
-    assert f"leave out `{names[0]}`" in said
+    assert f"left out the column '{names[0]}'" in said
 
 
 @pytest.mark.parametrize("last", ["Total,4,6", "Grand Total:,,6", "All,4,6", "4,SUM,6"])

@@ -27,6 +27,7 @@ class Result(Portable, ABC):
     job: ClassVar[str]
     comm: MPI.Comm
     inputs: Sequence[dict[str, Any]] = ()  # each file that it came from, and that file's first row
+    notes: Sequence[str] = ()  # how the job read whatever was odd about the input
 
     @abstractmethod
     def summary(self) -> dict[str, Any]:
@@ -50,7 +51,7 @@ class Result(Portable, ABC):
     def write(self, team: Team, path: Path, suffix: str) -> None:
         """Fill an existing, empty file in the format that `suffix` names. Collective."""
         job, suffix = find_job(self.job), suffix.lower()
-        team.inputs = list(self.inputs)
+        team.inputs, team.notes = list(self.inputs), list(self.notes)
         if suffix in job.writers:
             job.writers[suffix](team, self, path, suffix)
         elif suffix in HDF5_SUFFIXES:
@@ -86,6 +87,7 @@ def read_result(team: Team, path: Path) -> Any:
     with opened_result(path) as file:
         result = find_job(file.attrs["job"]).read_hdf5(team, file)
         result.inputs = json.loads(file.attrs.get("inputs", "[]"))
+        result.notes = json.loads(file.attrs.get("notes", "[]"))
     return result
 
 

@@ -22,9 +22,11 @@ def run_job(team: Team, job: Job[Any, Any], source: Any, options: Options) -> An
         if options.estimate:
             if job.estimate is None:
                 raise UserError("this job can't tell its needs beforehand; leave out --estimate")
-            return job.estimate(team, source, options)
+            estimate = job.estimate(team, source, options)
+            team.refuse_if_ambiguous()
+            return estimate
     result = job.run(team, source, options)
-    result.inputs = team.inputs
+    result.inputs, result.notes = team.inputs, team.share_notes()
     return result
 
 

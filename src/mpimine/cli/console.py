@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any
 
 from mpimine import __version__
+from mpimine.ambiguity import Keywords, as_flags
 from mpimine.cli.printing import print_note, print_result
 from mpimine.cli.signals import Stopped
 from mpimine.errors import UserError
@@ -50,17 +51,23 @@ class Console(Team):
     def respell(self, message: str) -> str:
         return message
 
-    def note(self, message: str) -> None:
+    def spell(self, options: Keywords) -> str:
+        return as_flags(options)
+
+    def tell(self, message: str) -> None:
         """Print to stderr, once."""
         if self.is_root:
             print_note(message)
 
     def announce(self, phase: str) -> None:
         if not self.quiet:
-            self.note(f"[{time.perf_counter() - self._started:7.2f} s] {phase}")
+            self.tell(f"[{time.perf_counter() - self._started:7.2f} s] {phase}")
 
     def warn(self, message: str) -> None:
-        self.note(f"warning: {message}")
+        self.tell(f"warning: {message}")
+
+    def show_note(self, message: str) -> None:
+        self.tell(f"note: {message}")
 
     def run_summary(self) -> dict[str, Any]:
         """The fields that every JSON summary has. Collective."""
@@ -69,6 +76,7 @@ class Console(Team):
         peaks, costs = zip(*self.allgather((peak, self.clock.costs)), strict=True)
         return {
             "inputs": self.inputs,
+            "notes": self.notes,
             "ranks": self.size,
             "version": __version__,
             "hosts": launch.hosts(self),

@@ -27,6 +27,7 @@ def run(console: Console, arguments: dict[str, Any]) -> None:
     inputs, output = arguments.pop("inputs"), arguments.pop("output")
     check_output(console, output, HDF5_SUFFIXES, inputs)
     data = run_convert(console, inputs, **arguments)
+    console.refuse_if_ambiguous()
     with tidy_on_signals(), whole_or_nothing(console, output) as scratch, console.phase("write"):
         totals = data.write_hdf5(console, scratch, "convert", {"inputs": inputs, **arguments})
     console.show_written(output, totals)

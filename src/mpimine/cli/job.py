@@ -67,7 +67,7 @@ class JobCommand:
             flags += [flag_of(name)] if value is True else [flag_of(name), str(value)]
         inputs = self._job.inputs.replace("INPUT", "YOUR_FILE").split()
         words = [f"mpimine.{self._name}", *inputs, *flags, "-o", "result.h5"]
-        console.note(
+        console.tell(
             f"No INPUT was given, so this runs on a small synthetic sample, {sample.path.name}. "
             f"For your own file:\n  mpirun -n {console.size} python -m {shlex.join(words)}"
         )

@@ -3,6 +3,7 @@
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import Field, fields
+from inspect import get_annotations
 from typing import Any, NoReturn
 
 from mpimine.cli.commands import find_command, purposes
@@ -68,7 +69,7 @@ def add_options(parser: ArgumentParser, kind: type[Options]) -> None:
     """A flag for each option, in a group for each class: the job's own first."""
     left = {declared.name: declared for declared in fields(kind) if spec_of(declared).is_flag}
     for group in kind.__mro__:
-        own = [left.pop(name) for name in vars(group).get("__annotations__", ()) if name in left]
+        own = [left.pop(name) for name in get_annotations(group) if name in left]
         if own and issubclass(group, Options):
             add = parser.add_argument_group(group.title).add_argument
             for declared in own:

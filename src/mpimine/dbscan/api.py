@@ -163,8 +163,13 @@ class DBSCAN(Clusterer[Clusters]):
         encoding: str = "utf-8",
         decimal: str | None = None,
         skip_lines: int | None = None,
+        skip_footer: int | None = None,
         comment: str | None = None,
         missing_words: str | Sequence[str] = (),
+        spelling: str | None = None,
+        date_format: str | None = None,
+        time_unit: str | None = None,
+        replicated: bool | None = None,
     ) -> Self:
         """Cluster the points.
 
@@ -194,8 +199,13 @@ class DBSCAN(Clusterer[Clusters]):
         encoding: str = "utf-8",
         decimal: str | None = None,
         skip_lines: int | None = None,
+        skip_footer: int | None = None,
         comment: str | None = None,
         missing_words: str | Sequence[str] = (),
+        spelling: str | None = None,
+        date_format: str | None = None,
+        time_unit: str | None = None,
+        replicated: bool | None = None,
     ) -> Array:
         """Cluster the points as `fit` does, and return `labels_`.
 
@@ -222,8 +232,13 @@ class DBSCAN(Clusterer[Clusters]):
         encoding: str = "utf-8",
         decimal: str | None = None,
         skip_lines: int | None = None,
+        skip_footer: int | None = None,
         comment: str | None = None,
         missing_words: str | Sequence[str] = (),
+        spelling: str | None = None,
+        date_format: str | None = None,
+        time_unit: str | None = None,
+        replicated: bool | None = None,
     ) -> Array:
         """Label new points as border points: by the lowest label among their core neighbours.
 
@@ -262,7 +277,7 @@ class DBSCAN(Clusterer[Clusters]):
                 self.estimate_ = JOB.estimate(team, checked_input(X), options)
                 return self
             result = run_dbscan(team, checked_input(X), options, sample_weight)
-            result.inputs = team.inputs
+            result.inputs, result.notes = team.inputs, team.share_notes()
             self._room, self._scratch = team.workspace.room, options.scratch
             with side_files(team, JOB, options, result):
                 return self._adopt(result)

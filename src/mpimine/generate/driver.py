@@ -5,7 +5,6 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from mpi4py import MPI
 
 from mpimine.errors import UserError
 from mpimine.generate.chunks import Chunks, resampled
@@ -57,8 +56,7 @@ def _cases(team: Team, source: Path, reading: ReadOptions) -> StoredTable:
             f"--from takes a table of at most {MOST_CASE_BYTES >> 30} GiB; "
             f"give it a part of {source}"
         )
-    alone = Team(MPI.COMM_SELF)
-    alone.warn = team.warn  # type: ignore[method-assign]
+    alone = team.alone()
     return store_table(alone, open_table(alone, source, reading))
 
 

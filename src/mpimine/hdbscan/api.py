@@ -164,8 +164,13 @@ class HDBSCAN(Clusterer[NestedClusters]):
         encoding: str = "utf-8",
         decimal: str | None = None,
         skip_lines: int | None = None,
+        skip_footer: int | None = None,
         comment: str | None = None,
         missing_words: str | Sequence[str] = (),
+        spelling: str | None = None,
+        date_format: str | None = None,
+        time_unit: str | None = None,
+        replicated: bool | None = None,
     ) -> Self:
         """Cluster the points.
 
@@ -193,8 +198,13 @@ class HDBSCAN(Clusterer[NestedClusters]):
         encoding: str = "utf-8",
         decimal: str | None = None,
         skip_lines: int | None = None,
+        skip_footer: int | None = None,
         comment: str | None = None,
         missing_words: str | Sequence[str] = (),
+        spelling: str | None = None,
+        date_format: str | None = None,
+        time_unit: str | None = None,
+        replicated: bool | None = None,
     ) -> Array:
         """Cluster the points as `fit` does, and return `labels_`.
 
@@ -220,8 +230,13 @@ class HDBSCAN(Clusterer[NestedClusters]):
         encoding: str = "utf-8",
         decimal: str | None = None,
         skip_lines: int | None = None,
+        skip_footer: int | None = None,
         comment: str | None = None,
         missing_words: str | Sequence[str] = (),
+        spelling: str | None = None,
+        date_format: str | None = None,
+        time_unit: str | None = None,
+        replicated: bool | None = None,
     ) -> Array:
         """Label new points as their nearest fitted ones, if they are dense enough for that cluster.
 

@@ -9,6 +9,7 @@ from mpimine.options import Options, require_text
 from mpimine.records import record
 
 BLANKS = " "  # the delimiter that stands for any run of spaces and tabs
+TIME_UNITS = ("s", "ms", "us", "ns", "days")
 DELIMITER_NAMES = {
     "tab": "\t",
     "\\t": "\t",
@@ -33,6 +34,12 @@ def _as_encoding(flag: str, value: Any) -> str:
     except LookupError:
         raise UserError(f"{flag}: {value} is unknown; try utf-8, cp1252 or utf-16") from None
     return codecs.lookup(value).name.removesuffix("-sig")
+
+
+def _as_bool(_: str, value: Any) -> bool:
+    if value not in (False, True):
+        raise UserError("replicated must be True, False or None")
+    return bool(value)
 
 
 @record(frozen=True, kw_only=True)
@@ -60,8 +67,28 @@ class ReadOptions(Options):
     skip_lines: int | None = options.count(
         "the lines above the header; by default they are told from the content", least=0
     )
+    skip_footer: int | None = options.count(
+        "the rows at the end of a file that are no data; by default only a row of totals", least=0
+    )
     comment: str | None = options.text("skip the lines that start so, anywhere in the file", "TEXT")
     missing_words: tuple[str, ...] = options.words("more words that mean missing, or no item")
+    spelling: str | None = options.choice(
+        "whether values that differ only in letter case, blanks, Unicode form or a final full stop "
+        "are one; by default words in text files and sheets are",
+        ("fold", "exact"),
+    )
+    date_format: str | None = options.text(
+        "how dates are written, such as %d/%m/%Y; by default it is told from the column", "FORMAT"
+    )
+    time_unit: str | None = options.choice(
+        "the unit of times that are numbers; by default it is told from their size", TIME_UNITS
+    )
+    replicated: bool | None = options.option(
+        "whether all ranks pass the same data in memory, which then counts once",
+        _as_bool,
+        None,
+        is_flag=False,
+    )
 
     def check(self) -> None:
         super().check()

@@ -10,7 +10,7 @@ from mpimine.io.options import ReadOptions
 from mpimine.io.table import Table
 from mpimine.parallel.team import Team
 
-TEXT_OPTIONS = ("header", "no_header", "delimiter", "skip_lines", "comment")
+TEXT_OPTIONS = ("header", "no_header", "delimiter", "skip_lines", "skip_footer", "comment")
 
 
 def open_table(team: Team, source: Any, options: ReadOptions, lists: bool = False) -> Table:

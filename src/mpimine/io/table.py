@@ -19,6 +19,7 @@ from mpimine.io.columns.names import ColumnIndex
 from mpimine.io.columns.reader import Reader
 from mpimine.io.columns.schema import Block, Column, ColumnNames, Schema, columns_of, rows_in
 from mpimine.io.columns.selection import Columns, Selection, StoredBlock
+from mpimine.io.diagnostics.columns import without_row_labels
 from mpimine.io.files import InputFile
 from mpimine.io.numbering import Numbering, Passed, finish_reading
 from mpimine.io.options import ReadOptions
@@ -26,6 +27,10 @@ from mpimine.parallel.team import Team
 from mpimine.records import record
 
 __all__ = ["Batch", "Block", "Column", "ColumnNames", "Schema", "Table", "columns_of", "rows_in"]
+
+HEAD_ROWS = 500
+HEAD_CELLS = 60_000  # cuts the head of a wide table short,
+FEWEST_HEAD_ROWS = 24  # but not below this
 
 
 @record
@@ -127,6 +132,28 @@ class Table:
         self.require_readable(columns, lists)
         self.require_readable(originals, lists=True)
         return self._batches(columns, originals)
+
+    def head(self, columns: Sequence[int]) -> list[Column]:
+        """The input's first rows, whatever `--where` says, on every rank. Collective.
+
+        They are the same at any rank count, so what is decided from them is too.
+        """
+        self.require_readable(columns)
+        asked: dict[int, int] = {}
+        selection = Selection(self._columns, columns, asked, as_written=False)
+        rows = min(max(HEAD_CELLS // (len(columns) + 1), FEWEST_HEAD_ROWS), HEAD_ROWS)
+        cells: list[Column] = []
+        if first := self._reader.head(list(asked) or [0], rows):
+            file, stored = first
+            block = StoredBlock(stored, file, self.where)
+            cells = columns_of(self.missing_words.blanked(selection.plain(block)))
+        if not (cells := self._team.broadcast(cells)) and columns:
+            raise UserError(f"{self.where} is empty: it has no data rows")
+        return cells
+
+    def default_columns(self) -> list[int]:
+        """The columns that a job takes where no option names any: all but the row labels."""
+        return without_row_labels(self._team, self.schema, self.where)
 
     @property
     def can_reread(self) -> bool:

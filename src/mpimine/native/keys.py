@@ -42,6 +42,11 @@ class Keys:
         offsets = self.offsets[keys.start : keys.stop + 1]
         return Keys(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
 
+    def has_odd_blanks(self) -> bool:
+        """Whether the bytes hold a control character, such as a tab, or two blanks in a row."""
+        is_blank = self.data == ord(" ")
+        return bool(self.data.min(initial=255) < ord(" ") or (is_blank[1:] & is_blank[:-1]).any())
+
     def texts(self) -> list[str]:
         """The keys, read as UTF-8."""
         data, bounds = self.data.tobytes(), pairwise(self.offsets.tolist())

@@ -9,6 +9,23 @@ from mpimine.parallel.shuffle import Route, exchange, fold
 from mpimine.parallel.team import Team
 
 
+def send_keys(route: Route, keys: Keys) -> Keys:
+    """As `Route.send`, for keys. Collective."""
+    data = _exchange_bytes(route.traffic.team, keys.take(route.order), route.counts)
+    return Keys(data, offsets_of(route.send(np.diff(keys.offsets))))
+
+
+def reply_keys(route: Route, answers: Keys) -> Keys:
+    """As `Route.reply`, for keys. Collective."""
+    lengths = route.reply(np.diff(answers.offsets))
+    data = _exchange_bytes(route.traffic.team, answers, route.traffic.incoming)
+    return Keys(data, offsets_of(lengths[route.order])).take(np.argsort(route.order))
+
+
+def _exchange_bytes(team: Team, keys: Keys, counts: Array) -> Array:
+    return exchange(team, keys.data, np.diff(keys.offsets[offsets_of(counts)]))
+
+
 def owned_numbers(
     team: Team, keys: Keys, owned: Vocabulary | None = None
 ) -> tuple[Array, Array, int]:
@@ -18,10 +35,8 @@ def owned_numbers(
     """
     owners = spread_keys(keys.data, keys.offsets, team.size)
     route = Route(team, owners)
-    by_owner = keys.take(route.order)
-    data = exchange(team, by_owner.data, np.diff(by_owner.offsets[offsets_of(route.counts)]))
     owned = Vocabulary() if owned is None else owned
-    numbers = owned.add(Keys(data, offsets_of(route.send(np.diff(keys.offsets)))))
+    numbers = owned.add(send_keys(route, keys))
     return owners, route.reply(numbers), len(owned)
 
 

@@ -150,15 +150,15 @@ class Route:
 
     def __init__(self, team: Team, destinations: Array) -> None:
         self.order, self.counts = group_order(destinations.astype(np.uint32, copy=False), team.size)
-        self._traffic = Traffic.of(team, self.counts)
+        self.traffic = Traffic.of(team, self.counts)
 
     def send(self, rows: Array) -> Array:
         """The rows bound for this rank, by source rank and then in their order there."""
-        return self._traffic.carry(rows, self.order)
+        return self.traffic.carry(rows, self.order)
 
     def reply(self, answers: Array) -> Array:
         """Take an answer for each row that arrived here; give the answer for each row that left."""
-        returned = self._traffic.reversed().carry(answers)
+        returned = self.traffic.reversed().carry(answers)
         in_order = np.empty_like(returned)
         for span in spans(0, len(returned), INDEX_ROWS):
             in_order[self.order[span].astype(np.intp)] = returned[span]

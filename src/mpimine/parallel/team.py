@@ -4,6 +4,12 @@ Every collective starts with a roll call in which each rank says whether it has 
 raises inside `with Team(...)` answers the next roll call on its way out, whichever collective the
 others have reached, and then all of them raise. So code may raise anywhere, on any rank, provided
 that it talks to other ranks only through `Team`.
+
+A team also holds what the job has to tell its user, which is one of three things:
+
+- a note: the input was odd but clear, and this is how it was read;
+- an ambiguity: the input has two likely readings, so the job ends and gives the options for each;
+- a warning: the answer is right, but an option has no effect or the job will be slow.
 """
 
 import os
@@ -19,6 +25,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from mpi4py import MPI
 
+from mpimine.ambiguity import Ambiguity, Keywords, Reading, as_arguments, describe
 from mpimine.arrays import Array, offsets_of, spans
 from mpimine.errors import UserError
 from mpimine.options import as_keywords
@@ -46,6 +53,8 @@ class Team:
         self.workspace = Workspace()
         self.sample: Sample | None = None  # while readers are to give only that
         self.inputs: list[dict[str, Any]] = []  # each file that was read, for the result to keep
+        self.notes: list[str] = []  # on rank 0, until `share_notes`
+        self._ambiguities: list[Ambiguity] = []  # on rank 0
         self._has_failed = False
 
     def __enter__(self) -> Self:
@@ -55,7 +64,9 @@ class Team:
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         try:
-            if not self._has_failed:
+            if error is None:
+                self.refuse_if_ambiguous()
+            elif not self._has_failed:
                 self.roll_call(error)
         except UserError as shared:
             error = shared
@@ -64,9 +75,20 @@ class Team:
             if isinstance(error, UserError):
                 error.args = (self.respell(str(error)),)
 
+    def alone(self) -> "Team":
+        """A team of this rank only, whose notes, ambiguities and warnings go to this team."""
+        single = Team(MPI.COMM_SELF)
+        for method in ("note", "ambiguous", "warn"):
+            setattr(single, method, getattr(self, method))
+        return single
+
     def respell(self, message: str) -> str:
         """A message that names options by their flags, as this team's user names them."""
         return as_keywords(message)
+
+    def spell(self, options: Keywords) -> str:
+        """Options with their values, as this team's user would type them."""
+        return as_arguments(options)
 
     def roll_call(self, error: BaseException | None = None) -> None:
         """Wait for all ranks. If any has failed, raise the lowest such rank's error on all."""
@@ -91,9 +113,13 @@ class Team:
             shared = UserError(str(error))
         elif error is not None:
             shared = RuntimeError(f"rank {self.rank} failed with {error!r}")
-        rank, first = next(
-            (rank, said) for rank, said in enumerate(self.comm.allgather(shared)) if said
-        )
+        everyone = self.comm.allgather((shared, self._ambiguities))
+        rank, first = next((rank, said) for rank, (said, _) in enumerate(everyone) if said)
+        if isinstance(first, UserError) and (ambiguities := everyone[0][1]):
+            # A wrong reading may be what led to the error, so the user gets both at once.
+            first.args = (f"{first}\nBesides, {describe(ambiguities, self.spell)}",)
+            if isinstance(error, UserError):
+                error.args = first.args
         if error is not None and (rank == self.rank or not isinstance(error, UserError)):
             raise error
         raise first from None
@@ -122,9 +148,48 @@ class Team:
         """Hook for progress lines; a library call prints none."""
 
     def warn(self, message: str) -> None:
-        """Say something that rank 0 knows, once."""
+        """Tell of something that leaves the answer right. Only rank 0's call counts."""
         if self.is_root:
             warnings.warn(self.respell(message), stacklevel=2)
+
+    def note(self, message: str, *overruling: Reading) -> None:
+        """Tell how an odd but clear input was read, and the options that read it otherwise.
+
+        Only rank 0's call counts, and a note is kept once.
+        """
+        others = (f"; {meaning}: {self.spell(options)}" for meaning, options in overruling)
+        message = self.respell(message) + "".join(others)
+        if self.is_root and message not in self.notes:
+            self.notes.append(message)
+            self.show_note(message)
+
+    def show_note(self, message: str) -> None:
+        """A library call logs its notes; its result has them too."""
+        import logging
+
+        logging.getLogger("mpimine").info(message)
+
+    def share_notes(self) -> list[str]:
+        """Rank 0's notes, on every rank. Refuses an ambiguous input. Collective."""
+        self.refuse_if_ambiguous()
+        self.notes = self.broadcast(self.notes)
+        return self.notes
+
+    def ambiguous(self, finding: str, *readings: Reading) -> None:
+        """Record a finding that will end the job. Only rank 0's call counts.
+
+        The caller goes on with either reading, so that one message can cover all findings.
+        """
+        is_new = all(finding != earlier.finding for earlier in self._ambiguities)
+        if self.is_root and is_new:
+            self._ambiguities.append(Ambiguity(finding, readings))
+
+    def refuse_if_ambiguous(self) -> None:
+        """End the job if any finding was ambiguous: call it once the input is read. Collective."""
+        if self._has_failed:
+            return
+        found, self._ambiguities = self._ambiguities, []
+        self.roll_call(UserError(describe(found, self.spell)) if found else None)
 
     def allreduce(self, values: Array, op: MPI.Op = MPI.SUM) -> Array:
         """All ranks' arrays, combined element by element."""

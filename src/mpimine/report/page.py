@@ -32,6 +32,11 @@ def page_of(result: Path) -> str:
         report.add_sections(page, file)
         parameters = json.loads(file.attrs["parameters"])
         summary = json.loads(file.attrs.get("summary", "{}"))
+        notes = json.loads(file.attrs.get("notes", "[]"))
+    if notes:
+        page.heading("Notes on the input")
+        for note in notes:
+            page.paragraph(note)
     page.heading("Parameters")
     given = [[flag_of(name), _spelled(value)] for name, value in parameters.items()]
     page.table(["option", "value"], [row for row in given if row[1]])

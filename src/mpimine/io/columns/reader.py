@@ -27,6 +27,10 @@ class Reader(ABC):
         column in `schema.spelled`.
         """
 
+    @abstractmethod
+    def head(self, columns: list[int], rows: int) -> tuple[InputFile | None, Block] | None:
+        """Up to this many of the input's first rows on rank 0, and None elsewhere. Collective."""
+
     def reread(self, columns: list[int], rows: range) -> Iterator[tuple[InputFile, Block]]:
         """Some of the rows that `blocks` gave, by their positions among those."""
         raise NotImplementedError

@@ -32,6 +32,24 @@ def rows_in(block: Block) -> int:
     return len(block[0] if isinstance(block, list) else block)
 
 
+def joined(blocks: Sequence[Block]) -> Block:
+    """Blocks of the same columns, end to end."""
+    if len(blocks) == 1:
+        return blocks[0]
+    return list(map(_joined_column, zip(*map(columns_of, blocks), strict=True)))
+
+
+def _joined_column(pieces: Sequence[Column]) -> Column:
+    if all(isinstance(piece, np.ndarray) for piece in pieces):
+        return np.concatenate(pieces)
+    import pyarrow as pa
+
+    from mpimine.io.cells.strings import as_text
+
+    is_one_type = len({getattr(piece, "type", None) for piece in pieces}) == 1
+    return pa.concat_arrays(pieces if is_one_type else list(map(as_text, pieces)))
+
+
 class Vector(NamedTuple):
     """A stored column with several numbers in each cell."""
 
@@ -51,13 +69,15 @@ class Schema:
     vectors: dict[int, Vector] = field(default_factory=dict)  # a list of numbers is in both
     arrow_types: dict[int, Any] = field(default_factory=dict)  # of those that are read as Arrow
     spelled: set[int] = field(default_factory=set)  # numbers whose text is stored beside them
+    free_text: set[int] = field(default_factory=set)  # from text or a sheet, so spellings may vary
+    row_labels: set[int] = field(default_factory=set)  # as pandas' index: no data, unless named
 
     def extend(self, more: "Schema") -> None:
         """Put more columns after these."""
         first = len(self.names)
         self.names += more.names
         self.dtypes += more.dtypes
-        for marks in ("nominal", "lists", "spelled"):
+        for marks in ("nominal", "lists", "spelled", "free_text", "row_labels"):
             getattr(self, marks).update(first + column for column in getattr(more, marks))
         for facts in ("unreadable", "vectors", "arrow_types"):
             getattr(self, facts).update({first + c: v for c, v in getattr(more, facts).items()})
@@ -74,6 +94,8 @@ class Schema:
         both.lists = self.lists | other.lists
         both.unreadable = self.unreadable | other.unreadable
         both.spelled = self.spelled | other.spelled
+        both.free_text = self.free_text | other.free_text
+        both.row_labels = self.row_labels | other.row_labels
         for column in self.vectors.keys() & other.vectors.keys():
             first, second = self.vectors[column], other.vectors[column]
             dtype = common_type(first.dtype, second.dtype)

@@ -50,10 +50,9 @@ class Columns:
         if origin.stored in stored.unreadable:
             schema.unreadable[index] = stored.unreadable[origin.stored]
         if origin.element is None:
-            if origin.stored in stored.lists:
-                schema.lists.add(index)
-            if origin.stored in stored.spelled:
-                schema.spelled.add(index)
+            for marks in ("lists", "spelled", "free_text", "row_labels"):
+                if origin.stored in getattr(stored, marks):
+                    getattr(schema, marks).add(index)
             if origin.stored in stored.arrow_types:
                 schema.arrow_types[index] = stored.arrow_types[origin.stored]
 

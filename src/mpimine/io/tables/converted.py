@@ -23,7 +23,9 @@ def complete_schema(file: h5py.File, schema: Schema) -> None:
     if len(names) != len(schema.names) or schema.unreadable:
         raise ValueError("its table doesn't fit its names")
     schema.names = names
-    schema.nominal = set(hdf5.read_whole(file["nominal_columns"]).tolist())
+    schema.nominal = _listed(file, "nominal_columns")
+    schema.free_text = _listed(file, "free_text_columns")
+    schema.row_labels = _listed(file, "row_label_columns")
     schema.spelled = _numbered(file, "spellings")
     for column in _numbered(file, "values"):
         schema.dtypes[column] = None
@@ -55,6 +57,10 @@ def names_in(stored: object) -> list[str]:
     """Column names from a dataset or an attribute."""
     cells = np.asarray(stored).flat
     return [(v.decode(errors="replace") if isinstance(v, bytes) else str(v)).strip() for v in cells]
+
+
+def _listed(file: h5py.File, dataset: str) -> set[int]:
+    return set(hdf5.read_whole(file[dataset]).tolist()) if dataset in file else set()
 
 
 def _numbered(file: h5py.File, group: str) -> set[int]:

@@ -8,7 +8,8 @@ import numpy as np
 from mpimine.arrays import Array, spans
 from mpimine.errors import UserError
 from mpimine.io.columns.reader import Reader
-from mpimine.io.columns.schema import Block, Schema, rows_to_sample
+from mpimine.io.columns.schema import Block, Schema, joined, rows_to_sample
+from mpimine.io.diagnostics.columns import row_label_columns
 from mpimine.io.tables.arrays import array_schema, block_of, column_of, rows_at_once, schema_of
 from mpimine.io.tables.repeats import warn_if_repeated
 from mpimine.parallel.team import Team
@@ -37,7 +38,8 @@ class MemoryReader(Reader):
         if team.size > 1 and len({rows for _, rows in everyone}) == 1:
             sample = np.linspace(0, self.rows - 1, min(self.rows, SAMPLED_ROWS)).astype(int)
             warn_if_repeated(team, self.rows, repr(self._own.sample(sample)).encode())
-        self._workspace = team.workspace
+        self._team, self._workspace = team, team.workspace
+        self._first_row = sum(rows for _, rows in everyone[: team.rank])
         self._stretches = [range(self.rows)]
         if team.sample:
             total = sum(rows for _, rows in everyone)
@@ -51,6 +53,12 @@ class MemoryReader(Reader):
         for rows in self._stretches:
             for span in spans(rows.start, rows.stop, step):
                 yield None, self._own.read(span, columns)
+
+    def head(self, columns: list[int], rows: int) -> tuple[None, Block] | None:
+        own = min(rows - self._first_row, self._own.rows)
+        block = self._own.read(slice(0, own), columns) if own > 0 else None
+        blocks = [each for each in self._team.allgather(block) if each is not None]
+        return (None, joined(blocks)) if self._team.is_root else None
 
 
 def is_frame(data: Any) -> bool:
@@ -87,6 +95,7 @@ class _Frame:
         self.schema = Schema([], [])
         for name, column in zip(names, self._columns, strict=True):
             self.schema.extend(_schema_of_one(str(name).strip(), column))
+        self.schema.row_labels = row_label_columns(self.schema.names)
         if hasattr(data, "iloc"):
             labels = (i for i, dtype in enumerate(data.dtypes) if dtype.name == "category")
             self.schema.nominal.update(labels)

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from mpimine.arrays import offsets_of
 from mpimine.io.columns.arrow import arrow_schema, first_width
 from mpimine.io.columns.schema import Block
+from mpimine.io.diagnostics.columns import row_label_columns
 from mpimine.io.files import InputFile, reading
 from mpimine.io.options import ReadOptions
 from mpimine.io.tables.arrays import rows_at_once
@@ -55,11 +56,8 @@ class ParquetPart(Part):
                 if not vector.width:
                     width = _first_width(file, self._stored_names[column])
                     self.schema.vectors[column] = vector._replace(width=width)
-        if fields and fields[0].name in index:
-            self.remark = (
-                f"pandas' index {fields[0].name!r} is a column of {self.file.path}; "
-                "leave it out if it is only an id"
-            )
+        self.schema.row_labels = row_label_columns(self.schema.names)
+        self.schema.row_labels.update(c for c, field in enumerate(fields) if field.name in index)
 
     def nearest_cut(self, row: int) -> int:
         return int(self._starts[np.abs(self._starts - row).argmin()])

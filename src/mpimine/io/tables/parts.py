@@ -1,5 +1,6 @@
 """A table made of one or more files whose rows can be read by number."""
 
+import copy
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from mpimine.arrays import offsets_of
 from mpimine.errors import UserError
 from mpimine.io.changes import Stamp, require_unchanged
 from mpimine.io.columns.reader import Reader
-from mpimine.io.columns.schema import Block, Schema, rows_in, rows_to_sample
+from mpimine.io.columns.schema import Block, Schema, joined, rows_in, rows_to_sample
 from mpimine.io.files import InputFile
 from mpimine.io.options import ReadOptions
 from mpimine.parallel.slabs import slab
@@ -64,6 +65,7 @@ class PartsReader(Reader):
         if remark := next((part.remark for part in parts if part.remark), None):
             team.warn(remark)
         self._workspace = team.workspace
+        self._first_parts = [part for part in parts if part.rows] if team.is_root else []
         self._shares = _shares(team, parts, rows_to_sample(self.schema))
         self.rows = sum(len(rows) for _, rows in self._shares)
         self.can_reread = all(part.is_raw for part in parts)
@@ -87,6 +89,13 @@ class PartsReader(Reader):
                     f"{part.file.path} doesn't hold the {part.rows:,} rows that its header "
                     "promises. Is it damaged or cut short?"
                 )
+
+    def head(self, columns: list[int], rows: int) -> tuple[InputFile, Block] | None:
+        for part in self._first_parts[:1]:
+            wanted = range(min(rows, part.rows))
+            blocks = map(copy.deepcopy, part.read(wanted, columns, self._workspace))
+            return part.file, joined(list(blocks))
+        return None
 
     def reread(self, columns: list[int], rows: range) -> Iterator[tuple[InputFile, Block]]:
         first = 0

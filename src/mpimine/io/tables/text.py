@@ -28,6 +28,7 @@ from mpimine.parallel.team import Team
 
 REST = "..."  # the column with a ragged row's further cells
 MOST_BUFFERS = 256  # in a block; the columns of a wider table share them
+FEWEST_HEAD_LINES = 30
 HEADER_CELLS = 8  # that tell a repeat of the header
 
 
@@ -68,17 +69,31 @@ class TextReader(Reader):
             rows, wanted = _table_rows(piece, layout, self._ragged)
             if not len(wanted):
                 continue
-            named = [column for column in columns if column < len(layout.positions)]
-            block = _columns_at(rows, wanted, [layout.positions[column] for column in named])
-            if len(named) < len(columns):
-                block.insert(
-                    columns.index(len(layout.positions)), _rest(rows, wanted, layout.width)
-                )
             last_rows[file.path] = rows.row(wanted[-1]) if not self._was_read else []
-            yield file, block
+            yield file, self._block(rows, wanted, layout, columns)
         if not self._was_read:
             self._warn_of_totals(last_rows)
         self._was_read = True
+
+    def head(self, columns: list[int], rows: int) -> tuple[InputFile, Block] | None:
+        for text in self._texts if self._team.is_root else ():
+            layout = self._layouts[text.file.path]
+            data = b"".join(text.head(min(rows, FEWEST_HEAD_LINES)))
+            ends = text.record_ends(data)
+            piece = Piece(
+                text, text.start, memoryview(data)[: ends.last if ends.inside_quotes else None]
+            )
+            split, wanted = _table_rows(piece, layout, self._ragged)
+            if len(wanted):
+                return text.file, self._block(split, wanted[:rows], layout, columns)
+        return None
+
+    def _block(self, rows: Rows, wanted: Array, layout: Layout, columns: list[int]) -> Block:
+        named = [column for column in columns if column < len(layout.positions)]
+        block = _columns_at(rows, wanted, [layout.positions[column] for column in named])
+        if len(named) < len(columns):
+            block.insert(columns.index(len(layout.positions)), _rest(rows, wanted, layout.width))
+        return block
 
     def _warn_of_totals(self, last_rows: dict[Path, list[str]]) -> None:
         doubts = {}
@@ -112,7 +127,10 @@ def _describe(
 
 
 def _schema_of(layout: Layout) -> Schema:
-    return Schema(list(layout.names), [None] * len(layout.names), layout.nominal)
+    schema = Schema(list(layout.names), [None] * len(layout.names), layout.nominal)
+    schema.free_text = set(range(len(layout.names))) - layout.nominal
+    schema.row_labels = layout.row_labels
+    return schema
 
 
 def _table_rows(piece: Piece, layout: Layout, ragged: bool) -> tuple[Rows, Array]:

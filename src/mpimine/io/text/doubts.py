@@ -17,7 +17,6 @@ TOTAL = re.compile(
 def header_doubts(
     header: list[str],
     body: list[list[str]],
-    first_name: str,
     where: str,
     options: ReadOptions,
     ragged: bool,
@@ -31,11 +30,6 @@ def header_doubts(
                 f"the first line of {where} is read as data; if it names the columns, use --header"
             )
         return
-    if not header[0] and any(cells[0] for cells in body):
-        yield (
-            f"the first column of {where} has no name; "
-            f"if it numbers the rows, leave out `{first_name}`"
-        )
     unnamed = [at for at, name in enumerate(header) if at and not name]
     if count := sum(any(at < len(cells) and cells[at] for cells in body) for at in unnamed):
         yield (

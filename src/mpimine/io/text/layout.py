@@ -7,6 +7,7 @@ from itertools import dropwhile
 from mpimine.errors import UserError
 from mpimine.io.cells.missing import MissingWords
 from mpimine.io.cells.spellings import counts_up, is_number, only_numbers
+from mpimine.io.diagnostics.columns import row_label_columns
 from mpimine.io.options import BLANKS, ReadOptions
 from mpimine.io.text.delimiters import item_delimiter, table_delimiter, usual_width
 from mpimine.io.text.doubts import header_doubts
@@ -32,6 +33,7 @@ class Layout:
     nominal: set[int] = field(default_factory=set)  # columns that are declared to be labels
     warnings: list[str] = field(default_factory=list)
     has_header: bool = True
+    row_labels: set[int] = field(default_factory=set)
 
 
 def read_layout(head: Head, options: ReadOptions, ragged: bool = False) -> Layout | None:
@@ -65,10 +67,12 @@ def read_layout(head: Head, options: ReadOptions, ragged: bool = False) -> Layou
         header = ["", *header]
     longest = min(max(map(len, body), default=0), MOST_UNNAMED)
     layout = _columns(header, body, longest if ragged else usual_width(rows), ragged)
+    if layout.has_header:
+        layout.row_labels = row_label_columns([header[at] for at in layout.positions])
     if skipped:
         first = quoted_line(skipped[0])
         layout.warnings.append(f"skipped {len(skipped)} title line(s) of {where}, from {first}")
-    layout.warnings += header_doubts(header, body, layout.names[0], where, options, ragged)
+    layout.warnings += header_doubts(header, body, where, options, ragged)
     return layout
 
 

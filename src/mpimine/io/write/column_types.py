@@ -90,6 +90,8 @@ def store_table(team: Team, table: Table) -> StoredTable:
         values=values,
         nominal=table.schema.nominal,
         spellings=spelling_types,
+        free_text=set() if table.options.spelling == "exact" else table.schema.free_text,
+        row_labels=table.schema.row_labels,
     )
 
 

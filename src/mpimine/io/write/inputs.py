@@ -27,6 +27,8 @@ class StoredTable:
     values: dict[int, list[str]] = field(default_factory=dict)
     nominal: set[int] = field(default_factory=set)
     spellings: dict[int, DType] = field(default_factory=dict)  # of floats' text, as written
+    free_text: set[int] = field(default_factory=set)
+    row_labels: set[int] = field(default_factory=set)
 
     def write_hdf5(
         self, team: Team, path: Path, job: str, parameters: Mapping[str, Any]
@@ -43,6 +45,8 @@ class StoredTable:
             **{f"values/{column}": values for column, values in self.values.items()},
             "column_names": self.names,
             "nominal_columns": np.array(sorted(self.nominal), np.int64),
+            "free_text_columns": np.array(sorted(self.free_text), np.int64),
+            "row_label_columns": np.array(sorted(self.row_labels), np.int64),
         }
         totals = {"rows": team.sum(self.rows), "columns": len(self.names)}
         with hdf5_writer(team, path, job, parameters, whole, spread, totals) as out:
