@@ -5,7 +5,20 @@ from collections.abc import Iterable
 
 MISSING = ("", "?")
 # Missing where only a number can stand, and text elsewhere.
-NO_NUMBER = ("NA", "N/A", "#N/A", "NULL", "n/a", "null")
+NO_NUMBER = (
+    "NA",
+    "N/A",
+    "#N/A",
+    "NULL",
+    "n/a",
+    "#n/a",
+    "null",
+    "Null",
+    "nan",
+    "NaN",
+    "NAN",
+    "<NA>",
+)
 MISSING_ELSEWHERE = ("na", "n/a", "#n/a", "null", "none", "nan", "<na>")  # in lower case
 INTEGER = r"[+-]?[0-9]+"
 NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"

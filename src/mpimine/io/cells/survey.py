@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from mpimine.arrays import Array
 from mpimine.io.cells.notation import Marks, NumberReader
-from mpimine.io.cells.spellings import INTEGER, MISSING
+from mpimine.io.cells.spellings import INTEGER, MISSING, NO_NUMBER
 from mpimine.io.cells.strings import is_among, matches
 from mpimine.io.table import Table
 from mpimine.native.keys import Keys
@@ -23,6 +23,7 @@ class Findings:
     """What all ranks have seen in one column."""
 
     word: str | None  # the first cell that is neither a number nor missing
+    no_number: str | None  # the first cell like NA, which is missing if the column is numeric
     has_numbers: bool
     has_long_integers: bool  # that a float would round
     doubt: str | None  # about the decimal mark
@@ -30,7 +31,8 @@ class Findings:
     @property
     def is_numeric(self) -> bool:
         """Whether every cell is a number or missing."""
-        return self.word is None and self.doubt is None
+        is_only_words = self.no_number is not None and not self.has_numbers
+        return self.word is None and self.doubt is None and not is_only_words
 
     @property
     def why_not_numbers(self) -> str | None:
@@ -59,7 +61,8 @@ class Survey:
         unread = np.isnan(values)
         long = np.abs(values) >= 2.0**53
         kinds = self._reader.marked(text, wrong) | {
-            "word": unread & ~is_among(text, MISSING) if unread.any() else unread,
+            "word": unread & ~is_among(text, MISSING + NO_NUMBER) if unread.any() else unread,
+            "no number": is_among(text, NO_NUMBER) if unread.any() else unread,
             "number": ~unread,
             "long integer": long & matches(text, INTEGER) if long.any() else long,
         }
@@ -87,6 +90,7 @@ class Survey:
             doubt = self._reader.doubt([Marks(point.get(column), comma, decimal_comma.get(column))])
         return Findings(
             word=examples["word"].get(column),
+            no_number=examples["no number"].get(column),
             has_numbers=column in examples["number"],
             has_long_integers=column in examples["long integer"],
             doubt=doubt,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from mpimine.errors import listed
 from mpimine.io.columns.schema import Schema
@@ -9,6 +10,19 @@ from mpimine.parallel.team import Team
 
 # What pandas calls an unnamed first column on reading it, and again after each further round trip.
 UNNAMED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*")
+ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uid|uuid|guid|key|no|nr|num|number|serial|index|idx|row|#)\.?)|.*[a-z](ID|Id)"
+)
+FEWEST_ID_ROWS = 20  # below this, distinct values are no sign of anything
+NEARLY_ALL = 0.9
+
+
+class Distinct(NamedTuple):
+    """A column in which nearly all values differ."""
+
+    name: str
+    values: int
+    span: float | None  # from its least whole number to its greatest; None for words
 
 
 def row_label_columns(header: Sequence[str]) -> set[int]:
@@ -28,3 +42,32 @@ def without_row_labels(team: Team, schema: Schema, where: str) -> list[int]:
             "to use it, name it in --columns"
         )
     return [column for column in range(len(schema.names)) if column not in schema.row_labels]
+
+
+def is_id(distinct: int, rows: int) -> bool:
+    """Whether a column of labels with so many distinct ones only tells the rows apart."""
+    return rows >= FEWEST_ID_ROWS and distinct >= NEARLY_ALL * rows
+
+
+def ids_among(columns: Sequence[Distinct], numbers_are_labels: bool) -> list[str]:
+    """The names of the ids among columns for which `is_id` holds.
+
+    Whole numbers may as well be measurements. They are an id if their name says so or if they count
+    up; or else if they would be compared as labels, and no other column is like them.
+    """
+    plain = [
+        column.name
+        for column in columns
+        if column.span is None
+        or column.values >= NEARLY_ALL * column.span
+        or ID_NAME.fullmatch(column.name)
+    ]
+    return [columns[0].name] if numbers_are_labels and len(columns) == 1 else plain
+
+
+def note_ids(team: Team, names: Sequence[str]) -> None:
+    """Say that these columns were left out as ids."""
+    team.note(
+        f"left out {listed(list(map(repr, names)))} as an id, since nearly all of its values "
+        "differ; to use it, name it in --columns"
+    )

@@ -38,7 +38,7 @@ def is_folded(spelling: str | None, is_free_text: bool) -> bool:
 def usual_spellings(
     team: Team,
     values: Keys,
-    counts: Array,
+    counts: Array | Callable[[], Array],
     spelling: str | None,
     describe: Callable[[int], str],
     columns: Array | None = None,
@@ -47,7 +47,8 @@ def usual_spellings(
 
     `values` are this rank's distinct values, which `counts` cells each hold. Values of different
     `columns` are never one. `describe(column)` names the values for a message: "the items".
-    Call it only for values for which `is_folded` holds.
+    Call it only for values for which `is_folded` holds. Counts that take work can be given as a
+    function, which is called only if some values fold alike.
     """
     if not _may_fold_alike(team, values):
         return None
@@ -56,14 +57,12 @@ def usual_spellings(
 
     keys = keys_of(folded(text_of_keys(values)))
     route = Route(team, spread_keys(keys.data, keys.offsets, team.size))
-    owned = _OwnedSpellings(
-        send_keys(route, values),
-        route.send(np.asarray(counts, np.int64)),
-        route.send(np.zeros(len(values), np.int64) if columns is None else columns),
-    )
-    found = team.allgather(owned.examples(codes_are_words=spelling == "fold"))
-    if not any(words or codes for (words, _), (codes, _) in found):
+    columns = np.zeros(len(values), np.int64) if columns is None else columns
+    owned = _OwnedSpellings(send_keys(route, values), route.send(columns))
+    if not team.max(len(owned.rivals)):
         return None
+    owned.choose(route.send(np.asarray(counts() if callable(counts) else counts, np.int64)))
+    found = team.allgather(owned.examples(codes_are_words=spelling == "fold"))
     for is_code, of_ranks in enumerate(zip(*found, strict=True)):
         if total := sum(count for count, _ in of_ranks):
             example = min(example for _, example in of_ranks if example)
@@ -83,7 +82,7 @@ def _may_fold_alike(team: Team, values: Keys) -> bool:
 class _OwnedSpellings:
     """All ranks' spellings of the folded values that this rank owns."""
 
-    def __init__(self, values: Keys, counts: Array, columns: Array) -> None:
+    def __init__(self, values: Keys, columns: Array) -> None:
         from mpimine.io.cells.folding import folded
         from mpimine.io.cells.strings import keys_of, text_of_keys
 
@@ -91,21 +90,19 @@ class _OwnedSpellings:
         self._spelling_of, firsts = _numbered(values, columns)
         self._text, self._columns = text_of_keys(values.take(firsts)), columns[firsts]
         self._folded = folded(self._text)
-        groups, _ = _numbered(keys_of(self._folded), self._columns)
-        totals = np.bincount(self._spelling_of, counts, len(firsts))
-        self._usual = self._most_frequent(groups, totals)
+        self._groups, _ = _numbered(keys_of(self._folded), self._columns)
+        self.rivals = np.flatnonzero(np.bincount(self._groups)[self._groups] > 1)
+        self._usual = np.arange(len(firsts))
 
-    def _most_frequent(self, groups: Array, totals: Array) -> Array:
-        """For each spelling, the most frequent of its group; of equals, the first in byte order."""
+    def choose(self, counts: Array) -> None:
+        """Pick the most frequent spelling of each folded value; of equals, the first by bytes."""
         import pyarrow.compute as pc
 
-        usual = np.arange(len(groups))
-        rivals = np.flatnonzero(np.bincount(groups)[groups] > 1)
-        rivals = rivals[pc.sort_indices(self._text.take(rivals)).to_numpy()]
+        totals, groups = np.bincount(self._spelling_of, counts), self._groups
+        rivals = self.rivals[pc.sort_indices(self._text.take(self.rivals)).to_numpy()]
         rivals = rivals[np.lexsort((-totals[rivals], groups[rivals]))]
         _, firsts, group_of = np.unique(groups[rivals], return_index=True, return_inverse=True)
-        usual[rivals] = rivals[firsts][group_of]
-        return usual
+        self._usual[rivals] = rivals[firsts][group_of]
 
     def examples(self, codes_are_words: bool) -> list[tuple[int, Example | None]]:
         """For words and then for codes: how many spellings give way, and the least example."""
