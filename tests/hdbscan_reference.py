@@ -122,10 +122,17 @@ class Reference:
             self.reaches.append(reach)
             for point in cluster.points[self.last_levels[cluster.points] < reach]:
                 labels[point] = label
-                probabilities[point] = share(cluster.end, self.last_levels[point])
-        deepest = [min(each.end for each in last.family()) for last in self.last_clusters]
+                probabilities[point] = share(
+                    cluster.end or self._lowest(cluster), self.last_levels[point]
+                )
+        deepest = list(map(self._lowest, self.last_clusters))
         self.labels = labels
         return labels, probabilities, 1 - np.array(list(map(share, deepest, self.last_levels)))
+
+    def _lowest(self, cluster):
+        """The least positive level under it, which a level of 0 counts as."""
+        levels = [*self.last_levels[cluster.points], *(each.end for each in cluster.family())]
+        return min(filter(None, levels), default=inf)
 
     def predict(self, new_points):
         """After `judge`."""

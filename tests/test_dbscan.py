@@ -44,6 +44,7 @@ def check_against_pair_test(
     reached = references.neighbours(new_points, points, eps, **space) & (flags == CORE)
     predicted = [min(labels[near], default=-1) for near in reached]
     options = {"eps": eps, "min_samples": min_samples, **space}
+    options["wrap"] = any(space.get("periodic") or ())
     found = fit(on_ranks, ranks, points, weights, new_points, max_points=max_points, **options)
     assert found[:3] == (labels.tolist(), flags.tolist(), predicted)
     assert found[3].equals(fit(on_ranks, 1, points, weights, **options)[3])

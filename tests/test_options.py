@@ -26,6 +26,8 @@ TAKERS = {
 OTHER_DEFAULTS = {
     ("mpimine.core.find_reduct", "reduct"),  # which is what it is for
     ("mpimine.dbscan.DBSCAN", "eps"),  # scikit-learn's
+    ("mpimine.dbscan.DBSCAN", "metric"),  # likewise
+    ("mpimine.hdbscan.HDBSCAN", "metric"),
 }
 
 

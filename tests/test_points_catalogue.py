@@ -83,7 +83,7 @@ def test_a_periodic_box_leaves_out_the_widest_gap(on_ranks, seed, origin, ranks)
 
 def test_coordinates_of_several_periods_are_boxed_in_one(on_ranks):
     points = np.array([[-10.25], [30.25], [4], [24.5]])
-    table = catalogue(on_ranks, 3, points, eps=1, min_samples=1, periodic=[10])[1]
+    table = catalogue(on_ranks, 3, points, eps=1, min_samples=1, periodic=10, wrap=True)[1]
     np.testing.assert_allclose(table[["lower 0", "upper 0"]], [[9.75, 0.25], [4, 4.5]])
     assert table["centre 0"][1] == pytest.approx(4.25, abs=1e-14)
 

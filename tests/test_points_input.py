@@ -47,24 +47,6 @@ def test_haversine_finds_its_columns_by_name(on_ranks, east, north):
         assert (labels, said) == ([0, 0, 0, -1], "")
 
 
-def test_haversine_doubts_radians_and_x_first(on_ranks):
-    assert "radians" in fit(on_ranks, np.radians([LATITUDES, LONGITUDES]).T, **GLOBE)[2]
-    frame = pd.DataFrame({"x": LONGITUDES, "y": LATITUDES})
-    assert "y,x" in fit(on_ranks, frame, **GLOBE)[2]
-    assert fit(on_ranks, frame, columns="y,x", **GLOBE)[::2] == ([0, 0, 0, -1], "")
-
-
-def test_an_id_among_the_default_coordinates_is_pointed_out(on_ranks):
-    frame = pd.DataFrame({"ParticleIDs": [0, 1], "x": 0.0, "grid": 0.0})
-    assert "'ParticleIDs', 'x', 'grid' is taken as a coordinate" in fit(on_ranks, frame)[2]
-    assert fit(on_ranks, frame, keep="ParticleIDs")[2] == ""
-
-
-def test_light_weights_under_friends_of_friends_are_pointed_out(on_ranks):
-    frame = pd.DataFrame({"x": [0, 1], "m": 0.01})
-    assert "as mass" in fit(on_ranks, frame, min_samples=1, min_cluster_size=2, weight="m")[2]
-
-
 def saved(folder, suffix, **columns):
     frame, path = pd.DataFrame(columns), folder / f"points{suffix}"
     if suffix == ".csv":

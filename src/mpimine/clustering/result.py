@@ -37,6 +37,13 @@ class Clustering(Result):
         """The coordinates' names."""
         return self.axes.names
 
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The parameters, with what an earlier release did where it had no option."""
+        given = self.parameters
+        angles = "degrees" if given["metric"] == "haversine" else None
+        return {"angles": angles, "wrap": any(given["periodic"] or ()), "spelling": "exact"} | given
+
 
 def plotted_sample(team: Team, points: Points, labels: Long) -> dict[str, Array]:
     """A few points for rank 0 to keep with the result, so that a report needs no input."""

@@ -68,7 +68,7 @@ class DBSCAN(Clusterer[Clusters]):
     components_ : array of shape (cores, dimensions)
         Their coordinates.
     eps_ : float
-        The eps that was used.
+        The eps that was used; for haversine, in kilometres or radians.
     sweep_labels_ : dict of float to array of shape (rows,)
         `labels_` for each eps.
     n_features_in_ : int
@@ -93,11 +93,13 @@ class DBSCAN(Clusterer[Clusters]):
 
     def __init__(
         self,
-        eps: float | Sequence[float] | None = 0.5,
+        eps: float | str | Sequence[float | str] | None = 0.5,
         *,
         min_samples: int = 5,
         metric: str = "euclidean",
-        periodic: Sequence[float] | None = None,
+        angles: str | None = None,
+        periodic: float | Sequence[float] | None = None,
+        wrap: bool = False,
         max_points: int | None = None,
         missing: str = "refuse",
         columns: ColumnNames | None = None,
@@ -124,7 +126,9 @@ class DBSCAN(Clusterer[Clusters]):
         self.eps = eps
         self.min_samples = min_samples
         self.metric = metric
+        self.angles = angles
         self.periodic = periodic
+        self.wrap = wrap
         self.max_points = max_points
         self.missing = missing
         self.columns = columns
@@ -306,7 +310,10 @@ class DBSCAN(Clusterer[Clusters]):
     @cached_property
     def sweep_labels_(self) -> dict[float, Array]:
         if sweep := self.result_.sweep:
-            return {float(eps): whole(labels) for eps, labels in sweep.labels.items()}
+            return {
+                counts["eps"]: whole(labels)
+                for counts, labels in zip(sweep.counts, sweep.labels.values(), strict=True)
+            }
         return {self.eps_: self.labels_}
 
 

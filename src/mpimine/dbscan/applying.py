@@ -18,8 +18,8 @@ class ClusterApplier(PointApplier):
     def label(self, points: Points) -> Long:
         team, model = self.team, Model(self.model)
         if self.model.sweep:
-            team.warn(
-                f"of the model's sweep, the first eps holds: {self.model.parameters['eps']:g}"
+            team.note(
+                f"of the model's sweep, the first eps holds: {next(iter(self.model.sweep.labels))}"
             )
         model.warn_of_turns(team)
         return model.label(team, points)

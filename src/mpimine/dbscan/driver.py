@@ -23,7 +23,6 @@ from mpimine.spatial.carried import chosen
 from mpimine.spatial.catalogue import describe_clusters
 from mpimine.spatial.cloud import Cloud
 from mpimine.spatial.groups import group_numbers
-from mpimine.spatial.metrics import geometry_of
 from mpimine.spatial.points import Points, read_points
 from mpimine.spatial.space import Space
 from mpimine.spatial.standardize import Scaling
@@ -39,7 +38,9 @@ def run_dbscan(
     if options.swept() and options.clusters:
         team.warn(f"of a sweep, --clusters describes only the first eps, {options.swept()[0]}")
     with team.phase("read"):
-        points = _where_they_fit(team, read(team, source, options, sample_weight), options)
+        points = read(team, source, options, sample_weight)
+        options = options.settled(len(points.axes.names))
+        points = _where_they_fit(team, points, options)
         give_back_memory()
         scaling = Scaling.of(team, points.coordinates) if options.standardize else None
         space = Space.of(asdict(options), scaling)
@@ -91,7 +92,7 @@ def run_dbscan(
                 team, points, space.geometry, first.labels, first.is_core, first.count
             ),
             cores=_cores(points, first.is_core) if options.save_cores else None,
-            sweep=_sweep(team, points, options.swept(), labellings) if options.swept() else None,
+            sweep=_sweep(team, points, options, labellings) if options.swept() else None,
             suggested_eps=suggested,
             extras=extras | plotted_sample(team, points, first.labels),
         )
@@ -108,7 +109,7 @@ def read(team: Team, source: Any, options: DbscanOptions, sample_weight: Any = N
 def memory_needed(points: Points, scale: float, options: DbscanOptions) -> int:
     """The bytes that this rank needs to work in memory, with `scale` times its points."""
     count, as_read = int(len(points.coordinates) * scale), points.coordinates[:0]
-    embedded = geometry_of(options.metric, options.periodic).embed(as_read)
+    embedded = Space.of(vars(options), None).embed(as_read)
     copied = embedded.shape[1] if options.standardize or embedded is not as_read else 0
     has_groups = bool(points.roles.groups)
     width = embedded.shape[1] + has_groups + (points.times is not None)
@@ -138,7 +139,7 @@ def _core_weights(team: Team, points: Points, options: DbscanOptions) -> Long | 
         return None
     is_friends_of_friends = options.min_samples == 1 and options.min_cluster_size > 1
     if is_friends_of_friends and team.max(count_where(lambda some: some < 1, points.weights)):
-        team.warn(
+        team.note(
             "a point that weighs under 1 is not core by itself; for friends-of-friends, "
             "give the column as --mass in place of --weight"
         )
@@ -178,12 +179,12 @@ def _cores(points: Points, is_core: Long) -> Cores:
     )
 
 
-def _sweep(team: Team, points: Points, words: tuple[str, ...], found: list[Labelling]) -> Sweep:
+def _sweep(team: Team, points: Points, options: DbscanOptions, found: list[Labelling]) -> Sweep:
     sweep = Sweep({}, [])
     numbering = points.table.numbering
-    for word, labelling in zip(words, found, strict=True):
+    for word, eps, labelling in zip(options.swept(), options.distances(), found, strict=True):
         clustered = team.sum(count_where(lambda some: some >= 0, labelling.labels))
         noise = numbering.total - numbering.filtered - clustered
         sweep.labels[word] = points.for_rows(labelling.labels, -1)
-        sweep.counts.append({"eps": float(word), "clusters": labelling.count, "noise": noise})
+        sweep.counts.append({"eps": eps, "clusters": labelling.count, "noise": noise})
     return sweep

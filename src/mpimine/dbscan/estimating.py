@@ -9,20 +9,22 @@ from mpimine.io.sampling import sampled
 from mpimine.parallel.team import Team
 from mpimine.spatial.catalogue import cluster_bytes
 from mpimine.spatial.cells import LEAST_DIMENSIONS, MOST_POINTS
-from mpimine.spatial.metrics import SQUARES, geometry_of
+from mpimine.spatial.metrics import SQUARES
+from mpimine.spatial.space import Space
 
 
 def estimate(team: Team, source: Any, options: DbscanOptions) -> Estimate:
     """For a rank with an even share of the points. Collective."""
     with team.phase("read"), sampled(team) as sample:
         points = driver.read(team, source, options)
+    options = options.settled(len(points.axes.names))
 
     def share_of(own: int) -> int:
         return team.sum(own) // team.size
 
     count = share_of(round(len(points.coordinates) * sample.scale))
     dimensions, eps_count = len(points.axes.names), max(len(options.distances()), 1)
-    geometry = geometry_of(options.metric, None)
+    geometry = Space.of(vars(options), None).geometry
     embedded = geometry.embed(points.coordinates[:0]).shape[1]
     width = embedded + bool(options.group_by) + (options.time is not None)
     memory = share_of(driver.memory_needed(points, sample.scale, options))

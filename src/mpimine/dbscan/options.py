@@ -1,7 +1,6 @@
 """The options of the DBSCAN job."""
 
 from collections.abc import Iterable, Set
-from contextlib import suppress
 from math import inf
 from numbers import Real
 from typing import Any
@@ -13,17 +12,19 @@ from mpimine.options import require_positive
 from mpimine.parallel.options import MemoryOptions
 from mpimine.records import record
 from mpimine.spatial.options import PointOptions
+from mpimine.spatial.units import split_unit
 
 MOST_SWEPT = 100
 MOST_SECONDS = 1e12  # its microseconds fit 62 bits
 
 
-def _as_eps(flag: str, value: Any) -> float | tuple[str, ...]:
-    """One distance; or those of a sweep, as they were written."""
+def _as_eps(flag: str, value: Any) -> float | str | tuple[str, ...]:
+    """One distance; or one with a unit, or those of a sweep, as they were written."""
     if isinstance(value, str):
         words = [word.strip() for word in value.split(",")]
         if len(words) == 1:
-            return _distance(flag, value)
+            number, unit = _distance(flag, value)
+            return words[0] if unit else number
         if words[0] == "0":
             raise UserError(
                 f"{flag} takes a decimal point, as in 0.5; commas part a sweep's values"
@@ -35,14 +36,16 @@ def _as_eps(flag: str, value: Any) -> float | tuple[str, ...]:
     distances = {_distance(flag, word) for word in words}
     if len(distances) < len(words) or not 0 < len(words) <= MOST_SWEPT:
         raise UserError(f"{flag} takes from 1 to {MOST_SWEPT} distances, each once")
+    if len({unit is None for _, unit in distances}) > 1:
+        raise UserError(f"{flag} takes a unit on each of a sweep's values or on none: 50m,100m")
     return tuple(words)
 
 
-def _distance(flag: str, word: str) -> float:
-    value: Any = word
-    with suppress(ValueError):
-        value = float(word)
-    return require_positive(flag, value)
+def _distance(flag: str, word: str) -> tuple[float, str | None]:
+    number, unit = split_unit(word)
+    if isinstance(number, str):
+        raise UserError(f"{flag} must be a number, or for haversine one in m or km, not {word!r}")
+    return require_positive(flag, number), unit
 
 
 def _as_seconds(flag: str, value: Any) -> float:
@@ -62,8 +65,8 @@ class DbscanOptions(PointOptions, MemoryOptions):
 
     title = "dbscan"
 
-    eps: float | tuple[str, ...] | None = options.option(
-        "the greatest distance between neighbours, in kilometres for haversine; "
+    eps: float | str | tuple[str, ...] | None = options.option(
+        "the greatest distance between neighbours, for haversine in kilometres or as 50m; "
         "several make a sweep",
         _as_eps,
         "E[,E...]",
@@ -91,6 +94,8 @@ class DbscanOptions(PointOptions, MemoryOptions):
             raise UserError(
                 "give --eps, the greatest distance between neighbours; if unsure, use --suggest-eps"
             )
+        if len(set(self.distances())) < len(self.swept()):
+            raise UserError("--eps takes each distance once")
         if (self.time is None) != (self.time_eps is None):
             raise UserError("--time and --time-eps go together: a column, and a number of seconds")
 
@@ -99,8 +104,9 @@ class DbscanOptions(PointOptions, MemoryOptions):
         return self.eps if isinstance(self.eps, tuple) else ()
 
     def distances(self) -> list[float]:
-        """Each eps that was given."""
-        return [self.eps] if isinstance(self.eps, float) else list(map(float, self.swept()))
+        """Each eps that was given, in the metric's own unit."""
+        given = [self.eps] if isinstance(self.eps, float | str) else self.swept()
+        return [self.distance("--eps", eps) for eps in given]
 
 
 def microseconds_in(time_eps: float | None) -> int | None:

@@ -12,6 +12,7 @@ from mpimine.dbscan.knees import knees, percentiles
 from mpimine.parallel.tape import Long, count_where, pieces, whole
 from mpimine.parallel.team import Team
 from mpimine.records import record
+from mpimine.spatial.units import unit_of
 
 NOISE, BORDER, CORE = range(3)  # the flags
 KINDS = ("noise", "border", "core")
@@ -75,6 +76,8 @@ class Clusters(Clustering):
             "partitions": len(self.extras["partitions/points"]),
             "largest": self.largest,
         }
+        if unit := unit_of(self.parameters):
+            summary["unit"] = unit
         if self.sweep:
             summary["sweep"] = self.sweep.counts
         if self.suggested_eps is not None:

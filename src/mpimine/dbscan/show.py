@@ -5,6 +5,7 @@ from typing import Any
 from mpimine.clustering.show import largest_clusters
 from mpimine.dbscan.result import Clusters
 from mpimine.showing import aligned, counted
+from mpimine.spatial.units import spell_distance, unit_of
 
 SHOWN_PERCENTILES = (10, 25, 50, 75, 90, 95, 99)
 
@@ -17,13 +18,16 @@ def describe(result: Clusters) -> str:
         lines += largest_clusters(result.largest)
     if result.sweep:
         lines.append("The sweep, of which the first eps is described above:")
+        words = list(result.sweep.labels)
+        if unit_of(result.parameters):
+            words = [spell_distance(run["eps"], result.parameters) for run in result.sweep.counts]
         rows = [
             [word, f"{counts['clusters']:,}", f"{counts['noise']:,}"]
-            for word, counts in zip(result.sweep.labels, result.sweep.counts, strict=True)
+            for word, counts in zip(words, result.sweep.counts, strict=True)
         ]
         lines += aligned(["eps", "clusters", "noise"], rows, left=0)
     if result.suggested_eps is not None:
-        lines += _suggestion(summary)
+        lines += _suggestion(summary, result.parameters)
     return "\n".join([*lines, result.advice] if result.advice else lines)
 
 
@@ -32,7 +36,7 @@ def what_was_asked(counts: dict[str, int], given: dict[str, Any]) -> str:
     facts = [
         f"{counted(counts['points'], 'point')} in {counted(counts['dimensions'], 'dimension')}",
         f"standardized, {given['metric']}" if given.get("standardize") else given["metric"],
-        f"eps {given['eps']:g}",
+        f"eps {spell_distance(given['eps'], given)}",
         f"min-samples {given['min_samples']}",
     ]
     if given.get("time_eps") is not None:
@@ -60,8 +64,9 @@ def several_knees(knees: list[float]) -> str:
     )
 
 
-def _suggestion(summary: dict[str, Any]) -> list[str]:
-    lines = [f"Suggested eps: {summary['suggested_eps']:g}, the knee of the k-distance curve"]
+def _suggestion(summary: dict[str, Any], given: dict[str, Any]) -> list[str]:
+    suggested = spell_distance(summary["suggested_eps"], given)
+    lines = [f"Suggested eps: {suggested}, the knee of the k-distance curve"]
     heights = {share: summary["k_distances"][share] for share in SHOWN_PERCENTILES}
     rows = [[f"{share}%", "none" if at is None else f"{at:.4g}"] for share, at in heights.items()]
     lines += aligned(["core points", "at eps"], rows, left=0)

@@ -20,6 +20,7 @@ from mpimine.hdbscan.keywords import as_options
 from mpimine.hdbscan.options import HdbscanOptions
 from mpimine.hdbscan.predict import Labeller
 from mpimine.hdbscan.result import NestedClusters
+from mpimine.hdbscan.reusing import is_model
 from mpimine.io.files import paths_in
 from mpimine.io.options import ReadOptions
 from mpimine.io.table import ColumnNames
@@ -27,8 +28,8 @@ from mpimine.parallel.tape import whole
 from mpimine.parallel.team import Team
 from mpimine.running import check_side_files, run_job, side_files
 from mpimine.spatial.members import Members
-from mpimine.spatial.metrics import geometry_of
 from mpimine.spatial.options import PointOptions
+from mpimine.spatial.space import Space
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,8 +104,10 @@ class HDBSCAN(Clusterer[NestedClusters]):
         allow_single_cluster: bool = False,
         store_centers: str | None = None,
         selection: str = "eom",
-        selection_eps: float = 0.0,
-        periodic: Sequence[float] | None = None,
+        selection_eps: float | str = 0.0,
+        angles: str | None = None,
+        periodic: float | Sequence[float] | None = None,
+        wrap: bool = False,
         missing: str = "refuse",
         columns: ColumnNames | None = None,
         keep: ColumnNames | None = None,
@@ -132,7 +135,9 @@ class HDBSCAN(Clusterer[NestedClusters]):
         self.store_centers = store_centers
         self.selection = selection
         self.selection_eps = selection_eps
+        self.angles = angles
         self.periodic = periodic
+        self.wrap = wrap
         self.missing = missing
         self.columns = columns
         self.keep = keep
@@ -280,6 +285,8 @@ class HDBSCAN(Clusterer[NestedClusters]):
     def _fit(self, X: Any, reading: dict[str, Any]) -> Self:
         with Team(self.comm) as team:
             given = as_options(team, self.get_params()) | {"save_model": True}
+            if given["metric"] == "euclidean" and is_model(team, X):
+                given["metric"] = None  # the default, which gives way to the model's own
             options = agreed_options(team, HdbscanOptions, X, reading | given)
             team.require_same(store_centers=self.store_centers)
             if isinstance(X, np.ndarray) and X.ndim == 1 and not X.dtype.names:
@@ -309,7 +316,7 @@ def _centroids(team: Team, result: NestedClusters) -> Array:
     is_point, points = result.last_clusters >= 0, result.model.coordinates
     members = Members(team, result.labels[is_point], len(result.selection))
     mean = members.weighted_mean(result.probabilities[is_point])
-    geometry = geometry_of(result.parameters["metric"], result.parameters["periodic"])
+    geometry = Space.of(result.parameters, None).geometry
     return np.concatenate(team.allgather(geometry.centres(points, mean)))
 
 

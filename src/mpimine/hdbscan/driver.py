@@ -1,6 +1,6 @@
 """The HDBSCAN job, step by step."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from mpimine.hdbscan import needs
 from mpimine.hdbscan._select import judge_points
 from mpimine.hdbscan.condensing import Outline, condense
 from mpimine.hdbscan.engine import span
-from mpimine.hdbscan.hierarchy import measure_clusters, weight_of
+from mpimine.hdbscan.hierarchy import lowest_levels, measure_clusters, weight_of
 from mpimine.hdbscan.options import HdbscanOptions
 from mpimine.hdbscan.result import Model, NestedClusters
 from mpimine.hdbscan.reusing import model_in, options_for, points_of, saved_at, to_input_order
@@ -50,8 +50,10 @@ def run_hdbscan(team: Team, source: Any, options: HdbscanOptions) -> NestedClust
         earlier = model_in(team, source)
     if earlier:
         options = options_for(earlier, options)
-        return _choose(team, _from_model(team, earlier, options), options)
-    return _choose(team, _from_points(team, source, options), options)
+    selection_eps = options.distance("--selection-eps", options.selection_eps)
+    options = replace(options, selection_eps=selection_eps)
+    found = _from_model(team, earlier, options) if earlier else _from_points(team, source, options)
+    return _choose(team, found, options.settled(len(found.points.axes.names)))
 
 
 def _from_points(team: Team, source: Any, options: HdbscanOptions) -> Condensed:
@@ -60,7 +62,7 @@ def _from_points(team: Team, source: Any, options: HdbscanOptions) -> Condensed:
         _require_enough(team, points, options)
         points = points.in_memory()
         scaling = Scaling.of(team, points.coordinates) if options.standardize else None
-        space = Space.of(asdict(options), scaling)
+        space = Space.of(asdict(options.settled(len(points.axes.names))), scaling)
     tree, placement = span(team, points.coordinates, space, options.k)
     with team.phase("condense"):
         weight = weight_of(team, tree)
@@ -99,7 +101,8 @@ def _choose(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClus
     points = found.points
     with team.phase("select"):
         hierarchy, rows = measure_clusters(team, found.outline, found.falls)
-        selection, verdicts = select(hierarchy, options)
+        lowest = lowest_levels(team, hierarchy, found.falls, rows)
+        selection, verdicts = select(hierarchy, options, lowest)
         labels, probabilities, scores, clusters, levels = judge_points(
             found.falls, take(verdicts, rows)
         )

@@ -67,6 +67,20 @@ def measure_clusters(team: Team, outline: Outline, falls: Array) -> tuple[Hierar
     return Hierarchy(new_parents, *(values[order] for values in columns)), rows
 
 
+def lowest_levels(team: Team, tree: Hierarchy, falls: Array, rows: Array) -> Array:
+    """The least positive level under each cluster; infinite under one of copies alone. Collective.
+
+    Copies of a point part at the level 0, beside whose density any other would count as none.
+    """
+    lowest = np.where(tree.end > 0, tree.end, np.inf)
+    if not tree.end.all():
+        clusters = rows[falls["cluster"]]
+        beside_copies = np.flatnonzero((tree.end == 0)[clusters] & (falls["level"] > 0))
+        np.minimum.at(lowest, clusters[beside_copies], falls["level"][beside_copies])
+        lowest = team.allreduce(lowest, MPI.MIN)
+    return least_below(tree.parent, lowest)
+
+
 def _by_birth_and_first(births: Array, firsts: Array) -> Array:
     """The births fall already, so a stable sort has little to do. Complex numbers sort as pairs."""
     keys = np.empty(len(births), complex)

@@ -2,8 +2,8 @@
 
 from mpimine.hdbscan.options import HdbscanOptions
 from mpimine.parallel.team import Team
-from mpimine.spatial.metrics import geometry_of
 from mpimine.spatial.points import Points
+from mpimine.spatial.space import Space
 
 POINT_BYTES, AXIS_BYTES = 125, 10  # that a rank adds for each of its points, and each axis of one
 CLUSTER_BYTES = 250  # for each cluster of the condensed tree, which every rank holds
@@ -15,7 +15,7 @@ UNKNOWN = "the number of clusters in the tree, which every rank holds; a typical
 def memory_needed(team: Team, points: Points, scale: float, options: HdbscanOptions) -> int:
     """The bytes that the fullest rank needs, with `scale` times the points. Collective."""
     total, as_read = team.sum(len(points.coordinates)) * scale, points.coordinates[:0]
-    embedded = geometry_of(options.metric, options.periodic).embed(as_read)
+    embedded = Space.of(vars(options.settled(as_read.shape[1])), None).embed(as_read)
     is_copied = options.standardize or embedded is not as_read
     axis_bytes = AXIS_BYTES + embedded.itemsize * is_copied
     own = total / team.size * (POINT_BYTES + axis_bytes * embedded.shape[1])

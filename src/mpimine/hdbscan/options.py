@@ -10,14 +10,17 @@ from mpimine.options import Options
 from mpimine.parallel.options import MemoryOptions
 from mpimine.records import record
 from mpimine.spatial.options import PointOptions
+from mpimine.spatial.units import split_unit
 
 MOST_SAMPLES = 2**24
 
 
-def _as_level(flag: str, value: Any) -> float:
-    if not (isinstance(value, Real) and 0 <= float(value) < inf):
+def _as_level(flag: str, value: Any) -> float | str:
+    """A distance; one with a unit stays as it was written."""
+    number, unit = split_unit(value)
+    if not (isinstance(number, Real) and 0 <= float(number) < inf):
         raise UserError(f"{flag} must be a finite distance, not negative, not {value!r}")
-    return float(value)
+    return value if unit else float(number)
 
 
 @record(frozen=True, kw_only=True)
@@ -30,12 +33,11 @@ class SelectionOptions(Options):
     selection: str = options.choice(
         "the most stable clusters, or the smallest", ("eom", "leaf"), "eom"
     )
-    selection_eps: float = options.option(
-        "keep together the clusters that part only below this distance",
+    selection_eps: float | str = options.option(
+        "keep together the clusters that part only below this distance; for haversine, as 50m too",
         _as_level,
         "E",
         0.0,
-        parse=float,
     )
     allow_single_cluster: bool = options.switch("let the root of the tree be chosen too")
     max_cluster_size: int | None = options.count(

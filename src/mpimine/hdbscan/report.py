@@ -13,6 +13,7 @@ from mpimine.hdbscan.show import what_was_asked, what_was_found
 from mpimine.hdbscan.store import hierarchy_in, selection_in
 from mpimine.report.markup import Page
 from mpimine.report.stored import highest_rows, rows_of
+from mpimine.spatial.units import unit_of
 
 DRAWN_POINTS = 20_000
 LEAST_DRAWN, LEAST_NAMED = 0.002, 0.03  # a cluster's share of the points
@@ -25,7 +26,7 @@ def add_sections(page: Page, file: h5py.File) -> None:
     given, totals = json.loads(file.attrs["parameters"]), json.loads(file.attrs["totals"])
     counts, tree = totals["counts"], hierarchy_in(file)
     page.paragraph(f"{what_was_asked(counts, given)}. {what_was_found(counts, len(tree))}.")
-    _add_tree(page, file, tree, "km" if given["metric"] == "haversine" else given["metric"])
+    _add_tree(page, file, tree, unit_of(given) or given["metric"])
     add_maps(page, file, given, totals["columns"], counts["points"])
     if counts["clusters"]:
         add_sizes(page, file["clusters"])

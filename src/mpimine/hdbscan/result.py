@@ -12,6 +12,7 @@ from mpimine.hdbscan.selection import Selection
 from mpimine.hdbscan.spanning import SpanningTree
 from mpimine.parallel.team import Team
 from mpimine.records import record
+from mpimine.spatial.units import unit_of
 
 SHOWN = 10
 
@@ -68,6 +69,8 @@ class NestedClusters(Clustering):
             "min_samples": self.parameters["min_samples"],
             "largest": self.largest,
         }
+        if unit := unit_of(self.parameters):
+            summary["unit"] = unit
         return summary | {"advice": self.advice} if self.advice else summary
 
     def _advice(self) -> str:

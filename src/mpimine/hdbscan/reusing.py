@@ -38,6 +38,12 @@ def saved_at(team: Team, source: Any) -> Path | None:
         return files[0].path if hdf5.job_of(file) == "hdbscan" else None
 
 
+def is_model(team: Team, source: Any) -> bool:
+    """Whether the source is an earlier result, and holds no points to read. Collective."""
+    earlier = getattr(source, "result_", source)
+    return isinstance(earlier, NestedClusters) or saved_at(team, source) is not None
+
+
 def model_in(team: Team, source: Any) -> NestedClusters | None:
     """The earlier result that the source is, or None if it holds points. Collective."""
     earlier = getattr(source, "result_", source)  # a fitted estimator holds one
@@ -58,10 +64,11 @@ def model_in(team: Team, source: Any) -> NestedClusters | None:
 
 def options_for(earlier: NestedClusters, options: HdbscanOptions) -> HdbscanOptions:
     """The options, with the model's own for all that shaped its tree."""
-    fixed = {name: value for name, value in earlier.parameters.items() if name not in FREE}
+    fixed = {name: value for name, value in earlier.stated.items() if name not in FREE}
+    stated = options.settled(len(earlier.columns))
     merged = replace(options, **fixed)
     for name in fixed:
-        if options.given([name]) and getattr(options, name) != getattr(merged, name):
+        if options.given([name]) and getattr(stated, name) != getattr(merged, name):
             was = "without it" if fixed[name] in (None, False, []) else f"with {fixed[name]}"
             raise UserError(
                 f"{flag_of(name)} can't change in a model, whose tree was made {was}; "

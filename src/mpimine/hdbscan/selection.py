@@ -3,7 +3,7 @@
 import numpy as np
 
 from mpimine.arrays import Array
-from mpimine.hdbscan._select import highest_marked, least_below, outweighs, pass_up
+from mpimine.hdbscan._select import highest_marked, outweighs, pass_up
 from mpimine.hdbscan.hierarchy import Hierarchy
 from mpimine.hdbscan.options import SelectionOptions
 from mpimine.records import record
@@ -28,26 +28,27 @@ class Selection:
         return len(self.clusters)
 
 
-def select(tree: Hierarchy, options: SelectionOptions) -> tuple[Selection, Array]:
-    """The choice, and a `VERDICT` for each cluster of the tree."""
-    owners = _owners(tree, options)
+def select(tree: Hierarchy, options: SelectionOptions, lowest: Array) -> tuple[Selection, Array]:
+    """The choice, and a `VERDICT` for each cluster of the tree, given its `lowest_levels`."""
+    eps = float(options.selection_eps)  # its unit is gone by now
+    owners = _owners(tree, options, eps)
     chosen = np.flatnonzero(owners == np.arange(len(tree)))
     chosen = chosen[np.argsort(tree.first_point[chosen])]
     reaches = tree.birth[chosen]
     if owners[ROOT] == ROOT:  # all points ever belonged to it, so it keeps only its dense ones
-        reaches[:] = np.nextafter(options.selection_eps or tree.end[ROOT], np.inf)
+        reaches[:] = np.nextafter(eps or tree.end[ROOT], np.inf)
 
     labels = np.full(len(tree) + 1, -1, np.int32)  # the last is for no owner
     labels[chosen] = np.arange(len(chosen))
     verdicts = np.empty(len(tree), VERDICT)
     verdicts["label"] = labels[owners]
     verdicts["reach"] = np.append(reaches, 0)[verdicts["label"]]
-    verdicts["end"], verdicts["deepest"] = tree.end[owners], least_below(tree.parent, tree.end)
+    verdicts["end"], verdicts["deepest"] = np.where(tree.end > 0, tree.end, lowest)[owners], lowest
     verdicts["number"] = np.arange(len(tree))
     return Selection(chosen, reaches), verdicts
 
 
-def _owners(tree: Hierarchy, options: SelectionOptions) -> Array:
+def _owners(tree: Hierarchy, options: SelectionOptions, eps: float) -> Array:
     """For each cluster, the chosen one that it is or lies in, or -1."""
     may_be_root = options.allow_single_cluster and tree.size[ROOT] >= options.min_cluster_size
     is_marked = tree.size <= (options.max_cluster_size or tree.size[ROOT])
@@ -57,11 +58,11 @@ def _owners(tree: Hierarchy, options: SelectionOptions) -> Array:
     else:
         is_marked = outweighs(tree.parent, tree.stability, is_marked.view(np.uint8))
     owners = highest_marked(tree.parent, is_marked.view(np.uint8))
-    if options.selection_eps:
+    if eps:
         is_marked = owners == np.arange(len(tree))
-        yields = (tree.birth < options.selection_eps) & ((tree.parent != ROOT) | may_be_root)
+        yields = (tree.birth < eps) & ((tree.parent != ROOT) | may_be_root)
         pass_up(tree.parent, is_marked.view(np.uint8), yields.view(np.uint8))
         owners = highest_marked(tree.parent, is_marked.view(np.uint8))
-    if owners[ROOT] == ROOT and 0 < options.selection_eps < tree.end.min():
+    if owners[ROOT] == ROOT and 0 < eps < tree.end.min():
         owners[:] = -1  # the root keeps no point
     return owners

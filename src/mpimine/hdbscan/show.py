@@ -5,6 +5,7 @@ from typing import Any
 from mpimine.clustering.show import largest_clusters
 from mpimine.hdbscan.result import NestedClusters
 from mpimine.showing import counted
+from mpimine.spatial.units import spell_distance, unit_of
 
 
 def describe(result: NestedClusters) -> str:
@@ -20,15 +21,17 @@ def describe(result: NestedClusters) -> str:
 
 def what_was_asked(counts: dict[str, int], given: dict[str, Any]) -> str:
     """The points, and the parameters that shape the clusters."""
+    unit = unit_of(given)
+    metric = f"{given['metric']} in {unit}" if unit else given["metric"]
     facts = [
         f"{counted(counts['points'], 'point')} in {counted(counts['dimensions'], 'dimension')}",
-        f"standardized, {given['metric']}" if given["standardize"] else given["metric"],
+        f"standardized, {metric}" if given["standardize"] else metric,
         f"min-cluster-size {given['min_cluster_size']}",
         f"min-samples {given['min_samples']}",
         f"selection {given['selection']}",
     ]
     if given["selection_eps"]:
-        facts.append(f"selection-eps {given['selection_eps']:g}")
+        facts.append(f"selection-eps {spell_distance(given['selection_eps'], given)}")
     if given["max_cluster_size"]:
         facts.append(f"max-cluster-size {given['max_cluster_size']}")
     filtered = f"; {counts['filtered']:,} more filtered out" if counts["filtered"] else ""

@@ -4,8 +4,13 @@ import re
 from collections.abc import Collection
 from dataclasses import field
 
+import numpy as np
+
 from mpimine.errors import UserError, listed
-from mpimine.io.table import Table
+from mpimine.io.cells.spellings import is_number
+from mpimine.io.diagnostics import coordinates
+from mpimine.io.diagnostics.space import check_order, doubt_plane
+from mpimine.io.table import Column, Table
 from mpimine.parallel.team import Team
 from mpimine.records import record
 from mpimine.spatial.options import PointOptions
@@ -13,7 +18,6 @@ from mpimine.spatial.options import PointOptions
 LATITUDE_WORDS = {"lat", "latitude", "latitud"}
 LONGITUDE_WORDS = {"lon", "long", "lng", "longitude", "longitud"}
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # as in pickup_lat, decimalLatitude and GPSLat
-NO_PLACE = re.compile(r"(?i:|unnamed: 0|index|row|label|class|(.*[ _])?ids?)|.*[a-z]I[dD]s?")
 
 
 @record(frozen=True)
@@ -58,7 +62,13 @@ def choose_axes(team: Team, table: Table, options: PointOptions, others: Collect
         axes = (is_globe and _named_degrees(table)) or _default_axes(team, table, others)
     if not axes:
         raise UserError(f"no coordinate is left in {table.where}; pick them with --columns")
-    return Axes.at(table, _latitude_first(team, table, axes) if is_globe else axes)
+    if is_globe:
+        axes = _latitude_first(table, axes)
+        if options.columns is None:
+            check_order(team, *(table.names[axis] for axis in axes))
+    elif options.metric is None:
+        _check_plane(team, table, axes, options)
+    return Axes.at(table, axes)
 
 
 def matching_axes(table: Table, fitted: Axes, others: Collection[int]) -> Axes:
@@ -96,20 +106,54 @@ def _all_but(table: Table, others: Collection[int]) -> list[int]:
 def _default_axes(team: Team, table: Table, others: Collection[int]) -> list[int]:
     if table.coordinates:
         return list(table.coordinates)
-    axes = _all_but(table, others)
-    if labels := table.schema.nominal.intersection(axes):
-        raise UserError(
-            f"column {table.names[min(labels)]!r} holds labels; pick the coordinates with --columns"
-        )
+    axes = _spare(table, others)
     names = [table.names[axis] for axis in axes]
-    stems = list(dict.fromkeys(name.partition("[")[0] for name in names))
-    has_vector = any(name.endswith("[1]") for name in names)
-    if len(stems) > 1 and (has_vector or any(map(NO_PLACE.fullmatch, stems))):
-        team.warn(
-            f"each of {listed(list(map(repr, stems)))} is taken as a coordinate; "
-            "if one is none, pick them with --columns"
-        )
-    return axes
+    if len(axes) < 2 or not (_are_names(names) or table.schema.free_text):  # a bare matrix
+        return axes
+    suspects = _suspects(table, axes)
+    chosen = set(coordinates.coordinates_among(team, names, suspects, table.where))
+    return [axis for axis in axes if coordinates.stem_of(table.names[axis]) in chosen]
+
+
+def _spare(table: Table, others: Collection[int]) -> list[int]:
+    """The columns that have no other use, and don't label the rows."""
+    spare = _all_but(table, others)
+    if table.schema.row_labels.isdisjoint(spare):
+        return spare
+    return sorted(set(spare).intersection(table.default_columns()))
+
+
+def _suspects(table: Table, axes: list[int]) -> list[coordinates.Suspect]:
+    """Those that may be no coordinates, by their names and first cells. Collective."""
+    schema, names = table.schema, [table.names[axis] for axis in axes]
+    single = [axis for axis in axes if coordinates.stem_of(table.names[axis]) == table.names[axis]]
+    odd = {axis for axis in single if coordinates.is_named_as_no_coordinate(table.names[axis])}
+    odd |= schema.nominal.intersection(single)
+    first_type = table.dtypes[axes[0]]
+    if coordinates.may_count_rows(names[0]) and (first_type is None or first_type.kind in "iu"):
+        odd.add(axes[0])
+    asked = [axis for axis in single if axis in odd or table.dtypes[axis] is None]
+    found = (
+        coordinates.suspect_of(table.names[axis], _texts(cells), names, axis in schema.nominal)
+        for axis, cells in zip(asked, table.head(asked) if asked else [], strict=True)
+        if axis in odd or not is_number(_texts(cells[:1])[0])
+    )
+    return [suspect for suspect in found if suspect]
+
+
+def _texts(cells: Column) -> list[str]:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "b":
+        cells = cells.astype(np.uint8)
+    return [str(cell) for cell in cells.tolist()]
+
+
+def _check_plane(team: Team, table: Table, axes: list[int], options: PointOptions) -> None:
+    north, east = (_named(table, axes, words) for words in (LATITUDE_WORDS, LONGITUDE_WORDS))
+    if north and east and north != east:
+        in_the_way = options.given(["periodic", "wrap", "standardize"])
+        if options.columns is not None and len(axes) > 2:
+            in_the_way.append("the other --columns")
+        doubt_plane(team, table.names[north[0]], table.names[east[0]], in_the_way)
 
 
 def _named(table: Table, columns: Collection[int], words: set[str]) -> list[int]:
@@ -134,7 +178,7 @@ def _named_degrees(table: Table) -> list[int]:
     return axes if len(axes) == 2 else []
 
 
-def _latitude_first(team: Team, table: Table, axes: list[int]) -> list[int]:
+def _latitude_first(table: Table, axes: list[int]) -> list[int]:
     if len(axes) != 2:
         raise UserError(
             f"haversine takes latitude then longitude, not {len(axes)} columns; "
@@ -145,10 +189,4 @@ def _latitude_first(team: Team, table: Table, axes: list[int]) -> list[int]:
     longitudes = _named(table, axes, LONGITUDE_WORDS)
     if (latitudes == [second] or longitudes == [first]) and latitudes != longitudes:
         return [second, first]
-    x, y = (table.names[axis] for axis in axes)
-    if (x.lower(), y.lower()) == ("x", "y"):
-        team.warn(
-            f"haversine takes {x!r} as the latitude, since it comes first; "
-            f"if it is the longitude, give --columns {y},{x}"
-        )
     return axes

@@ -4,6 +4,7 @@ import numpy as np
 
 from mpimine.arrays import Array
 from mpimine.io.cells.required_numbers import NumericColumns
+from mpimine.io.diagnostics.space import MOST_RADIANS
 from mpimine.io.table import Batch, Block, Column, Table, rows_in
 from mpimine.parallel.spill import ScratchFile
 from mpimine.parallel.tape import Growing, Long
@@ -13,7 +14,7 @@ from mpimine.spatial.carried import chosen, no_cells, plain_cells
 from mpimine.spatial.options import PointOptions
 from mpimine.spatial.reread import left_in_input
 
-MOST_DEGREES = {"latitude": 90, "longitude": 360}
+MOST_DEGREES = (90, 360)  # of a latitude and a longitude
 IF_MISSING = "mend it, or use --missing noise"
 
 
@@ -129,10 +130,14 @@ class Gatherer:
                 why = f"starts a zero vector, which has no cosine distance; {IF_MISSING}"
                 self._refuse(is_zero, values[:, 0], self._axes[0], why)
         if options.metric == "haversine":
-            for axis, (what, most) in enumerate(MOST_DEGREES.items()):
+            unit = options.angles or "degrees"
+            limits = MOST_RADIANS if unit == "radians" else MOST_DEGREES
+            for axis, (what, most) in enumerate(
+                zip(("latitude", "longitude"), limits, strict=True)
+            ):
                 why = (
-                    f"is no {what}: it is past {most} degrees. Haversine takes degrees, and "
-                    "unless their names say otherwise, latitude first in --columns"
+                    f"is no {what}: it is past {most:.3g} {unit}. Haversine takes the unit of "
+                    "--angles, and unless their names say otherwise, latitude first in --columns"
                 )
                 is_past = finite[:, axis] & (np.abs(values[:, axis]) > most)
                 self._refuse(is_past, values[:, axis], self._axes[axis], why)

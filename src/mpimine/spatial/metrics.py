@@ -9,9 +9,9 @@ import numpy as np
 from mpimine.arrays import Array, spans
 from mpimine.parallel.tape import Long, mapped
 from mpimine.spatial._directions import on_circle, unit_vectors
+from mpimine.spatial.units import EARTH_KM
 
 SQUARES, SUM, LARGEST = range(3)  # as in distance.h
-EARTH_KM = 6371.0088
 LONGITUDE = 1  # haversine's axis after the latitude
 BLOCK_POINTS = 1 << 14  # keeps the temporaries in cache
 
@@ -82,10 +82,17 @@ class Cosine(Geometry):
 class Haversine(Geometry):
     """Chords of the unit sphere, which know no date line and no pole."""
 
+    def __init__(self, in_radians: bool = False) -> None:
+        """Degrees go with kilometres, and radians with radians."""
+        super().__init__()
+        self._in_radians = in_radians
+        self._sphere = 1.0 if in_radians else EARTH_KM  # its radius
+
     def embed(self, points: Array) -> Array:
         on_sphere = np.empty((len(points), 3))
+        to_radians: Callable[..., Array] = np.array if self._in_radians else np.radians
         for span in spans(0, len(points), BLOCK_POINTS):
-            latitude, longitude = np.radians(points[span].T, dtype=float, order="C")
+            latitude, longitude = to_radians(points[span].T, dtype=float, order="C")
             across = np.cos(latitude)
             on_sphere[span, 0] = across * np.cos(longitude)
             on_sphere[span, 1] = across * np.sin(longitude)
@@ -93,21 +100,22 @@ class Haversine(Geometry):
         return on_sphere
 
     def radius(self, eps: float) -> float:
-        return 2 * math.sin(eps / EARTH_KM / 2) if eps < math.pi * EARTH_KM else math.inf
+        return 2 * math.sin(eps / self._sphere / 2) if eps < math.pi * self._sphere else math.inf
 
     def limit(self, eps: float) -> float:
         return self.radius(eps) ** 2
 
     def distances(self, embedded: Array) -> Array:
-        kilometres = 2 * EARTH_KM * np.arcsin(np.minimum(embedded / 2, 1))
-        return np.where(np.isinf(embedded), np.inf, kilometres)
+        arcs = 2 * self._sphere * np.arcsin(np.minimum(embedded / 2, 1))
+        return np.where(np.isinf(embedded), np.inf, arcs)
 
     def periods(self) -> dict[int, float]:
-        return {LONGITUDE: 360.0}
+        return {LONGITUDE: math.tau if self._in_radians else 360.0}
 
     def centres(self, points: Long, mean: Mean, known: Array | None = None) -> Array:
         x, y, z = mean(mapped(self.embed, points)).T
-        return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+        radians = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+        return radians if self._in_radians else np.degrees(radians)
 
 
 def _directions(axis: int, period: float, points: Array) -> Array:
@@ -116,10 +124,12 @@ def _directions(axis: int, period: float, points: Array) -> Array:
     return directions
 
 
-def geometry_of(metric: str, lengths: Sequence[float] | None) -> Geometry:
-    """The geometry that --metric and --periodic name."""
+def geometry_of(
+    metric: str, lengths: Sequence[float] | None, angles: str | None = None
+) -> Geometry:
+    """The geometry that --metric, --periodic and --angles name."""
     if metric == "haversine":
-        return Haversine()
+        return Haversine(in_radians=angles == "radians")
     if metric == "cosine":
         return Cosine()
     return Geometry({"euclidean": SQUARES, "manhattan": SUM, "chebyshev": LARGEST}[metric], lengths)

@@ -1,15 +1,16 @@
 """Read a rank's points, with their weights, their times and the columns that they carry."""
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from mpi4py import MPI
 
 from mpimine.arrays import Array, column_range
 from mpimine.errors import UserError
+from mpimine.io.diagnostics.space import Bounds, check_angles, check_box, check_snapshot_box
 from mpimine.io.table import ColumnNames, Table
 from mpimine.parallel.spill import ScratchFile
 from mpimine.parallel.tape import Lazy, Long, Tape, mapped, pieces, rewritten, whole
@@ -21,6 +22,7 @@ from mpimine.spatial.carried import chosen
 from mpimine.spatial.gatherer import Gatherer
 from mpimine.spatial.options import PointOptions
 from mpimine.spatial.reread import left_in_input
+from mpimine.spatial.snapshots import snapshot_box
 
 POINT_FIELDS = ("coordinates", "weights", "times", "is_point", "is_filtered")
 
@@ -115,15 +117,25 @@ def read_points(
         time=None if time is None else table.find(time, "--time"),
     )
     axes = choose_axes(team, table, options, roles.all())
-    if options.periodic and len(options.periodic) != len(axes.names):
-        raise UserError(
-            f"--periodic gives {len(options.periodic)} box length(s) for {len(axes.names)} axes; "
-            "give one for each, and 0 for an open one"
-        )
+    box = options.box(len(axes.names))
+    if box and not options.wrap and (stored := snapshot_box(team, table, len(box))):
+        check_snapshot_box(team, box, stored)
     points = read_columns(team, table, axes, roles, options, sample_weight, may_spill)
-    if options.metric == "haversine":
-        _warn_of_radians(team, points.coordinates)
+    check_space(team, points, options)
     return points
+
+
+def check_space(team: Team, points: Points, options: PointOptions) -> None:
+    """Refuse all that was ambiguous, now that the points' extent is known too. Collective."""
+    names = points.axes.names
+    box = None if options.wrap else options.box(len(names))
+    is_unit_open = options.metric == "haversine" and options.angles is None
+    if (box or is_unit_open) and (bounds := _bounds(team, points.coordinates)):
+        if box:
+            check_box(team, names, bounds, box)
+        else:
+            check_angles(team, bounds)
+    team.refuse_if_ambiguous()
 
 
 def read_columns(
@@ -175,14 +187,14 @@ def _given_weights(team: Team, given: Any, rows: int, is_point: Long | None) -> 
     )
 
 
-def _warn_of_radians(team: Team, degrees: Long) -> None:
-    """Say so if every latitude and longitude is as small as one in radians. Collective."""
-    most = [math.pi / 2 + 1e-6, math.tau + 1e-6]
-    is_larger = any(
-        (np.abs(column_range(some)) > most).any() for (some,) in pieces(degrees) if len(some)
+def _bounds(team: Team, coordinates: Long) -> Bounds:
+    """Of all ranks' points; empty if there are none. Collective."""
+    outer = np.full((2, coordinates[:0].shape[1]), -np.inf)
+    for (some,) in pieces(coordinates):
+        if len(some):
+            least, greatest = column_range(some)
+            np.maximum(outer, [-least, greatest], out=outer)
+    below, above = team.allreduce(outer, MPI.MAX)
+    return (
+        list(zip((0 - below).tolist(), above.tolist(), strict=True)) if above[0] > -np.inf else []
     )
-    if not team.max(is_larger) and team.sum(len(degrees)):
-        team.warn(
-            "every latitude and longitude is small enough to be in radians, but haversine takes "
-            "degrees, and --eps in kilometres; if they are radians, multiply them by 180 / pi"
-        )

@@ -19,8 +19,8 @@ class Space:
 
     @classmethod
     def of(cls, given: Mapping[str, Any], scaling: Scaling | None) -> "Space":
-        """From a job's options or a result's parameters."""
-        return cls(geometry_of(given["metric"], given["periodic"]), scaling)
+        """From a job's settled options or a result's parameters."""
+        return cls(geometry_of(given["metric"], given["periodic"], given.get("angles")), scaling)
 
     def embed(self, coordinates: Array) -> Array:
         """As `Geometry.embed`."""

@@ -1,5 +1,6 @@
 """Scale each coordinate to mean 0 and variance 1, alike at any number of ranks."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from mpimine.records import record
 from mpimine.spatial.members import Members
 
 BAND_VALUES = 1 << 22  # the squares that a rank holds at once
+LARGEST = np.finfo(float).max
 
 
 @record(frozen=True)
@@ -28,11 +30,12 @@ class Scaling:
             return cls(np.zeros(width), np.ones(width))
         everyone = Members(team, mapped(np.zeros_like, counting(points)), 1)
         least, mean, greatest = (_on_all_ranks(team, row) for row in everyone.spread(points))
-        units = np.ldexp(1.0, np.frexp(greatest - least)[1] - 1)  # keep the squares in range
+        with np.errstate(over="ignore"):
+            extents = np.minimum(greatest - least, LARGEST)
+        units = np.ldexp(1.0, np.frexp(extents)[1] - 1)  # keep the squares in range
 
         def squares_in(band: slice, some: Array) -> Array:
-            squares = some[:, band] - mean[band]
-            squares /= units[band]
+            squares = _deviations(some[:, band], mean[band], units[band])
             squares *= squares
             return squares
 
@@ -46,13 +49,24 @@ class Scaling:
 
     def apply(self, points: Array) -> Array:
         """A scaled copy of the points, in float64."""
-        scaled = points - self.mean
-        scaled /= self.scale
-        return scaled
+        return _deviations(points, self.mean, self.scale)
 
     def undo(self, scaled: Array) -> Array:
         """Scaled coordinates in the input's own units."""
-        return scaled * self.scale + self.mean
+        with np.errstate(over="ignore"):
+            return ((scaled * (self.scale / 2) + self.mean / 2) * 2).clip(-LARGEST, LARGEST)
+
+
+def _deviations(points: Array, mean: Array, unit: Array) -> Array:
+    """(points - mean) / unit, also where the difference alone is past the largest float."""
+    with suppress(FloatingPointError), np.errstate(over="raise"):
+        deviations = points - mean
+        deviations /= unit
+        return deviations
+    with np.errstate(over="ignore"):
+        deviations = (points - mean) / unit
+        by_halves = (points / 2 - mean / 2) / unit * 2
+    return np.where(np.isfinite(deviations), deviations, by_halves.clip(-LARGEST, LARGEST))
 
 
 def _on_all_ranks(team: Team, kept: Array) -> Array:
