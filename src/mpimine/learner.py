@@ -48,7 +48,8 @@ class Learner(Estimator):
             raise UserError("y mixes kinds of label, or lacks some; drop or fill those") from None
 
         names = self._names()
-        parts = {"decision": _unlike("y", names)}
+        # The caller chose the columns of X, so none is left out as an id.
+        parts: dict[str, Any] = {"decision": _unlike("y", names), "columns": names}
         more = {parts["decision"]: np.searchsorted(classes, labels)}
         if sample_weight is not None:
             parts["weight"] = _unlike("sample_weight", names)

@@ -68,6 +68,6 @@ def _result_of(comparison: Comparison, options: CoreOptions) -> Core:
     if options.criterion == "entropy":
         result.information = comparison.gain(losses.whole, "entropy")
         result.information_without = by_name(comparison.gains_without("entropy"))
-    if options.discretize:
+    if options.cuts_numbers:
         result.cuts = {attributes[a]: cuts.tolist() for a, cuts in table.legend.cuts.items()}
     return result

@@ -72,6 +72,7 @@ class ReductSelector(Learner):
             table, parts, _ = self._training_table(team, X, y, sample_weight)
             keywords = self.get_params() | parts | {"reduct": True}
             self.result_ = run_core(team, table, agreed_options(team, CoreOptions, None, keywords))
+            self.result_.notes = team.share_notes()
         chosen = set(self.result_.reduct or [])
         self.support_ = np.array([name in chosen for name in self.result_.attributes])
         self.n_features_in_ = len(self.support_)

@@ -14,20 +14,23 @@ from mpimine.decisions.codebook import Codebook, Coding, value_order
 from mpimine.decisions.columns import pick_columns
 from mpimine.decisions.counting import CountingTable
 from mpimine.decisions.discretize import discretize
+from mpimine.decisions.findings import (
+    distinct_labels,
+    first_missing_decision,
+    has_word,
+    merge_spellings,
+)
 from mpimine.decisions.legend import Legend, Spelled
 from mpimine.decisions.options import TableOptions
 from mpimine.decisions.packing import pack_cells
 from mpimine.decisions.reading import count_rows
-from mpimine.decisions.remarks import (
-    warn_of_identifiers,
-    warn_of_missing_decisions,
-    warn_of_na,
-    warn_of_spellings,
-)
 from mpimine.decisions.sharing import SharedValues, share_codes
 from mpimine.decisions.tables import CountingTables
 from mpimine.decisions.values import Values, interpret
 from mpimine.errors import UserError
+from mpimine.io.diagnostics import decisions as diagnostics
+from mpimine.io.diagnostics.columns import Distinct, ids_among, is_id, note_ids
+from mpimine.io.diagnostics.spelling import is_folded
 from mpimine.io.numbering import Numbering
 from mpimine.io.sources import open_table
 from mpimine.io.table import Table
@@ -133,28 +136,94 @@ def read_coded_table(
     with team.phase("read"):
         table = open_table(team, source, options)
         columns, weight = pick_columns(team, table, options)
-        copies = COPIES_TO_CUT if options.discretize else 1
-        counts, entries = count_rows(team, table, columns, weight, track_rows, copies)
+    counts, values, legend = _count(team, table, columns, weight, options, track_rows)
     with team.phase("encode"):
-        values = interpret(team, table, columns, entries)
-        del entries
-        legend = _blank_legend(table, columns, values)
-        if options.missing == "drop":
-            warn_of_na(team, values)
-            counts.change(partial(_drop_incomplete, values))
-        warn_of_missing_decisions(team, counts, values, legend.names)
+        rows = table.numbering.total - table.numbering.filtered
+        distinct = distinct_labels(team, counts, values, legend, rows)
+        ids = ids_among(distinct, numbers_are_labels=options.discretize is None)
+    if ids and options.columns is None and len(ids) < len(columns) - 1:
+        # Rows that differ only in an id become equal without it, so they are counted anew.
+        note_ids(team, ids)
+        del counts, values
+        columns = [column for column in columns[:-1] if table.names[column] not in ids] + columns[
+            -1:
+        ]
+        distinct = [column for column in distinct if column.name not in ids]
+        counts, values, legend = _count(team, table, columns, weight, options, track_rows)
+    with team.phase("encode"):
+        _settle_missing(team, counts, values, legend, options)
         _require_objects(team, table, counts, options)
-        _share_codes(team, counts, values, legend, legend.cuttable if options.discretize else [])
-        if options.discretize:
+        _settle_spellings(team, table, columns, counts, values, options)
+        _share_codes(team, counts, values, legend, legend.cuttable if options.cuts_numbers else [])
+        if options.cuts_numbers:
             legend.cuts = discretize(team, counts, values, legend, options, tidy)
+        elif options.discretize is None:
+            diagnostics.note_measurements(team, _measurements(legend, distinct, rows))
+        team.refuse_if_ambiguous()
 
         coded = CodedTable(team, pack_cells(team, counts), legend, table.numbering)
         if track_rows:
             coded.tracks = _tracks(team, counts)
         del counts
         give_back_memory()
-        warn_of_identifiers(team, coded.cells, legend, coded.rows)
     return coded
+
+
+def _count(
+    team: Team,
+    table: Table,
+    columns: list[int],
+    weight: int | None,
+    options: TableOptions,
+    track_rows: bool,
+) -> tuple[CountingTables, list[Values], Legend]:
+    """The rows in this rank's own codes, and what those mean. Collective."""
+    with team.phase("read"):
+        copies = COPIES_TO_CUT if options.cuts_numbers else 1
+        counts, entries = count_rows(team, table, columns, weight, track_rows, copies)
+    with team.phase("encode"):
+        values = interpret(team, table, columns, entries)
+    return counts, values, _blank_legend(table, columns, values)
+
+
+def _settle_missing(
+    team: Team, counts: CountingTables, values: list[Values], legend: Legend, options: TableOptions
+) -> None:
+    names = legend.names
+    examples = {names[c]: cell for part in values for c, cell in part.no_numbers.items()}
+    diagnostics.note_no_numbers(team, examples)
+    if options.missing == "drop":
+        if has_word(team, values, "NA"):
+            diagnostics.note_na_word(team)
+        counts.change(partial(_drop_incomplete, values))
+    elif options.missing is None:
+        row = first_missing_decision(team, counts, values, len(names) - 1)
+        if row is not None:
+            diagnostics.judge_missing_decision(team, names[-1], row)
+
+
+def _settle_spellings(
+    team: Team,
+    table: Table,
+    columns: list[int],
+    counts: CountingTables,
+    values: list[Values],
+    options: TableOptions,
+) -> None:
+    names, free_text = [table.names[column] for column in columns], table.schema.free_text
+    for words in (part for part in values if part.numbers is None):
+        chosen = [c for c in words.spans if is_folded(options.spelling, columns[c] in free_text)]
+        if chosen:
+            merge_spellings(team, counts, words, chosen, names, options.spelling)
+
+
+def _measurements(legend: Legend, distinct: list[Distinct], rows: int) -> list[str]:
+    """The numeric attributes in which nearly all values differ."""
+    names = {column.name for column in distinct}
+    for shared in {id(shared): shared for shared in legend.shared.values()}.values():
+        totals = zip(shared.values.spans, shared.totals.tolist(), strict=True)
+        names.update(legend.names[column] for column, total in totals if is_id(total, rows))
+    return [legend.names[column] for column in legend.cuttable if legend.names[column] in names]
 
 
 def _tracks(team: Team, counts: CountingTables) -> Piles:
@@ -203,7 +272,6 @@ def _share_codes(
             shared = share_codes(team, kept)
             counts.change(partial(_recode, shared))
             legend.shared |= dict.fromkeys(kept.spans, shared)
-            warn_of_spellings(team, shared, legend.names)
 
 
 def _recode(shared: SharedValues, counts: CountingTable) -> None:

@@ -2,6 +2,7 @@
 
 from mpimine.decisions.options import TableOptions
 from mpimine.errors import UserError, listed
+from mpimine.io.diagnostics.decisions import judge_folder_decision
 from mpimine.io.table import Table
 from mpimine.parallel.team import Team
 
@@ -11,8 +12,12 @@ def pick_columns(team: Team, table: Table, options: TableOptions) -> tuple[list[
     weight = None if options.weight is None else table.find(options.weight, "--weight")
     ignored = set(table.find_all(options.ignore, "--ignore"))
     decision = _pick_decision(team, table, options, weight)
-    kept = set(range(len(table.names)))
-    if options.columns is not None:
+    if options.columns is None:
+        named = {decision, weight, *ignored}
+        kept = set(
+            range(len(table.names)) if table.schema.row_labels <= named else table.default_columns()
+        )
+    else:
         kept = set(table.find_all(options.columns, "--columns"))
         if both := [repr(table.names[column]) for column in sorted(kept & {weight, *ignored})]:
             team.warn(f"--columns names {listed(both)}, which --ignore or --weight leaves out")
@@ -37,7 +42,8 @@ def _pick_decision(team: Team, table: Table, options: TableOptions, weight: int 
     last = len(table.names) - 1
     decision = last - 1 if weight == last else last
     if (name := table.names[decision]) in table.folder_columns:
-        team.warn(
-            f"the decision is {name!r}, from the folders' names; name the one meant with --decision"
-        )
+        stored = [
+            n for c, n in enumerate(table.names) if c != weight and n not in table.folder_columns
+        ]
+        judge_folder_decision(team, name, stored[-1] if stored else name)
     return decision

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from mpimine.ambiguity import reading
 from mpimine.arrays import Array, spans
 from mpimine.decisions.bins import Numbers, bins_of, choose_cuts
 from mpimine.decisions.counting import CountingTable, RowCounter
@@ -14,6 +15,8 @@ from mpimine.decisions.reading import VALUES_SHARE, require_values
 from mpimine.decisions.tables import CountingTables
 from mpimine.decisions.values import Values
 from mpimine.errors import listed
+from mpimine.io.cells.spellings import only_numbers
+from mpimine.io.diagnostics import decisions as diagnostics
 from mpimine.native.keys import DistinctRows, Keys
 from mpimine.parallel.dictionary import global_numbers
 from mpimine.parallel.team import Team
@@ -68,7 +71,7 @@ def discretize(
 
     if cuts:
         counts.change(put_in_bins)
-    _warn_of_uncut(team, values, legend, cuts, options)
+    _report_uncut(team, values, legend, cuts, options)
     return cuts
 
 
@@ -119,24 +122,36 @@ def _decision_numbering(team: Team, counts: CountingTables) -> Callable[[Array],
     return lambda codes: numbers[distinct.add(codes)]
 
 
-def _warn_of_uncut(
+def _report_uncut(
     team: Team, values: list[Values], legend: Legend, cuts: dict[int, Array], options: TableOptions
 ) -> None:
     names, decision = legend.names, len(legend.names) - 1
-    reasons = [
-        f"{names[column]!r} is left uncut: {why}"
-        for part in values
-        for column, why in part.why_words.items()
-        if column != decision and column not in legend.nominal
-    ]
-    if reasons:
-        cure = "name words that stand for a missing number with --missing-words"
-        team.warn(f"{listed(reasons, 3)}; {cure}")
-    elif not cuts:
+    mixed = [(part, c) for part in values for c in part.with_numbers if c != decision]
+    for part, column in mixed:
+        if doubt := part.with_numbers[column]:
+            diagnostics.judge_decimal_mark(team, names[column], doubt)
+            continue
+        shared = legend.shared[column]
+        total = int(shared.totals[shared.values.columns.tolist().index(column)])
+        words = _first_words(team, part, column)
+        diagnostics.judge_uncut(team, names[column], words, total - len(words))
+    if not cuts and not mixed:
         team.warn("--discretize changes nothing, as no attribute is numeric")
     whole = [repr(names[column]) for column, chosen in cuts.items() if not len(chosen)]
     if whole and options.discretize == "mdl":
-        team.warn(
+        team.note(
             f"mdl makes no cuts in {listed(whole)}: alone, such an attribute tells too little "
-            "about the decision, so it becomes one bin. --discretize quantile cuts it all the same"
+            "about the decision, so it becomes one bin",
+            reading("to cut it all the same", discretize="quantile"),
         )
+
+
+def _first_words(team: Team, values: Values, column: int) -> list[str]:
+    """In byte order, a column's first few cells that are no numbers. Collective."""
+    assert values.spellings is not None
+    cells, most = (
+        values.spellings.run(values.spans[column]).texts(),
+        diagnostics.MOST_STRAY_WORDS + 1,
+    )
+    own = sorted({cell for cell in cells if not only_numbers([cell])})[:most]
+    return sorted(set().union(*team.allgather(own)))[:most]

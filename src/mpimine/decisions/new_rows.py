@@ -10,7 +10,8 @@ from mpimine.decisions.bins import bins_of
 from mpimine.decisions.codebook import MISSING_NAME, Coding, names_of_numbers
 from mpimine.errors import UserError, listed
 from mpimine.io.cells.required_numbers import NumericColumns
-from mpimine.io.cells.spellings import MISSING
+from mpimine.io.cells.spellings import MISSING, NO_NUMBER
+from mpimine.io.diagnostics.spelling import Matcher
 from mpimine.io.options import ReadOptions
 from mpimine.io.sources import open_table
 from mpimine.io.table import Batch, Column, ColumnNames, Table, columns_of
@@ -69,7 +70,11 @@ def passing_originals(batch: Batch) -> list[Column]:
 class RowCoder:
     """Codes the batches of some `columns`, one for each coding."""
 
-    def __init__(self, table: Table, columns: list[int], codings: list[Coding]) -> None:
+    def __init__(
+        self, table: Table, columns: list[int], codings: list[Coding], spelling: str | None = None
+    ) -> None:
+        self._spelling = spelling
+        self._matchers: dict[str, Matcher] = {}  # by column name, for those with unseen words
         self._table, self._columns, self._codings = table, columns, codings
         self._numbers = NumericColumns(table, columns)
         self._rows = 0
@@ -108,6 +113,8 @@ class RowCoder:
         self._numbers.settle(team)
         if self._reader and (doubt := self._reader.doubt(team.allgather(self._reader.marks))):
             raise UserError(f"in {self._table.where}, {doubt}")
+        for name in sorted(set().union(*team.allgather(set(self._matchers)))):
+            self._matcher(Coding(name)).report(team)
 
     def values_in(self, cells: Column, coding: Coding) -> tuple[list[str], Array]:
         """The cells' distinct values, as the coding would hold them, and each cell's number."""
@@ -119,13 +126,33 @@ class RowCoder:
             encoded = cells if hasattr(cells, "dictionary") else cells.dictionary_encode()
             numbers, names = encoded.indices.to_numpy(), self._names(encoded.dictionary, coding)
         spellings = _truth_spellings(coding)
-        return [spellings.get(name, name) for name in names], numbers
+        names = [spellings.get(name, name) for name in names]
+        return names if coding.is_numeric else self._as_known(names, coding), numbers
+
+    def _as_known(self, words: list[str], coding: Coding) -> list[str]:
+        """The words, each spelled as in the coding where it means one of its values."""
+        if unseen := [word for word in words if word not in coding.code_of]:
+            import pyarrow as pa
+
+            found = self._matcher(coding).find(pa.array(unseen, pa.string())).tolist()
+            known = {w: coding.values[at] for w, at in zip(unseen, found, strict=True) if at >= 0}
+            return [known.get(word, word) for word in words]
+        return words
+
+    def _matcher(self, coding: Coding) -> Matcher:
+        import pyarrow as pa
+
+        if coding.name not in self._matchers:
+            known, what = pa.array(coding.values, pa.string()), f"the values of {coding.name!r}"
+            self._matchers[coding.name] = Matcher(known, self._spelling, what)
+        return self._matchers[coding.name]
 
     def _names(self, text: Column, coding: Coding) -> list[str]:
         """Cells of text as a codebook would hold them."""
         from mpimine.io.cells.survey import exact_spellings
 
-        cells = [MISSING_NAME if cell in MISSING else cell for cell in text.to_pylist()]
+        missing = MISSING + NO_NUMBER if coding.is_numeric else MISSING
+        cells = [MISSING_NAME if cell in missing else cell for cell in text.to_pylist()]
         if not coding.is_numeric:
             return cells
         assert self._reader

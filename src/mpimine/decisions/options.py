@@ -21,15 +21,23 @@ class TableOptions(MemoryOptions, ReadOptions):
     ignore: ColumnNames | None = options.columns("attributes to leave out")
     columns: ColumnNames | None = options.columns("the only attributes to keep")
     weight: str | int | None = options.column("the column of how many objects each row stands for")
-    missing: str = options.choice(
-        "whether an empty cell or ? is one more value, or drops its row", ("value", "drop"), "value"
+    missing: str | None = options.choice(
+        "whether an empty cell or ? is one more value, or drops its row; by default it is a value, "
+        "but in the decision it is ambiguous",
+        ("value", "drop"),
     )
     discretize: str | None = options.choice(
-        "cut numeric attributes into bins first", ("quantile", "width", "mdl")
+        "cut numeric attributes into bins first; none compares them for equality",
+        ("quantile", "width", "mdl", "none"),
     )
     bins: int | None = options.count(
         f"how many bins quantile and width make; by default {DEFAULT_BINS}", least=2, most=MOST_BINS
     )
+
+    @property
+    def cuts_numbers(self) -> bool:
+        """Whether numeric attributes are cut into bins."""
+        return self.discretize not in (None, "none")
 
     def check(self) -> None:
         super().check()

@@ -26,7 +26,9 @@ class Values:
     is_missing: Array
     numbers: Array | None
     spellings: Keys | None = None
-    why_words: dict[int, str] = field(default_factory=dict)  # for a column that has some numbers
+    no_numbers: dict[int, str] = field(default_factory=dict)  # a cell like NA, read as missing
+    # For a column of words that has numbers too: why its decimal mark is in doubt, if it is.
+    with_numbers: dict[int, str | None] = field(default_factory=dict)
 
     @cached_property
     def spans(self) -> dict[int, slice]:
@@ -90,13 +92,16 @@ def _of_text(
     assert words.spellings is not None
     text = text_of_keys(words.spellings)
     is_missing = is_among(text, MISSING)
-    why_words = {
-        column: why
-        for column, found in zip(entries.columns.tolist(), findings, strict=True)
-        if (why := found.why_not_numbers)
+    by_column = dict(zip(entries.columns.tolist(), findings, strict=True))
+    with_numbers = {
+        column: None if by_column[column].word else by_column[column].doubt
+        for column in entries.columns[~is_numeric & ~is_nominal].tolist()
+        if by_column[column].has_numbers
     }
+    numeric = numbers.only(is_numeric & ~is_long)
+    numeric.no_numbers = {c: cell for c in numeric.spans if (cell := by_column[c].no_number)}
     return [
-        numbers.only(is_numeric & ~is_long),
+        numeric,
         Values(long.columns, long.bounds, long.is_missing, long.numbers, exact),
         Values(
             words.columns,
@@ -104,6 +109,6 @@ def _of_text(
             is_missing,
             None,
             keys_of(without(text, is_missing)),
-            why_words,
+            with_numbers=with_numbers,
         ),
     ]

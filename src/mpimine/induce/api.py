@@ -22,7 +22,7 @@ def decision_rules(
     ignore: ColumnNames | None = None,
     columns: ColumnNames | None = None,
     weight: str | int | None = None,
-    missing: str = "value",
+    missing: str | None = None,
     discretize: str | None = None,
     bins: int | None = None,
     min_precision: Number = 1,

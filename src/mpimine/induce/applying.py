@@ -18,9 +18,10 @@ from mpimine.decisions.new_rows import (
     open_new_table,
     passing_originals,
 )
+from mpimine.errors import UserError, listed
 from mpimine.induce.show import conditions_text
 from mpimine.induce.voting import NO_RULE, Voter
-from mpimine.io.table import Batch, columns_of
+from mpimine.io.table import Batch, Table, columns_of
 from mpimine.parallel.shuffle import fold
 from mpimine.showing import counted
 
@@ -28,7 +29,7 @@ from mpimine.showing import counted
 class Classifying(Applier):
     """One row of output for each row that passes `--where`."""
 
-    takes = ("keep", "explain")
+    takes = ("keep", "explain", "ignore")
     numbered = "row"
 
     def rows(self, source: Any) -> Iterator[pa.Table]:
@@ -36,8 +37,10 @@ class Classifying(Applier):
         table = open_new_table(self.team, source, self.options, self.model.parameters)
         self._voter = Voter(self.model)
         columns = columns_named(table, [coding.name for coding in self._voter.codings])
-        coder = RowCoder(table, columns, self._voter.codings)
-        decision = column_named(table, self.model.decision)
+        # A model that was stored without the option compares text exactly.
+        spelling = self.options.spelling or self.model.parameters.get("spelling", "exact")
+        coder = RowCoder(table, columns, self._voter.codings, spelling)
+        decision = self._known_decision(table, columns)
         self._decisions = pa.array(self.model.decisions, pa.string())
         self._confusion: Counter[tuple[str, str]] = Counter()
         self._unmatched = 0
@@ -55,6 +58,14 @@ class Classifying(Applier):
         coder.settle(self.team)
         self._numbering = table.numbering
         self.rows_read = len(table.numbering.own)
+
+    def _known_decision(self, table: Table, needed: list[int]) -> int | None:
+        """The column that the predictions are scored by."""
+        ignored = table.find_all(self.options.ignore, "--ignore")
+        if clash := [repr(table.names[column]) for column in ignored if column in needed]:
+            raise UserError(f"the model needs {listed(clash)}; leave it out of --ignore")
+        decision = column_named(table, self.model.decision)
+        return None if decision in ignored else decision
 
     def _classified(self, places: Array, codes: Array) -> dict[str, pa.Array]:
         found = [(v.decisions, v.matched, v.rules) for v in self._voter.verdicts(codes)]
@@ -91,12 +102,23 @@ class Classifying(Applier):
             "unmatched": self.team.sum(self._unmatched),
         }
         if pairs := fold(self.team, self._confusion, Counter.__add__):
+            self._require_common_decision({known for known, _ in pairs})
             right = sum(count for (known, predicted), count in pairs.items() if known == predicted)
             totals["accuracy"] = right / pairs.total()
             totals["confusion"] = {}
             for (known, predicted), count in sorted(pairs.items()):
                 totals["confusion"].setdefault(known, {})[predicted] = count
         return totals
+
+    def _require_common_decision(self, known: set[str]) -> None:
+        if known.isdisjoint(self.model.decisions):
+            name = self.model.decision
+            unscored = self.team.spell({"ignore": name})
+            raise UserError(
+                f"{name!r} holds {listed(sorted(known), 5)} in the data but "
+                f"{listed(self.model.decisions, 5)} in the model, so no prediction can be right; "
+                f"spell them alike, or classify without a score: {unscored}"
+            )
 
     def describe(self, totals: dict[str, Any]) -> list[str]:
         """The first lines of the readable summary."""

@@ -80,7 +80,7 @@ class RuleClassifier(Learner):
         with Team(self.comm) as team:
             table, parts, classes = self._training_table(team, X, y, sample_weight)
             options = agreed_options(team, InduceOptions, None, self.get_params() | parts)
-            result = run_induce(team, table, options)
+            result, notes = run_induce(team, table, options), team.share_notes()
         *attributes, decision = result.codebook.codings
         self._class_of_decision = np.array(list(map(int, decision.values)))
         labels = classes[self._class_of_decision]
@@ -88,7 +88,7 @@ class RuleClassifier(Learner):
         names = names_of_numbers(labels) if is_numeric else list(map(str, labels))
         named = replace(decision, values=names, is_numeric=is_numeric)
         self.result_ = replace(result, codebook=Codebook([*attributes, named]))
-        self.classes_ = classes
+        self.result_.notes, self.classes_ = notes, classes
         self.n_features_in_ = len(attributes)
         return self
 
@@ -119,7 +119,7 @@ class RuleClassifier(Learner):
             table = open_table(team, self._new_table(X), ReadOptions())
             voter = Voter(self.result_)
             columns = columns_named(table, [coding.name for coding in voter.codings])
-            coder = RowCoder(table, columns, voter.codings)
+            coder = RowCoder(table, columns, voter.codings, spelling="exact")
             for batch in coder.batches():
                 yield from voter.verdicts(coder.codes(batch))
             coder.settle(team)

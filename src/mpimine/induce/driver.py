@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mpimine.ambiguity import reading
 from mpimine.arrays import offsets_of
 from mpimine.decisions.codebook import Codebook
 from mpimine.decisions.coded import CodedTable, read_coded_table
@@ -26,7 +27,8 @@ def run_induce(team: Team, source: Any, options: InduceOptions) -> DecisionRules
     table = read_coded_table(team, source, options, tidy=True)
     with team.phase("prepare"):
         examples = make_examples(table, demands.precision)
-        _warn_of_measurements(table, examples.questions.codebook)
+        if options.discretize is None:
+            _note_measurements(table, examples.questions.codebook)
     with team.phase("cover"):
         rules = cover_goal(examples, demands)
     with team.phase("prune"):
@@ -64,12 +66,13 @@ def _in_order(questions: Questions, rules: Counted) -> RuleTable:
     )
 
 
-def _warn_of_measurements(table: CodedTable, codebook: Codebook) -> None:
+def _note_measurements(table: CodedTable, codebook: Codebook) -> None:
     codings = [codebook.codings[column] for column in table.legend.cuttable]
     if uncut := [repr(coding.name) for coding in codings if len(coding.values) > MANY_NUMBERS]:
-        table.team.warn(
+        table.team.note(
             f"the numbers in {listed(uncut, 3)} are only tested for equality, so a new one meets "
-            "no condition. For intervals, give --discretize quantile --bins 16"
+            "no condition",
+            reading("for intervals", discretize="quantile", bins=16),
         )
 
 

@@ -197,7 +197,7 @@ class Matcher:
         everyone = team.allgather(self._examples)
         for is_code in (False, True):
             if examples := [own[is_code] for own in everyone if is_code in own]:
-                _tell(team, f"{self._what} of the model and the data", min(examples), 1, is_code)
+                _tell(team, f"{self._what} in the model and the data", min(examples), 1, is_code)
 
 
 def _indexes(values: Column, among: Column) -> Array:
