@@ -198,7 +198,7 @@ def is_consistent(comm, path):
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4])
 def test_a_columns_last_row_settles_its_type_on_all_ranks(on_ranks, file_of, ranks):
-    rows = "a,d\n1,yes\n1.0,no\n" + "2,no\n" * 30
+    rows = "a,d\n1,yes\n1e0,no\n" + "2,no\n" * 30
     assert not any(on_ranks(ranks, is_consistent, file_of(rows)))
     assert all(on_ranks(ranks, is_consistent, file_of(rows + "many,no\n")))
     assert all(on_ranks(ranks, is_consistent, file_of(f"a,d\n{2**60},yes\n{2**60 + 1},no\n")))

@@ -94,5 +94,5 @@ class ReadOptions(Options):
         super().check()
         if self.header and self.no_header:
             raise UserError("give either --header or --no-header")
-        if self.comment is not None and not self.comment.strip():
+        if self.comment and not self.comment.strip():
             raise UserError("--comment needs the text that starts a remark, such as '#'")

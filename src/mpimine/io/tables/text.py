@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +12,11 @@ from mpimine.errors import UserError
 from mpimine.io.cells.strings import text_of_keys
 from mpimine.io.columns.reader import Reader
 from mpimine.io.columns.schema import Block, Column, Schema
+from mpimine.io.diagnostics.rows import report
 from mpimine.io.files import InputFile
 from mpimine.io.options import ReadOptions
 from mpimine.io.text import arff
 from mpimine.io.text._cells import by_column
-from mpimine.io.text.doubts import total_row_doubt
 from mpimine.io.text.file import Piece, TextFile
 from mpimine.io.text.head import read_head
 from mpimine.io.text.layout import Layout, read_layout, spellings_of
@@ -29,6 +28,7 @@ from mpimine.parallel.team import Team
 REST = "..."  # the column with a ragged row's further cells
 MOST_BUFFERS = 256  # in a block; the columns of a wider table share them
 FEWEST_HEAD_LINES = 30
+MOST_FOOTER_NOTES = 3
 HEADER_CELLS = 8  # that tell a repeat of the header
 
 
@@ -48,8 +48,10 @@ class TextReader(Reader):
         schema = _schema_of(layout)
         for text, other in parts[1:]:
             schema = schema.merged(_schema_of(other), str(text.file.path))
-        for warning in layout.warnings:
-            team.warn(warning)
+        report(team, layout.findings)
+        _report_footers(team, [text for text, _ in parts])
+        if first.is_arff:
+            options.warn_if_given(team, ["header", "no_header"], "ARFF names its columns")
         if ragged:
             schema.extend(Schema([REST], [None], lists={0}))
         self.schema = schema
@@ -59,21 +61,21 @@ class TextReader(Reader):
         self._options = options
         self._texts = [text for text, _ in parts]
         self._layouts = {text.file.path: layout for text, layout in parts}
-        self._was_read = False
 
     def blocks(self, columns: list[int]) -> Iterator[tuple[InputFile, Block]]:
-        last_rows = {}
         for piece in pieces(self._team, self._texts):
             file = piece.text.file
             layout = self._layouts[file.path]
             rows, wanted = _table_rows(piece, layout, self._ragged)
             if not len(wanted):
                 continue
-            last_rows[file.path] = rows.row(wanted[-1]) if not self._was_read else []
             yield file, self._block(rows, wanted, layout, columns)
-        if not self._was_read:
-            self._warn_of_totals(last_rows)
-        self._was_read = True
+        if streams := [text for text in self._texts if text.footer and text.stop is None]:
+            everyone = self._team.allgather(
+                [text.footer.findings for text in streams if text.footer]
+            )
+            for findings in zip(*everyone, strict=True):
+                report(self._team, chain(*findings))
 
     def head(self, columns: list[int], rows: int) -> tuple[InputFile, Block] | None:
         for text in self._texts if self._team.is_root else ():
@@ -95,16 +97,11 @@ class TextReader(Reader):
             block.insert(columns.index(len(layout.positions)), _rest(rows, wanted, layout.width))
         return block
 
-    def _warn_of_totals(self, last_rows: dict[Path, list[str]]) -> None:
-        doubts = {}
-        for path, cells in last_rows.items():
-            layout = self._layouts[path]
-            row = [cells[at] if at < len(cells) else "" for at in layout.positions]
-            doubts[path] = total_row_doubt(layout.names, row, str(path), self._options)
-        # A later rank's last row in a file replaces an earlier one's.
-        by_file = dict(chain.from_iterable(own.items() for own in self._team.allgather(doubts)))
-        if doubt := next(filter(None, by_file.values()), None):
-            self._team.warn(doubt)
+
+def _report_footers(team: Team, texts: list[TextFile]) -> None:
+    """Of a folder's files, the first few stand for all."""
+    findings = [found for text in texts if text.footer for found in text.footer.findings]
+    report(team, sorted(findings, key=lambda found: not found.is_ambiguous)[:MOST_FOOTER_NOTES])
 
 
 def header_names(file: InputFile, options: ReadOptions, ragged: bool) -> list[str]:
@@ -121,7 +118,7 @@ def _describe(
 ) -> tuple[TextFile, Layout] | None:
     head = read_head(file, options)
     if arff.is_arff(head.lines):
-        return head.text, arff.read_declarations(head, options)
+        return head.text, arff.read_declarations(head)
     layout = read_layout(head, options, ragged)
     return (head.text, layout) if layout else None
 
@@ -143,14 +140,17 @@ def _table_rows(piece: Piece, layout: Layout, ragged: bool) -> tuple[Rows, Array
         row = int(wrong.argmax())
         lines_above = len(bytes(data[: rows.places[row]]).splitlines())
         raise _refusal(text.place(piece.offset, lines_above), rows.row(row), layout, text)
-    return rows, np.flatnonzero(~_repeated_headers(rows, layout))
+    is_data = ~_repeated_headers(rows, layout)
+    if layout.has_side_notes:
+        is_data &= rows.filled_between(0, layout.width)
+    return rows, np.flatnonzero(is_data)
 
 
 def _misfits(rows: Rows, layout: Layout) -> Array:
     """The rows that are too short, or have a filled cell where the table has no column."""
     lengths = np.diff(rows.offsets)
     wrong = lengths < layout.width
-    if lengths.max(initial=0) > layout.width:
+    if lengths.max(initial=0) > layout.width and not layout.has_side_notes:
         wrong |= rows.filled_between(layout.width)
     for position in layout.unused:
         wrong |= rows.filled_between(position, position + 1)
@@ -158,7 +158,7 @@ def _misfits(rows: Rows, layout: Layout) -> Array:
 
 
 def _refusal(place: str, cells: list[str], layout: Layout, text: TextFile) -> UserError:
-    cure = "Mend that line, or say how to read the file with --delimiter or --skip-lines"
+    cure = "Mend that line, or say how to read the file: --delimiter, --skip-lines, --skip-footer"
     if cells[0].startswith(("#", "%", "//")):
         cure = f"To skip such lines, use --comment '{cells[0][0]}'"
     return UserError(

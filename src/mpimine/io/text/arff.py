@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from mpimine.errors import UserError
-from mpimine.io.options import BLANKS, ReadOptions
+from mpimine.io.diagnostics.rows import Finding
+from mpimine.io.options import BLANKS
 from mpimine.io.text.file import TextFile
 from mpimine.io.text.head import Head
 from mpimine.io.text.layout import Layout
@@ -26,7 +27,7 @@ def is_arff(lines: list[bytes]) -> bool:
     return re.match(rb"@relation\b|@attribute\s", next(filled, b""), re.IGNORECASE) is not None
 
 
-def read_declarations(head: Head, options: ReadOptions) -> Layout:
+def read_declarations(head: Head) -> Layout:
     """The columns. Moves the file's start to its first data row."""
     text = head.text
     text.is_arff = True
@@ -55,13 +56,7 @@ def read_declarations(head: Head, options: ReadOptions) -> Layout:
     if not names:
         raise UserError(f"{text.file.path} is ARFF with no @attribute line: it has no columns")
     text.delimiter = head.delimiter or _delimiter(text, len(names))
-    layout = _by_roles(names, nominal, roles, str(text.file.path))
-    if options.header or options.no_header:
-        layout.warnings.append(
-            f"{text.file.path} is ARFF, which names its columns: "
-            "--header and --no-header do nothing there"
-        )
-    return layout
+    return _by_roles(names, nominal, roles, str(text.file.path))
 
 
 def _declarations(text: TextFile) -> Iterator[tuple[str, int]]:
@@ -105,9 +100,11 @@ def _by_roles(
     layout.nominal = {column for column, at in enumerate(positions) if at in nominal}
     if len(positions) < len(names):
         name = min(set(names) - first - last)
-        layout.warnings.append(f"{name!r} is in neither @inputs nor @outputs of {where}: left out")
+        message = f"left out {name!r}, which is in neither @inputs nor @outputs of {where}"
+        layout.findings.append(Finding(message))
     if len(last) > 1:
-        layout.warnings.append(f"{where} has {len(last)} @outputs, which are its last columns")
+        message = f"{where} has {len(last)} @outputs, which are its last columns"
+        layout.findings.append(Finding(f"{message}; to pick the decision, use --decision"))
     return layout
 
 

@@ -5,9 +5,10 @@ import io
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, Protocol
 
 from mpimine.errors import UserError
+from mpimine.io.diagnostics.rows import Finding
 from mpimine.io.files import InputFile, reading
 from mpimine.io.text._quotes import scan
 from mpimine.records import record
@@ -34,6 +35,16 @@ def line_ends(data: bytes) -> Ends:
     return Ends(*scan(data, 0, b"", False))
 
 
+class Footer(Protocol):
+    """Finds the rows at a file's end that are no data. See `footers.py`."""
+
+    most_bytes: int
+    findings: list[Finding]
+
+    def length_in(self, text: "TextFile", tail: bytes, offset: int) -> int:
+        """The footer's bytes, given the file's last lines, which start at `offset`."""
+
+
 @record
 class TextFile:
     """A file, with what is known so far of how it is written. Offsets count UTF-8 bytes."""
@@ -44,6 +55,28 @@ class TextFile:
     delimiter: str = ","
     start: int = 0  # of the data, past titles and the header
     is_arff: bool = False
+    stop: int | None = None  # of the data, once a footer was looked for
+    footer: Footer | None = None
+
+    @property
+    def end(self) -> int:
+        """Where the data end, in a file that is no stream."""
+        return self.file.size if self.stop is None else self.stop
+
+    def cut_footer(self, footer: Footer) -> None:
+        """Set `stop`. A long stream shows its end only when it is read, so `records` cuts that."""
+        self.footer = footer
+        size = max(HEAD_BYTES, footer.most_bytes)
+        with self.open(self.start) as (read, raw):
+            tail, start = read(size + 1), self.start
+            is_whole = len(tail) <= size and not read(1)
+            if not is_whole:
+                if self.is_stream:
+                    return
+                start = raw.seek(self.file.size - footer.most_bytes)
+                tail = raw.read()
+        first = 0 if is_whole else line_ends(tail).first
+        self.stop = start + len(tail) - footer.length_in(self, tail[first:], start + first)
 
     @property
     def is_stream(self) -> bool:
@@ -91,6 +124,8 @@ class TextFile:
                         raise self.too_long(self.start)
                     break
                 data += more
+        if self.stop is not None:
+            data = data[: max(self.stop - self.start, 0)]
         Piece(self, self.start, memoryview(data)).decoded()
         return data.splitlines(keepends=True)
 
@@ -108,21 +143,26 @@ class TextFile:
     ) -> Iterator["Piece"]:
         """Cut what `open` gave, from `start` up to `stop`, into pieces of about `step` bytes."""
         held = b""  # the beginning of a record
+        footer = self.footer if self.stop is None else None  # that is still to be found
         while True:
             size = max(step, len(held))
             if self.is_stream:
                 data = held + read(size)
+                data = data if self.stop is None else data[: self.stop - start]
             else:  # reading a record's beginning again is cheaper than copying a block after it
                 raw.seek(start)
-                left = (self.file.size if stop is None else stop) - start
+                left = (self.end if stop is None else stop) - start
                 data = read(min(len(held) + size, left))
-            last, inside_quotes = self._last_end(data, start)
             if len(data) <= len(held):
                 break
+            last, _ = self._last_end(data[: -footer.most_bytes] if footer else data, start)
             if last:
                 yield Piece(self, start, memoryview(data)[:last])
             held = data[last:]
             start += last
+        if footer:
+            data = data[: len(data) - footer.length_in(self, data, start)]
+        last, inside_quotes = self._last_end(data, start)
         if stop is not None and start + len(data) < stop:
             raise UserError(f"{self.file.path} was cut short while it was being read")
         if inside_quotes:

@@ -7,6 +7,7 @@ from mpimine.errors import UserError
 from mpimine.io.files import InputFile
 from mpimine.io.options import ReadOptions
 from mpimine.io.text.file import HEAD_LINES, TextFile
+from mpimine.io.text.footers import GivenFooter
 from mpimine.records import record
 
 EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[\r\n]*')
@@ -39,6 +40,9 @@ def read_head(file: InputFile, options: ReadOptions, remark: re.Pattern[bytes] =
     if lines and (hint := EXCEL_HINT.fullmatch(lines[0])):
         delimiter = delimiter or hint[1].decode()
         skipped = max(skipped, 1)
+    if options.skip_footer and lines:
+        text.cut_footer(GivenFooter(options.skip_footer))
+        lines = _above_footer(lines, text)
     remarks = []
     while True:
         for line in _blanked(lines[skipped:], text.comment):
@@ -51,6 +55,12 @@ def read_head(file: InputFile, options: ReadOptions, remark: re.Pattern[bytes] =
             return Head(text, _blanked(lines, text.comment), remarks, delimiter)
         text.skip(lines[:skipped])
         lines, skipped = text.head(), 0
+
+
+def _above_footer(lines: list[bytes], text: TextFile) -> list[bytes]:
+    if text.stop is None:
+        return lines
+    return b"".join(lines)[: text.stop - text.start].splitlines(keepends=True)
 
 
 def _blanked(lines: list[bytes], comment: bytes) -> list[bytes]:

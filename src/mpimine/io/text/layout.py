@@ -2,22 +2,25 @@
 
 import re
 from dataclasses import field
-from itertools import dropwhile
+from itertools import dropwhile, islice
 
+from mpimine.arrays import offsets_of
 from mpimine.errors import UserError
 from mpimine.io.cells.missing import MissingWords
-from mpimine.io.cells.spellings import counts_up, is_number, only_numbers
+from mpimine.io.cells.spellings import is_number, only_numbers
+from mpimine.io.diagnostics import rows as diagnostics
 from mpimine.io.diagnostics.columns import row_label_columns
+from mpimine.io.diagnostics.rows import Cells, Finding
 from mpimine.io.options import BLANKS, ReadOptions
 from mpimine.io.text.delimiters import item_delimiter, table_delimiter, usual_width
-from mpimine.io.text.doubts import header_doubts
+from mpimine.io.text.footers import FoundFooter
 from mpimine.io.text.head import Head, quoted_line
 from mpimine.io.text.rows import Row, sample_rows
 from mpimine.io.text.titles import count_titles, has_row_names
 from mpimine.records import record
 
-Cells = list[str]
-
+FOOTNOTE_BYTES = 4096
+LATE_SAMPLE_ROWS = 50
 MOST_UNNAMED = 32  # columns of a ragged table without a header; its other cells stay a list
 
 
@@ -31,7 +34,8 @@ class Layout:
     unused: list[int] = field(default_factory=list)  # and so must these: they have no name
     header: dict[int, str] = field(default_factory=dict)  # by position, if no data row is like it
     nominal: set[int] = field(default_factory=set)  # columns that are declared to be labels
-    warnings: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    has_side_notes: bool = False  # then the cells from `width` on may be filled
     has_header: bool = True
     row_labels: set[int] = field(default_factory=set)
 
@@ -46,21 +50,31 @@ def read_layout(head: Head, options: ReadOptions, ragged: bool = False) -> Layou
     rows = sample_rows(head.lines, text.delimiter)
     if not rows:
         return None
+    side, findings = 0, list[Finding]()
+    if not ragged:
+        side, findings = diagnostics.width_without_side_notes([row.cells for row in rows], where)
+    if side:
+        rows = [Row(line, cells[:side]) for line, cells in rows if any(cells[:side])]
     is_uneven = ragged and not _have_one_width(rows)
-    missing = MissingWords(options.missing_words).words
     titles = 0 if options.skip_lines is not None else count_titles(rows, text, options, is_uneven)
     skipped = head.remarks + [head.lines[row.line] for row in rows[:titles]]
     if titles and head.delimiter is None:
         _refuse_decimal_commas(rows[titles - 1], rows[titles:], head)
     rows = rows[titles:]
+    if options.skip_footer is None and not ragged:
+        rows = _above_footer(head, rows, side)
 
     header: Cells = []
     if not options.no_header:
         if not titles and (header := _header_in_remarks(head, rows)):
             skipped = skipped[:-1]
-        elif options.header or _is_header(rows, missing):
+        elif options.header:
             header = rows.pop(0).cells
+        else:
+            header = _take_header(head, rows, options, ragged, findings)
     text.skip(head.lines[: rows[0].line] if rows else head.lines)
+    if text.stop is not None:
+        text.start = min(text.start, text.stop)
 
     body = [row.cells for row in rows]
     if not is_uneven and has_row_names(header, body, text.delimiter):
@@ -70,10 +84,48 @@ def read_layout(head: Head, options: ReadOptions, ragged: bool = False) -> Layou
     if layout.has_header:
         layout.row_labels = row_label_columns([header[at] for at in layout.positions])
     if skipped:
-        first = quoted_line(skipped[0])
-        layout.warnings.append(f"skipped {len(skipped)} title line(s) of {where}, from {first}")
-    layout.warnings += header_doubts(header, body, where, options, ragged)
+        findings.insert(0, diagnostics.note_titles(len(skipped), quoted_line(skipped[0]), where))
+    layout.findings = [*findings, *diagnostics.judge_remarks(body, options, where)]
+    layout.has_side_notes = side > 0
     return layout
+
+
+def _above_footer(head: Head, rows: list[Row], side: int) -> list[Row]:
+    """Look for totals and footnotes, and give those of the first rows that lie above them."""
+    text = head.text
+    most_bytes = 4 * max(map(len, head.lines)) + FOOTNOTE_BYTES
+    starts = (offsets_of(list(map(len, head.lines))) + text.start).tolist()
+    footer = FoundFooter({starts[line]: cells for line, cells in rows}, most_bytes, side or None)
+    text.cut_footer(footer)
+    # The footer travels to all ranks, and needs a sample only if it is still to be found.
+    footer.sample = dict(
+        islice(footer.sample.items(), LATE_SAMPLE_ROWS if text.stop is None else 0)
+    )
+    return [row for row in rows if text.stop is None or starts[row.line] < text.stop]
+
+
+def _take_header(
+    head: Head, rows: list[Row], options: ReadOptions, ragged: bool, findings: list[Finding]
+) -> Cells:
+    """The names, if any. Their rows leave `rows`, and what was odd joins `findings`."""
+    text, missing = head.text, MissingWords(options.missing_words).words
+    where, (header, *below) = str(text.file.path), [row.cells for row in rows]
+    if has_row_names(header, below, text.delimiter) and not (ragged or only_numbers(header)):
+        return rows.pop(0).cells
+    is_header, found = diagnostics.judge_first_row(header, below, missing, where, ragged)
+    findings += found
+    if not is_header:
+        return []
+    del rows[0]
+    if below and not ragged and not found:
+        lines_above = text.line_at(text.start) - 1 + rows[0].line
+        second = diagnostics.judge_second_row(header, below, lines_above, missing, where)
+        findings += second.findings
+        if second.holds_names:
+            header = below[0]
+        if second.holds_names or second.holds_units:
+            del rows[0]
+    return header
 
 
 def _delimiter(lines: list[bytes], where: str, ragged: bool) -> str:
@@ -125,14 +177,6 @@ def _is_like_data(rows: list[Row]) -> bool:
         if cell
     )
     return 2 * like_data >= len(first)
-
-
-def _is_header(rows: list[Row], missing: frozenset[str]) -> bool:
-    first = rows[0].cells
-    # pandas leaves the index without a name, and numbers the columns that have none.
-    if len(first) > 1 and not first[0] and counts_up(first[1:]):
-        return len(first) > 2 or counts_up([row.cells[0] for row in rows[1:]])
-    return not only_numbers(set(first) - missing)
 
 
 def _columns(header: Cells, body: list[Cells], usual: int, ragged: bool) -> Layout:

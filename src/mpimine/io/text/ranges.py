@@ -71,7 +71,7 @@ class _Bytes:
 
     def __init__(self, texts: list[TextFile]) -> None:
         self.texts = texts
-        self.starts = offsets_of([text.file.size - text.start for text in texts]).tolist()
+        self.starts = offsets_of([text.end - text.start for text in texts]).tolist()
 
     def between(self, start: int, stop: int) -> list[tuple[TextFile, int, int]]:
         """Each file's part of a range, in its own offsets."""
