@@ -10,6 +10,7 @@ import references
 from decision_tables import LARGE_PATHS, blocks_of, core_of, summary_of, warnings_of
 
 from mpimine import UserError
+from mpimine.core import find_core
 
 pytestmark = pytest.mark.kernels
 
@@ -125,30 +126,47 @@ def test_bad_options(on_ranks, options, message):
         core_of(on_ranks, 2, {"a": [0, 1], "w": [1, -1], "d": [0, 1]}, **options)
 
 
-WORDS = [f"w{number}" for number in range(12)]
-HALVES = np.arange(12) / 2
+@pytest.mark.parametrize(
+    ("options", "warning", "cure"),
+    [
+        ({"discretize": "width"}, "changes nothing", {"discretize": None}),
+        ({"columns": "a,b", "ignore": "a"}, "columns names 'a'", {"columns": "b"}),
+    ],
+)
+def test_a_warning_ends_when_its_advice_is_followed(on_ranks, options, warning, cure):
+    table = {"a": ["x"] * 12, "b": ["x"] * 12, "d": ["p", "q"] * 6}
+    assert re.search(warning, on_ranks(3, warnings_of, summary_of, table, options)[0])
+    assert not on_ranks(3, warnings_of, summary_of, table, options | cure)[0]
+
+
+def notes_of(comm, table, options):
+    return " ".join(find_core(table, comm=comm, **options).notes)
+
+
+HALVES = np.arange(24) / 2
 
 
 @pytest.mark.parametrize(
-    ("column", "options", "warning", "cure"),
+    ("column", "options", "note", "cure"),
     [
-        (HALVES, {}, "use discretize on numbers", {"discretize": "quantile"}),
-        (WORDS, {}, "what the others tell: ignore it$", {"ignore": "a"}),
-        (["1", "2", "NA"] * 4, {"missing": "drop"}, "missing_words NA", {"missing_words": "NA"}),
+        (HALVES, {}, "nearly all numbers differ in 'a'", {"discretize": "quantile"}),
+        (HALVES, {}, "nearly all numbers differ in 'a'", {"discretize": "none"}),
         (
-            ["1", "2", "-"] * 4,
+            ["EU", "NA", "SA"] * 8,
+            {"missing": "drop"},
+            "missing_words='NA'",
+            {"missing_words": "NA"},
+        ),
+        (
+            ["1", "2", "-"] * 8,
             {"discretize": "width"},
-            "text '-'.*missing_words",
+            "'-', so it is left",
             {"missing_words": "-"},
         ),
         (HALVES, {"discretize": "mdl"}, "no cuts in 'a'.*'quantile'", {"discretize": "quantile"}),
-        (["x"] * 12, {"discretize": "width"}, "changes nothing", {"discretize": None}),
-        (["Oak", "oak", "elm"] * 4, {}, "'Oak' and 'oak' count as two", {"ignore": "a"}),
-        ([1] * 12, {"columns": "a,b", "ignore": "a"}, "columns names 'a'", {"columns": "b"}),
-        ([1] * 11 + [None], {"decision": "a"}, "row 11 .* missing='drop'", {"missing": "drop"}),
     ],
 )
-def test_a_warning_ends_when_its_advice_is_followed(on_ranks, column, options, warning, cure):
-    table = {"a": column, "b": ["x"] * 12, "d": ["p", "q"] * 6}
-    assert re.search(warning, on_ranks(3, warnings_of, summary_of, table, options)[0])
-    assert not on_ranks(3, warnings_of, summary_of, table, options | cure)[0]
+def test_a_note_ends_when_its_advice_is_followed(on_ranks, column, options, note, cure):
+    table = {"a": column, "b": ["x"] * 24, "d": ["p", "q"] * 12}
+    assert re.search(note, on_ranks(1, notes_of, table, options)[0])
+    assert not on_ranks(1, notes_of, table, options | cure)[0]

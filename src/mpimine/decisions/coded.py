@@ -140,7 +140,7 @@ def read_coded_table(
     with team.phase("encode"):
         rows = table.numbering.total - table.numbering.filtered
         distinct = distinct_labels(team, counts, values, legend, rows)
-        ids = ids_among(distinct, numbers_are_labels=options.discretize is None)
+        ids = ids_among(distinct, options.discretize)
     if ids and options.columns is None and len(ids) < len(columns) - 1:
         # Rows that differ only in an id become equal without it, so they are counted anew.
         note_ids(team, ids)

@@ -49,20 +49,21 @@ def is_id(distinct: int, rows: int) -> bool:
     return rows >= FEWEST_ID_ROWS and distinct >= NEARLY_ALL * rows
 
 
-def ids_among(columns: Sequence[Distinct], numbers_are_labels: bool) -> list[str]:
+def ids_among(columns: Sequence[Distinct], discretize: str | None) -> list[str]:
     """The names of the ids among columns for which `is_id` holds.
 
-    Whole numbers may as well be measurements. They are an id if their name says so or if they count
-    up; or else if they would be compared as labels, and no other column is like them.
+    Whole numbers may as well be measurements. They are an id if their name says so; or if they
+    count up and are not to be cut; or, with no --discretize, if no other column is like them.
     """
-    plain = [
+    if discretize is None and len(columns) == 1:
+        return [columns[0].name]
+    return [
         column.name
         for column in columns
         if column.span is None
-        or column.values >= NEARLY_ALL * column.span
         or ID_NAME.fullmatch(column.name)
+        or (discretize in (None, "none") and column.values >= NEARLY_ALL * column.span)
     ]
-    return [columns[0].name] if numbers_are_labels and len(columns) == 1 else plain
 
 
 def note_ids(team: Team, names: Sequence[str]) -> None:
