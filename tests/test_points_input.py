@@ -193,9 +193,9 @@ def test_groups_that_look_alike_stay_apart_with_a_warning(on_ranks, last, is_ali
     assert any("count as two groups" in said for said in first[2]) == is_alike
 
 
-@pytest.mark.parametrize(("unit", "are_days"), [(1, True), (86_400, False)])
-def test_days_given_as_times_draw_a_warning(on_ranks, unit, are_days):
-    frame = pd.DataFrame({"x": 0.0, "seen": np.array([45729.25, 45729.5]) * unit})
+@pytest.mark.parametrize(("apart", "are_close"), [(600, True), (601, False)])
+def test_times_that_part_no_points_draw_a_warning(on_ranks, apart, are_close):
+    frame = pd.DataFrame({"x": 0.0, "seen": [0, apart]})
     labels, _, said = fit(on_ranks, frame, eps=1, min_samples=2, time="seen", time_eps=600)
-    assert labels == ([0, 0] if are_days else [-1, -1])
-    assert ("counts seconds, and not days" in said) == are_days
+    assert labels == ([0, 0] if are_close else [-1, -1])
+    assert ("time has no effect" in said) == are_close

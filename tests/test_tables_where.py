@@ -1,7 +1,6 @@
 """`--where` against plain Python, in every format."""
 
 import operator
-from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,17 +13,13 @@ from hypothesis import strategies as st
 from reading import read
 
 from mpimine import UserError
-from mpimine.io.columns.times import microseconds
-from mpimine.io.options import ReadOptions
-from mpimine.io.sources import open_table
-from mpimine.parallel.team import Team
 
 SIGNS = {"=": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 VALUES = {
     "n": [-3, 2, 9, 10, 2.5, 10**20],
     "id": [2**60, 2**60 + 1],
     "x": [-1, 0.1, 2.5, 10],
-    "the word": ["a", "B", "b c"],
+    "the word": ["a", "b", "b c"],
     "day": ["2024-01-31", "2024-02-01", "9999-12-31"],
 }
 CONDITION = st.sampled_from(list(VALUES)).flatmap(
@@ -104,10 +99,14 @@ def test_conditions_as_people_type_them(on_ranks, tmp_path, where, numbers):
         ("price > 1", "'price' is no column"),
         ("qty > 0", "'x' in column 'qty' is no number"),
         ("a<b > many", "holds numbers, and 'many' is none"),
-        ("at > March", "holds ISO dates"),
-        ("at > 01/02/2024", "only ISO dates"),
-        ("at > 2024-02-30", "no such date"),
-        ("code < 2024-01-01", "is no ISO date"),
+        ("at > March", "'March' is no date"),
+        ("at != March", "holds dates"),
+        ("at != 2024", "holds dates"),
+        ("at > '2024-03'", "is no date"),
+        ("at > 01/02/2024", "nothing settles the order"),
+        ("at > 2024-02-30", "no date on the calendar"),
+        ("code < 2024-01-01", "holds numbers"),
+        ("qty = 1 and code in 7,8", "of its own"),
         ("qty > 1,000", "decimals or thousands"),
         ("qty > 0 and code = 7", "of its own"),
         ("qty => 1", "OP must be"),
@@ -129,30 +128,44 @@ def test_typed_columns(on_ranks, tmp_path):
         read(on_ranks, path, where=["x = abc"])
 
 
-def times_of(comm, cells):
-    with Team(comm) as team:
-        table = open_table(team, {"t": cells}, ReadOptions())
-        (batch,) = table.batches([0], [0])
-    times = microseconds(batch.originals[0], table)
-    return [
-        "wrong" if bad else None if gap else int(at) for at, gap, bad in zip(*times, strict=True)
-    ]
+SHOPS = """\
+land,size,price in EUR,note
+Peru,M,1,"a, b"
+peru,m,NA,made in Peru
+Chile,L,10,NA
+,S,2.5,
+Cuba.,M,nan,x
+"""
 
 
-@settings(max_examples=settings().max_examples // 2)
-@given(st.lists(st.tuples(st.datetimes(datetime(1000, 1, 2)), st.integers(-700, 700)), min_size=1))
-def test_iso_times_are_pythons(on_ranks, stamps):
-    times = [time.replace(tzinfo=timezone(timedelta(minutes=zone))) for time, zone in stamps]
-    wanted = [
-        (time - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1) for time in times
-    ]
-    cells = [time.isoformat() for time in times]
-    assert on_ranks(1, times_of, cells) == [wanted]
-    others = ["", "soon", "2023-02-29", "1.5"]
-    assert on_ranks(1, times_of, cells + others) == [[*wanted, None, "wrong", "wrong", 1_500_000]]
+@pytest.mark.parametrize(
+    ("where", "numbers"),
+    [
+        ("land in Peru,Chile", [0, 1, 2]),
+        ("LAND NOT IN ('peru', Cuba)", [2, 3]),
+        ("price in EUR in 1,10.0", [0, 2]),
+        ("price in EUR not in 1,NA", [2, 3]),
+        ("price in EUR =", [1, 4]),
+        ("price in EUR > '2'", [2, 3]),
+        ("note in 'a, b',NA", [0, 2]),
+        ("note = made in Peru", [1]),
+        ("note =", [3]),
+        ("land < d", [2, 4]),
+    ],
+)
+def test_lists_spellings_and_missing_numbers(on_ranks, tmp_path, where, numbers):
+    (tmp_path / "t.csv").write_text(SHOPS)
+    assert read(on_ranks, tmp_path / "t.csv", where=[where]).numbers == numbers
 
 
-def test_seconds_and_timestamps_are_times(on_ranks):
-    assert on_ranks(1, times_of, [1_700_000_000.1, np.nan]) == [[1_700_000_000_100_000, None]]
-    stamps = np.array(["1970-01-01T00:01", "NaT"], "M8[m]")
-    assert on_ranks(1, times_of, stamps) == [[60_000_000, None]]
+def test_text_compares_as_spelling_says(on_ranks, tmp_path):
+    (path := tmp_path / "t.csv").write_text(SHOPS)
+    assert "overlooks spelling, as in 'peru'" in read(on_ranks, path, where="land = Peru").notes
+    assert read(on_ranks, path, where="land = Peru", spelling="exact").numbers == [0]
+    with pytest.raises(UserError, match=r"(?s)'m' passes.*spelling='fold'.*spelling='exact'"):
+        read(on_ranks, path, where="size = M")
+    assert read(on_ranks, path, where="size = M", spelling="fold").numbers == [0, 1, 4]
+    assert read(on_ranks, path, where="size = L").numbers == [2]
+    pd.read_csv(path).to_parquet(typed := tmp_path / "t.parquet")
+    assert read(on_ranks, typed, where="land in Peru,Chile").numbers == [0, 2]
+    assert read(on_ranks, typed, where="price in EUR in 1,NA").numbers == [0, 1, 4]

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from html import escape
 from os import PathLike
@@ -28,6 +28,7 @@ class Result(Portable, ABC):
     comm: MPI.Comm
     inputs: Sequence[dict[str, Any]] = ()  # each file that it came from, and that file's first row
     notes: Sequence[str] = ()  # how the job read whatever was odd about the input
+    time_spellings: Mapping[str, Sequence[Any]] = {}  # as `Team` has them, to read new data by
 
     @abstractmethod
     def summary(self) -> dict[str, Any]:
@@ -52,6 +53,7 @@ class Result(Portable, ABC):
         """Fill an existing, empty file in the format that `suffix` names. Collective."""
         job, suffix = find_job(self.job), suffix.lower()
         team.inputs, team.notes = list(self.inputs), list(self.notes)
+        team.time_spellings = dict(self.time_spellings)
         if suffix in job.writers:
             job.writers[suffix](team, self, path, suffix)
         elif suffix in HDF5_SUFFIXES:
@@ -88,6 +90,7 @@ def read_result(team: Team, path: Path) -> Any:
         result = find_job(file.attrs["job"]).read_hdf5(team, file)
         result.inputs = json.loads(file.attrs.get("inputs", "[]"))
         result.notes = json.loads(file.attrs.get("notes", "[]"))
+        result.time_spellings = json.loads(file.attrs.get("time_spellings", "{}"))
     return result
 
 

@@ -125,6 +125,7 @@ def _require_applier(job: str, where: str) -> None:
 def _applier_for(team: Team, model: Result, options: ApplyOptions) -> Applier:
     make = find_job(model.job).applier
     assert make
+    team.model_time_spellings = model.time_spellings
     applier: Applier = make(team, model, options)
     others = {field.name for field in fields(options)}
     others -= {field.name for field in (*fields(ReadOptions), *fields(MemoryOptions))}

@@ -109,6 +109,7 @@ class Opener:
         if flags := self.column_options():
             raise UserError(f"{flags[0]} needs the columns of a table, and {reason}; {cure}")
         self.reading.warn_if_given(self.team, ["decimal"], "an item's name is its text")
+        self.reading.warn_if_given(self.team, ["date_format", "time_unit"], reason)
         if self.model and self.model.context:
             self.team.warn(
                 f"{reason}, so it has no column {self.model.context[0]!r}: rules with a context "

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import timedelta
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -108,8 +109,8 @@ class DBSCAN(Clusterer[Clusters]):
         suggest_eps: bool = False,
         min_cluster_size: int = 1,
         group_by: ColumnNames | None = None,
-        time: str | int | None = None,
-        time_eps: float | None = None,
+        time: ColumnNames | None = None,
+        time_eps: float | str | timedelta | None = None,
         standardize: bool = False,
         mass: str | int | None = None,
         clusters: str | PathLike[str] | None = None,
@@ -282,6 +283,7 @@ class DBSCAN(Clusterer[Clusters]):
                 return self
             result = run_dbscan(team, checked_input(X), options, sample_weight)
             result.inputs, result.notes = team.inputs, team.share_notes()
+            result.time_spellings = team.time_spellings
             self._room, self._scratch = team.workspace.room, options.scratch
             with side_files(team, JOB, options, result):
                 return self._adopt(result)

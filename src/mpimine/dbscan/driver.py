@@ -147,14 +147,11 @@ def _core_weights(team: Team, points: Points, options: DbscanOptions) -> Long | 
 
 
 def _warn_if_all_at_once(team: Team, times: Long, time_eps: int) -> None:
-    """Days, as a spreadsheet stores its dates, look like seconds that lie very close."""
+    """Then --time has no effect. Collective."""
     own = [(int(some.min()), int(some.max())) for (some,) in pieces(times) if len(some)]
     ends = [end for ranges in team.allgather(own) for pair in ranges for end in pair]
     if ends and max(ends) - min(ends) <= time_eps:
-        team.warn(
-            "all times lie within --time-eps of each other, so they part no points. A number in "
-            "the --time column counts seconds, and not days as in a spreadsheet"
-        )
+        team.warn("--time has no effect: all times lie within --time-eps of each other")
 
 
 def _large_enough(team: Team, found: Labelling, least: int) -> Labelling:

@@ -1,6 +1,6 @@
 """A result as a model: it labels new points as if they were border points."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from mpimine.dbscan.options import microseconds_in
 from mpimine.dbscan.predict import Labeller
 from mpimine.dbscan.result import CORE, Clusters, Cores
 from mpimine.errors import UserError
+from mpimine.io.diagnostics.times import TimeSpelling
 from mpimine.io.sources import open_table
 from mpimine.parallel.slabs import slab
 from mpimine.parallel.tape import Growing, Long, mapped, window
@@ -78,12 +79,12 @@ class Model:
         """New points. `require_width` may refuse the number of coordinates that were found."""
         result, given = self._result, self._result.parameters
         options = replace(options, metric=given["metric"], standardize=bool(result.scaling))
+        team.model_time_spellings = _time_spellings(result)
         table = open_table(team, source, options)
-        time = given.get("time")
         roles = Roles(
             kept=table.find_all(options.keep, "--keep"),
             groups=[table.find(name, "the model's --group-by") for name in self._cores.groups],
-            time=None if time is None else table.find(time, "the model's --time"),
+            time=table.find_all(given.get("time"), "the model's --time"),
         )
         axes = matching_axes(table, result.axes, roles.all())
         require_width(len(axes.names))
@@ -148,6 +149,12 @@ class Model:
             yield self._labeller
         else:
             yield from map(labeller_of, range(turns))
+
+
+def _time_spellings(result: Clusters) -> Mapping[str, Sequence[Any]]:
+    """A model that has kept none was made when all numbers counted seconds."""
+    in_seconds = TimeSpelling(time_unit="s", is_recent=False)
+    return result.time_spellings or {str(result.parameters.get("time")).casefold(): in_seconds}
 
 
 def _cloud(space: Space, span: slice, coordinates: Long, *gates: Long | None) -> Cloud:

@@ -1,9 +1,14 @@
 """The options of the DBSCAN job."""
 
+import re
 from collections.abc import Iterable, Set
+from contextlib import suppress
+from datetime import timedelta
 from math import inf
 from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from mpimine import options
 from mpimine.errors import UserError
@@ -16,6 +21,19 @@ from mpimine.spatial.units import split_unit
 
 MOST_SWEPT = 100
 MOST_SECONDS = 1e12  # its microseconds fit 62 bits
+SPAN = re.compile(r"(.*[\d.]) ?([A-Za-z]*)")
+SECONDS_IN = {  # `m` is none, since it could be minutes, months or metres
+    name: seconds
+    for seconds, names in {
+        1e-6: ["us"],
+        1e-3: ["ms"],
+        1: ["s", "sec", "second", "seconds"],
+        60: ["min", "mins", "minute", "minutes"],
+        3600: ["h", "hr", "hour", "hours"],
+        86400: ["d", "day", "days"],
+    }.items()
+    for name in names
+}
 
 
 def _as_eps(flag: str, value: Any) -> float | str | tuple[str, ...]:
@@ -49,14 +67,30 @@ def _distance(flag: str, word: str) -> tuple[float, str | None]:
 
 
 def _as_seconds(flag: str, value: Any) -> float:
-    if not (isinstance(value, Real) and 0 <= float(value) < inf):
-        raise UserError(f"{flag} must be a finite number of seconds, not negative, not {value!r}")
-    if 0 < float(value) < 1e-6:
+    seconds = value
+    if isinstance(value, np.timedelta64):
+        seconds = value / np.timedelta64(1, "s")
+    elif isinstance(value, timedelta):
+        seconds = value.total_seconds()
+    elif isinstance(value, str) and (span := SPAN.fullmatch(value.strip())):
+        with suppress(KeyError, ValueError):
+            seconds = float(span[1]) * SECONDS_IN[span[2].lower() or "s"]
+    if not (isinstance(seconds, Real) and 0 <= float(seconds) < inf):
+        raise UserError(
+            f"{flag} must be a span, not negative, such as 600, 90s, 10min, 2h or 1d, not {value!r}"
+        )
+    if 0 < float(seconds) < 1e-6:
         raise UserError(
             f"{flag} is under a microsecond, to which times are read; "
-            "give it and --time as numbers in a smaller unit"
+            "give it and --time as numbers in a smaller unit, with --time-unit s"
         )
-    return float(value)
+    return float(seconds)
+
+
+def spelled_span(seconds: float) -> str:
+    """`10 min` for 600: in the largest unit of which it is a whole number."""
+    unit = next((u for u in ("d", "h", "min") if seconds and not seconds % SECONDS_IN[u]), "s")
+    return f"{seconds / SECONDS_IN[unit]:g} {unit}"
 
 
 @record(frozen=True, kw_only=True)
@@ -78,9 +112,13 @@ class DbscanOptions(PointOptions, MemoryOptions):
     group_by: ColumnNames | None = options.columns(
         "columns, such as a user, in which neighbours must agree"
     )
-    time: str | int | None = options.column("the column of timestamps, ISO text or seconds")
+    time: ColumnNames | None = options.columns(
+        "the column of timestamps, dates or numbers; or a date's and a time of day's", "COL[,COL]"
+    )
     time_eps: float | None = options.option(
-        "the greatest time between neighbours, in seconds", _as_seconds, "SECONDS", parse=float
+        "the greatest time between neighbours, in seconds or such as 10min, 2h or 1d",
+        _as_seconds,
+        "SPAN",
     )
     suggest_eps: bool = options.switch(
         "find the k-distance curve and its knee, which is then the default for --eps"
@@ -97,7 +135,7 @@ class DbscanOptions(PointOptions, MemoryOptions):
         if len(set(self.distances())) < len(self.swept()):
             raise UserError("--eps takes each distance once")
         if (self.time is None) != (self.time_eps is None):
-            raise UserError("--time and --time-eps go together: a column, and a number of seconds")
+            raise UserError("--time and --time-eps go together: a column, and a span such as 10min")
 
     def swept(self) -> tuple[str, ...]:
         """Each eps of a sweep as it was written; none without a sweep."""

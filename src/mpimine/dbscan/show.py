@@ -3,6 +3,7 @@
 from typing import Any
 
 from mpimine.clustering.show import largest_clusters
+from mpimine.dbscan.options import spelled_span
 from mpimine.dbscan.result import Clusters
 from mpimine.showing import aligned, counted
 from mpimine.spatial.units import spell_distance, unit_of
@@ -40,7 +41,7 @@ def what_was_asked(counts: dict[str, int], given: dict[str, Any]) -> str:
         f"min-samples {given['min_samples']}",
     ]
     if given.get("time_eps") is not None:
-        facts.append(f"time-eps {given['time_eps']:g} s")
+        facts.append(f"time-eps {spelled_span(given['time_eps'])}")
     if given.get("min_cluster_size", 1) > 1:
         facts.append(f"min-cluster-size {given['min_cluster_size']}")
     filtered = f"; {counts['filtered']:,} more filtered out" if counts["filtered"] else ""

@@ -36,6 +36,12 @@ def _as_encoding(flag: str, value: Any) -> str:
     return codecs.lookup(value).name.removesuffix("-sig")
 
 
+def _as_date_format(flag: str, value: Any) -> str:
+    from mpimine.io.columns.date_formats import checked_format
+
+    return checked_format(flag, require_text(flag, value))
+
+
 def _as_bool(_: str, value: Any) -> bool:
     if value not in (False, True):
         raise UserError("replicated must be True, False or None")
@@ -77,8 +83,10 @@ class ReadOptions(Options):
         "are one; by default words in text files and sheets are",
         ("fold", "exact"),
     )
-    date_format: str | None = options.text(
-        "how dates are written, such as %d/%m/%Y; by default it is told from the column", "FORMAT"
+    date_format: str | None = options.option(
+        "how dates are written, such as %d/%m/%Y; by default it is told from the column",
+        _as_date_format,
+        "FORMAT",
     )
     time_unit: str | None = options.choice(
         "the unit of times that are numbers; by default it is told from their size", TIME_UNITS

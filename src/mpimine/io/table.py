@@ -28,6 +28,7 @@ from mpimine.records import record
 
 __all__ = ["Batch", "Block", "Column", "ColumnNames", "Schema", "Table", "columns_of", "rows_in"]
 
+TIME_OPTIONS = {"date_format", "time_unit"}
 HEAD_ROWS = 500
 HEAD_CELLS = 60_000  # cuts the head of a wide table short,
 FEWEST_HEAD_ROWS = 24  # but not below this
@@ -84,11 +85,12 @@ class Table:
         self.decimal, self.delimiter = options.decimal, reader.delimiter
         self._names = ColumnIndex(self.names, self.where, is_text=reader.delimiter is not None)
         self.coordinates = [self.names.index(name) for name in reader.coordinates]
+        self.used_options: set[str] = set()  # those of TIME_OPTIONS that a column was read by
         self._filter = None
         if options.where:
             from mpimine.io.columns.where import Filter
 
-            self._filter = Filter(self, options.where)
+            self._filter = Filter(team, self, options.where)
         self.rows = None if self._filter else reader.rows  # in this rank's blocks, where known
 
     def find(self, name: str | int, option: str) -> int:
@@ -150,6 +152,13 @@ class Table:
         if not (cells := self._team.broadcast(cells)) and columns:
             raise UserError(f"{self.where} is empty: it has no data rows")
         return cells
+
+    def scan(self, column: int) -> Iterator[Column]:
+        """This rank's cells of a column, whatever `--where` says. Collective, as `batches` is."""
+        asked: dict[int, int] = {}
+        selection = Selection(self._columns, [column], asked, as_written=False)
+        for block in self._stored_blocks(list(asked) or [0]):
+            yield columns_of(self.missing_words.blanked(selection.plain(block)))[0]
 
     def default_columns(self) -> list[int]:
         """The columns that a job takes where no option names any: all but the row labels."""
@@ -219,6 +228,11 @@ class Table:
             raise UserError(f"{self.where} is empty: it has no data rows")
         if self._filter:
             self._filter.settle(self._team)
+        unused = TIME_OPTIONS - self.used_options
+        self.options.warn_if_given(
+            self._team, unused, "no column of --where or --time is read by it"
+        )
+        self.used_options |= unused  # so that another pass doesn't say it again
         if self.numbering.filtered == self.numbering.total:
             if self._team.sample and self._team.sum(self._team.sample.read):
                 raise UserError(

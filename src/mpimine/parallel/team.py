@@ -16,7 +16,7 @@ import os
 import pickle
 import time
 import warnings
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from functools import partial
 from types import TracebackType
@@ -53,6 +53,9 @@ class Team:
         self.workspace = Workspace()
         self.sample: Sample | None = None  # while readers are to give only that
         self.inputs: list[dict[str, Any]] = []  # each file that was read, for the result to keep
+        # By a column's name in lower case: how its times were written here, and in a model's data.
+        self.time_spellings: dict[str, Sequence[Any]] = {}
+        self.model_time_spellings: Mapping[str, Sequence[Any]] = {}
         self.notes: list[str] = []  # on rank 0, until `share_notes`
         self._ambiguities: list[Ambiguity] = []  # on rank 0
         self._has_failed = False

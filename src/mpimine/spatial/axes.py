@@ -27,12 +27,11 @@ class Roles:
     kept: list[int] = field(default_factory=list)
     groups: list[int] = field(default_factory=list)
     weight: int | None = None
-    time: int | None = None
+    time: list[int] = field(default_factory=list)  # one column, or a date and a time of day
 
     def carried(self) -> list[int]:
         """Those that are held as they were read."""
-        timing = [] if self.time is None else [self.time]
-        return list(dict.fromkeys(self.kept + self.groups + timing))
+        return list(dict.fromkeys(self.kept + self.groups + self.time))
 
     def all(self) -> list[int]:
         """Those that are no coordinate unless --columns says so."""

@@ -152,9 +152,9 @@ def _details(clusters: ClusterTurns, points: Points) -> dict[str, Long]:
     table, roles = points.table, points.roles
     details: dict[str, Long] = {}
     for column in roles.carried():
-        is_measured = column in roles.kept or column == roles.time
+        is_measured = column in roles.kept or column in roles.time
         if is_measured and column not in table.schema.nominal:
-            measures = measures_of(clusters, points.cells(column), table)
+            measures = measures_of(clusters, points.cells(column), table, column)
             details |= {f"{name} {table.names[column]}": cells for name, cells in measures.items()}
     if not roles.groups:
         return details

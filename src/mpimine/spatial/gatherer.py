@@ -8,9 +8,10 @@ from mpimine.io.diagnostics.space import MOST_RADIANS
 from mpimine.io.table import Batch, Block, Column, Table, rows_in
 from mpimine.parallel.spill import ScratchFile
 from mpimine.parallel.tape import Growing, Long
+from mpimine.parallel.team import Team
 from mpimine.parallel.workspace import Workspace
 from mpimine.spatial.axes import Roles
-from mpimine.spatial.carried import chosen, no_cells, plain_cells
+from mpimine.spatial.carried import chosen, no_cells
 from mpimine.spatial.options import PointOptions
 from mpimine.spatial.reread import left_in_input
 
@@ -23,6 +24,7 @@ class Gatherer:
 
     def __init__(
         self,
+        team: Team,
         table: Table,
         axes: list[int],
         roles: Roles,
@@ -32,8 +34,11 @@ class Gatherer:
         self._table, self._axes, self._roles, self._options = table, axes, roles, options
         self._workspace = workspace
         self.numeric = axes if roles.weight is None else [*axes, roles.weight]
-        seconds = [] if roles.time is None else [roles.time]
-        self.numbers = NumericColumns(table, self.numeric + seconds)
+        self.numbers = NumericColumns(table, self.numeric + roles.time)
+        if roles.time:
+            from mpimine.spatial.time_axis import TimeAxis
+
+            self._time_axis = TimeAxis(team, table, roles.time)
         self._count = 0  # of the rows that have passed --where
         is_narrow = {table.dtypes[axis] for axis in axes} == {np.dtype(np.float32)}
         no_points = np.empty((0, len(axes)), np.float32 if is_narrow else np.float64)
@@ -63,8 +68,7 @@ class Gatherer:
             self.carried[column].append(cells.to_numpy(zero_copy_only=False) if is_plain else cells)
         block, gaps = batch.passing(), np.empty(0, np.int64)
         if rows_in(block):
-            time = self._roles.time
-            times = None if time is None else chosen(originals[time], batch.passes)
+            times = [chosen(originals[column], batch.passes) for column in self._roles.time]
             gaps = self._add_points(block, times)
         self._note_rows(rows_in(batch.cells), batch.passes, gaps)
         held_bytes = sum(column.held_bytes for column in self._all)
@@ -80,7 +84,7 @@ class Gatherer:
         for column in self._all:
             column.spill(self._workspace, file)
 
-    def _add_points(self, block: Block, time_cells: Column) -> Array:
+    def _add_points(self, block: Block, time_cells: list[Column]) -> Array:
         """Take the rows that pass --where. Returns those of them that are no points."""
         coordinates = self._coordinates_in(block)
         gaps = self._check(coordinates)
@@ -88,8 +92,8 @@ class Gatherer:
         if self._roles.weight is not None:
             last = block[-1] if isinstance(block, list) else block[:, -1]
             found[self.weights] = self._weights_in(last, self._roles.weight)
-        if self._roles.time is not None:
-            found[self.times], untimed = self._times_in(time_cells, self._roles.time)
+        if self._roles.time:
+            found[self.times], untimed = self._times_in(time_cells)
             gaps = np.union1d(gaps, untimed)
         for column, values in found.items():
             column.append(np.delete(values, gaps, axis=0) if len(gaps) else values)
@@ -150,19 +154,18 @@ class Gatherer:
         self._refuse(is_wrong, cells, column, f"is no {flag}: a number, not negative")
         return weights
 
-    def _times_in(self, cells: Column, column: int) -> tuple[Array, Array]:
+    def _times_in(self, columns: list[Column]) -> tuple[Array, Array]:
         """The times, and the rows that lack one."""
-        import pyarrow as pa
-
-        from mpimine.io.columns.times import microseconds
-
-        known = self._table.missing_words.nulled(pa.chunked_array([cells]))
-        times = microseconds(plain_cells(known), self._table, self.numbers.reader)
-        why = "is no time; write it as 2025-03-01 08:30:00, or as a number of seconds"
-        self._refuse(times.wrong, cells, column, why)
-        if self._options.missing == "refuse":
-            self._refuse(times.missing, cells, column, f"is a missing time; {IF_MISSING}")
-        return times.values, np.flatnonzero(times.missing)
+        axis = self._time_axis
+        parts = axis.read(columns, self.numbers.reader)
+        for times, cells, column, why in zip(
+            parts, columns, self._roles.time, axis.refusals, strict=True
+        ):
+            self._refuse(times.wrong, cells, column, why)
+            if self._options.missing == "refuse":
+                self._refuse(times.missing, cells, column, f"is a missing time; {IF_MISSING}")
+        values, missing, _ = zip(*parts, strict=True)
+        return np.sum(values, axis=0), np.flatnonzero(np.any(missing, axis=0))
 
     def _refuse(self, wrong: Array, cells: Column, column: int, why: str) -> None:
         self.numbers.refuse(wrong, cells, column, self._count, why)

@@ -14,7 +14,7 @@ from mpimine.spatial.members import Members, as_matrix
 from mpimine.spatial.turns import ClusterTurns
 
 GLANCE_ROWS = 16  # words show themselves at once, and then the rest needn't be parsed
-ZONED = r".*[T ][0-9:.,]+ ?(?:Z|UTC|[+-][0-9:]+)"
+ZONED = r".*[T ][0-9:.,]+(?: ?[AaPp][Mm])? ?(?:Z|UTC|GMT|[A-Z]{2,3}T|(?:UTC|GMT)?[+-][0-9:]+)"
 
 
 class Quantity(NamedTuple):
@@ -25,10 +25,11 @@ class Quantity(NamedTuple):
     time_type: Any = None  # pyarrow's
 
 
-def measures_of(clusters: ClusterTurns, cells: Long, table: Table) -> dict[str, Long]:
+def measures_of(clusters: ClusterTurns, cells: Long, table: Table, column: int) -> dict[str, Long]:
     """`min`, `mean` and `max`, missing where no cell is known; or nothing for words. Collective."""
     team = clusters.team
-    quantity = _quantity(team, cells, table)
+    date_format = team.time_spellings.get(table.names[column].casefold(), [None])[0]
+    quantity = _quantity(team, cells, table, date_format or table.options.date_format)
     known = 0 if quantity is None else count_where(np.asarray, quantity.is_known)
     if quantity is None or not team.max(known):
         return {}
@@ -68,14 +69,14 @@ def _ticks_of(time_type: Any) -> str:
     return f"int{time_type.bit_width}"
 
 
-def _quantity(team: Team, cells: Long, table: Table) -> Quantity | None:
+def _quantity(team: Team, cells: Long, table: Table, date_format: str | None) -> Quantity | None:
     if isinstance(cells[:0], np.ndarray):
         return None if cells[:0].dtype.kind == "b" else _of_numbers(mapped(_widest, cells))
     import pyarrow as pa
 
     kind = cells[:0].type
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
-        return _of_text(team, cells, table)
+        return _of_text(team, cells, table, date_format)
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return _of_numbers(mapped(lambda some: some.cast(pa.float64()).to_numpy(), cells))
     time_type = None
@@ -97,15 +98,15 @@ def _widest(numbers: Array) -> Array:
     return numbers.astype(np.int64) if is_narrow_integer else numbers
 
 
-def _of_text(team: Team, cells: Long, table: Table) -> Quantity | None:
+def _of_text(team: Team, cells: Long, table: Table, date_format: str | None) -> Quantity | None:
     """Numbers if every cell on every rank is one or is missing; else times; else nothing."""
-    for parse in (_numbers_in, _times_in):
-        if parse(team, cells[:GLANCE_ROWS], table) and (quantity := parse(team, cells, table)):
+    for parse in (partial(_numbers_in, team, table), partial(_times_in, team, date_format)):
+        if parse(cells[:GLANCE_ROWS]) and (quantity := parse(cells)):
             return quantity
     return None
 
 
-def _numbers_in(team: Team, cells: Long, table: Table) -> Quantity | None:
+def _numbers_in(team: Team, table: Table, cells: Long) -> Quantity | None:
     from mpimine.io.cells.notation import NumberReader, exact_integers
     from mpimine.io.cells.spellings import NO_NUMBER
     from mpimine.io.cells.strings import is_among, trimmed
@@ -127,7 +128,7 @@ def _numbers_in(team: Team, cells: Long, table: Table) -> Quantity | None:
     return quantity if team.max(has_fraction) else quantity._replace(values=integers.finish())
 
 
-def _times_in(team: Team, cells: Long, table: Table) -> Quantity | None:
+def _times_in(team: Team, date_format: str | None, cells: Long) -> Quantity | None:
     import pyarrow as pa
 
     from mpimine.io.cells.strings import matches, trimmed
@@ -136,7 +137,7 @@ def _times_in(team: Team, cells: Long, table: Table) -> Quantity | None:
     ticks, is_known = (Growing.like(cells, np.empty(0, kind)) for kind in (np.int64, bool))
     has_other = has_zone = False
     for text in map(trimmed, text_blocks(cells)):
-        times = of_calendar(text)
+        times = of_calendar(text, date_format)
         ticks.append(times.values)
         is_known.append(~times.missing)
         has_other |= bool(times.wrong.any())

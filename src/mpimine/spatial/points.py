@@ -103,7 +103,7 @@ def read_points(
     options: PointOptions,
     sample_weight: Any = None,
     group_by: ColumnNames | None = None,
-    time: str | int | None = None,
+    time: ColumnNames | None = None,
     may_spill: bool = False,
 ) -> Points:
     """The points that the options describe. `sample_weight` is for this rank's rows. Collective."""
@@ -114,7 +114,7 @@ def read_points(
         kept=table.find_all(options.keep, "--keep"),
         groups=table.find_all(group_by, "--group-by"),
         weight=None if weight is None else table.find(weight, flag),
-        time=None if time is None else table.find(time, "--time"),
+        time=table.find_all(time, "--time"),
     )
     axes = choose_axes(team, table, options, roles.all())
     box = options.box(len(axes.names))
@@ -149,7 +149,7 @@ def read_columns(
 ) -> Points:
     """As `read_points`, from columns that are chosen already."""
     workspace = team.workspace if may_spill else Workspace()
-    gathered = Gatherer(table, axes.positions, roles, options, workspace)
+    gathered = Gatherer(team, table, axes.positions, roles, options, workspace)
     for batch in table.batches(gathered.numeric, roles.carried()):
         gathered.add(batch)
     rows = len(table.numbering.own)
@@ -166,7 +166,7 @@ def read_columns(
         roles,
         coordinates=gathered.coordinates(),
         weights=weights,
-        times=None if roles.time is None else gathered.times.finish(),
+        times=gathered.times.finish() if roles.time else None,
         carried={column: cells.finish() for column, cells in gathered.carried.items()},
         is_point=is_point,
         is_filtered=gathered.is_filtered.finish() if options.where else None,

@@ -1,29 +1,26 @@
-"""Times as numbers, from timestamps, dates, ISO text or seconds."""
+"""Times as microseconds, from timestamps, from dates as text, or from numbers in some unit."""
 
-from typing import TYPE_CHECKING, NamedTuple
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mpimine.arrays import Array
-from mpimine.io.cells.notation import NumberReader
 from mpimine.io.cells.spellings import MISSING, MISSING_ELSEWHERE
-from mpimine.io.cells.strings import as_text, is_among, mask_of, matches, trimmed
+from mpimine.io.cells.strings import as_text, is_among, is_filled, mask_of
 from mpimine.io.columns.arrow import is_time
+from mpimine.io.columns.date_formats import ZONES, clock_patterns, date_patterns, order_of
 from mpimine.io.columns.schema import Column
 
-if TYPE_CHECKING:
-    from mpimine.io.table import Table
-
-MICROSECONDS = 10**6  # in a second
-MOST_SECONDS = 2**63 // MICROSECONDS - 1
-ISO_TIME = (
-    r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)"
-    r"(?:[T ](?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)"
-    r"(?:[.,](?P<fraction>\d{1,6})\d*)?)?)?"
-    r" ?(?:Z|UTC|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?"
-)
+SECOND = 10**6
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+MICROSECONDS_IN = {"s": SECOND, "ms": 1000, "us": 1, "ns": 0.001, "days": DAY}
+SHEET_DAYS_TO_1970 = 25569  # spreadsheets count from 30 December 1899
+NO_TIME = (*MISSING, *MISSING_ELSEWHERE, "nat")  # in lower case
 
 
 class Times(NamedTuple):
@@ -33,81 +30,127 @@ class Times(NamedTuple):
     missing: Array
     wrong: Array  # the cell holds something, but no time
 
-
-def microseconds(cells: Column, table: "Table", reader: NumberReader | None = None) -> Times:
-    """The times in a column of any type. A number counts seconds.
-
-    A `reader` of the caller's notes how those were written.
-    """
-    if isinstance(cells, np.ndarray):
-        return _of_seconds(cells)
-    kind = cells.type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return _of_seconds(cells.to_numpy(zero_copy_only=False))
-    if is_time(kind):
-        return of_calendar(cells)
-    if pa.types.is_duration(kind):
-        return _of_typed(cells.cast(pa.duration("us"), safe=False))
-    text = trimmed(cells)
-    times = of_calendar(text)
-    if (others := times.wrong.copy()).any():
-        seconds, no_number = (reader or NumberReader(table)).read(text.filter(others))
-        counted = _of_seconds(seconds)
-        times.values[others] = counted.values
-        times.missing[others] = counted.missing & ~no_number
-        times.wrong[others] = counted.wrong | no_number
-    return times
+    @property
+    def known(self) -> Array:
+        """Which cells hold a time."""
+        return ~self.missing & ~self.wrong
 
 
-def _of_typed(times: pa.Array) -> Times:
+def of_calendar(cells: Column, date_format: str | None = None) -> Times:
+    """Timestamps, dates, or dates as text. A day and a month as numbers need the format."""
+    if not isinstance(cells, np.ndarray) and is_time(cells.type):
+        zone = getattr(cells.type, "tz", None)
+        return of_typed(cells.cast(pa.timestamp("us", zone), safe=False))
+    text = as_text(cells)
+    if order_of(date_format) != "ydm" and (times := of_iso(text)):
+        return times
+    return _of_text(text, date_patterns(date_format))
+
+
+def of_iso(text: pa.Array) -> Times | None:
+    """Arrow's cast, which is quick, but takes only ISO 8601, all with a zone or all without."""
+    if not (filled := is_filled(text)).all():
+        text = pc.if_else(filled, text, None)
+    for zone in (None, "UTC"):
+        try:
+            text[:8].cast(pa.timestamp("us", zone))  # a failure costs as much as a success
+            return of_typed(text.cast(pa.timestamp("us", zone)))
+        except pa.ArrowInvalid:
+            pass
+    return None
+
+
+def of_clock(cells: Column, date_format: str | None = None) -> Times:
+    """Times of day, such as 8:30 PM, counted from midnight."""
+    return _of_text(as_text(cells), clock_patterns(date_format))
+
+
+def of_typed(times: pa.Array) -> Times:
+    """Timestamps or durations, in microseconds."""
     values = times.cast(pa.int64()).fill_null(0).to_numpy(zero_copy_only=False, writable=True)
     return Times(values, mask_of(times.is_null()), np.zeros(len(times), bool))
 
 
-def _of_seconds(seconds: Array) -> Times:
-    missing = np.isnan(seconds)
-    fits = np.abs(seconds.astype(float)) < MOST_SECONDS
-    seconds = np.where(fits, seconds, 0).astype(float)
-    whole = np.floor(seconds)
-    fraction = np.rint((seconds - whole) * MICROSECONDS).astype(np.int64)
-    return Times(whole.astype(np.int64) * MICROSECONDS + fraction, missing, ~fits & ~missing)
+def of_numbers(numbers: Array, unit: str) -> Times:
+    """Counts of a unit since 1970, or a spreadsheet's days. Integers keep all their digits."""
+    missing, size = np.isnan(numbers), MICROSECONDS_IN[unit]
+    fits = np.abs(numbers.astype(float)) < min(2.0**62 / size, 2.0**63)
+    numbers = np.where(fits, numbers, 0)
+    whole = (np.floor(numbers) if numbers.dtype.kind == "f" else numbers).astype(np.int64)
+    fraction = numbers - whole if numbers.dtype.kind == "f" else 0
+    if unit == "ns":
+        values = whole // 1000
+    elif unit == "days":  # to the millisecond, as spreadsheets show them; finer digits are noise
+        milliseconds = np.rint(np.multiply(fraction, DAY // 1000, dtype=float)).astype(np.int64)
+        values = (whole - SHEET_DAYS_TO_1970) * DAY + 1000 * milliseconds
+    else:
+        values = whole * size + np.rint(np.multiply(fraction, size, dtype=float)).astype(np.int64)
+    return Times(values * fits, missing, ~fits & ~missing)
 
 
-def of_calendar(cells: Column) -> Times:
-    """Timestamps, dates, or text such as 2024-03-01 and 2024-03-01T10:30:05.25+02:00."""
-    if is_time(cells.type):
-        zone = getattr(cells.type, "tz", None)
-        return _of_typed(cells.cast(pa.timestamp("us", zone), safe=False))
-    text = as_text(cells)
-    for zone in (None, "UTC"):  # Arrow is quick, but takes only a column that is all alike
-        try:
-            text[:8].cast(pa.timestamp("us", zone))  # a failure costs as much as a success
-            return _of_typed(text.cast(pa.timestamp("us", zone)))
-        except pa.ArrowInvalid:
-            pass
-    missing = is_among(pc.utf8_lower(text), [*MISSING, *MISSING_ELSEWHERE, "nat"])
-    valid = matches(text, ISO_TIME)
-    values = np.zeros(len(text), np.int64)
-    if valid.any():
-        rows = np.flatnonzero(valid)
-        values[rows], valid[rows] = _parsed(text.take(rows))
-    return Times(values * valid, missing, ~valid & ~missing)
+def is_no_time(text: pa.Array) -> Array:
+    """Which cells are missing, in a column of times."""
+    return is_among(pc.utf8_lower(text), NO_TIME)
 
 
-def _parsed(text: pa.Array) -> tuple[Array, Array]:
-    """The microseconds of text that matches `ISO_TIME`, and which of it is on the calendar."""
-    fields = pc.extract_regex(text, f"^{ISO_TIME}$")
+def _of_text(cells: pa.Array, patterns: Sequence[str]) -> Times:
+    """Each distinct cell is read by the first pattern that it matches."""
+    coded = cells.dictionary_encode()
+    text, missing = coded.dictionary, is_no_time(coded.dictionary)
+    values, valid = np.zeros(len(text), np.int64), np.zeros(len(text), bool)
+    rest = np.flatnonzero(~missing)
+    for pattern in patterns:
+        if not len(rest):
+            break
+        is_match = mask_of(pc.match_substring_regex(text.take(rest), pattern))
+        if len(rows := rest[is_match]):
+            found = pc.extract_regex(text.take(rows), pattern)
+            fields = {field.name: found.field(field.name) for field in found.type}
+            (days, is_day), (clock, is_clock) = _days(fields), _clock(fields)
+            values[rows], valid[rows] = days + clock, is_day & is_clock
+        rest = rest[~is_match]
+    places = coded.indices.to_numpy()
+    return Times((values * valid)[places], missing[places], (~valid & ~missing)[places])
 
-    def number(name: str) -> Array:
-        return pc.utf8_lpad(fields.field(name), 1, "0").cast(pa.int64()).to_numpy()
 
-    month = (12 * (number("year") - 1970) + number("month") - 1).astype("M8[M]")
-    day = month.astype("M8[D]") + (number("day") - 1).astype("m8[D]")
-    hour, minute, second = number("hour"), number("minute"), number("second")
-    valid = (number("month") >= 1) & (number("month") <= 12) & (day.astype("M8[M]") == month)
-    valid &= (hour < 24) & (minute < 60) & (second <= 60)  # 60 is a leap second
-    ahead = 60 * number("zone_hour") + number("zone_minute")
-    ahead = np.where(is_among(fields.field("sign"), ["-"]), -ahead, ahead)
-    minutes = (24 * day.astype(np.int64) + hour) * 60 + minute - ahead
-    fraction = pc.utf8_rpad(fields.field("fraction"), 6, "0").cast(pa.int64()).to_numpy()
-    return (60 * minutes + second) * MICROSECONDS + fraction, valid
+def _days(fields: dict[str, pa.Array]) -> tuple[Array | int, Array | bool]:
+    """The midnights of the dates in these fields, and which of them are on the calendar."""
+    date = {letter: fields[letter] for letter in "Yymbdj" if letter in fields}
+    if not date:
+        return 0, True
+    if "b" in date:
+        date["b"] = pc.utf8_slice_codeunits(date["b"], 0, 3)
+    text = pc.binary_join_element_wise(*date.values(), " ")
+    days = pc.strptime(text, " ".join(f"%{letter}" for letter in date), "us", error_is_null=True)
+    times = of_typed(days)
+    valid = times.known
+    if "d" in date:  # some versions of Arrow take 31 February for a day in March
+        valid &= pc.day(days).fill_null(0).to_numpy() == _integers(date["d"])
+    return times.values, valid
+
+
+def _clock(fields: dict[str, pa.Array]) -> tuple[Array, Array]:
+    """The time since midnight in UTC, and whether a clock can show it."""
+    none = pa.repeat("", len(next(iter(fields.values()))))
+    hour, minute, second = (_integers(fields.get(letter, none)) for letter in "HMS")
+    digits = pc.utf8_slice_codeunits(pc.utf8_rpad(fields.get("f", none), 6, "0"), 0, 6)
+    half = pc.ascii_lower(pc.utf8_slice_codeunits(fields.get("p", none), 0, 1))
+    is_am, is_pm = is_among(half, ["a"]), is_among(half, ["p"])
+    valid = (minute < 60) & (second <= 60) & ~(is_am & (hour > 12))  # 60 is a leap second
+    hour = hour - 12 * (is_am & (hour == 12)) + 12 * (is_pm & (hour < 12))
+    clock = hour * HOUR + (60 * minute + second) * SECOND + _integers(digits)
+    valid &= (hour < 24) | (clock == DAY)
+    zones = fields.get("z", none).dictionary_encode()
+    ahead = np.array(list(map(_ahead_of_utc, zones.dictionary.to_pylist())), np.int64)
+    return clock - ahead[zones.indices.to_numpy()], valid
+
+
+def _ahead_of_utc(zone: str) -> int:
+    if not (offset := re.search(r"([+-])(\d\d??):?(\d\d)?$", zone)):
+        return ZONES.get(zone.upper(), 0) * HOUR
+    sign, hours, minutes = offset.groups("0")
+    return int(f"{sign}1") * (int(hours) * HOUR + int(minutes) * 60 * SECOND)
+
+
+def _integers(digits: pa.Array) -> Array:
+    return pc.utf8_lpad(digits, 1, "0").cast(pa.int64()).to_numpy()

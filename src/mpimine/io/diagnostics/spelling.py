@@ -148,6 +148,18 @@ def _tell(team: Team, what: str, example: Example, total: int, is_code: bool) ->
         )
 
 
+def tell_of_condition(team: Team, condition: str, cell: str, is_code: bool) -> None:
+    """Say that folding decides whether a cell passes a condition of `--where`."""
+    finding = f"whether {cell!r} passes --where {condition!r} depends on its spelling"
+    if is_code:
+        team.ambiguous(finding, AS_ONE, AS_TWO)
+    else:
+        team.note(
+            f"--where {condition!r} overlooks spelling, as in {cell!r}",
+            reading("to compare exactly", spelling="exact"),
+        )
+
+
 class Matcher:
     """Finds the values of new data among those that a model knows.
 

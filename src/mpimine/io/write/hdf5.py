@@ -93,6 +93,7 @@ def hdf5_writer(
         "totals": _json(totals),
         "inputs": _json(team.inputs),
         "notes": _json(team.notes),
+        "time_spellings": _json(team.time_spellings),
     }
     rows_by_rank = np.array(team.allgather([rows for _, rows, *_ in spread.values()]), np.int64)
     all_rows = dict(zip(spread, rows_by_rank.sum(axis=0).tolist(), strict=True))
