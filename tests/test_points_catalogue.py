@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from launching import share
 
 import mpimine
+from mpimine import UserError
 from mpimine.dbscan import DBSCAN
 from mpimine.spatial.digits import spell_centres
 
@@ -181,6 +182,19 @@ def test_geojson_has_the_longitude_first(on_ranks, tmp_path):
     assert feature["geometry"]["coordinates"] == pytest.approx([179.975, 60], abs=1e-4)
     assert feature["bbox"] == [179.9, 60, -179.95, 60]
     assert feature["properties"]["user"] == "ann"
+
+
+def test_geojson_takes_the_named_degrees_and_nothing_else(on_ranks, tmp_path):
+    frame = pd.DataFrame({"depth": [900.0, 900.0], "lat": [60.0, 60.0], "lon": [179.0, 183.0]})
+    path = tmp_path / "quakes.geojson"
+    options = {"eps": 5, "min_samples": 2, "metric": "euclidean", "clusters": path}
+    catalogue(on_ranks, 3, frame, **options)
+    (feature,) = json.loads(path.read_text())["features"]
+    assert feature["geometry"]["coordinates"] == [-179, 60]
+    assert feature["bbox"] == [179, 60, -177, 60]
+    for names, cause in ((["x", "y"], "outside their range"), (["age", "pay"], "not named")):
+        with pytest.raises(UserError, match=cause):
+            catalogue(on_ranks, 3, frame[["lat", "lon"]].set_axis(names, axis=1), **options)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Folders, files that change, and formats that we don't read."""
 
 import gzip
+import json
 import os
 import pickle
 from pathlib import Path
@@ -78,7 +79,34 @@ def test_a_table_with_a_log_is_refused_by_name(on_ranks, tmp_path, log, name):
     for folder in (tmp_path, tmp_path / "t", tmp_path / "t/k=a"):
         with pytest.raises(UserError, match=name):
             read(on_ranks, folder)
-    assert name in read(on_ranks, parts).warnings
+    with pytest.raises(UserError, match=name):
+        read(on_ranks, parts)
+
+
+def test_parts_that_databricks_removed_or_never_committed_are_passed_over(on_ranks, tmp_path):
+    names = ["0-tid-1-a.csv", "0-tid-2-a.csv", "0-tid-2-b.csv", "0-tid-3-a.csv", "0-tid-4-a.csv"]
+    folder = tmp_path / "k=a"
+    parts = [part(folder / name, number) for number, name in enumerate(names)]
+    (folder / "_committed_2").write_text(json.dumps({"added": names[1:2], "removed": names[:1]}))
+    (folder / "_started_3").touch()
+    for source in (tmp_path, parts):
+        seen = read(on_ranks, source, columns="x")
+        assert seen.rows == [["1"], ["4"]]
+        assert "passed over 3 part(s)" in seen.notes
+    assert read(on_ranks, parts[0], columns="x").rows == [["0"]]
+
+
+def test_side_files_are_passed_over_but_an_empty_part_is_refused(on_ranks, tmp_path):
+    pd.DataFrame({"x": [1]}).to_parquet(tmp_path / "a.parquet")
+    for name in ("README.txt", "a.txt", "a.parquet.md5", "schema.json"):
+        part(tmp_path / name, 2)
+    for source in (tmp_path, sorted(tmp_path.iterdir())):
+        seen = read(on_ranks, source)
+        assert seen.rows == [[1]]
+        assert "passed over 4 side file(s)" in seen.notes
+    (tmp_path / "b.parquet").touch()
+    with pytest.raises(UserError, match=r"b\.parquet has no bytes"):
+        read(on_ranks, tmp_path)
 
 
 def test_a_partition_column_that_the_files_hold_too_is_one_column(on_ranks, tmp_path):
@@ -89,7 +117,7 @@ def test_a_partition_column_that_the_files_hold_too_is_one_column(on_ranks, tmp_
 
 
 @pytest.mark.parametrize("ranks", [1, 4])
-def test_parts_go_by_name_with_a_warning_and_their_first_rows(on_ranks, tmp_path, ranks):
+def test_parts_go_by_name_with_a_note_and_their_first_rows(on_ranks, tmp_path, ranks):
     paths = [
         part(tmp_path / f"part-{n}.csv", *[n] * count) for n, count in [(1, 2), (10, 3), (2, 1)]
     ]
@@ -98,10 +126,10 @@ def test_parts_go_by_name_with_a_warning_and_their_first_rows(on_ranks, tmp_path
     assert seen.inputs == [
         {"path": str(path), "first_row": row} for path, row in zip(paths, [0, 2, 5], strict=True)
     ]
-    assert "part-10.csv is read before" in seen.warnings
+    assert "part-10.csv is read before" in seen.notes
     in_order = read(on_ranks, [str(paths[i]) for i in (0, 2, 1)], ranks)
     assert [entry["first_row"] for entry in in_order.inputs] == [0, 2, 3]
-    assert not in_order.warnings
+    assert not in_order.notes
 
 
 def read_while_changing(comm, path, change):

@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 import pytest
-from reading import convert, read
+from reading import convert, read, read_own
 
 from mpimine import UserError
 
@@ -48,7 +48,7 @@ def test_a_groups_matrix_is_a_vector_and_other_members_are_named(on_ranks, write
     seen = read(on_ranks, path)
     assert seen.names == ["ids", "mass", "pos[0]", "pos[1]"]
     assert seen.rows[2] == [9, 2, 5, 6]
-    assert "without grid" in seen.warnings
+    assert "without grid" in seen.notes
     assert read(on_ranks, path, columns="POS").rows == ROWS
     with pytest.raises(UserError, match="no dataset or group kind"):
         read(on_ranks, path, dataset="kind")
@@ -69,17 +69,20 @@ def test_a_snapshots_files_may_lack_the_group(on_ranks, write, tmp_path):
         read(on_ranks, tmp_path, dataset="Stars")
 
 
-def test_parts_whose_tables_lie_at_other_paths_get_a_warning(on_ranks, write, tmp_path):
+def test_parts_whose_tables_lie_at_other_paths_are_ambiguous(on_ranks, write, tmp_path):
     write("a.h5", gas=ROWS)
     write("b.h5", stars=ROWS)
-    assert "but /stars of" in read(on_ranks, tmp_path).warnings
+    with pytest.raises(UserError, match=r"but /stars in .*\n.*dataset='\*'"):
+        read(on_ranks, tmp_path)
+    assert read(on_ranks, tmp_path, dataset="*").rows == ROWS * 2
+    assert read(on_ranks, tmp_path, dataset="/gas").rows == ROWS
 
 
 def test_enums_are_read_by_their_names(on_ranks, write, tmp_path):
     first, second = (h5py.enum_dtype(names, "i1") for names in ({"tea": 0}, {"jam": 0, "tea": 1}))
     write("a.h5", t=np.array([(1, 0)], [("id", int), ("item", first)]))
     write("b.h5", id=[2, 3], item=np.array([0, 1], second))
-    assert read(on_ranks, tmp_path).rows == [[1, "tea"], [2, "jam"], [3, "tea"]]
+    assert read(on_ranks, tmp_path, dataset="*").rows == [[1, "tea"], [2, "jam"], [3, "tea"]]
 
 
 def test_packed_numbers_are_unpacked(on_ranks, write):
@@ -89,6 +92,21 @@ def test_packed_numbers_are_unpacked(on_ranks, write):
     assert read(on_ranks, path).rows == [[11, None], [None, 1]]
     path = write(m=np.array([[2, -99]], "i2"), attributes={"m": packing})
     assert read(on_ranks, path).rows == [[11, None]]
+
+
+def test_default_fills_and_unsigned_bytes_of_netcdf(on_ranks, write):
+    members = {
+        "a": np.array([1, 9.969209968386869e36], "f4"),
+        "b": np.array([-32767, 2], "i2"),
+        "c": np.array([-56, -1], "i1"),
+        "d": np.array([-56, -1], "i1"),
+        "id": [2**60 + 1, 3],
+    }
+    unsigned = {"_Unsigned": np.bytes_("true")}
+    attributes = {"c": unsigned, "d": unsigned | {"_FillValue": np.int8(-1), "scale_factor": 0.5}}
+    path = write(**members, attributes=attributes | {"/": {"_NCProperties": "version=2"}})
+    assert read(on_ranks, path).rows == [[1, None, 200, 100, 2**60 + 1], [None, 2, 255, None, 3]]
+    assert read(on_ranks, write(**members), columns="b").rows == [[-32767], [2]]
 
 
 def test_a_matlab_matrix_is_refused(on_ranks, write):
@@ -113,15 +131,50 @@ def test_a_missing_filter_is_named(on_ranks, tmp_path):
         read(on_ranks, tmp_path / "t.h5")
 
 
-def test_rows_that_were_never_written_get_a_warning(on_ranks, tmp_path):
-    with h5py.File(tmp_path / "t.h5", "w") as file:
-        file.create_dataset("m", (4, 2), "i1", chunks=(1, 2))[:3] = 1
-    assert "25% of /m" in read(on_ranks, tmp_path / "t.h5").warnings
+def half_written(path, width=2, chunks=(2, 2), part=np.s_[:1], **how):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("m", (4, width), "i2", chunks=chunks, **how)[part] = 1
+    return path
 
 
-def virtual(path, rows, source_rows):
+def test_cells_that_were_never_written_are_no_data(on_ranks, tmp_path):
+    path, missing = tmp_path / "t.h5", [[1, 1]] + [[None, None]] * 3
+    with pytest.raises(UserError, match=r"50% of /m .* never written"):
+        read(on_ranks, half_written(path))
+    assert not any(any(row) for row in read(on_ranks, path, missing_words=["0"]).rows[1:])
+    assert read(on_ranks, half_written(path, fillvalue=-9)).rows == missing
+    sparse = read(on_ranks, half_written(path, 20, (2, 10), np.s_[:, 0]))
+    assert sparse.rows == [[1] + [0] * 19] * 4
+    assert "sparse matrix" in sparse.notes
+
+
+def test_a_column_that_was_never_written_may_be_left_out(on_ranks, write):
+    with h5py.File(path := write(x=[1], y=[2]), "r+") as file:
+        file.create_dataset("z", (1,), float)
+    with pytest.raises(UserError, match=r"'z' .* never written"):
+        read(on_ranks, path)
+    assert read(on_ranks, path, columns="x,y").rows == [[1, 2]]
+
+
+def read_while_open(comm, held, mode, path):
+    with h5py.File(held, mode) as file:
+        if mode == "w":
+            file["m"] = ROWS
+        rows = read_own(comm, path, None, None, {}).rows
+        assert file["m"][0, 0] == 1
+    return rows
+
+
+@pytest.mark.parametrize("mode", ["r", "r+", "w"])
+def test_a_file_that_the_caller_has_open_is_read(on_ranks, write, tmp_path, mode):
+    piece = write("piece.h5", m=ROWS)
+    for path in (piece, virtual(tmp_path / "all.h5", 3, 3)):
+        assert on_ranks(1, read_while_open, piece, mode, path) == [ROWS]
+
+
+def virtual(path, rows, source_rows, source="piece.h5"):
     layout = h5py.VirtualLayout((rows, 2), float)
-    layout[:source_rows] = h5py.VirtualSource("piece.h5", "m", (source_rows, 2))
+    layout[:source_rows] = h5py.VirtualSource(source, "m", (source_rows, 2))
     with h5py.File(path, "w") as file:
         file.create_virtual_dataset("m", layout)
     return path
@@ -136,3 +189,10 @@ def test_a_virtual_dataset_must_be_whole_and_not_beside_its_pieces(on_ranks, wri
         read(on_ranks, virtual(tmp_path / "all.h5", 4, 3))
     with pytest.raises(UserError, match="doesn't fit its source"):
         read(on_ranks, virtual(tmp_path / "all.h5", 4, 4))
+
+
+def test_a_virtual_dataset_may_move_with_its_sources(on_ranks, mpimine, write, tmp_path):
+    path = virtual(tmp_path / "all.h5", 3, 3, tmp_path / "earlier/piece.h5")
+    assert "lacks its source" in mpimine("dbscan", path, "--eps", 1, ranks=1, status=2).stderr
+    write("piece.h5", m=ROWS)
+    assert read(on_ranks, path).rows == ROWS

@@ -1,11 +1,11 @@
 """Labels written back to a laser scan, which must stay as it was in all else."""
 
-import warnings
-
 import laspy
+import lazrs
 import numpy as np
 import pytest
 from launching import share
+from reading import read
 
 from mpimine import UserError
 
@@ -34,11 +34,11 @@ def label(comm, path, files, labels):
     from mpimine.io.write.output import whole_or_nothing
     from mpimine.parallel.team import Team
 
-    with Team(comm) as team, warnings.catch_warnings(record=True, action="always") as said:
+    with Team(comm) as team:
         check_las(team, files)
         with whole_or_nothing(team, path) as scratch:
             write_las(team, scratch, files, share(comm, labels), path.suffix == ".laz")
-    return [str(warning.message) for warning in said]
+    return team.notes
 
 
 @pytest.mark.parametrize("suffix", [".las", ".laz"])
@@ -81,7 +81,48 @@ def test_tiles_on_other_grids(on_ranks, tmp_path, offset, moved):
     given = np.vstack([laspy.read(file).xyz for file in files])
     distances = np.abs(laspy.read(tmp_path / "out.laz").xyz - given)
     assert distances.max() == pytest.approx(moved, abs=1e-9)
-    assert ["move by up to 0.0005" in warning for warning in said] == ([True] if moved else [])
+    assert ["move by up to 0.0005" in note for note in said] == ([True] if moved else [])
+
+
+def test_neighbouring_tiles_fit_one_file_wherever_their_offsets_lie(on_ranks, tmp_path):
+    files = [tmp_path / "a.las", tmp_path / "b.las"]
+    for path, scale, offset in zip(files, (0.01, 0.001), (0, 5_400_000), strict=True):
+        tile = laspy.create(point_format=1)
+        tile.header.scales, tile.header.offsets = np.full(3, scale), np.full(3, offset)
+        tile.xyz = np.full((2, 3), 5_400_000 + 7 * scale)
+        tile.write(path)
+    on_ranks(2, label, tmp_path / "out.las", files, np.arange(4))
+    given = np.vstack([laspy.read(file).xyz for file in files])
+    assert np.abs(laspy.read(tmp_path / "out.las").xyz - given).max() < 1e-6
+
+
+def test_the_first_version_of_las_is_written_as_a_later_one(on_ranks, tmp_path):
+    content = bytearray(make_tile(tmp_path / "in.las", 5, point_format=1).read_bytes())
+    content[25] = 0
+    (tmp_path / "in.las").write_bytes(content)
+    on_ranks(2, label, tmp_path / "out.las", [tmp_path / "in.las"], np.arange(5))
+    assert list(laspy.read(tmp_path / "out.las").label) == list(range(5))
+
+
+@pytest.mark.parametrize("point_format", [1, 6])
+def test_uneven_chunks_are_read_and_written_at_any_rank_count(on_ranks, tmp_path, point_format):
+    counts = [700, 3, 60_000, 1, 20_000]
+    tile = laspy.read(make_tile(tmp_path / "even.laz", sum(counts), point_format))
+    header, path = tile.header, tmp_path / "uneven.laz"
+    codec = lazrs.LazVlr.new_for_compression(point_format, 2, use_variable_size_chunks=True)
+    header.vlrs[:] = [record for record in header.vlrs if record.user_id != "laszip encoded"]
+    header.vlrs.append(laspy.vlrs.known.LasZipVlr(codec.record_data()))
+    header.number_of_evlrs = header.start_of_first_evlr = 0
+    with path.open("wb") as file:
+        header.write_to(file)
+        compressor = lazrs.LasZipCompressor(file, codec)
+        chunks = np.split(tile.points.array, np.cumsum(counts)[:-1])
+        compressor.compress_chunks([chunk.tobytes() for chunk in chunks])
+        compressor.done()
+    for ranks in (1, 3):
+        assert np.array_equal(read(on_ranks, path, ranks, "x,y,z").rows, tile.xyz)
+    on_ranks(4, label, tmp_path / "out.laz", [path], np.arange(sum(counts)))
+    assert np.array_equal(laspy.read(tmp_path / "out.laz").xyz, tile.xyz)
 
 
 def test_an_earlier_label_is_replaced(on_ranks, tmp_path):

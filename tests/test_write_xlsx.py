@@ -42,6 +42,12 @@ def test_every_type(sheet_of):
     assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", "A1:N4")
 
 
+def test_a_year_past_9999_is_text(sheet_of):
+    days = np.array(["2024-03-01", "10000-01-01"], "M8[D]")
+    sheet = sheet_of({"day": days, "time": days.astype("M8[us]")})
+    assert [cell.value[:11] for cell in sheet[3]] == ["10000-01-01"] * 2
+
+
 def test_text_stays_text(sheet_of):
     texts = ["=1+1", "{=SUM(A1)}", "https://example.org", "007", "<r><t>x</t></r>", " a "]
     sheet = sheet_of({"=name": texts, "items": [[text] for text in texts]})

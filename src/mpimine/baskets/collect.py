@@ -83,7 +83,9 @@ def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptio
     if not opened.was_checked:
         warn_of_lookalikes(team, names, "items")
         _warn_of_padding(team, names, scheme, options)
-    filtered = opened.table.numbering.filtered if opened.table and options.where else None
+    filtered = (
+        opened.table.numbering.filtered if opened.table and opened.table.is_filtered else None
+    )
     reading_bytes = max(opened.grouping_bytes, 4 * records + 8 * count)
     originals = opened.originals(names)
     return Baskets(piles, count, records, names, originals, scheme, filtered, reading_bytes)

@@ -53,6 +53,10 @@ class Opener:
             names = team.on_root(partial(self._header, files[0], self.model.layout))
             how = following(self.model, how, names)
         if how.layout in (None, "lines") and not how.names_item_column:
+            if sheet := next((file for file in files if file.lacks_results), None):
+                from mpimine.io.tables.excel import no_results
+
+                raise no_results(str(sheet.path))
             source = LinesSource(team, files, self.reading, is_guess=how.layout is None)
             self.refuse_columns(f"{source.where} is read as one basket a line")
             return source

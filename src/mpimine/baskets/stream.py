@@ -90,7 +90,7 @@ class BasketStream:
     def filtered(self) -> int | None:
         """Once all is read: the rows of all ranks that `--where` left out, if it was given."""
         table = self._source.table
-        return table.numbering.filtered if table and table.options.where else None
+        return table.numbering.filtered if table and table.is_filtered else None
 
     @property
     def grouping_bytes(self) -> int:

@@ -21,6 +21,8 @@ def main(command: str | None = None) -> NoReturn:
     except UserError as error:
         complain(command, error)
         status = 2
+    if status:  # HDF5 crashes at exit if a traceback still holds a virtual dataset
+        gc.collect()
     gc.freeze()  # no need to search for garbage at exit
     sys.exit(status)
 

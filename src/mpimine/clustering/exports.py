@@ -4,12 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
+from mpimine.arrays import Array
 from mpimine.clustering.result import Clustering
 from mpimine.errors import UserError
+from mpimine.io.diagnostics.formats import require_degrees
 from mpimine.io.files import find_files
 from mpimine.parallel.tape import count_where
 from mpimine.parallel.team import Team
-from mpimine.spatial.axes import east_and_north
+from mpimine.spatial.axes import degrees_among, east_and_north
 from mpimine.spatial.options import PointOptions
 
 LAS_SUFFIXES = (".las", ".laz")
@@ -43,13 +45,19 @@ def write_geojson(team: Team, result: Clustering, path: Path) -> None:
 
     if len(result.columns) == 1:
         raise UserError("GeoJSON needs two coordinates; write --clusters as .csv or .parquet")
-    shown = east_and_north(result.columns, result.parameters["metric"])
+    given = result.parameters
+    shown = east_and_north(result.columns, given["metric"])
     axes = [result.columns[axis] for axis in shown]
-    centres = result.catalogue.arrays["centre"]
-    if team.max(count_where(lambda some: np.abs(some[:, shown]) > [180, 90], centres)):
-        team.warn(
-            f"GeoJSON takes {axes[0]} and {axes[1]} as longitude and latitude, but they are no "
-            "such degrees; name their coordinate system when you open the file"
-        )
+    are_named = given["metric"] == "haversine" or bool(degrees_among(result.columns))
+    in_radians = given.get("angles") == "radians"
+    limits = [360 if are_named else 180, 90]  # a longitude may count from 0 to 360
+
+    def are_outside(corners: Array) -> Array:
+        return np.abs(corners[:, shown]) > limits
+
+    corners = (result.catalogue.arrays[side] for side in ("lower", "upper"))
+    outside = team.sum(sum(count_where(are_outside, corner) for corner in corners))
+    require_degrees(team, axes, are_named, do_fit=given["metric"] == "haversine" or not outside)
     box = [f"{side} {axis}" for side in ("lower", "upper") for axis in axes]
-    write_geojson(team, path, result.catalogue.blocks(), [f"centre {axis}" for axis in axes], box)
+    centre = [f"centre {axis}" for axis in axes]
+    write_geojson(team, path, result.catalogue.blocks(), centre, box, in_radians)

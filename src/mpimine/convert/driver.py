@@ -43,7 +43,7 @@ def run_convert(team: Team, paths: list[Path], **keywords: Any) -> StoredTable |
 
 def _holds_baskets(team: Team, paths: list[Path], reading: ReadOptions) -> bool:
     """Whether the first file can't be a table. Collective."""
-    file = find_files(team, paths, warn=False)[0]
+    file = find_files(team, paths)[0]
     if file.format == "HDF5":
         return team.on_root(lambda: _has_offsets(file.path, reading.dataset))
     if file.format == "Parquet":

@@ -31,7 +31,7 @@ FREE |= {"clusters", "save_model"}
 def saved_at(team: Team, source: Any) -> Path | None:
     """The file, if the source is a saved result of this job. Collective."""
     paths = paths_in(source)
-    files = find_files(team, paths, warn=False) if len(paths) == 1 else []
+    files = find_files(team, paths) if len(paths) == 1 else []
     if len(files) != 1 or files[0].format != "HDF5":
         return None
     with hdf5.opened(files[0].path) as file:

@@ -4,7 +4,6 @@ import io
 import os
 import socket
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import field
@@ -12,9 +11,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import h5py
+
 from mpimine.errors import UserError
 from mpimine.io import folders, formats
 from mpimine.io.changes import Stamp
+from mpimine.io.diagnostics.files import tell_of_order, without_side_files, without_uncommitted
 from mpimine.parallel.team import Team
 from mpimine.records import record
 
@@ -30,6 +32,7 @@ class InputFile:
     stamp: Stamp
     constants: dict[str, str] = field(default_factory=dict)  # columns from `name=value` folders
     content: bytes | None = None  # what to read in place of the file, such as a sheet as CSV
+    lacks_results: bool = False  # whether that sheet has formulas with no stored result
 
     def open(self) -> BinaryIO:
         """The file's bytes."""
@@ -74,12 +77,9 @@ def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
         raise UserError(f"can't read {path}: {cause}. Is it damaged or cut short?") from None
 
 
-def find_files(team: Team, paths: list[Path], warn: bool = True) -> list[InputFile]:
-    """Rank 0 lists the files; every rank checks that it sees the same ones. Collective.
-
-    A first look at files that will be found again should not `warn`.
-    """
-    files = team.on_root(lambda: _list_files(team, paths, warn))
+def find_files(team: Team, paths: list[Path]) -> list[InputFile]:
+    """Rank 0 lists the files; every rank checks that it sees the same ones. Collective."""
+    files = team.on_root(lambda: _list_files(team, paths))
     for file in (files[0], files[-1]):
         if not os.access(file.path, os.R_OK) or file.path.stat().st_size != file.size:
             raise UserError(
@@ -90,27 +90,54 @@ def find_files(team: Team, paths: list[Path], warn: bool = True) -> list[InputFi
     return files
 
 
-def _list_files(team: Team, paths: list[Path], warn: bool) -> list[InputFile]:
-    found: list[tuple[Path, dict[str, str]]] = []
-    for path in paths:
-        with reading(path):
-            if path.is_dir():
-                found += [(p, folders.constants_of(p, path)) for p in folders.parts_of(path)]
-            else:
-                found.append((path, {}))
-    described = [_describe(path, constants) for path, constants in found]
+def _list_files(team: Team, paths: list[Path]) -> list[InputFile]:
+    for handle in open_hdf5_files():
+        if handle.get_intent() & h5py.h5f.ACC_RDWR:  # or its latest rows are not yet in the file
+            h5py.h5f.flush(handle)
+    described = [_describe(path, constants) for path, constants in _parts(team, paths)]
     files = [file for file in described if file.size]
     if not files:
         raise UserError(f"{paths[0]} is empty: it has no rows")
+    for file in described:
+        if not file.size and (promised := formats.promised_by(file.path)):
+            raise UserError(
+                f"{file.path} has no bytes, so it is a {promised} file that was cut short; "
+                "write it again, or remove it"
+            )
     for file in files:
         if file.format != files[0].format or list(file.constants) != list(files[0].constants):
             raise UserError(
-                f"{file.path} and {files[0].path} differ in format or folders; "
-                "the parts must be alike"
+                f"{file.path} and {files[0].path} differ in format or folders, and the parts must "
+                "be alike; name only those, as in FOLDER/*.SUFFIX"
             )
-    for doubt in _doubts(described) if warn else ():
-        team.warn(doubt)
+    tell_of_order(team, [file.path for file in files])
     return files
+
+
+def _parts(team: Team, paths: list[Path]) -> Iterator[tuple[Path, dict[str, str]]]:
+    """Each part, with the columns that its folders give it."""
+
+    def sifted(found: list[Path], are_named: bool) -> list[Path]:
+        return without_uncommitted(team, without_side_files(team, found, are_named), are_named)
+
+    named = [path for path in paths if not os.path.isdir(path)]
+    if len(named) > 1:  # as a shell's pattern gives them, which knows no log
+        folders.refuse_logged_table_around(named[0].parent)
+        named = sifted(named, are_named=True)
+    kept = set(named)
+    for path in paths:
+        with reading(path):
+            if path.is_dir():
+                parts = sifted(folders.parts_of(path), are_named=False)
+                yield from ((part, folders.constants_of(part, path)) for part in parts)
+            elif path in kept:
+                yield path, {}
+
+
+def open_hdf5_files() -> list[h5py.h5f.FileID]:
+    """The ordinary files that this process has open in h5py, as a Python caller may."""
+    handles = h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_FILE)
+    return [h for h in handles if h.get_access_plist().get_driver() == h5py.h5fd.SEC2]
 
 
 def _describe(path: Path, constants: dict[str, str]) -> InputFile:
@@ -122,22 +149,3 @@ def _describe(path: Path, constants: dict[str, str]) -> InputFile:
         stamp = Stamp.of(path)
         found, gzipped = formats.identify(path)
         return InputFile(path, path.stat().st_size, found, gzipped, stamp, constants)
-
-
-def _doubts(files: list[InputFile]) -> Iterator[str]:
-    """What may be wrong with a list of parts, though it can be read."""
-    if len(files) == 1:
-        return
-    paths = [file.path for file in files]
-    if pair := folders.out_of_numeric_order(paths):
-        yield (
-            f"{pair[0]} is read before {pair[1]}, and row numbers count so; "
-            "for numeric order, name the files in that order"
-        )
-    path, times = Counter(map(Path.resolve, paths)).most_common(1)[0]
-    if times > 1:
-        yield f"{path} is given {times} times, and its rows count each time"
-    if empty := [f.path for f in files if not f.size and formats.promised_by(f.path)]:
-        yield f"{empty[0]} has no bytes and is passed over; was it cut short?"
-    if table := folders.logged_table_around(paths[0].parent):
-        yield f"{table[0]} is {table[1]}, whose files may hold deleted rows; these count too"

@@ -24,8 +24,7 @@ LOGGED_TABLES = {
 
 def parts_of(folder: Path) -> list[Path]:
     """The files under a folder, by name, through links too. None is passed over in silence."""
-    if table := logged_table_around(folder):
-        raise _logged(*table)
+    refuse_logged_table_around(folder)
     parts, seen = [], {folder.resolve(): folder}
     for path in _walk(folder):
         first = seen.setdefault(path.resolve(), path)
@@ -62,14 +61,14 @@ def constants_of(part: Path, folder: Path) -> dict[str, str]:
     return {name: value.replace(SPARK_NULL, "") for name, value in pairs}
 
 
-def logged_table_around(folder: Path) -> tuple[Path, str] | None:
-    """The root and kind of the table that this folder is, or is a partition of."""
+def refuse_logged_table_around(folder: Path) -> None:
+    """Refuse a folder that is a table with a log, or a partition of one."""
     folder = folder.absolute()
     while not (kind := _logged_table_in(folder)):
         if "=" not in folder.name and folder.name != "data":  # Iceberg's parts lie in `data`
-            return None
+            return
         folder = folder.parent
-    return folder, kind
+    raise _logged(folder, kind)
 
 
 def _logged_table_in(folder: Path) -> str | None:
@@ -79,7 +78,7 @@ def _logged_table_in(folder: Path) -> str | None:
 def _logged(folder: Path, kind: str) -> UserError:
     return UserError(
         f"{folder} is {kind}, whose files may hold deleted or unfinished rows; "
-        "export its current rows to plain Parquet"
+        "export its current rows to plain Parquet, or link its current files into another folder"
     )
 
 

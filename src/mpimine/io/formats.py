@@ -5,6 +5,7 @@ A new format is a module in `io.tables` with a `Reader`, and a line in `FORMATS`
 
 import re
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import h5py
@@ -89,6 +90,8 @@ def identify(path: Path) -> tuple[str, bool]:
     if gzipped:
         head = zlib.decompressobj(wbits=31).decompress(head, head_bytes)
     found = _signed(head)
+    if found is None and not gzipped and _is_workbook(path, head):
+        found = "Excel"
     if found is None:
         _refuse_foreign(path, head)
         # HDF5's signature may follow a block of the user's own.
@@ -119,6 +122,17 @@ def _signed(head: bytes) -> str | None:
         if known.signature and re.match(known.signature, head, re.DOTALL):
             return name
     return None
+
+
+def _is_workbook(path: Path, head: bytes) -> bool:
+    """Tools order and place a workbook's members as they like, so only their list can tell."""
+    if not head.startswith(b"PK\x03\x04"):
+        return False
+    from zipfile import BadZipFile, ZipFile
+
+    with suppress(BadZipFile), ZipFile(path) as archive:
+        return any(name.lower().endswith("workbook.xml") for name in archive.namelist())
+    return False
 
 
 def _refuse_foreign(path: Path, head: bytes) -> None:

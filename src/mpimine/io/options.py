@@ -98,6 +98,10 @@ class ReadOptions(Options):
         is_flag=False,
     )
 
+    def may_spell_vectors(self, column: str) -> bool:
+        """Whether a cell such as `[0.5, 2]` in this column is a vector, and no label or basket."""
+        return False
+
     def check(self) -> None:
         super().check()
         if self.header and self.no_header:

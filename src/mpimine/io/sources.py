@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import Any
 
 from mpimine.errors import UserError
+from mpimine.io.columns.reader import Reader
+from mpimine.io.columns.text_vectors import mark_vectors
 from mpimine.io.files import InputFile, find_files, paths_in
 from mpimine.io.formats import FORMATS
 from mpimine.io.options import ReadOptions
@@ -24,7 +26,7 @@ def open_table(team: Team, source: Any, options: ReadOptions, lists: bool = Fals
 
     warn_of_text_options(team, options, "data in memory")
     options.warn_if_given(team, ["dataset", "encoding"], "the data is in memory")
-    return Table(team, MemoryReader(team, source), [], options, lists)
+    return _table(team, MemoryReader(team, source), [], options, lists)
 
 
 def table_in(
@@ -43,7 +45,18 @@ def table_in(
         options.warn_if_given(team, ["encoding"], f"{name} has an encoding of its own")
     module, _, reader = FORMATS[name].reader.rpartition(".")
     reader_type = getattr(import_module(f"mpimine.io.tables.{module}"), reader)
-    return Table(team, reader_type(team, files, options), files, options, lists)
+    return _table(team, reader_type(team, files, options), files, options, lists)
+
+
+def _table(
+    team: Team, reader: Reader, files: list[InputFile], options: ReadOptions, lists: bool
+) -> Table:
+    schema = reader.schema
+    taken = schema.lists.union(schema.vectors, schema.unreadable)
+    texts = [c for c, dtype in enumerate(schema.dtypes) if dtype is None and c not in taken]
+    if candidates := [c for c in texts if options.may_spell_vectors(schema.names[c])]:
+        mark_vectors(team, reader, candidates)
+    return Table(team, reader, files, options, lists)
 
 
 def unpacked(

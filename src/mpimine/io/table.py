@@ -87,10 +87,10 @@ class Table:
         self.coordinates = [self.names.index(name) for name in reader.coordinates]
         self.used_options: set[str] = set()  # those of TIME_OPTIONS that a column was read by
         self._filter = None
-        if options.where:
+        if conditions := (*options.where, *reader.conditions):
             from mpimine.io.columns.where import Filter
 
-            self._filter = Filter(team, self, options.where)
+            self._filter = Filter(team, self, conditions)
         self.rows = None if self._filter else reader.rows  # in this rank's blocks, where known
 
     def find(self, name: str | int, option: str) -> int:
@@ -163,6 +163,11 @@ class Table:
     def default_columns(self) -> list[int]:
         """The columns that a job takes where no option names any: all but the row labels."""
         return without_row_labels(self._team, self.schema, self.where)
+
+    @property
+    def is_filtered(self) -> bool:
+        """Once the rows are read: whether there is a `--where`, or the format left some out."""
+        return bool(self.options.where or self.numbering.filtered)
 
     @property
     def can_reread(self) -> bool:

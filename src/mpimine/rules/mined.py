@@ -39,7 +39,7 @@ def _read_saved(team: Team, source: Any) -> Itemsets | None:
     paths = paths_in(source)
     if len(paths) != 1:
         return None
-    files = find_files(team, paths, warn=False)
+    files = find_files(team, paths)
     if len(files) != 1 or files[0].format != "HDF5":
         return None
     with hdf5.opened(files[0].path) as file:

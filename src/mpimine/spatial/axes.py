@@ -85,8 +85,20 @@ def matching_axes(table: Table, fitted: Axes, others: Collection[int]) -> Axes:
     return Axes.at(table, spare)
 
 
+def degrees_among(names: list[str]) -> list[int]:
+    """The first axes that are named as a longitude and as a latitude; none unless both are."""
+    found = (
+        [axis for axis, name in enumerate(names) if _is_named(name, words)][:1]
+        for words in (LONGITUDE_WORDS, LATITUDE_WORDS)
+    )
+    axes = [axis for some in found for axis in some]
+    return axes if len(set(axes)) == 2 else []
+
+
 def east_and_north(names: list[str], metric: str) -> list[int]:
     """The axes that a map draws across and upwards."""
+    if metric != "haversine" and (degrees := degrees_among(names)):
+        return degrees
     if metric == "haversine" or _is_named(names[0], LATITUDE_WORDS):
         return [min(1, len(names) - 1), 0]
     return [0, min(1, len(names) - 1)]

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from mpimine import options
 from mpimine.errors import UserError
+from mpimine.io.columns.names import is_among
 from mpimine.io.options import ReadOptions
 from mpimine.io.table import ColumnNames
 from mpimine.records import record
@@ -63,6 +64,12 @@ class PointOptions(ReadOptions):
     clusters: Path | None = options.side_file(
         "write the catalogue, a row for each cluster, as .csv, .parquet, .xlsx or .geojson"
     )
+
+    def may_spell_vectors(self, column: str) -> bool:
+        """In any column that may be among the coordinates."""
+        if self.columns is not None:
+            return is_among(column, self.columns)
+        return not any(is_among(column, getattr(self, role, None)) for role in ("keep", "group_by"))
 
     def check(self) -> None:
         super().check()

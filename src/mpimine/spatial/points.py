@@ -169,7 +169,7 @@ def read_columns(
         times=gathered.times.finish() if roles.time else None,
         carried={column: cells.finish() for column, cells in gathered.carried.items()},
         is_point=is_point,
-        is_filtered=gathered.is_filtered.finish() if options.where else None,
+        is_filtered=gathered.is_filtered.finish() if table.is_filtered else None,
     )
     give_back_memory()  # the batches, which the C library would keep resident
     return points

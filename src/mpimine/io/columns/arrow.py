@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from mpimine.arrays import Array, DType
 from mpimine.errors import UserError
 from mpimine.io.cells.strings import as_text, trimmed
+from mpimine.io.columns import spark, text_vectors
 from mpimine.io.columns.schema import Column, Schema, Vector, number_type
 
 CONTROL_BYTES = r"[\x00-\x1f]"
@@ -31,6 +32,8 @@ def arrow_schema(fields: Sequence[pa.Field], with_nulls: Container[str]) -> Sche
             if (dtype := _numpy_type(kind.value_type)) is not None:
                 dtype = dtype if dtype.kind == "f" or is_full else np.dtype(float)
                 schema.vectors[index] = Vector(getattr(kind, "list_size", 0), dtype)
+        elif spark.is_vector(kind):
+            schema.vectors[index] = Vector(0, np.dtype(float))
         elif pa.types.is_nested(kind):
             schema.unreadable[index] = f"of the type {kind}"
         elif pa.types.is_floating(kind) or is_full:  # else text, which keeps all digits
@@ -143,19 +146,28 @@ def has_nulls(column: pa.ChunkedArray) -> bool:
 
 def first_width(lists: pa.Array) -> int:
     """The length of the first list that isn't null; 0 if there is none."""
-    lengths = pc.list_value_length(getattr(lists, "storage", lists)).drop_null()
+    lists = getattr(lists, "storage", lists)
+    lengths = _lengths(lists).drop_null()
     return lengths[0].as_py() if len(lengths) else 0
+
+
+def _lengths(lists: pa.Array) -> pa.Array:
+    return spark.lengths(lists) if spark.is_vector(lists.type) else pc.list_value_length(lists)
 
 
 def matrix_of(lists: pa.Array, vector: Vector, what: str) -> Array:
     """Lists of numbers as a matrix. A null is missing; a list of another length is refused."""
     lists = getattr(lists, "storage", lists)
-    lengths = pc.list_value_length(lists).drop_null().to_numpy()
+    if not lists.type.num_fields:
+        lists = text_vectors.as_lists(lists, what)
+    lengths = _lengths(lists).drop_null().to_numpy()
     if (odd := lengths != vector.width).any():
         raise UserError(
             f"{what} has lists of unequal length, {vector.width} and {lengths[odd][0]}, and all "
             "must be equal for a vector; mend those rows, or leave the column out"
         )
+    if spark.is_vector(lists.type):
+        return spark.matrix_of(lists, vector.width, what)
     numbers = lists.flatten().to_numpy(zero_copy_only=False).reshape(len(lengths), vector.width)
     if not lists.null_count:
         return numbers

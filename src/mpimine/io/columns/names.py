@@ -10,6 +10,15 @@ from mpimine.io.columns.schema import MOST_COLUMNS, ColumnNames
 ELEMENT = re.compile(r"(.*)\[\d+\]", re.DOTALL)
 
 
+def is_among(column: str, names: ColumnNames | None) -> bool:
+    """Whether an option names the column, or one of its elements if it is a vector."""
+    if isinstance(names, str | int):
+        names = [names, *str(names).split(",")]
+    given = [str(name).strip().casefold() for name in (() if names is None else names)]
+    stems = (found[1] for name in given if (found := ELEMENT.fullmatch(name)))
+    return column.casefold() in (*given, *stems)
+
+
 class ColumnIndex:
     """A table's names, which must be distinct and within the limit."""
 

@@ -15,6 +15,7 @@ class Reader(ABC):
     rows: int | None = None  # on this rank, where known before reading
     delimiter: str | None = None
     coordinates: Sequence[str] = ()  # the columns that the format says are a point's axes
+    conditions: Sequence[str] = ()  # as --where's, for rows that the format marks as no data
     can_reread = False  # whether `reread` is as quick as reading a copy would be
     linked: Sequence[Stamp] = ()  # other files that the rows come from
 

@@ -9,6 +9,7 @@ import h5py
 
 from mpimine.errors import UserError, listed
 from mpimine.io.changes import Stamp
+from mpimine.io.diagnostics.formats import ANY_DATASET
 from mpimine.io.hdf5.opening import check_strings
 
 Node: TypeAlias = h5py.Dataset | h5py.Group
@@ -26,6 +27,7 @@ def choose(file: h5py.File, dataset: str | None, fits: Callable[[Node], bool]) -
 
 def choose_path(file: h5py.File, dataset: str | None, fits: Callable[[Node], bool]) -> str | None:
     """As `choose`, by the node's path in this file."""
+    dataset = None if dataset == ANY_DATASET else dataset
     nodes: dict[str, Node] = {"/": file["/"]}
     file.visititems(lambda name, node: nodes.update({f"/{name}": node}))
     _refuse_pandas(file, nodes, dataset)

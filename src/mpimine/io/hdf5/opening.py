@@ -11,7 +11,7 @@ import h5py
 from mpimine.arrays import spans
 from mpimine.errors import UserError
 from mpimine.io.changes import Stamp, require_unchanged
-from mpimine.io.files import reading
+from mpimine.io.files import open_hdf5_files, reading
 from mpimine.io.hdf5.heaps import guarded
 
 FORMAT_VERSION = 1
@@ -38,8 +38,7 @@ def opened(path: Path) -> Iterator[h5py.File]:
 @contextmanager
 def reopened(path: Path) -> Iterator[h5py.File]:
     """As `opened`, with no checks: for a file that some rank has opened before."""
-    # Some NFS and Lustre mounts refuse locks.
-    with reading(path, *DAMAGE), h5py.File(path, "r", locking=False) as file:
+    with reading(path, *DAMAGE), _open(path) as file:
         try:
             yield file
         except DAMAGE as error:
@@ -52,6 +51,29 @@ def reopened(path: Path) -> Iterator[h5py.File]:
                 f"can't make sense of {path}: {error!r:.300} in {ours[-1]}. It is damaged, or "
                 "holds something that mpimine doesn't expect; write it again"
             ) from error
+
+
+def _open(path: Path) -> h5py.File:
+    """With no lock, which some NFS and Lustre mounts refuse, unless the caller's files have one.
+
+    HDF5 opens a file twice in a process only under the same locking. That holds for the files that
+    it reaches by links and virtual datasets, too.
+    """
+    for is_locked, is_lenient in {
+        h.get_access_plist().get_file_locking() for h in open_hdf5_files()
+    }:
+        if is_locked:
+            with suppress(OSError):
+                return h5py.File(path, "r", locking="best-effort" if is_lenient else True)
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "already open for write" not in str(error):
+            raise
+        raise UserError(
+            f"{path} is open for writing; close it there or, if its writer died, "
+            "clear the mark with `h5clear -s`"
+        ) from None
 
 
 def _frames_of(error: BaseException) -> Iterator[FrameType]:

@@ -18,10 +18,13 @@ from mpimine.io.hdf5.nodes import follow
 from mpimine.io.hdf5.opening import opened
 
 MOST_NESTING = 16  # of virtual datasets; more is a circle
+FEWEST_SPARSE_COLUMNS = 16
 MOST_UNWRITTEN_BYTES = 1 << 30  # in a dataset that is nearly all unwritten
 
 
-def check_sources(dataset: h5py.Dataset, depth: int = 0) -> list[Stamp]:
+def check_sources(
+    dataset: h5py.Dataset, may_be_unwritten: bool = False, depth: int = 0
+) -> list[Stamp]:
     """Refuse a dataset whose data isn't all there. Returns the other files that hold some."""
     _load_filters(dataset)
     if dataset.is_virtual:
@@ -33,6 +36,8 @@ def check_sources(dataset: h5py.Dataset, depth: int = 0) -> list[Stamp]:
             f"{_called(dataset)} has the shape {dataset.shape}, but hardly any of it was ever "
             "written. Is it damaged or unfinished?"
         )
+    if not may_be_unwritten and reads_unwritten_zeros(dataset):
+        raise unwritten_refusal(dataset)
     return []
 
 
@@ -46,6 +51,29 @@ def written_share(dataset: h5py.Dataset) -> float:
     return dataset.id.get_num_chunks() / math.prod(-(-side // chunk) for side, chunk in sides)
 
 
+def reads_unwritten_zeros(dataset: h5py.Dataset) -> bool:
+    """Whether cells that were never written would pass for data, as zeros or another fill value.
+
+    A sparse matrix leaves its zeros unwritten on purpose: it is wide, and no row lacks all chunks.
+    """
+    if written_share(dataset) == 1 or dataset.fillvalue != dataset.fillvalue:
+        return False
+    if not dataset.chunks or math.prod(dataset.shape[1:]) < FEWEST_SPARSE_COLUMNS:
+        return True
+    first_rows: set[int] = set()
+    dataset.id.chunk_iter(lambda chunk: first_rows.add(chunk.chunk_offset[0]))
+    return len(first_rows) * dataset.chunks[0] < len(dataset)
+
+
+def unwritten_refusal(dataset: h5py.Dataset, other_cure: str = "") -> UserError:
+    """The refusal of a dataset for which `reads_unwritten_zeros` holds."""
+    return UserError(
+        f"{1 - written_share(dataset):.0%} of {_called(dataset)} was never written, and would "
+        "read as its fill value. Is it unfinished? Write all of it, or cut it to the rows that "
+        f"it has{other_cure}"
+    )
+
+
 def _called(dataset: h5py.Dataset) -> str:
     return f"{dataset.name} of {dataset.file.filename}"
 
@@ -57,9 +85,7 @@ def _virtual_sources(dataset: h5py.Dataset, depth: int) -> list[Stamp]:
     stamps, mapped = [], 0
     for source in dataset.virtual_sources():
         named = f"{source.file_name}:{source.dset_name}"
-        is_own = source.file_name == "."
-        places = [here] if is_own else [here.parent / source.file_name, Path(source.file_name)]
-        place = next((place for place in places if place.is_file()), None)
+        place = next(filter(Path.is_file, _places_of(source.file_name, here)), None)
         if place is None:
             raise UserError(f"{what} lacks its source {named}; put that file beside it")
         if not place.samefile(here):
@@ -71,11 +97,25 @@ def _virtual_sources(dataset: h5py.Dataset, depth: int) -> list[Stamp]:
             count = _selected(source.vspace, dataset.size)
             if not _holds(inner, source.src_space, count):
                 raise UserError(f"{what} doesn't fit its source {named}; write it again")
-            stamps += check_sources(inner, depth + 1)
+            stamps += check_sources(inner, depth=depth + 1)
         mapped += count or dataset.size
     if mapped < dataset.size:
         raise UserError(f"{what} has cells that no source fills; write it again without gaps")
     return stamps
+
+
+def _places_of(source: str, here: Path) -> Iterator[Path]:
+    """Where HDF5 looks for a source, in its order. A whole path that fails goes by its name."""
+    if source == ".":
+        yield here
+        return
+    if os.path.isabs(source):
+        yield Path(source)
+        source = Path(source).name
+    prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", str(here.parent))
+    for prefix in filter(None, prefixes.split(":")):
+        yield Path(prefix, source)
+    yield from (here.parent / source, Path(source), here.resolve().parent / source)
 
 
 def _selected(space: h5py.h5s.SpaceID, whole: int) -> int:

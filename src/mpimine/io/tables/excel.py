@@ -13,11 +13,15 @@ from typing import Any
 from zipfile import ZipFile
 
 from mpimine.errors import UserError, listed
+from mpimine.io.columns.schema import Block, columns_of
 from mpimine.io.files import InputFile, reading
 from mpimine.io.options import ReadOptions
+from mpimine.io.tables.sheet_cells import Place, fill_merged, formulas_without_results
 from mpimine.parallel.team import Team
 
 MEMORY_PER_XML_BYTE = 3
+# Stands for such a formula in the text, so that it is refused only if a job uses its cell.
+NO_RESULT = "#FORMULA-WITHOUT-RESULT!"
 
 
 def sheets_as_text(
@@ -27,10 +31,33 @@ def sheets_as_text(
     options.warn_if_given(team, ["delimiter", "encoding"], "a sheet has cells of its own")
     texts = team.on_root(lambda: [_as_csv(team, file.path, options) for file in files])
     files = [
-        replace(file, format="text", size=len(text), content=text)
+        replace(
+            file,
+            format="text",
+            size=len(text),
+            content=text,
+            lacks_results=NO_RESULT.encode() in text,
+        )
         for file, text in zip(files, texts, strict=True)
     ]
     return files, replace(options, dataset=None, delimiter=",", encoding="utf-8")
+
+
+def require_results(file: InputFile, block: Block, names: list[str]) -> None:
+    """Refuse a block of a sheet's named columns that has a formula with no result."""
+    import pyarrow.compute as pc
+
+    for name, cells in zip(names, columns_of(block), strict=True):
+        if pc.equal(cells.flatten() if cells.type.num_fields else cells, NO_RESULT).true_count:
+            raise no_results(f"column {name!r} of {file.path}", ", or leave those cells out")
+
+
+def no_results(what: str, other_cure: str = "") -> UserError:
+    """The refusal of formulas with no result."""
+    return UserError(
+        f"{what} has formulas whose results are not stored, as when a program wrote the workbook; "
+        f"open it in Excel or LibreOffice, recalculate and save it{other_cure}"
+    )
 
 
 def _as_csv(team: Team, path: Path, options: ReadOptions) -> bytes:
@@ -43,16 +70,38 @@ def _as_csv(team: Team, path: Path, options: ReadOptions) -> bytes:
         ) from None
     text = io.StringIO()
     with reading(path, Exception), path.open("rb") as file:
-        unpacked = sum(member.file_size for member in ZipFile(file).infolist())
+        archive = ZipFile(file)
+        unpacked = sum(member.file_size for member in archive.infolist())
         needed = int(MEMORY_PER_XML_BYTE * unpacked)
         team.workspace.require(needed, f"the workbook {path}", "save its sheet as CSV")
         file.seek(0)
         sheet = _sheet_of(CalamineWorkbook.from_filelike(file), path, options.dataset)
-        rows = sheet.to_python(skip_empty_area=True)
-        text.write("\n" * sheet.start[0])  # so that a line's number is its row's in the sheet
+        rows, start = sheet.to_python(skip_empty_area=True), sheet.start
+        if places := formulas_without_results(archive, sheet.name):
+            rows, start = _with_marks(rows, start, places)
+        if merged := fill_merged(rows, start, sheet.merged_cell_ranges or []):
+            team.note(
+                f"read {merged:,} merged range(s) of {path} with the value in each of their cells; "
+                "to read those cells as empty, unmerge them"
+            )
+        text.write("\n" * start[0])  # so that a line's number is its row's in the sheet
     point = options.decimal or "."
     csv.writer(text).writerows([_spelled(cell, point) for cell in row] for row in rows)
     return text.getvalue().encode()
+
+
+def _with_marks(
+    rows: list[list[Any]], start: Place, places: list[Place]
+) -> tuple[list[list[Any]], Place]:
+    """The rows with `NO_RESULT` in these cells, and where they now start."""
+    corners = [start, (start[0] + len(rows) - 1, start[1] + len(rows[0]) - 1), *places]
+    (top, bottom), (left, right) = ((min(side), max(side)) for side in zip(*corners, strict=True))
+    marked = [[""] * (right - left + 1) for _ in range(top, bottom + 1)]
+    for row, cells in enumerate(rows, start[0] - top):
+        marked[row][start[1] - left : start[1] - left + len(cells)] = cells
+    for row, column in places:
+        marked[row - top][column - left] = NO_RESULT
+    return marked, (top, left)
 
 
 def _sheet_of(workbook: Any, path: Path, name: str | None) -> Any:
@@ -64,7 +113,8 @@ def _sheet_of(workbook: Any, path: Path, name: str | None) -> Any:
         close = [known for known in names if known.strip().casefold() == name.strip().casefold()]
         if not (shown := [name] if name in names else close):
             raise UserError(f"--dataset: {path} has no sheet {name!r}; it has {listed(names)}")
-    filled = [sheet for sheet in map(workbook.get_sheet_by_name, shown) if sheet.height]
+    sheets = (workbook.get_sheet_by_name(each, load_merged_cells=True) for each in shown)
+    filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
         raise UserError(f"the sheet {listed(shown)} of {path} is empty: it has no rows")
     if len(filled) > 1:

@@ -13,16 +13,19 @@ from mpimine.io import hdf5
 from mpimine.io.changes import Stamp
 from mpimine.io.columns.reader import column_behind
 from mpimine.io.columns.schema import Block
+from mpimine.io.diagnostics.formats import check_table_paths
 from mpimine.io.hdf5.groups import Members, is_table
 from mpimine.io.hdf5.nodes import NoSuchNode
 from mpimine.io.hdf5.packing import Packing
-from mpimine.io.hdf5.storage import written_share
+from mpimine.io.hdf5.storage import reads_unwritten_zeros, unwritten_refusal, written_share
 from mpimine.io.tables.arrays import array_schema, block_of, column_of, schema_of
 from mpimine.io.tables.chunks import rows_in_chunks
 from mpimine.io.tables.converted import complete_schema, is_converted, names_in, with_text
 from mpimine.io.tables.parts import Part, PartsReader
+from mpimine.parallel.team import Team
 from mpimine.parallel.workspace import Workspace
 
+MOST_NOTES = 3
 FEWEST_GROUP_ROWS = 2048  # in a block: each of a group's columns costs a call
 
 
@@ -31,7 +34,8 @@ class Hdf5Part(Part):
 
     def describe(self) -> None:
         with hdf5.opened(self.file.path) as file:
-            self._is_ours = is_ours = is_converted(file)
+            self.is_converted = is_ours = is_converted(file)
+            self.notes: list[str] = []
             try:
                 self.path = "table" if is_ours else _find_table(file, self.options.dataset)
             except NoSuchNode as error:  # as in a snapshot's file with no particles of this kind
@@ -43,8 +47,6 @@ class Hdf5Part(Part):
             self._describe_storage(file, datasets)
             if is_ours:
                 complete_schema(file, self.schema)
-            if is_ours and (self.options.dataset or "table").strip("/") != "table":
-                self.remark = f"--dataset has no effect: {self.file.path} holds one table"
 
     def _describe_group(self, group: h5py.Group) -> dict[str, h5py.Dataset]:
         where = f"{self.path} of {self.file.path}"
@@ -63,9 +65,9 @@ class Hdf5Part(Part):
         self.schema.unreadable |= members.unreadable()
         self._paths = [f"{self.path}/{name}" for name in members.names]
         if members.left_out:
-            self.remark = (
-                f"reading {where} without {listed(members.left_out)}, for want of "
-                f"{self.rows:,} rows"
+            self.notes.append(
+                f"read {where} without {listed(members.left_out)}, for want of {self.rows:,} "
+                "rows; to read one of those, name it with --dataset"
             )
         return {
             path: members.datasets[name]
@@ -82,30 +84,48 @@ class Hdf5Part(Part):
             self.schema.names = names_in(dataset.attrs["columns"])
         if self.options.dataset is None and hdf5.job_of(dataset.file) is None:
             beside = Members(dataset.parent).columns_of_length(self.rows)
-            if beside and dataset.ndim == 2:
-                cure = f"--dataset {dataset.parent.name} reads them all"
-                self.remark = f"reading {self.path} alone, without {listed(beside)}; {cure}"
-            elif beside:
-                self.remark = f"reading {self.path} alone, without {listed(beside)}"
+            if beside:
+                group = dataset.parent.name
+                cure = f"; --dataset {group} reads them all" if dataset.ndim == 2 else ""
+                self.notes.append(f"read {self.path} alone, without {listed(beside)}{cure}")
         return {self.path: dataset}
 
     def _describe_storage(self, file: h5py.File, datasets: dict[str, h5py.Dataset]) -> None:
         self._chunk_rows = max(map(hdf5.chunk_rows, datasets.values()), default=1)
-        self._packings = {path: Packing.of(dataset) for path, dataset in datasets.items()}
         self.linked = linked = []
         for path, dataset in datasets.items():
             _refuse_matlab(dataset, f"{path} of {self.file.path}")
-            linked += hdf5.check_sources(dataset)
+            linked += hdf5.check_sources(dataset, may_be_unwritten=True)
             if dataset.id.fileno != file.id.fileno:
                 linked.append(Stamp.of(Path(dataset.file.filename)))
-            if (share := written_share(dataset)) < 1:
-                self.remark = (
-                    f"{1 - share:.0%} of {path} of {self.file.path} was never written, and reads "
-                    "as its fill value; is the file unfinished?"
-                )
+        self._packings = {path: Packing.of(dataset) for path, dataset in datasets.items()}
+        self._describe_unwritten(datasets)
         self.is_raw = not linked and all(d.id.get_offset() for d in datasets.values())
         if any(self._packings.values()):
             self._unpack_types()
+
+    def _describe_unwritten(self, datasets: dict[str, h5py.Dataset]) -> None:
+        """Cells that were never written read as the fill value, which must not pass for data."""
+        lacking = []
+        for path, dataset in datasets.items():
+            if (share := written_share(dataset)) == 1:
+                continue
+            packing, fill = self._packings[path], dataset.fillvalue
+            is_missing = dataset.dtype.kind in "OS" or fill != fill
+            is_missing |= bool(packing and fill in packing.fills)
+            is_missing |= not dataset.dtype.names and "0" in self.options.missing_words
+            if not is_missing and reads_unwritten_zeros(dataset):
+                lacking.append(path)
+            elif len(self.notes) < MOST_NOTES:
+                self.notes.append(
+                    f"{1 - share:.0%} of {path} of {self.file.path} was never written, and is "
+                    f"read as {'missing' if is_missing else 'the zeros of a sparse matrix'}"
+                )
+        if lacking and len(lacking) == len(datasets):
+            cure = "" if dataset.dtype.names else ", or take every 0 as missing: --missing-words 0"
+            raise unwritten_refusal(datasets[lacking[0]], cure)
+        for path in lacking:
+            self.schema.unreadable[self._paths.index(path)] = "in part or wholly never written"
 
     def _unpack_types(self) -> None:
         for column in range(len(self.schema.names)):
@@ -124,7 +144,7 @@ class Hdf5Part(Part):
         with hdf5.reopened(self.file.path) as file:
             step = self._step(file, stored, workspace)
             blocks = self._stored(file, rows, stored, step)
-            yield from with_text(file, blocks, columns, rows, step) if self._is_ours else blocks
+            yield from with_text(file, blocks, columns, rows, step) if self.is_converted else blocks
 
     def _step(self, file: h5py.File, columns: list[int], workspace: Workspace) -> int:
         if not self._is_group:
@@ -153,13 +173,12 @@ class Hdf5Reader(PartsReader):
 
     part_type = Hdf5Part
 
-    def require_alike(self, parts: list[Any]) -> None:
-        first = parts[0]
-        if other := next((part for part in parts if part.path != first.path), None):
-            first.remark = (
-                f"reading {first.path} of {first.file.path}, but {other.path} of "
-                f"{other.file.path}; if only one is meant, name it with --dataset"
-            )
+    def check_parts(self, team: Team, parts: list[Any]) -> None:
+        dataset = parts[0].options.dataset
+        if dataset is None:
+            check_table_paths(team, {p.file.path: p.path for p in parts if not p.is_converted})
+        elif dataset.strip("/") != "table" and all(part.is_converted for part in parts):
+            team.warn(f"--dataset has no effect: {parts[0].file.path} holds one table")
 
 
 def _find_table(file: h5py.File, dataset: str | None) -> str:

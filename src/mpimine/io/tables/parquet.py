@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from mpimine.arrays import offsets_of
 from mpimine.io.columns.arrow import arrow_schema, first_width
-from mpimine.io.columns.schema import Block
+from mpimine.io.columns.schema import MOST_COLUMNS, Block, Schema
 from mpimine.io.diagnostics.columns import row_label_columns
 from mpimine.io.files import InputFile, reading
 from mpimine.io.options import ReadOptions
@@ -35,7 +35,11 @@ class ParquetPart(Part):
         """With a buffer, a row group is read a page at a time."""
         path = self.file.path
         how = {"buffer_size": BUFFER_BYTES, "pre_buffer": False, "page_checksum_verification": True}
-        with reading(path, Exception), pq.ParquetFile(path, **how) as file:
+        # As nanoseconds, Spark's and Hive's INT96 times would overflow in 2262.
+        with (
+            reading(path, Exception),
+            pq.ParquetFile(path, coerce_int96_timestamp_unit="us", **how) as file,
+        ):
             yield file
 
     def describe(self) -> None:
@@ -56,6 +60,7 @@ class ParquetPart(Part):
                 if not vector.width:
                     width = _first_width(file, self._stored_names[column])
                     self.schema.vectors[column] = vector._replace(width=width)
+            _leave_out_wide_vectors(self.schema)
         self.schema.row_labels = row_label_columns(self.schema.names)
         self.schema.row_labels.update(c for c, field in enumerate(fields) if field.name in index)
 
@@ -96,9 +101,17 @@ class ParquetPart(Part):
         return max(counted, probe.nbytes // len(probe) // 2 if probe else 0)
 
 
+def _leave_out_wide_vectors(schema: Schema) -> None:
+    """Spark's hashed features are wider than a table may be, and must not bar the other columns."""
+    for column, vector in list(schema.vectors.items()):
+        if vector.width > MOST_COLUMNS and column not in schema.lists:
+            del schema.vectors[column]
+            schema.unreadable[column] = f"a vector of over {MOST_COLUMNS:,} numbers"
+
+
 def _with_nulls(file: pq.ParquetFile, groups: list[pq.RowGroupMetaData]) -> set[str]:
     """The columns of integers or flags, lists included, whose statistics don't rule nulls out."""
-    names = set()
+    paths = set()
     for index, column in enumerate(file.schema):
         for group in groups if column.physical_type in WHOLE_TYPES else ():
             chunk = group.column(index)
@@ -106,8 +119,14 @@ def _with_nulls(file: pq.ParquetFile, groups: list[pq.RowGroupMetaData]) -> set[
                 raise ValueError(f"its footer gives {column.path!r} two types")
             known = chunk.statistics
             if chunk.num_values and not (known and known.has_null_count and not known.null_count):
-                names.add(column.path.split(".list.")[0])
-    return names
+                paths.add(column.path)
+    # A list's items lie at NAME.list.element or, in older layouts, at NAME.bag.array and the like.
+    return {
+        field.name
+        for field in file.schema_arrow
+        if field.name in paths
+        or (field.type.num_fields and any(path.startswith(f"{field.name}.") for path in paths))
+    }
 
 
 def _first_width(file: pq.ParquetFile, name: str) -> int:

@@ -23,7 +23,7 @@ class Part(ABC):
 
     schema: Schema
     rows: int
-    remark: str | None = None  # a warning for the user
+    notes: Sequence[str] = ()  # on how it is read
     lacks: str | None = None  # why it has no table, which is fine if another part has one
     linked: Sequence[Stamp] = ()
     is_raw = False  # whether its cells lie in the file as they do in memory
@@ -58,12 +58,12 @@ class PartsReader(Reader):
         own = [self.part_type(files[i], options) for i in slab(len(files), team.rank, team.size)]
         self.linked = [stamp for part in own for stamp in part.linked]
         parts = _with_tables(team, list(chain.from_iterable(team.allgather(own))))
-        self.require_alike(parts)
+        self.check_parts(team, parts)
         self.schema = parts[0].schema
         for part in parts[1:]:
             self.schema = self.schema.merged(part.schema, str(part.file.path))
-        if remark := next((part.remark for part in parts if part.remark), None):
-            team.warn(remark)
+        for note in next((part.notes for part in parts if part.notes), ()):
+            team.note(note)
         self._workspace = team.workspace
         self._first_parts = [part for part in parts if part.rows] if team.is_root else []
         self._shares = _shares(team, parts, rows_to_sample(self.schema))
@@ -71,8 +71,8 @@ class PartsReader(Reader):
         self.can_reread = all(part.is_raw for part in parts)
         self._stamps: dict[Part, Stamp] = {}  # this host's own
 
-    def require_alike(self, parts: list[Part]) -> None:
-        """Hook to refuse, or remark on, parts that may not belong together."""
+    def check_parts(self, team: Team, parts: list[Part]) -> None:
+        """Hook to refuse, or tell of, parts that may not belong together."""
 
     def blocks(self, columns: list[int]) -> Iterator[tuple[InputFile, Block]]:
         for part, rows in self._shares:
@@ -114,7 +114,7 @@ def _with_tables(team: Team, parts: list[Part]) -> list[Part]:
     if len(lacking) == len(parts):
         raise UserError(lacking[0])
     if lacking:
-        team.warn(f"{len(lacking):,} of {len(parts):,} files add no rows: {lacking[0]}")
+        team.note(f"{len(lacking):,} of {len(parts):,} files add no rows: {lacking[0]}")
     return [part for part in parts if not part.lacks]
 
 

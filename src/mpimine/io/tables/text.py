@@ -69,7 +69,12 @@ class TextReader(Reader):
             rows, wanted = _table_rows(piece, layout, self._ragged)
             if not len(wanted):
                 continue
-            yield file, self._block(rows, wanted, layout, columns)
+            block = self._block(rows, wanted, layout, columns)
+            if file.lacks_results:
+                from mpimine.io.tables.excel import require_results
+
+                require_results(file, block, [self.schema.names[column] for column in columns])
+            yield file, block
         if streams := [text for text in self._texts if text.footer and text.stop is None]:
             everyone = self._team.allgather(
                 [text.footer.findings for text in streams if text.footer]

@@ -13,9 +13,10 @@ import laspy
 import lazrs
 import numpy as np
 
-from mpimine.arrays import Array, offsets_of, spans
+from mpimine.arrays import Array, offsets_of
 from mpimine.errors import UserError
 from mpimine.io.files import reading
+from mpimine.io.tables.las_points import POSITION_BYTES, read_points
 from mpimine.io.write import las_header
 from mpimine.io.write.las_header import LABEL, Tiles
 from mpimine.io.write.shared import Bytes, write_at, write_in_rank_order
@@ -25,7 +26,6 @@ from mpimine.parallel.team import Team
 
 SIGNATURE = b"LASF"
 CHUNK_POINTS = 50_000  # as lazrs compresses them
-POSITION_BYTES = 8
 AXES = ("X", "Y", "Z")
 COMPLAINTS = (laspy.LaspyException, lazrs.LazrsError)
 
@@ -39,7 +39,7 @@ def check_las(team: Team, files: Sequence[Path]) -> None:
         header = las_header.labelled_header(tiles)
         for path, tile in tiles:
             if tile.point_count and not las_header.lies_on_grid(tile, header):
-                team.warn(
+                team.note(
                     f"{path} has other scales or offsets than {files[0]}, so in the output its "
                     f"coordinates move by up to {header.scales.max() / 2:g}"
                 )
@@ -140,16 +140,8 @@ def _read(tiles: Tiles, start: int, stop: int) -> Iterator[tuple[laspy.LasHeader
     firsts = offsets_of([tile.point_count for _, tile in tiles]).tolist()
     for (path, tile), first in zip(tiles, firsts, strict=False):
         own = range(max(start - first, 0), min(stop - first, tile.point_count))
-        if not own:
-            continue
-        backend = laspy.LazBackend.Lazrs  # the one that keeps to one core
-        with reading(path, *COMPLAINTS), laspy.open(path, laz_backend=backend) as reader:
-            reader.seek(own.start)
-            for span in spans(own.start, own.stop, CHUNK_POINTS):
-                records = reader.read_points(span.stop - span.start).array
-                if len(records) < span.stop - span.start:
-                    raise EOFError("it has fewer points than its header says")
-                yield tile, records
+        for points in read_points(path, own, CHUNK_POINTS) if own else ():
+            yield tile, points.array
 
 
 def _regrid(records: Array, tile: laspy.LasHeader, header: laspy.LasHeader) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from mpimine.arrays import Array
 from mpimine.errors import UserError
+from mpimine.io.tables.las import no_data_of
 
 LABEL = "label"
 GRID_LIMIT = 2**31 - 1  # a coordinate is stored as an int32: offset + scale * that
@@ -22,6 +23,8 @@ Tiles = list[tuple[Path, laspy.LasHeader]]
 def labelled_header(tiles: Tiles) -> laspy.LasHeader:
     """The first tile's header, with the counts and bounds of all, and the dimension `label`."""
     header = deepcopy(tiles[0][1])
+    if header.version.minor == 0:  # laspy can't write LAS 1.0, whose points 1.2 holds as they are
+        header.version = laspy.header.Version(1, 2)
     for path, tile in tiles:
         if tile.start_of_waveform_data_packet_record:
             raise UserError(f"the waveforms inside {path} can't be copied; {CURE}")
@@ -38,8 +41,9 @@ def labelled_header(tiles: Tiles) -> laspy.LasHeader:
 
 
 def _point_layout(header: laspy.LasHeader) -> list[Any]:
+    no_data = {name: str(value) for name, value in no_data_of(header).items()}
     extras = [
-        (extra.name, extra.dtype, str(extra.scales), str(extra.offsets))
+        (extra.name, extra.dtype, str(extra.scales), str(extra.offsets), no_data.get(extra.name))
         for extra in header.point_format.extra_dimensions
         if extra.name != LABEL
     ]
@@ -59,8 +63,16 @@ def _cover(header: laspy.LasHeader, tiles: list[laspy.LasHeader]) -> None:
     header.mins = np.min([tile.mins for tile in tiles], axis=0)
     header.maxs = np.max([tile.maxs for tile in tiles], axis=0)
     if not all(shares_grid(tile, header) for tile in tiles):
+        header.offsets = _offsets_in_reach(header)
         steps = on_grid(np.array([header.mins, header.maxs]) - header.offsets, header)
         header.mins, header.maxs = steps * header.scales + header.offsets
+
+
+def _offsets_in_reach(header: laspy.LasHeader) -> Array:
+    """Where the bounds lie too far from an offset, it moves along the grid to their middle."""
+    steps = (np.array([header.mins, header.maxs]) - header.offsets) / header.scales
+    middle = header.offsets + np.rint(steps.mean(axis=0)) * header.scales
+    return np.where(np.abs(steps).max(axis=0) > GRID_LIMIT, middle, header.offsets)
 
 
 def shares_grid(tile: laspy.LasHeader, header: laspy.LasHeader) -> bool:

@@ -37,6 +37,7 @@ MOST_COLUMNS = 1 << 14
 MOST_CHARACTERS = 32_767
 MOST_DIGITS = 15
 FIRST_YEAR = 1901  # it has no earlier dates but 1900's, which it gets wrong
+LAST_YEAR = 9999
 
 COPIES = 4  # of the cells, on rank 0
 CURE = "write .csv or .parquet instead"
@@ -168,7 +169,8 @@ def _measures(cells: pa.Array) -> SheetColumn:
 
 def _times(cells: pa.Array) -> SheetColumn:
     """A sheet knows no time zones, so a time is that on the clock of its own."""
-    if (pc.min(pc.year(cells)).as_py() or FIRST_YEAR) < FIRST_YEAR:
+    years = pc.year(cells).drop_null().to_numpy()
+    if ((years < FIRST_YEAR) | (years > LAST_YEAR)).any():
         return _for_sheet(iso_text(cells), "")
     pattern = "yyyy-mm-dd"
     if pa.types.is_timestamp(cells.type):
