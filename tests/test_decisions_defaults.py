@@ -133,3 +133,21 @@ def test_a_model_matches_other_spellings_and_refuses_other_labels(mpimine, tmp_p
     faults().replace({"yes": "bad", "no": "good"}).to_csv("other.csv", index=False)
     assert "--ignore fault" in mpimine("apply", "rules.h5", "other.csv", status=2).stderr
     assert "Accuracy" not in mpimine("apply", "rules.h5", "other.csv", "--ignore", "fault").stdout
+
+
+@pytest.mark.parametrize("last", ["plant 4", range(48)])
+def test_a_last_column_that_is_unlike_a_decision_is_ambiguous(core, last):
+    frame = faults().assign(source=last)
+    with pytest.raises(UserError, match="decision='fault'"):
+        core(frame)
+    assert core(frame, decision="fault")[1] == ["heat", "oil"]
+
+
+@pytest.mark.parametrize(
+    ("point", "group"), [(".", ","), (",", "."), (",", "\N{NO-BREAK SPACE}"), (".", "'")]
+)
+def test_thousands_may_be_grouped_where_the_marks_are_plain(on_ranks, tmp_path, point, group):
+    numbers = [f"{n:,}".translate({44: group, 46: point}) for n in (2.5, 900.5, 1200.5, 2e6)]
+    frame = pd.DataFrame({"load": numbers * 9, "fault": ["no", "no", "yes", "yes"] * 9})
+    frame.to_csv(tmp_path / "loads.csv", index=False)
+    assert on_ranks(3, cuts_on_rank, tmp_path / "loads.csv")[0] == {"load": [1050.5]}

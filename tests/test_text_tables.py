@@ -219,7 +219,13 @@ def test_a_first_row_that_may_be_either_is_ambiguous(read, content):
 
 
 @pytest.mark.parametrize(
-    "top", ["Where,Position,\nsite,x,y\n", "site,x,y\n,m,m\n", "site,x,y\n[-],[m],[m/s]\n"]
+    "top",
+    [
+        "Where,Position,\nsite,x,y\n",
+        "site,x,y\n,m,m\n",
+        "site,x,y\n,-,\n",
+        "site,x,y\n[-],[m],[m/s]\n",
+    ],
 )
 def test_stacked_headers_above_numbers_are_clear(read, top):
     assert read(top + lines(SITES))[:2] == (["site", "x", "y"], SITES)

@@ -17,6 +17,7 @@ from mpimine.decisions.discretize import discretize
 from mpimine.decisions.findings import (
     distinct_labels,
     first_missing_decision,
+    has_one_decision,
     has_word,
     merge_spellings,
 )
@@ -29,7 +30,7 @@ from mpimine.decisions.tables import CountingTables
 from mpimine.decisions.values import Values, interpret
 from mpimine.errors import UserError
 from mpimine.io.diagnostics import decisions as diagnostics
-from mpimine.io.diagnostics.columns import Distinct, ids_among, is_id, note_ids
+from mpimine.io.diagnostics.columns import FEWEST_ID_ROWS, Distinct, ids_among, is_id, note_ids
 from mpimine.io.diagnostics.spelling import is_folded
 from mpimine.io.numbering import Numbering
 from mpimine.io.sources import open_table
@@ -140,6 +141,10 @@ def read_coded_table(
     with team.phase("encode"):
         rows = table.numbering.total - table.numbering.filtered
         distinct = distinct_labels(team, counts, values, legend, rows)
+        if distinct and distinct[-1].name == legend.names[-1]:
+            del distinct[-1]
+            if options.decision is None:
+                diagnostics.judge_last_column(team, legend.names, is_constant=False)
         ids = ids_among(distinct, options.discretize)
     if ids and options.columns is None and len(ids) < len(columns) - 1:
         # Rows that differ only in an id become equal without it, so they are counted anew.
@@ -155,6 +160,8 @@ def read_coded_table(
         _require_objects(team, table, counts, options)
         _settle_spellings(team, table, columns, counts, values, options)
         _share_codes(team, counts, values, legend, legend.cuttable if options.cuts_numbers else [])
+        if options.decision is None and rows >= FEWEST_ID_ROWS and has_one_decision(team, counts):
+            diagnostics.judge_last_column(team, legend.names, is_constant=True)
         if options.cuts_numbers:
             legend.cuts = discretize(team, counts, values, legend, options, tidy)
         elif options.discretize is None:

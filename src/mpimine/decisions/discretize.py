@@ -15,7 +15,7 @@ from mpimine.decisions.reading import VALUES_SHARE, require_values
 from mpimine.decisions.tables import CountingTables
 from mpimine.decisions.values import Values
 from mpimine.errors import listed
-from mpimine.io.cells.spellings import only_numbers
+from mpimine.io.cells.spellings import GROUPED, MISSING, NO_NUMBER, NUMBER
 from mpimine.io.diagnostics import decisions as diagnostics
 from mpimine.native.keys import DistinctRows, Keys
 from mpimine.parallel.dictionary import global_numbers
@@ -133,8 +133,8 @@ def _report_uncut(
             continue
         shared = legend.shared[column]
         total = int(shared.totals[shared.values.columns.tolist().index(column)])
-        words = _first_words(team, part, column)
-        diagnostics.judge_uncut(team, names[column], words, total - len(words))
+        words, has_fractions = _first_words(team, part, column)
+        diagnostics.judge_uncut(team, names[column], words, total - len(words), has_fractions)
     if not cuts and not mixed:
         team.warn("--discretize changes nothing, as no attribute is numeric")
     whole = [repr(names[column]) for column, chosen in cuts.items() if not len(chosen)]
@@ -146,12 +146,16 @@ def _report_uncut(
         )
 
 
-def _first_words(team: Team, values: Values, column: int) -> list[str]:
-    """In byte order, a column's first few cells that are no numbers. Collective."""
+def _first_words(team: Team, values: Values, column: int) -> tuple[list[str], bool]:
+    """In byte order, a column's first cells that are no numbers; and whether any is a fraction."""
+    from mpimine.io.cells.strings import is_among, matches, text_of_keys
+
     assert values.spellings is not None
-    cells, most = (
-        values.spellings.run(values.spans[column]).texts(),
-        diagnostics.MOST_STRAY_WORDS + 1,
+    cells = text_of_keys(values.spellings.run(values.spans[column]))
+    is_numeric = matches(cells, f"{NUMBER}|{GROUPED}") | is_among(cells, MISSING + NO_NUMBER)
+    most = diagnostics.MOST_STRAY_WORDS + 1
+    own = cells.filter(~is_numeric).unique().sort()[:most].tolist()
+    words, fractions = zip(
+        *team.allgather((own, matches(cells, r"-?\d*[.,]\d+").any())), strict=True
     )
-    own = sorted({cell for cell in cells if not only_numbers([cell])})[:most]
-    return sorted(set().union(*team.allgather(own)))[:most]
+    return sorted(set().union(*words))[:most], any(fractions)

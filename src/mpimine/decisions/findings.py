@@ -19,6 +19,7 @@ from mpimine.native.keys import DistinctRows, Keys, bytes_of
 from mpimine.parallel.team import Team
 
 SAMPLED_VALUES = 100_000  # of a column of integers, which has no dictionary
+PROBED_LINES = 256
 NO_ROW = np.iinfo(np.int64).max
 
 
@@ -35,6 +36,19 @@ def first_missing_decision(
                 first = table.first_rows_of(lines[:1]).min(initial=first)
             first = -team.max(-first)
     return first if first < NO_ROW else None
+
+
+def has_one_decision(team: Team, counts: CountingTables) -> bool:
+    """Whether all rows have the same decision. Its codes must be shared already. Collective."""
+    seen: set[int] = set()
+    for table in filter(len, counts):
+        codes = table.codes[:, -1]
+        seen.update(codes[:PROBED_LINES].tolist())
+        if len(seen) < 2:
+            seen.update((int(codes.min()), int(codes.max())))
+        if len(seen) > 1:
+            break
+    return len(set().union(*team.allgather(sorted(seen)[:2]))) < 2
 
 
 def has_word(team: Team, values: list[Values], word: str) -> bool:
@@ -87,17 +101,16 @@ def _end_to_end(parts: list[Keys]) -> Keys:
 def distinct_labels(
     team: Team, counts: CountingTables, values: list[Values], legend: Legend, rows: int
 ) -> list[Distinct]:
-    """The attributes of words or whole numbers in which nearly all rows differ. Collective."""
+    """The columns of words or whole numbers in which nearly all rows differ. Collective."""
     if rows < FEWEST_ID_ROWS:
         return []
     found: dict[int, Distinct] = {}
     coded = {column for part in values for column in part.spans}
-    integers = [column for column in range(len(legend.names) - 1) if column not in coded]
+    integers = [column for column in range(len(legend.names)) if column not in coded]
     samples = [(part, 1) for part in values] + _integer_samples(team, counts, integers, rows)
     for part, one_in in samples:
         at_most, fractions = team.allreduce(np.array([np.diff(part.bounds), _fractions(part)]))
-        is_attribute = part.columns < len(legend.names) - 1
-        part = part.only((at_most * one_in >= NEARLY_ALL * rows) & (fractions == 0) & is_attribute)
+        part = part.only((at_most * one_in >= NEARLY_ALL * rows) & (fractions == 0))
         if not len(part.columns):
             continue
         totals = (share_codes(team, part).totals * one_in).tolist()

@@ -10,6 +10,7 @@ from mpimine.arrays import Array
 from mpimine.io.cells.spellings import (
     COMMA_MAY_GROUP,
     GROUP_MARKS,
+    GROUPED,
     INTEGER,
     MISSING,
     NO_NUMBER,
@@ -21,6 +22,12 @@ from mpimine.io.table import Table
 from mpimine.records import record
 
 PROBED_CELLS = 64
+# As 1,200.5 and 1,200,300; as 1.200,5; and as 1 200. Each with the marks that only group digits.
+PLAINLY_GROUPED = {
+    r"[^.,]+(,[0-9]{3})+(\.[0-9]*|,[0-9]{3})": ",",
+    r"[^.,]+(\.[0-9]{3})+,[0-9]*": ".",
+    r"[^.,]+([.,][0-9]*)?": GROUP_MARKS,
+}
 
 
 @record
@@ -57,7 +64,7 @@ class NumberReader:
         words = is_among(text, NO_NUMBER)
         if (values := _as_floats(pc.if_else(gaps | words, None, text))) is not None:
             return values, words
-        text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+        text = self._without_plain_groups(pc.replace_substring(text, "\N{MINUS SIGN}", "-"))
         valid = matches(text, f"{NUMBER}|{NOT_FINITE}")
         if self._decimal:  # the other mark, where it doesn't group thousands
             valid &= ~contains(text, ",")
@@ -78,11 +85,23 @@ class NumberReader:
             text = pc.if_else(contains(text, "."), ",", pc.replace_substring(text, ",", "."))
         return text
 
+    def _without_plain_groups(self, text: pa.Array) -> pa.Array:
+        """Without --decimal: no marks between thousands, in the cells where those are plain."""
+        if self._decimal or not (is_grouped := matches(text, GROUPED)).any():
+            return text
+        cells = text.filter(is_grouped)
+        for pattern, marks in PLAINLY_GROUPED.items():
+            ungrouped = pc.replace_substring_regex(cells, f"[{marks}]", "")
+            cells = pc.if_else(matches(cells, pattern), ungrouped, cells)
+        return pc.replace_with_mask(text, is_grouped, cells)
+
     def marked(self, text: pa.Array, wrong: Array) -> dict[str, Array]:
         """For each field of `Marks`, the cells that are numbers written so. One point will do."""
         if self._decimal:
             return {}
-        commas = contains(text, ",") & ~wrong
+        if (commas := contains(text, ",") & ~wrong).any():
+            text = self._without_plain_groups(text)
+            commas &= contains(text, ",")
         decimal_commas = commas & ~matches(text, COMMA_MAY_GROUP) if commas.any() else commas
         found = {"comma": commas, "decimal_comma": decimal_commas}
         return found if self.marks.point else found | {"point": contains(text, ".") & ~wrong}

@@ -7,7 +7,7 @@ from mpimine.errors import listed
 from mpimine.parallel.team import Team
 
 MOST_STRAY_WORDS = 3  # a column with more words than this, or with
-FEWEST_NUMBERS = 8  # fewer numbers, holds labels: 2, 3, 4 and `5more`
+FEWEST_NUMBERS = 8  # fewer whole numbers, holds labels: 2, 3, 4 and `5more`
 
 
 def judge_folder_decision(team: Team, folder_column: str, stored_column: str) -> None:
@@ -16,6 +16,17 @@ def judge_folder_decision(team: Team, folder_column: str, stored_column: str) ->
         f"the last column, {folder_column!r}, comes from the folders' names",
         reading("it is the decision", decision=folder_column),
         reading("the files' last column is the decision", decision=stored_column),
+    )
+
+
+def judge_last_column(team: Team, names: Sequence[str], is_constant: bool) -> None:
+    """The last column is the decision by default, but it has one value, or one for each row."""
+    *_, before, last = names
+    values = "only one value" if is_constant else "a value of its own in nearly every row"
+    team.ambiguous(
+        f"the last column, {last!r}, has {values}, unlike a decision",
+        reading("the column before it is the decision, or name another", decision=before),
+        reading("it is the decision", decision=last),
     )
 
 
@@ -53,10 +64,12 @@ def note_measurements(team: Team, names: Sequence[str]) -> None:
         )
 
 
-def judge_uncut(team: Team, name: str, words: Sequence[str], numbers: int) -> None:
+def judge_uncut(
+    team: Team, name: str, words: Sequence[str], numbers: int, has_fractions: bool
+) -> None:
     """Under --discretize: an attribute has these words, beside so many distinct numbers."""
     shown = listed(list(map(repr, words[:MOST_STRAY_WORDS])))
-    if len(words) > MOST_STRAY_WORDS or numbers < FEWEST_NUMBERS:
+    if len(words) > MOST_STRAY_WORDS or (numbers < FEWEST_NUMBERS and not has_fractions):
         team.note(f"{name!r} holds words such as {shown}, so it is left uncut")
         return
     team.ambiguous(

@@ -23,7 +23,7 @@ SUM_LABEL = re.compile(
     rf"{SUM}( \w+| ?\(.*\))?|gesamt(summe|ergebnis)?|合计|总计|合計|합계|총계|итого", re.IGNORECASE
 )
 SUMMARY_LABEL = re.compile(r"average|mean|median|min|max|count|all", re.IGNORECASE)
-FOOTNOTE = re.compile(r"\(\d+ rows?( affected)?\)|[^\W\d]+: .*|\*+ ?\w.*|(\S+ ){3,}\S+")
+FOOTNOTE = re.compile(r"\(\d+ rows?( affected)?\)|[^\W\d]+: .*|\*+ ?\w.*|(\S+ ){3,}\S+|\W+")
 VOTING_COLUMNS = 64  # the first and the last of a wider table
 FEWEST_SUMMED_ROWS = 8  # or a row may be the sum of the others by chance
 FEWEST_NUMBERED_COLUMNS = 6  # or a row of data may count up by chance
@@ -189,7 +189,9 @@ def judge_second_row(
     has_letters = all(re.search(r"[^\W\d]|[%°]", cell) for cell in second if cell)
     is_bracketed = all(re.fullmatch(r"[(\[].*[)\]]", cell) for cell in second if cell)
     is_only_above_numbers = votes.above_numbers == votes.filled and len(header) > 1
-    if votes.above_numbers and (is_bracketed or (is_only_above_numbers and has_letters)):
+    has_words = not only_numbers(below[0])  # which a row of data would not leave empty
+    are_units = is_bracketed or (is_only_above_numbers and (has_letters or has_words))
+    if votes.above_numbers and are_units:
         units = ", ".join(filter(None, second))[:60]
         message = f"skipped the units below the header of {where}: {units}"
         return SecondRow(holds_units=True, findings=[Finding(message, [as_data])])
