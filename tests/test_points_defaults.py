@@ -21,6 +21,7 @@ BLOBS = np.repeat([[0.0, 0], [5, 5]], 12, axis=0) + np.random.default_rng(0).nor
 PLANE = pd.DataFrame(BLOBS, columns=["x", "y"])
 # Two places, 700 m apart and some 50 m wide.
 GLOBE = pd.DataFrame(BLOBS / 1000 + [48, 11], columns=["lat", "lon"])
+LITTLE_ROOM = {"parallel.budget.SAFE_SHARE": 0, "parallel.budget.LEAST_ROOM_BYTES": 3000}
 
 
 def fitted(comm, kind, data, options, reading):
@@ -35,9 +36,9 @@ def run(comm, *arguments):
     return model.labels_, model.result_.notes, str(model.result_), model.cluster_table()
 
 
-def fit(on_ranks, data, kind=DBSCAN, reading=None, ranks=3, **options):
+def fit(on_ranks, data, kind=DBSCAN, reading=None, constants=None, **options):
     """The labels, the notes, the summary and the catalogue. A warning is an error."""
-    found = on_ranks(ranks, run, kind, data, options, reading or {})
+    found = on_ranks(3, run, kind, data, options, reading or {}, constants=constants or {})
     _, notes, summary, catalogue = found[0]
     return np.concatenate([each[0] for each in found]).tolist(), " ".join(notes), summary, catalogue
 
@@ -214,3 +215,115 @@ def test_standardize_takes_the_largest_floats(on_ranks, kind):
 def test_light_weights_under_friends_of_friends_are_noted(on_ranks):
     frame = pd.DataFrame({"x": [0, 1], "m": 0.01})
     assert "as mass" in fit(on_ranks, frame, min_samples=1, min_cluster_size=2, weight="m")[1]
+
+
+def test_copies_leave_their_cluster_its_scores(on_ranks):
+    points = np.vstack([BLOBS, BLOBS[[0] * 5]])
+    scores, probabilities = on_ranks(1, scores_of, points)[0]
+    assert scores[:12].max() < 1 and probabilities[:12].min() > 0
+    assert scores[24:].tolist() == [0] * 5
+
+
+def scores_of(comm, points):
+    model = HDBSCAN(comm=comm).fit(points)
+    return model.outlier_scores_, model.probabilities_
+
+
+def in_groups(cells, path=None):
+    """Points at one place, in memory or in a file."""
+    frame = pd.DataFrame({"x": 0.0, "g": cells})
+    if path is not None:
+        frame.to_csv(path, index=False)
+    return path or frame
+
+
+BY_GROUP = {"group_by": "g", "min_samples": 1}
+
+
+@pytest.mark.parametrize("constants", [None, LITTLE_ROOM])
+def test_spellings_of_a_group_are_one_in_a_text_file(on_ranks, tmp_path, constants):
+    cells = ["tea"] + ["Milk"] * 79 + ["Tea"] * 39 + ["TEA."]
+    path = in_groups(cells, tmp_path / "in.csv")
+    labels, notes, _, table = fit(on_ranks, path, constants=constants, **BY_GROUP)
+    assert labels == [0] + [1] * 79 + [0] * 40 and table["g"].tolist() == ["Tea", "Milk"]
+    assert "spelling='exact'" in notes
+    for data, reading in [(path, {"spelling": "exact"}), (in_groups(cells), {})]:
+        assert len(fit(on_ranks, data, reading=reading, **BY_GROUP)[3]) == 4
+
+
+def test_codes_that_fold_alike_are_ambiguous_groups(on_ranks, tmp_path):
+    path = in_groups(["7a", "7A"], tmp_path / "in.csv")
+    with pytest.raises(UserError, match="spelling='fold'"):
+        fit(on_ranks, path, **BY_GROUP)
+    assert fit(on_ranks, path, reading={"spelling": "fold"}, **BY_GROUP)[0] == [0, 0]
+
+
+def test_zero_has_no_sign_as_a_group(on_ranks, tmp_path):
+    for path in (None, tmp_path / "in.csv"):
+        assert fit(on_ranks, in_groups([0.0, -0.0, -0.5], path), **BY_GROUP)[0] == [0, 0, 1]
+
+
+def predicted(comm, kind, data, options, new, keywords, dropped):
+    model = fitted(comm, kind, data, options, {})
+    for name in dropped:
+        del model.result_.parameters[name]
+    return model.predict(new if isinstance(new, Path) else share(comm, new), **keywords)
+
+
+def predict(on_ranks, data, options, new, kind=DBSCAN, dropped=(), constants=None, **keywords):
+    arguments = kind, data, options, new, keywords, dropped
+    return np.concatenate(on_ranks(3, predicted, *arguments, constants=constants or {})).tolist()
+
+
+DAYS = pd.to_datetime(["2025-03-13", "2025-03-02"])
+
+
+@pytest.mark.parametrize(
+    ("known", "new"),
+    [
+        ([10, 7], [7.0, 10.0, 0.5]),
+        ([10, 7], ["007", "10.0", "ten"]),
+        (["10.0", "1.50"], [1.5, 10, 3]),
+        (["Tea", "Milk"], ["milk", "TEA.", "rum"]),
+        ([True, False], ["False", "TRUE", "maybe"]),
+        (DAYS.as_unit("ns"), ["2 March 2025", "2025-03-13T01:00+01:00", "soon"]),
+        (DAYS.as_unit("ns"), ["02/03/2025", "13/03/2025", "14/03/2025"]),
+        (DAYS.date, DAYS[::-1].insert(2, pd.NaT).tz_localize("UTC").tz_convert("Asia/Tokyo")),
+        (["2025-03-13", "2025-03-02"], ["2025-03-02 00:00:00", "2025-03-13 00:00:00", "x"]),
+    ],
+)
+def test_new_groups_match_by_what_they_mean(on_ranks, known, new):
+    assert predict(on_ranks, in_groups(known), BY_GROUP, in_groups(new)) == [1, 0, -1]
+
+
+def test_new_groups_match_in_turns_too(on_ranks):
+    known, new = in_groups(["Tea", "Milk"] * 60), in_groups(["milk", "tea", "rum"] * 40)
+    assert predict(on_ranks, known, BY_GROUP, new, constants=LITTLE_ROOM) == [1, 0, -1] * 40
+
+
+def test_new_points_of_no_known_group_are_refused(on_ranks):
+    known = in_groups(["Tea", "Milk"]).assign(h=[1, 2])
+    for new in (known.assign(g="rum"), known.assign(h=[2, 1])):
+        with pytest.raises(UserError, match="no group in 'g', 'h'"):
+            predict(on_ranks, known, BY_GROUP | {"group_by": "g,h"}, new)
+
+
+def test_an_earlier_model_reads_as_it_was_made_to(on_ranks):
+    earlier = {"dropped": ["spelling", "angles", "wrap"]}
+    known, new = in_groups(["Tea", "Milk"]), in_groups(["tea", "Milk"])
+    assert predict(on_ranks, known, BY_GROUP, new, **earlier) == [-1, 1]
+    assert predict(on_ranks, BLOBS, {"periodic": 10}, BLOBS + 20, **earlier) == TWO
+
+
+@pytest.mark.parametrize("kind", [DBSCAN, HDBSCAN])
+def test_new_points_are_checked_against_the_models_space(on_ranks, tmp_path, kind):
+    globe, box, radians = {"metric": "haversine"}, {"periodic": 10}, np.radians(GLOBE)
+    with pytest.raises(UserError, match="angles='radians'"):
+        predict(on_ranks, GLOBE, globe, radians, kind)
+    assert predict(on_ranks, GLOBE, globe, radians, kind, angles="radians") == TWO
+    assert predict(on_ranks, GLOBE.to_numpy(), globe, GLOBE[["lon", "lat"]], kind) == TWO
+    with pytest.raises(UserError, match="wrap=True"):
+        predict(on_ranks, BLOBS, box, BLOBS + 20, kind)
+    assert predict(on_ranks, BLOBS, box, BLOBS + 20, kind, wrap=True) == TWO
+    PLANE.to_csv(tmp_path / "new.csv")
+    assert predict(on_ranks, BLOBS, {}, tmp_path / "new.csv", kind) == TWO

@@ -182,17 +182,6 @@ def test_each_density_has_its_knee(on_ranks):
     assert knees(np.array([0, 0, 1.2341, np.inf])) == [1.24]
 
 
-@pytest.mark.parametrize("room", [None, 3000])
-@pytest.mark.parametrize(("last", "is_alike"), [("Ann", True), ("ann.", True), ("anna", False)])
-def test_groups_that_look_alike_stay_apart_with_a_warning(on_ranks, last, is_alike, room):
-    frame = pd.DataFrame({"x": 0.0, "user": ["ann"] * 40 + ["bo"] * 79 + [last]})
-    options = {"eps": 1, "min_samples": 2, "group_by": "user"}
-    tight = {"parallel.budget.SAFE_SHARE": 0, "parallel.budget.LEAST_ROOM_BYTES": room}
-    first, _, third = on_ranks(3, run, frame, options, {}, constants=tight if room else {})
-    assert third[0][-1] == -1
-    assert any("count as two groups" in said for said in first[2]) == is_alike
-
-
 @pytest.mark.parametrize(("apart", "are_close"), [(600, True), (601, False)])
 def test_times_that_part_no_points_draw_a_warning(on_ranks, apart, are_close):
     frame = pd.DataFrame({"x": 0.0, "seen": [0, apart]})

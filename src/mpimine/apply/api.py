@@ -28,6 +28,8 @@ def apply(
     evaluate: bool = False,
     explain: bool = False,
     missing: str = "refuse",
+    angles: str | None = None,
+    wrap: bool = False,
     layout: str | None = None,
     basket_column: ColumnNames | None = None,
     item_column: str | int | None = None,

@@ -28,3 +28,8 @@ class ApplyOptions(BasketOptions, ReadOptions, MemoryOptions):
         ("refuse", "noise"),
         "refuse",
     )
+    angles: str | None = options.choice(
+        "for clusters on the globe, the unit of the new points; by default the model's",
+        ("degrees", "radians"),
+    )
+    wrap: bool = options.switch("for clusters in a periodic box, wrap far points into it")

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from mpimine.apply.applier import Applier
+from mpimine.clustering.new_points import options_for_new_points, read_new_points
 from mpimine.errors import UserError, listed
 from mpimine.io.sampling import sampled
 from mpimine.job import Rows
@@ -18,21 +19,21 @@ NUMBER_BYTES = 8  # of a row's number, and of its label
 
 
 class PointApplier(Applier):
-    """A subclass says how its model reads and labels."""
+    """A subclass says how its model labels."""
 
-    takes = ("keep", "missing")
+    takes = ("keep", "missing", "angles", "wrap")
     new_bytes: float  # after `output_bytes`: of all ranks' new points and their labels
 
-    @abstractmethod
     def read(self, source: Any, options: PointOptions) -> Points:
         """This rank's new points, with the coordinates that `require_width` lets through."""
+        return read_new_points(self.team, self.model, source, options, self.require_width)
 
     @abstractmethod
     def label(self, points: Points) -> Long:
         """A label, or -1, for each of their rows."""
 
     def rows(self, source: Any) -> Rows:
-        points = self.read(source, PointOptions.among(asdict(self.options)))
+        points = self.read(source, options_for_new_points(self.model, asdict(self.options)))
         labels = self.label(points)
         self._numbering = points.table.numbering
         self._labelled = count_where(lambda some: some >= 0, labels)
@@ -41,7 +42,7 @@ class PointApplier(Applier):
 
     def output_bytes(self, source: Any) -> float:
         with sampled(self.team) as sample:
-            points = self.read(source, PointOptions.among(asdict(self.options)))
+            points = self.read(source, options_for_new_points(self.model, asdict(self.options)))
         rows = points.table.numbering.total
         self.new_bytes = (self.team.sum(points.nbytes) + rows * NUMBER_BYTES) * sample.scale
         kept = self.team.sum(sum(cells.nbytes for cells in points.kept.values()))

@@ -4,11 +4,14 @@ from abc import ABC, abstractmethod
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
+from mpimine.clustering.new_points import options_for_new_points
 from mpimine.clustering.result import Clustering
 from mpimine.errors import UserError
 from mpimine.estimates import Estimate
 from mpimine.estimator import Estimator
+from mpimine.io.files import paths_in
 from mpimine.parallel.team import Team
+from mpimine.spatial.options import PointOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,6 +58,12 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
     @abstractmethod
     def _adopt(self, result: ResultT) -> Self:
         """Set `result_`, and the other attributes of a fitted estimator."""
+
+    def _options_for_new(self, team: Team, X: Any, keywords: dict[str, Any]) -> PointOptions:
+        """From the keywords of `predict`. Collective."""
+        options = options_for_new_points(self.result_, keywords | {"missing": self.missing})
+        team.require_same(path=paths_in(X), **vars(options))
+        return options
 
     def _refuse_estimate(self) -> None:
         if self.estimate:

@@ -1,7 +1,6 @@
 """The DBSCAN job as an estimator."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import timedelta
 from functools import cached_property
 from os import PathLike
@@ -30,7 +29,6 @@ from mpimine.parallel.team import Team
 from mpimine.parallel.workspace import UNLIMITED, Workspace
 from mpimine.running import check_side_files, side_files
 from mpimine.spatial.aliases import metric_meant, warn_of_tuning
-from mpimine.spatial.options import PointOptions
 
 LOADED_ON_USE = ("labels_", "core_sample_indices_", "components_", "sweep_labels_")
 
@@ -229,6 +227,8 @@ class DBSCAN(Clusterer[Clusters]):
         self,
         X: Any,
         *,
+        angles: str | None = None,
+        wrap: bool = False,
         where: str | Sequence[str] = (),
         dataset: str | None = None,
         header: bool = False,
@@ -251,6 +251,10 @@ class DBSCAN(Clusterer[Clusters]):
         ----------
         X : path, list of paths, array of shape (rows, columns) or data frame
             Columns match by name. Without names, they lie as in `fit`, or are just the coordinates.
+        angles : {'degrees', 'radians'}, default=None
+            The unit of these points under haversine; by default, that of the fitted ones.
+        wrap : bool, default=False
+            Wrap these points into the periodic box, however far outside they lie.
         {options}
 
         Returns
@@ -261,9 +265,8 @@ class DBSCAN(Clusterer[Clusters]):
         keywords = locals()
         self._require_fitted()
         with Team(self.result_.comm) as team:
-            reading = agreed_options(team, ReadOptions, X, keywords)
+            options = self._options_for_new(team, X, keywords)
             team.workspace = Workspace(room=self._room, scratch=self._scratch)
-            options = PointOptions(**asdict(reading), missing=self.missing)
             points = self._model.read(team, checked_input(X), options, self._require_width)
             return whole(self._model.label(team, points))
 

@@ -44,9 +44,7 @@ def run_dbscan(
         give_back_memory()
         scaling = Scaling.of(team, points.coordinates) if options.standardize else None
         space = Space.of(asdict(options), scaling)
-        groups = list(map(points.cells, points.roles.groups))
-        numbers = group_numbers(team, groups) if groups else None
-        del groups
+        numbers = group_numbers(team, points) if points.roles.groups else None
         cloud = Cloud(mapped(space.embed, points.coordinates), numbers, points.times)
         weights = _core_weights(team, points, options)
         time_eps = microseconds_in(options.time_eps)

@@ -1,30 +1,29 @@
 """A result as a model: it labels new points as if they were border points."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mpimine.arrays import Array, spans
+from mpimine.clustering.new_points import read_new_points
 from mpimine.dbscan.options import microseconds_in
 from mpimine.dbscan.predict import Labeller
 from mpimine.dbscan.result import CORE, Clusters, Cores
 from mpimine.errors import UserError
 from mpimine.io.diagnostics.times import TimeSpelling
-from mpimine.io.sources import open_table
+from mpimine.io.table import Table
 from mpimine.parallel.slabs import slab
 from mpimine.parallel.tape import Growing, Long, mapped, window
 from mpimine.parallel.team import Team
 from mpimine.parallel.workspace import give_back_memory
 from mpimine.showing import size_of
-from mpimine.spatial.axes import Roles, matching_axes
-from mpimine.spatial.carried import as_text_column, chosen
+from mpimine.spatial.axes import Roles
+from mpimine.spatial.carried import chosen
 from mpimine.spatial.cloud import Cloud
-from mpimine.spatial.groups import group_numbers
 from mpimine.spatial.options import PointOptions
-from mpimine.spatial.points import Points, read_columns
+from mpimine.spatial.points import Points
 from mpimine.spatial.space import Space
 
 TURN_VALUES = 1 << 22  # the coordinates of new points that a rank sends out at once
@@ -78,17 +77,15 @@ class Model:
     ) -> Points:
         """New points. `require_width` may refuse the number of coordinates that were found."""
         result, given = self._result, self._result.parameters
-        options = replace(options, metric=given["metric"], standardize=bool(result.scaling))
         team.model_time_spellings = _time_spellings(result)
-        table = open_table(team, source, options)
-        roles = Roles(
-            kept=table.find_all(options.keep, "--keep"),
-            groups=[table.find(name, "the model's --group-by") for name in self._cores.groups],
-            time=table.find_all(given.get("time"), "the model's --time"),
-        )
-        axes = matching_axes(table, result.axes, roles.all())
-        require_width(len(axes.names))
-        return read_columns(team, table, axes, roles, options, may_spill=True)
+
+        def roles_in(table: Table) -> Roles:
+            return Roles(
+                groups=[table.find(name, "the model's --group-by") for name in self._cores.groups],
+                time=table.find_all(given.get("time"), "the model's --time"),
+            )
+
+        return read_new_points(team, result, source, options, require_width, roles_in)
 
     def label(self, team: Team, points: Points) -> Long:
         """For each row, the lowest label among the core points that are its neighbours, or -1."""
@@ -115,14 +112,16 @@ class Model:
         return slice(own.start, own.stop)
 
     def _groups(self, team: Team, points: Points) -> tuple[Long | None, Long | None]:
-        """The group numbers of the core points and of the new ones, which match as text."""
-        fitted = [window(cells, self._share(team)) for cells in self._cores.groups.values()]
+        """The group numbers of the core points and of the new ones."""
+        share, own, given = self._share(team), self._result.stated, points.table.options
+        fitted = {name: window(cells, share) for name, cells in self._cores.groups.items()}
         if not fitted:
             return None, None
-        new = map(points.cells, points.roles.groups)
-        numbers = group_numbers(team, list(map(as_text_column, fitted, new)))
-        cores = len(fitted[0])
-        return window(numbers, slice(cores)), window(numbers, slice(cores, None))
+        from mpimine.spatial.new_groups import matching_groups
+
+        spelling = given.spelling or own["spelling"]
+        date_format = given.date_format or own.get("date_format")
+        return matching_groups(team, fitted, points, spelling, date_format)
 
     def _labellers(self, team: Team, space: Space, groups: Long | None) -> Iterator[Labeller]:
         """One for each turn. An only one is kept, but for groups, which are numbered anew."""

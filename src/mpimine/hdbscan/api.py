@@ -1,7 +1,6 @@
 """The HDBSCAN job as an estimator."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
@@ -12,6 +11,7 @@ from mpi4py import MPI
 from mpimine.arrays import Array
 from mpimine.calls import agreed_options, takes
 from mpimine.clustering.estimator import Clusterer
+from mpimine.clustering.new_points import read_new_points
 from mpimine.errors import UserError
 from mpimine.estimates import Estimate
 from mpimine.estimator import checked_input
@@ -28,7 +28,6 @@ from mpimine.parallel.tape import whole
 from mpimine.parallel.team import Team
 from mpimine.running import check_side_files, run_job, side_files
 from mpimine.spatial.members import Members
-from mpimine.spatial.options import PointOptions
 from mpimine.spatial.space import Space
 
 if TYPE_CHECKING:
@@ -227,6 +226,8 @@ class HDBSCAN(Clusterer[NestedClusters]):
         self,
         X: Any,
         *,
+        angles: str | None = None,
+        wrap: bool = False,
         where: str | Sequence[str] = (),
         dataset: str | None = None,
         header: bool = False,
@@ -249,6 +250,10 @@ class HDBSCAN(Clusterer[NestedClusters]):
         ----------
         X : path, list of paths, array of shape (rows, columns) or data frame
             Columns match by name. Without names, they lie as in `fit`, or are just the coordinates.
+        angles : {'degrees', 'radians'}, default=None
+            The unit of these points under haversine; by default, that of the fitted ones.
+        wrap : bool, default=False
+            Wrap these points into the periodic box, however far outside they lie.
         {options}
 
         Returns
@@ -259,12 +264,13 @@ class HDBSCAN(Clusterer[NestedClusters]):
         keywords = locals()
         self._require_fitted()
         with Team(self.result_.comm) as team:
-            reading = agreed_options(team, ReadOptions, X, keywords)
-            options = PointOptions(**asdict(reading), missing=self.missing)
+            options = self._options_for_new(team, X, keywords)
             if team.max(self.result_ not in _LABELLERS):
                 _LABELLERS[self.result_] = Labeller(team, self.result_)
             labeller = _LABELLERS[self.result_]
-            points = labeller.read(team, checked_input(X), options, self._require_width)
+            points = read_new_points(
+                team, self.result_, checked_input(X), options, self._require_width
+            )
             return whole(labeller.label(team, points))
 
     def condensed_tree(self) -> "pd.DataFrame":

@@ -1,14 +1,11 @@
 """`apply` for a saved HDBSCAN model. predict.py has the rule."""
 
-from typing import Any
-
 from mpimine.apply.options import ApplyOptions
 from mpimine.clustering.applying import PointApplier
 from mpimine.hdbscan.predict import Labeller
 from mpimine.hdbscan.result import NestedClusters
 from mpimine.parallel.tape import Long
 from mpimine.parallel.team import Team
-from mpimine.spatial.options import PointOptions
 from mpimine.spatial.points import Points
 
 
@@ -18,9 +15,6 @@ class NearestApplier(PointApplier):
     def __init__(self, team: Team, model: NestedClusters, options: ApplyOptions) -> None:
         super().__init__(team, model, options)
         self._labeller = Labeller(team, model)
-
-    def read(self, source: Any, options: PointOptions) -> Points:
-        return self._labeller.read(self.team, source, options, self.require_width)
 
     def label(self, points: Points) -> Long:
         return self._labeller.label(self.team, points)

@@ -5,9 +5,7 @@ last. It is noise all the same if it is too sparse for that cluster: if its own 
 its distance to that point, is not below the level at which the cluster was born.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -20,18 +18,15 @@ from mpimine.hdbscan.by_trees import batch_for, merge_totals
 from mpimine.hdbscan.engine import place
 from mpimine.hdbscan.levels import levels_of
 from mpimine.hdbscan.result import NestedClusters
-from mpimine.io.sources import open_table
 from mpimine.parallel.shuffle import Route
 from mpimine.parallel.slabs import slab
 from mpimine.parallel.tape import Growing, Long
 from mpimine.parallel.team import Team
 from mpimine.spatial._nearest import gaps_to_boxes
 from mpimine.spatial._tree import Tree
-from mpimine.spatial.axes import Roles, matching_axes
 from mpimine.spatial.ball import Ball
-from mpimine.spatial.options import PointOptions
 from mpimine.spatial.parts import tree_of
-from mpimine.spatial.points import Points, read_columns
+from mpimine.spatial.points import Points
 from mpimine.spatial.space import Space
 
 NO_TAG = np.iinfo(np.int64).max
@@ -46,8 +41,7 @@ class Labeller:
                 "this result was saved without its points; run the job with --save-model"
             )
         self._space = Space.of(result.parameters, result.scaling)
-        self._axes, self._reaches = result.axes, np.append(result.selection.reaches, 0)
-        self._given = {"metric": result.parameters["metric"], "standardize": bool(result.scaling)}
+        self._reaches = np.append(result.selection.reaches, 0)
         self._k = max(result.parameters["min_samples"] - 1, 1)  # the new point counts itself
         self._noise = len(result.selection)
         points, labels = result.model.coordinates, result.labels[result.last_clusters >= 0]
@@ -58,17 +52,6 @@ class Labeller:
         tags = placement.send(np.where(labels < 0, self._noise, labels))
         kind = _ByProducts if are_products_quicker(team, tree, self._ball, self._k) else _ByTrees
         self._index = kind(team, tree, self._ball, self._k, tags)
-
-    def read(
-        self, team: Team, source: Any, options: PointOptions, require_width: Callable[[int], None]
-    ) -> Points:
-        """New points. `require_width` may refuse the number of coordinates that were found."""
-        options = replace(options, **self._given)
-        table = open_table(team, source, options)
-        roles = Roles(kept=table.find_all(options.keep, "--keep"))
-        axes = matching_axes(table, self._axes, roles.all())
-        require_width(len(axes.names))
-        return read_columns(team, table, axes, roles, options, may_spill=True)
 
     def label(self, team: Team, points: Points) -> Long:
         """For each of this rank's rows, a label or -1. Collective."""

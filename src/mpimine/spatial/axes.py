@@ -70,7 +70,9 @@ def choose_axes(team: Team, table: Table, options: PointOptions, others: Collect
     return Axes.at(table, axes)
 
 
-def matching_axes(table: Table, fitted: Axes, others: Collection[int]) -> Axes:
+def matching_axes(
+    table: Table, fitted: Axes, others: Collection[int], metric: str | None, takes_row_labels: bool
+) -> Axes:
     """The columns of new points that stand for the fitted ones.
 
     They match by name if both have names. Otherwise the new points are laid out as the fitted input
@@ -79,7 +81,9 @@ def matching_axes(table: Table, fitted: Axes, others: Collection[int]) -> Axes:
     if _are_names(fitted.names) and _are_names(table.names):
         why = "the model's coordinates"
         return Axes.at(table, [table.find(name, why) for name in fitted.names])
-    spare = table.coordinates or _all_but(table, others)
+    if metric == "haversine" and (degrees := _named_degrees(table)):
+        return Axes.at(table, _latitude_first(table, degrees))
+    spare = table.coordinates or (_all_but if takes_row_labels else _spare)(table, others)
     if len(table.names) == fitted.width and set(fitted.positions) <= set(spare):
         return Axes.at(table, fitted.positions)
     return Axes.at(table, spare)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,7 @@ class Points:
     carried: dict[int, Long]  # (rows,) for each of `roles.carried()`
     is_point: Long | None  # (rows,), or None if all are
     is_filtered: Long | None  # (rows,), or None without --where
+    respelled: dict[int, Long] = field(default_factory=dict)  # `cells`, with spellings merged
 
     @property
     def nbytes(self) -> int:
@@ -66,6 +67,8 @@ class Points:
 
     def cells(self, column: int) -> Long:
         """A carried column's cell for each point. One of the --missing-words is missing."""
+        if column in self.respelled:
+            return self.respelled[column]
         cells, words = chosen(self.carried[column], self.is_point), self.table.missing_words
         return mapped(words.nulled, cells) if words else cells
 
