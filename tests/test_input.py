@@ -158,7 +158,7 @@ def test_tables_as_people_save_them(on_ranks, file_of, ranks, content, options):
         ("x\ty\n1,234\t2\n", "1,234 may mark decimals or thousands.* decimal"),
         ("x;y\n1,5;2\n1.5;2\n", "both as 1.5 and as 1,5"),
         ("x,y\n1,2,3\n4,5,6\n", "line 2 .* 3 cells"),
-        ("x;y\n1\N{NO-BREAK SPACE}234,5;2\n", "groups of thousands.* decimal"),
+        ("x;y\n1.234.567;2\n", "groups of thousands.* decimal"),
         ("x,x\n1,2\n", "two columns called 'x'"),
         ("x,y\n1,2\né,3\n".encode("cp1252"), "not utf-8 text at line 3.* encoding"),
         (gzip.compress(b"x,y\n" + b"1,2\n" * 999, mtime=0)[:-9], "cut short"),
