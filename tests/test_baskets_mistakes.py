@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import warnings
 
 import pandas as pd
 import pytest
@@ -10,7 +9,6 @@ from basket_reading import mined, streamed
 
 from mpimine import UserError
 from mpimine.baskets.scheme import ItemScheme
-from mpimine.itemsets import frequent_itemsets
 
 BASKETS = [["jam", "tea"], ["tea"], ["figs", "jam", "oats"], ["oats", "tea"]] * 2
 LONG = "order,item,shop\n1,tea,a\n1,jam,a\n2,tea,b\n"
@@ -168,13 +166,3 @@ def test_new_rows_need_the_context_of_the_model_and_its_numbers(on_ranks):
         streamed(on_ranks, 2, frame, scheme)
     with pytest.raises(UserError, match="was cut into bins, but holds 'big'"):
         streamed(on_ranks, 2, frame.assign(area="big"), scheme)
-
-
-def warnings_for_all_baskets(comm):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        frequent_itemsets(BASKETS, min_count=1, comm=comm)
-    return " ".join(str(warning.message) for warning in caught)
-
-
-def test_the_same_baskets_on_every_rank_get_a_warning(on_ranks):
-    assert "all 3 ranks passed the same 8 rows" in on_ranks(3, warnings_for_all_baskets)[0]

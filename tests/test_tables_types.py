@@ -141,8 +141,12 @@ def test_a_lazy_frame_is_read(on_ranks):
 
 
 @pytest.mark.parametrize("data", [np.array(VECTORS), pd.DataFrame({"a": list("abcd")})])
-def test_the_same_rows_on_every_rank_get_a_warning(on_ranks, data):
-    assert "each row counts 3 times" in read(on_ranks, data, 3).warnings
+def test_the_same_rows_on_every_rank_are_ambiguous(on_ranks, data):
+    with pytest.raises(UserError, match=r"(?s)all 3 ranks.*replicated=True.*replicated=False"):
+        read(on_ranks, data, 3)
+    once = read(on_ranks, data, 1).rows
+    assert read(on_ranks, data, 3, replicated=True).rows == once
+    assert read(on_ranks, data, 3, replicated=False).rows == once * 3
     assert not read(on_ranks, data, 1).warnings
     assert not read(on_ranks, partial(every_other, data), 2).warnings
 

@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from mpimine import UserError
 from mpimine.parallel import machine
 from mpimine.parallel.budget import open_workspace
+from mpimine.parallel.launch import ranks_on_host
 from mpimine.parallel.options import MemoryOptions
 from mpimine.parallel.spill import Piles
 from mpimine.parallel.team import Team
@@ -88,12 +90,23 @@ def budget_of(comm, variables, options):
 @pytest.mark.parametrize(
     ("variables", "mebibytes"),
     [
-        ({"SLURM_MEM_PER_NODE": "900"}, 300),
+        ({"SLURM_MEM_PER_NODE": "1200"}, 300),
         ({"SLURM_MEM_PER_CPU": "200", "SLURM_CPUS_PER_TASK": "2"}, 400),
     ],
 )
 def test_the_default_is_a_ranks_share_of_slurms_limit(on_ranks, variables, mebibytes):
-    assert on_ranks(3, budget_of, variables, {}) == [mebibytes << 20] * 3
+    for ranks in (1, 3, 4):  # of a world of 4, whose other ranks need their shares too
+        assert on_ranks(ranks, budget_of, variables, {}) == [mebibytes << 20] * ranks
+
+
+def ranks_under_slurm(_):
+    told = {"SLURM_STEP_TASKS_PER_NODE": "1(x2),3", "SLURM_NODEID": "2"}
+    with patch.dict(os.environ, told, clear=True):
+        return ranks_on_host()
+
+
+def test_slurm_tells_how_many_ranks_share_a_host(on_ranks):
+    assert on_ranks(1, ranks_under_slurm) == [3]
 
 
 @pytest.mark.parametrize(
@@ -106,7 +119,7 @@ def test_the_default_is_a_ranks_share_of_slurms_limit(on_ranks, variables, mebib
 def test_the_default_is_a_ranks_share_of_a_cgroup_above_it(on_ranks, tmp_path, line, file):
     (tmp_path / "own").write_text(f"5:cpu:/other\n{line}\n")
     (tmp_path / file).parent.mkdir(parents=True)
-    (tmp_path / file).write_text(f"{600 << 20}\n")
+    (tmp_path / file).write_text(f"{1200 << 20}\n")
     places = {
         "parallel.machine.CGROUPS": tmp_path,
         "parallel.machine.OWN_CGROUPS": tmp_path / "own",

@@ -89,6 +89,8 @@ def run_call(job: Job[OptionsT, ResultT], source: Any, keywords: Mapping[str, An
     """Run a job for a function, whose `locals()` hold `comm` and the options. Collective."""
     with Team(keywords["comm"]) as team:
         options = agreed_options(team, job.options, source, keywords)
+        if paths_in(source):
+            options.warn_if_given(team, ["replicated"], "all ranks read a file together, once")
         check_side_files(team, job, options, paths_in(source))
         result = run_job(team, job, source, options)
         if isinstance(result, Estimate):

@@ -26,6 +26,7 @@ class Estimator(Portable):
 
     kind: ClassVar[str]  # "clusterer", "classifier" or "transformer"
     n_features_in_: int
+    replicated: bool | None = None  # for a pickle that lacks it
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name. None is an estimator, so `deep` changes nothing."""

@@ -66,10 +66,11 @@ class Applied(Result):
             yield block
 
     def to_pandas(self) -> "pd.DataFrame":
-        """All rows on rank 0, and none elsewhere. Collective."""
+        """All rows on rank 0, and none elsewhere; with `replicated=True`, on all. Collective."""
         with Team(self.comm) as team:
             own = pa.concat_tables(map(decoded, self.blocks()))
-            return pa.concat_tables(gather(team, own) or [own[:0]]).to_pandas()
+            rows = pa.concat_tables(gather(team, own) or [own[:0]])
+            return (team.broadcast(rows) if self.parameters.get("replicated") else rows).to_pandas()
 
 
 def decoded(block: pa.Table) -> pa.Table:

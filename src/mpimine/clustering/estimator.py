@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 ResultT = TypeVar("ResultT", bound=Clustering)
 
 # Of a loaded result's parameters: a new fit mustn't write over that file, and may run elsewhere.
-NOT_RESTORED = {"clusters", "memory", "scratch"}
+NOT_RESTORED = {"clusters", "memory", "scratch", "replicated"}
 
 
 class Clusterer(Estimator, Generic[ResultT], ABC):
@@ -59,8 +59,16 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
     def _adopt(self, result: ResultT) -> Self:
         """Set `result_`, and the other attributes of a fitted estimator."""
 
+    def _for_fit(self, reading: dict[str, Any], parameters: dict[str, Any]) -> dict[str, Any]:
+        """All keywords of a fit. Its own `replicated` overrules the estimator's."""
+        replicated = self.replicated if reading["replicated"] is None else reading["replicated"]
+        return reading | parameters | {"replicated": replicated}
+
     def _options_for_new(self, team: Team, X: Any, keywords: dict[str, Any]) -> PointOptions:
         """From the keywords of `predict`. Collective."""
+        if keywords["replicated"] is None:
+            # A rank gets labels for the rows that it passes, even if all pass the same.
+            keywords = keywords | {"replicated": bool(self.replicated and paths_in(X))}
         options = options_for_new_points(self.result_, keywords | {"missing": self.missing})
         team.require_same(path=paths_in(X), **vars(options))
         return options

@@ -47,6 +47,7 @@ class ReductSelector(Learner):
         missing: str = "value",
         discretize: str | None = None,
         bins: int | None = None,
+        replicated: bool | None = None,
         comm: MPI.Comm | None = None,
     ) -> None:
         self.criterion = criterion
@@ -54,6 +55,7 @@ class ReductSelector(Learner):
         self.missing = missing
         self.discretize = discretize
         self.bins = bins
+        self.replicated = replicated
         self.comm = comm
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -24,6 +24,7 @@ from mpimine.io.files import paths_in
 from mpimine.io.options import ReadOptions
 from mpimine.io.table import ColumnNames
 from mpimine.parallel.budget import open_workspace
+from mpimine.parallel.gather import all_rows
 from mpimine.parallel.tape import whole
 from mpimine.parallel.team import Team
 from mpimine.parallel.workspace import UNLIMITED, Workspace
@@ -38,7 +39,8 @@ class DBSCAN(Clusterer[Clusters]):
     """Density-based clustering, with scikit-learn's labels and conventions.
 
     Every method that takes or gives points is collective: each rank passes its own rows, or all
-    pass one path. With `eps=None` and `suggest_eps=True`, the suggested eps is used.
+    pass one path. With `replicated=True`, all pass the same rows, and each gets all the labels.
+    With `eps=None` and `suggest_eps=True`, the suggested eps is used.
 
     What doesn't fit in `memory` stays in scratch, from where `save` streams it. An attribute that
     is an array is loaded when it is first used.
@@ -120,6 +122,7 @@ class DBSCAN(Clusterer[Clusters]):
         algorithm: str = "auto",
         leaf_size: int = 30,
         n_jobs: int | None = None,
+        replicated: bool | None = None,
         comm: MPI.Comm | None = None,
     ) -> None:
         self.eps = eps
@@ -149,6 +152,7 @@ class DBSCAN(Clusterer[Clusters]):
         self.algorithm = algorithm
         self.leaf_size = leaf_size
         self.n_jobs = n_jobs
+        self.replicated = replicated
         self.comm = comm
 
     @takes(ReadOptions)
@@ -268,14 +272,15 @@ class DBSCAN(Clusterer[Clusters]):
             options = self._options_for_new(team, X, keywords)
             team.workspace = Workspace(room=self._room, scratch=self._scratch)
             points = self._model.read(team, checked_input(X), options, self._require_width)
-            return whole(self._model.label(team, points))
+            labels = whole(self._model.label(team, points))
+            return all_rows(team, labels) if options.replicated else labels
 
     def _fit(self, X: Any, sample_weight: Any, reading: dict[str, Any]) -> Self:
         with Team(self.comm) as team:
             given = self.get_params()
             warn_of_tuning(team, given)
             given |= {"metric": metric_meant(team, given), "save_cores": True}
-            options = agreed_options(team, DbscanOptions, X, reading | given)
+            options = agreed_options(team, DbscanOptions, X, self._for_fit(reading, given))
             if sample_weight is not None and options.given(["weight", "mass"]):
                 raise UserError("give either `weight` or `sample_weight`, or else `mass`")
             check_side_files(team, JOB, options, paths_in(X))
@@ -289,7 +294,21 @@ class DBSCAN(Clusterer[Clusters]):
             result.time_spellings = team.time_spellings
             self._room, self._scratch = team.workspace.room, options.scratch
             with side_files(team, JOB, options, result):
-                return self._adopt(result)
+                self._adopt(result)
+            if options.replicated:
+                self._gather_attributes(team)
+            return self
+
+    def _gather_attributes(self, team: Team) -> None:
+        """Let them cover all ranks' rows."""
+        sweep = {eps: all_rows(team, labels) for eps, labels in self.sweep_labels_.items()}
+        assert self.components_ is not None
+        vars(self).update(
+            labels_=next(iter(sweep.values())),
+            sweep_labels_=sweep,
+            core_sample_indices_=all_rows(team, self.core_sample_indices_ + self.result_.first_row),
+            components_=all_rows(team, self.components_),
+        )
 
     def _adopt(self, result: Clusters) -> Self:
         self.result_ = result

@@ -24,6 +24,7 @@ from mpimine.hdbscan.reusing import is_model
 from mpimine.io.files import paths_in
 from mpimine.io.options import ReadOptions
 from mpimine.io.table import ColumnNames
+from mpimine.parallel.gather import all_rows
 from mpimine.parallel.tape import whole
 from mpimine.parallel.team import Team
 from mpimine.running import check_side_files, run_job, side_files
@@ -42,7 +43,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
     """Hierarchical density-based clustering, with one answer whatever the order of the rows.
 
     Every method that takes or gives points is collective: each rank passes its own rows, or all
-    pass one path.
+    pass one path. With `replicated=True`, all pass the same rows, and each gets all the labels.
 
     Parameters
     ----------
@@ -122,6 +123,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
         leaf_size: int = 40,
         n_jobs: int | None = None,
         copy: bool = False,
+        replicated: bool | None = None,
         comm: MPI.Comm | None = None,
     ) -> None:
         self.min_cluster_size = min_cluster_size
@@ -152,6 +154,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
         self.leaf_size = leaf_size
         self.n_jobs = n_jobs
         self.copy = copy
+        self.replicated = replicated
         self.comm = comm
 
     @takes(ReadOptions)
@@ -271,7 +274,8 @@ class HDBSCAN(Clusterer[NestedClusters]):
             points = read_new_points(
                 team, self.result_, checked_input(X), options, self._require_width
             )
-            return whole(labeller.label(team, points))
+            labels = whole(labeller.label(team, points))
+            return all_rows(team, labels) if options.replicated else labels
 
     def condensed_tree(self) -> "pd.DataFrame":
         """A row for each cluster of the tree, the root first. All ranks have all of it.
@@ -293,7 +297,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
             given = as_options(team, self.get_params()) | {"save_model": True}
             if given["metric"] == "euclidean" and is_model(team, X):
                 given["metric"] = None  # the default, which gives way to the model's own
-            options = agreed_options(team, HdbscanOptions, X, reading | given)
+            options = agreed_options(team, HdbscanOptions, X, self._for_fit(reading, given))
             team.require_same(store_centers=self.store_centers)
             if isinstance(X, np.ndarray) and X.ndim == 1 and not X.dtype.names:
                 raise UserError("X is flat. Reshape your data: `X[:, None]` is points on a line")
@@ -306,7 +310,11 @@ class HDBSCAN(Clusterer[NestedClusters]):
             if self.store_centers:
                 self.centroids_ = _centroids(team, result)
             with side_files(team, JOB, options, result):
-                return self._adopt(result)
+                self._adopt(result)
+            if options.replicated:
+                for name in ("labels_", "probabilities_", "outlier_scores_"):
+                    setattr(self, name, all_rows(team, getattr(self, name)))
+            return self
 
     def _adopt(self, result: NestedClusters) -> Self:
         self.result_ = result

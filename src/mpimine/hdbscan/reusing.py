@@ -25,7 +25,7 @@ from mpimine.spatial.points import Points
 
 # All other options are the model's own.
 FREE = {field.name for kind in (SelectionOptions, MemoryOptions) for field in fields(kind)}
-FREE |= {"clusters", "save_model"}
+FREE |= {"clusters", "save_model", "replicated"}
 
 
 def saved_at(team: Team, source: Any) -> Path | None:
@@ -85,7 +85,7 @@ def points_of(team: Team, earlier: NestedClusters) -> Points:
     columns = earlier.kept or {"label": earlier.labels}  # a table needs one
     is_point = earlier.last_clusters >= 0
     return Points(
-        open_table(team, columns, spelling if names else ReadOptions()),
+        open_table(team, columns, replace(spelling if names else ReadOptions(), replicated=False)),
         earlier.axes,
         Roles(kept=list(range(len(names)))),
         coordinates=earlier.model.coordinates,

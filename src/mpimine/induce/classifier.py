@@ -56,6 +56,7 @@ class RuleClassifier(Learner):
         missing: str = "value",
         discretize: str | None = None,
         bins: int | None = None,
+        replicated: bool | None = None,
         comm: MPI.Comm | None = None,
     ) -> None:
         self.min_precision = min_precision
@@ -63,6 +64,7 @@ class RuleClassifier(Learner):
         self.missing = missing
         self.discretize = discretize
         self.bins = bins
+        self.replicated = replicated
         self.comm = comm
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

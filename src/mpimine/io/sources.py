@@ -26,7 +26,7 @@ def open_table(team: Team, source: Any, options: ReadOptions, lists: bool = Fals
 
     warn_of_text_options(team, options, "data in memory")
     options.warn_if_given(team, ["dataset", "encoding"], "the data is in memory")
-    return _table(team, MemoryReader(team, source), [], options, lists)
+    return _table(team, MemoryReader(team, source, options.replicated), [], options, lists)
 
 
 def table_in(

@@ -3,8 +3,11 @@
 import socket
 from collections import Counter
 
+from mpi4py import MPI
+
 from mpimine.errors import UserError
 from mpimine.parallel import machine
+from mpimine.parallel.launch import ranks_on_host
 from mpimine.parallel.options import MemoryOptions
 from mpimine.parallel.spill import ScratchFile
 from mpimine.parallel.team import Team
@@ -19,10 +22,12 @@ SAFE_SHARE = 0.92  # of the budget, since the plans count arrays and not the all
 
 def open_workspace(team: Team, options: MemoryOptions) -> None:
     """Give the team the workspace that the options and the machine allow. Collective."""
-    host = socket.gethostname()
-    everyone = team.allgather((host, machine.memory_limits(), machine.usage().resident))
-    budget = options.memory or _smallest_share([(host, limits) for host, limits, _ in everyone])
-    start = max(resident for _, _, resident in everyone)
+    # Ranks outside a split communicator need their shares of the host too.
+    neighbours = ranks_on_host() if team.size < MPI.COMM_WORLD.size else 1
+    own = socket.gethostname(), neighbours, machine.memory_limits()
+    everyone = team.allgather((own, machine.usage().resident))
+    budget = options.memory or _smallest_share([limits for limits, _ in everyone])
+    start = max(resident for _, resident in everyone)
     overhead = start + RESERVE_BYTES
     room = int(budget * SAFE_SHARE) - overhead
     if options.memory and room < LEAST_ROOM_BYTES:
@@ -51,11 +56,12 @@ def spilled_bytes(team: Team, options: MemoryOptions) -> int:
     return total
 
 
-def _smallest_share(limits_by_rank: list[tuple[str, dict[str, int]]]) -> int:
-    sharers = Counter((host, name) for host, limits in limits_by_rank for name in limits)
+def _smallest_share(by_rank: list[tuple[str, int, dict[str, int]]]) -> int:
+    """Each rank gives its host, the fewest ranks that share that, and its limits."""
+    sharers = Counter((host, name) for host, _, limits in by_rank for name in limits)
     return min(
-        limit // sharers[host, name]
-        for host, limits in limits_by_rank
+        limit // max(sharers[host, name], 1 if machine.is_own_limit(name) else neighbours)
+        for host, neighbours, limits in by_rank
         for name, limit in limits.items()
     )
 

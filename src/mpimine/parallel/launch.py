@@ -1,6 +1,7 @@
 """How this job was started, and where its ranks run."""
 
 import os
+import re
 import socket
 from typing import Any, NamedTuple
 
@@ -25,6 +26,14 @@ SIZELESS_LAUNCHERS = [
     ("Cray's aprun", "ALPS_APP_PE", ""),
     ("a PMIx launcher", "PMIX_RANK", ""),
 ]
+# The variables for the number of the job's processes on this host.
+HOST_SIZES = (
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "MV2_COMM_WORLD_LOCAL_SIZE",
+    "MPI_LOCALNRANKS",
+    "JSM_NAMESPACE_LOCAL_SIZE",
+    "PALS_LOCAL_SIZE",
+)
 
 
 class Launch(NamedTuple):
@@ -47,6 +56,20 @@ def launcher() -> Launch | None:
                 return Launch(neighbours, name, number, True)
             return Launch(rank, name, number - 1, number > 0)
     return None
+
+
+def ranks_on_host() -> int:
+    """How many of the world's ranks share this host. Not collective, so the launcher must tell.
+
+    Where it doesn't, a host is taken to have as many as it has cores.
+    """
+    told = next(filter(None, map(_number_in, HOST_SIZES)), None)
+    # SLURM lists each host's tasks, with 4(x2),3 for 4,4,3.
+    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", os.environ.get("SLURM_STEP_TASKS_PER_NODE", ""))
+    tasks = [int(count) for count, hosts in runs for _ in range(int(hosts or 1))]
+    if not told and (host := _number_in("SLURM_NODEID") or 0) < len(tasks):
+        told = tasks[host]
+    return min(told or os.cpu_count() or 1, MPI.COMM_WORLD.size)
 
 
 def _number_in(variable: str) -> int | None:

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import re
 import resource
 import sys
 from collections.abc import Iterator
@@ -46,6 +47,11 @@ def memory_limits() -> dict[str, int]:
         if most != resource.RLIM_INFINITY:  # it counts pages that aren't resident too
             limits[f"ulimit {kind}, {own}"] = now.resident + most - used
     return limits
+
+
+def is_own_limit(name: str) -> bool:
+    """Whether that limit is on this process alone, as the cgroup of a SLURM task is."""
+    return bool(re.search(r"(process |/task_)\d+$", name))
 
 
 def _slurm_number(variable: str) -> int:

@@ -160,7 +160,9 @@ def read_columns(
 
     is_point = gathered.is_point.finish() if gathered.points < rows else None
     if roles.weight is None:
-        weights = _given_weights(team, sample_weight, rows, is_point)
+        own = table.numbering.own if options.replicated else range(rows)
+        total = table.numbering.total if options.replicated else rows
+        weights = _given_weights(team, sample_weight, total, own, is_point)
     else:
         weights = gathered.weights.finish()
     points = Points(
@@ -178,13 +180,16 @@ def read_columns(
     return points
 
 
-def _given_weights(team: Team, given: Any, rows: int, is_point: Long | None) -> Long | None:
+def _given_weights(
+    team: Team, given: Any, rows: int, own: range, is_point: Long | None
+) -> Long | None:
+    """The `own` ones of the weights that this rank was given for some `rows`."""
     if not team.max(given is not None):
         return None
     with suppress(TypeError, ValueError):
         weights = np.asarray([] if given is None else given, float)
         if weights.shape in ((), (rows,)) and (np.isfinite(weights) & (weights >= 0)).all():
-            return chosen(np.array(np.broadcast_to(weights, rows)), is_point)
+            return chosen(np.array(np.broadcast_to(weights, rows)[own.start : own.stop]), is_point)
     raise UserError(
         f"sample_weight must have one finite number, not negative, for each of a rank's {rows} rows"
     )

@@ -12,7 +12,7 @@ from mpimine.baskets.parts import BATCH_BASKETS, Part, Source
 from mpimine.errors import UserError
 from mpimine.io.cells.missing import MissingWords
 from mpimine.io.options import ReadOptions
-from mpimine.io.tables.repeats import warn_if_repeated
+from mpimine.io.tables.repeats import own_baskets
 from mpimine.native.keys import Keys
 from mpimine.parallel.shuffle import fold
 from mpimine.parallel.team import Team
@@ -30,7 +30,7 @@ class MemorySource(Source):
         """`is_guess` says that the user named no layout."""
         super().__init__("the data")
         self._team = team
-        self._baskets = baskets
+        self._baskets = baskets = own_baskets(team, options.replicated, baskets)
         self._is_guess = is_guess
         self._no_items = MissingWords(options.missing_words).words | {""}
         self._objects: dict[str, Any] = {}
@@ -46,7 +46,7 @@ class MemorySource(Source):
 
     def parts(self, streaming: bool) -> Iterator[Part]:
         remaining = iter(self._baskets)
-        count, longest, sample = 0, 0, b""
+        longest = 0
         while baskets := list(map(_as_list, islice(remaining, BATCH_BASKETS))):
             lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
             codes, names = self._coded(list(chain.from_iterable(baskets)))
@@ -55,11 +55,8 @@ class MemorySource(Source):
             numbers[is_item] = self.numbers.of_names(
                 Keys.of_texts(names).take(is_item.nonzero()[0])
             )
-            count += len(baskets)
             longest = max(longest, lengths.max())
-            sample = sample or lengths.tobytes() + repr(sorted(names)[:PROBED_CELLS]).encode()
             yield Part(lengths, numbers[codes]).keeping(is_item[codes])
-        warn_if_repeated(self._team, count, sample)
         if self._is_guess:
             self._refuse_flags(longest)
 

@@ -1,4 +1,4 @@
-"""Tables that the caller already holds: each rank passes its own rows."""
+"""Tables that the caller already holds: each rank passes its own rows, or all the same."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,13 +11,11 @@ from mpimine.io.columns.reader import Reader
 from mpimine.io.columns.schema import Block, Schema, joined, rows_to_sample
 from mpimine.io.diagnostics.columns import row_label_columns
 from mpimine.io.tables.arrays import array_schema, block_of, column_of, rows_at_once, schema_of
-from mpimine.io.tables.repeats import warn_if_repeated
+from mpimine.io.tables.repeats import own_rows
 from mpimine.parallel.team import Team
 
 WHERE = "the data"
 FEWEST_BLOCK_ROWS = 1024
-SAMPLED_ROWS = 256  # with their columns, to tell one rank's rows from another's
-SAMPLED_COLUMNS = 64
 
 
 class MemoryReader(Reader):
@@ -25,8 +23,11 @@ class MemoryReader(Reader):
 
     rows: int
 
-    def __init__(self, team: Team, data: Any) -> None:
+    def __init__(self, team: Team, data: Any, replicated: bool | None) -> None:
         self._own = _Frame(data) if is_frame(data) else _Matrix(data)
+        share = own_rows(team, replicated, self._own.rows, self._own.columns_in)
+        if len(share) < self._own.rows:
+            self._own.keep(slice(share.start, share.stop))
         self.rows = self._own.rows
         everyone = team.allgather((self._own.schema, self.rows))
         schemas = [(rank, schema) for rank, (schema, rows) in enumerate(everyone) if rows]
@@ -35,9 +36,6 @@ class MemoryReader(Reader):
         self.schema = schemas[0][1]
         for rank, other in schemas[1:]:
             self.schema = self.schema.merged(other, f"rank {rank}")
-        if team.size > 1 and len({rows for _, rows in everyone}) == 1:
-            sample = np.linspace(0, self.rows - 1, min(self.rows, SAMPLED_ROWS)).astype(int)
-            warn_if_repeated(team, self.rows, repr(self._own.sample(sample)).encode())
         self._team, self._workspace = team, team.workspace
         self._first_row = sum(rows for _, rows in everyone[: team.rank])
         self._stretches = [range(self.rows)]
@@ -80,8 +78,12 @@ class _Matrix:
     def read(self, span: slice, columns: list[int]) -> Block:
         return block_of(self._array[span], columns, "utf-8")
 
-    def sample(self, rows: Array) -> list[Any]:
-        return self._array[rows].reshape(len(rows), -1)[:, : 16 * SAMPLED_COLUMNS].tolist()
+    def columns_in(self, span: slice) -> list[Any]:
+        return [self._array[span]]
+
+    def keep(self, span: slice) -> None:
+        self._array = self._array[span]
+        self.rows = len(self._array)
 
 
 class _Frame:
@@ -104,9 +106,11 @@ class _Frame:
         parts = (self._columns[column][span] for column in columns)
         return [column_of(p) if isinstance(p, np.ndarray) else p.combine_chunks() for p in parts]
 
-    def sample(self, rows: Array) -> list[Any]:
-        parts = (column.take(rows) for column in self._columns[:SAMPLED_COLUMNS])
-        return [p.tolist() if isinstance(p, np.ndarray) else p.to_pylist() for p in parts]
+    def columns_in(self, span: slice) -> list[Any]:
+        return [column[span] for column in self._columns]
+
+    def keep(self, span: slice) -> None:
+        self._columns, self.rows = self.columns_in(span), span.stop - span.start
 
 
 def _named_columns(data: Any) -> tuple[list[Any], list[Any]]:
