@@ -46,7 +46,7 @@ class Echo(Applier):
 
 
 def echo(comm, folder, options):
-    model = frequent_itemsets([["a"]], min_count=1, comm=comm)
+    model = frequent_itemsets([["a"]], min_count=1, replicated=True, comm=comm)
     model.save(folder / "model.h5")
     with patch.object(job, "JOB", replace(job.JOB, applier=Echo)):
         applied = mpimine.apply(folder / "model.h5", share(comm, CELLS), comm=comm, **options)
@@ -79,7 +79,7 @@ def test_another_models_option_is_refused(on_ranks, tmp_path):
 
 
 def estimate(comm, output_bytes):
-    model = frequent_itemsets([["a"]], min_count=1, comm=comm)
+    model = frequent_itemsets([["a"]], min_count=1, replicated=True, comm=comm)
     with (
         patch.object(job, "JOB", replace(job.JOB, applier=Echo)),
         patch.object(Echo, "output_bytes", lambda *_: output_bytes),
@@ -95,7 +95,7 @@ def test_an_estimate_shares_the_output_out_and_says_if_it_is_unknown(on_ranks):
 
 
 def apply_huge_model(comm):
-    model = frequent_itemsets([["a"]], min_count=1, comm=comm)
+    model = frequent_itemsets([["a"]], min_count=1, replicated=True, comm=comm)
     with (
         patch.object(job, "JOB", replace(job.JOB, applier=Echo)),
         patch.object(Echo, "working_bytes", 70 << 30),
@@ -109,7 +109,9 @@ def test_a_model_that_outgrows_the_budget_is_refused_before_the_data_is_read(on_
 
 
 def apply_to_nothing(comm, model):
-    mpimine.apply(model or frequent_itemsets([["a"]], min_count=1, comm=comm), [], comm=comm)
+    mpimine.apply(
+        model or frequent_itemsets([["a"]], min_count=1, replicated=True, comm=comm), [], comm=comm
+    )
 
 
 @pytest.mark.parametrize(

@@ -181,7 +181,8 @@ def call_with_ranks_own_argument(comm, name, folder):
                 baskets, min_count=1, comm=comm, **({"min_confidence": 1} if turn else {})
             )
         case "basket":
-            association_rules(baskets, min_count=1, comm=comm).recommend(baskets[0][turn])
+            rules = association_rules(baskets, min_count=1, replicated=True, comm=comm)
+            rules.recommend(baskets[0][turn])
         case "eps":
             DBSCAN(1 + turn, comm=comm).fit([[0, 0]])
         case "path":

@@ -2,9 +2,11 @@
 
 from datetime import UTC, datetime, timedelta, timezone
 
+import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -202,3 +204,32 @@ def test_a_model_reads_new_times_as_its_own(on_ranks, mpimine, tmp_path, cells, 
     done = mpimine("dbscan", table_of(tmp_path, cells), *words, "-o", model := tmp_path / "m.h5")
     assert "time-eps 10 min" in done.stdout
     assert on_ranks(2, applied, model, table_of(tmp_path, new, "new.csv"))[0] == [0, -1]
+
+
+def test_a_model_that_kept_no_unit_counts_seconds(on_ranks, mpimine, tmp_path):
+    path, model = table_of(tmp_path, [17 * 10**11] * 2), tmp_path / "m.h5"
+    words = [
+        "--eps",
+        "1",
+        "--min-samples",
+        "2",
+        "--time",
+        "at",
+        "--time-eps",
+        "1",
+        "--time-unit",
+        "s",
+        "--save-cores",
+    ]
+    mpimine("dbscan", path, *words, "-o", model)
+    with h5py.File(model, "r+") as file:
+        del file.attrs["time_spellings"]
+    assert on_ranks(1, applied, model, path) == [[0, 0]]
+
+
+@pytest.mark.parametrize("clock", [pa.time64("us"), pa.duration("us")])
+def test_a_typed_date_and_time_of_day(on_ranks, tmp_path, clock):
+    days = pa.array([0, 1, 1, 1], pa.date32())
+    clocks = pa.array((MINUTES - 5) % 1440 * 60 * 10**6).cast(clock)
+    pq.write_table(pa.table({"x": [0] * 4, "day": days, "at": clocks}), tmp_path / "t.parquet")
+    assert fit(on_ranks, tmp_path / "t.parquet", "day,at")[0] == STAYS
