@@ -57,6 +57,7 @@ def test_iso_times_are_pythons(stamps):
         ("2024/9/3 1:05 PM -0330", None, "2024-09-03T16:35Z"),
         ("2024.09.03 1 PM GMT+2", None, "2024-09-03T11:00Z"),
         ("20240903T120501Z", None, "2024-09-03T12:05:01Z"),
+        ("2024/9/3 8:5:1", None, "2024-09-03T08:05:01Z"),
         ("March 2024", None, "2024-03-01T00:00Z"),
         ("3. 9. 99", "%d/%m/%Y", "1999-09-03T00:00Z"),
         ("2024-03-09 10:00", "%Y-%d-%m", "2024-09-03T10:00Z"),
@@ -182,6 +183,12 @@ def test_a_date_and_a_time_of_day(on_ranks, tmp_path):
         frame.assign(clock=clocks).to_csv(path := tmp_path / "t.csv", index=False)
         assert fit(on_ranks, path, "day,clock", **reading)[0] == STAYS
         assert fit(on_ranks, path, ["day", "clock"], path, **reading)[0] == STAYS
+
+
+def test_a_date_that_has_its_time_takes_no_second_one(on_ranks, tmp_path):
+    (path := tmp_path / "t.csv").write_text("x,day,at\n0,2024-03-01 08:26,08:26\n")
+    with pytest.raises(UserError, match="name only this column"):
+        fit(on_ranks, path, "day,at")
 
 
 def applied(comm, model, path):

@@ -109,6 +109,7 @@ def test_conditions_as_people_type_them(on_ranks, tmp_path, where, numbers):
         ("qty = 1 and code in 7,8", "of its own"),
         ("qty > 1,000", "decimals or thousands"),
         ("qty > 0 and code = 7", "of its own"),
+        ("qty not in ", "no values"),
         ("qty => 1", "OP must be"),
     ],
 )

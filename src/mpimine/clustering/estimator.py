@@ -69,6 +69,7 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
         if keywords["replicated"] is None:
             # A rank gets labels for the rows that it passes, even if all pass the same.
             keywords = keywords | {"replicated": bool(self.replicated and paths_in(X))}
+        team.model_time_spellings = self.result_.time_spellings
         options = options_for_new_points(self.result_, keywords | {"missing": self.missing})
         team.require_same(path=paths_in(X), **vars(options))
         return options

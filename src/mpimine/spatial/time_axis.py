@@ -10,12 +10,17 @@ from mpimine.io.cells.notation import NumberReader
 from mpimine.io.cells.strings import trimmed
 from mpimine.io.columns.date_formats import date_and_clock
 from mpimine.io.columns.time_column import TimeColumn
-from mpimine.io.columns.times import DAY, Times, of_calendar, of_clock, of_typed
+from mpimine.io.columns.times import DAY, HOUR, Times, of_calendar, of_clock, of_typed
 from mpimine.io.table import Column, Table
 from mpimine.parallel.team import Team
 from mpimine.spatial.carried import plain_cells
 
+ZONE_STEP = HOUR // 4  # every midnight, in any zone, is a multiple of it
 NO_TIME = "is no time; write it as 2025-03-01 08:30:00, or say how it is written with --date-format"
+NO_DATE = (
+    "is no plain date; write it as 2025-03-01, or say how it is written with --date-format. "
+    "If it has the time too, name only this column in --time"
+)
 NO_CLOCK = "is no time of day; write it as 08:30:00, or say how it is written with --date-format"
 
 
@@ -27,7 +32,7 @@ class TimeAxis:
             raise UserError("--time takes one column, or two: a date and then a time of day")
         self._table, self._clock_format = table, table.options.date_format
         self.first = TimeColumn(team, table, columns[0])
-        self.refusals = [NO_TIME, NO_CLOCK][: len(columns)]  # of a wrong cell in each column
+        self.refusals = [NO_DATE, NO_CLOCK] if columns[1:] else [NO_TIME]  # for each column
         if len(columns) == 2:
             self._part_format(team, columns)
         if not pa.types.is_duration(table.original_type(columns[0])):
@@ -53,7 +58,10 @@ class TimeAxis:
     def read(self, columns: Sequence[Column], reader: NumberReader | None) -> list[Times]:
         """What each column's cells, in their original types, add to the time."""
         first, *others = map(self._known, columns)
-        return [self.first.read(first, reader), *map(self._times_of_day, others)]
+        times = self.first.read(first, reader)
+        if others:  # a time of day beside the date would count twice
+            times = times._replace(wrong=times.wrong | (times.values % ZONE_STEP != 0))
+        return [times, *map(self._times_of_day, others)]
 
     def _known(self, cells: Column) -> Column:
         known = self._table.missing_words.nulled(pa.chunked_array([cells]))

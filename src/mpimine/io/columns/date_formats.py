@@ -17,19 +17,15 @@ MONTH = (
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
 WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
-FIELDS = (
-    {
-        "Y": r"\d{4}",
-        "y": r"\d\d",
-        "b": MONTH,
-        "j": r"\d{1,3}",
-        "f": r"\d+",
-        "p": r"[ap]\.?m\.?",
-        "z": rf"(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|{'|'.join(ZONES)}",
-    }
-    | dict.fromkeys("mdH", r"\d\d?")
-    | dict.fromkeys("MS", r"\d\d")
-)
+FIELDS = {
+    "Y": r"\d{4}",
+    "y": r"\d\d",
+    "b": MONTH,
+    "j": r"\d{1,3}",
+    "f": r"\d+",
+    "p": r"[ap]\.?m\.?",
+    "z": rf"(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|{'|'.join(ZONES)}",
+} | dict.fromkeys("mdHMS", r"\d\d?")
 OTHER_DIRECTIVES = {"%": "%", "a": WEEKDAY, "A": WEEKDAY}  # which give no field
 SYNONYMS = {"e": "%d", "B": "%b", "h": "%b", "I": "%H", "Z": "%z"}
 SYNONYMS |= {"F": "%Y-%m-%d", "D": "%m/%d/%y", "T": "%H:%M:%S", "R": "%H:%M"}
@@ -134,9 +130,10 @@ def _literal(date_format: str) -> str:
 
 
 def _pattern(with_directives: str) -> str:
-    # With no marks between them, numbers keep their zeros.
-    is_packed = "%m%d" in with_directives or "%d%m" in with_directives
-    fields = FIELDS | dict.fromkeys("md" if is_packed else "", r"\d\d")
+    # Numbers keep their zeros where no marks part them; and so must a lone time, as 16:9 is none.
+    padded = "md" if re.search("%m%d|%d%m", with_directives) else ""
+    padded += "MS" if padded or "%H%M" in with_directives or with_directives == CLOCK else ""
+    fields = FIELDS | dict.fromkeys(padded, r"\d\d")
 
     def group(found: re.Match[str]) -> str:
         letter = found[1]

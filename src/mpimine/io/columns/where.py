@@ -82,6 +82,8 @@ class Condition:
         self.column = table.find(name, "--where")
         table.require_readable([self.column])
         self.name = table.names[self.column]
+        if sign in LIST_SIGNS and not rest:
+            raise self.error("it has no values to compare with")
         words = _listed(rest) if sign in LIST_SIGNS else [rest]
         sign = LIST_SIGNS.get(sign, sign)
         self.compare = COMPARISONS[sign]
