@@ -97,7 +97,7 @@ ORDERS = [
 
 
 def test_a_sheet_reads_as_its_csv_would(on_ranks, tmp_path):
-    path = workbook(tmp_path / "t.xlsx", Empty=[], Orders=ORDERS)
+    path = workbook(tmp_path / "t.xlsx", Empty=[], Notes=[["In euros"]], Orders=ORDERS)
     seen = read(on_ranks, path, where=["at < 2024-03-02 09:00"])
     assert seen.names == ORDERS[2]
     assert seen.rows == [

@@ -1,14 +1,19 @@
 """What a format holds besides its table, marks as no data, or can't hold."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from mpimine.ambiguity import reading
-from mpimine.errors import UserError
+from mpimine.errors import UserError, listed
 from mpimine.parallel.team import Team
 
 ANY_DATASET = "*"  # as --dataset: each file's only table, wherever it lies
 MOST_READINGS = 4
+SHEET_OF_REMARKS = re.compile(
+    r"read[ _-]?me|notes?|about|info(?:rmation)?|instructions?|cover|contents|legend|licen[cs]e"
+    r"|meta[ _-]?data|(?:data[ _])?dictionary|codebook"
+)
 
 
 def tell_of_withheld_points(team: Team, withheld: int, total: int, where: str) -> None:
@@ -39,6 +44,21 @@ def check_table_paths(team: Team, tables: Mapping[Path, str]) -> None:
         reading("they are parts of one table", dataset=ANY_DATASET),
         *(reading(f"only {path} is meant", dataset=path) for path in paths[:MOST_READINGS]),
     )
+
+
+def sheet_with_table(team: Team, sheets: Sequence[str], path: Path) -> str:
+    """Of a workbook's sheets that have cells, the only one that isn't named as remarks are."""
+    tables = [name for name in sheets if not SHEET_OF_REMARKS.fullmatch(name.strip().lower())]
+    if len(sheets) == 1:
+        return sheets[0]
+    if len(tables) != 1:
+        found = listed(list(map(repr, sheets)))
+        raise UserError(f"{path} holds the sheets {found}; pick one with --dataset")
+    other = next(name for name in sheets if name not in tables)
+    team.note(
+        f"read the sheet {tables[0]!r} of {path}", reading(f"to read {other!r}", dataset=other)
+    )
+    return tables[0]
 
 
 def require_degrees(team: Team, axes: Sequence[str], are_named: bool, do_fit: bool) -> None:

@@ -14,6 +14,7 @@ from zipfile import ZipFile
 
 from mpimine.errors import UserError, listed
 from mpimine.io.columns.schema import Block, columns_of
+from mpimine.io.diagnostics.formats import sheet_with_table
 from mpimine.io.files import InputFile, reading
 from mpimine.io.options import ReadOptions
 from mpimine.io.tables.sheet_cells import Place, fill_merged, formulas_without_results
@@ -49,7 +50,8 @@ def require_results(file: InputFile, block: Block, names: list[str]) -> None:
 
     for name, cells in zip(names, columns_of(block), strict=True):
         if pc.equal(cells.flatten() if cells.type.num_fields else cells, NO_RESULT).true_count:
-            raise no_results(f"column {name!r} of {file.path}", ", or leave those cells out")
+            cure = ", or leave out that column or, by --skip-footer, a last row of totals"
+            raise no_results(f"column {name!r} of {file.path}", cure)
 
 
 def no_results(what: str, other_cure: str = "") -> UserError:
@@ -75,7 +77,7 @@ def _as_csv(team: Team, path: Path, options: ReadOptions) -> bytes:
         needed = int(MEMORY_PER_XML_BYTE * unpacked)
         team.workspace.require(needed, f"the workbook {path}", "save its sheet as CSV")
         file.seek(0)
-        sheet = _sheet_of(CalamineWorkbook.from_filelike(file), path, options.dataset)
+        sheet = _sheet_of(team, CalamineWorkbook.from_filelike(file), path, options.dataset)
         rows, start = sheet.to_python(skip_empty_area=True), sheet.start
         if places := formulas_without_results(archive, sheet.name):
             rows, start = _with_marks(rows, start, places)
@@ -104,8 +106,8 @@ def _with_marks(
     return marked, (top, left)
 
 
-def _sheet_of(workbook: Any, path: Path, name: str | None) -> Any:
-    """The sheet that `--dataset` names, or else the only one on view that has cells."""
+def _sheet_of(team: Team, workbook: Any, path: Path, name: str | None) -> Any:
+    """The sheet that `--dataset` names, or else the only one on view that has a table."""
     names = workbook.sheet_names
     if name is None:
         shown = [s.name for s in workbook.sheets_metadata if str(s.visible).endswith("Visible")]
@@ -114,13 +116,10 @@ def _sheet_of(workbook: Any, path: Path, name: str | None) -> Any:
         if not (shown := [name] if name in names else close):
             raise UserError(f"--dataset: {path} has no sheet {name!r}; it has {listed(names)}")
     sheets = (workbook.get_sheet_by_name(each, load_merged_cells=True) for each in shown)
-    filled = [sheet for sheet in sheets if sheet.height]
+    filled = {sheet.name: sheet for sheet in sheets if sheet.height}
     if not filled:
         raise UserError(f"the sheet {listed(shown)} of {path} is empty: it has no rows")
-    if len(filled) > 1:
-        found = listed([repr(sheet.name) for sheet in filled])
-        raise UserError(f"{path} holds the sheets {found}; pick one with --dataset")
-    return filled[0]
+    return filled[sheet_with_table(team, list(filled), path)]
 
 
 def _spelled(cell: Any, point: str) -> str:
