@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple, Protocol
 
 from mpimine.errors import UserError
+from mpimine.io.changes import changed
 from mpimine.io.diagnostics.rows import Finding
 from mpimine.io.files import InputFile, reading
 from mpimine.io.text._quotes import scan
@@ -164,7 +165,7 @@ class TextFile:
             data = data[: len(data) - footer.length_in(self, data, start)]
         last, inside_quotes = self._last_end(data, start)
         if stop is not None and start + len(data) < stop:
-            raise UserError(f"{self.file.path} was cut short while it was being read")
+            raise changed(self.file.path)
         if inside_quotes:
             raise UserError(
                 f"{self.place(start + last)} opens a quote that is never closed; mend that line"
