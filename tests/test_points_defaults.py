@@ -109,6 +109,19 @@ def test_plain_coordinates_all_count(on_ranks, data):
     assert not notes and f"in {data.shape[1]} dimension" in summary
 
 
+def test_classes_in_an_unnamed_last_column_are_ambiguous(on_ranks, tmp_path):
+    PLANE.assign(classes=TWO).to_csv(tmp_path / "in.csv", index=False, header=False)
+    with pytest.raises(UserError, match="'2' looks like a label"):
+        fit(on_ranks, tmp_path / "in.csv")
+    assert fit(on_ranks, PLANE.assign(classes=TWO).to_numpy())[:2] == (TWO, "")
+
+
+def test_a_report_draws_the_largest_floats(mpimine):
+    Path("in.csv").write_text("x,y\n1e308,1\n-1e308,2\n0,0\n")
+    done = mpimine("dbscan", "in.csv", "--standardize", "--eps=1", "--report=in.html", "-q")
+    assert not done.stderr
+
+
 def test_each_reading_of_the_columns_can_be_pasted(mpimine):
     PLANE.assign(id=range(24), label=TWO, v=list(BLOBS)).to_parquet("vector.parquet")
     PLANE.assign(label=TWO).to_csv("label.csv", index=False)

@@ -16,6 +16,7 @@ from mpimine.spatial.axes import east_and_north
 from mpimine.spatial.space import Space
 
 MOST_OUTLINES = 500
+HUGE = 1e300
 NOISE_COLOUR = "#b8bcc4"
 GREYS = (14, 15)  # of tab20, which are for noise
 PALETTE = colormaps["tab20"]([at for at in np.r_[0:20:2, 1:20:2] if at not in GREYS])
@@ -58,11 +59,18 @@ def add_maps(
     views = [(across, up, "The clusters in colour, seen from above", 6.5)]
     if len(columns) == 3:
         views += [(side, 2, f"A side view along {columns[1 - side]}", 3.6) for side in (across, up)]
+    # Matplotlib overflows on the range between huge values.
+    units = np.where(np.abs(points).max(axis=0) > HUGE, HUGE, 1)
+    points, boxes = points / units, boxes / units
+    titles = [
+        short(name, 60) + f" / {HUGE:g}" * bool(unit > 1)
+        for name, unit in zip(columns, units, strict=True)
+    ]
     for x, y, description, height in views:
         with page.plot(description, height) as axes:
             _scatter(axes, points[:, [x, y]], labels)
             _outline(axes, boxes[:, :, [x, y]])
-            axes.set(xlabel=short(columns[x], 60), ylabel=short(columns[y], 60))
+            axes.set(xlabel=titles[x], ylabel=titles[y])
             axes.ticklabel_format(useOffset=False, scilimits=(-6, 9))
 
 

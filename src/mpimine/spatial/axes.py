@@ -147,13 +147,21 @@ def _suspects(table: Table, axes: list[int]) -> list[coordinates.Suspect]:
     first_type = table.dtypes[axes[0]]
     if coordinates.may_count_rows(names[0]) and (first_type is None or first_type.kind in "iu"):
         odd.add(axes[0])
-    asked = [axis for axis in single if axis in odd or table.dtypes[axis] is None]
-    found = (
-        coordinates.suspect_of(table.names[axis], _texts(cells), names, axis in schema.nominal)
-        for axis, cells in zip(asked, table.head(asked) if asked else [], strict=True)
+    ends = [axes[-1], axes[0]] if len(axes) > 2 and coordinates.may_be_class(names) else []
+    asked = sorted({axis for axis in single if axis in odd or table.dtypes[axis] is None} | {*ends})
+    head = dict(zip(asked, table.head(asked) if asked else [], strict=True))
+    found = {
+        axis: coordinates.suspect_of(
+            table.names[axis], _texts(cells), names, axis in schema.nominal
+        )
+        for axis, cells in head.items()
         if axis in odd or not is_number(_texts(cells[:1])[0])
-    )
-    return [suspect for suspect in found if suspect]
+    }
+    if ends and not found.get(axes[-1]):
+        found[axes[-1]] = coordinates.suspect_of_last(
+            names[-1], *(_texts(head[end]) for end in ends)
+        )
+    return [suspect for suspect in found.values() if suspect]
 
 
 def _texts(cells: Column) -> list[str]:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from mpimine.ambiguity import reading
 from mpimine.errors import listed
-from mpimine.io.cells.spellings import INTEGER, MISSING, counts_up, only_numbers
+from mpimine.io.cells.spellings import INTEGER, MISSING, counts_up, is_number, only_numbers
 from mpimine.io.diagnostics.columns import FEWEST_ID_ROWS, ID_NAME, NEARLY_ALL
 from mpimine.parallel.team import Team
 
 MOST_SPELLED = 12  # columns in an option that is to be pasted, where a shorter one does as well
+MOST_CLASSES = 20
 LEAST_EPOCH = 1e8  # a number of seconds that is a date, and no duration
 
 PLAIN_ID_NAME = re.compile(
@@ -85,6 +86,19 @@ def suspect_of(
     return None
 
 
+def may_be_class(names: Sequence[str]) -> bool:
+    """Whether the last column is worth a look: data sets put classes there, unnamed or as y."""
+    return names[-1].isdecimal() or (names[-1].lower() == "y" and not {"x", "X"} & set(names))
+
+
+def suspect_of_last(name: str, cells: list[str], measured: list[str]) -> Suspect | None:
+    """A few whole numbers look like classes where the first column, `measured`, has fractions."""
+    are_few = 1 < len(set(cells)) <= min(MOST_CLASSES, len(cells) // 4) and _all(WHOLE, cells)
+    has_fractions = any(is_number(cell) and not WHOLE.fullmatch(cell) for cell in measured)
+    is_class = len(cells) >= FEWEST_ID_ROWS and are_few and has_fractions
+    return Suspect(name, "a label") if is_class else None
+
+
 def _suspect_of_text(name: str, cells: list[str], differ: bool, is_nominal: bool) -> Suspect | None:
     """None for what may be numbers that are oddly written, which reading them will explain."""
     if _all(DATE, cells):
@@ -118,7 +132,7 @@ def coordinates_among(
     if ids := [suspect.name for suspect in suspects if suspect.is_plainly_id]:
         team.note(
             f"left out the column {_quoted(ids)} of {where}, which is an id; "
-            "to use it, name it in --columns"
+            "--columns names the coordinates, and --keep carries a column into the result"
         )
     doubtful = [suspect for suspect in suspects if not suspect.is_plainly_id]
     numeric = _without(stems, suspects, lambda each: each.is_plainly_id or not each.is_numeric)
