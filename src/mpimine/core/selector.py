@@ -44,7 +44,7 @@ class ReductSelector(Learner):
         *,
         criterion: str = "discernibility",
         tolerance: Number | None = None,
-        missing: str = "value",
+        missing: str | None = None,
         discretize: str | None = None,
         bins: int | None = None,
         replicated: bool | None = None,

@@ -53,7 +53,7 @@ class RuleClassifier(Learner):
         *,
         min_precision: Number = 1,
         min_coverage: int = 1,
-        missing: str = "value",
+        missing: str | None = None,
         discretize: str | None = None,
         bins: int | None = None,
         replicated: bool | None = None,
