@@ -42,7 +42,7 @@ def _collect(comm, data, options):
     with warnings.catch_warnings(record=True, action="always") as caught, FlagTeam(comm) as team:
         team.workspace.room = options.get("room", UNLIMITED)
         baskets = read_baskets(team, *_arguments(comm, data, options))
-    said = " ".join(str(warning.message) for warning in caught)
+    said = " ".join([*(str(warning.message) for warning in caught), *team.notes])
     found = named(baskets.names, *baskets.blocks())
     assert (len(baskets), baskets.records) == (len(found), sum(len(b[1]) for b in baskets.blocks()))
     return found, said, baskets.scheme.to_json(), baskets.filtered, baskets.originals

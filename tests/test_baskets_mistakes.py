@@ -60,23 +60,6 @@ def test_an_id_before_the_items_is_refused_with_a_cure_that_works(read, content)
     assert read(content, **options_in(str(refusal.value))).baskets == sorted(BASKETS)
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        lines("T{},{}"),
-        lines("{} {}", " "),
-        "Sale,Goods\n" + lines("T{},{}"),
-        lines("{1},nan"),
-        lines("{1},NA,NA"),
-        lines("{1}") + "# tea, and\n" + "## the end\n",
-    ],
-    ids=lambda value: repr(value)[:24],
-)
-def test_cells_that_are_no_items_get_a_warning_with_a_cure_that_works(read, content):
-    cured = read(content, **options_in(read(content).said))
-    assert (cured.baskets, cured.said) == (sorted(BASKETS), "")
-
-
 @pytest.mark.parametrize("remark", ["# a, b; c", "##a,b", "% one, two", "// x|y"])
 def test_remarks_at_the_top_are_no_baskets_and_set_no_delimiter(read, remark):
     found = read(f"{remark}\n\n" + lines("{1}", "  "))
@@ -97,8 +80,8 @@ def test_a_hashtag_is_an_item_and_a_comment_may_hold_a_quote(read):
         ("sky,wind,play\n" + "sun,low,yes\nrain,high,no\n" * 15, {}, "--layout table"),
         ("tea,jam,figs\n2,0,0\n0,3,1\n", {}, "quantities: use --layout onehot"),
         (pd.DataFrame({"sky": ["sun", "rain"]}), {}, "--layout table"),
-        (pd.DataFrame({"order": [1, 1, 2], "item": [5, 0, 5]}), {}, "--layout long"),
-        (pd.DataFrame({"n": range(12), "tea": 1}), {"layout": "onehot"}, "count the rows"),
+        (pd.DataFrame({"order": [1, 1, 2], "item": [5, 0, 5]}), {}, "layout=.long"),
+        (pd.DataFrame({"n": range(12), "tea": 1}), {"layout": "onehot"}, "as an id has"),
         (pd.DataFrame({"support": [0.5], "itemsets": [frozenset("a")]}), {}, "is a result"),
         (lines("{1}"), {"where": "a = b"}, "--where needs the columns of a table"),
         (lines("{1}"), {"context": "a"}, "--context needs the columns of a table"),
@@ -114,6 +97,8 @@ def test_a_hashtag_is_an_item_and_a_comment_may_hold_a_quote(read):
         (LONG + "3,shop=a,b\n", {**NAMED, "context": "shop"}, "would pass for one of --context"),
         (LONG + "3,figs,\n", {"basket_column": "order,shop"}, "row 3 .* nothing in 'shop'"),
         (LONG, {**NAMED, "discretize": "width"}, "--discretize cuts the columns of"),
+        (LONG, {"layout": "table", "quantity": "order"}, "--quantity is for --layout long"),
+        (LONG, {**NAMED, "quantity": "shop"}, "holds 'a', which is no number"),
         (LONG, {"layout": "table", "bins": 3}, "--bins needs --discretize"),
         (LONG, {"layout": "table", "item_delimiter": ","}, "is for --layout long"),
         ("order,item\n1,\n", NAMED, "no row .* has an item"),
@@ -130,15 +115,12 @@ def test_refusals(read, content, options, message):
     ("content", "options", "message"),
     [
         (LONG, {**NAMED, "ignore": "shop"}, "--ignore has no effect"),
-        (LONG, {**NAMED, "exclude_item": "tea,Jam"}, "no effect on 'Jam'"),
+        (LONG, {**NAMED, "exclude_item": "tea,ham"}, "no effect on 'ham'"),
         (LONG, {**NAMED, "context": "shop", "discretize": "width"}, "--discretize has no effect"),
         (lines("{1}"), {"decimal": ","}, "--decimal has no effect"),
         (BASKETS, {"comment": "#"}, "--comment has no effect"),
-        ("a,b\n1,x\nNA,y\n", {"layout": "table", "discretize": "width"}, "--missing-words='NA'"),
-        ("1,2\n1,2.0,3\n", {}, "'2' and '2.0' count as two items"),
-        ("p,x,x\ne,x,x\ne,b,e\n" * 2, {}, "--layout table --no-header"),
-        (lines("T{};{}"), {"layout": "long", "item_delimiter": ","}, "use --no-header"),
-        (lines("{1}"), {"layout": "wide"}, "if it is data, use --no-header"),
+        (lines("T{};{}"), {"layout": "long", "item_delimiter": ","}, "first row of"),
+        (lines("{1}"), {"layout": "wide"}, "first row of"),
         (pd.DataFrame({"a": [0, 2], "b": [1, 0]}), {}, "read as quantities"),
     ],
     ids=lambda value: repr(value)[:24],

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mpimine import UserError, itemsets
+from mpimine.rules import association_rules
 
 
 def frame():
@@ -44,3 +45,29 @@ def test_the_same_call_gives_the_same_frame(on_ranks, name, more):
 def test_what_has_no_meaning_here_is_refused(on_ranks, name, keywords, message):
     with pytest.raises(UserError, match=message):
         on_ranks(1, ours, name, keywords)
+
+
+def our_rules(comm, found, keywords):
+    return association_rules(df=found, comm=comm, **keywords).to_pandas()
+
+
+@pytest.mark.parametrize(
+    ("miner", "keywords"),
+    [
+        ("apriori", {"num_itemsets": 200, "min_threshold": 0.61}),
+        ("fpmax", {"support_only": True, "min_threshold": 0.21}),
+    ],
+)
+def test_rules_take_df_and_support_only(on_ranks, miner, keywords):
+    import pandas as pd
+    from mlxtend import frequent_patterns
+
+    def in_order(rules):
+        sides = rules[["antecedents", "consequents"]].map(sorted).astype(str)
+        return rules.assign(**sides).sort_values(list(sides), ignore_index=True)
+
+    found = getattr(frequent_patterns, miner)(frame(), 0.2, use_colnames=True)
+    wanted = frequent_patterns.association_rules(df=found, **keywords)
+    assert len(wanted)
+    rules = on_ranks(1, our_rules, found, keywords)[0]
+    pd.testing.assert_frame_equal(in_order(rules), in_order(wanted), check_dtype=False)

@@ -131,24 +131,103 @@ def test_a_consequent_column_keeps_the_rules_for_one_of_its_values(on_ranks):
     assert len(found) and found.equals(wanted.reset_index(drop=True))
 
 
-def predicted(comm, table, options):
-    mining = {"layout": "table", "consequent_column": "kind", "min_count": 2}
-    rules = association_rules(share(comm, table), comm=comm, **mining)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        result = mpimine.apply(rules, share(comm, table), comm=comm, top=1, **options)
-    return result.to_pandas(), result.summary(), [str(warning.message) for warning in caught]
+def predicted(comm, table, new, mining, options):
+    rules = association_rules(share(comm, table), comm=comm, layout="table", min_count=2, **mining)
+    result = mpimine.apply(rules, share(comm, new), comm=comm, top=1, **options)
+    alone = rules.recommend({"legs": "two", "kind": "bird"})
+    return result.to_pandas(), result.summary(), [found.item for found in alone]
 
 
-def test_rules_for_a_column_predict_it_and_are_evaluated_on_it(on_ranks):
+def test_rules_for_a_column_predict_it_whatever_a_row_holds(on_ranks):
     rows = [("two", "bird")] * 5 + [("four", "dog")] * 3 + [("four", "bird"), ("two", None)]
     table = pd.DataFrame(rows, columns=["legs", "kind"])
-    frame, _, said = on_ranks(3, predicted, table, {"ignore": "kind"})[0]
-    assert frame["item"].tolist() == ["kind=bird"] * 5 + ["kind=dog"] * 4 + ["kind=bird"]
-    assert said == []
-    _, summary, said = on_ranks(3, predicted, table, {"evaluate": True})[0]
-    assert (summary["hit_rate"], summary["popularity_hit_rate"]) == (8 / 9, 6 / 9)
-    assert "name that column in ignore" in said[0]
+    mining = {"consequent_column": "kind"}
+    for options in ({}, {"ignore": "kind"}):
+        frame, _, alone = on_ranks(3, predicted, table, table, mining, options)[0]
+        assert frame["item"].tolist() == ["kind=bird"] * 5 + ["kind=dog"] * 4 + ["kind=bird"]
+        assert alone == ["kind=bird"]
+    _, summary, _ = on_ranks(3, predicted, table, table[1:], mining, {"evaluate": True})[0]
+    assert (summary["hit_rate"], summary["popularity_hit_rate"]) == (7 / 8, 5 / 8)
+    frame, _, _ = on_ranks(2, predicted, table, table, {"consequent": "kind=dog"}, {})[0]
+    assert frame["basket"].tolist() == [5, 6, 7, 8]
+
+
+def across_files(comm, old, mining, new, options):
+    rules = association_rules(old, comm=comm, min_count=2, **mining)
+    if options.pop("is_released", False):
+        del rules.itemsets.parameters["spelling"]
+    result = mpimine.apply(rules, new, comm=comm, **options)
+    return result.to_pandas()["item"].tolist(), result.summary()
+
+
+@pytest.fixture
+def apply_text(on_ranks, tmp_path):
+    def apply_text(old, mining, new, **options):
+        (tmp_path / "old.csv").write_text(old)
+        (tmp_path / "new.csv").write_text(new)
+        return on_ranks(
+            3, across_files, tmp_path / "old.csv", mining, tmp_path / "new.csv", options
+        )[0]
+
+    return apply_text
+
+
+SALES = "id,item,qty,x1\n" + "".join(f"{n},Tea,1,Yes\n{n},10,1,Yes\n" for n in range(10))
+LONG = {"basket_column": "id", "item_column": "item"}
+
+
+def test_new_items_match_by_what_they_mean(apply_text):
+    new = "id,item,x1\n1,10.0,yes\n2,tea.,YES\n"
+    assert apply_text(SALES, LONG | {"context": "x1"}, new)[0] == ["Tea", "10"]
+    assert apply_text(SALES, LONG | {"spelling": "exact"}, new)[0] == ["Tea"]
+    assert apply_text(SALES, LONG, new, is_released=True)[0] == ["Tea"]
+    assert apply_text(SALES, LONG, new, exclude_item="TEA")[0] == []
+    with pytest.raises(UserError, match="none of the model's items"):
+        apply_text(SALES, LONG, "id,item\n1,figs\n")
+    with pytest.raises(UserError, match="'77a' and '77A'"):
+        apply_text("77a,tea\n77a,tea\ntea\n", {}, "77A\n")
+
+
+def test_padding_is_neither_unknown_nor_hidden(apply_text):
+    _, summary = apply_text(
+        "tea,jam\ntea,jam\ntea\n", {}, "tea,jam,nan,nan\n" * 9, evaluate=True, layout="lines"
+    )
+    assert (summary["unknown_items"], summary["hit_rate"]) == (0, 1)
+
+
+def test_a_model_treats_returns_as_it_did_when_mined(apply_text):
+    new = "id,item,qty\n1,Tea,1\n1,10,-1\n"
+    assert apply_text(SALES, LONG | {"quantity": "qty"}, new)[0] == ["10"]
+    assert apply_text(SALES, LONG | {"ignore": "qty"}, new)[0] == []
+    assert apply_text(SALES, LONG | {"quantity": "qty"}, "id,item\n1,Tea\n")[0] == ["10"]
+    assert apply_text(SALES, LONG, new, is_released=True)[0] == []
+    with pytest.raises(UserError, match="may be returns"):
+        apply_text(SALES, LONG, new)
+
+
+@pytest.mark.parametrize(
+    ("mined", "applied", "shared"),
+    [
+        ((), (), "these are the baskets"),
+        ("id < 6", "id < 6", "these are the baskets"),
+        ((), "id >= 6", "8 of these rows"),
+        ("id < 6", (), "12 of these rows"),
+        ("id < 6", "id >= 5", "2 of these rows"),
+    ],
+)
+def test_the_mined_baskets_are_no_test_of_the_rules(apply_text, mined, applied, shared):
+    with pytest.raises(UserError, match=shared):
+        apply_text(SALES, LONG | {"where": mined}, SALES, where=applied, evaluate=True)
+
+
+def test_other_rows_of_the_mined_file_are_a_test_and_so_is_a_like_file(apply_text):
+    mining = LONG | {"where": "id < 6"}
+    assert apply_text(SALES, mining, SALES, where="id >= 6", evaluate=True)[1]["evaluated"] == 4
+    for other in (
+        SALES.replace("3,10", "3,20"),
+        SALES.replace("qty", "n").replace("\n", "\n1")[:-1],
+    ):
+        assert apply_text(SALES, mining, other, evaluate=True)[1]["evaluated"] == 10
 
 
 def test_integer_items_come_back_as_integers(on_ranks):

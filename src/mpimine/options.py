@@ -181,11 +181,12 @@ def texts(help: str, metavar: str, **more: Any) -> Any:
 
 
 def words(help: str, metavar: str = "A,B", **more: Any) -> Any:
-    """A tuple of strings that hold no comma, so that `A,B` always means two."""
+    """A tuple of strings that hold no comma, so that `A,B` always means two. "" is a word."""
 
     def normalise(flag: str, value: Any) -> tuple[str, ...]:
-        joined = ",".join(require_text(flag, each) for each in _as_tuple(value))
-        return tuple(word.strip() for word in joined.split(",") if word.strip())
+        given = [require_text(flag, each) for each in _as_tuple(value)]
+        words = tuple(word.strip() for word in ",".join(given).split(",") if word.strip())
+        return (*words, "") if "" in given else words
 
     return option(help, normalise, metavar, (), repeated="appends", **more)
 

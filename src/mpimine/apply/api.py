@@ -34,6 +34,7 @@ def apply(
     basket_column: ColumnNames | None = None,
     item_column: str | int | None = None,
     item_delimiter: str | None = None,
+    quantity: str | int | None = None,
     columns: ColumnNames | None = None,
     ignore: ColumnNames | None = None,
     context: ColumnNames | None = None,

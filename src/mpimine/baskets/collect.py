@@ -1,22 +1,25 @@
 """Read all of a rank's baskets for mining, with item numbers that all ranks agree on."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mpimine.arrays import Array, offsets_of
+from mpimine.baskets.cleaning import ReadItems
+from mpimine.baskets.matching import KnownItems
 from mpimine.baskets.names import NO_ITEM, are_among, item_name, renumbered, require_few_items
 from mpimine.baskets.opening import Opener
 from mpimine.baskets.options import BasketOptions
-from mpimine.baskets.parts import Part, Source, part_cells
+from mpimine.baskets.parts import Part, Source, kept_lengths, part_cells
 from mpimine.baskets.scheme import ItemScheme
 from mpimine.errors import UserError, listed
-from mpimine.io.cells.lookalikes import MOST_CHECKED, warn_of_lookalikes
+from mpimine.io.diagnostics.basket_columns import judge_lone_items
+from mpimine.io.diagnostics.padding import may_be_padded
+from mpimine.io.diagnostics.spelling import is_folded
 from mpimine.io.options import ReadOptions
-from mpimine.native.keys import Keys
-from mpimine.options import split_unknown
+from mpimine.native.keys import Keys, Vocabulary
 from mpimine.parallel.dictionary import shared_vocabulary
 from mpimine.parallel.spill import Piles
 from mpimine.parallel.team import Team
@@ -26,8 +29,7 @@ from mpimine.records import record
 if TYPE_CHECKING:
     from mpimine.baskets.values import ValueItems
 
-PADDING_WORDS = ("nan", "NaN", "NA", "N/A", "#N/A", "n/a", "<NA>", "NULL", "null", "\\N")
-PADDING_ITEMS = (*PADDING_WORDS, "None", "NONE", "?", "-")  # these are fair values of a column
+LONE_EXAMPLES = 30
 
 
 @record
@@ -68,27 +70,76 @@ def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptio
     count = int(piles.rows[0])
     if not (total := team.sum(count)):
         raise UserError(f"{opened.where} is empty: it has no rows")
-    if total == team.sum(records) > 1:
-        _warn_of_lone_items(team, opened.numbers.names())
+    if total == team.sum(records) > 1 and not scheme.columns:
+        _judge_lone_items(team, opened, how)
+    scheme = replace(scheme, is_free_text=opened.is_free_text)
+    numbers, names, is_padded = _cleaned(team, opened, piles, options)
     if values:
-        scheme = values.learn(lambda: (codes for *_, codes in piles.blocks()), scheme, how)
+        scheme = values.learn(lambda: (codes for *_, codes in piles.blocks()), scheme, how, total)
+        numbers, names = _with_values(team, numbers, names, opened.numbers.names())
+    team.refuse_if_ambiguous()
 
-    numbers, names = shared_vocabulary(team, opened.final_names(opened.numbers.names()))
     require_few_items(len(names))
-    if excluded := _excluded(team, how, names):
+    if excluded := _excluded(team, how, names, scheme, options.spelling):
         numbers, names = _without(numbers, names, are_among(names, excluded))
         scheme = replace(scheme, excluded=excluded)
+    if is_padded is not None and not opened.has_empty_baskets:
+        piles = _without_padded_rows(team.workspace, piles, is_padded)
+        count = int(piles.rows[0])
+        if not team.sum(count):
+            raise UserError(
+                f"{opened.where} holds only padding; to keep it, use --missing-words ''"
+            )
     if values or not np.array_equal(numbers, np.arange(len(numbers))):
         piles, records = _finished(team.workspace, piles, values, numbers)
-    if not opened.was_checked:
-        warn_of_lookalikes(team, names, "items")
-        _warn_of_padding(team, names, scheme, options)
-    filtered = (
-        opened.table.numbering.filtered if opened.table and opened.table.is_filtered else None
-    )
+    table = opened.table
+    filtered = table.numbering.filtered if table and table.is_filtered else None
     reading_bytes = max(opened.grouping_bytes, 4 * records + 8 * count)
     originals = opened.originals(names)
+    scheme = replace(scheme, rows=table.numbering.total if table else None)
     return Baskets(piles, count, records, names, originals, scheme, filtered, reading_bytes)
+
+
+def _cleaned(
+    team: Team, opened: Source, piles: Piles, options: ReadOptions
+) -> tuple[Array, Keys, Array | None]:
+    """The shared number of each of this rank's items, and all names, each in its usual spelling.
+
+    Padding has the number NO_ITEM. If any rank has some, the third result flags this rank's.
+    """
+    numbers, names = shared_vocabulary(team, opened.final_names(opened.numbers.names()))
+    read = ReadItems(team, piles, numbers, names)
+    padding = []
+    if opened.may_be_padded and may_be_padded(options.missing_words):
+        padding = read.padding(opened)
+    is_padding = are_among(names, padding) if padding else np.zeros(len(names), bool)
+    if is_folded(options.spelling, opened.is_free_text):
+        usual = read.usual_names(options.spelling, ~is_padding)
+        if usual is not names:
+            distinct = Vocabulary()
+            numbers, names = distinct.add(usual)[numbers], distinct.keys()
+    if not padding:
+        return numbers, names, None
+    numbers, names = _without(numbers, names, are_among(names, padding))
+    return numbers, names, numbers == NO_ITEM
+
+
+def _with_values(team: Team, numbers: Array, names: Keys, own: Keys) -> tuple[Array, Keys]:
+    """Also number the items COLUMN=value, which follow the others among this rank's `own`."""
+    more, valued = shared_vocabulary(team, own.run(slice(len(numbers), len(own))))
+    distinct = Vocabulary()
+    distinct.add(names)
+    return np.append(numbers, distinct.add(valued)[more]), distinct.keys()
+
+
+def _without_padded_rows(workspace: Workspace, read: Piles, is_padding: Array) -> Piles:
+    """The blocks without the baskets that hold nothing else."""
+    piles = Piles(workspace, narrow=True)
+    for lengths, items, *codes in read.drain():
+        filled = np.flatnonzero(kept_lengths(lengths, ~is_padding[items]))
+        part = Part(lengths, items).take(filled)
+        piles.append(part.lengths, part.items, *(some[filled] for some in codes))
+    return piles
 
 
 def _read(team: Team, opened: Source, values: "ValueItems | None") -> tuple[Piles, int]:
@@ -121,42 +172,31 @@ def _finished(
     return piles, records
 
 
-def _excluded(team: Team, how: BasketOptions, names: Keys) -> tuple[str, ...]:
-    given = [item_name(item) for item in how.exclude_item or ()]
-    if not given:
+def _excluded(
+    team: Team, how: BasketOptions, names: Keys, scheme: ItemScheme, spelling: str | None
+) -> tuple[str, ...]:
+    if not (given := [item_name(item) for item in how.exclude_item or ()]):
         return ()
-    excluded = split_unknown(given, _present(names, given))
-    if absent := sorted(set(excluded) - set(_present(names, excluded))):
+    known = KnownItems.of_mined(names.texts(), scheme, spelling)
+    excluded = set(known.named_by(given))
+    if absent := sorted(name for name in excluded if name not in known):
         team.warn(
             f"--exclude-item has no effect on {listed(list(map(repr, absent)))}: no such item"
         )
-    return tuple(sorted(set(excluded)))
-
-
-def _present(names: Keys, wanted: Collection[str]) -> list[str]:
-    return names.take(np.flatnonzero(are_among(names, wanted))).texts()
+    return tuple(sorted(excluded))
 
 
 def _without(numbers: Array, names: Keys, is_excluded: Array) -> tuple[Array, Keys]:
-    closed_up = np.where(is_excluded, NO_ITEM, np.cumsum(~is_excluded) - 1).astype(np.uint32)
-    return closed_up[numbers], names.take(np.flatnonzero(~is_excluded))
+    closed_up = np.where(is_excluded, NO_ITEM, np.cumsum(~is_excluded) - 1)
+    closed_up = np.append(closed_up, NO_ITEM).astype(np.uint32)  # for those that have it already
+    return closed_up.take(numbers, mode="clip"), names.take(np.flatnonzero(~is_excluded))
 
 
-def _warn_of_lone_items(team: Team, names: Keys) -> None:
-    own = names.take(np.arange(min(len(names), 3))).texts()
-    examples = list(dict.fromkeys(name for some in team.allgather(own) for name in some))[:3]
-    team.warn(
-        f"there is just one item to a basket, such as {listed(list(map(repr, examples)))}. Each "
-        "item needs a cell or a row of its own; check --delimiter, --item-delimiter and --layout"
-    )
-
-
-def _warn_of_padding(team: Team, names: Keys, scheme: ItemScheme, options: ReadOptions) -> None:
-    """Programs write such words where a row has no more items, or a cell no value."""
-    if not team.is_root or len(names) > MOST_CHECKED or scheme.layout == "onehot":
-        return
-    words = {f"{column}={word}": word for column in scheme.valued for word in PADDING_WORDS}
-    words |= {word: word for word in PADDING_ITEMS if word not in options.missing_words}
-    if found := sorted(_present(names, words)):
-        cure = f"--missing-words='{words[found[0]]}'"
-        team.warn(f"{found[0]!r} counts as an item; if it means none, use {cure}")
+def _judge_lone_items(team: Team, opened: Source, how: BasketOptions) -> None:
+    own = sorted(opened.numbers.names().texts())[:LONE_EXAMPLES]
+    examples = sorted(set().union(*team.allgather(own)))[:LONE_EXAMPLES]
+    layout = opened.scheme.layout
+    if layout is None and opened.is_free_text and how.layout is None:
+        layout = "lines"
+    is_open = layout in ("lines", "long", "wide") and not how.item_delimiter
+    judge_lone_items(team, examples, layout if is_open else None)

@@ -2,14 +2,16 @@
 
 import pickle
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
 from mpimine.arrays import Array, joined
 from mpimine.baskets.names import ItemNumbers, renumbered
-from mpimine.baskets.parts import CELL, ID, Facts, Part, part_cells
+from mpimine.baskets.parts import CELL, FOLDED_CELL, ID, Facts, Part, part_cells
 from mpimine.baskets.waiting import WaitingParts
 from mpimine.errors import UserError
+from mpimine.io.diagnostics.spelling import usual_spellings
 from mpimine.io.table import Column
 from mpimine.native._keys import spread_keys
 from mpimine.native._order import group_order, pick_rows
@@ -118,10 +120,17 @@ class _Rows:
         items = _picked(joined(self._items, np.uint32), order)
         return Part(lengths, items, self._facts.as_part().facts, keys)
 
-    def shuffled(self, team: Team, shared_numbers: Array) -> Part:
+    def shuffled(self, team: Team, shared_numbers: Array, spelling: str | None) -> Part:
         """Whole baskets, each on the rank that its key's hash picks. It empties the rows."""
-        owners, numbers_there, owned = owned_numbers(team, self._numbers.pop_keys())
-        baskets = joined(self._baskets, np.uint32)
+        keys, baskets = self._numbers.pop_keys(), joined(self._baskets, np.uint32)
+        if spelling != "exact":
+            counts = partial(np.bincount, baskets, minlength=len(keys))
+            keys = (
+                usual_spellings(team, keys, counts, spelling, lambda _: "the baskets' ids") or keys
+            )
+            del counts
+        owners, numbers_there, owned = owned_numbers(team, keys)
+        del keys
         route = Route(team, renumbered(baskets.copy(), owners))
         baskets = route.send(renumbered(baskets, numbers_there))
         order, lengths = group_order(baskets, owned)
@@ -155,7 +164,9 @@ class Grouping:
     into turns by their keys' hash, and each turn is shuffled as if it were all.
     """
 
-    def __init__(self, team: Team, item_numbers: ItemNumbers) -> None:
+    def __init__(self, team: Team, item_numbers: ItemNumbers, spelling: str | None) -> None:
+        """`spelling` is that of the keys, as the option has it."""
+        self._spelling = spelling
         self._team, self._workspace = team, team.workspace
         self._item_numbers = item_numbers
         self._waiting = WaitingParts(team.workspace)
@@ -177,7 +188,7 @@ class Grouping:
         shared_numbers = self._item_numbers.agree(self._team)
         if not has_waiting:
             self.needed_bytes = rows.needed_bytes()
-            yield rows.shuffled(self._team, shared_numbers)
+            yield rows.shuffled(self._team, shared_numbers, self._spelling)
             return
         self._put_by(rows)
         turn_count = self._workspace.turns_for(self._team.max(self._waiting_bytes))
@@ -187,7 +198,7 @@ class Grouping:
             rows = _Rows()
             for part in turns.drain(turn):
                 rows.add(part.keys, part)
-            yield rows.shuffled(self._team, shared_numbers)
+            yield rows.shuffled(self._team, shared_numbers, self._spelling)
 
     def _put_by(self, rows: _Rows) -> None:
         self.needed_bytes += rows.needed_bytes()
@@ -208,10 +219,18 @@ class Grouping:
         turns = WaitingParts(self._workspace, turn_count)
         for part in self._waiting.drain():
             assert part.keys is not None
+            keys = part.keys if self._spelling == "exact" else _folded(part.keys)
             # A key's rank is its bucket over the number of turns, so the rest is free to use.
-            buckets = spread_keys(part.keys.data, part.keys.offsets, self._team.size * turn_count)
+            buckets = spread_keys(keys.data, keys.offsets, self._team.size * turn_count)
             turns.deal(buckets % turn_count, part)
         return turns
+
+
+def _folded(keys: Keys) -> Keys:
+    from mpimine.io.cells.folding import folded
+    from mpimine.io.cells.strings import keys_of, text_of_keys
+
+    return keys_of(folded(text_of_keys(keys)))
 
 
 def merged_facts(facts: Facts, baskets: Array) -> Facts:
@@ -219,6 +238,7 @@ def merged_facts(facts: Facts, baskets: Array) -> Facts:
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    from mpimine.io.cells.folding import folded
     from mpimine.io.cells.strings import mask_of
 
     merged = {}
@@ -227,14 +247,17 @@ def merged_facts(facts: Facts, baskets: Array) -> Facts:
         firsts = np.full(int(baskets.max()) + 1, len(baskets))
         np.minimum.at(firsts, baskets[filled], filled)
         merged[name] = column.take(pa.array(firsts, mask=firsts == len(baskets)))
-        if not name.startswith(CELL):
+        if not name.startswith((CELL, FOLDED_CELL)):
             continue
         expected = merged[name].take(baskets)
         row = pc.index(pc.not_equal(column, expected), True).as_py()
+        if row >= 0 and name.startswith(FOLDED_CELL):
+            plain = (folded(cells.combine_chunks()) for cells in (column, expected))
+            row = pc.index(pc.not_equal(*plain), True).as_py()
         if row >= 0:
             basket = str(facts[ID][row]).replace(KEY_SEPARATOR, ", ")
             raise UserError(
-                f"column {name.removeprefix(CELL)!r} is both {str(expected[row])!r} and "
+                f"column {name.partition(CELL)[2]!r} is both {str(expected[row])!r} and "
                 f"{str(column[row])!r} in the basket {basket!r}, and must be one value for each; "
                 "mend it, or add it to --basket-column"
             )

@@ -9,7 +9,7 @@ import numpy as np
 
 from mpimine.arrays import INDEX_ROWS, Array, DType, spans
 from mpimine.errors import UserError
-from mpimine.io.cells.spellings import MISSING, NO_NUMBER
+from mpimine.io.cells.spellings import NO
 from mpimine.io.room import require_room_for_distinct
 from mpimine.io.table import Column
 from mpimine.native.keys import DistinctRows, Keys, Vocabulary
@@ -19,9 +19,6 @@ from mpimine.parallel.workspace import Workspace
 
 MOST_ITEMS = 50_000_000  # every rank holds all names
 NO_ITEM = np.uint32(2**32 - 1)
-# The words for a flag, in lower case.
-YES = ("true", "t", "yes", "y", "x")
-NO = ("false", "f", "no", "n", *MISSING, *map(str.lower, NO_NUMBER))
 
 
 def item_name(item: Any) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from mpimine.baskets.layouts.ragged import RaggedSource, find_group
 from mpimine.baskets.options import COLUMN_OPTIONS, BasketOptions
 from mpimine.baskets.parts import Source
-from mpimine.baskets.roles import assign_roles, following
+from mpimine.baskets.roles import assign_roles, following, possible_quantities
 from mpimine.baskets.scheme import ItemScheme
 from mpimine.errors import UserError
 from mpimine.io.files import InputFile, find_files, paths_in
@@ -30,6 +30,7 @@ class Opener:
     reading: ReadOptions
     model: ItemScheme | None = None  # whose columns a new input is likely to have
     keep: ColumnNames | None = None
+    is_literal: bool = False  # for a model that an earlier version made: every row and line counts
 
     def open(self, source: Any) -> Source:
         """`source` is a path, a list of paths, or this rank's own baskets. Collective."""
@@ -46,7 +47,7 @@ class Opener:
         return opener.in_table(table_in(self.team, files, reading, lists=True))
 
     def _in_text(self, files: list[InputFile]) -> Source:
-        from mpimine.baskets.layouts.lines import LinesSource
+        from mpimine.baskets.layouts.lines import LinesSource, dialect_of
 
         team, how = self.team, self.how
         if self.model and self.model.layout and how.layout is None:
@@ -57,9 +58,14 @@ class Opener:
                 from mpimine.io.tables.excel import no_results
 
                 raise no_results(str(sheet.path))
-            source = LinesSource(team, files, self.reading, is_guess=how.layout is None)
-            self.refuse_columns(f"{source.where} is read as one basket a line")
-            return source
+            is_guess = how.layout is None
+            describe = partial(dialect_of, team, files, self.reading, is_guess, self.is_literal)
+            if dialect := team.on_root(describe):
+                source = LinesSource(team, files, self.reading, dialect)
+                self.refuse_columns(f"{source.where} is read as one basket a line")
+                return source
+            reading = replace(self.reading, header=True)
+            return replace(self, how=replace(how, layout="wide"), reading=reading)._in_text(files)
         from mpimine.io.tables.text import TextReader
 
         reader = TextReader(team, files, self.reading, ragged=how.layout == "wide")
@@ -67,7 +73,7 @@ class Opener:
 
     def _header(self, file: InputFile, model_layout: str) -> list[str]:
         """The names of a text file's columns; none if it is likelier to hold basket lines."""
-        from mpimine.baskets.layouts.mistaken import other_layout
+        from mpimine.io.diagnostics.basket_layout import other_layout
         from mpimine.io.tables.text import header_names
         from mpimine.io.text.head import read_head
 
@@ -97,8 +103,9 @@ class Opener:
             for name in self.model.context:
                 table.find(name, "the model's context")
         kept = table.find_all(self.keep, "--keep")
-        scheme = assign_roles(self.team, table, how, kept)
-        return TableSource(self.team, table, scheme, kept, is_guess=how.layout is None)
+        scheme = assign_roles(self.team, table, how, kept, self.model)
+        watched = [] if self.is_literal else possible_quantities(table, how, scheme, kept)
+        return TableSource(self.team, table, scheme, how, kept, watched)
 
     def column_options(self) -> list[str]:
         """The flags of the given options that only a table can serve."""
@@ -115,7 +122,7 @@ class Opener:
         self.reading.warn_if_given(self.team, ["decimal"], "an item's name is its text")
         self.reading.warn_if_given(self.team, ["date_format", "time_unit"], reason)
         if self.model and self.model.context:
-            self.team.warn(
+            self.team.note(
                 f"{reason}, so it has no column {self.model.context[0]!r}: rules with a context "
                 "apply only where a basket spells it as an item, COLUMN=value"
             )

@@ -10,14 +10,22 @@ from mpimine.options import Options, require_text
 from mpimine.records import record
 
 LAYOUTS = ("lines", "long", "onehot", "wide", "table")
-COLUMN_OPTIONS = ("basket_column", "item_column", "item_delimiter", "columns", "ignore", "context")
+COLUMN_OPTIONS = (
+    "basket_column",
+    "item_column",
+    "item_delimiter",
+    "quantity",
+    "columns",
+    "ignore",
+    "context",
+)
 MOST_BINS = 100_000
 
 _UNFIT = {
     "lines": ("basket_column",),
-    "onehot": ("item_column", "item_delimiter"),
-    "wide": ("item_column",),
-    "table": ("item_column", "item_delimiter"),
+    "onehot": ("item_column", "item_delimiter", "quantity"),
+    "wide": ("item_column", "quantity"),
+    "table": ("item_column", "item_delimiter", "quantity"),
 }
 
 
@@ -47,6 +55,9 @@ class BasketOptions(Options):
     item_delimiter: str | None = options.option(
         "split each cell of items at this text, `tab` or `space`", _as_item_delimiter, "C"
     )
+    quantity: str | int | None = options.column(
+        "count a row only if this column is positive, so that a return is no purchase"
+    )
     columns: ColumnNames | None = options.columns(
         "the columns that hold the items; by default, all that have no other part"
     )
@@ -56,8 +67,8 @@ class BasketOptions(Options):
     )
     exclude_item: Any = options.items("leave this item out; its basket still counts")
     discretize: str | None = options.choice(
-        "cut the numbers in COLUMN=value into bins of equal count or equal width",
-        ("quantile", "width"),
+        "cut the numbers in COLUMN=value into bins of equal count or equal width, or not at all",
+        ("quantile", "width", "none"),
     )
     bins: int | None = options.count("the number of bins; by default 4", least=2, most=MOST_BINS)
 
@@ -65,12 +76,17 @@ class BasketOptions(Options):
         super().check()
         if unfit := self.given(_UNFIT.get(self.layout or "", ())):
             raise UserError(f"{unfit[0]} is for --layout long, not {self.layout}")
-        if self.bins is not None and self.discretize is None:
+        if self.bins is not None and not self.cuts_numbers:
             raise UserError("--bins needs --discretize quantile or --discretize width")
-        if self.discretize and self.layout != "table" and self.context is None:
+        if self.cuts_numbers and self.layout != "table" and self.context is None:
             raise UserError(
                 "--discretize cuts the columns of --layout table or of --context; give one of those"
             )
+
+    @property
+    def cuts_numbers(self) -> bool:
+        """Whether the numbers in COLUMN=value are cut into bins."""
+        return self.discretize not in (None, "none")
 
     @property
     def names_item_column(self) -> bool:

@@ -24,8 +24,9 @@ PARTS_IN_ROOM = 16
 STREAMED_BYTES = 4 << 20
 
 Facts = Any  # a pyarrow table with a row for each basket
-# The columns that it may have. The last two are followed by an input column's name.
+# The columns that it may have. The last three are followed by an input column's name.
 ROW, ID, CELL, KEPT = "row", "id", "cell ", "kept "
+FOLDED_CELL = "folded cell "  # of a column whose spellings count as one value
 
 
 @record
@@ -137,11 +138,19 @@ def kept_lengths(lengths: Array, counts: Array) -> Array:
     return np.diff(offsets_of(counts)[offsets_of(lengths)])
 
 
+def cells_of(facts: Facts, column: str) -> Any:
+    """The baskets' cells in a column that gives items COLUMN=value."""
+    is_folded = facts.schema.get_field_index(CELL + column) < 0
+    return facts[(FOLDED_CELL if is_folded else CELL) + column]
+
+
 class Source(ABC):
     """An opened input, of which each rank reads its own run of rows."""
 
     table: Table | None = None
-    was_checked = False  # whether `convert` has already warned of odd names
+    is_free_text = False  # whether the items come from text or a sheet, where spellings vary
+    may_be_padded = True  # and not, for instance, stored by `convert`
+    has_empty_baskets = True  # or else a row without items is no basket
     grouping_bytes = 0  # what it took, or would take, to group this rank's rows in one turn
 
     def __init__(self, where: str) -> None:

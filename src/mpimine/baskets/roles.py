@@ -2,12 +2,18 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from mpimine.baskets.names import item_name
 from mpimine.baskets.options import BasketOptions
 from mpimine.baskets.scheme import ItemScheme
 from mpimine.errors import UserError, listed
+from mpimine.io.diagnostics.basket_columns import ids_beside_items, is_named_like_quantity
+from mpimine.io.diagnostics.columns import note_ids
 from mpimine.io.table import Table
 from mpimine.parallel.team import Team
 
+END_COLUMNS = 4
 RESULT_COLUMNS = [{"itemset", "count"}, {"itemsets", "support"}, {"antecedents", "consequents"}]
 
 
@@ -21,7 +27,9 @@ def refuse_result(names: list[str], where: str) -> None:
         )
 
 
-def assign_roles(team: Team, table: Table, how: BasketOptions, kept: list[int]) -> ItemScheme:
+def assign_roles(
+    team: Team, table: Table, how: BasketOptions, kept: list[int], model: ItemScheme | None
+) -> ItemScheme:
     """The scheme, but for what only the cells can tell. The layout may be `lists`."""
     if how.item_column is None:
         refuse_result(table.names, table.where)
@@ -29,37 +37,92 @@ def assign_roles(team: Team, table: Table, how: BasketOptions, kept: list[int]) 
     context = table.find_all(how.context, "--context")
     ignored = table.find_all(how.ignore, "--ignore")
     item = [] if how.item_column is None else [table.find(how.item_column, "--item-column")]
+    quantity = [] if how.quantity is None else [table.find(how.quantity, "--quantity")]
     _refuse_two_parts(table, {"--ignore": ignored, "--item-column": item, "--context": context})
-    _refuse_two_parts(table, {"--item-column": item, "--basket-column": keys})
+    _refuse_two_parts(
+        table, {"--item-column": item, "--basket-column": keys, "--quantity": quantity}
+    )
+    _refuse_two_parts(table, {"--ignore": ignored, "--quantity": quantity})
+    taken = {*keys, *context, *ignored, *item, *quantity}
+    labels = []
     if how.columns is None:
-        offered = list(range(len(table.names)))
-        taken = {*keys, *context, *ignored, *item, *kept}
+        offered = [column for column in range(len(table.names)) if column not in kept]
+        mined = model.item_columns + model.columns if model else ()
+        labels = [c for c in sorted(table.schema.row_labels - taken) if table.names[c] not in mined]
     else:
         offered = table.find_all(how.columns, "--columns")
-        taken = {*keys, *context, *ignored, *item}
-    free = [column for column in offered if column not in taken]
-
-    layout = _layout(table, how, item or free)
-    if layout in ("long", "lists"):
-        if item and (keys or layout == "lists"):
-            how.warn_if_given(team, ["columns", "ignore"], "only the named columns are read")
-        _refuse_two_parts(table, {"--ignore": ignored, "--basket-column": keys})
-        keys, free = _keys_and_item(table, layout, keys, item, free)
-    if not free:
-        raise UserError(f"no column of {table.where} is left for the items; check --ignore")
+    free = [column for column in offered if column not in taken and column not in labels]
 
     def names(columns: list[int]) -> tuple[str, ...]:
         return tuple(table.names[column] for column in columns)
 
-    scheme = ItemScheme(layout, names(keys), names(free), how.item_delimiter)
-    scheme = replace(scheme, context=names(context))
+    layout = _layout(table, how, item or free)
+    if layout in ("long", "lists"):
+        if item and (keys or layout == "lists"):
+            unused = ["columns"] + ["ignore"] * (
+                not any(map(is_named_like_quantity, names(ignored)))
+            )
+            how.warn_if_given(team, unused, "only the named columns are read")
+        _refuse_two_parts(table, {"--ignore": ignored, "--basket-column": keys})
+        if layout == "long" and not keys and len(free) + len(item) == 1:
+            keys = labels[:1]  # as after pandas' `explode`
+        keys, free = _keys_and_item(table, layout, keys, item, free)
+    elif quantity:
+        raise UserError(f"--quantity is for --layout long, not {layout}")
+    else:
+        if labels:
+            table.default_columns()  # for its note
+        if layout != "table" and how.columns is None and free:
+            free = _without_ids(team, table, free, layout, model)
+    if not free:
+        raise UserError(f"no column of {table.where} is left for the items; check --ignore")
+
+    scheme = ItemScheme(layout, names(keys), names(free), how.item_delimiter, names(ignored))
+    scheme = replace(scheme, context=names(context), quantity=next(iter(names(quantity)), None))
     if layout in ("onehot", "wide"):  # whose new input may well have further items
-        unused = set(range(len(table.names))).difference(keys, free, context)
-        scheme = replace(scheme, ignored=names(sorted(unused)))
+        others = set(range(len(table.names))).difference(keys, free, context)
+        scheme = replace(scheme, ignored=names(sorted(others)))
     if layout == "table":
         scheme = replace(scheme, columns=names(free), item_columns=())
     _refuse_like_names(scheme.valued)
     return scheme
+
+
+def _without_ids(
+    team: Team, table: Table, free: list[int], layout: str, model: ItemScheme | None
+) -> list[int]:
+    """The columns of the one-hot or the wide layout, but for ids, which stand at either end."""
+    mined = model.item_columns if model else ()
+    ends = [
+        column
+        for column in dict.fromkeys(free[:END_COLUMNS] + free[-END_COLUMNS:])
+        if column not in table.schema.lists
+        and table.dtypes[column] != np.dtype(bool)
+        and table.names[column] not in mined
+    ]
+    if not ends or len(free) < 2:
+        return free
+    head = [list(map(item_name, cells.tolist())) for cells in table.head(ends)]
+    ids = ids_beside_items([table.names[c] for c in ends], head, len(free), layout == "onehot")
+    if ids:
+        note_ids(team, ids)
+    return [column for column in free if table.names[column] not in ids]
+
+
+def possible_quantities(
+    table: Table, how: BasketOptions, scheme: ItemScheme, kept: list[int]
+) -> list[int]:
+    """In the long layout, the columns that may show returns and that no option names."""
+    if scheme.layout != "long" or how.given(["quantity", "columns"]):
+        return []
+    unfit = {*table.schema.lists, *table.schema.unreadable}
+    unfit.update(table.find_all(scheme.basket_columns + scheme.item_columns, ""))
+    alike = [
+        c for c, name in enumerate(table.names) if c not in unfit and is_named_like_quantity(name)
+    ]
+    named = {*table.find_all(scheme.ignored + scheme.context, ""), *kept}
+    is_settled = not set(table.tested_columns).isdisjoint(alike)  # as --quantity would settle it
+    return [] if is_settled else [column for column in alike if column not in named]
 
 
 def _refuse_two_parts(table: Table, columns_by_flag: dict[str, list[int]]) -> None:
@@ -122,6 +185,8 @@ def _refuse_like_names(columns: tuple[str, ...]) -> None:
 def following(model: ItemScheme, how: BasketOptions, names: list[str]) -> BasketOptions:
     """The options for a model's new input with these columns: the model's, where none is given."""
     present = set(names)
+    if model.quantity in present and not how.given(["quantity", "ignore"]):
+        how = replace(how, quantity=model.quantity) if how.layout in (None, "long") else how
     if model.layout is None or how.layout not in (None, model.layout) or how.given(["item_column"]):
         return how
     keys = how.basket_column or model.basket_columns or None
@@ -132,6 +197,9 @@ def following(model: ItemScheme, how: BasketOptions, names: list[str]) -> Basket
         how, basket_column=keys, item_delimiter=how.item_delimiter or model.item_delimiter
     )
     if model.layout in ("long", "lists"):
+        if how.quantity is None and how.ignore is None:
+            passed_over = filter(is_named_like_quantity, present.intersection(model.ignored))
+            how = replace(how, ignore=sorted(passed_over) or None)
         return replace(how, item_column=model.item_columns[0])
     how = replace(how, layout=model.layout)
     if how.given(["columns", "ignore"]):

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from mpimine.baskets.grouping import merged_facts
 from mpimine.baskets.names import ItemNumbers
 from mpimine.baskets.parts import ID, ROW, Part
+from mpimine.io.cells.folding import folded
 from mpimine.io.cells.strings import as_text, mask_of
 from mpimine.native.keys import Keys
 from mpimine.parallel.team import Team
@@ -31,17 +32,20 @@ class Lookout:
     orders: set[str] = field(default_factory=lambda: set(ORDERS))  # that its keys keep
     first_key: str = ""
     last_key: str = ""
+    folded_ends: tuple[str, str] = ("", "")  # those two keys, if keys are folded
     last_run: Part | None = None
     names: Keys | None = None  # of its items, whose numbers are this rank's own
 
     @classmethod
-    def over(cls, rows: Iterable[Part], numbers: ItemNumbers) -> "Lookout":
-        """Read all of this rank's rows."""
+    def over(cls, rows: Iterable[Part], numbers: ItemNumbers, is_folded: bool) -> "Lookout":
+        """Read all of this rank's rows. With `is_folded`, keys in two spellings keep no order."""
         seen = cls()
         for part in filter(len, rows):
             if seen.orders:
                 keys = as_text(part.facts[ID].combine_chunks())
                 seen._note(keys)
+                if is_folded:
+                    seen._note_spellings(keys)
                 ending = part.take(np.flatnonzero(mask_of(pc.equal(keys, keys[-1]))))
                 goes_on = seen.last_key == keys[-1].as_py()
                 earlier = [seen.last_run] if seen.last_run and goes_on else []
@@ -61,6 +65,21 @@ class Lookout:
     def _note(self, keys: pa.Array) -> None:
         self.first_key = self.first_key or keys[0].as_py()
         self.orders &= _orders_of(self.last_key, keys[0].as_py())
+        self._keep_orders_of(keys)
+
+    def _note_spellings(self, keys: pa.Array) -> None:
+        """The folded keys must ascend too, and change wherever the keys do."""
+        keys = pa.concat_arrays(
+            [pa.array([self.last_key] if self.last_key else [], keys.type), keys]
+        )
+        runs = keys.filter(np.append(True, mask_of(pc.not_equal(keys[1:], keys[:-1]))))
+        plain = folded(runs)
+        self.folded_ends = self.folded_ends[0] or plain[0].as_py(), plain[-1].as_py()
+        self._keep_orders_of(plain)
+        if mask_of(pc.equal(plain[1:], plain[:-1])).any():
+            self.orders.clear()
+
+    def _keep_orders_of(self, keys: pa.Array) -> None:
         falls = mask_of(pc.less(keys[1:], keys[:-1]))
         growth = np.diff(pc.binary_length(keys).to_numpy())
         if falls.any():
@@ -75,10 +94,17 @@ def _orders_of(earlier: str, later: str) -> set[str]:
     return {order for order in ORDERS if holds[order]}
 
 
+def _orders_between(earlier: Lookout, later: Lookout) -> set[str]:
+    last, first = earlier.folded_ends[1], later.folded_ends[0]
+    if last and last == first and earlier.last_key != later.first_key:
+        return set()
+    return _orders_of(earlier.last_key, later.first_key) & _orders_of(last, first)
+
+
 def keys_ascend(seen: list[Lookout]) -> bool:
     """Whether all ranks' keys keep one order, so that no key can come back."""
     filled = [lookout for lookout in seen if lookout.last_run]
-    between = (_orders_of(a.last_key, b.first_key) for a, b in pairwise(filled))
+    between = (_orders_between(a, b) for a, b in pairwise(filled))
     return bool(set(ORDERS).intersection(*between, *(lookout.orders for lookout in filled)))
 
 

@@ -28,6 +28,9 @@ class ItemScheme:
     numeric: tuple[str, ...] = ()  # those of them in which 1 and 1.0 are one value
     cuts: dict[str, list[float]] = field(default_factory=dict)
     excluded: tuple[str, ...] = ()
+    quantity: str | None = None
+    is_free_text: bool = False  # the items came from text or a sheet, where spellings vary
+    rows: int | None = None  # of the table, with those that were left out
 
     def to_json(self) -> str:
         """As one string."""
@@ -48,6 +51,12 @@ class ItemScheme:
     def is_context(self, names: Sequence[str]) -> Array:
         """Which of the items came from a context column."""
         return _start_with(names, tuple(f"{column}=" for column in self.context))
+
+    def column_of(self, name: str) -> str:
+        """The column of an item COLUMN=value, and "" for any other item."""
+        if "=" not in name:
+            return ""
+        return next((column for column in self.valued if name.startswith(f"{column}=")), "")
 
     def of_column(self, names: Sequence[str], column: str | int) -> Array:
         """Which of the items came from the column that `--consequent-column` names."""
@@ -95,8 +104,9 @@ class ItemScheme:
 
 
 def number_spelling(text: str, number: float) -> str:
-    """One spelling for 1, 1.0 and 1,00. Plain digits, such as the code 007, stay as they are."""
-    if text.removeprefix("-").isdecimal() or number != number:
+    """One spelling for 1, 1.0 and 1,00, and for 0 and -0. Plain digits, such as 007, stay."""
+    is_plain = text.isdecimal() or (text.removeprefix("-").isdecimal() and number != 0)
+    if is_plain or number != number:
         return text
     return str(int(number)) if number.is_integer() and abs(number) < 2**64 else repr(number)
 

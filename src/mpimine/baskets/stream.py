@@ -1,6 +1,6 @@
 """Baskets a batch at a time, in the input's order, for a model to be applied to."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from mpimine.arrays import Array, offsets_of
 from mpimine.baskets.grouping import KEY_SEPARATOR
 from mpimine.baskets.layouts.table import TableSource
+from mpimine.baskets.matching import KnownItems
 from mpimine.baskets.names import are_among, item_name
 from mpimine.baskets.opening import Opener
 from mpimine.baskets.options import BasketOptions
@@ -18,9 +19,11 @@ from mpimine.baskets.parts import BATCH_BASKETS, ID, KEPT, ROW, Part, part_cells
 from mpimine.baskets.scheme import ItemScheme
 from mpimine.baskets.values import ValueItems
 from mpimine.errors import UserError
+from mpimine.io.cells.spellings import NO_NUMBER
+from mpimine.io.diagnostics.padding import PADDING_WORDS, may_be_padded, note_padding
 from mpimine.io.options import ReadOptions
-from mpimine.io.table import ColumnNames
-from mpimine.native.keys import DistinctRows, Keys
+from mpimine.io.table import ColumnNames, Table
+from mpimine.native.keys import DistinctRows, Keys, Vocabulary
 from mpimine.options import split_unknown
 from mpimine.parallel.team import Team
 from mpimine.records import record
@@ -65,14 +68,24 @@ class BasketStream:
         reading: ReadOptions,
         scheme: ItemScheme,
         keep: ColumnNames | None = None,
+        mined: Collection[str] = (),
+        is_literal: bool = False,
     ) -> None:
+        """Items take the spelling of the `mined` ones. `Opener` explains `is_literal`."""
         how.warn_if_given(team, ["context", "discretize", "bins"], "the model says how that goes")
         self._team = team
         self._model = scheme
         given = BasketOptions.among(vars(how) | dict.fromkeys(["context", "discretize", "bins"]))
-        self._source = opened = Opener(team, given, reading, scheme, keep).open(source)
+        self._source = opened = Opener(team, given, reading, scheme, keep, is_literal).open(source)
         self._rows: int | None = None  # on this rank, once known
         self._excluded = {*scheme.excluded, *excluded_names(how)}
+        is_free_text = scheme.is_free_text or opened.is_free_text
+        spelling = reading.spelling or (None if is_free_text else "exact")
+        # An option may spell an item in any way, so the model's spelling goes first.
+        self._excluded.update(KnownItems(mined, scheme, spelling).spelled(list(self._excluded)))
+        self._known = KnownItems([*mined, *self._excluded], scheme, spelling)
+        self._may_be_padded = not is_literal and may_be_padded(reading.missing_words)
+        self._padding: set[str] = set()  # the words that were met
         self.id_type = None
         self.kept_names: list[str] = []
         self.kept_types: list[pa.DataType] = []
@@ -80,6 +93,11 @@ class BasketStream:
             self.id_type = opened.keys.id_type()
             self.kept_names = [opened.table.names[column] for column in opened.kept]
             self.kept_types = [opened.table.original_type(column) for column in opened.kept]
+
+    @property
+    def table(self) -> Table | None:
+        """The input, if it has columns."""
+        return self._source.table
 
     @property
     def has_ids(self) -> bool:
@@ -118,16 +136,33 @@ class BasketStream:
                 baskets += len(part)
         if values:
             values.settle()
+        self._known.report(self._team)
+        note_padding(self._team, set().union(*self._team.allgather(self._padding)))
+        self._team.refuse_if_ambiguous()
         if not self._team.sum(baskets):
             raise UserError(f"{source.where} is empty: it has no rows")
         self._rows = len(table.numbering.own) if table else baskets
+
+    def _padding_among(self, names: list[str]) -> list[str]:
+        """Such a word is an item only if it is one of the model's."""
+        gaps = (f"{column}={word}" for column in self._model.numeric for word in NO_NUMBER)
+        words = {*PADDING_WORDS, *gaps}.intersection(names)
+        padding = [name for name in words if name not in self._known]
+        self._padding.update(padding)
+        return padding
 
     def _batch(self, part: Part, baskets_before: int) -> Batch:
         in_use = DistinctRows(np.uint32)
         part = Part(part.lengths, in_use.add(part.items), part.facts)
         names = self._source.final_names(self._source.numbers.names().take(in_use.rows()))
-        if self._excluded:
-            part = part.keeping(~are_among(names, self._excluded)[part.items])
+        texts = names.texts()
+        if (spelled := self._known.spelled(texts)) != texts:
+            distinct = Vocabulary()
+            part.items = distinct.add(Keys.of_texts(spelled))[part.items]
+            names = distinct.keys()
+        padding = self._padding_among(spelled) if self._may_be_padded else []
+        if no_items := [*self._excluded, *padding]:
+            part = part.keeping(~are_among(names, no_items)[part.items])
         offsets = offsets_of(part.lengths)
         if part.facts is None:
             rows = np.arange(baskets_before, baskets_before + len(part))

@@ -3,25 +3,47 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from mpi4py import MPI
 
 from mpimine.arrays import Array, offsets_of
 from mpimine.baskets.names import NO_ITEM, ItemNumbers
 from mpimine.baskets.options import BasketOptions
-from mpimine.baskets.parts import CELL, Part
+from mpimine.baskets.parts import Part, cells_of
 from mpimine.baskets.scheme import ItemScheme, number_spelling
 from mpimine.decisions.bins import Numbers, bin_names, bins_of, choose_cuts
-from mpimine.errors import UserError, listed
+from mpimine.errors import UserError
 from mpimine.io.cells.notation import NumberReader
-from mpimine.io.cells.spellings import MISSING, MISSING_ELSEWHERE, NO_NUMBER
-from mpimine.io.cells.strings import as_text, end_to_end, is_among, is_filled, keys_of, text_of_keys
+from mpimine.io.cells.spellings import MISSING, NO_NUMBER
+from mpimine.io.cells.strings import (
+    as_text,
+    end_to_end,
+    is_among,
+    is_filled,
+    keys_of,
+    text_of_keys,
+    without,
+)
 from mpimine.io.cells.survey import Survey
+from mpimine.io.diagnostics.basket_columns import note_many_numbers
+from mpimine.io.diagnostics.columns import Distinct, ids_among, is_id, note_ids
+from mpimine.io.diagnostics.decisions import judge_decimal_mark
+from mpimine.io.diagnostics.padding import (
+    MARKS,
+    judge_words_among_numbers,
+    may_be_padded,
+    note_kept_words,
+    note_padding,
+)
+from mpimine.io.diagnostics.spelling import is_folded, usual_spellings
 from mpimine.io.room import require_room_for_distinct
 from mpimine.io.table import Column, Table
 from mpimine.native.keys import Keys, Vocabulary
+from mpimine.parallel.dictionary import global_numbers
 from mpimine.parallel.team import Team
 from mpimine.records import record
 
@@ -35,6 +57,12 @@ def with_nulls(cells: Column) -> pa.Array:
     text = as_text(cells)
     missing = is_among(text, MISSING)
     return pc.if_else(missing, None, text) if missing.any() else text
+
+
+def has_folded_values(table: Table, column: int) -> bool:
+    """Whether the spellings in a column count as one value."""
+    is_text = table.dtypes[column] is None
+    return is_text and is_folded(table.options.spelling, column in table.schema.free_text)
 
 
 @record
@@ -77,16 +105,20 @@ class ValueItems:
         """A row for each basket, with the number of each cell among its column's values so far."""
         codes = np.empty((len(part), len(scheme.valued)), np.uint32)
         for index, name in enumerate(scheme.valued):
-            own, text = _encoded(part.facts[CELL + name])
+            own, text = _encoded(cells_of(part.facts, name))
             codes[:, index] = self._seen[name].add(keys_of(text))[own]
         what = f"the distinct values of {self._table.where}"
         require_room_for_distinct(self._team.workspace, self._seen.values(), what)
         return codes
 
     def learn(
-        self, codes: Callable[[], Iterator[Array]], scheme: ItemScheme, how: BasketOptions
+        self,
+        codes: Callable[[], Iterator[Array]],
+        scheme: ItemScheme,
+        how: BasketOptions,
+        baskets: int,
     ) -> ItemScheme:
-        """From all that was `coded`: find the numeric columns, cuts and items. Collective."""
+        """From the codes of all `baskets`: find the ids, numbers, cuts and items. Collective."""
         if scheme.context:
             self._refuse_like_items(scheme)
         columns = {
@@ -95,17 +127,24 @@ class ValueItems:
         }
         self._seen.clear()
         numeric = self._numeric(columns, how)
+        counts = cache(lambda: _counts(columns, codes()))
+        if how.columns is None and (ids := self._ids(columns, scheme, how, baskets)):
+            note_ids(self._team, ids)
+            scheme = replace(scheme, columns=tuple(n for n in scheme.columns if n not in ids))
+            numeric = [name for name in numeric if name not in ids]
+        self._respell([n for n in scheme.valued if n not in numeric], columns, counts)
         scheme = replace(scheme, numeric=tuple(numeric))
-        if how.discretize:
-            counted = _counted(columns, numeric, codes())
+        if how.cuts_numbers:
+            assert how.discretize
+            counted = (Numbers(_numbers_of(columns[name]), counts()[name]) for name in numeric)
             cuts = choose_cuts(self._team, counted, how.discretize, how.bins)
             scheme = replace(
                 scheme, cuts={n: c.tolist() for n, c in zip(numeric, cuts, strict=True)}
             )
             if not numeric:
                 self._team.warn("--discretize has no effect: none of the columns is numeric")
-        else:
-            self._warn_of_many_values({name: columns[name] for name in numeric})
+        elif how.discretize is None:
+            self._note_many_values({name: columns[name] for name in numeric})
         self._name_items(columns, scheme)
         return scheme
 
@@ -114,7 +153,7 @@ class ValueItems:
         codes = np.empty((len(part), len(scheme.valued)), np.uint32)
         columns = {}
         for index, name in enumerate(scheme.valued):
-            codes[:, index], text = _encoded(part.facts[CELL + name])
+            codes[:, index], text = _encoded(cells_of(part.facts, name))
             columns[name] = _Values.of(text, self._is_number(name))
         for name in set(scheme.numeric).intersection(columns):
             if columns[name].numbers is None:
@@ -162,33 +201,102 @@ class ValueItems:
         table = self._table
         labels = {table.names[column] for column in table.schema.nominal}
         texts = {n: c for n, c in columns.items() if c.numbers is None and n not in labels}
+        may_be_gaps = may_be_padded(table.options.missing_words)
+        gaps, words = set(), set()
         if texts:
             survey = Survey(table, len(texts))
             bounds = offsets_of([len(column.text) for column in texts.values()])
             numbers = survey.read(end_to_end([column.text for column in texts.values()]), bounds)
             parts, findings = np.split(numbers, bounds[1:-1]), Survey.agree(self._team, [survey])
             for name, own, found in zip(texts, parts, findings, strict=True):
+                if found.no_number and not may_be_gaps:
+                    continue
                 if found.is_numeric and found.has_numbers:
                     texts[name].numbers = own
-                elif how.discretize and found.why_not_numbers:
-                    is_gap = (found.word or "").lower() in MISSING_ELSEWHERE
-                    cure = f"; if that means missing, use --missing-words='{found.word}'"
-                    why = found.why_not_numbers + (cure if is_gap else "")
-                    self._team.warn(f"{name!r} is left uncut: {why}")
+                    if found.no_number:
+                        text = texts[name].text
+                        texts[name].text = without(text, is_among(text, NO_NUMBER))
+                        gaps.add(found.no_number)
+                elif how.cuts_numbers and found.has_numbers and found.word:
+                    self._judge_words(name, texts[name].text, own)
+                elif how.cuts_numbers and found.has_numbers and found.doubt:
+                    judge_decimal_mark(self._team, name, found.doubt)
+                elif may_be_gaps and found.no_number in MARKS:
+                    words.add(found.no_number)
+            note_padding(self._team, gaps)
+            note_kept_words(self._team, words, "a value")
         return [n for n, c in columns.items() if c.numbers is not None and n not in labels]
 
-    def _warn_of_many_values(self, numeric: dict[str, _Values]) -> None:
-        own = [name for name, column in numeric.items() if len(column.text) > MANY_VALUES]
-        if many := sorted(set().union(*self._team.allgather(own))):
-            self._team.warn(
-                f"each of the many numbers in {listed(list(map(repr, many)), 5)} is an item of its "
-                "own; use --discretize quantile for bins, or leave an id out with --ignore"
-            )
+    def _judge_words(self, name: str, text: pa.Array, numbers: Array) -> None:
+        is_word = np.isnan(numbers) & ~is_among(text, MISSING + NO_NUMBER)
+        words = self._some_distinct(text.filter(is_word))
+        distinct = len(self._some_distinct(text.filter(~np.isnan(numbers))))
+        is_settled = not may_be_padded(self._table.options.missing_words)
+        judge_words_among_numbers(self._team, name, words, distinct, is_settled)
+
+    def _some_distinct(self, text: pa.Array) -> list[str]:
+        """The least of all ranks' cells: all of them, or else over `MANY_VALUES`. Collective."""
+        own = text.take(pc.sort_indices(text)[: MANY_VALUES + 1]).to_pylist()
+        return sorted(set().union(*self._team.allgather(own)))[: MANY_VALUES + 1]
+
+    def _ids(
+        self, columns: dict[str, _Values], scheme: ItemScheme, how: BasketOptions, baskets: int
+    ) -> list[str]:
+        """The columns of the table layout that only tell the baskets apart. Collective."""
+        team, differing = self._team, []
+        at_most = team.allreduce(np.array([len(columns[n].text) for n in scheme.columns], np.int64))
+        for name, most in zip(scheme.columns, at_most.tolist(), strict=True):
+            if not is_id(most, baskets):
+                continue
+            text, numbers = columns[name].text, columns[name].numbers
+            _, distinct = global_numbers(team, keys_of(text))
+            span = None if numbers is None else self._span_of_integers(numbers)
+            if is_id(distinct, baskets) and (span is not None or numbers is None):
+                differing.append(Distinct(name, distinct, span))
+        ids = ids_among(differing, how.discretize) if differing else []
+        return ids if len(ids) < len(scheme.columns) else []
+
+    def _span_of_integers(self, numbers: Array) -> float | None:
+        """How many integers lie from the least to the greatest. None for fractions. Collective."""
+        finite = numbers[np.isfinite(numbers)]
+        own = [(finite % 1).any(), -finite.min(initial=np.inf), finite.max(initial=-np.inf)]
+        has_fractions, below, above = self._team.allreduce(np.array(own), MPI.MAX).tolist()
+        return None if has_fractions else below + above + 1
+
+    def _respell(
+        self, names: list[str], columns: dict[str, _Values], counts: Callable[[], dict[str, Array]]
+    ) -> None:
+        """Give the words of the named columns their usual spellings. Collective."""
+        table = self._table
+        if not (names := [n for n in names if has_folded_values(table, table.find(n, ""))]):
+            return
+        lengths = [len(columns[name].text) for name in names]
+        usual = usual_spellings(
+            self._team,
+            keys_of(end_to_end([columns[name].text for name in names])),
+            lambda: np.concatenate([counts()[name] for name in names]),
+            table.options.spelling,
+            lambda column: f"the values of {names[column]!r}",
+            np.repeat(np.arange(len(names)), lengths),
+        )
+        if usual is not None:
+            text, starts = text_of_keys(usual), offsets_of(lengths).tolist()
+            for name, start, length in zip(names, starts, lengths, strict=False):
+                columns[name].text = text.slice(start, length)
+
+    def _note_many_values(self, numeric: dict[str, _Values]) -> None:
+        own = {name: c.text[: MANY_VALUES + 1].to_pylist() for name, c in numeric.items()}
+        everyone = self._team.allgather(own)
+        counts = {name: len(set().union(*(each[name] for each in everyone))) for name in numeric}
+        note_many_numbers(self._team, [name for name in numeric if counts[name] > MANY_VALUES])
 
     def _name_items(self, columns: dict[str, _Values], scheme: ItemScheme) -> None:
-        numeric = set(scheme.numeric)
+        numeric, valued = set(scheme.numeric), set(scheme.valued)
         self._items = []
         for name, column in columns.items():
+            if name not in valued:  # an id
+                self._items.append(np.full(len(column.text), NO_ITEM))
+                continue
             choices, values = _values(column, scheme.cuts.get(name), name in numeric)
             numbers = np.full(len(values), NO_ITEM, np.uint32)
             names = Keys.of_texts(f"{name}={value}" for value in values if value)
@@ -196,19 +304,18 @@ class ValueItems:
             self._items.append(numbers[choices])
 
 
-def _counted(
-    columns: dict[str, _Values], numeric: list[str], codes: Iterator[Array]
-) -> Iterator[Numbers]:
-    """The numeric columns' values, with how many baskets have each."""
-    counts = {name: np.zeros(len(columns[name].text), np.int64) for name in numeric}
+def _counts(columns: dict[str, _Values], codes: Iterator[Array]) -> dict[str, Array]:
+    """For each column, how many of this rank's baskets have each of its values."""
+    counts = {name: np.zeros(len(column.text), np.int64) for name, column in columns.items()}
     for block in codes:
         for index, name in enumerate(columns):
-            if name in counts:
-                np.add.at(counts[name], block[:, index], 1)
-    for name in numeric:
-        numbers = columns[name].numbers
-        assert numbers is not None
-        yield Numbers(numbers, counts[name])
+            np.add.at(counts[name], block[:, index], 1)
+    return counts
+
+
+def _numbers_of(column: _Values) -> Array:
+    assert column.numbers is not None
+    return column.numbers
 
 
 def _values(column: _Values, cuts: list[float] | None, is_numeric: bool) -> tuple[Array, list[str]]:

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from mpimine.io.diagnostics.basket_columns import judge_even_lists
 from mpimine.io.files import InputFile
 from mpimine.io.options import ReadOptions
 from mpimine.io.tables.parquet import ParquetPart
@@ -36,8 +37,5 @@ def _look_like_baskets(team: Team, name: str, lists: pa.Array) -> bool:
         return True
     if any(len(set(row)) < len(row) for row in rows):
         return False
-    team.warn(
-        f"the lists in column {name!r} are all of one length, and are stored as baskets; "
-        "if they are vectors, use --layout table"
-    )
+    judge_even_lists(team, name)
     return True

@@ -160,6 +160,11 @@ class Table:
         for block in self._stored_blocks(list(asked) or [0]):
             yield columns_of(self.missing_words.blanked(selection.plain(block)))[0]
 
+    @property
+    def tested_columns(self) -> list[int]:
+        """The columns that `--where` names."""
+        return self._filter.columns if self._filter else []
+
     def default_columns(self) -> list[int]:
         """The columns that a job takes where no option names any: all but the row labels."""
         return without_row_labels(self._team, self.schema, self.where)
@@ -196,10 +201,9 @@ class Table:
 
     def _batches(self, columns: Sequence[int], originals: Sequence[int]) -> Iterator[Batch]:
         asked: dict[int, int] = {}
-        tested = self._filter.columns if self._filter else []
         for_job = Selection(self._columns, columns, asked, as_written=False)
         for_keeping = Selection(self._columns, originals, asked, as_written=True)
-        for_filter = Selection(self._columns, tested, asked, as_written=False)
+        for_filter = Selection(self._columns, self.tested_columns, asked, as_written=False)
         passed = Passed() if self._filter else None
         rows_by_file: Counter[Path] = Counter()
         rows = 0

@@ -43,9 +43,10 @@ class Keys:
         return Keys(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
 
     def has_odd_blanks(self) -> bool:
-        """Whether the bytes hold a control character, such as a tab, or two blanks in a row."""
+        """Whether the bytes hold a tab or the like, or two blanks in a row."""
         is_blank = self.data == ord(" ")
-        return bool(self.data.min(initial=255) < ord(" ") or (is_blank[1:] & is_blank[:-1]).any())
+        has_others = (self.data - np.uint8(ord("\t")) < 5).any()  # up to the carriage return
+        return bool(has_others or (is_blank[1:] & is_blank[:-1]).any())
 
     def texts(self) -> list[str]:
         """The keys, read as UTF-8."""

@@ -6,21 +6,23 @@ from typing import Any
 
 from mpi4py import MPI
 
-from mpimine.calls import run_call, takes
+from mpimine.calls import agreed_options, run_call, takes
 from mpimine.errors import Number, UserError
 from mpimine.io.table import ColumnNames
 from mpimine.itemsets.api import in_own_terms
 from mpimine.itemsets.options import MAX_RESULTS
 from mpimine.itemsets.result import Itemsets
+from mpimine.parallel.team import Team
 from mpimine.rules.frames import is_itemset_frame
 from mpimine.rules.job import JOB
 from mpimine.rules.options import RuleOptions
 from mpimine.rules.result import Rules
+from mpimine.rules.support_only import rules_by_support
 
 
 @takes(RuleOptions)
 def association_rules(
-    baskets: Any,
+    baskets: Any = None,
     num_itemsets: int | None = None,
     *,
     min_confidence: Number | None = None,
@@ -49,6 +51,7 @@ def association_rules(
     basket_column: ColumnNames | None = None,
     item_column: str | int | None = None,
     item_delimiter: str | None = None,
+    quantity: str | int | None = None,
     columns: ColumnNames | None = None,
     ignore: ColumnNames | None = None,
     context: ColumnNames | None = None,
@@ -76,6 +79,8 @@ def association_rules(
     comm: MPI.Comm | None = None,
     max_len: int | None = None,
     use_colnames: bool = True,
+    df: Any = None,
+    support_only: bool = False,
 ) -> Rules:
     """Find rules of the form "who has these items also has those". Collective.
 
@@ -89,6 +94,11 @@ def association_rules(
         mlxtend's name for `max_length`.
     use_colnames : bool, default=True
         If false, the items of a one-hot pandas frame are the numbers of their columns.
+    df : data frame or None, default=None
+        mlxtend's name for the first argument.
+    support_only : bool, default=False
+        As in mlxtend, split each itemset whose support reaches `min_threshold`, though its subsets
+        may be unknown. The result then has only `len` and `to_pandas`.
 
     Returns
     -------
@@ -102,8 +112,17 @@ def association_rules(
     >>> rules.to_pandas()[["antecedents", "consequents", "confidence"]].values.tolist()
     [[frozenset({'jam'}), frozenset({'tea'}), 1.0]]
     """
+    if df is not None:
+        if baskets is not None:
+            raise UserError("df is another name for the first argument; give one of them")
+        baskets = df
     if comm is None and isinstance(baskets, Itemsets):
         comm = baskets.comm
     if not use_colnames and is_itemset_frame(baskets):
         raise UserError("a frame of itemsets has its items already; leave out use_colnames")
-    return run_call(JOB, *in_own_terms(baskets, locals()))
+    source, keywords = in_own_terms(baskets, locals())
+    if support_only:
+        with Team(comm) as team:
+            options = agreed_options(team, RuleOptions, None, keywords)
+            return rules_by_support(team, source, options)  # type: ignore[return-value]
+    return run_call(JOB, source, keywords)

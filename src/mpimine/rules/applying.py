@@ -1,7 +1,9 @@
 """Rules as a model for `apply`: recommendations for each basket of an input."""
 
-from collections.abc import Iterator
-from dataclasses import astuple, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, fields, replace
+from functools import partial
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -14,17 +16,20 @@ from mpimine.apply.options import ApplyOptions
 from mpimine.arrays import Array, ranges, spans
 from mpimine.baskets.options import BasketOptions
 from mpimine.baskets.stream import BasketStream, Batch, excluded_names
-from mpimine.errors import UserError
+from mpimine.errors import UserError, listed
+from mpimine.io.options import ReadOptions
 from mpimine.io.sampling import sampled
 from mpimine.parallel.team import Team
 from mpimine.records import record
 from mpimine.rules.evaluating import hide_one
+from mpimine.rules.held_out import Counts, require_held_out
 from mpimine.rules.index import NO_ITEMS, Index
-from mpimine.rules.result import Rules, index_of
+from mpimine.rules.result import Rules, index_of, known_items, predicted_column
 from mpimine.showing import counted
 
 COLUMNS = ("basket", "rank", "item", "confidence", "lift", "antecedent")
 MOST_BLOCK_ROWS = 1 << 17
+FEW_ITEMS = 20  # may all be new by chance
 
 
 @record
@@ -34,9 +39,9 @@ class Tally:
     baskets: int = 0
     served: int = 0  # the baskets that got a recommendation
     recommendations: int = 0
-    items: int = 0
+    items: int = 0  # but for those of the context and of a predicted column
+    matches: int = 0  # those of them that the model knows
     unknown_items: int = 0
-    known_answers: int = 0  # above 0 if the input has the column that the rules predict
     evaluated: int = 0
     hits: int = 0
     popularity_hits: int = 0
@@ -51,11 +56,13 @@ class Recommender(Applier):
         super().__init__(team, model, options)
         names = model.itemsets.item_names
         self._scheme = model.itemsets.scheme
-        column = model.parameters.get("consequent_column")
-        self._predicted = column if self._scheme.columns else None  # a row has one value of it
-        popular = _popular_items(model, column)
+        self._is_literal = "spelling" not in model.itemsets.parameters
+        self._reading = _as_mined(ReadOptions.among(vars(options)), model.itemsets.parameters)
+        self._predicted = predicted_column(model)
+        popular = _popular_items(model, model.parameters.get("consequent_column"))
         self._index = index_of(team if model.comm.size > 1 else Team(MPI.COMM_SELF), model)
-        if excluded := excluded_names(options):  # a basket would always seem to lack them
+        if excluded := list(excluded_names(options)):  # a basket would always seem to lack them
+            excluded = known_items(model.itemsets, self._reading.spelling).spelled(excluded)
             numbers, suggestions = self._index.numbers_of(excluded), self._index.suggestions
             popular = popular[~np.isin(popular, numbers)]
             allowed = np.flatnonzero(~np.isin(suggestions.items, numbers))
@@ -68,10 +75,8 @@ class Recommender(Applier):
 
     def rows(self, source: Any) -> Iterator[pa.Table]:
         """A row for each recommendation."""
-        options, scheme = self.options, self._scheme
-        stream = self._stream = BasketStream(
-            self.team, source, options, options, scheme, options.keep
-        )
+        options = self.options
+        stream = self._stream = self._opened(source, self.team, options.where)
         if clashes := [name for name in stream.kept_names if name in COLUMNS]:
             raise UserError(f"--keep: the output has a column {clashes[0]!r} of its own; rename it")
         self.numbered = None if stream.has_ids else "basket"
@@ -81,16 +86,39 @@ class Recommender(Applier):
         types = [stream.id_type or pa.int64(), *stream.kept_types]
         no_baskets = pa.table([pa.array([], kind) for kind in types], header)
         yield self._block(no_baskets, np.zeros(1, np.int64), NO_ITEMS)
+        counts = Counts(self.model.itemsets)
         for batch in stream:
             names = batch.names.texts()
             numbers = self._index.numbers_of(names)
             ids = batch.rows if batch.ids is None else batch.ids
             baskets = pa.table([ids, *batch.kept], schema=no_baskets.schema)
-            yield from self._recommend(baskets, batch.offsets, numbers.take(batch.items))
-            if self._predicted is not None:
-                self._tally.known_answers += int(scheme.of_column(names, self._predicted).sum())
+            items = numbers.take(batch.items)
+            is_answer = self._are_answers(names)
+            is_own = ~is_answer & ~self._scheme.is_context(names)
+            is_match = is_own & (numbers != self._index.unknown)
+            self._tally.items += int(np.count_nonzero(is_own[batch.items]))
+            self._tally.matches += int(np.count_nonzero(is_match[batch.items]))
+            self._tally.unknown_items += int(np.count_nonzero(items == self._index.unknown))
+            asked = np.where(is_answer, self._index.unknown, numbers).take(batch.items)
+            yield from self._recommend(baskets, batch.offsets, asked)
             if options.evaluate:
+                counts.add(batch.offsets, items)
                 self._evaluate(batch, first_row + batch.rows, names, numbers)
+        if options.evaluate and not self.team.sample:
+            reopen = partial(self._opened, source)
+            require_held_out(self.team, self.model.itemsets, self._index, stream, counts, reopen)
+
+    def _opened(self, source: Any, team: Team, where: Sequence[str]) -> BasketStream:
+        options, mined = self.options, self.model.itemsets.item_names
+        reading = replace(self._reading, where=tuple(where))
+        return BasketStream(
+            team, source, options, reading, self._scheme, options.keep, mined, self._is_literal
+        )
+
+    def _are_answers(self, names: list[str]) -> Array:
+        """The values of the column that the rules predict, which a row is read without."""
+        prefixes = () if self._predicted is None else (f"{self._predicted}=",)
+        return np.array([name.startswith(prefixes) for name in names], bool)
 
     def output_bytes(self, source: Any) -> float:
         """From the output for a sample."""
@@ -109,8 +137,6 @@ class Recommender(Applier):
 
     def _recommend(self, baskets: pa.Table, offsets: Array, items: Array) -> Iterator[pa.Table]:
         self._tally.baskets += len(baskets)
-        self._tally.items += len(items)
-        self._tally.unknown_items += int(np.count_nonzero(items == self._index.unknown))
         longest = min(self.options.top, len(self._index.item_numbers) + 1)
         for span in spans(0, len(baskets), max(MOST_BLOCK_ROWS // longest, 1)):
             bounds = offsets[span.start : span.stop + 1]
@@ -132,7 +158,7 @@ class Recommender(Applier):
     def _evaluate(self, batch: Batch, rows: Array, names: list[str], numbers: Array) -> None:
         may_hide = is_item = ~self._scheme.is_context(names)
         if self._predicted is not None:
-            may_hide = self._scheme.of_column(names, self._predicted)
+            may_hide = self._are_answers(names)
         trials = hide_one(batch, rows, names, is_item, may_hide).renumbered(numbers)
         self._tally.evaluated += len(trials.hidden)
         self._tally.hits += trials.hits(self._index, self.options.top)
@@ -141,15 +167,7 @@ class Recommender(Applier):
     def totals(self) -> dict[str, Any]:
         """The fields of the JSON summary."""
         tally = Tally(*self.team.allreduce(np.array(astuple(self._tally))).tolist())
-        if tally.items and tally.unknown_items == tally.items:
-            self.team.warn(
-                "the model has none of the input's items; check --layout and --delimiter"
-            )
-        if tally.known_answers:
-            self.team.warn(
-                f"the input has {self._predicted!r}, and a row is never given the value that it "
-                "holds; to write predictions, name that column in --ignore"
-            )
+        self._require_known_items(tally)
         totals: dict[str, Any] = {
             "rules": len(self.model),
             "baskets": tally.baskets,
@@ -170,6 +188,18 @@ class Recommender(Applier):
             totals["popularity_hit_rate"] = tally.popularity_hits / tally.evaluated
         return totals
 
+    def _require_known_items(self, tally: Tally) -> None:
+        """A few baskets of new items may yet be served for their context."""
+        names = self.model.itemsets.item_names
+        examples = list(compress(names, ~self._scheme.is_context(names)))
+        is_served = bool(self._scheme.context and tally.served) and tally.items < FEW_ITEMS
+        if tally.items and examples and not (tally.matches or is_served):
+            raise UserError(
+                "the input has none of the model's items, such as "
+                f"{listed(list(map(repr, examples)), 3)}; check --layout, --item-column, "
+                "--delimiter and --spelling"
+            )
+
     def describe(self, totals: dict[str, Any]) -> list[str]:
         """The first lines of the readable summary."""
         lines = [
@@ -189,6 +219,17 @@ class Recommender(Applier):
                 f"items, in {totals['popularity_hit_rate']:.1%}"
             )
         return lines
+
+
+def _as_mined(reading: ReadOptions, mined: dict[str, Any]) -> ReadOptions:
+    """With the model's own spelling and missing words. An earlier version's model had neither."""
+    if "spelling" not in mined:
+        return replace(reading, spelling=reading.spelling or "exact")
+    return replace(
+        reading,
+        spelling=reading.spelling or mined["spelling"],
+        missing_words=(*reading.missing_words, *mined["missing_words"]),
+    )
 
 
 def _popular_items(rules: Rules, column: str | int | None) -> Array:

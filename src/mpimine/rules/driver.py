@@ -38,10 +38,11 @@ def _itemsets_and_sides(team: Team, source: Any, options: RuleOptions) -> tuple[
     itemsets = mined_itemsets(team, source, options)
     if itemsets is None:
         search = prepare_search(team, source, options, for_rules=True)
-        sides = Sides.of(options, search.data.names, search.census.baskets.scheme)
+        sides = Sides.of(options, search.data.names, search.census.baskets.scheme, options.spelling)
         itemsets = mine_for_rules(team, search, sides.required)
     else:
-        sides = Sides.of(options, itemsets.item_names, itemsets.scheme)
+        spelling = itemsets.parameters.get("spelling")
+        sides = Sides.of(options, itemsets.item_names, itemsets.scheme, spelling)
         require_selection_fits(itemsets, sides.required)
     if sides.obstacle:
         team.warn(sides.obstacle)

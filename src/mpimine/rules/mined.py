@@ -15,7 +15,16 @@ from mpimine.rules.options import RuleOptions
 from mpimine.rules.selecting import SELECTED
 
 FOR_RULES_TOO = ("min_length", "max_length", "max_results", "memory", "scratch", "estimate")
-MISLEADING = ("where", "exclude_item", "context", "columns", "ignore", "discretize", "bins")
+MISLEADING = (
+    "where",
+    "exclude_item",
+    "context",
+    "columns",
+    "ignore",
+    "discretize",
+    "bins",
+    "quantity",
+)
 
 
 def mined_itemsets(team: Team, source: Any, options: RuleOptions) -> Itemsets | None:

@@ -9,6 +9,8 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine.arrays import Array
+from mpimine.baskets.matching import KnownItems
+from mpimine.baskets.names import item_name
 from mpimine.errors import require_count
 from mpimine.itemsets.result import Itemsets
 from mpimine.parallel.team import Team
@@ -150,6 +152,9 @@ class Rules(Result):
                 names.update(scheme.items_of(context))
                 for column in unknown_columns(context, index.item_numbers, scheme):
                     team.warn(f"the context {column!r} has no effect: the model has no such column")
+            names = set(self._known.spelled(list(names)))
+            if self._predicted is not None:
+                names = {name for name in names if not name.startswith(f"{self._predicted}=")}
             if team.size > 1:
                 team.require_same(basket=names, top=top)
         _, numbers = index.suggest(np.array([0, len(names)]), index.numbers_of(names), top)
@@ -158,6 +163,32 @@ class Rules(Result):
     @cached_property
     def _labels(self) -> Array:
         return self.itemsets.labels()
+
+    @cached_property
+    def _known(self) -> KnownItems:
+        return known_items(self.itemsets)
+
+    @cached_property
+    def _predicted(self) -> str | None:
+        return predicted_column(self)
+
+
+def known_items(itemsets: Itemsets, spelling: str | None = None) -> KnownItems:
+    """The frequent items, to be named in any spelling that counted as one when they were mined."""
+    spelling = spelling or itemsets.parameters.get("spelling")
+    return KnownItems.of_mined(itemsets.item_names, itemsets.scheme, spelling)
+
+
+def predicted_column(rules: Rules) -> str | None:
+    """The column of a table that all consequents are values of, if an option asked for that."""
+    scheme, names = rules.itemsets.scheme, rules.itemsets.item_names
+    if (column := rules.parameters.get("consequent_column")) is not None and scheme.columns:
+        wanted = np.array(names, object)[scheme.of_column(names, column)].tolist()
+    else:
+        given = list(map(item_name, rules.parameters.get("consequent") or ()))
+        wanted = known_items(rules.itemsets).named_by(given)
+    columns = set(map(scheme.column_of, wanted))
+    return (columns.pop() or None) if len(columns) == 1 else None
 
 
 def index_of(team: Team, rules: Rules) -> Index:

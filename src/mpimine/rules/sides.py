@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from mpimine.arrays import Array
+from mpimine.baskets.matching import KnownItems
 from mpimine.baskets.names import item_name
 from mpimine.baskets.scheme import ItemScheme
 from mpimine.errors import UserError
-from mpimine.options import split_unknown
 from mpimine.records import record
 from mpimine.rules.options import RuleOptions
 
@@ -24,10 +24,13 @@ class Sides:
     obstacle: str | None  # why no rule can pass, where the items alone show that
 
     @classmethod
-    def of(cls, options: RuleOptions, names: list[str], scheme: ItemScheme) -> "Sides":
-        """What the options ask of the frequent items, which have these names."""
-        on_left, left_obstacle = _named(options.antecedent, "--antecedent", names)
-        on_right, right_obstacle = _named(options.consequent, "--consequent", names)
+    def of(
+        cls, options: RuleOptions, names: list[str], scheme: ItemScheme, spelling: str | None
+    ) -> "Sides":
+        """What the options ask of the frequent items, which were read with this `spelling`."""
+        known = KnownItems.of_mined(names, scheme, spelling)
+        on_left, left_obstacle = _named(options.antecedent, "--antecedent", names, known)
+        on_right, right_obstacle = _named(options.consequent, "--consequent", names, known)
         is_context = scheme.is_context(names)
         allowed = ~is_context
         if options.consequent_column is not None:
@@ -53,15 +56,17 @@ class Sides:
         return np.flatnonzero(self.on_left | self.on_right)
 
 
-def _named(wanted: Sequence[Any] | None, flag: str, names: list[str]) -> tuple[Array, str | None]:
+def _named(
+    wanted: Sequence[Any] | None, flag: str, names: list[str], known: KnownItems
+) -> tuple[Array, str | None]:
     """A flag for each wanted item, and what to say if one of them isn't frequent."""
     flags = np.zeros(len(names), bool)
     if not wanted:
         return flags, None
     numbers = {name: number for number, name in enumerate(names)}
-    for name in split_unknown(map(item_name, wanted), numbers):
+    for name in known.named_by(list(map(item_name, wanted))):
         if name not in numbers:
-            close = [known for known in names if known.casefold() == name.casefold()]
+            close = [other for other in names if other.casefold() == name.casefold()]
             hint = f"; {close[0]!r} is one" if close else "; check it, or lower the support"
             return flags, f"{flag}: no frequent item is called {name!r}{hint}"
         flags[numbers[name]] = True

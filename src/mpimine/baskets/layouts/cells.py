@@ -38,7 +38,7 @@ class ItemCells:
         from mpimine.io.cells.strings import end_to_end, is_list
 
         lists = [cells for cells in columns if is_list(cells)]
-        single = [cells for cells in columns if not is_list(cells)]
+        single = [_without_negative_zeros(cells) for cells in columns if not is_list(cells)]
         joined = [*lists, end_to_end(single)] if single else lists
         by_cell = Part.joined([self._of_column(cells) for cells in joined])
         row_of_cell = np.tile(np.arange(rows, dtype=np.uint32), len(columns))
@@ -55,7 +55,7 @@ class ItemCells:
         if strings.is_list(cells) or self._delimiter:
             lengths, cells = self._listed(cells)
             no_items = no_items | self._missing_words  # which the table blanks only in whole cells
-        text = strings.as_text(cells)
+        text = strings.as_text(_without_negative_zeros(cells))
         is_item = strings.is_filled(text)
         if no_items:
             is_item &= ~strings.is_among(text, list(no_items))
@@ -75,7 +75,7 @@ class ItemCells:
         if is_list(cells) and self._delimiter:
             inner, items = self._listed(items)
             return kept_lengths(lengths, inner), items
-        return lengths, trimmed(items)
+        return lengths, trimmed(_without_negative_zeros(items))
 
     def settle(self, team: Team) -> None:
         """Nothing is left to check once all rows are read."""
@@ -101,6 +101,15 @@ class ItemCells:
         if pa.types.is_integer(kind):
             return "integer"
         return "float" if pa.types.is_floating(kind) else str(kind)
+
+
+def _without_negative_zeros(cells: Column) -> Column:
+    """Adding 0.0 makes 0.0 of -0.0."""
+    if isinstance(cells, np.ndarray):
+        return cells + cells.dtype.type(0) if cells.dtype.kind == "f" else cells
+    if str(cells.type) in ("float", "double"):
+        return _without_negative_zeros(cells.to_numpy(zero_copy_only=False))
+    return cells
 
 
 def _number(name: str, has_integers: bool) -> int | float:

@@ -9,6 +9,7 @@ from mpimine.baskets.grouping import KEY_SEPARATOR
 from mpimine.baskets.parts import Part
 from mpimine.baskets.scheme import ItemScheme
 from mpimine.errors import UserError
+from mpimine.io.diagnostics.spelling import is_folded
 from mpimine.io.table import Batch, Column, Table
 from mpimine.parallel.team import Team
 
@@ -24,9 +25,13 @@ class KeyColumns:
         self._layout = scheme.layout
         dtypes = [table.dtypes[column] for column in self.columns]
         self._is_integer = len(dtypes) == 1 and dtypes[0] is not None and dtypes[0].kind in "iu"
+        spelling = table.options.spelling
+        is_text = any(dtype is None for dtype in dtypes)
+        is_free_text = not table.schema.free_text.isdisjoint(self.columns)
+        self.spelling = spelling if is_text and is_folded(spelling, is_free_text) else "exact"
         # A list may well be empty. A record without its one item is no record.
         has_lists = table.schema.lists.intersection(table.find_all(scheme.item_columns, ""))
-        self._needs_item = scheme.layout == "long" and not (has_lists or scheme.item_delimiter)
+        self.needs_item = scheme.layout == "long" and not (has_lists or scheme.item_delimiter)
         self._skipped = 0
         self._orphan: tuple[int, str] | None = None  # the first row with no key, and the column
 
@@ -51,23 +56,27 @@ class KeyColumns:
         return pc.binary_join_element_wise(*map(as_text, cells), KEY_SEPARATOR)
 
     def without_gaps(
-        self, batch: Batch, cells: list[Column], keys: Column, part: Part
+        self, batch: Batch, cells: list[Column], keys: Column, part: Part, counting: Array | None
     ) -> tuple[Column, Part]:
-        """Leave out the rows that belong to no basket."""
+        """Leave out the rows that belong to no basket, and any that aren't `counting`."""
         if not cells:
-            return keys, part
+            return keys, part if counting is None else part.take(np.flatnonzero(counting))
         has_items = (part.lengths > 0) | (self._layout == "table")
-        wanted = has_items.copy() if self._needs_item else np.ones(len(part), bool)
+        if counting is not None:
+            has_items &= counting
+        wanted = has_items.copy() if self.needs_item else np.ones(len(part), bool)
         for column, own in zip(self.columns, cells, strict=True):
             is_named = _is_filled(own)
             if not is_named.all() and (orphans := has_items & ~is_named).any():
                 orphan = int(batch.places()[orphans.argmax()]), self._table.names[column]
                 self._orphan = min(orphan, self._orphan or orphan)
             wanted &= is_named
+        self._skipped += int(np.count_nonzero(~wanted if counting is None else counting & ~wanted))
+        if counting is not None:
+            wanted &= counting
         if wanted.all():
             return keys, part
         rows = np.flatnonzero(wanted)
-        self._skipped += len(part) - len(rows)
         return keys.take(rows), part.take(rows)
 
     def settle(self, team: Team) -> None:
@@ -82,7 +91,7 @@ class KeyColumns:
             numbering = self._table.numbering
             if skipped == numbering.total - numbering.filtered:
                 raise UserError(f"no row of {self._table.where} has an item; check --item-column")
-            team.warn(f"skipped {skipped:,} row(s) with an empty item")
+            team.note(f"skipped {skipped:,} row(s) with an empty item")
 
 
 def _is_filled(cells: Column) -> Array:

@@ -1,36 +1,35 @@
 """One item a column: flags, or quantities of which a positive one means present."""
 
-import re
 from typing import Any
 
 import numpy as np
 from mpi4py import MPI
 
 from mpimine.arrays import Array
-from mpimine.baskets.names import NO, YES, ItemNumbers
+from mpimine.baskets.names import ItemNumbers
+from mpimine.baskets.options import BasketOptions
 from mpimine.baskets.parts import Part
 from mpimine.baskets.scheme import ItemScheme
 from mpimine.errors import UserError
+from mpimine.io.cells.spellings import NO, YES
+from mpimine.io.diagnostics.basket_columns import OneHotFacts, judge_quantities
 from mpimine.io.table import Block, Column, Table
 from mpimine.native.keys import Keys
 from mpimine.parallel.team import Team
-
-FLAG = re.compile("|".join([r"[01]([.,]0+)?(e\+?0+)?", *map(re.escape, YES + NO)]), re.IGNORECASE)
-FEW_ROWS = 10  # of which an item may well be in every one
 
 
 class OneHot:
     """Reads the columns, and watches for one that is an id and no item."""
 
     def __init__(
-        self, table: Table, scheme: ItemScheme, numbers: ItemNumbers, is_guess: bool
+        self, table: Table, scheme: ItemScheme, numbers: ItemNumbers, how: BasketOptions
     ) -> None:
         self.columns = table.find_all(scheme.item_columns, "--columns")
         table.require_readable(self.columns)
         self._table = table
         self._names = scheme.item_columns
         self._items = numbers.of_names(Keys.of_texts(self._names))
-        self._is_guess = is_guess
+        self._how = how
         self._rows = 0
         self._present = np.zeros(len(self.columns), np.int64)  # rows, by column
         self._has_quantities = np.zeros(len(self.columns), bool)
@@ -86,34 +85,24 @@ class OneHot:
     def settle(self, team: Team) -> None:
         """Once all rows are read: doubt numbers that may be no quantities. Collective."""
         has_quantities = team.allreduce(self._has_quantities.astype(np.int32)) > 0
-        if not has_quantities.any():
+        if not has_quantities.any() or self._how.columns is not None:
             return
-        rows = team.sum(self._rows)
+        rows, present = team.sum(self._rows), team.allreduce(self._present)
         least, greatest = self._first_range
         spread = team.allreduce(np.array([-float(least), float(greatest)]), MPI.MAX).sum()
-        is_everywhere = has_quantities & (team.allreduce(self._present) == rows)
-        if has_quantities[0] and rows > 1 and spread == rows - 1:
-            is_everywhere[0] |= team.sum(int(self._present[0])) == rows - 1  # it may count from 0
-        name = self._names[int((is_everywhere if is_everywhere.any() else has_quantities).argmax())]
-        doubt = f"column {name!r} holds numbers other than 0 and 1"
-        is_row_number = is_everywhere[0] and spread == rows - 1 and rows >= FEW_ROWS
-        if is_row_number:
-            raise UserError(
-                f"{doubt} that count the rows, as an id does; leave it out with --ignore"
-            )
-        if self._is_guess and (is_everywhere[0] or (is_everywhere.any() and rows >= FEW_ROWS)):
-            raise UserError(
-                f"{doubt} in every row, as an id or an item's number does. Leave it out with "
-                "--ignore, or say how the table holds baskets: --layout long, --layout wide, "
-                "--layout table, or --layout onehot for quantities"
-            )
-        if is_everywhere.any():
-            team.warn(f"{doubt}, and is an item of every basket; if it is an id, use --ignore")
-        elif self._is_guess:
-            team.warn(
-                f"{doubt}, which are read as quantities; say --layout onehot if so, or else "
-                "--layout table if they are codes, or --layout wide if they are the items"
-            )
+        # It may count from 0.
+        counts_rows = has_quantities[0] and spread == rows - 1 and present[0] >= rows - 1
+        names = np.array(self._names, object)
+        facts = OneHotFacts(
+            self._names,
+            names[has_quantities].tolist(),
+            names[has_quantities & (present == rows)].tolist(),
+            rows,
+            bool(counts_rows),
+            float(present.mean() / rows),
+        )
+        ignored = [self._table.names[c] for c in self._table.find_all(self._how.ignore, "--ignore")]
+        judge_quantities(team, facts, ignored, is_guess=self._how.layout is None)
 
     def originals(self, names: Keys) -> dict[str, Any]:
         """None: a column's name is text, unless the caller labelled it."""

@@ -67,7 +67,7 @@ def _is_ragged(node: hdf5.Node) -> bool:
 class RaggedSource(Source):
     """Each rank reads an even share of the baskets."""
 
-    was_checked = True
+    may_be_padded = False
 
     def __init__(
         self, team: Team, files: list[InputFile], first: Group, options: ReadOptions

@@ -10,8 +10,10 @@ from mpimine.baskets.grouping import Grouping
 from mpimine.baskets.layouts.cells import ItemCells
 from mpimine.baskets.layouts.keys import KeyColumns
 from mpimine.baskets.layouts.onehot import OneHot
+from mpimine.baskets.layouts.quantities import Quantities
+from mpimine.baskets.options import BasketOptions
 from mpimine.baskets.ordering import in_input_order
-from mpimine.baskets.parts import CELL, ID, KEPT, ROW, Facts, Part, Source
+from mpimine.baskets.parts import CELL, FOLDED_CELL, ID, KEPT, ROW, Facts, Part, Source
 from mpimine.baskets.scheme import ItemScheme
 from mpimine.io.table import Batch, Block, Column, Table, rows_in
 from mpimine.native.keys import Keys
@@ -24,9 +26,15 @@ class TableSource(Source):
     table: Table
 
     def __init__(
-        self, team: Team, table: Table, scheme: ItemScheme, kept: list[int], is_guess: bool
+        self,
+        team: Team,
+        table: Table,
+        scheme: ItemScheme,
+        how: BasketOptions,
+        kept: list[int],
+        watched: list[int],
     ) -> None:
-        """`is_guess` says that the user named no layout."""
+        """The `watched` columns may show returns."""
         super().__init__(table.where)
         self.table = table
         self.scheme = scheme
@@ -38,10 +46,16 @@ class TableSource(Source):
         table.require_readable(self._valued)
         self._items: OneHot | ItemCells
         if scheme.layout == "onehot":
-            self._items = OneHot(table, scheme, self.numbers, is_guess)
+            self._items = OneHot(table, scheme, self.numbers, how)
         else:
             self._items = ItemCells(table, scheme, self.numbers)
+        self._quantities = Quantities(table, scheme, watched)
         self._was_read = False
+        self.is_free_text = not table.schema.free_text.isdisjoint(
+            self._items.columns + self._valued
+        )
+        self.may_be_padded = scheme.layout != "onehot"
+        self.has_empty_baskets = not self.keys.needs_item
 
     def parts(self, streaming: bool) -> Iterator[Part]:
         if not self.keys.columns:
@@ -49,7 +63,7 @@ class TableSource(Source):
         elif streaming:
             yield from self._grouped_in_order()
         else:
-            grouping = Grouping(self._team, self.numbers)
+            grouping = Grouping(self._team, self.numbers, self.keys.spelling)
             yield from grouping.baskets(self._rows(streaming))
             self.grouping_bytes = grouping.needed_bytes
 
@@ -67,7 +81,8 @@ class TableSource(Source):
         """Baskets move among the ranks, so their row numbers count from the input's first row."""
         from mpimine.baskets.runs import Lookout, by_runs, keys_ascend
 
-        own = Lookout.over((part for _, part in self._rows(streaming=True)), self.numbers)
+        first_pass = (part for _, part in self._rows(streaming=True))
+        own = Lookout.over(first_pass, self.numbers, self.keys.spelling != "exact")
         numbering = self.table.numbering
         own.count_rows_from(numbering.own.start)
         seen = self._team.allgather(own)
@@ -75,20 +90,23 @@ class TableSource(Source):
         if keys_ascend(seen):
             yield from by_runs(self._team, (part for _, part in rows), seen, self.numbers)
         else:
-            grouping = Grouping(self._team, self.numbers)
+            grouping = Grouping(self._team, self.numbers, self.keys.spelling)
             yield from in_input_order(self._team, grouping.baskets(rows), numbering.total)
             self.grouping_bytes = grouping.needed_bytes
 
     def _rows(self, streaming: bool, first_row: int = 0) -> Iterator[tuple[Column, Part]]:
         """Each block's keys, and its rows as if each were a basket."""
-        groups = self._items.columns, self.keys.columns, self._valued
+        groups = self._items.columns, self.keys.columns, self._valued, self._quantities.columns
         columns = [column for group in groups for column in group]
+        keys_end = len(self.keys.columns)
+        valued_end = keys_end + len(self._valued)
         for batch in self.table.batches(columns, self.kept, lists=True):
             block = batch.passing()
             if not rows_in(block):
                 continue
             item_cells, others = _parted(block, len(self._items.columns))
-            key_cells, valued = others[: len(self.keys.columns)], others[len(self.keys.columns) :]
+            key_cells, valued = others[:keys_end], others[keys_end:valued_end]
+            counting = self._quantities.counting(others[valued_end:])
             part = self._items.items_in(item_cells, rows_in(block))
             if self.keys.columns:  # since no basket is whole until all rows are read
                 self.numbers.require_room(self._team.workspace, self.where)
@@ -96,10 +114,11 @@ class TableSource(Source):
             if streaming or valued:
                 rows = first_row + batch.places() if streaming else None
                 part.facts = self._facts(batch, rows, keys, valued)
-            keys, part = self.keys.without_gaps(batch, key_cells, keys, part)
+            keys, part = self.keys.without_gaps(batch, key_cells, keys, part, counting)
             if len(part):
                 yield keys, part
         if not self._was_read:
+            self._quantities.settle(self._team)
             self.keys.settle(self._team)
             self._items.settle(self._team)
         self._was_read = True
@@ -107,13 +126,14 @@ class TableSource(Source):
     def _facts(self, batch: Batch, rows: Array | None, keys: Column, valued: list[Column]) -> Facts:
         import pyarrow as pa
 
-        from mpimine.baskets.values import with_nulls
+        from mpimine.baskets.values import has_folded_values, with_nulls
 
         facts = {} if rows is None else {ROW: rows}
         if keys is not None:
             facts[ID] = keys.copy() if isinstance(keys, np.ndarray) else keys
-        for name, cells in zip(self.scheme.valued, valued, strict=True):
-            facts[CELL + name] = with_nulls(cells)
+        for column, cells in zip(self._valued, valued, strict=True):
+            kind = FOLDED_CELL if has_folded_values(self.table, column) else CELL
+            facts[kind + self.table.names[column]] = with_nulls(cells)
         for column, cells in zip(self.kept, batch.originals, strict=True):
             passing = cells if batch.passes is None else cells.filter(batch.passes)
             facts[KEPT + self.table.names[column]] = passing

@@ -26,6 +26,10 @@ NOT_FINITE = r"(?i:[+-]?(?:nan|inf|infinity))"
 COMMA_MAY_GROUP = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"  # as in 1,234
 GROUP_MARKS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 GROUPED = rf"[+-]?[1-9][0-9]{{0,2}}(?:[.,{GROUP_MARKS}][0-9]{{3}})+(?:[.,][0-9]*)?"
+# The words for a flag, in lower case.
+YES = ("true", "t", "yes", "y", "x")
+NO = ("false", "f", "no", "n", *MISSING, *map(str.lower, NO_NUMBER))
+FLAG = re.compile("|".join([r"[01]([.,]0+)?(e\+?0+)?", *map(re.escape, YES + NO)]), re.IGNORECASE)
 
 is_number = re.compile(NUMBER).fullmatch
 _is_numeric = re.compile(f"{NUMBER}|{NOT_FINITE}").fullmatch

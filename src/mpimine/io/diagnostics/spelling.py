@@ -135,7 +135,8 @@ def _numbered(values: Keys, columns: Array) -> tuple[Array, Array]:
 
 def _tell(team: Team, what: str, example: Example, total: int, is_code: bool) -> None:
     spell = repr if (example.kept + example.other).isascii() else ascii
-    kept, other = spell(example.kept), spell(example.other)
+    # A key of several columns has a control character between them.
+    kept, other = (spell(text.replace("\x1f", "|")) for text in (example.kept, example.other))
     if is_code:
         more = f", as do {total - 1:,} more" if total > 1 else ""
         finding = f"among {what}, the codes {kept} and {other} differ only in spelling{more}"

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, groupby
 
-from mpimine.baskets.layouts.onehot import FLAG
-from mpimine.io.cells.spellings import counts_up, is_number, only_numbers
+from mpimine.io.cells.spellings import FLAG, counts_up, is_number, only_numbers
 from mpimine.io.text.delimiters import table_delimiter
 from mpimine.io.text.head import Head
 from mpimine.io.text.rows import sample_rows
@@ -14,6 +13,11 @@ from mpimine.io.text.rows import sample_rows
 JSON_START = re.compile(rb"[\[{](.*[\]},])?")
 UTILITIES = re.compile(rb"[\d ]+:[\d.]+:[-\d. ]+")
 SEPARATORS = {"\t": "tab", ";": ";", "|": "|", ":": ":", ",": ",", " ": "space"}  # as typed
+COLUMN_NAME = re.compile(
+    r"(item|product|article|artikel|good|basket|transaction|purchase|sku)(s|\(s\))?"
+    r"([ _.-]?(\d+|ids?|names?|list))?",
+    re.IGNORECASE,
+)
 SAMPLE_ROWS = 2000
 
 Cells = Sequence[str]
@@ -89,7 +93,8 @@ def _table_layout(rows: list[list[str]]) -> str | None:
         return "a one-hot table: use --layout onehot"
     if sample.is_pivot():
         return "a table of quantities: use --layout onehot, or --layout table if they are codes"
-    if sample.is_padded():
+    names_items = is_numbered_series(rows[0]) and COLUMN_NAME.fullmatch(rows[0][0])
+    if sample.is_padded() or (names_items and not only_numbers(sample.columns[0])):
         return None
     long = "--layout long, with --basket-column and --item-column"
     if sample.has_basket_ids():
