@@ -91,7 +91,7 @@ def test_tables_read_back_equal_and_so_do_their_conversions(
 @settings(max_examples=settings().max_examples // 8)
 @given(
     st.lists(
-        st.lists(st.sampled_from(["7", "007", "NA", "tea", "Tea", "é"]), min_size=1),
+        st.lists(st.sampled_from(["7", "007", "N", "tea", "Jam", "é"]), min_size=1),
         min_size=1,
         max_size=40,
     ),

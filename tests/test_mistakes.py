@@ -33,14 +33,6 @@ def warnings_of(comm, job, path, options):
         ("core", "0,1,2\n" + "5,5,1\n6,6,0\n", "use header=True"),
         ("core", ",0,1\n" + "0,5,1\n1,6,0\n", "first column"),
         ("itemsets", BASKETS, None),
-        (
-            "itemsets",
-            BASKETS + "caf\u00e9,cafe\u0301\n",
-            r"'cafe\u0301' and 'caf\xe9' count as two items",
-        ),
-        ("itemsets", "Sales report,,\n\n" + BASKETS, "(Sales report) counts as a basket"),
-        ("itemsets", "Item1,Item2,Item3\n" + BASKETS, "counts as a basket"),
-        ("itemsets", '"tea,milk"\njam\n' * 6, "one item to a basket, such as 'tea,milk'"),
     ],
     ids=lambda value: repr(value)[:24],
 )

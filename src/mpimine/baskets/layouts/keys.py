@@ -32,7 +32,7 @@ class KeyColumns:
         # A list may well be empty. A record without its one item is no record.
         has_lists = table.schema.lists.intersection(table.find_all(scheme.item_columns, ""))
         self.needs_item = scheme.layout == "long" and not (has_lists or scheme.item_delimiter)
-        self._skipped = 0
+        self._skipped = self._kept = 0
         self._orphan: tuple[int, str] | None = None  # the first row with no key, and the column
 
     def id_type(self) -> Any:
@@ -74,6 +74,7 @@ class KeyColumns:
         self._skipped += int(np.count_nonzero(~wanted if counting is None else counting & ~wanted))
         if counting is not None:
             wanted &= counting
+        self._kept += int(np.count_nonzero(wanted))
         if wanted.all():
             return keys, part
         rows = np.flatnonzero(wanted)
@@ -88,8 +89,7 @@ class KeyColumns:
                 f"has an item but nothing in {name!r}; fill that column in"
             )
         if self.columns and (skipped := team.sum(self._skipped)):
-            numbering = self._table.numbering
-            if skipped == numbering.total - numbering.filtered:
+            if not team.sum(self._kept):
                 raise UserError(f"no row of {self._table.where} has an item; check --item-column")
             team.note(f"skipped {skipped:,} row(s) with an empty item")
 

@@ -29,8 +29,8 @@ from mpimine.parallel.shuffle import fold
 from mpimine.parallel.team import Team
 from mpimine.records import record
 
-LEADING_REMARK = re.compile(rb"(#|%|//)(\s|$)|##|%%")
-REMARK = re.compile(r"(?:^|(?<=\r))(?:(?:#|%|//)(?=\s|$)|##|%%)[^\r\n]*", re.MULTILINE)
+LEADING_REMARK = re.compile(rb"(#|%|//)(\s|$)|##|%%|```")
+REMARK = re.compile(r"(?:^|(?<=\r))(?:(?:#|%|//)(?=\s|$)|##|%%|```)[^\r\n]*", re.MULTILINE)
 SPMF_MARKS = (b"@", b"#", b"%")
 SPMF_REMARK = re.compile(r"(?:^|(?<=\r))[@#%][^\r\n]*", re.MULTILINE)
 ITEM_NAME = re.compile(r"@ITEM=([^=]*)=(.*)")
@@ -49,6 +49,7 @@ class Dialect:
     has_names: bool  # in SPMF's @ITEM lines
     skips_remarks: bool  # among words, wherever they stand
     first_remarks: list[bytes]  # above the data
+    header: list[str]  # which files that were joined repeat
 
 
 class LinesSource(Source):
@@ -64,7 +65,9 @@ class LinesSource(Source):
         self._files = files
         self._dialect = dialect
         self.is_free_text = not dialect.has_names  # which are declared
-        self._missing_words = MissingWords(options.missing_words).words
+        self._missing_words = MissingWords(options.missing_words).words.union(
+            name for name in dialect.header if name and not name.isdecimal()
+        )
         self._spmf_names: dict[str, str] = {}
 
     def parts(self, streaming: bool) -> Iterator[Part]:
@@ -118,7 +121,7 @@ class LinesSource(Source):
 
 def _may_have_remarks(text: str) -> bool:
     """A search for one character is the quickest."""
-    marks = [mark for mark in ("#", "%", "//") if mark[0] in text]
+    marks = [mark for mark in ("#", "%", "//", "`") if mark[0] in text]
     return any(
         text.startswith(mark) or f"\n{mark}" in text or f"\r{mark}" in text for mark in marks
     )
@@ -168,13 +171,18 @@ def dialect_of(
     for head in heads:
         head.text.delimiter = delimiter
     if is_guess and not (is_spmf or is_literal):
-        data = [line for line in first.lines if not LEADING_REMARK.match(line)]
-        rows = [row.cells for row in sample_rows(data, delimiter)]
+        data = [b"\n" if LEADING_REMARK.match(line) else line for line in first.lines]
+        rows = sample_rows(data, delimiter)
         is_stated = options.header or options.no_header or options.skip_lines is not None
-        may_be_title = not (is_numbered or is_stated or has_found_header)
-        basket_lines.judge_lines(team, rows, where, has_found_header, may_be_title)
+        lines_above = None
+        if not (is_numbered or is_stated or has_found_header):
+            passed = first.text.line_at(first.text.start) - 1
+            lines_above = [passed + row.line for row in rows]
+        cells = [row.cells for row in rows]
+        basket_lines.judge_lines(team, cells, where, has_found_header, lines_above)
+    names = _first_rows(whole)[0] if has_found_header else []
     texts = [head.text for head in heads]
-    return Dialect(texts, is_numbered, is_spmf, skips_remarks, whole.remarks)
+    return Dialect(texts, is_numbered, is_spmf, skips_remarks, whole.remarks, names)
 
 
 def _first_rows(head: Head) -> list[list[str]]:

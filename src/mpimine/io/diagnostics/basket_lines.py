@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import chain
 
 from mpimine.ambiguity import reading
@@ -16,6 +17,7 @@ Rows = list[list[str]]
 NUMBERED = re.compile(r"(\D*)0*(\d{1,18})\D?")  # as T1 and 0042a are
 FEWEST_ROWS = 4  # fewer show no pattern
 FEWEST_ROWS_UNDER_TITLE = 10
+MOST_TITLES = 5
 AS_BASKETS = reading("each line is a basket, and each cell an item", layout="lines")
 
 
@@ -42,7 +44,7 @@ def note_row_labels(team: Team, where: str) -> None:
 def has_header(team: Team, rows: Rows, where: str) -> bool:
     """Whether the first line plainly names columns, as `Item1,Item2` does. If so, with a note."""
     names = list(filter(None, rows[0])) if len(rows) > 1 else []
-    if not names or not _are_column_names(names, rows[1:]):
+    if not names or not _are_column_names(names, [row for row in rows if row != rows[0]]):
         return False
     team.note(
         f"skipped the header of {where} ({listed(names, 3)})",
@@ -52,7 +54,8 @@ def has_header(team: Team, rows: Rows, where: str) -> bool:
 
 
 def _are_column_names(names: list[str], body: Rows) -> bool:
-    items = set(chain.from_iterable(body)) - {""}
+    if not (items := set(chain.from_iterable(body)) - {""}):
+        return False
     if len(names) > 1 and counts_up(names):  # pandas' own, above rows that it has filled up
         is_padded = {len(row) for row in body} == {len(names)} and not all(map(all, body))
         return not any(map(str.isdecimal, items)) or (is_padded and len(body) >= FEWEST_ROWS)
@@ -63,9 +66,12 @@ def _are_column_names(names: list[str], body: Rows) -> bool:
 
 
 def judge_lines(
-    team: Team, rows: Rows, where: str, is_under_header: bool, may_be_title: bool
+    team: Team, rows: Rows, where: str, is_under_header: bool, lines_above: Sequence[int] | None
 ) -> None:
-    """Where no layout was named: find what else the first rows may be than baskets."""
+    """Where no layout was named: find what else the first rows may be than baskets.
+
+    `lines_above` counts the file's lines above each row; None if the top is known to be data.
+    """
     if len(rows) < FEWEST_ROWS:
         return
     if _start_with_ids(rows[1:]):
@@ -87,11 +93,11 @@ def judge_lines(
             reading("each cell is the item COLUMN=value", layout="table", **no_header),
             AS_BASKETS,
         )
-    elif may_be_title and len(rows) >= FEWEST_ROWS_UNDER_TITLE and _starts_with_title(rows):
+    elif lines_above and len(rows) >= FEWEST_ROWS_UNDER_TITLE and (titles := _count_titles(rows)):
         first = listed(sorted(set(rows[0]) - {""}), 3)
         team.ambiguous(
             f"the first line of {where} ({first}) is unlike the others",
-            reading("it is a title or a header", header=True),
+            reading("it is a title or a header", skip_lines=lines_above[titles]),
             reading("it is a basket", no_header=True),
         )
 
@@ -119,11 +125,13 @@ def _start_with_ids(rows: Rows) -> bool:
     return len(rows) >= FEWEST_ROWS and counts_up([match[2] for match in ids], int(ids[0][2]))
 
 
-def _starts_with_title(rows: Rows) -> bool:
+def _count_titles(rows: Rows) -> int:
     """Baskets have no header, so one shows only in that its cells are unlike the items."""
-    counts = Counter(chain.from_iterable(set(cells) - {""} for cells in rows))
-    is_alone = [all(counts[item] <= 1 for item in cells) for cells in rows]
-    return is_alone[0] and sum(is_alone[5:]) < len(rows) / 50
+    items = [{cell.casefold() for cell in cells} - {""} for cells in rows]
+    counts = Counter(chain.from_iterable(items))
+    is_alone = [all(counts[item] <= 1 for item in cells) for cells in items]
+    is_rare = sum(is_alone[MOST_TITLES:]) < len(rows) / 50
+    return min(is_alone.index(False), MOST_TITLES) if is_rare else 0
 
 
 def note_remarks(team: Team, count: int, first: str, where: str) -> None:
