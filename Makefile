@@ -11,7 +11,7 @@ KERNELS := $(shell find src -name '*.pyx' -o -name '*.pxd')
 HEADERS := $(shell find src -name '*.h')
 
 # The tests whose outcome can depend on the MPI library: collectives, faults and shared files.
-ON_EACH_MPI := tests/test_parallel.py tests/test_faults.py tests/test_results.py
+ON_EACH_MPI := tests/mpi/test_team.py tests/cli/test_faults.py tests/framework/test_results.py
 # Python itself leaks at exit.
 SANITIZED := PYTHONPATH=$(CURDIR)/build/checked/lib ASAN_OPTIONS=detect_leaks=0 \
 	LD_PRELOAD=$$($(CC) -print-file-name=libasan.so):$$($(CC) -print-file-name=libstdc++.so)
@@ -35,22 +35,22 @@ test-openmpi: .venv/with-test
 
 # Needs root, and Debian's slurm-wlm, munge, openmpi-bin, libpmix-dev and iproute2.
 test-cluster: .venv/with-test
-	$(PYTEST) -m cluster tests/test_cluster.py
+	$(PYTEST) -m cluster tests/project/test_cluster.py
 
 # Needs apt-get, with which it unpacks Debian's User Mode Linux and NFS server, and iproute2.
 test-nfs: .venv/with-test
-	$(PYTEST) -m nfs tests/test_nfs.py
+	$(PYTEST) -m nfs tests/project/test_nfs.py
 
 # Needs Chromium on the PATH.
 test-browser: .venv/with-test
 	$(PYTEST) -m browser
 
 test-wheel: .venv/with-test
-	$(PYTEST) -m install tests/test_install.py -k this_tree
+	$(PYTEST) -m install tests/project/test_install.py -k this_tree
 
 # Needs git, Chromium and Debian's openmpi-bin.
 test-install: .venv/with-test
-	$(PYTEST) -m install tests/test_install.py
+	$(PYTEST) -m install tests/project/test_install.py
 
 test-checked: .venv/with-test checked-kernels
 	$(SANITIZED) $(PYTEST) -n 2 -m kernels

@@ -14,7 +14,7 @@ CHECKED = os.environ.get("MPIMINE_CHECKED") == "1"
 BUILD = Path("build/checked" if CHECKED else "build/ordinary")
 CORES = min(os.cpu_count() or 1, 8)  # a login node has many, and many users
 HEADERS = sorted(Path("src").rglob("*.h"))
-SHARED = "mpimine.native._cython"  # Cython's memoryview code, compiled once for all kernels
+SHARED = "mpimine._native._cython"  # Cython's memoryview code, compiled once for all kernels
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": CHECKED,

@@ -12,7 +12,7 @@ import h5py
 from benchmarks import workloads
 from benchmarks.running import CORES, FOLDER, RESULT, Row, Run, mpimine, require_equal
 from benchmarks.workloads import Workload
-from mpimine.arrays import spans
+from mpimine._utils.arrays import spans
 
 MEBIBYTE = 1 << 20
 CGROUPS = Path("/sys/fs/cgroup")

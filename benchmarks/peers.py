@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 
 from benchmarks.running import CORES
-from mpimine.arrays import Array, pieces_of
+from mpimine._utils.arrays import Array, pieces_of
 
 Timed = tuple[float, Any]
 Options = dict[str, Any]

@@ -62,10 +62,10 @@ INPUTS = {
 
 
 def rows_by_table(path: Path, columns: str, *where: str) -> int:
-    from mpimine.io.options import ReadOptions
-    from mpimine.io.sources import open_table
-    from mpimine.io.table import rows_in
-    from mpimine.parallel.team import Team
+    from mpimine._io.options import ReadOptions
+    from mpimine._io.sources import open_table
+    from mpimine._io.table import rows_in
+    from mpimine._mpi.team import Team
 
     with Team() as team:
         table = open_table(team, path, ReadOptions(where=where))

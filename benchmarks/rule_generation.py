@@ -14,14 +14,14 @@ MIN_COUNT = 200
 
 def make_rules(path: Path, confidence: str, prunes: bool) -> Timed:
     """Time the making alone. The answer is the number of itemsets, of rules and of tests."""
+    from mpimine._mpi.team import Team
     from mpimine.itemsets import frequent_itemsets
-    from mpimine.parallel.team import Team
-    from mpimine.rules.directory import Directory
-    from mpimine.rules.filters import Filters
-    from mpimine.rules.harvest import Harvest
-    from mpimine.rules.making import RuleMaker
+    from mpimine.rules.algorithm.directory import Directory
+    from mpimine.rules.algorithm.filters import Filters
+    from mpimine.rules.algorithm.harvest import Harvest
+    from mpimine.rules.algorithm.making import RuleMaker
+    from mpimine.rules.algorithm.sides import Sides
     from mpimine.rules.options import RuleOptions
-    from mpimine.rules.sides import Sides
 
     itemsets = frequent_itemsets(path, min_count=MIN_COUNT)
     options = RuleOptions(min_confidence=confidence)

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from benchmarks import peers
 from benchmarks.running import FOLDER, Row, in_new_process, mpimine, require_equal
 from benchmarks.workloads import Datasets, dense_baskets, sparse_baskets
-from mpimine.arrays import Array, offsets_of
+from mpimine._utils.arrays import Array, offsets_of
 
 PATIENCE = 15  # seconds, for PyFIM
 

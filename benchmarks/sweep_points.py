@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from benchmarks import peers
 from benchmarks.running import FOLDER, RESULT, Row, Run, in_new_process, mpimine, require_equal
-from mpimine.arrays import Array
+from mpimine._utils.arrays import Array
 
 PATH = FOLDER / "sweep-points.h5"
 MIN_SAMPLES = 10

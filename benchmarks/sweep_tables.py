@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from benchmarks import peers
 from benchmarks.running import FOLDER, Row, in_new_process, median_of, mpimine, require_equal
-from mpimine.arrays import Array
+from mpimine._utils.arrays import Array
 
 PATH = FOLDER / "sweep-table.h5"
 Shape = tuple[int, int]  # rows and attributes

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from benchmarks.running import FOLDER, mpimine
-from mpimine.arrays import Array, offsets_of
+from mpimine._utils.arrays import Array, offsets_of
 
 Datasets = dict[str, Array]
 

@@ -1,7 +1,8 @@
 import mpi4py
 import pytest
 from hypothesis import HealthCheck, Phase, settings
-from launching import Launcher, Pool
+
+from tests.support.launching import Launcher, Pool
 
 mpi4py.rc.initialize = False  # this process starts MPI jobs, so it must not be one
 

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from mpimine.errors import UserError
-from mpimine.jobs import JOBS
-from mpimine.lazy import exports
+from mpimine._framework.registry import JOBS
+from mpimine._utils.errors import UserError
+from mpimine._utils.lazy import exports
 
 if TYPE_CHECKING:
-    from mpimine.results import load
+    from mpimine._framework.results import load
 
 __version__ = "0.2.0"
 __all__ = ["UserError", "load"]
 __all__ += JOBS
-__getattr__, __dir__ = exports(__name__, load="results")
+__getattr__, __dir__ = exports(__name__, load="_framework.results")

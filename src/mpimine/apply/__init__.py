@@ -5,7 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from mpimine.lazy import exports
+from mpimine._utils.lazy import exports
 
 if TYPE_CHECKING:
     from mpimine.apply.api import apply

@@ -6,15 +6,15 @@ from typing import Any
 
 from mpi4py import MPI
 
+from mpimine._framework.calls import agreed_options, takes
+from mpimine._framework.results import Result
+from mpimine._framework.runner import run_job
+from mpimine._io.table import ColumnNames
+from mpimine._mpi.team import Team
 from mpimine.apply.driver import Request
 from mpimine.apply.job import JOB
 from mpimine.apply.options import ApplyOptions
 from mpimine.apply.result import Applied
-from mpimine.calls import agreed_options, takes
-from mpimine.io.table import ColumnNames
-from mpimine.parallel.team import Team
-from mpimine.results import Result
-from mpimine.running import run_job
 
 
 @takes(ApplyOptions)

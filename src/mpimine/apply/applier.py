@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from mpimine._mpi.team import Team
 from mpimine.apply.options import ApplyOptions
-from mpimine.parallel.team import Team
 
 if TYPE_CHECKING:
     import pyarrow as pa

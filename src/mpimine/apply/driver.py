@@ -5,21 +5,22 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mpimine._framework.estimates import Estimate
+from mpimine._framework.job import SAMPLES
+from mpimine._framework.registry import JOBS, find_job
+from mpimine._framework.results import Result, opened_result, read_result
+from mpimine._io.options import ReadOptions
+from mpimine._memory import machine
+from mpimine._memory.options import MemoryOptions
+from mpimine._memory.workspace import give_back_memory
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError, listed
+from mpimine._utils.tuning import tuning
 from mpimine.apply.applier import Applier
 from mpimine.apply.options import ApplyOptions
 from mpimine.apply.result import Applied
 from mpimine.apply.show import with_first_rows
-from mpimine.apply.spool import MOST_HELD_BYTES, Spool
-from mpimine.errors import UserError, listed
-from mpimine.estimates import Estimate
-from mpimine.io.options import ReadOptions
-from mpimine.job import SAMPLES
-from mpimine.jobs import JOBS, find_job
-from mpimine.parallel import machine
-from mpimine.parallel.options import MemoryOptions
-from mpimine.parallel.team import Team
-from mpimine.parallel.workspace import give_back_memory
-from mpimine.results import Result, opened_result, read_result
+from mpimine.apply.spool import Spool
 
 SAMPLE = SAMPLES / "baskets.csv"
 SAMPLE_JOB = "rules"  # whose own sample that is
@@ -75,9 +76,9 @@ def estimate_apply(team: Team, source: Request | list[Path], options: ApplyOptio
         unknown = "the scratch in which the output's rows wait"
         return Estimate(memory, scratch, workspace.budget, unknown)
     own = int(output / team.size)
-    if own <= MOST_HELD_BYTES and workspace.may_hold(own):
+    if own <= tuning.apply_most_held_bytes and workspace.may_hold(own):
         return Estimate(memory + own, scratch, workspace.budget)
-    return Estimate(memory + MOST_HELD_BYTES, scratch + own, workspace.budget)
+    return Estimate(memory + tuning.apply_most_held_bytes, scratch + own, workspace.budget)
 
 
 def _request_of(team: Team, source: Request | list[Path]) -> Request:

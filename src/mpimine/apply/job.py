@@ -1,11 +1,11 @@
 """The `apply` job, as the registry sees it."""
 
+from mpimine._framework.job import Job, Report, Sample
+from mpimine._utils.lazy import later
 from mpimine.apply import show
 from mpimine.apply.driver import SAMPLE, estimate_apply, run_apply
 from mpimine.apply.options import ApplyOptions
 from mpimine.apply.result import Applied
-from mpimine.job import Job, Report, Sample
-from mpimine.lazy import later
 
 JOB = Job(
     options=ApplyOptions,

@@ -1,11 +1,11 @@
 """The options of `apply`."""
 
-from mpimine import options
-from mpimine.baskets.options import BasketOptions
-from mpimine.io.options import ReadOptions
-from mpimine.io.table import ColumnNames
-from mpimine.parallel.options import MemoryOptions
-from mpimine.records import record
+from mpimine._data.baskets.options import BasketOptions
+from mpimine._io.options import ReadOptions
+from mpimine._io.table import ColumnNames
+from mpimine._memory.options import MemoryOptions
+from mpimine._utils import options
+from mpimine._utils.records import record
 
 
 @record(frozen=True, kw_only=True)

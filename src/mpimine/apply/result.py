@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from mpi4py import MPI
 
+from mpimine._framework.results import Result
+from mpimine._mpi.gather import gather
+from mpimine._mpi.team import Team
 from mpimine.apply.spool import Spool
-from mpimine.parallel.gather import gather
-from mpimine.parallel.team import Team
-from mpimine.results import Result
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,9 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from mpimine._mpi.team import Team
+from mpimine._utils.formatting import aligned, counted
 from mpimine.apply.result import Applied
-from mpimine.parallel.team import Team
-from mpimine.showing import aligned, counted
 
 SHOWN_ROWS = 10
 SHOWN_COLUMNS = 10

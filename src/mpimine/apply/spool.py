@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mpimine.parallel.spill import Piles
-from mpimine.parallel.workspace import Workspace
-
-MOST_HELD_BYTES = 32 << 20  # under any budget, so that memory doesn't grow with the input
+from mpimine._memory.spill import Piles
+from mpimine._memory.workspace import Workspace
+from mpimine._utils.tuning import tuning
 
 
 class Spool:
@@ -22,7 +21,7 @@ class Spool:
             sink = pa.BufferOutputStream()
             with pa.ipc.new_stream(sink, block.schema) as stream:
                 stream.write_table(block)
-            if self._packed.rows[0] + sink.tell() > MOST_HELD_BYTES:
+            if self._packed.rows[0] + sink.tell() > tuning.apply_most_held_bytes:
                 self._packed.spill()
             self._packed.append(np.frombuffer(sink.getvalue(), np.uint8))
             self.rows += len(block)

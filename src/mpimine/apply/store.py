@@ -14,17 +14,17 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
+from mpimine._io.cells.strings import keys_of
+from mpimine._io.write.cells import as_json, is_list, simple_columns
+from mpimine._io.write.hdf5 import RaggedAppender, hdf5_writer
+from mpimine._mpi.slabs import slab
+from mpimine._mpi.team import Team
+from mpimine._native.keys import Keys
+from mpimine._utils.arrays import Array, spans
+from mpimine._utils.tuning import tuning
 from mpimine.apply.result import Applied
 from mpimine.apply.show import with_first_rows
 from mpimine.apply.spool import Spool
-from mpimine.arrays import Array, spans
-from mpimine.io.cells.strings import keys_of
-from mpimine.io.write.cells import as_json, is_list, simple_columns
-from mpimine.io.write.formats import BLOCK_ROWS
-from mpimine.io.write.hdf5 import RaggedAppender, hdf5_writer
-from mpimine.native.keys import Keys
-from mpimine.parallel.slabs import slab
-from mpimine.parallel.team import Team
 
 
 def write_hdf5(team: Team, applied: Applied, path: Path) -> None:
@@ -121,7 +121,7 @@ def read_blocks(file: h5py.File, rows: range) -> Iterator[pa.Table]:
     """Some of the stored rows, in at least one block."""
     schema = pa.ipc.read_schema(pa.py_buffer(file["schema"][:]))
     yield schema.empty_table()
-    for span in spans(rows.start, rows.stop, BLOCK_ROWS):
+    for span in spans(rows.start, rows.stop, tuning.write_block_rows):
         yield pa.table([_read_column(file, field, span) for field in schema], schema=schema)
 
 

@@ -4,8 +4,8 @@ from argparse import ArgumentParser
 from importlib import import_module
 from typing import Any, Protocol
 
-from mpimine.errors import UserError, listed
-from mpimine.jobs import JOBS
+from mpimine._framework.registry import JOBS
+from mpimine._utils.errors import UserError, listed
 
 # Each is the module of that name in this package.
 TOOLS = {

@@ -10,13 +10,13 @@ from types import TracebackType
 from typing import Any
 
 from mpimine import __version__
-from mpimine.ambiguity import Keywords, as_flags
+from mpimine._mpi import launch
+from mpimine._mpi.clock import summarise
+from mpimine._mpi.team import Team
+from mpimine._utils.ambiguity import Keywords, as_flags
+from mpimine._utils.errors import UserError
 from mpimine.cli.printing import print_note, print_result
 from mpimine.cli.signals import Stopped
-from mpimine.errors import UserError
-from mpimine.parallel import launch
-from mpimine.parallel.clock import summarise
-from mpimine.parallel.team import Team
 
 
 class Console(Team):

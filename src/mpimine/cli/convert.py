@@ -4,13 +4,13 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from mpimine._io.write.formats import HDF5_SUFFIXES
+from mpimine._io.write.output import check_output, whole_or_nothing
 from mpimine.cli.console import Console
 from mpimine.cli.parsing import add_options, add_printing
 from mpimine.cli.signals import tidy_on_signals
 from mpimine.convert.driver import run_convert
 from mpimine.convert.options import ConvertOptions
-from mpimine.io.write.formats import HDF5_SUFFIXES
-from mpimine.io.write.output import check_output, whole_or_nothing
 
 
 def add_arguments(parser: ArgumentParser) -> None:

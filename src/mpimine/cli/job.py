@@ -6,21 +6,21 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from mpimine._framework.budget import spilled_bytes
+from mpimine._framework.estimates import Estimate
+from mpimine._framework.registry import find_job
+from mpimine._framework.results import Result, suffixes_for
+from mpimine._framework.runner import check_side_files, run_job, side_files
+from mpimine._io.write.formats import HDF5_SUFFIXES
+from mpimine._io.write.hdf5 import add_summary
+from mpimine._io.write.output import check_output, scratch_file, whole_or_nothing
+from mpimine._memory.options import MemoryOptions
+from mpimine._utils.errors import UserError
+from mpimine._utils.options import Options, flag_of
 from mpimine.cli.console import Console
 from mpimine.cli.parsing import add_options, add_printing
 from mpimine.cli.report import check_report, write_report
 from mpimine.cli.signals import tidy_on_signals
-from mpimine.errors import UserError
-from mpimine.estimates import Estimate
-from mpimine.io.write.formats import HDF5_SUFFIXES
-from mpimine.io.write.hdf5 import add_summary
-from mpimine.io.write.output import check_output, scratch_file, whole_or_nothing
-from mpimine.jobs import find_job
-from mpimine.options import Options, flag_of
-from mpimine.parallel.budget import spilled_bytes
-from mpimine.parallel.options import MemoryOptions
-from mpimine.results import Result, suffixes_for
-from mpimine.running import check_side_files, run_job, side_files
 
 
 class JobCommand:

@@ -5,10 +5,10 @@ import sys
 from typing import NoReturn
 
 from mpimine import __version__
+from mpimine._utils.errors import UserError
 from mpimine.cli.commands import purposes
 from mpimine.cli.environment import prepare_process
 from mpimine.cli.printing import complain, print_result
-from mpimine.errors import UserError
 
 
 def main(command: str | None = None) -> NoReturn:

@@ -6,9 +6,9 @@ from dataclasses import Field, fields
 from inspect import get_annotations
 from typing import Any, NoReturn
 
+from mpimine._utils.errors import UserError
+from mpimine._utils.options import Options, flag_of, spec_of
 from mpimine.cli.commands import find_command, purposes
-from mpimine.errors import UserError
-from mpimine.options import Options, flag_of, spec_of
 
 
 class Parser(ArgumentParser):

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import TextIO
 
-from mpimine.errors import UserError
+from mpimine._utils.errors import UserError
 
 
 def print_result(text: object) -> None:

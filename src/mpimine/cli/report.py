@@ -5,11 +5,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from mpimine._io.write.output import check_output, whole_or_nothing
+from mpimine._utils.errors import UserError
 from mpimine.cli.console import Console
 from mpimine.cli.parsing import add_printing
 from mpimine.cli.signals import tidy_on_signals
-from mpimine.errors import UserError
-from mpimine.io.write.output import check_output, whole_or_nothing
 
 REPORT_SUFFIXES = (".html", ".htm")
 

@@ -3,12 +3,12 @@
 import gc
 import time
 
+from mpimine._mpi import launch
+from mpimine._utils.errors import UserError
 from mpimine.cli.commands import find_command
 from mpimine.cli.console import Console
 from mpimine.cli.parsing import parse
 from mpimine.cli.printing import complain
-from mpimine.errors import UserError
-from mpimine.parallel import launch
 
 
 def run_command(command: str, words: list[str]) -> int:

@@ -3,21 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-from mpimine.baskets.collect import read_baskets
-from mpimine.baskets.layouts.lines import is_ragged_text
-from mpimine.baskets.layouts.ragged import find_group
-from mpimine.baskets.options import BasketOptions
+from mpimine._data.baskets.collect import read_baskets
+from mpimine._data.baskets.layouts.lines import is_ragged_text
+from mpimine._data.baskets.layouts.ragged import find_group
+from mpimine._data.baskets.options import BasketOptions
+from mpimine._framework.budget import open_workspace
+from mpimine._io.files import find_files
+from mpimine._io.hdf5.nodes import NoSuchNode
+from mpimine._io.options import ReadOptions
+from mpimine._io.sources import open_table
+from mpimine._io.write.column_types import store_table
+from mpimine._io.write.inputs import StoredBaskets, StoredTable
+from mpimine._memory.options import MemoryOptions
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError
 from mpimine.convert.lists import holds_item_lists
-from mpimine.errors import UserError
-from mpimine.io.files import find_files
-from mpimine.io.hdf5.nodes import NoSuchNode
-from mpimine.io.options import ReadOptions
-from mpimine.io.sources import open_table
-from mpimine.io.write.column_types import store_table
-from mpimine.io.write.inputs import StoredBaskets, StoredTable
-from mpimine.parallel.budget import open_workspace
-from mpimine.parallel.options import MemoryOptions
-from mpimine.parallel.team import Team
 
 
 def run_convert(team: Team, paths: list[Path], **keywords: Any) -> StoredTable | StoredBaskets:

@@ -2,11 +2,11 @@
 
 import pyarrow as pa
 
-from mpimine.io.diagnostics.basket_columns import judge_even_lists
-from mpimine.io.files import InputFile
-from mpimine.io.options import ReadOptions
-from mpimine.io.tables.parquet import ParquetPart
-from mpimine.parallel.team import Team
+from mpimine._io.diagnostics.basket_columns import judge_even_lists
+from mpimine._io.files import InputFile
+from mpimine._io.options import ReadOptions
+from mpimine._io.read.parquet import ParquetPart
+from mpimine._mpi.team import Team
 
 SAMPLED_ROWS = 1000
 

@@ -5,11 +5,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from mpimine import options
-from mpimine.baskets.options import LAYOUTS, BasketOptions
-from mpimine.io.options import ReadOptions
-from mpimine.parallel.options import MemoryOptions
-from mpimine.records import record
+from mpimine._data.baskets.options import LAYOUTS, BasketOptions
+from mpimine._io.options import ReadOptions
+from mpimine._memory.options import MemoryOptions
+from mpimine._utils import options
+from mpimine._utils.records import record
 
 _BUDGET: dict[str, Any] = {declared.name: declared for declared in fields(MemoryOptions)}
 

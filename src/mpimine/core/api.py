@@ -6,12 +6,12 @@ from typing import Any
 
 from mpi4py import MPI
 
-from mpimine.calls import run_call, takes
+from mpimine._framework.calls import run_call, takes
+from mpimine._io.table import ColumnNames
+from mpimine._utils.errors import Number
 from mpimine.core.job import JOB
 from mpimine.core.options import CoreOptions
 from mpimine.core.result import Core
-from mpimine.errors import Number
-from mpimine.io.table import ColumnNames
 
 
 @takes(CoreOptions)

@@ -3,14 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
-from mpimine.core.all_reducts import all_reducts
-from mpimine.core.comparison import Comparison
+from mpimine._data.tables.coded import read_coded_table
+from mpimine._mpi.team import Team
+from mpimine.core.algorithm.all_reducts import all_reducts
+from mpimine.core.algorithm.comparison import Comparison
+from mpimine.core.algorithm.reduct import mixing_by_step
+from mpimine.core.algorithm.regions import MOST_DECISIONS, Regions
 from mpimine.core.options import CoreOptions
-from mpimine.core.reduct import mixing_by_step
-from mpimine.core.regions import MOST_DECISIONS, Regions
 from mpimine.core.result import Core
-from mpimine.decisions.coded import read_coded_table
-from mpimine.parallel.team import Team
 
 
 def run_core(team: Team, source: Any, options: CoreOptions) -> Core:

@@ -1,10 +1,10 @@
 """The core job, as the registry sees it."""
 
+from mpimine._framework.job import SAMPLES, Job, Report, Sample, Synthetic
+from mpimine._utils.lazy import later
 from mpimine.core import show, store
 from mpimine.core.driver import run_core
 from mpimine.core.options import CoreOptions
-from mpimine.job import SAMPLES, Job, Report, Sample, Synthetic
-from mpimine.lazy import later
 
 JOB = Job(
     options=CoreOptions,
@@ -14,8 +14,8 @@ JOB = Job(
     write_hdf5=store.write_hdf5,
     read_hdf5=store.read_hdf5,
     side_files={"regions": store.region_rows},
-    estimate=later("mpimine.core.estimating", "estimate"),
-    applier=later("mpimine.core.applying", "Reducing"),
+    estimate=later("mpimine.core.algorithm.estimating", "estimate"),
+    applier=later("mpimine.core.predict", "Reducing"),
     sample=Sample(SAMPLES / "machines.csv", {"decision": "fault"}),
     report=Report("Rough-set core", later("mpimine.core.report", "add_sections")),
     synthetic=Synthetic(

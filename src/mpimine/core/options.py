@@ -3,10 +3,10 @@
 from fractions import Fraction
 from pathlib import Path
 
-from mpimine import options
-from mpimine.decisions.options import TableOptions
-from mpimine.errors import Number, UserError, exact
-from mpimine.records import record
+from mpimine._data.tables.options import TableOptions
+from mpimine._utils import options
+from mpimine._utils.errors import Number, UserError, exact
+from mpimine._utils.records import record
 
 CRITERIA = ("discernibility", "positive-region", "entropy")
 

@@ -5,10 +5,10 @@ from typing import Any
 import h5py
 from mpi4py import MPI
 
+from mpimine._mpi.team import Team
 from mpimine.core.result import Core
 from mpimine.core.show import UNITS, gains_by_step, heading
 from mpimine.core.store import read_hdf5
-from mpimine.parallel.team import Team
 from mpimine.report.markup import Page
 
 MOST_BARS = 40

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from mpi4py import MPI
 
-from mpimine.arrays import Array
-from mpimine.core.regions import Regions
-from mpimine.results import Result
+from mpimine._framework.results import Result
+from mpimine._utils.arrays import Array
+from mpimine.core.algorithm.regions import Regions
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from mpi4py import MPI
 
-from mpimine.arrays import Array
-from mpimine.calls import agreed_options, takes
+from mpimine._framework.calls import agreed_options, takes
+from mpimine._framework.supervised import Learner
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+from mpimine._utils.errors import Number, UserError, require_choice
 from mpimine.core.driver import run_core
 from mpimine.core.options import CoreOptions
-from mpimine.errors import Number, UserError, require_choice
-from mpimine.learner import Learner
-from mpimine.parallel.team import Team
 
 
 @takes(CoreOptions)

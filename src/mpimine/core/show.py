@@ -1,8 +1,8 @@
 """A core as text."""
 
+from mpimine._data.tables.showing import size_line
+from mpimine._utils.formatting import aligned, counted
 from mpimine.core.result import Core
-from mpimine.decisions.showing import size_line
-from mpimine.showing import aligned, counted
 
 SHOWN = 30
 SHOWN_REDUCTS = 10

@@ -8,11 +8,11 @@ from typing import Any
 import h5py
 import numpy as np
 
-from mpimine.arrays import Array, offsets_of, pieces_of, spans
+from mpimine._framework.job import Rows
+from mpimine._io.write import hdf5
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, offsets_of, pieces_of, spans
 from mpimine.core.result import Core
-from mpimine.io.write import hdf5
-from mpimine.job import Rows
-from mpimine.parallel.team import Team
 
 TOTALS = ("rows", "objects", "decision", "disc", "positive")
 

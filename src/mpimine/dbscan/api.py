@@ -10,26 +10,26 @@ from typing import Any, Self
 import numpy as np
 from mpi4py import MPI
 
-from mpimine.arrays import Array
-from mpimine.calls import agreed_options, takes
-from mpimine.clustering.estimator import Clusterer
+from mpimine._clustering.aliases import metric_meant, warn_of_tuning
+from mpimine._clustering.estimator import Clusterer
+from mpimine._framework.budget import open_workspace
+from mpimine._framework.calls import agreed_options, takes
+from mpimine._framework.estimator import checked_input
+from mpimine._framework.runner import check_side_files, side_files
+from mpimine._io.files import paths_in
+from mpimine._io.options import ReadOptions
+from mpimine._io.table import ColumnNames
+from mpimine._memory.tape import whole
+from mpimine._memory.workspace import UNLIMITED, Workspace
+from mpimine._mpi.gather import all_rows
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+from mpimine._utils.errors import UserError
+from mpimine.dbscan.algorithm.model import Model
 from mpimine.dbscan.driver import run_dbscan
 from mpimine.dbscan.job import JOB
-from mpimine.dbscan.model import Model
 from mpimine.dbscan.options import DbscanOptions
 from mpimine.dbscan.result import CORE, Clusters
-from mpimine.errors import UserError
-from mpimine.estimator import checked_input
-from mpimine.io.files import paths_in
-from mpimine.io.options import ReadOptions
-from mpimine.io.table import ColumnNames
-from mpimine.parallel.budget import open_workspace
-from mpimine.parallel.gather import all_rows
-from mpimine.parallel.tape import whole
-from mpimine.parallel.team import Team
-from mpimine.parallel.workspace import UNLIMITED, Workspace
-from mpimine.running import check_side_files, side_files
-from mpimine.spatial.aliases import metric_meant, warn_of_tuning
 
 LOADED_ON_USE = ("labels_", "core_sample_indices_", "components_", "sweep_labels_")
 

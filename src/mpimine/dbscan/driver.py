@@ -6,27 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from mpimine.arrays import Array
-from mpimine.clustering.result import plotted_sample
-from mpimine.dbscan import needs
-from mpimine.dbscan.engine import cluster
-from mpimine.dbscan.knees import knee
-from mpimine.dbscan.labelling import Labelling
+from mpimine._clustering.catalogue import describe_clusters
+from mpimine._clustering.result import plotted_sample
+from mpimine._clustering.turns import without_small
+from mpimine._data.points.carried import chosen
+from mpimine._data.points.groups import group_numbers
+from mpimine._data.points.points import Points, read_points
+from mpimine._data.points.space import Space
+from mpimine._data.points.standardize import Scaling
+from mpimine._io.sources import open_table
+from mpimine._memory.tape import Long, count_where, mapped, pieces
+from mpimine._memory.workspace import give_back_memory
+from mpimine._mpi.team import Team
+from mpimine._neighbors.cloud import Cloud
+from mpimine._utils.arrays import Array
+from mpimine.dbscan.algorithm import needs
+from mpimine.dbscan.algorithm.engine import cluster
+from mpimine.dbscan.algorithm.knees import knee
+from mpimine.dbscan.algorithm.labelling import Labelling
+from mpimine.dbscan.algorithm.suggest import k_distances
 from mpimine.dbscan.options import DbscanOptions, microseconds_in
 from mpimine.dbscan.result import NOISE, Clusters, Cores, Sweep
-from mpimine.dbscan.suggest import k_distances
-from mpimine.io.sources import open_table
-from mpimine.parallel.tape import Long, count_where, mapped, pieces
-from mpimine.parallel.team import Team
-from mpimine.parallel.workspace import give_back_memory
-from mpimine.spatial.carried import chosen
-from mpimine.spatial.catalogue import describe_clusters
-from mpimine.spatial.cloud import Cloud
-from mpimine.spatial.groups import group_numbers
-from mpimine.spatial.points import Points, read_points
-from mpimine.spatial.space import Space
-from mpimine.spatial.standardize import Scaling
-from mpimine.spatial.turns import without_small
 
 ROW_BYTES = 10  # of a row's label and flags, or of its group's number
 

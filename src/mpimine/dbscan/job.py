@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from mpimine.clustering.exports import LAS_SUFFIXES, check_las_output, write_geojson, write_las
+from mpimine._clustering.exports import LAS_SUFFIXES, check_las_output, write_geojson, write_las
+from mpimine._framework.job import SAMPLES, Job, Report, Sample, Synthetic
+from mpimine._io.write.formats import HDF5_SUFFIXES
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError
+from mpimine._utils.lazy import later
 from mpimine.dbscan import show, store
 from mpimine.dbscan.driver import run_dbscan
 from mpimine.dbscan.options import DbscanOptions
 from mpimine.dbscan.result import Clusters
-from mpimine.errors import UserError
-from mpimine.io.write.formats import HDF5_SUFFIXES
-from mpimine.job import SAMPLES, Job, Report, Sample, Synthetic
-from mpimine.lazy import later
-from mpimine.parallel.team import Team
 
 
 def _check_command(
@@ -44,13 +44,15 @@ JOB = Job(
     sample=Sample(SAMPLES / "points.csv", {"eps": 0.35, "min_samples": 8}),
     report=Report("DBSCAN clusters", later("mpimine.dbscan.report", "add_sections")),
     synthetic=Synthetic(
-        1_000_000, later("mpimine.clustering.synthetic", "five_clusters"), flags=_flags_for_clusters
+        1_000_000,
+        later("mpimine._clustering.synthetic", "five_clusters"),
+        flags=_flags_for_clusters,
     ),
     side_files={"clusters": lambda result: result.catalogue.blocks()},
     side_writers={".geojson": write_geojson},
     writers=dict.fromkeys(LAS_SUFFIXES, _write_las),
-    estimate=later("mpimine.dbscan.estimating", "estimate"),
-    applier=later("mpimine.dbscan.applying", "ClusterApplier"),
+    estimate=later("mpimine.dbscan.algorithm.estimating", "estimate"),
+    applier=later("mpimine.dbscan.predict", "ClusterApplier"),
     check_command=_check_command,
     as_loaded=later("mpimine.dbscan.api", "estimator_of"),
 )

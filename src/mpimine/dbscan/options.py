@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from mpimine import options
-from mpimine.errors import UserError
-from mpimine.io.table import ColumnNames
-from mpimine.options import require_positive
-from mpimine.parallel.options import MemoryOptions
-from mpimine.records import record
-from mpimine.spatial.options import PointOptions
-from mpimine.spatial.units import split_unit
+from mpimine._data.points.options import PointOptions
+from mpimine._io.table import ColumnNames
+from mpimine._memory.options import MemoryOptions
+from mpimine._neighbors.units import split_unit
+from mpimine._utils import options
+from mpimine._utils.errors import UserError
+from mpimine._utils.options import require_positive
+from mpimine._utils.records import record
 
 MOST_SWEPT = 100
 MOST_SECONDS = 1e12  # its microseconds fit 62 bits

@@ -1,64 +1,32 @@
-"""Give new points the labels that they would have as border points."""
+"""`apply` for a saved DBSCAN model."""
 
-import numpy as np
+from typing import Any
 
-from mpimine.arrays import Array
-from mpimine.dbscan._part import Part
-from mpimine.dbscan._search import NOISE_VERDICT, labels_in, lower_verdicts
-from mpimine.dbscan.marked import Marked
-from mpimine.parallel.team import Team
-from mpimine.spatial._radius import RadiusSearch
-from mpimine.spatial.ball import Ball
-from mpimine.spatial.cloud import Cloud
-from mpimine.spatial.delivery import Delivery
-from mpimine.spatial.metrics import Geometry
-from mpimine.spatial.partition import Partition
-from mpimine.spatial.parts import Parts, tree_of
+from mpimine._clustering.applying import PointApplier
+from mpimine._data.points.options import PointOptions
+from mpimine._data.points.points import Points
+from mpimine._memory.tape import Lazy, Long
+from mpimine.dbscan.algorithm.model import Model
 
 
-class Labeller:
-    """A model's core points, spread over the ranks. Making one is collective.
+class ClusterApplier(PointApplier):
+    """Gives each new point the label that it would have as a border point."""
 
-    Each rank gives any share of the core points, with their labels.
-    """
+    def read(self, source: Any, options: PointOptions) -> Points:
+        return Model(self.model).read(self.team, source, options, self.require_width)
 
-    def __init__(
-        self,
-        team: Team,
-        cores: Cloud,
-        labels: Array,
-        metric: Geometry,
-        eps: float,
-        time_eps: int | None = None,
-    ) -> None:
-        self._ball = ball = Ball.of(metric, eps, cores, time_eps)
-        points = cores.packed()
-        partition = Partition(team, points, ball)
-        self._parts = Parts.build(team, partition, partition.send(points), ball)
-        labels = partition.send_joined(labels.astype(np.int64))
-        self._own = []
-        for tree in self._parts.trees:
-            each_alone = np.arange(len(tree), dtype=np.int32)
-            marked = Marked(Part(tree, ball), each_alone, labels[tree.ids])
-            marked.relabel(marked.clusters)
-            self._own.append(marked)
+    def label(self, points: Points) -> Long:
+        team, model = self.team, Model(self.model)
+        if self.model.sweep:
+            team.note(
+                f"of the model's sweep, the first eps holds: {next(iter(self.model.sweep.labels))}"
+            )
+        model.warn_of_turns(team)
+        return model.label(team, points)
 
-    def label(self, team: Team, cloud: Cloud) -> Array:
-        """For each of this rank's new points, the lowest label among its core neighbours, or -1.
-
-        Collective. The points go as ghosts to the parts that they may have a neighbour in.
-        """
-        ball, boxes = self._ball, self._parts.boxes
-        new = RadiusSearch(tree_of(cloud.packed().copy(), ball), ball)
-        near = new.boxes_in_reach(boxes)
-        positions, counts = new.reaching(boxes[near], np.ones(len(new), np.uint8))
-        delivery = Delivery(team, self._parts, [np.repeat(near, counts)])
-        arrived = delivery.send([new.tree.points_at(positions)], float, ball.width)
-        offers = [
-            marked.judge(Part(tree_of(ghosts, ball), ball), np.empty(len(ghosts), np.int64))
-            for marked, ghosts in zip(self._own, arrived, strict=True)
-        ]
-        (offered,) = delivery.reply(offers, np.int64)
-        verdicts = np.full(len(cloud), NOISE_VERDICT, np.int64)
-        lower_verdicts(verdicts, new.tree.ids[positions], offered)
-        return labels_in(verdicts)
+    def data_bytes(self) -> tuple[float, float]:
+        result, team = self.model, self.team
+        columns = result.labels, result.flags, result.cores.points, *result.kept.values()
+        unloaded = team.max(sum(column.nbytes for column in columns if isinstance(column, Lazy)))
+        spilled = unloaded + self.new_bytes / team.size
+        return spilled + Model(result).index_bytes(team), spilled

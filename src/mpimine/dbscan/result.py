@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from mpimine.arrays import Array
-from mpimine.clustering.result import Clustering
-from mpimine.dbscan.advice import advise
-from mpimine.dbscan.knees import knees, percentiles
-from mpimine.parallel.tape import Long, count_where, pieces, whole
-from mpimine.parallel.team import Team
-from mpimine.records import record
-from mpimine.spatial.units import unit_of
+from mpimine._clustering.result import Clustering
+from mpimine._memory.tape import Long, count_where, pieces, whole
+from mpimine._mpi.team import Team
+from mpimine._neighbors.units import unit_of
+from mpimine._utils.arrays import Array
+from mpimine._utils.records import record
+from mpimine.dbscan.algorithm.advice import advise
+from mpimine.dbscan.algorithm.knees import knees, percentiles
 
 NOISE, BORDER, CORE = range(3)  # the flags
 KINDS = ("noise", "border", "core")

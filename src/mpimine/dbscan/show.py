@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from mpimine.clustering.show import largest_clusters
+from mpimine._clustering.show import largest_clusters
+from mpimine._neighbors.units import spell_distance, unit_of
+from mpimine._utils.formatting import aligned, counted
 from mpimine.dbscan.options import spelled_span
 from mpimine.dbscan.result import Clusters
-from mpimine.showing import aligned, counted
-from mpimine.spatial.units import spell_distance, unit_of
 
 SHOWN_PERCENTILES = (10, 25, 50, 75, 90, 95, 99)
 

@@ -8,15 +8,15 @@ from typing import Any
 import h5py
 import numpy as np
 
-from mpimine.arrays import Array
-from mpimine.clustering.store import Contents, own_rows, read_clustering
+from mpimine._clustering.store import Contents, own_rows, read_clustering
+from mpimine._data.points.carried import beside, numbered_rows
+from mpimine._data.points.stored_cells import datasets_of, read_cells, read_rows
+from mpimine._framework.job import Rows
+from mpimine._memory.tape import Long, count_where, mapped, pieces
+from mpimine._memory.workspace import Workspace
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
 from mpimine.dbscan.result import CORE, KINDS, NOISE, Clusters, Cores, Sweep
-from mpimine.job import Rows
-from mpimine.parallel.tape import Long, count_where, mapped, pieces
-from mpimine.parallel.team import Team
-from mpimine.parallel.workspace import Workspace
-from mpimine.spatial.carried import beside, numbered_rows
-from mpimine.spatial.stored_cells import datasets_of, read_cells, read_rows
 
 FILTERED = len(KINDS)  # a fourth kind in rows, which the flags don't have
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from mpimine._mpi import launch
+from mpimine._mpi.shuffle import exchange
+from mpimine._mpi.team import Team
+from mpimine._native._buffer import vector_path
 from mpimine.doctor.writing import try_writing
-from mpimine.native._buffer import vector_path
-from mpimine.parallel import launch
-from mpimine.parallel.shuffle import exchange
-from mpimine.parallel.team import Team
 
 SHUFFLED_VALUES = 1 << 21  # from each rank
 

@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from mpimine.arrays import Array
-from mpimine.errors import UserError
-from mpimine.io import hdf5
-from mpimine.io.write.csv import write_csv
-from mpimine.io.write.hdf5 import add_summary, write_hdf5
-from mpimine.io.write.output import scratch_file, whole_or_nothing
-from mpimine.io.write.parquet import write_parquet
-from mpimine.parallel.team import Team
+from mpimine._io import hdf5
+from mpimine._io.write.csv import write_csv
+from mpimine._io.write.hdf5 import add_summary, write_hdf5
+from mpimine._io.write.output import scratch_file, whole_or_nothing
+from mpimine._io.write.parquet import write_parquet
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+from mpimine._utils.errors import UserError
 
 VALUES = 1501  # from each rank: they fill whole pages, and share one with each neighbour
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpimine.arrays import Array
-from mpimine.io.write.inputs import StoredTable
-from mpimine.parallel.slabs import slab
-from mpimine.parallel.team import Team
+from mpimine._io.write.inputs import StoredTable
+from mpimine._mpi.slabs import slab
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
 
 CHUNK_ROWS = 16384
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mpimine._io.write.inputs import StoredTable
 from mpimine.generate.chunks import Chunks, resampled
-from mpimine.io.write.inputs import StoredTable
 
 CASES = 107
 ATTRIBUTES = 12

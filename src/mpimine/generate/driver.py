@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from mpimine.errors import UserError
+from mpimine._framework.job import Rows
+from mpimine._framework.registry import find_job
+from mpimine._io.options import ReadOptions
+from mpimine._io.sources import open_table
+from mpimine._io.write.formats import HDF5_SUFFIXES, ROW_WRITERS
+from mpimine._io.write.inputs import StoredTable
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError
 from mpimine.generate.chunks import Chunks, resampled
 from mpimine.generate.options import GenerateOptions
-from mpimine.io.options import ReadOptions
-from mpimine.io.sources import open_table
-from mpimine.io.write.formats import HDF5_SUFFIXES, ROW_WRITERS
-from mpimine.io.write.inputs import StoredTable
-from mpimine.job import Rows
-from mpimine.jobs import find_job
-from mpimine.parallel.team import Team
 
 SUFFIXES = (*HDF5_SUFFIXES, ".csv", ".parquet")
 MOST_CASE_BYTES = 1 << 30  # every rank holds the table that it resamples
@@ -49,7 +49,7 @@ def run_generate(
 
 
 def _cases(team: Team, source: Path, reading: ReadOptions) -> StoredTable:
-    from mpimine.io.write.column_types import store_table
+    from mpimine._io.write.column_types import store_table
 
     if source.is_file() and source.stat().st_size > MOST_CASE_BYTES:
         raise UserError(

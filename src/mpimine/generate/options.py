@@ -1,8 +1,8 @@
 """The options of `generate`. Those for reading apply to the table of `--from`."""
 
-from mpimine import options
-from mpimine.io.options import ReadOptions
-from mpimine.records import record
+from mpimine._io.options import ReadOptions
+from mpimine._utils import options
+from mpimine._utils.records import record
 
 
 @record(frozen=True, kw_only=True)

@@ -8,28 +8,28 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from mpi4py import MPI
 
-from mpimine.arrays import Array
-from mpimine.calls import agreed_options, takes
-from mpimine.clustering.estimator import Clusterer
-from mpimine.clustering.new_points import read_new_points
-from mpimine.errors import UserError
-from mpimine.estimates import Estimate
-from mpimine.estimator import checked_input
+from mpimine._clustering.estimator import Clusterer
+from mpimine._clustering.new_points import read_new_points
+from mpimine._data.points.members import Members
+from mpimine._data.points.space import Space
+from mpimine._framework.calls import agreed_options, takes
+from mpimine._framework.estimates import Estimate
+from mpimine._framework.estimator import checked_input
+from mpimine._framework.runner import check_side_files, run_job, side_files
+from mpimine._io.files import paths_in
+from mpimine._io.options import ReadOptions
+from mpimine._io.table import ColumnNames
+from mpimine._memory.tape import whole
+from mpimine._mpi.gather import all_rows
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+from mpimine._utils.errors import UserError
+from mpimine.hdbscan.algorithm.predict import Labeller
+from mpimine.hdbscan.algorithm.reusing import is_model
 from mpimine.hdbscan.job import JOB
 from mpimine.hdbscan.keywords import as_options
 from mpimine.hdbscan.options import HdbscanOptions
-from mpimine.hdbscan.predict import Labeller
 from mpimine.hdbscan.result import NestedClusters
-from mpimine.hdbscan.reusing import is_model
-from mpimine.io.files import paths_in
-from mpimine.io.options import ReadOptions
-from mpimine.io.table import ColumnNames
-from mpimine.parallel.gather import all_rows
-from mpimine.parallel.tape import whole
-from mpimine.parallel.team import Team
-from mpimine.running import check_side_files, run_job, side_files
-from mpimine.spatial.members import Members
-from mpimine.spatial.space import Space
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,31 +5,37 @@ from typing import Any
 
 import numpy as np
 
-from mpimine.arrays import Array
-from mpimine.clustering.result import plotted_sample
-from mpimine.errors import UserError
-from mpimine.estimates import Estimate
-from mpimine.hdbscan import needs
-from mpimine.hdbscan._select import judge_points
-from mpimine.hdbscan.condensing import Outline, condense
-from mpimine.hdbscan.engine import span
-from mpimine.hdbscan.hierarchy import lowest_levels, measure_clusters, weight_of
+from mpimine._clustering.catalogue import describe_clusters
+from mpimine._clustering.result import plotted_sample
+from mpimine._data.points.carried import beside
+from mpimine._data.points.points import Points, read_points
+from mpimine._data.points.space import Space
+from mpimine._data.points.standardize import Scaling
+from mpimine._framework.estimates import Estimate
+from mpimine._io.sampling import sampled
+from mpimine._io.sources import open_table
+from mpimine._mpi.slabs import slab
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+from mpimine._utils.errors import UserError
+from mpimine._utils.formatting import counted
+from mpimine._utils.records import record
+from mpimine.hdbscan.algorithm import needs
+from mpimine.hdbscan.algorithm.condensing import Outline, condense
+from mpimine.hdbscan.algorithm.engine import span
+from mpimine.hdbscan.algorithm.hierarchy import lowest_levels, measure_clusters, weight_of
+from mpimine.hdbscan.algorithm.reusing import (
+    model_in,
+    options_for,
+    points_of,
+    saved_at,
+    to_input_order,
+)
+from mpimine.hdbscan.algorithm.selection import select
+from mpimine.hdbscan.algorithm.spanning import take
+from mpimine.hdbscan.kernels._select import judge_points
 from mpimine.hdbscan.options import HdbscanOptions
 from mpimine.hdbscan.result import Model, NestedClusters
-from mpimine.hdbscan.reusing import model_in, options_for, points_of, saved_at, to_input_order
-from mpimine.hdbscan.selection import select
-from mpimine.hdbscan.spanning import take
-from mpimine.io.sampling import sampled
-from mpimine.io.sources import open_table
-from mpimine.parallel.slabs import slab
-from mpimine.parallel.team import Team
-from mpimine.records import record
-from mpimine.showing import counted
-from mpimine.spatial.carried import beside
-from mpimine.spatial.catalogue import describe_clusters
-from mpimine.spatial.points import Points, read_points
-from mpimine.spatial.space import Space
-from mpimine.spatial.standardize import Scaling
 
 
 @record

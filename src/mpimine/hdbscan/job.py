@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from mpimine.clustering.exports import LAS_SUFFIXES, check_las_output, write_geojson, write_las
-from mpimine.errors import UserError
+from mpimine._clustering.exports import LAS_SUFFIXES, check_las_output, write_geojson, write_las
+from mpimine._framework.job import SAMPLES, Job, Report, Sample, Synthetic
+from mpimine._io.write.formats import HDF5_SUFFIXES
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError
+from mpimine._utils.lazy import later
 from mpimine.hdbscan import show, store
 from mpimine.hdbscan.driver import estimate, run_hdbscan
 from mpimine.hdbscan.options import HdbscanOptions
-from mpimine.io.write.formats import HDF5_SUFFIXES
-from mpimine.job import SAMPLES, Job, Report, Sample, Synthetic
-from mpimine.lazy import later
-from mpimine.parallel.team import Team
 
 
 def _check_command(
@@ -35,12 +35,14 @@ JOB = Job(
     sample=Sample(SAMPLES / "points.csv", {"min_cluster_size": 25}),
     report=Report("HDBSCAN clusters", later("mpimine.hdbscan.report", "add_sections")),
     synthetic=Synthetic(
-        1_000_000, later("mpimine.clustering.synthetic", "five_clusters"), flags=_flags_for_clusters
+        1_000_000,
+        later("mpimine._clustering.synthetic", "five_clusters"),
+        flags=_flags_for_clusters,
     ),
     side_files={"clusters": lambda result: result.catalogue.blocks()},
     side_writers={".geojson": write_geojson},
     writers=dict.fromkeys(LAS_SUFFIXES, write_las),
-    applier=later("mpimine.hdbscan.applying", "NearestApplier"),
+    applier=later("mpimine.hdbscan.predict", "NearestApplier"),
     check_command=_check_command,
     as_loaded=later("mpimine.hdbscan.api", "estimator_of"),
     estimate=estimate,

@@ -3,10 +3,10 @@
 from dataclasses import fields
 from typing import Any
 
-from mpimine.errors import UserError
+from mpimine._clustering.aliases import TUNING, metric_meant, warn_of_tuning
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError
 from mpimine.hdbscan.options import SelectionOptions
-from mpimine.parallel.team import Team
-from mpimine.spatial.aliases import TUNING, metric_meant, warn_of_tuning
 
 OTHER_NAMES = {
     "selection": "cluster_selection_method",

@@ -4,13 +4,13 @@ from math import inf
 from numbers import Real
 from typing import Any
 
-from mpimine import options
-from mpimine.errors import UserError
-from mpimine.options import Options
-from mpimine.parallel.options import MemoryOptions
-from mpimine.records import record
-from mpimine.spatial.options import PointOptions
-from mpimine.spatial.units import split_unit
+from mpimine._data.points.options import PointOptions
+from mpimine._memory.options import MemoryOptions
+from mpimine._neighbors.units import split_unit
+from mpimine._utils import options
+from mpimine._utils.errors import UserError
+from mpimine._utils.options import Options
+from mpimine._utils.records import record
 
 MOST_SAMPLES = 2**24
 

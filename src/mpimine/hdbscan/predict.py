@@ -1,117 +1,24 @@
-"""Label new points by a model, which they don't change.
+"""`apply` for a saved HDBSCAN model. predict.py has the rule."""
 
-A new point takes the label of the model's nearest point; of several, the lowest label, with noise
-last. It is noise all the same if it is too sparse for that cluster: if its own core distance, or
-its distance to that point, is not below the level at which the cluster was born.
-"""
-
-from collections.abc import Iterator
-
-import numpy as np
-
-from mpimine.arrays import Array, spans
-from mpimine.errors import UserError
-from mpimine.hdbscan._cores import CoreSearch
-from mpimine.hdbscan._tags import TagSearch
-from mpimine.hdbscan.by_products import ProductIndex, are_products_quicker, points_in
-from mpimine.hdbscan.by_trees import batch_for, merge_totals
-from mpimine.hdbscan.engine import place
-from mpimine.hdbscan.levels import levels_of
+from mpimine._clustering.applying import PointApplier
+from mpimine._data.points.points import Points
+from mpimine._memory.tape import Long
+from mpimine._mpi.team import Team
+from mpimine.apply.options import ApplyOptions
+from mpimine.hdbscan.algorithm.predict import Labeller
 from mpimine.hdbscan.result import NestedClusters
-from mpimine.parallel.shuffle import Route
-from mpimine.parallel.slabs import slab
-from mpimine.parallel.tape import Growing, Long
-from mpimine.parallel.team import Team
-from mpimine.spatial._nearest import gaps_to_boxes
-from mpimine.spatial._tree import Tree
-from mpimine.spatial.ball import Ball
-from mpimine.spatial.parts import tree_of
-from mpimine.spatial.points import Points
-from mpimine.spatial.space import Space
-
-NO_TAG = np.iinfo(np.int64).max
 
 
-class Labeller:
-    """A model's points, spread over the ranks and tagged by label. Making one is collective."""
+class NearestApplier(PointApplier):
+    """Gives each new point the label of the model's nearest, if it is dense enough for that."""
 
-    def __init__(self, team: Team, result: NestedClusters) -> None:
-        if result.model is None:
-            raise UserError(
-                "this result was saved without its points; run the job with --save-model"
-            )
-        self._space = Space.of(result.parameters, result.scaling)
-        self._reaches = np.append(result.selection.reaches, 0)
-        self._k = max(result.parameters["min_samples"] - 1, 1)  # the new point counts itself
-        self._noise = len(result.selection)
-        points, labels = result.model.coordinates, result.labels[result.last_clusters >= 0]
-        if result.comm.size == 1:  # each rank holds them all
-            own = slab(len(points), team.rank, team.size)
-            points, labels = points[own.start : own.stop], labels[own.start : own.stop]
-        self._ball, tree, placement = place(team, points, self._space)
-        tags = placement.send(np.where(labels < 0, self._noise, labels))
-        kind = _ByProducts if are_products_quicker(team, tree, self._ball, self._k) else _ByTrees
-        self._index = kind(team, tree, self._ball, self._k, tags)
+    def __init__(self, team: Team, model: NestedClusters, options: ApplyOptions) -> None:
+        super().__init__(team, model, options)
+        self._labeller = Labeller(team, model)
 
-    def label(self, team: Team, points: Points) -> Long:
-        """For each of this rank's rows, a label or -1. Collective."""
-        labels = Growing.like(points.coordinates, np.empty(0, np.int64))
-        batch = batch_for(team, self._ball, self._k)
-        for span in spans(0, team.max(len(points.coordinates)), batch):
-            queries = np.ascontiguousarray(self._space.embed(points.coordinates[span]))
-            totals, tags = self._index.search(team, queries)
-            tags = np.where(np.isfinite(totals), tags, self._noise)
-            is_dense = levels_of(totals, self._ball, self._space.geometry) < self._reaches[tags]
-            labels.append(np.where(is_dense, tags, -1))
-        return points.for_rows(labels.finish(), -1)
+    def label(self, points: Points) -> Long:
+        return self._labeller.label(self.team, points)
 
-
-class _ByTrees:
-    def __init__(self, team: Team, tree: Tree, ball: Ball, k: int, tags: Array) -> None:
-        self._ball, self._k = ball, k
-        self._totals, self._tags = CoreSearch(tree, ball, k), TagSearch(tree, ball, tags)
-        roots = team.allgather(tree.node_boxes()[:1])
-        self._boxes, self._owners = np.concatenate(roots), np.flatnonzero(list(map(len, roots)))
-
-    def search(self, team: Team, queries: Array) -> tuple[Array, Array]:
-        """Each query's k-th total, and the lowest tag at its first. Collective."""
-        order = tree_of(queries.copy(), self._ball).ids
-        queries = queries[order]  # so that a packet's queries lie together
-        totals = np.full((len(queries), self._k), np.inf)
-        gaps = gaps_to_boxes(self._ball, queries, self._boxes).T
-        for is_asked in self._turns(gaps, totals):
-            asked, askers = np.nonzero(is_asked)
-            route = Route(team, self._owners[asked])
-            arrived = route.send(queries[askers]), route.send(totals.max(axis=1)[askers])
-            merge_totals(totals, asked, askers, route.reply(self._totals.nearest(*arrived)))
-
-        least, tags = totals.min(axis=1), np.full(len(queries), NO_TAG)
-        asked, askers = np.nonzero((gaps <= least) & np.isfinite(least))
-        route = Route(team, self._owners[asked])
-        found = self._tags.lowest(route.send(queries[askers]), route.send(least[askers]))
-        np.minimum.at(tags, askers, route.reply(found))
-        back = np.argsort(order)
-        return totals.max(axis=1)[back], tags[back]
-
-    @staticmethod
-    def _turns(gaps: Array, totals: Array) -> Iterator[Array]:
-        """Who asks which rank: each its nearest, and then those within the totals it got."""
-        is_home = np.arange(len(gaps))[:, None] == gaps.argmin(axis=0)
-        yield is_home
-        yield ~is_home & (gaps < totals.max(axis=1))
-
-
-class _ByProducts:
-    def __init__(self, team: Team, tree: Tree, ball: Ball, k: int, tags: Array) -> None:
-        self._index, self._k, self._tags = ProductIndex(team, points_in(tree)), k, tags
-
-    def search(self, team: Team, queries: Array) -> tuple[Array, Array]:
-        """As `_ByTrees.search`."""
-        greatest, tags = np.empty(len(queries)), np.empty(len(queries), np.int64)
-        for rows, totals, names in self._index.nearest(team, queries, self._k, self._tags):
-            is_nearest = totals == totals.min(axis=1, keepdims=True)
-            greatest[rows], tags[rows] = (
-                totals[:, 0],
-                np.where(is_nearest, names, NO_TAG).min(axis=1),
-            )
-        return greatest, tags
+    def data_bytes(self) -> tuple[float, float]:
+        own = self.new_bytes / self.team.size
+        return own, own

@@ -5,15 +5,15 @@ import json
 import h5py
 import numpy as np
 
-from mpimine.arrays import Array
-from mpimine.clustering.maps import NOISE_COLOUR, add_maps, colours_of
-from mpimine.clustering.sizes import add_sizes, make_logarithmic, tally
-from mpimine.hdbscan.hierarchy import Hierarchy
+from mpimine._clustering.maps import NOISE_COLOUR, add_maps, colours_of
+from mpimine._clustering.sizes import add_sizes, make_logarithmic, tally
+from mpimine._neighbors.units import unit_of
+from mpimine._utils.arrays import Array
+from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
 from mpimine.hdbscan.show import what_was_asked, what_was_found
 from mpimine.hdbscan.store import hierarchy_in, selection_in
 from mpimine.report.markup import Page
 from mpimine.report.stored import highest_rows, rows_of
-from mpimine.spatial.units import unit_of
 
 DRAWN_POINTS = 20_000
 LEAST_DRAWN, LEAST_NAMED = 0.002, 0.03  # a cluster's share of the points

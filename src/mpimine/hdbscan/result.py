@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from mpimine.arrays import Array
-from mpimine.clustering.result import Clustering
-from mpimine.hdbscan.hierarchy import Hierarchy
-from mpimine.hdbscan.selection import Selection
-from mpimine.hdbscan.spanning import SpanningTree
-from mpimine.parallel.team import Team
-from mpimine.records import record
-from mpimine.spatial.units import unit_of
+from mpimine._clustering.result import Clustering
+from mpimine._mpi.team import Team
+from mpimine._neighbors.units import unit_of
+from mpimine._utils.arrays import Array
+from mpimine._utils.records import record
+from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
+from mpimine.hdbscan.algorithm.selection import Selection
+from mpimine.hdbscan.algorithm.spanning import SpanningTree
 
 SHOWN = 10
 

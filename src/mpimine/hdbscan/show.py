@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from mpimine.clustering.show import largest_clusters
+from mpimine._clustering.show import largest_clusters
+from mpimine._neighbors.units import spell_distance, unit_of
+from mpimine._utils.formatting import counted
 from mpimine.hdbscan.result import NestedClusters
-from mpimine.showing import counted
-from mpimine.spatial.units import spell_distance, unit_of
 
 
 def describe(result: NestedClusters) -> str:

@@ -7,16 +7,16 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from mpimine.arrays import Array, offsets_of
-from mpimine.clustering.store import Contents, own_rows, read_clustering
-from mpimine.hdbscan.hierarchy import Hierarchy
+from mpimine._clustering.store import Contents, own_rows, read_clustering
+from mpimine._data.points.carried import beside, numbered_rows
+from mpimine._framework.job import Rows
+from mpimine._mpi.slabs import slab
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, offsets_of
+from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
+from mpimine.hdbscan.algorithm.selection import Selection
+from mpimine.hdbscan.algorithm.spanning import LINK, SpanningTree
 from mpimine.hdbscan.result import Model, NestedClusters
-from mpimine.hdbscan.selection import Selection
-from mpimine.hdbscan.spanning import LINK, SpanningTree
-from mpimine.job import Rows
-from mpimine.parallel.slabs import slab
-from mpimine.parallel.team import Team
-from mpimine.spatial.carried import beside, numbered_rows
 
 # The datasets with a value for each row, and the result's fields that hold them.
 BY_ROW = {

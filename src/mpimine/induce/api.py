@@ -6,12 +6,12 @@ from typing import Any
 
 from mpi4py import MPI
 
-from mpimine.calls import run_call, takes
-from mpimine.errors import Number
+from mpimine._framework.calls import run_call, takes
+from mpimine._io.table import ColumnNames
+from mpimine._utils.errors import Number
 from mpimine.induce.job import JOB
 from mpimine.induce.options import InduceOptions
 from mpimine.induce.result import DecisionRules
-from mpimine.io.table import ColumnNames
 
 
 @takes(InduceOptions)

@@ -7,19 +7,19 @@ from typing import Any, Self
 import numpy as np
 from mpi4py import MPI
 
-from mpimine.arrays import Array, joined
-from mpimine.calls import agreed_options, takes
-from mpimine.decisions.codebook import Codebook, names_of_numbers
-from mpimine.decisions.new_rows import RowCoder, columns_named
-from mpimine.errors import Number
+from mpimine._data.tables.codebook import Codebook, names_of_numbers
+from mpimine._data.tables.new_rows import RowCoder, columns_named
+from mpimine._framework.calls import agreed_options, takes
+from mpimine._framework.supervised import Learner
+from mpimine._io.options import ReadOptions
+from mpimine._io.sources import open_table
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, joined
+from mpimine._utils.errors import Number
+from mpimine.induce.algorithm.voting import NO_RULE, Verdicts, Voter
 from mpimine.induce.driver import run_induce
 from mpimine.induce.options import InduceOptions
 from mpimine.induce.result import DecisionRule
-from mpimine.induce.voting import NO_RULE, Verdicts, Voter
-from mpimine.io.options import ReadOptions
-from mpimine.io.sources import open_table
-from mpimine.learner import Learner
-from mpimine.parallel.team import Team
 
 
 @takes(InduceOptions)

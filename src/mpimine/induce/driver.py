@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from mpimine.ambiguity import reading
-from mpimine.arrays import offsets_of
-from mpimine.decisions.codebook import Codebook
-from mpimine.decisions.coded import CodedTable, read_coded_table
-from mpimine.errors import exact, listed
-from mpimine.induce.covering import cover_boundary, cover_goal, drop_needless
-from mpimine.induce.examples import make_examples
-from mpimine.induce.growing import Counted, Demands
+from mpimine._data.tables.codebook import Codebook
+from mpimine._data.tables.coded import CodedTable, read_coded_table
+from mpimine._mpi.team import Team
+from mpimine._utils.ambiguity import reading
+from mpimine._utils.arrays import offsets_of
+from mpimine._utils.errors import exact, listed
+from mpimine.induce.algorithm.covering import cover_boundary, cover_goal, drop_needless
+from mpimine.induce.algorithm.examples import make_examples
+from mpimine.induce.algorithm.growing import Counted, Demands
+from mpimine.induce.algorithm.questions import Questions
 from mpimine.induce.options import InduceOptions
-from mpimine.induce.questions import Questions
 from mpimine.induce.result import DecisionRules, RuleTable
-from mpimine.parallel.team import Team
 
 MANY_NUMBERS = 20  # in an attribute that is probably a measurement, and no code
 

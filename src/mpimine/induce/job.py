@@ -1,10 +1,10 @@
 """The induce job, as the registry sees it."""
 
+from mpimine._framework.job import SAMPLES, Job, Report, Sample, Synthetic
+from mpimine._utils.lazy import later
 from mpimine.induce import show, store
 from mpimine.induce.driver import run_induce
 from mpimine.induce.options import InduceOptions
-from mpimine.job import SAMPLES, Job, Report, Sample, Synthetic
-from mpimine.lazy import later
 
 JOB = Job(
     options=InduceOptions,
@@ -18,6 +18,6 @@ JOB = Job(
     synthetic=Synthetic(
         30_000_000, later("mpimine.generate.decision_table", "paper_table"), resamples=True
     ),
-    estimate=later("mpimine.induce.estimating", "estimate"),
-    applier=later("mpimine.induce.applying", "Classifying"),
+    estimate=later("mpimine.induce.algorithm.estimating", "estimate"),
+    applier=later("mpimine.induce.predict", "Classifying"),
 )

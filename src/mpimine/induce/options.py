@@ -1,9 +1,9 @@
 """The options of the induce job."""
 
-from mpimine import options
-from mpimine.decisions.options import TableOptions
-from mpimine.errors import Number, UserError, exact
-from mpimine.records import record
+from mpimine._data.tables.options import TableOptions
+from mpimine._utils import options
+from mpimine._utils.errors import Number, UserError, exact
+from mpimine._utils.records import record
 
 
 @record(frozen=True, kw_only=True)

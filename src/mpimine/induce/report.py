@@ -4,10 +4,10 @@ import h5py
 import numpy as np
 from mpi4py import MPI
 
+from mpimine._mpi.team import Team
 from mpimine.induce.result import DecisionRules
 from mpimine.induce.show import conditions_text, heading
 from mpimine.induce.store import read_hdf5
-from mpimine.parallel.team import Team
 from mpimine.report.markup import Page
 
 MOST_RULES = 2000

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from mpi4py import MPI
 
-from mpimine.arrays import Array
-from mpimine.decisions.codebook import Codebook
-from mpimine.results import Result
+from mpimine._data.tables.codebook import Codebook
+from mpimine._framework.results import Result
+from mpimine._utils.arrays import Array
 
 if TYPE_CHECKING:
     import pandas as pd

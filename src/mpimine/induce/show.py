@@ -3,9 +3,9 @@
 import re
 from itertools import islice
 
-from mpimine.decisions.showing import size_line
+from mpimine._data.tables.showing import size_line
+from mpimine._utils.formatting import aligned, counted
 from mpimine.induce.result import DecisionRule, DecisionRules
-from mpimine.showing import aligned, counted
 
 SHOWN = 10
 INTERVAL = re.compile(r"[\[(]\S+, \S+\)")

@@ -6,12 +6,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from mpimine.decisions.codebook import Codebook
+from mpimine._data.tables.codebook import Codebook
+from mpimine._framework.job import Rows
+from mpimine._io.write import hdf5
+from mpimine._mpi.slabs import slab
+from mpimine._mpi.team import Team
 from mpimine.induce.result import DecisionRules, RuleTable
-from mpimine.io.write import hdf5
-from mpimine.job import Rows
-from mpimine.parallel.slabs import slab
-from mpimine.parallel.team import Team
 
 TOTALS = ("rows", "filtered", "uncovered")
 

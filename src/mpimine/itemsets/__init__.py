@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mpimine.lazy import exports
+from mpimine._utils.lazy import exports
 
 if TYPE_CHECKING:
     from mpimine.itemsets.api import frequent_itemsets

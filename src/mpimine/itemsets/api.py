@@ -6,9 +6,9 @@ from typing import Any
 
 from mpi4py import MPI
 
-from mpimine.calls import run_call, takes
-from mpimine.errors import Number, UserError
-from mpimine.io.table import ColumnNames
+from mpimine._framework.calls import run_call, takes
+from mpimine._io.table import ColumnNames
+from mpimine._utils.errors import Number, UserError
 from mpimine.itemsets.job import JOB
 from mpimine.itemsets.options import MAX_RESULTS, ItemsetOptions
 from mpimine.itemsets.result import Itemsets

@@ -3,18 +3,18 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from mpimine.baskets.collect import read_baskets
-from mpimine.itemsets.advice import advice_on_empty, cures_for_too_many
-from mpimine.itemsets.methods import mine
+from mpimine._data.baskets.collect import read_baskets
+from mpimine._memory.workspace import give_back_memory
+from mpimine._mpi.team import Team
+from mpimine._utils.records import record
+from mpimine.itemsets.algorithm.advice import advice_on_empty, cures_for_too_many
+from mpimine.itemsets.algorithm.methods import mine
+from mpimine.itemsets.algorithm.recoded import Recoded, keep_frequent
+from mpimine.itemsets.algorithm.search import END, Census, Query, take_census
+from mpimine.itemsets.algorithm.top_k import count_for_top
+from mpimine.itemsets.algorithm.trie import Trie
 from mpimine.itemsets.options import ItemsetOptions
-from mpimine.itemsets.recoded import Recoded, keep_frequent
 from mpimine.itemsets.result import Itemsets
-from mpimine.itemsets.search import END, Census, Query, take_census
-from mpimine.itemsets.top_k import count_for_top
-from mpimine.itemsets.trie import Trie
-from mpimine.parallel.team import Team
-from mpimine.parallel.workspace import give_back_memory
-from mpimine.records import record
 
 
 @record(frozen=True)

@@ -1,10 +1,10 @@
 """The itemsets job, as the registry sees it."""
 
+from mpimine._framework.job import SAMPLES, Job, Report, Sample, Synthetic
+from mpimine._utils.lazy import later
 from mpimine.itemsets import show, store
 from mpimine.itemsets.driver import run_itemsets
 from mpimine.itemsets.options import THRESHOLDS, ItemsetOptions
-from mpimine.job import SAMPLES, Job, Report, Sample, Synthetic
-from mpimine.lazy import later
 
 
 def _flags_for_farms(rows: int, size: int) -> list[str]:
@@ -20,7 +20,7 @@ JOB = Job(
     read_hdf5=store.read_hdf5,
     sample=Sample(SAMPLES / "baskets.csv", {"min_support": "0.05"}, instead=THRESHOLDS),
     report=Report("Itemsets", later("mpimine.itemsets.report", "add_sections")),
-    estimate=later("mpimine.itemsets.estimating", "estimate_itemsets"),
+    estimate=later("mpimine.itemsets.algorithm.estimating", "estimate_itemsets"),
     synthetic=Synthetic(
         rows=1_561_632,
         data=later("mpimine.itemsets.synthetic", "farms"),

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any
 
-from mpimine.errors import Number, UserError
+from mpimine._utils.errors import Number, UserError
 from mpimine.itemsets.api import frequent_itemsets
 from mpimine.itemsets.result import Itemsets
 

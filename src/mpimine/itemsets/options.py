@@ -2,12 +2,12 @@
 
 from math import ceil
 
-from mpimine import options
-from mpimine.baskets.options import BasketOptions
-from mpimine.errors import Number, UserError, exact
-from mpimine.io.options import ReadOptions
-from mpimine.parallel.options import MemoryOptions
-from mpimine.records import record
+from mpimine._data.baskets.options import BasketOptions
+from mpimine._io.options import ReadOptions
+from mpimine._memory.options import MemoryOptions
+from mpimine._utils import options
+from mpimine._utils.errors import Number, UserError, exact
+from mpimine._utils.records import record
 
 METHODS = ("auto", "son", "prefix")
 TARGETS = ("frequent", "closed", "maximal")

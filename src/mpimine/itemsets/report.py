@@ -5,7 +5,7 @@ from typing import Any
 
 import h5py
 
-from mpimine.arrays import Array
+from mpimine._utils.arrays import Array
 from mpimine.report.markup import Page
 from mpimine.report.stored import highest_rows, rows_of
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from mpi4py import MPI
 
-from mpimine.arrays import Array, pieces_of
-from mpimine.baskets.scheme import ItemScheme
-from mpimine.itemsets.trie import Trie
-from mpimine.parallel.shuffle import send_to
-from mpimine.parallel.team import Team
-from mpimine.results import Result
+from mpimine._data.baskets.scheme import ItemScheme
+from mpimine._framework.results import Result
+from mpimine._mpi.shuffle import send_to
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, pieces_of
+from mpimine.itemsets.algorithm.trie import Trie
 
 if TYPE_CHECKING:
     import pandas as pd

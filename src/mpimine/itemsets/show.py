@@ -1,7 +1,7 @@
 """Itemsets as text."""
 
+from mpimine._utils.formatting import aligned, counted
 from mpimine.itemsets.result import Itemsets
-from mpimine.showing import aligned, counted
 
 
 def describe(result: Itemsets) -> str:

@@ -6,15 +6,15 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from mpimine.arrays import Array, joined, spans
-from mpimine.baskets.scheme import ItemScheme
-from mpimine.io.write.formats import BLOCK_ROWS
-from mpimine.io.write.hdf5 import Appender, RaggedAppender, Spread, Whole, hdf5_writer, index_type
+from mpimine._data.baskets.scheme import ItemScheme
+from mpimine._framework.job import Rows
+from mpimine._io.write.hdf5 import Appender, RaggedAppender, Spread, Whole, hdf5_writer, index_type
+from mpimine._mpi.slabs import slab
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, joined, spans
+from mpimine._utils.tuning import tuning
+from mpimine.itemsets.algorithm.trie import SpelledSets, Trie, records_of
 from mpimine.itemsets.result import Itemsets
-from mpimine.itemsets.trie import SpelledSets, Trie, records_of
-from mpimine.job import Rows
-from mpimine.parallel.slabs import slab
-from mpimine.parallel.team import Team
 
 
 def rows(result: Itemsets) -> Rows:
@@ -81,7 +81,7 @@ def _own_records(team: Team, group: h5py.Group, item_counts: Array) -> Array:
         raise ValueError("its offsets don't match its itemsets")
     own = slab(len(counts), team.rank, team.size)
     parts = []
-    for span in spans(own.start, own.stop, BLOCK_ROWS):
+    for span in spans(own.start, own.stop, tuning.write_block_rows):
         bounds = offsets[span.start : span.stop + 1].astype(np.int64)
         if bounds[0] < 0 or bounds[-1] > len(items) or np.diff(bounds).min() < 1:
             raise ValueError("its offsets don't rise")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpimine.arrays import Array, offsets_of
+from mpimine._framework.job import Rows
+from mpimine._io.write.inputs import StoredBaskets
+from mpimine._utils.arrays import Array, offsets_of
 from mpimine.generate.chunks import Chunks
-from mpimine.io.write.inputs import StoredBaskets
-from mpimine.job import Rows
 
 PRODUCTS = 739
 DRAWS_PER_FARM = 9.5  # with repeats dropped, this gives the paper's 7.2 products a farm

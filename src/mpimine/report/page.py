@@ -11,12 +11,12 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.ticker import MaxNLocator
 
-from mpimine.errors import UserError
-from mpimine.jobs import find_job
-from mpimine.options import flag_of
+from mpimine._framework.registry import find_job
+from mpimine._framework.results import opened_result
+from mpimine._utils.errors import UserError
+from mpimine._utils.formatting import counted
+from mpimine._utils.options import flag_of
 from mpimine.report.markup import Page
-from mpimine.results import opened_result
-from mpimine.showing import counted
 
 HERE = Path(__file__).parent
 MOST_BARS = 64

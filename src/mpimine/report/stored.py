@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 
-from mpimine.arrays import Array, spans
+from mpimine._utils.arrays import Array, spans
 
 
 def highest_rows(count: int, *keys: h5py.Dataset) -> Array:

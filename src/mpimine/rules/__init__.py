@@ -2,14 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from mpimine.lazy import exports
+from mpimine._utils.lazy import exports
 
 if TYPE_CHECKING:
+    from mpimine.rules.algorithm.index import Recommendation
     from mpimine.rules.api import association_rules
-    from mpimine.rules.index import Recommendation
     from mpimine.rules.result import Rule, Rules
 
 __all__ = ["Recommendation", "Rule", "Rules", "association_rules"]
 __getattr__, __dir__ = exports(
-    __name__, association_rules="api", Recommendation="index", Rule="result", Rules="result"
+    __name__,
+    association_rules="api",
+    Recommendation="algorithm.index",
+    Rule="result",
+    Rules="result",
 )

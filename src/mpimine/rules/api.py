@@ -6,18 +6,18 @@ from typing import Any
 
 from mpi4py import MPI
 
-from mpimine.calls import agreed_options, run_call, takes
-from mpimine.errors import Number, UserError
-from mpimine.io.table import ColumnNames
+from mpimine._framework.calls import agreed_options, run_call, takes
+from mpimine._io.table import ColumnNames
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import Number, UserError
 from mpimine.itemsets.api import in_own_terms
 from mpimine.itemsets.options import MAX_RESULTS
 from mpimine.itemsets.result import Itemsets
-from mpimine.parallel.team import Team
+from mpimine.rules.algorithm.support_only import rules_by_support
 from mpimine.rules.frames import is_itemset_frame
 from mpimine.rules.job import JOB
 from mpimine.rules.options import RuleOptions
 from mpimine.rules.result import Rules
-from mpimine.rules.support_only import rules_by_support
 
 
 @takes(RuleOptions)

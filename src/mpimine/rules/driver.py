@@ -3,18 +3,18 @@
 from dataclasses import asdict
 from typing import Any
 
+from mpimine._memory.workspace import give_back_memory
+from mpimine._mpi.team import Team
 from mpimine.itemsets.driver import prepare_search
 from mpimine.itemsets.result import Itemsets
-from mpimine.parallel.team import Team
-from mpimine.parallel.workspace import give_back_memory
-from mpimine.rules.advice import advise
-from mpimine.rules.directory import Directory
-from mpimine.rules.making import make_rules
-from mpimine.rules.mined import mined_itemsets
+from mpimine.rules.algorithm.advice import advise
+from mpimine.rules.algorithm.directory import Directory
+from mpimine.rules.algorithm.making import make_rules
+from mpimine.rules.algorithm.mined import mined_itemsets
+from mpimine.rules.algorithm.selecting import mine_for_rules, require_selection_fits
+from mpimine.rules.algorithm.sides import Sides
 from mpimine.rules.options import RuleOptions
 from mpimine.rules.result import Rules
-from mpimine.rules.selecting import mine_for_rules, require_selection_fits
-from mpimine.rules.sides import Sides
 
 
 def run_rules(team: Team, source: Any, options: RuleOptions) -> Rules:

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mpimine.arrays import Array, offsets_of
-from mpimine.baskets.names import item_name
-from mpimine.errors import UserError
+from mpimine._data.baskets.names import item_name
+from mpimine._mpi.gather import gather
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, offsets_of
+from mpimine._utils.errors import UserError
+from mpimine.itemsets.algorithm.search import MOST_TRANSACTIONS
+from mpimine.itemsets.algorithm.trie import SpelledSets, Trie, records_of
 from mpimine.itemsets.options import ItemsetOptions
 from mpimine.itemsets.result import Itemsets
-from mpimine.itemsets.search import MOST_TRANSACTIONS
-from mpimine.itemsets.trie import SpelledSets, Trie, records_of
-from mpimine.parallel.gather import gather
-from mpimine.parallel.team import Team
-from mpimine.rules.directory import LACKS_SUBSETS
-from mpimine.rules.measures import MLXTEND_MEASURES
-from mpimine.rules.table import SIDES, RuleTable
+from mpimine.rules.algorithm.directory import LACKS_SUBSETS
+from mpimine.rules.algorithm.measures import MLXTEND_MEASURES
+from mpimine.rules.algorithm.table import SIDES, RuleTable
 
 if TYPE_CHECKING:
     import pandas as pd

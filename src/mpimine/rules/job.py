@@ -1,8 +1,8 @@
 """The rules job, as the registry sees it."""
 
+from mpimine._framework.job import Job, Report
+from mpimine._utils.lazy import later
 from mpimine.itemsets.job import JOB as ITEMSETS
-from mpimine.job import Job, Report
-from mpimine.lazy import later
 from mpimine.rules import show, store
 from mpimine.rules.driver import run_rules
 from mpimine.rules.options import RuleOptions
@@ -17,7 +17,7 @@ JOB = Job(
     sample=ITEMSETS.sample,
     report=Report("Association rules", later("mpimine.rules.report", "add_sections")),
     synthetic=ITEMSETS.synthetic,
-    estimate=later("mpimine.rules.estimating", "estimate_rules"),
-    applier=later("mpimine.rules.applying", "Recommender"),
+    estimate=later("mpimine.rules.algorithm.estimating", "estimate_rules"),
+    applier=later("mpimine.rules.predict", "Recommender"),
     epilog="INPUT may also be the HDF5 result of `itemsets`, with no support option.",
 )

@@ -9,13 +9,14 @@ import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import LogFormatter, NullFormatter, StrMethodFormatter
 
-from mpimine.arrays import Array, offsets_of, spans
+from mpimine._mpi.sort import stable_order
+from mpimine._utils.arrays import Array, offsets_of, spans
+from mpimine._utils.tuning import tuning
 from mpimine.itemsets.report import add_frequent_items, add_totals
-from mpimine.parallel.sort import stable_order
 from mpimine.report.markup import MOST_TABLE_BYTES, Page
-from mpimine.rules.measures import COUNTS, RANKING
+from mpimine.rules.algorithm.measures import COUNTS, RANKING
+from mpimine.rules.algorithm.table import SIDES, RuleTable
 from mpimine.rules.store import read_block
-from mpimine.rules.table import BLOCK_RULES, SIDES, RuleTable
 
 MOST_DOTS = 20_000
 MOST_ROWS = 5000
@@ -95,7 +96,7 @@ def _best_of_each_item(
     kept = read_block(file, slice(0, 0), transactions)
     bars = np.full(len(file["item_names"]), np.inf)  # an item has enough rules with lower keys
     places = np.empty(0, np.int64)
-    for span in spans(0, len(file["rules/count"]), BLOCK_RULES):
+    for span in spans(0, len(file["rules/count"]), tuning.rule_block_rules):
         block = read_block(file, span, transactions)
         weakest_bars = np.maximum.reduceat(bars[block.itemsets.items], block.itemsets.offsets[:-1])
         is_rival = block.counts().sort_key(ranking[0]) <= weakest_bars[block.columns["itemset"]]

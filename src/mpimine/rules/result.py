@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from mpi4py import MPI
 
-from mpimine.arrays import Array
-from mpimine.baskets.matching import KnownItems
-from mpimine.baskets.names import item_name
-from mpimine.errors import require_count
+from mpimine._data.baskets.matching import KnownItems
+from mpimine._data.baskets.names import item_name
+from mpimine._framework.results import Result
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+from mpimine._utils.errors import require_count
 from mpimine.itemsets.result import Itemsets
-from mpimine.parallel.team import Team
-from mpimine.results import Result
-from mpimine.rules.basket import names_in, unknown_columns
+from mpimine.rules.algorithm.basket import names_in, unknown_columns
+from mpimine.rules.algorithm.index import Index, Recommendation, rank_suggestions
+from mpimine.rules.algorithm.measures import RANKING, STANDARD_MEASURES
+from mpimine.rules.algorithm.run import RuleRun
+from mpimine.rules.algorithm.table import SIDES, RuleTable
 from mpimine.rules.frames import frame_of_rules
-from mpimine.rules.index import Index, Recommendation, rank_suggestions
-from mpimine.rules.measures import RANKING, STANDARD_MEASURES
-from mpimine.rules.run import RuleRun
-from mpimine.rules.table import SIDES, RuleTable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from mpimine._utils.formatting import aligned, counted
 from mpimine.itemsets.show import heading
-from mpimine.rules.measures import COUNTS
+from mpimine.rules.algorithm.measures import COUNTS
+from mpimine.rules.algorithm.table import SIDES
 from mpimine.rules.result import Rules
-from mpimine.rules.table import SIDES
-from mpimine.showing import aligned, counted
 
 SHOWN_ITEMS = 12
 SHOWN_MEASURES = ("confidence", "lift", "count", "antecedent_count")

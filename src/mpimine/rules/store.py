@@ -7,18 +7,19 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from mpimine.arrays import spans
-from mpimine.io.write.hdf5 import RaggedAppender, Spread, hdf5_writer, index_type
+from mpimine._framework.job import Rows
+from mpimine._io.write.hdf5 import RaggedAppender, Spread, hdf5_writer, index_type
+from mpimine._mpi.slabs import slab
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import spans
+from mpimine._utils.tuning import tuning
 from mpimine.itemsets import store as itemset_store
-from mpimine.job import Rows
-from mpimine.parallel.slabs import slab
-from mpimine.parallel.team import Team
-from mpimine.rules._sets import unite
-from mpimine.rules.measures import COUNTS, STANDARD_MEASURES
+from mpimine.rules.algorithm.measures import COUNTS, STANDARD_MEASURES
+from mpimine.rules.algorithm.run import RuleRun
+from mpimine.rules.algorithm.sets import LONGEST, Sets
+from mpimine.rules.algorithm.table import SIDES, RuleTable
+from mpimine.rules.kernels._sets import unite
 from mpimine.rules.result import Rules
-from mpimine.rules.run import RuleRun
-from mpimine.rules.sets import LONGEST, Sets
-from mpimine.rules.table import BLOCK_RULES, SIDES, RuleTable
 
 BLOCK_BYTES = 4 << 20
 
@@ -85,7 +86,7 @@ def read_hdf5(team: Team, file: h5py.File) -> Rules:
     """What `write_hdf5` wrote; each rank takes a slab of the rules. Collective."""
     itemsets = itemset_store.read_hdf5(team, file)
     own = slab(len(file["rules/count"]), team.rank, team.size)
-    blocks = list(spans(own.start, own.stop, BLOCK_RULES)) or [slice(0, 0)]
+    blocks = list(spans(own.start, own.stop, tuning.rule_block_rules)) or [slice(0, 0)]
     tables = (read_block(file, span, itemsets.transactions) for span in blocks)
     run = RuleRun(tables, team.workspace)
     parameters = json.loads(file.attrs["parameters"])

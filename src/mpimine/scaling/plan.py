@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mpimine.errors import UserError, require_count
-from mpimine.job import Synthetic
-from mpimine.jobs import find_job
-from mpimine.records import record
+from mpimine._framework.job import Synthetic
+from mpimine._framework.registry import find_job
+from mpimine._utils.errors import UserError, require_count
+from mpimine._utils.records import record
 
 EXPERIMENTS = ("speedup", "scaleup", "sizeup")
 

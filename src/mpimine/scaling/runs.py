@@ -14,8 +14,8 @@ import h5py
 import numpy as np
 
 from mpimine import __version__
-from mpimine.arrays import spans
-from mpimine.errors import UserError
+from mpimine._utils.arrays import spans
+from mpimine._utils.errors import UserError
 from mpimine.scaling.plan import Point, Sweep
 
 Run = dict[str, Any]

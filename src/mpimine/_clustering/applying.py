@@ -1,0 +1,75 @@
+"""`apply` for a clustering: it reads new points, and gives each a label."""
+
+from abc import abstractmethod
+from dataclasses import asdict
+from typing import Any
+
+from mpimine._clustering.new_points import options_for_new_points, read_new_points
+from mpimine._data.points.carried import beside, numbered_rows
+from mpimine._data.points.options import PointOptions
+from mpimine._data.points.points import Points
+from mpimine._framework.job import Rows
+from mpimine._io.sampling import sampled
+from mpimine._memory.tape import Long, count_where
+from mpimine._utils.errors import UserError, listed
+from mpimine._utils.formatting import counted
+from mpimine.apply.applier import Applier
+
+NUMBER_BYTES = 8  # of a row's number, and of its label
+
+
+class PointApplier(Applier):
+    """A subclass says how its model labels."""
+
+    takes = ("keep", "missing", "angles", "wrap")
+    new_bytes: float  # after `output_bytes`: of all ranks' new points and their labels
+
+    def read(self, source: Any, options: PointOptions) -> Points:
+        """This rank's new points, with the coordinates that `require_width` lets through."""
+        return read_new_points(self.team, self.model, source, options, self.require_width)
+
+    @abstractmethod
+    def label(self, points: Points) -> Long:
+        """A label, or -1, for each of their rows."""
+
+    def rows(self, source: Any) -> Rows:
+        points = self.read(source, options_for_new_points(self.model, asdict(self.options)))
+        labels = self.label(points)
+        self._numbering = points.table.numbering
+        self._labelled = count_where(lambda some: some >= 0, labels)
+        columns = beside(points.kept, {"row", "label"}) | {"label": labels}
+        yield from numbered_rows(self._numbering.own.start, columns)
+
+    def output_bytes(self, source: Any) -> float:
+        with sampled(self.team) as sample:
+            points = self.read(source, options_for_new_points(self.model, asdict(self.options)))
+        rows = points.table.numbering.total
+        self.new_bytes = (self.team.sum(points.nbytes) + rows * NUMBER_BYTES) * sample.scale
+        kept = self.team.sum(sum(cells.nbytes for cells in points.kept.values()))
+        return (kept + rows * 2 * NUMBER_BYTES) * sample.scale
+
+    def totals(self) -> dict[str, Any]:
+        filtered = self._numbering.filtered
+        points, labelled = self._numbering.total - filtered, self.team.sum(self._labelled)
+        return {
+            "points": points,
+            "labelled": labelled,
+            "noise": points - labelled,
+            "filtered": filtered,
+        }
+
+    def describe(self, totals: dict[str, Any]) -> list[str]:
+        return [
+            f"{counted(totals['points'], 'new point')}: {totals['labelled']:,} in a cluster, "
+            f"and {totals['noise']:,} noise"
+        ]
+
+    def require_width(self, given: int) -> None:
+        """Refuse new points that have not as many coordinates as the model."""
+        names = self.model.columns
+        if given != len(names):
+            raise UserError(
+                f"the model has {counted(len(names), 'coordinate')} ({listed(names)}), and the "
+                f"input has {given}, with no names to match them by; name its other columns in "
+                "--keep"
+            )

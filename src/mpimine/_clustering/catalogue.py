@@ -1,0 +1,180 @@
+"""The catalogue: a row for each cluster. Each rank holds a slab of it."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mpimine._clustering.arcs import wrap_boxes
+from mpimine._clustering.measures import measures_of
+from mpimine._clustering.turns import ClusterTurns
+from mpimine._data.points.carried import beside, chosen, send_cells
+from mpimine._data.points.members import Members, as_matrix
+from mpimine._data.points.points import Points
+from mpimine._io.table import Column
+from mpimine._memory.tape import Long, counting, mapped, pieces, whole
+from mpimine._mpi.shuffle import Route, send_to
+from mpimine._mpi.team import Team
+from mpimine._neighbors.metrics import Geometry
+from mpimine._utils.arrays import spans
+from mpimine._utils.records import record
+from mpimine._utils.tuning import tuning
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+BLOCK_CELLS = 1 << 23  # of a wide catalogue, that a writer gets at once
+CLUSTER_BYTES, AXIS_BYTES = 64, 64  # that totalling takes for a cluster, and for each of its axes
+# The last two are there only if the points have weights.
+ARRAYS = ("size", "core", "centre", "lower", "upper", "weight", "weighted_centre")
+
+
+@record
+class Catalogue:
+    """The clusters from `first_label` on. Its columns lie in scratch if they were too many."""
+
+    axes: list[str]
+    first_label: int
+    arrays: dict[str, Long]  # by the names in `ARRAYS`: (clusters,) or (clusters, dimensions)
+    details: dict[str, Long]  # from the carried columns, such as `min time`
+
+    def __len__(self) -> int:
+        return len(self.arrays["size"])
+
+    def parts(self) -> Iterator["Catalogue"]:
+        """This rank's clusters in memory, some at a time. There is at least one part."""
+        first, split = self.first_label, len(self.arrays)
+        for piece in pieces(*self.arrays.values(), *self.details.values()):
+            arrays = dict(zip(self.arrays, piece[:split], strict=True))
+            details = dict(zip(self.details, piece[split:], strict=True))
+            yield Catalogue(self.axes, first, arrays, details)
+            first += len(piece[0])
+
+    def columns(self) -> dict[str, Column]:
+        """All but the label, as flat columns such as `centre x`. It must be in memory."""
+        columns = {}
+        for name, values in self.arrays.items():
+            if values.ndim == 1:
+                columns[name] = values
+            else:
+                names = [f"{name.replace('_', ' ')} {axis}" for axis in self.axes]
+                columns |= zip(names, values.T, strict=True)
+        return columns | beside(self.details, {"label", "weight", *columns})
+
+    def to_pandas(self, team: Team) -> "pd.DataFrame":
+        """All clusters on rank 0, and none elsewhere. Collective."""
+        import pandas as pd
+
+        to_root = np.zeros(len(self), np.uint32)
+        arrays = {name: send_to(team, whole(values)) for name, values in self.arrays.items()}
+        details = {
+            name: send_cells(team, whole(cells), to_root) for name, cells in self.details.items()
+        }
+        columns = Catalogue(self.axes, 0, arrays, details).columns()
+        for name, cells in columns.items():
+            columns[name] = cells if isinstance(cells, np.ndarray) else cells.to_pandas()
+        return pd.DataFrame(columns).rename_axis("label")
+
+    def blocks(self) -> Iterator["pa.Table"]:
+        """This rank's rows for a file, in at least one block. An unweighted point weighs 1."""
+        return chain.from_iterable(part._blocks() for part in self.parts())
+
+    def _blocks(self) -> Iterator["pa.Table"]:
+        import pyarrow as pa
+
+        columns = self.columns()
+        for span in spans(
+            0, max(len(self), 1), min(tuning.write_block_rows, 1 + BLOCK_CELLS // len(columns))
+        ):
+            sizes = self.arrays["size"][span]
+            block = {"label": self.first_label + span.start + np.arange(len(sizes))}
+            block |= {"size": sizes, "core": columns["core"][span], "weight": sizes.astype(float)}
+            yield pa.table(block | {name: cells[span] for name, cells in columns.items()})
+
+    def largest(self, team: Team, count: int) -> list[dict[str, Any]]:
+        """All ranks' largest clusters, the lowest label first among equals. Collective."""
+        own: list[dict[str, Any]] = []
+        for part in self.parts():
+            own = _ranked(own + part._among_largest(count))[:count]
+        return _ranked(chain.from_iterable(team.allgather(own)))[:count]
+
+    def _among_largest(self, count: int) -> list[dict[str, Any]]:
+        sizes = self.arrays["size"]
+        least = np.partition(sizes, -count)[-count] if len(sizes) > count else 0
+        rows = np.append(np.flatnonzero(sizes > least), np.flatnonzero(sizes == least)[:count])
+        shown = {name: values for name, values in self.arrays.items() if name != "weighted_centre"}
+        return [
+            {"label": self.first_label + row} | {name: shown[name][row].tolist() for name in shown}
+            for row in rows.tolist()
+        ]
+
+
+def _ranked(clusters: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    return sorted(clusters, key=lambda cluster: (-cluster["size"], cluster["label"]))
+
+
+def describe_clusters(
+    team: Team, points: Points, geometry: Geometry, labels: Long, is_core: Long, count: int
+) -> Catalogue:
+    """The catalogue of `count` clusters, given each point's label. Collective."""
+    clusters = ClusterTurns(team, labels, count, cluster_bytes(len(points.axes.names)))
+    arrays = clusters.each(partial(_arrays, geometry), points.coordinates, is_core, points.weights)
+    return Catalogue(points.axes.names, clusters.first_kept, arrays, _details(clusters, points))
+
+
+def cluster_bytes(dimensions: int) -> int:
+    """What each cluster takes while the catalogue is made."""
+    return CLUSTER_BYTES + AXIS_BYTES * dimensions
+
+
+def _arrays(
+    geometry: Geometry, members: Members, coordinates: Long, is_core: Long, weights: Long | None
+) -> dict[str, Column]:
+    lower, means, upper = members.spread(coordinates)
+    for axis, period in geometry.periods().items():
+        wrap_boxes(members, coordinates, axis, period, lower[:, axis], upper[:, axis])
+    arrays = {
+        "size": members.sizes,
+        "core": members.count_of(is_core),
+        "centre": geometry.centres(coordinates, members.mean, means),
+        "lower": lower,
+        "upper": upper,
+    }
+    if weights is not None:
+        mean = members.weighted_mean(weights)
+        arrays["weight"] = members.totals(as_matrix(weights))[:, 0]
+        arrays["weighted_centre"] = geometry.centres(coordinates, mean)
+    return arrays
+
+
+def _details(clusters: ClusterTurns, points: Points) -> dict[str, Long]:
+    table, roles = points.table, points.roles
+    details: dict[str, Long] = {}
+    for column in roles.carried():
+        is_measured = column in roles.kept or column in roles.time
+        if is_measured and column not in table.schema.nominal:
+            measures = measures_of(clusters, points.cells(column), table, column)
+            details |= {f"{name} {table.names[column]}": cells for name, cells in measures.items()}
+    if not roles.groups:
+        return details
+    names = [table.names[column] for column in roles.groups]
+    groups = clusters.each(partial(_of_first_points, names), *map(points.cells, roles.groups))
+    return details | beside(groups, details)
+
+
+def _of_first_points(names: list[str], members: Members, *columns: Long) -> dict[str, Column]:
+    """The cells of each kept cluster's first point."""
+    team, labels = members.team, members.labels
+    indexes = counting(labels, team.offsets(len(labels))[team.rank])
+    firsts = members.extremes(as_matrix(indexes))[0][:, 0]
+    is_first = mapped(np.equal, members.for_points(firsts, -1), indexes)
+    labels = whole(chosen(labels, is_first))
+    keepers = members.keepers(labels)
+    order = np.argsort(Route(team, keepers).send(labels))
+    return {
+        name: send_cells(team, whole(chosen(cells, is_first)), keepers).take(order)
+        for name, cells in zip(names, columns, strict=True)
+    }

@@ -1,0 +1,34 @@
+"""Print centres with the digits that tell their clusters apart."""
+
+from typing import Any
+
+import numpy as np
+
+from mpimine._utils.arrays import Array
+
+SHOWN_AXES = 4
+LEAST_DIGITS = 6
+MOST_DIGITS = 15  # that a float64 holds
+
+
+def spell_centres(centres: Any, lower: Any, upper: Any) -> list[str]:
+    """A text for each of a few clusters. The three arguments are (clusters, dimensions)."""
+    ending = ", ..." if np.shape(centres)[1] > SHOWN_AXES else ""
+    shown = np.asarray(centres)[:, :SHOWN_AXES]
+    with np.errstate(over="ignore", divide="ignore"):
+        step = _step(shown, np.abs(np.subtract(upper, lower))[:, :SHOWN_AXES].max(axis=1))
+        powers = np.floor(np.log10(np.abs(shown)))
+    needed = powers - np.floor(np.log10(step)) + 1
+    whole = np.where(powers < MOST_DIGITS, powers + 1, 0)  # so that 5402981 needs no exponent
+    digits = np.maximum(needed, whole).clip(LEAST_DIGITS, MOST_DIGITS).astype(int)
+    return [
+        ", ".join(f"{value:.{count}g}" for value, count in zip(*row, strict=True)) + ending
+        for row in zip(shown, digits, strict=True)
+    ]
+
+
+def _step(centres: Array, extents: Array) -> float:
+    """A hundredth of the smallest cluster. One that is a single place reaches to the next."""
+    apart = np.abs(centres[extents == 0, None] - centres).max(axis=2)
+    sizes = np.append(extents, apart)
+    return float(sizes[sizes > 0].min(initial=np.inf)) / 100 or np.finfo(float).tiny

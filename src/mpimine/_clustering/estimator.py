@@ -1,0 +1,87 @@
+"""The part of an estimator that every clustering has."""
+
+from abc import ABC, abstractmethod
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+from mpimine._clustering.new_points import options_for_new_points
+from mpimine._clustering.result import Clustering
+from mpimine._data.points.options import PointOptions
+from mpimine._framework.estimates import Estimate
+from mpimine._framework.estimator import Estimator
+from mpimine._io.files import paths_in
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ResultT = TypeVar("ResultT", bound=Clustering)
+
+# Of a loaded result's parameters: a new fit mustn't write over that file, and may run elsewhere.
+NOT_RESTORED = {"clusters", "memory", "scratch", "replicated"}
+
+
+class Clusterer(Estimator, Generic[ResultT], ABC):
+    """A subclass spells out its keywords, fits and predicts."""
+
+    kind = "clusterer"
+    angles: str | None = None  # for pickles that are older than these two
+    wrap: bool = False
+    missing: str
+    estimate: bool
+    result_: ResultT
+    estimate_: Estimate
+
+    def cluster_table(self) -> "pd.DataFrame":
+        """The catalogue, indexed by label: all of it on rank 0, and no rows elsewhere.
+
+        It has `size`, `core`, and each coordinate's `centre`, `lower` and `upper`; then what the
+        weights, the kept columns and the groups add. HDBSCAN's has `stability`, `birth` and `end`.
+        """
+        self._require_fitted()
+        with Team(self.result_.comm) as team:
+            return self.result_.catalogue.to_pandas(team)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the result, in the format that the suffix names. An HDF5 file is a model."""
+        self._require_fitted()
+        self.result_.save(path)
+
+    @classmethod
+    def from_result(cls, result: ResultT) -> Self:
+        """The estimator that was fitted to give this result."""
+        known = cls().get_params().keys() - NOT_RESTORED
+        given = {name: value for name, value in result.parameters.items() if name in known}
+        return cls(**given)._adopt(result)
+
+    @abstractmethod
+    def _adopt(self, result: ResultT) -> Self:
+        """Set `result_`, and the other attributes of a fitted estimator."""
+
+    def _for_fit(self, reading: dict[str, Any], parameters: dict[str, Any]) -> dict[str, Any]:
+        """All keywords of a fit. Its own `replicated` overrules the estimator's."""
+        replicated = self.replicated if reading["replicated"] is None else reading["replicated"]
+        return reading | parameters | {"replicated": replicated}
+
+    def _options_for_new(self, team: Team, X: Any, keywords: dict[str, Any]) -> PointOptions:
+        """From the keywords of `predict`. Collective."""
+        if keywords["replicated"] is None:
+            # A rank gets labels for the rows that it passes, even if all pass the same.
+            keywords = keywords | {"replicated": bool(self.replicated and paths_in(X))}
+        team.model_time_spellings = self.result_.time_spellings
+        options = options_for_new_points(self.result_, keywords | {"missing": self.missing})
+        team.require_same(path=paths_in(X), **vars(options))
+        return options
+
+    def _refuse_estimate(self) -> None:
+        if self.estimate:
+            raise UserError("`estimate=True` gives no labels; call `fit`, and read `estimate_`")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "noise"
+        return tags
+
+    def _repr_html_(self) -> str | None:
+        return self.result_._repr_html_() if hasattr(self, "result_") else None

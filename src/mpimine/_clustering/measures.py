@@ -1,0 +1,148 @@
+"""The least, mean and greatest in each cluster of a carried column of numbers or times."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mpimine._clustering.turns import ClusterTurns
+from mpimine._data.points.carried import text_blocks
+from mpimine._data.points.members import Members, as_matrix
+from mpimine._io.table import Column, Table
+from mpimine._memory.tape import Growing, Long, count_where, mapped
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+
+GLANCE_ROWS = 16  # words show themselves at once, and then the rest needn't be parsed
+ZONED = r".*[T ][0-9:.,]+(?: ?[AaPp][Mm])? ?(?:Z|UTC|GMT|[A-Z]{2,3}T|(?:UTC|GMT)?[+-][0-9:]+)"
+
+
+class Quantity(NamedTuple):
+    """A column as numbers. A time is a count of its type's ticks."""
+
+    values: Long  # int64, uint64 or float; anything where it is not known
+    is_known: Long
+    time_type: Any = None  # pyarrow's
+
+
+def measures_of(clusters: ClusterTurns, cells: Long, table: Table, column: int) -> dict[str, Long]:
+    """`min`, `mean` and `max`, missing where no cell is known; or nothing for words. Collective."""
+    team = clusters.team
+    date_format = team.time_spellings.get(table.names[column].casefold(), [None])[0]
+    quantity = _quantity(team, cells, table, date_format or table.options.date_format)
+    known = 0 if quantity is None else count_where(np.asarray, quantity.is_known)
+    if quantity is None or not team.max(known):
+        return {}
+    is_known = quantity.is_known if team.max(known < len(cells)) else None
+    return clusters.each(partial(_measure, quantity.time_type), quantity.values, is_known)
+
+
+def _measure(
+    time_type: Any, members: Members, values: Long, is_known: Long | None
+) -> dict[str, Column]:
+    if is_known is not None:
+        labels = mapped(lambda known, some: np.where(known, some, -1), is_known, members.labels)
+        members = Members(members.team, labels, members.count, members.starts)
+    values = as_matrix(values)
+    least, greatest = (bound[:, 0] for bound in members.extremes(values))
+    mean = members.mean(mapped(lambda some: some.astype(float, copy=False), values))[:, 0]
+    with np.errstate(invalid="ignore"):
+        if time_type is not None:
+            mean = np.rint(mean).astype(np.int64).clip(least, greatest)
+        elif least.dtype.kind == "f":
+            mean = np.where(np.isinf(least) | np.isinf(greatest), least + greatest, mean)
+    measures = {"min": least, "mean": mean, "max": greatest}
+    if is_known is None and time_type is None:
+        return measures
+    is_empty = members.sizes == 0
+    return {name: _typed(found, is_empty, time_type) for name, found in measures.items()}
+
+
+def _typed(values: Array, is_missing: Array, time_type: Any) -> Column:
+    import pyarrow as pa
+
+    cells = pa.chunked_array([pa.array(values, mask=is_missing)])
+    return cells if time_type is None else cells.cast(_ticks_of(time_type)).cast(time_type)
+
+
+def _ticks_of(time_type: Any) -> str:
+    return f"int{time_type.bit_width}"
+
+
+def _quantity(team: Team, cells: Long, table: Table, date_format: str | None) -> Quantity | None:
+    if isinstance(cells[:0], np.ndarray):
+        return None if cells[:0].dtype.kind == "b" else _of_numbers(mapped(_widest, cells))
+    import pyarrow as pa
+
+    kind = cells[:0].type
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        return _of_text(team, cells, table, date_format)
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return _of_numbers(mapped(lambda some: some.cast(pa.float64()).to_numpy(), cells))
+    time_type = None
+    if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
+        time_type = pa.date32() if pa.types.is_date(kind) else kind
+        cells = mapped(lambda some: some.cast(time_type).cast(_ticks_of(time_type)), cells)
+    elif not pa.types.is_integer(kind):
+        return None
+    values = mapped(lambda some: _widest(some.fill_null(0).to_numpy()), cells)
+    return Quantity(values, mapped(lambda some: some.is_valid().to_numpy(), cells), time_type)
+
+
+def _of_numbers(numbers: Long) -> Quantity:
+    return Quantity(numbers, mapped(lambda some: ~np.isnan(some), numbers))
+
+
+def _widest(numbers: Array) -> Array:
+    is_narrow_integer = numbers.dtype.kind in "iu" and numbers.itemsize < 8
+    return numbers.astype(np.int64) if is_narrow_integer else numbers
+
+
+def _of_text(team: Team, cells: Long, table: Table, date_format: str | None) -> Quantity | None:
+    """Numbers if every cell on every rank is one or is missing; else times; else nothing."""
+    for parse in (partial(_numbers_in, team, table), partial(_times_in, team, date_format)):
+        if parse(cells[:GLANCE_ROWS]) and (quantity := parse(cells)):
+            return quantity
+    return None
+
+
+def _numbers_in(team: Team, table: Table, cells: Long) -> Quantity | None:
+    from mpimine._io.cells.notation import NumberReader, exact_integers
+    from mpimine._io.cells.spellings import NO_NUMBER
+    from mpimine._io.cells.strings import is_among, trimmed
+
+    reader = NumberReader(table)
+    floats, integers = Growing.like(cells, np.empty(0)), Growing.like(cells, np.empty(0, np.int64))
+    has_word = has_fraction = False
+    for text in map(trimmed, text_blocks(cells)):
+        values, wrong = reader.read(text)
+        floats.append(values)
+        has_word |= bool(wrong.any() and (wrong & ~is_among(text, NO_NUMBER)).any())
+        if not has_fraction:
+            exact, is_whole = exact_integers(text, values)
+            integers.append(exact)
+            has_fraction = bool((~is_whole & ~np.isnan(values)).any())
+    if team.max(has_word) or reader.doubt(team.allgather(reader.marks)):
+        return None
+    quantity = _of_numbers(floats.finish())
+    return quantity if team.max(has_fraction) else quantity._replace(values=integers.finish())
+
+
+def _times_in(team: Team, date_format: str | None, cells: Long) -> Quantity | None:
+    import pyarrow as pa
+
+    from mpimine._io.cells.strings import matches, trimmed
+    from mpimine._io.columns.times import of_calendar
+
+    ticks, is_known = (Growing.like(cells, np.empty(0, kind)) for kind in (np.int64, bool))
+    has_other = has_zone = False
+    for text in map(trimmed, text_blocks(cells)):
+        times = of_calendar(text, date_format)
+        ticks.append(times.values)
+        is_known.append(~times.missing)
+        has_other |= bool(times.wrong.any())
+        has_zone = has_zone or bool(matches(text, ZONED).any())
+    if team.max(has_other):
+        return None
+    time_type = pa.timestamp("us", "UTC" if team.max(has_zone) else None)
+    return Quantity(ticks.finish(), is_known.finish(), time_type)

@@ -1,0 +1,1 @@
+"""From columns to the three kinds of data: decision tables, baskets and points."""

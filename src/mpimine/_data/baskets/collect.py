@@ -1,0 +1,202 @@
+"""Read all of a rank's baskets for mining, with item numbers that all ranks agree on."""
+
+from collections.abc import Iterator
+from dataclasses import field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mpimine._data.baskets.cleaning import ReadItems
+from mpimine._data.baskets.matching import KnownItems
+from mpimine._data.baskets.names import NO_ITEM, are_among, item_name, renumbered, require_few_items
+from mpimine._data.baskets.opening import Opener
+from mpimine._data.baskets.options import BasketOptions
+from mpimine._data.baskets.parts import Part, Source, kept_lengths, part_cells
+from mpimine._data.baskets.scheme import ItemScheme
+from mpimine._io.diagnostics.basket_columns import judge_lone_items
+from mpimine._io.diagnostics.padding import may_be_padded
+from mpimine._io.diagnostics.spelling import is_folded
+from mpimine._io.options import ReadOptions
+from mpimine._memory.spill import Piles
+from mpimine._memory.workspace import Workspace
+from mpimine._mpi.dictionary import shared_vocabulary
+from mpimine._mpi.team import Team
+from mpimine._native.keys import Keys, Vocabulary
+from mpimine._utils.arrays import Array, offsets_of
+from mpimine._utils.errors import UserError, listed
+from mpimine._utils.records import record
+
+if TYPE_CHECKING:
+    from mpimine._data.baskets.values import ValueItems
+
+LONE_EXAMPLES = 30
+
+
+@record
+class Baskets:
+    """This rank's baskets, in blocks that may wait in scratch."""
+
+    piles: Piles  # of lengths and items
+    count: int
+    records: int  # the items of all those baskets
+    names: Keys
+    originals: dict[str, Any] = field(default_factory=dict)  # the items that weren't strings
+    scheme: ItemScheme = field(default_factory=ItemScheme)
+    filtered: int | None = None  # the rows of all ranks that --where left out
+    reading_bytes: int = 0  # the peak of reading them, had it all been done in memory
+
+    def __len__(self) -> int:
+        return self.count
+
+    def blocks(self) -> Iterator[tuple[Array, Array]]:
+        """Offsets and items, as often as needed. Don't change them.
+
+        Basket i is `items[offsets[i]:offsets[i + 1]]`: uint32 indexes into `names`, perhaps with
+        repeats. A block takes at most about a sixteenth of the workspace's room.
+        """
+        return ((offsets_of(lengths), items) for lengths, items in self.piles.blocks())
+
+
+def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptions) -> Baskets:
+    """`source` is a path, a list of paths, or this rank's own baskets. Collective."""
+    opened = Opener(team, how, options).open(source)
+    scheme, values = opened.scheme, None
+    if scheme.valued:
+        from mpimine._data.baskets.values import ValueItems
+
+        assert opened.table
+        values = ValueItems(team, opened.table, opened.numbers)
+    piles, records = _read(team, opened, values)
+    count = int(piles.rows[0])
+    if not (total := team.sum(count)):
+        raise UserError(f"{opened.where} is empty: it has no rows")
+    if total == team.sum(records) > 1 and not scheme.columns:
+        _judge_lone_items(team, opened, how)
+    scheme = replace(scheme, is_free_text=opened.is_free_text)
+    numbers, names, is_padded = _cleaned(team, opened, piles, options)
+    if values:
+        scheme = values.learn(lambda: (codes for *_, codes in piles.blocks()), scheme, how, total)
+        numbers, names = _with_values(team, numbers, names, opened.numbers.names())
+    team.refuse_if_ambiguous()
+
+    require_few_items(len(names))
+    if excluded := _excluded(team, how, names, scheme, options.spelling):
+        numbers, names = _without(numbers, names, are_among(names, excluded))
+        scheme = replace(scheme, excluded=excluded)
+    if is_padded is not None and not opened.has_empty_baskets:
+        piles = _without_padded_rows(team.workspace, piles, is_padded)
+        count = int(piles.rows[0])
+        if not team.sum(count):
+            raise UserError(
+                f"{opened.where} holds only padding; to keep it, use --missing-words ''"
+            )
+    if values or not np.array_equal(numbers, np.arange(len(numbers))):
+        piles, records = _finished(team.workspace, piles, values, numbers)
+    table = opened.table
+    filtered = table.numbering.filtered if table and table.is_filtered else None
+    reading_bytes = max(opened.grouping_bytes, 4 * records + 8 * count)
+    originals = opened.originals(names)
+    scheme = replace(scheme, rows=table.numbering.total if table else None)
+    return Baskets(piles, count, records, names, originals, scheme, filtered, reading_bytes)
+
+
+def _cleaned(
+    team: Team, opened: Source, piles: Piles, options: ReadOptions
+) -> tuple[Array, Keys, Array | None]:
+    """The shared number of each of this rank's items, and all names, each in its usual spelling.
+
+    Padding has the number NO_ITEM. If any rank has some, the third result flags this rank's.
+    """
+    numbers, names = shared_vocabulary(team, opened.final_names(opened.numbers.names()))
+    read = ReadItems(team, piles, numbers, names)
+    padding = []
+    if opened.may_be_padded and may_be_padded(options.missing_words):
+        padding = read.padding(opened)
+    is_padding = are_among(names, padding) if padding else np.zeros(len(names), bool)
+    if is_folded(options.spelling, opened.is_free_text):
+        usual = read.usual_names(options.spelling, ~is_padding)
+        if usual is not names:
+            distinct = Vocabulary()
+            numbers, names = distinct.add(usual)[numbers], distinct.keys()
+    if not padding:
+        return numbers, names, None
+    numbers, names = _without(numbers, names, are_among(names, padding))
+    return numbers, names, numbers == NO_ITEM
+
+
+def _with_values(team: Team, numbers: Array, names: Keys, own: Keys) -> tuple[Array, Keys]:
+    """Also number the items COLUMN=value, which follow the others among this rank's `own`."""
+    more, valued = shared_vocabulary(team, own.run(slice(len(numbers), len(own))))
+    distinct = Vocabulary()
+    distinct.add(names)
+    return np.append(numbers, distinct.add(valued)[more]), distinct.keys()
+
+
+def _without_padded_rows(workspace: Workspace, read: Piles, is_padding: Array) -> Piles:
+    """The blocks without the baskets that hold nothing else."""
+    piles = Piles(workspace, narrow=True)
+    for lengths, items, *codes in read.drain():
+        filled = np.flatnonzero(kept_lengths(lengths, ~is_padding[items]))
+        part = Part(lengths, items).take(filled)
+        piles.append(part.lengths, part.items, *(some[filled] for some in codes))
+    return piles
+
+
+def _read(team: Team, opened: Source, values: "ValueItems | None") -> tuple[Piles, int]:
+    """Blocks of lengths, this rank's item numbers and any cells' codes; and the items' count."""
+    piles, records = Piles(team.workspace, narrow=True), 0
+    most_cells = part_cells(team.workspace, streaming=False)
+    most_baskets = 1 + most_cells // (2 * len(opened.scheme.valued) + 1)
+    for whole in opened.parts(streaming=False):
+        opened.numbers.require_room(team.workspace, opened.where)
+        records += len(whole.items)
+        for part in whole.split(most_cells, most_baskets):
+            codes = [values.coded(part, opened.scheme)] if values else []
+            piles.append(part.lengths, part.items, *codes)
+    return piles, records
+
+
+def _finished(
+    workspace: Workspace, read: Piles, values: "ValueItems | None", numbers: Array
+) -> tuple[Piles, int]:
+    """The blocks with their items COLUMN=value, under the shared numbers; and the items' count."""
+    piles, records = Piles(workspace, narrow=True), 0
+    has_excluded = (numbers == NO_ITEM).any()
+    for lengths, items, *codes in read.drain():
+        part = values.with_items(Part(lengths, items), *codes) if values else Part(lengths, items)
+        renumbered(part.items, numbers)
+        if has_excluded:
+            part = part.keeping(part.items != NO_ITEM)
+        piles.append(part.lengths, part.items)
+        records += len(part.items)
+    return piles, records
+
+
+def _excluded(
+    team: Team, how: BasketOptions, names: Keys, scheme: ItemScheme, spelling: str | None
+) -> tuple[str, ...]:
+    if not (given := [item_name(item) for item in how.exclude_item or ()]):
+        return ()
+    known = KnownItems.of_mined(names.texts(), scheme, spelling)
+    excluded = set(known.named_by(given))
+    if absent := sorted(name for name in excluded if name not in known):
+        team.warn(
+            f"--exclude-item has no effect on {listed(list(map(repr, absent)))}: no such item"
+        )
+    return tuple(sorted(excluded))
+
+
+def _without(numbers: Array, names: Keys, is_excluded: Array) -> tuple[Array, Keys]:
+    closed_up = np.where(is_excluded, NO_ITEM, np.cumsum(~is_excluded) - 1)
+    closed_up = np.append(closed_up, NO_ITEM).astype(np.uint32)  # for those that have it already
+    return closed_up.take(numbers, mode="clip"), names.take(np.flatnonzero(~is_excluded))
+
+
+def _judge_lone_items(team: Team, opened: Source, how: BasketOptions) -> None:
+    own = sorted(opened.numbers.names().texts())[:LONE_EXAMPLES]
+    examples = sorted(set().union(*team.allgather(own)))[:LONE_EXAMPLES]
+    layout = opened.scheme.layout
+    if layout is None and opened.is_free_text and how.layout is None:
+        layout = "lines"
+    is_open = layout in ("lines", "long", "wide") and not how.item_delimiter
+    judge_lone_items(team, examples, layout if is_open else None)

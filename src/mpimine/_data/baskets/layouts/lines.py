@@ -1,0 +1,226 @@
+"""One basket a line: FIMI, SPMF, or the cells of a CSV file."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from mpimine._data.baskets.names import are_among
+from mpimine._data.baskets.parts import Part, Source, kept_lengths
+from mpimine._io.cells.missing import MissingWords
+from mpimine._io.csv.arff import is_arff
+from mpimine._io.csv.delimiters import item_delimiter, table_delimiter
+from mpimine._io.csv.file import HEAD_LINES, Piece, TextFile
+from mpimine._io.csv.head import Head, quoted_line, read_head
+from mpimine._io.csv.ranges import pieces
+from mpimine._io.csv.rows import sample_rows, split_rows
+from mpimine._io.diagnostics import basket_lines
+from mpimine._io.diagnostics.basket_layout import other_layout
+from mpimine._io.files import InputFile
+from mpimine._io.numbering import finish_reading
+from mpimine._io.options import BLANKS, ReadOptions
+from mpimine._mpi.shuffle import fold
+from mpimine._mpi.team import Team
+from mpimine._native.keys import Keys
+from mpimine._utils.errors import UserError
+from mpimine._utils.records import record
+
+LEADING_REMARK = re.compile(rb"(#|%|//)(\s|$)|##|%%|```")
+REMARK = re.compile(r"(?:^|(?<=\r))(?:(?:#|%|//)(?=\s|$)|##|%%|```)[^\r\n]*", re.MULTILINE)
+SPMF_MARKS = (b"@", b"#", b"%")
+SPMF_REMARK = re.compile(r"(?:^|(?<=\r))[@#%][^\r\n]*", re.MULTILINE)
+ITEM_NAME = re.compile(r"@ITEM=([^=]*)=(.*)")
+SAMPLED_FILES = 20
+SAMPLED_LINES = 5000  # of each
+HEADER_LINES = 100  # that show whether the first is a header
+NUMBERED_BYTES = 8 << 10
+
+
+@record
+class Dialect:
+    """How the files are written."""
+
+    texts: list[TextFile]
+    is_numbered: bool  # then every line that starts with @, # or % is a remark, as in SPMF
+    has_names: bool  # in SPMF's @ITEM lines
+    skips_remarks: bool  # among words, wherever they stand
+    first_remarks: list[bytes]  # above the data
+    header: list[str]  # which files that were joined repeat
+
+
+class LinesSource(Source):
+    """Each rank reads its own range of the bytes. A line without items is no basket."""
+
+    has_empty_baskets = False
+
+    def __init__(
+        self, team: Team, files: list[InputFile], options: ReadOptions, dialect: Dialect
+    ) -> None:
+        super().__init__(str(files[0].path))
+        self._team = team
+        self._files = files
+        self._dialect = dialect
+        self.is_free_text = not dialect.has_names  # which are declared
+        self._missing_words = MissingWords(options.missing_words).words.union(
+            name for name in dialect.header if name and not name.isdecimal()
+        )
+        self._spmf_names: dict[str, str] = {}
+
+    def parts(self, streaming: bool) -> Iterator[Part]:
+        if streaming and self._dialect.has_names and not self._spmf_names:
+            for _ in self.parts(streaming=False):  # a name may stand on any rank's lines
+                pass
+        rows_by_file: Counter[Path] = Counter()
+        self._remarks, self._first_remark = 0, b""
+        for piece in pieces(self._team, self._dialect.texts):
+            text = piece.text
+            rows = split_rows(self._records(piece), text.delimiter, text.comment, keep_empty=False)
+            lengths, cells = np.diff(rows.offsets), rows.cells
+            if self._missing_words:
+                is_item = ~are_among(cells, self._missing_words)
+                lengths, cells = kept_lengths(lengths, is_item), cells.take(is_item.nonzero()[0])
+                lengths = lengths[lengths > 0]
+            rows_by_file[text.file.path] += len(lengths)
+            yield Part(lengths, self.numbers.of_names(cells))
+        self._spmf_names = fold(self._team, self._spmf_names, dict.__or__)
+        if self._dialect.skips_remarks:
+            self._note_remarks()
+        finish_reading(self._team, self._files, rows_by_file)
+
+    def _records(self, piece: Piece) -> bytes | memoryview:
+        """The piece without its remarks, in which SPMF's names are noted."""
+        text = piece.decoded()
+        if self._dialect.skips_remarks and _may_have_remarks(text):
+            remarks = REMARK.findall(text)
+            self._remarks += len(remarks)
+            self._first_remark = self._first_remark or "".join(remarks[:1]).encode()
+            return REMARK.sub("", text).encode()
+        if not self._dialect.is_numbered or not any(mark in text for mark in "@#%"):
+            return piece.data
+        for named in filter(None, map(ITEM_NAME.match, SPMF_REMARK.findall(text))):
+            self._spmf_names[named[1].strip()] = named[2].strip()
+        return SPMF_REMARK.sub("", text).encode()
+
+    def _note_remarks(self) -> None:
+        above = self._dialect.first_remarks
+        seen = [(len(above), b"".join(above[:1]))]
+        seen += self._team.allgather((self._remarks, self._first_remark))
+        if count := sum(count for count, _ in seen):
+            first = quoted_line(next(first for count, first in seen if count))
+            basket_lines.note_remarks(self._team, count, first, self.where)
+
+    def final_names(self, names: Keys) -> Keys:
+        if not self._spmf_names:
+            return names
+        return Keys.of_texts(self._spmf_names.get(name) or name for name in names.texts())
+
+
+def _may_have_remarks(text: str) -> bool:
+    """A search for one character is the quickest."""
+    marks = [mark for mark in ("#", "%", "//", "`") if mark[0] in text]
+    return any(
+        text.startswith(mark) or f"\n{mark}" in text or f"\r{mark}" in text for mark in marks
+    )
+
+
+def dialect_of(
+    team: Team, files: list[InputFile], options: ReadOptions, is_guess: bool, is_literal: bool
+) -> Dialect | None:
+    """None if the lines are a frame with its row labels, which the wide layout reads.
+
+    `is_guess` says that the user named no layout, which is then checked. With `is_literal`, no line
+    is taken for a header, and only those above the data for remarks.
+    """
+    heads = [read_head(file, options, LEADING_REMARK) for file in files]
+    where = str(files[0].path)
+    may_have_header = not (options.no_header or is_literal)
+    if may_have_header and basket_lines.has_row_labels(_first_rows(heads[0])):
+        basket_lines.note_row_labels(team, where)
+        return None
+    whole = heads[0]
+    if options.header:
+        heads = list(map(_below_first_line, heads))
+    elif may_have_header:
+        heads = [_below_any_header(team, head) for head in heads]
+    has_found_header = heads[0] is not whole and not options.header
+    if is_arff(whole.lines):
+        raise UserError(
+            f"{where} is an ARFF table; say how it holds baskets with --layout table, "
+            "--layout onehot or --layout long"
+        )
+    sampled = chain.from_iterable(head.lines[:SAMPLED_LINES] for head in heads[:SAMPLED_FILES])
+    lines = [line.rstrip(b"\r\n") + b"\n" for line in sampled]
+    is_spmf = any(line.startswith((b"@ITEM=", b"@CONVERTED_FROM")) for line in lines)
+    is_numbered = is_spmf or _holds_numbers(lines, where)
+    first = whole if has_found_header else heads[0]
+    if is_numbered:  # few lines tell all about such a file, and every rank waits for this
+        count = np.searchsorted(np.cumsum(list(map(len, first.lines))), NUMBERED_BYTES)
+        first = replace(first, lines=first.lines[: max(int(count), HEAD_LINES)])
+    if is_guess and not is_spmf and (other := other_layout(first)):
+        raise UserError(
+            f"{where} looks like {other}. If each line really is one basket, say --layout lines"
+        )
+    skips_remarks = not (is_numbered or options.comment or is_literal)
+    if skips_remarks:
+        lines = [line for line in lines if not LEADING_REMARK.match(line)]
+    delimiter = first.delimiter or (BLANKS if is_numbered else item_delimiter(lines, where))
+    for head in heads:
+        head.text.delimiter = delimiter
+    if is_guess and not (is_spmf or is_literal):
+        data = [b"\n" if LEADING_REMARK.match(line) else line for line in first.lines]
+        rows = sample_rows(data, delimiter)
+        is_stated = options.header or options.no_header or options.skip_lines is not None
+        lines_above = None
+        if not (is_numbered or is_stated or has_found_header):
+            passed = first.text.line_at(first.text.start) - 1
+            lines_above = [passed + row.line for row in rows]
+        cells = [row.cells for row in rows]
+        basket_lines.judge_lines(team, cells, where, has_found_header, lines_above)
+    names = _first_rows(whole)[0] if has_found_header else []
+    texts = [head.text for head in heads]
+    return Dialect(texts, is_numbered, is_spmf, skips_remarks, whole.remarks, names)
+
+
+def _first_rows(head: Head) -> list[list[str]]:
+    """Split as the first line is, which may be a header."""
+    first = b"".join(head.lines[:1])
+    marks = (mark for mark in "\t;,|" if mark.encode() in first)
+    delimiter = head.delimiter or next(marks, BLANKS if first[:1].isdigit() else ",")
+    return [row.cells for row in sample_rows(head.lines[:HEADER_LINES], delimiter)]
+
+
+def _below_any_header(team: Team, head: Head) -> Head:
+    is_header = basket_lines.has_header(team, _first_rows(head), str(head.text.file.path))
+    return _below_first_line(head) if is_header else head
+
+
+def _below_first_line(head: Head) -> Head:
+    head.text.skip(head.lines[:1])
+    return replace(head, lines=head.lines[1:])
+
+
+def _holds_numbers(lines: list[bytes], where: str) -> bool:
+    plain = [line for line in lines if line.strip() and not line.startswith(SPMF_MARKS)]
+    if not plain or b"".join(plain).translate(None, b"-0123456789").strip():
+        return False
+    if all(line.split()[-1] == b"-2" for line in plain):
+        raise UserError(f"{where} holds SPMF sequences (-1 and -2 end their parts), not baskets")
+    return True
+
+
+def is_ragged_text(file: InputFile, options: ReadOptions) -> bool:
+    """Whether a text file can't be a table, and so holds one basket a line."""
+    head = read_head(file, options)
+    if is_arff(head.lines):
+        return False
+    if any(line.startswith(b"@ITEM=") for line in head.lines):
+        return True
+    for delimiter in head.delimiter or table_delimiter(head.lines) + ",\t ":
+        widths = Counter(len(row.cells) for row in sample_rows(head.lines, delimiter))
+        if max(widths, default=0) > 1:  # a title or a broken row doesn't make a table ragged
+            return widths.total() - max(widths.values()) > max(widths.total() // 4, 1)
+    return False

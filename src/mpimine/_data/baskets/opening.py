@@ -1,0 +1,128 @@
+"""Pick the `Source` that reads an input's baskets."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from mpimine._data.baskets.layouts.ragged import RaggedSource, find_group
+from mpimine._data.baskets.options import COLUMN_OPTIONS, BasketOptions
+from mpimine._data.baskets.parts import Source
+from mpimine._data.baskets.roles import assign_roles, following, possible_quantities
+from mpimine._data.baskets.scheme import ItemScheme
+from mpimine._io.files import InputFile, find_files, paths_in
+from mpimine._io.options import ReadOptions
+from mpimine._io.sources import table_in, unpacked, warn_of_text_options
+from mpimine._io.table import ColumnNames, Table
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError
+from mpimine._utils.records import record
+
+if TYPE_CHECKING:
+    from mpimine._data.baskets.layouts.table import TableSource
+
+
+@record(frozen=True)
+class Opener:
+    """All that is said about an input."""
+
+    team: Team
+    how: BasketOptions
+    reading: ReadOptions
+    model: ItemScheme | None = None  # whose columns a new input is likely to have
+    keep: ColumnNames | None = None
+    is_literal: bool = False  # for a model that an earlier version made: every row and line counts
+
+    def open(self, source: Any) -> Source:
+        """`source` is a path, a list of paths, or this rank's own baskets. Collective."""
+        if not (paths := paths_in(source)):
+            from mpimine._data.baskets.opening_data import open_data
+
+            return open_data(self, source)
+        files, reading = unpacked(self.team, find_files(self.team, paths), self.reading)
+        opener = replace(self, reading=reading)
+        if files[0].format == "text" and reading.dataset is None:
+            return opener._in_text(files)
+        if files[0].format == "HDF5" and (ragged := self._ragged(files)):
+            return ragged
+        return opener.in_table(table_in(self.team, files, reading, lists=True))
+
+    def _in_text(self, files: list[InputFile]) -> Source:
+        from mpimine._data.baskets.layouts.lines import LinesSource, dialect_of
+
+        team, how = self.team, self.how
+        if self.model and self.model.layout and how.layout is None:
+            names = team.on_root(partial(self._header, files[0], self.model.layout))
+            how = following(self.model, how, names)
+        if how.layout in (None, "lines") and not how.names_item_column:
+            if sheet := next((file for file in files if file.lacks_results), None):
+                from mpimine._io.read.excel import no_results
+
+                raise no_results(str(sheet.path))
+            is_guess = how.layout is None
+            describe = partial(dialect_of, team, files, self.reading, is_guess, self.is_literal)
+            if dialect := team.on_root(describe):
+                source = LinesSource(team, files, self.reading, dialect)
+                self.refuse_columns(f"{source.where} is read as one basket a line")
+                return source
+            reading = replace(self.reading, header=True)
+            return replace(self, how=replace(how, layout="wide"), reading=reading)._in_text(files)
+        from mpimine._io.read.text import TextReader
+
+        reader = TextReader(team, files, self.reading, ragged=how.layout == "wide")
+        return self.in_table(Table(team, reader, files, self.reading, lists=True))
+
+    def _header(self, file: InputFile, model_layout: str) -> list[str]:
+        """The names of a text file's columns; none if it is likelier to hold basket lines."""
+        from mpimine._io.csv.head import read_head
+        from mpimine._io.diagnostics.basket_layout import other_layout
+        from mpimine._io.read.text import header_names
+
+        # A one-hot table's header is made of items, and so is a first basket.
+        if model_layout == "onehot" and not other_layout(read_head(file, self.reading)):
+            return []
+        return header_names(file, self.reading, ragged=model_layout == "wide")
+
+    def _ragged(self, files: list[InputFile]) -> Source | None:
+        group = self.team.on_root(lambda: find_group(files[0].path, self.reading.dataset))
+        if group is None:
+            return None
+        reason = f"{files[0].path} holds baskets as `offsets` and `items`"
+        self.refuse_columns(reason, may_be_table=False)
+        if self.how.layout != "lines":
+            self.how.warn_if_given(self.team, ["layout"], reason)
+        warn_of_text_options(self.team, self.reading, "HDF5")
+        return RaggedSource(self.team, files, group, self.reading)
+
+    def in_table(self, table: Table) -> "TableSource":
+        """The baskets in a table's columns."""
+        from mpimine._data.baskets.layouts.table import TableSource
+
+        how = self.how
+        if self.model:
+            how = replace(following(self.model, how, table.names), context=self.model.context)
+            for name in self.model.context:
+                table.find(name, "the model's context")
+        kept = table.find_all(self.keep, "--keep")
+        scheme = assign_roles(self.team, table, how, kept, self.model)
+        watched = [] if self.is_literal else possible_quantities(table, how, scheme, kept)
+        return TableSource(self.team, table, scheme, how, kept, watched)
+
+    def column_options(self) -> list[str]:
+        """The flags of the given options that only a table can serve."""
+        keep = [] if self.keep is None else ["--keep"]
+        return self.how.given(COLUMN_OPTIONS) + self.reading.given(["where"]) + keep
+
+    def refuse_columns(self, reason: str, may_be_table: bool = True) -> None:
+        """For an input that has no columns, by this `reason`: refuse the options that need some."""
+        cure = "leave it out"
+        if may_be_table:
+            cure = "if it is a table, name its layout, such as --layout wide or --layout table"
+        if flags := self.column_options():
+            raise UserError(f"{flags[0]} needs the columns of a table, and {reason}; {cure}")
+        self.reading.warn_if_given(self.team, ["decimal"], "an item's name is its text")
+        self.reading.warn_if_given(self.team, ["date_format", "time_unit"], reason)
+        if self.model and self.model.context:
+            self.team.note(
+                f"{reason}, so it has no column {self.model.context[0]!r}: rules with a context "
+                "apply only where a basket spells it as an item, COLUMN=value"
+            )

@@ -1,0 +1,107 @@
+"""Columns that travel beside the coordinates, such as an id, in the types that they were read in.
+
+Each is a NumPy array where it holds plain numbers, and a chunked Arrow array otherwise; or a tape
+of either.
+"""
+
+import pickle
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+
+from mpimine._io.table import Column, Table
+from mpimine._memory.tape import Growing, Lazy, Long, pieces, rewritten
+from mpimine._mpi.shuffle import Route, Traffic
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, spans
+from mpimine._utils.tuning import tuning
+
+TEXT_ROWS = 1 << 16
+
+
+def no_cells(table: Table, column: int) -> Column:
+    """A column with no rows, of the type in which the table's is carried."""
+    import pyarrow as pa
+
+    if table.is_plain_number(column):
+        return np.empty(0, table.dtypes[column])
+    return pa.chunked_array([], table.original_type(column))
+
+
+def chosen(cells: Long, mask: Long | None) -> Long:
+    """The cells for which the mask holds; all of them for None."""
+    return cells if mask is None else rewritten(_filtered, cells, mask)
+
+
+def _filtered(cells: Column, mask: Array) -> Column:
+    return cells.compress(mask, axis=0) if isinstance(cells, np.ndarray) else cells.filter(mask)
+
+
+def text_blocks(column: Long) -> Iterator[Any]:
+    """The cells as Arrow arrays of text, in which a missing cell is empty."""
+    from mpimine._io.cells.strings import as_text
+
+    for (cells,) in pieces(column):
+        is_numpy = isinstance(cells, np.ndarray)
+        for span in spans(0, len(cells), TEXT_ROWS):
+            yield as_text(cells[span] if is_numpy else plain_cells(cells[span]))
+
+
+def plain_cells(cells: Any) -> Any:
+    """One Arrow array of numbers, times or text. Lists, bytes and UUIDs are spelled as in CSV."""
+    import pyarrow as pa
+
+    from mpimine._io.write.cells import as_json, is_list, simple_columns
+
+    (simple,) = simple_columns(pa.table({"cells": cells}))
+    return as_json(simple) if is_list(simple.type) else simple
+
+
+def as_text_column(*columns: Long) -> Long:
+    """The columns end to end, as text."""
+    import pyarrow as pa
+
+    lazy = next((cells for cells in columns if isinstance(cells, Lazy)), None)
+    texts = Growing.like(lazy, pa.chunked_array([], pa.string()))
+    for cells in columns:
+        for text in text_blocks(cells):
+            texts.append(text)
+    return texts.finish()
+
+
+def send_cells(team: Team, cells: Column, destinations: Array) -> Column:
+    """Send each cell to a rank. Returns what came, in the order of `Route.send`. Collective."""
+    route = Route(team, destinations)
+    if isinstance(cells, np.ndarray):
+        return route.send(cells)
+    import pyarrow as pa
+
+    shares = np.split(route.order, np.cumsum(route.counts)[:-1])
+    parcels = [pickle.dumps(cells.take(share), protocol=5) for share in shares]
+    traffic = Traffic.of(team, np.array(list(map(len, parcels))))
+    data = traffic.carry(np.frombuffer(b"".join(parcels), np.uint8))
+    arrived = [pickle.loads(part.data) for part in np.split(data, np.cumsum(traffic.incoming)[:-1])]
+    return pa.chunked_array([chunk for part in arrived for chunk in part.chunks], cells.type)
+
+
+def numbered_rows(first_row: int, columns: dict[str, Long]) -> Iterator[Any]:
+    """The columns as Arrow tables for a writer, after the column `row`. There is at least one."""
+    import pyarrow as pa
+
+    for piece in pieces(*columns.values()):
+        for span in spans(0, max(len(piece[0]), 1), tuning.write_block_rows):
+            block = [cells[span] for cells in piece]
+            numbers = first_row + np.arange(len(block[0]))
+            first_row += len(numbers)
+            yield pa.table([numbers, *block], ["row", *columns])
+
+
+def beside(columns: dict[str, Column], reserved: Collection[str]) -> dict[str, Column]:
+    """The columns, with the prefix `input_` for a name that the result has a use for."""
+    renamed: dict[str, Column] = {}
+    for name, cells in columns.items():
+        while name in reserved or name in renamed:
+            name = f"input_{name}"
+        renamed[name] = cells
+    return renamed

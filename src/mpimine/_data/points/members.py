@@ -1,0 +1,183 @@
+"""Counts, extremes and means over the points of each cluster, wherever those points lie.
+
+Each rank first totals its own points. The totals then go to the cluster's *keeper*: the rank whose
+slab of the cluster numbers holds it. Every answer is for the clusters that this rank keeps.
+"""
+
+from collections.abc import Iterable
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from mpimine._data.points._totals import (
+    BITS,
+    add_rows,
+    add_scaled,
+    count_rows,
+    find_places,
+    join_halves,
+    widen,
+)
+from mpimine._memory.tape import Lazy, Long, mapped, pieces
+from mpimine._mpi.shuffle import Traffic
+from mpimine._mpi.team import Team
+from mpimine._neighbors.metrics import Mean
+from mpimine._utils.arrays import Array, spans
+from mpimine._utils.tuning import tuning
+
+FEW = 4  # points for each cluster; with more, most clusters are present on a rank
+MOST_EXPONENT = 1000  # keeps a scale finite
+
+
+class Spread(NamedTuple):
+    """A row for each kept cluster, and a column for each column of the values."""
+
+    least: Array
+    mean: Array
+    greatest: Array
+
+
+class Members:
+    """This rank's points, by cluster. Every method is collective.
+
+    `labels` number `count` clusters from 0, with -1 for a point in none. `values` always have a row
+    for each label. Either may lie in scratch, but the totals must fit: see `turns.ClusterTurns`.
+    """
+
+    def __init__(self, team: Team, labels: Long, count: int, starts: Array | None = None) -> None:
+        """`starts` has each rank's first cluster and then the count; by default, even slabs."""
+        if starts is None:
+            starts = np.arange(team.size + 1) * count // team.size
+        self.team, self.labels, self.count, self.starts = team, labels, count, starts
+        self.kept = range(*starts[team.rank : team.rank + 2].tolist())
+        # Each point's row in the local totals.
+        self.places = mapped(lambda some: some.astype(np.int64, copy=False), labels)
+        if count <= len(labels) // FEW or isinstance(labels, Lazy):
+            present = np.arange(count)
+        else:  # total only the clusters that have a point here
+            present, self.places = find_places(self.places, count)
+        self._present = len(present)
+        self._traffic = Traffic.of(team, np.diff(np.searchsorted(present, starts)))
+        self._arrivals = self._traffic.carry(present)  # each arriving total's row in the answers
+        self._arrivals -= self.kept.start
+        self.sizes = self.count_of(None)
+
+    def keepers(self, labels: Array) -> Array:
+        """The rank that keeps each of these clusters. Not collective."""
+        return np.searchsorted(self.starts, labels, side="right") - 1
+
+    def count_of(self, chosen: Long | None) -> Array:
+        """How many of each cluster's points the mask chooses."""
+        counts = np.zeros((self._present, 1), np.int64)
+        for places, mask in pieces(self.places, chosen):
+            count_rows(places, None if mask is None else mask.view(np.uint8), counts)
+        return self._summed(self._traffic.carry(counts))[:, 0]
+
+    def by_place(self, values: Array, noise: float) -> Array:
+        """From a value for each kept cluster, a table in which to look up `places`."""
+        return np.append(self._for_present(values), values.dtype.type(noise))
+
+    def for_points(self, values: Array, noise: float) -> Long:
+        """From a value for each kept cluster, one for each of this rank's points."""
+        return mapped(self.by_place(values, noise).__getitem__, self.places)
+
+    def extremes(self, values: Long) -> tuple[Array, Array]:
+        """The least and greatest of floats or 64-bit integers. Of NaN alone: inf and -inf."""
+        own = ((places, some, some) for places, some in pieces(self.places, values))
+        lows, highs = _widened(own, values[:0], self._present)
+        lows = self._traffic.carry(lows)
+        highs = self._traffic.carry(highs)
+        least, greatest = _widened([(self._arrivals, lows, highs)], lows, len(self.kept))
+        least += 0  # or the order of the points would decide between 0 and -0
+        greatest += 0
+        return least, greatest
+
+    def totals(self, values: Long) -> Array:
+        """The sum of each column of finite floats."""
+        return self._totals(values, _exponents(*self.extremes(values)))
+
+    def spread(self, values: Long, weights: Long | None = None) -> Spread:
+        """The extremes and the mean of each column of floats.
+
+        The mean is exact to 2^-56 of the cluster's largest value, and NaN where it weighs nothing.
+        """
+        shares, divisors = None, self.sizes[:, None]
+        if weights is not None:
+            shares = self._shares(weights)
+            divisors = self.totals(as_matrix(shares))
+        width = values[:0].shape[1]
+        shape = (len(self.kept), width)
+        whole = Spread(np.empty(shape), np.empty(shape), np.empty(shape))
+        for band in spans(0, width, 1 + tuning.member_band_values // max(self.count, 1)):
+            least, mean, greatest = (array[:, band] for array in whole)
+            columns = mapped(itemgetter((slice(None), band)), values)
+            least[:], greatest[:] = self.extremes(columns)
+            mean[:] = self._totals(columns, _exponents(least, greatest), shares, divisors)
+            mean.clip(least, greatest, out=mean)
+        return whole
+
+    def mean(self, values: Long) -> Array:
+        """The mean alone of `spread`."""
+        return self.spread(values).mean
+
+    def weighted_mean(self, weights: Long) -> Mean:
+        """A function like `mean`, for points with these weights."""
+        return lambda values: self.spread(values, weights).mean
+
+    def _shares(self, weights: Long) -> Long:
+        """The weights over a power of two that brings each cluster's heaviest below 1."""
+        heaviest = self.extremes(as_matrix(weights))[1][:, 0]
+        return mapped(np.ldexp, weights, self.for_points(-np.frexp(heaviest)[1], 0))
+
+    def _totals(
+        self,
+        values: Long,
+        exponents: Array,
+        shares: Long | None = None,
+        divisors: Array | int = 1,
+    ) -> Array:
+        halves = np.zeros((self._present, 2 * exponents.shape[1]), np.int64)
+        own_exponents = self._for_present(exponents)
+        for places, some, their_shares in pieces(self.places, values, shares):
+            add_scaled(places, some, their_shares, own_exponents, halves)
+        halves = self._traffic.carry(halves)
+        halves = self._summed(halves)
+        sums = np.empty(exponents.shape)
+        join_halves(halves, sums)
+        with np.errstate(invalid="ignore", over="ignore"):
+            sums /= divisors
+            return np.ldexp(sums, -exponents, out=sums)
+
+    def _for_present(self, values: Array) -> Array:
+        return self._traffic.reversed().carry(values[self._arrivals])
+
+    def _summed(self, arrived: Array) -> Array:
+        sums = np.zeros((len(self.kept), arrived.shape[1]), np.int64)
+        add_rows(self._arrivals, arrived, sums)
+        return sums
+
+
+def as_matrix(values: Long) -> Long:
+    """A value for each point, as the one column of a matrix."""
+    return mapped(lambda some: some[:, None], values)
+
+
+def _exponents(least: Array, greatest: Array) -> Array:
+    """The powers of two that make the values between these bounds whole numbers of `BITS` bits."""
+    largest = np.maximum(-least, greatest)
+    return np.minimum(BITS - np.frexp(largest)[1], MOST_EXPONENT).astype(np.int16)
+
+
+def _widened(
+    blocks: Iterable[tuple[Array, Array, Array]], like: Array, rows: int
+) -> tuple[Array, Array]:
+    """The bounds of blocks of places, lows and highs. `like` has their type and width."""
+    bottom, top = -np.inf, np.inf
+    if like.dtype.kind != "f":
+        bottom, top = np.iinfo(like.dtype).min, np.iinfo(like.dtype).max
+    least = np.full((rows, like.shape[1]), top, like.dtype)
+    greatest = np.full_like(least, bottom)
+    for block in blocks:
+        widen(*block, least, greatest)
+    return least, greatest

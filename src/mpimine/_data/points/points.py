@@ -1,0 +1,208 @@
+"""Read a rank's points, with their weights, their times and the columns that they carry."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import field, replace
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+
+from mpimine._data.points.axes import Axes, Roles, choose_axes
+from mpimine._data.points.carried import chosen
+from mpimine._data.points.gatherer import Gatherer
+from mpimine._data.points.options import PointOptions
+from mpimine._data.points.reread import left_in_input
+from mpimine._data.points.snapshots import snapshot_box
+from mpimine._io.diagnostics.space import Bounds, check_angles, check_box, check_snapshot_box
+from mpimine._io.table import ColumnNames, Table
+from mpimine._memory.spill import ScratchFile
+from mpimine._memory.tape import Lazy, Long, Tape, mapped, pieces, rewritten, whole
+from mpimine._memory.workspace import Workspace, give_back_memory
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, column_range
+from mpimine._utils.errors import UserError
+from mpimine._utils.records import record
+
+POINT_FIELDS = ("coordinates", "weights", "times", "is_point", "is_filtered")
+
+
+@record
+class Points:
+    """This rank's rows. A row is a *point* unless it is filtered, or lacks a coordinate or time.
+
+    The columns are arrays. Only where they were read with `may_spill` can they be tapes.
+    """
+
+    table: Table
+    axes: Axes
+    roles: Roles
+    coordinates: Long  # (points, dimensions); float32 if the input is, or else float64
+    weights: Long | None  # (points,) float64
+    times: Long | None  # (points,) int64 microseconds
+    carried: dict[int, Long]  # (rows,) for each of `roles.carried()`
+    is_point: Long | None  # (rows,), or None if all are
+    is_filtered: Long | None  # (rows,), or None without --where
+    respelled: dict[int, Long] = field(default_factory=dict)  # `cells`, with spellings merged
+
+    @property
+    def nbytes(self) -> int:
+        """What the columns take, in memory or in scratch."""
+        columns = [*self.carried.values(), *(getattr(self, name) for name in POINT_FIELDS)]
+        return sum(column.nbytes for column in columns if column is not None)
+
+    def for_rows(self, values: Long, other: float) -> Long:
+        """From a value for each point, one for every row."""
+        taken = 0
+
+        def spread(is_point: Array) -> Array:
+            nonlocal taken
+            some = values[taken : taken + np.count_nonzero(is_point)]
+            taken += len(some)
+            rows = np.full(len(is_point), other, some.dtype)
+            rows[is_point] = some
+            return rows
+
+        return values if self.is_point is None else rewritten(spread, self.is_point)
+
+    def cells(self, column: int) -> Long:
+        """A carried column's cell for each point. One of the --missing-words is missing."""
+        if column in self.respelled:
+            return self.respelled[column]
+        cells, words = chosen(self.carried[column], self.is_point), self.table.missing_words
+        return mapped(words.nulled, cells) if words else cells
+
+    @property
+    def kept(self) -> dict[str, Long]:
+        """The --keep columns by name, with a cell for every row."""
+        return {self.table.names[column]: self.carried[column] for column in self.roles.kept}
+
+    def in_memory(self) -> "Points":
+        """The same, as arrays."""
+        return self._moved(whole)
+
+    def in_scratch(self, workspace: Workspace) -> "Points":
+        """The same, with no column in memory."""
+        file, points = ScratchFile(workspace), self
+        if self.is_point is None and not isinstance(self.coordinates, Lazy):
+            left = left_in_input(self.table, self.axes.positions, self.coordinates[:0], workspace)
+            points = self if left is None else replace(self, coordinates=left)
+        return points._moved(
+            lambda column: (
+                column if isinstance(column, Lazy) else Tape.of(workspace, [column], file)
+            )
+        )
+
+    def _moved(self, move: Callable[[Long], Long]) -> "Points":
+        columns = {name: getattr(self, name) for name in POINT_FIELDS}
+        moved = {name: move(column) for name, column in columns.items() if column is not None}
+        carried = {column: move(cells) for column, cells in self.carried.items()}
+        return replace(self, carried=carried, **moved)
+
+
+def read_points(
+    team: Team,
+    table: Table,
+    options: PointOptions,
+    sample_weight: Any = None,
+    group_by: ColumnNames | None = None,
+    time: ColumnNames | None = None,
+    may_spill: bool = False,
+) -> Points:
+    """The points that the options describe. `sample_weight` is for this rank's rows. Collective."""
+    flag, weight = "--weight", options.weight
+    if options.mass is not None:
+        flag, weight = "--mass", options.mass
+    roles = Roles(
+        kept=table.find_all(options.keep, "--keep"),
+        groups=table.find_all(group_by, "--group-by"),
+        weight=None if weight is None else table.find(weight, flag),
+        time=table.find_all(time, "--time"),
+    )
+    axes = choose_axes(team, table, options, roles.all())
+    box = options.box(len(axes.names))
+    if box and not options.wrap and (stored := snapshot_box(team, table, len(box))):
+        check_snapshot_box(team, box, stored)
+    points = read_columns(team, table, axes, roles, options, sample_weight, may_spill)
+    check_space(team, points, options)
+    return points
+
+
+def check_space(team: Team, points: Points, options: PointOptions) -> None:
+    """Refuse all that was ambiguous, now that the points' extent is known too. Collective."""
+    names = points.axes.names
+    box = None if options.wrap else options.box(len(names))
+    is_unit_open = options.metric == "haversine" and options.angles is None
+    if (box or is_unit_open) and (bounds := _bounds(team, points.coordinates)):
+        if box:
+            check_box(team, names, bounds, box)
+        else:
+            check_angles(team, bounds)
+    team.refuse_if_ambiguous()
+
+
+def read_columns(
+    team: Team,
+    table: Table,
+    axes: Axes,
+    roles: Roles,
+    options: PointOptions,
+    sample_weight: Any = None,
+    may_spill: bool = False,
+) -> Points:
+    """As `read_points`, from columns that are chosen already."""
+    workspace = team.workspace if may_spill else Workspace()
+    gathered = Gatherer(team, table, axes.positions, roles, options, workspace)
+    for batch in table.batches(gathered.numeric, roles.carried()):
+        gathered.add(batch)
+    rows = len(table.numbering.own)
+    gathered.numbers.settle(team)
+
+    is_point = gathered.is_point.finish() if gathered.points < rows else None
+    if roles.weight is None:
+        own = table.numbering.own if options.replicated else range(rows)
+        total = table.numbering.total if options.replicated else rows
+        weights = _given_weights(team, sample_weight, total, own, is_point)
+    else:
+        weights = gathered.weights.finish()
+    points = Points(
+        table,
+        axes,
+        roles,
+        coordinates=gathered.coordinates(),
+        weights=weights,
+        times=gathered.times.finish() if roles.time else None,
+        carried={column: cells.finish() for column, cells in gathered.carried.items()},
+        is_point=is_point,
+        is_filtered=gathered.is_filtered.finish() if table.is_filtered else None,
+    )
+    give_back_memory()  # the batches, which the C library would keep resident
+    return points
+
+
+def _given_weights(
+    team: Team, given: Any, rows: int, own: range, is_point: Long | None
+) -> Long | None:
+    """The `own` ones of the weights that this rank was given for some `rows`."""
+    if not team.max(given is not None):
+        return None
+    with suppress(TypeError, ValueError):
+        weights = np.asarray([] if given is None else given, float)
+        if weights.shape in ((), (rows,)) and (np.isfinite(weights) & (weights >= 0)).all():
+            return chosen(np.array(np.broadcast_to(weights, rows)[own.start : own.stop]), is_point)
+    raise UserError(
+        f"sample_weight must have one finite number, not negative, for each of a rank's {rows} rows"
+    )
+
+
+def _bounds(team: Team, coordinates: Long) -> Bounds:
+    """Of all ranks' points; empty if there are none. Collective."""
+    outer = np.full((2, coordinates[:0].shape[1]), -np.inf)
+    for (some,) in pieces(coordinates):
+        if len(some):
+            least, greatest = column_range(some)
+            np.maximum(outer, [-least, greatest], out=outer)
+    below, above = team.allreduce(outer, MPI.MAX)
+    return (
+        list(zip((0 - below).tolist(), above.tolist(), strict=True)) if above[0] > -np.inf else []
+    )

@@ -1,0 +1,285 @@
+"""Read a decision table into cells, in which equal values have equal codes on all ranks."""
+
+from bisect import bisect_left
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mpimine._data.tables.blocks import CellBlocks
+from mpimine._data.tables.cells import Cells
+from mpimine._data.tables.codebook import Codebook, Coding, value_order
+from mpimine._data.tables.columns import pick_columns
+from mpimine._data.tables.counting import CountingTable
+from mpimine._data.tables.discretize import discretize
+from mpimine._data.tables.findings import (
+    distinct_labels,
+    first_missing_decision,
+    has_one_decision,
+    has_word,
+    merge_spellings,
+)
+from mpimine._data.tables.kernels._cells import recode
+from mpimine._data.tables.legend import Legend, Spelled
+from mpimine._data.tables.options import TableOptions
+from mpimine._data.tables.packing import pack_cells
+from mpimine._data.tables.reading import count_rows
+from mpimine._data.tables.sharing import SharedValues, share_codes
+from mpimine._data.tables.tables import CountingTables
+from mpimine._data.tables.values import Values, interpret
+from mpimine._io.diagnostics import decisions as diagnostics
+from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, Distinct, ids_among, is_id, note_ids
+from mpimine._io.diagnostics.spelling import is_folded
+from mpimine._io.numbering import Numbering
+from mpimine._io.sources import open_table
+from mpimine._io.table import Table
+from mpimine._memory.spill import Piles
+from mpimine._memory.workspace import give_back_memory
+from mpimine._mpi.shuffle import fold
+from mpimine._mpi.team import Team
+from mpimine._native.keys import DistinctRows
+from mpimine._utils.arrays import Array
+from mpimine._utils.errors import UserError
+from mpimine._utils.records import record
+
+COPIES_TO_CUT = 2  # cutting combines the lines anew
+
+
+@record
+class CodedTable:
+    """This rank's cells, and what their codes stand for. The decision is the last column."""
+
+    team: Team
+    cells: CellBlocks  # in the order of their first rows
+    legend: Legend
+    numbering: Numbering
+    # With `track_rows`, for each run of this rank's rows: each one's line (or -1, if it stands for
+    # no object), and the first rows of those lines, which are the next cells.
+    tracks: Piles | None = None
+
+    @property
+    def rows(self) -> int:
+        """Those of all ranks that passed --where."""
+        return self.numbering.total - self.filtered
+
+    @property
+    def filtered(self) -> int:
+        """The rows that didn't pass --where."""
+        return self.numbering.filtered
+
+    @property
+    def names(self) -> list[str]:
+        """The attributes' names, and then the decision's."""
+        return self.legend.names
+
+    def distinct_codes(self, cells: Cells, columns: list[int], most: int) -> dict[int, Array]:
+        """The codes that any rank's `cells` have in each column, ascending. Collective.
+
+        Past `most` codes in a column, only one more is given.
+        """
+
+        def lowest(*parts: Array) -> Array:
+            distinct = DistinctRows(np.uint64)
+            distinct.add(np.concatenate(parts))
+            return np.sort(distinct.rows())[: most + 1]
+
+        own = {column: lowest(cells.codes(column)) for column in columns}
+        return fold(self.team, own, lambda a, b: {c: lowest(a[c], b[c]) for c in columns})
+
+    def cells_of_rows(self, rows: set[int]) -> Cells:
+        """The cells whose first rows these few are, on every rank. Collective."""
+        own = [Cells.blank(0, self.cells.layout).table]
+        wanted = [row for row in rows if row in self.numbering.own]
+        for cells in filter(len, self.cells.holding(wanted)):
+            first_rows = cells.first_rows
+            inside = [row for row in wanted if first_rows[0] <= row <= first_rows[-1]]
+            own.append(cells.table[[bisect_left(first_rows, row) for row in inside]])
+        tables = self.team.allgather(np.concatenate(own))
+        return Cells(np.concatenate(tables), self.cells.layout)
+
+    def spell(self, codes: dict[int, Array]) -> Spelled:
+        """The text of some of the cells' codes, by column. Collective, with equal arguments."""
+        least = self.cells.layout.least
+        unpacked = {column: own.astype(np.uint64) + least[column] for column, own in codes.items()}
+        spelled = self.legend.spell(self.team, unpacked)
+        return {
+            column: {
+                code: spelled[column][whole]
+                for code, whole in zip(own.tolist(), unpacked[column].tolist(), strict=True)
+            }
+            for column, own in codes.items()
+        }
+
+    def codebook(self, codes: dict[int, Array]) -> tuple[Codebook, list[Array]]:
+        """A codebook of these distinct codes, by column, and each one's code in it. Collective."""
+        least = self.cells.layout.least
+        codings, new_codes = [], []
+        for column, spelled in self.spell(codes).items():
+            name = self.names[column]
+            if column in self.legend.cuts:
+                codings.append(Coding(name, cuts=self.legend.cuts[column].tolist()))
+                new_codes.append((codes[column] + least[column]).astype(np.int64))
+                continue
+            texts, is_numeric = list(spelled.values()), column not in self.legend.words
+            order = value_order(texts, is_numeric)
+            codings.append(Coding(name, [texts[index] for index in order], is_numeric))
+            new_codes.append(np.argsort(order))
+        return Codebook(codings), new_codes
+
+
+def read_coded_table(
+    team: Team, source: Any, options: TableOptions, track_rows: bool = False, tidy: bool = False
+) -> CodedTable:
+    """Read and code a table, in the phases `read` and `encode`. Collective.
+
+    `track_rows` keeps each row's cell, and `tidy` is as for `choose_cuts`.
+    """
+    with team.phase("read"):
+        table = open_table(team, source, options)
+        columns, weight = pick_columns(team, table, options)
+    counts, values, legend = _count(team, table, columns, weight, options, track_rows)
+    with team.phase("encode"):
+        rows = table.numbering.total - table.numbering.filtered
+        distinct = distinct_labels(team, counts, values, legend, rows)
+        if distinct and distinct[-1].name == legend.names[-1]:
+            del distinct[-1]
+            if options.decision is None:
+                diagnostics.judge_last_column(team, legend.names, is_constant=False)
+        ids = ids_among(distinct, options.discretize)
+    if ids and options.columns is None and len(ids) < len(columns) - 1:
+        # Rows that differ only in an id become equal without it, so they are counted anew.
+        note_ids(team, ids)
+        del counts, values
+        columns = [column for column in columns[:-1] if table.names[column] not in ids] + columns[
+            -1:
+        ]
+        distinct = [column for column in distinct if column.name not in ids]
+        counts, values, legend = _count(team, table, columns, weight, options, track_rows)
+    with team.phase("encode"):
+        _settle_missing(team, counts, values, legend, options)
+        _require_objects(team, table, counts, options)
+        _settle_spellings(team, table, columns, counts, values, options)
+        _share_codes(team, counts, values, legend, legend.cuttable if options.cuts_numbers else [])
+        if options.decision is None and rows >= FEWEST_ID_ROWS and has_one_decision(team, counts):
+            diagnostics.judge_last_column(team, legend.names, is_constant=True)
+        if options.cuts_numbers:
+            legend.cuts = discretize(team, counts, values, legend, options, tidy)
+        elif options.discretize is None:
+            diagnostics.note_measurements(team, _measurements(legend, distinct, rows))
+        team.refuse_if_ambiguous()
+
+        coded = CodedTable(team, pack_cells(team, counts), legend, table.numbering)
+        if track_rows:
+            coded.tracks = _tracks(team, counts)
+        del counts
+        give_back_memory()
+    return coded
+
+
+def _count(
+    team: Team,
+    table: Table,
+    columns: list[int],
+    weight: int | None,
+    options: TableOptions,
+    track_rows: bool,
+) -> tuple[CountingTables, list[Values], Legend]:
+    """The rows in this rank's own codes, and what those mean. Collective."""
+    with team.phase("read"):
+        copies = COPIES_TO_CUT if options.cuts_numbers else 1
+        counts, entries = count_rows(team, table, columns, weight, track_rows, copies)
+    with team.phase("encode"):
+        values = interpret(team, table, columns, entries)
+    return counts, values, _blank_legend(table, columns, values)
+
+
+def _settle_missing(
+    team: Team, counts: CountingTables, values: list[Values], legend: Legend, options: TableOptions
+) -> None:
+    names = legend.names
+    examples = {names[c]: cell for part in values for c, cell in part.no_numbers.items()}
+    diagnostics.note_no_numbers(team, examples)
+    if options.missing == "drop":
+        if has_word(team, values, "NA"):
+            diagnostics.note_na_word(team)
+        counts.change(partial(_drop_incomplete, values))
+    elif options.missing is None:
+        row = first_missing_decision(team, counts, values, len(names) - 1)
+        if row is not None:
+            diagnostics.judge_missing_decision(team, names[-1], row)
+
+
+def _settle_spellings(
+    team: Team,
+    table: Table,
+    columns: list[int],
+    counts: CountingTables,
+    values: list[Values],
+    options: TableOptions,
+) -> None:
+    names, free_text = [table.names[column] for column in columns], table.schema.free_text
+    for words in (part for part in values if part.numbers is None):
+        chosen = [c for c in words.spans if is_folded(options.spelling, columns[c] in free_text)]
+        if chosen:
+            merge_spellings(team, counts, words, chosen, names, options.spelling)
+
+
+def _measurements(legend: Legend, distinct: list[Distinct], rows: int) -> list[str]:
+    """The numeric attributes in which nearly all values differ."""
+    names = {column.name for column in distinct}
+    for shared in {id(shared): shared for shared in legend.shared.values()}.values():
+        totals = zip(shared.values.spans, shared.totals.tolist(), strict=True)
+        names.update(legend.names[column] for column, total in totals if is_id(total, rows))
+    return [legend.names[column] for column in legend.cuttable if legend.names[column] in names]
+
+
+def _tracks(team: Team, counts: CountingTables) -> Piles:
+    tracks = Piles(team.workspace)
+    for table in counts:
+        assert table.line_of_row is not None
+        tracks.append(table.line_of_row, table.first_rows_of(slice(None)))
+    return tracks
+
+
+def _blank_legend(table: Table, columns: list[int], values: list[Values]) -> Legend:
+    dtypes = [table.dtypes[column] for column in columns]
+    words = {place for place, dtype in enumerate(dtypes) if dtype == np.bool_}
+    words.update(*(part.spans for part in values if part.numbers is None))
+    nominal = {place for place, column in enumerate(columns) if column in table.schema.nominal}
+    return Legend([table.names[column] for column in columns], dtypes, nominal, words)
+
+
+def _drop_incomplete(values: list[Values], counts: CountingTable) -> None:
+    is_complete = np.ones(len(counts.codes), bool)
+    for part in values:
+        for column, span in part.spans.items():
+            if part.is_missing[span].any():
+                is_complete &= ~part.is_missing[span][counts.codes[:, column]]
+    if not is_complete.all():
+        counts.keep(np.flatnonzero(is_complete))
+
+
+def _require_objects(
+    team: Team, table: Table, counts: CountingTables, options: TableOptions
+) -> None:
+    if team.max(any(map(len, counts))):
+        return
+    causes = [] if options.weight is None else ["a --weight of zero"]
+    if options.missing == "drop":
+        causes.append("--missing drop (--ignore a column that is mostly empty)")
+    raise UserError(f"no rows of {table.where} are left: each falls to {' or '.join(causes)}")
+
+
+def _share_codes(
+    team: Team, counts: CountingTables, values: list[Values], legend: Legend, to_cut: list[int]
+) -> None:
+    for part in values:
+        kept = part.only(~np.isin(part.columns, to_cut))
+        if len(kept.columns):
+            shared = share_codes(team, kept)
+            counts.change(partial(_recode, shared))
+            legend.shared |= dict.fromkeys(kept.spans, shared)
+
+
+def _recode(shared: SharedValues, counts: CountingTable) -> None:
+    recode(counts.codes, shared.values.columns, shared.values.bounds, shared.codes)

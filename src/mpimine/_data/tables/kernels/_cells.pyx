@@ -1,0 +1,151 @@
+"""Count rows, change their codes, pack them into cells, and route those.
+
+`codes` is a matrix of (rows, columns). `cells` is one of (cells, key words + 2): see _cells.pxd.
+"""
+
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from mpimine._native.bits cimport mix
+
+import numpy as np
+
+ctypedef fused code_t:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+
+ctypedef fused wide_code_t:
+    uint32_t
+    uint64_t
+    int64_t
+
+cdef enum:
+    ABREAST = 4  # rows that are packed together
+
+
+def tally(const uint32_t[::1] lines, const int64_t[:] weights, int64_t first_position,
+          int64_t[::1] totals, int64_t[::1] positions):
+    """Add each row's weight (1 if None) to its line's total, and note the first that has any."""
+    cdef Py_ssize_t i
+    cdef bint is_weighted = weights is not None
+    for i in range(len(lines)):
+        if totals[lines[i]] == 0:
+            positions[lines[i]] = first_position + i
+        totals[lines[i]] += weights[i] if is_weighted else 1
+
+
+def sampled_rows(const uint8_t[:, ::1] rows, uint64_t one_in):
+    """The numbers of some of these rows of bytes, chosen by a hash, so that equal ones all are."""
+    numbers = np.empty(len(rows) + 1, np.int64)
+    cdef int64_t[::1] out = numbers
+    cdef Py_ssize_t row, at, count = 0, width = rows.shape[1]
+    cdef uint64_t state, word
+    for row in range(len(rows)):
+        state = at = 0
+        while at + 8 <= width:
+            memcpy(&word, &rows[row, at], 8)
+            state = mix(state, word)
+            at += 8
+        word = 0
+        while at < width:
+            word = word << 8 | rows[row, at]
+            at += 1
+        out[count] = row
+        count += <uint32_t>mix(mix(state, word), 0) * one_in >> 32 == 0
+    return numbers[:count]
+
+
+def recode(wide_code_t[:, ::1] codes, const int64_t[::1] columns, const int64_t[::1] starts,
+           const uint32_t[::1] new_codes):
+    """Replace each code c of column `columns[k]` by `new_codes[starts[k] + c]`."""
+    cdef Py_ssize_t row, k
+    for row in range(len(codes)):
+        for k in range(len(columns)):
+            codes[row, columns[k]] = new_codes[starts[k] + <int64_t>codes[row, columns[k]]]
+
+
+def pack(const code_t[:, ::1] codes, const int64_t[::1] columns, const uint64_t[::1] least,
+         const int64_t[::1] starts, const int64_t[:] weights, const int64_t[:] first_rows,
+         uint64_t[:, ::1] cells):
+    """Put each code of column `columns[k]`, less `least[k]`, at bit `starts[k]`. Starts ascend."""
+    # A word is a sum of codes times powers of two. Four rows at a time keep it in registers.
+    cdef Py_ssize_t rows = len(codes), key_words = cells.shape[1] - TAIL_WORDS, row = 0, k, i, word
+    cdef uint64_t[::1] factors = np.empty(len(columns), np.uint64)
+    cdef uint64_t[::1] bases = np.zeros(key_words, np.uint64)
+    cdef int64_t[::1] ends = np.empty(key_words, np.int64)  # of each word's fields
+    for k in range(len(columns)):
+        factors[k] = 1ULL << (starts[k] & 63)
+        bases[starts[k] >> 6] -= least[k] * factors[k]
+        ends[starts[k] >> 6] = k + 1
+    cdef Py_ssize_t places[ABREAST]
+    cdef const code_t* own[ABREAST]
+    cdef uint64_t sums[ABREAST]
+    while row < rows:
+        for i in range(ABREAST):
+            places[i] = min(row + i, rows - 1)
+            own[i] = &codes[places[i], 0]
+        k = 0
+        for word in range(key_words):
+            for i in range(ABREAST):
+                sums[i] = bases[word]
+            while k < ends[word]:
+                for i in range(ABREAST):
+                    sums[i] += <uint64_t>own[i][columns[k]] * factors[k]
+                k += 1
+            for i in range(ABREAST):
+                cells[places[i], word] = sums[i]
+        for i in range(ABREAST):
+            cells[places[i], key_words + WEIGHT] = weights[places[i]]
+            cells[places[i], key_words + FIRST_ROW] = first_rows[places[i]]
+        row += ABREAST
+
+
+def unpack(const uint64_t[:, ::1] cells, const uint64_t[::1] least, const int64_t[::1] starts,
+           const int64_t[::1] bits, code_t[:, ::1] codes):
+    """Fill in the codes that `pack` was given. The fields are by column."""
+    cdef Py_ssize_t rows = len(codes), row = 0, k, i, word
+    cdef uint64_t base, mask, shift
+    cdef const uint64_t* keys[ABREAST]
+    cdef code_t* own[ABREAST]
+    while row < rows:
+        for i in range(ABREAST):
+            keys[i] = &cells[min(row + i, rows - 1), 0]
+            own[i] = &codes[min(row + i, rows - 1), 0]
+        for k in range(codes.shape[1]):
+            word, shift = starts[k] >> 6, starts[k] & 63
+            base, mask = least[k], ~0ULL >> (64 - bits[k])
+            for i in range(ABREAST):
+                own[i][k] = <code_t>((keys[i][word] >> shift & mask) + base)
+        row += ABREAST
+
+
+def masked_keys(const uint64_t[:, ::1] cells, const int64_t[::1] words, const uint64_t[::1] mask):
+    """The masked bits of some words of each key, as (cells, words)."""
+    keys = np.empty((len(cells), len(words)), np.uint64)
+    cdef uint64_t[:, ::1] out = keys
+    cdef Py_ssize_t row, k
+    for row in range(len(cells)):
+        for k in range(len(words)):
+            out[row, k] = cells[row, words[k]] & mask[words[k]]
+    return keys
+
+
+def buckets_of(const uint64_t[:, ::1] cells, const uint64_t[::1] mask, uint64_t buckets,
+               uint64_t seed=1):
+    """A bucket for each cell, the same for all that agree on the masked bits."""
+    chosen = np.empty(len(cells), np.uint32)
+    cdef uint32_t[::1] out = chosen
+    cdef Py_ssize_t row, word
+    cdef uint64_t state
+    for row in range(len(cells)):
+        state = seed
+        for word in range(len(mask)):
+            state = mix(state, cells[row, word] & mask[word])
+        out[row] = <uint32_t>mix(state, 0) * buckets >> 32
+    return chosen

@@ -1,0 +1,80 @@
+"""Squeeze a matrix of words into few bytes for scratch, where the disk sets the pace.
+
+Each column keeps only the bytes in which its words, less the least of them, can differ. A last
+column that counts up by one, as row numbers often do, keeps none. The bytes start with a header of
+words: the number of rows, whether the last column counts up, and each column's least and size.
+The columns follow one after the other.
+"""
+
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
+
+from mpimine._native.bits cimport leading_zeros
+
+import numpy as np
+
+cdef enum:
+    ROWS = 0
+    COUNTS_UP = 1
+    FIXED_WORDS = 2
+    BLOCK = 256  # rows that are filled while they are in the cache
+
+
+def squeeze(const uint64_t[:, ::1] matrix):
+    """The bytes of a matrix that has rows."""
+    cdef Py_ssize_t rows = len(matrix), width = matrix.shape[1], last = width - 1, row, k
+    cdef uint64_t[::1] header = np.zeros(FIXED_WORDS + 2 * width, np.uint64)
+    cdef uint64_t* leasts = &header[FIXED_WORDS]
+    cdef uint64_t* sizes = leasts + width
+    cdef const uint64_t* column
+    cdef uint64_t word, least, greatest, size, row_bytes = 0
+    row = 1
+    while row < rows and matrix[row, last] == matrix[0, last] + row:
+        row += 1
+    header[ROWS], header[COUNTS_UP] = rows, row == rows
+    for k in range(width):
+        column = &matrix[0, k]
+        least = greatest = column[0]
+        for row in range(0 if k == last and header[COUNTS_UP] else rows):
+            least = min(least, column[row * width])
+            greatest = max(greatest, column[row * width])
+        leasts[k] = least
+        sizes[k] = 8 - leading_zeros(greatest - least) // 8 if greatest > least else 0
+        row_bytes += sizes[k]
+
+    # Whole words are written, each over the unused end of the one before.
+    data = np.empty(8 * len(header) + rows * row_bytes + 8, np.uint8)
+    cdef uint8_t[::1] out = data
+    cdef uint8_t* at = &out[8 * len(header)]
+    memcpy(&out[0], &header[0], 8 * len(header))
+    for k in range(width):
+        column, least, size = &matrix[0, k], leasts[k], sizes[k]
+        for row in range(rows if size else 0):
+            word = column[row * width] - least
+            memcpy(at, &word, 8)
+            at += size
+    return data
+
+
+def unsqueeze(const uint8_t[::1] data, Py_ssize_t width):
+    """The matrix that `squeeze` was given."""
+    cdef const uint64_t* header = <const uint64_t*>&data[0]
+    cdef const uint64_t* leasts = header + FIXED_WORDS
+    cdef const uint64_t* sizes = leasts + width
+    cdef Py_ssize_t rows = header[ROWS], first = 0, row, k
+    matrix = np.empty((rows, width), np.uint64)
+    cdef uint64_t[:, ::1] out = matrix
+    cdef const uint8_t* column
+    cdef uint64_t word, least, size, mask, step
+    while first < rows:
+        column = <const uint8_t*>(sizes + width)
+        for k in range(width):
+            least, size = leasts[k], sizes[k]
+            mask = ~0ULL >> (64 - 8 * size) if size else 0
+            step = header[COUNTS_UP] if k == width - 1 else 0
+            for row in range(first, min(first + BLOCK, rows)):
+                memcpy(&word, column + row * size, 8)
+                out[row, k] = (word & mask) + least + row * step
+            column += rows * size
+        first += BLOCK
+    return matrix

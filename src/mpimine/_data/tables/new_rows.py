@@ -1,0 +1,186 @@
+"""Code the rows of another table with a codebook, whatever types its columns come in."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mpimine._data.tables.bins import bins_of
+from mpimine._data.tables.codebook import MISSING_NAME, Coding, names_of_numbers
+from mpimine._io.cells.required_numbers import NumericColumns
+from mpimine._io.cells.spellings import MISSING, NO_NUMBER
+from mpimine._io.diagnostics.spelling import Matcher
+from mpimine._io.options import ReadOptions
+from mpimine._io.sources import open_table
+from mpimine._io.table import Batch, Column, ColumnNames, Table, columns_of
+from mpimine._mpi.team import Team
+from mpimine._native.keys import DistinctRows
+from mpimine._utils.arrays import Array
+from mpimine._utils.errors import UserError, listed
+
+UNSEEN = -1
+TRUTHS = {"true": ("true", "True", "TRUE", "1"), "false": ("false", "False", "FALSE", "0")}
+
+
+def open_new_table(
+    team: Team, source: Any, options: ReadOptions, parameters: dict[str, Any]
+) -> Table:
+    """The input for a model that was made with these options. Its missing words still hold."""
+    if words := parameters.get("missing_words"):
+        words = (*words, *options.missing_words)
+        options = ReadOptions.among(vars(options) | {"missing_words": words})
+    return open_table(team, source, options)
+
+
+def column_named(table: Table, name: str) -> int | None:
+    """The column that has a model's name, by the rule for options."""
+    try:
+        return table.find(name, "the model")
+    except UserError:
+        return None
+
+
+def columns_named(table: Table, names: list[str]) -> list[int]:
+    """The columns that a model needs."""
+    columns = [column_named(table, name) for name in names]
+    if None in columns:
+        lacking = [repr(n) for n, column in zip(names, columns, strict=True) if column is None]
+        raise UserError(
+            f"the model needs {listed(lacking)}, and {table.where} has {listed(table.names)}; "
+            "name the columns as in the table that it was made from"
+        )
+    return [column for column in columns if column is not None]
+
+
+def kept_columns(table: Table, keep: ColumnNames | None, taken: list[str]) -> list[int]:
+    """The columns that `--keep` names, none of which may share a name with the output's own."""
+    kept = table.find_all(keep, "--keep")
+    if twice := [table.names[column] for column in kept if table.names[column] in taken]:
+        raise UserError(f"the output has a column {twice[0]!r} already; leave it out of --keep")
+    return kept
+
+
+def passing_originals(batch: Batch) -> list[Column]:
+    """The batch's original columns, in the rows that pass `--where`."""
+    if batch.passes is None:
+        return batch.originals
+    return [cells.filter(batch.passes) for cells in batch.originals]
+
+
+class RowCoder:
+    """Codes the batches of some `columns`, one for each coding."""
+
+    def __init__(
+        self, table: Table, columns: list[int], codings: list[Coding], spelling: str | None = None
+    ) -> None:
+        self._spelling = spelling
+        self._matchers: dict[str, Matcher] = {}  # by column name, for those with unseen words
+        self._table, self._columns, self._codings = table, columns, codings
+        self._numbers = NumericColumns(table, columns)
+        self._rows = 0
+        self._reader = None
+        if any(dtype is None for dtype in table.dtypes):
+            from mpimine._io.cells.notation import NumberReader
+
+            self._reader = NumberReader(table)
+
+    def batches(self, more: Sequence[int] = (), originals: Sequence[int] = ()) -> Iterator[Batch]:
+        """The table's batches of the coder's columns and then `more`. Collective."""
+        schema = self._table.schema
+        columns = [*self._columns, *more]
+        if not columns:  # any will do, to count the rows by
+            columns = [min(set(range(len(schema.names))) - schema.lists - set(schema.unreadable))]
+        return self._table.batches(columns, originals)
+
+    def codes(self, batch: Batch) -> Array:
+        """The codes of the rows that pass, as (rows, columns). `UNSEEN` is a value with none."""
+        places, block = batch.places(), columns_of(batch.passing())
+        codes = np.empty((len(self._codings), len(places)), np.int32)
+        for index, coding in enumerate(self._codings if len(places) else []):
+            if coding.cuts is None:
+                names, numbers = self.values_in(block[index], coding)
+                found = [coding.code_of.get(name, UNSEEN) for name in names]
+                codes[index] = np.array(found, np.int32)[numbers]
+            else:
+                cure = "if it means missing, name it with --missing-words"
+                numbers = self._numbers.floats(block[index], self._columns[index], self._rows, cure)
+                codes[index] = bins_of(np.array(coding.cuts), numbers.astype(np.float64))
+        self._rows += len(places)
+        return codes.T
+
+    def settle(self, team: Team) -> None:
+        """After the last batch, refuse a cell that should have been a number. Collective."""
+        self._numbers.settle(team)
+        if self._reader and (doubt := self._reader.doubt(team.allgather(self._reader.marks))):
+            raise UserError(f"in {self._table.where}, {doubt}")
+        for name in sorted(set().union(*team.allgather(set(self._matchers)))):
+            self._matcher(Coding(name)).report(team)
+
+    def values_in(self, cells: Column, coding: Coding) -> tuple[list[str], Array]:
+        """The cells' distinct values, as the coding would hold them, and each cell's number."""
+        if isinstance(cells, np.ndarray):
+            distinct = DistinctRows(cells.dtype)
+            numbers = distinct.add(cells)
+            names = _number_names(distinct.rows(), coding)
+        else:
+            encoded = cells if hasattr(cells, "dictionary") else cells.dictionary_encode()
+            numbers, names = encoded.indices.to_numpy(), self._names(encoded.dictionary, coding)
+        spellings = _truth_spellings(coding)
+        names = [spellings.get(name, name) for name in names]
+        return names if coding.is_numeric else self._as_known(names, coding), numbers
+
+    def _as_known(self, words: list[str], coding: Coding) -> list[str]:
+        """The words, each spelled as in the coding where it means one of its values."""
+        if unseen := [word for word in words if word not in coding.code_of]:
+            import pyarrow as pa
+
+            found = self._matcher(coding).find(pa.array(unseen, pa.string())).tolist()
+            known = {w: coding.values[at] for w, at in zip(unseen, found, strict=True) if at >= 0}
+            return [known.get(word, word) for word in words]
+        return words
+
+    def _matcher(self, coding: Coding) -> Matcher:
+        import pyarrow as pa
+
+        if coding.name not in self._matchers:
+            known, what = pa.array(coding.values, pa.string()), f"the values of {coding.name!r}"
+            self._matchers[coding.name] = Matcher(known, self._spelling, what)
+        return self._matchers[coding.name]
+
+    def _names(self, text: Column, coding: Coding) -> list[str]:
+        """Cells of text as a codebook would hold them."""
+        from mpimine._io.cells.survey import exact_spellings
+
+        missing = MISSING + NO_NUMBER if coding.is_numeric else MISSING
+        cells = [MISSING_NAME if cell in missing else cell for cell in text.to_pylist()]
+        if not coding.is_numeric:
+            return cells
+        assert self._reader
+        numbers, _ = self._reader.read(text)
+        spelled = exact_spellings(text, numbers).texts()
+        return [name if name != "nan" else cell for cell, name in zip(cells, spelled, strict=True)]
+
+
+def _number_names(numbers: Array, coding: Coding) -> list[str]:
+    """A float that has changed its width since training goes by the name that it had then."""
+    if numbers.dtype.kind == "b" and coding.is_numeric:
+        return names_of_numbers(numbers.view(np.uint8))
+    names = names_of_numbers(numbers)
+    if numbers.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            other_width = numbers.astype(np.float64 if numbers.itemsize < 8 else np.float32)
+        equal = np.flatnonzero(other_width == numbers)
+        for place, name in zip(equal, names_of_numbers(other_width[equal]), strict=True):
+            if names[place] not in coding.code_of and name in coding.code_of:
+                names[place] = name
+    return names
+
+
+def _truth_spellings(coding: Coding) -> dict[str, str]:
+    """For a column of truth values, its own spelling of each other tool's."""
+    values = [value for value in coding.values[:4] if value != MISSING_NAME]
+    if len(values) > 2 or not {value.lower() for value in values} <= set(TRUTHS):
+        return {}
+    return {
+        other: value for value in values for other in TRUTHS[value.lower()] if other not in values
+    }

@@ -1,0 +1,1 @@
+"""What makes a driver a job: the registry, the runner, results and estimator bases."""

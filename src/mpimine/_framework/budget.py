@@ -1,0 +1,76 @@
+"""Settle a team's workspace before its job starts."""
+
+import socket
+from collections import Counter
+
+from mpi4py import MPI
+
+from mpimine._memory import machine
+from mpimine._memory.options import MemoryOptions
+from mpimine._memory.spill import ScratchFile
+from mpimine._memory.workspace import Workspace
+from mpimine._mpi.launch import ranks_on_host
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError
+from mpimine._utils.formatting import size_of
+from mpimine._utils.tuning import tuning
+
+# What a job adds to a started rank whatever its data: later imports, and blocks on their way.
+RESERVE_BYTES = 48 << 20
+
+
+def open_workspace(team: Team, options: MemoryOptions) -> None:
+    """Give the team the workspace that the options and the machine allow. Collective."""
+    # Ranks outside a split communicator need their shares of the host too.
+    neighbours = ranks_on_host() if team.size < MPI.COMM_WORLD.size else 1
+    own = socket.gethostname(), neighbours, machine.memory_limits()
+    everyone = team.allgather((own, machine.usage().resident))
+    budget = options.memory or _smallest_share([limits for limits, _ in everyone])
+    start = max(resident for _, resident in everyone)
+    overhead = start + RESERVE_BYTES
+    room = int(budget * tuning.budget_safe_share) - overhead
+    if options.memory and room < tuning.budget_least_room_bytes:
+        least = (
+            (overhead + tuning.budget_least_room_bytes) / tuning.budget_safe_share * 1.02
+        )  # start-up varies a little
+        raise UserError(
+            f"a rank can't start in {size_of(budget)}; give at least --memory {size_of(least)}"
+        )
+    team.workspace = Workspace(
+        budget=budget,
+        room=max(room, tuning.budget_least_room_bytes),
+        is_given=options.memory is not None,
+        scratch=options.scratch,
+        start_bytes=start,
+        warn=team.warn,
+    )
+    if options.scratch or options.memory:  # a folder that won't do is better refused now
+        ScratchFile(team.workspace).close()
+        _warn_if_in_memory(team)
+
+
+def spilled_bytes(team: Team, options: MemoryOptions) -> int:
+    """What all ranks have written to scratch. Collective."""
+    total = team.sum(team.workspace.spilled_bytes)
+    if total and not (options.scratch or options.memory):  # or else it was said at the start
+        _warn_if_in_memory(team)
+    return total
+
+
+def _smallest_share(by_rank: list[tuple[str, int, dict[str, int]]]) -> int:
+    """Each rank gives its host, the fewest ranks that share that, and its limits."""
+    sharers = Counter((host, name) for host, _, limits in by_rank for name in limits)
+    return min(
+        limit // max(sharers[host, name], 1 if machine.is_own_limit(name) else neighbours)
+        for host, neighbours, limits in by_rank
+        for name, limit in limits.items()
+    )
+
+
+def _warn_if_in_memory(team: Team) -> None:
+    folder = team.workspace.folder
+    if team.max(machine.is_in_memory(folder)):
+        team.warn(
+            f"the scratch folder {folder} is itself in memory, so spilling to it saves none; "
+            "name a folder on a disk with --scratch"
+        )

@@ -1,0 +1,99 @@
+"""A job as a Python function: its keywords, its docstring, and ranks that must agree."""
+
+import textwrap
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import fields
+from difflib import get_close_matches
+from functools import wraps
+from inspect import Parameter, cleandoc, formatannotation, signature
+from typing import Any, TypeVar
+
+from mpimine._framework.estimates import Estimate
+from mpimine._framework.job import Job, OptionsT, ResultT
+from mpimine._framework.runner import check_side_files, run_job, side_files
+from mpimine._io.files import paths_in
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UnknownKeyword
+from mpimine._utils.options import Options, as_keywords, spec_of
+
+Public = TypeVar("Public", bound=Callable[..., Any])
+
+COMM_PARAMETER = """\
+comm : mpi4py communicator or None, default=None
+    The ranks that make this call together. None is all of them."""
+
+
+def takes(kind: type[Options]) -> Callable[[Public], Public]:
+    """Mark a function, method or class whose keywords are options of this kind.
+
+    Their help takes the place of `{options}` in its docstring, and a misspelt one gets a
+    suggestion. A test holds the signature to the dataclass.
+    """
+
+    def decorate(public: Any) -> Any:
+        parameters = signature(public).parameters
+        entries = "\n".join(_entries(kind, parameters))
+        public.__doc__ = cleandoc(public.__doc__ or "").replace("{options}", entries)
+        public.options_class = kind
+        if not isinstance(public, type):
+            return _checked(public, public.__qualname__, parameters)
+        public.__init__ = _checked(public.__init__, public.__name__, parameters)  # type: ignore[misc]
+        return public
+
+    return decorate
+
+
+def _entries(kind: type[Options], parameters: Mapping[str, Parameter]) -> Iterable[str]:
+    """The options among the parameters, as a docstring lists them."""
+    helps = {declared.name: spec_of(declared) for declared in fields(kind)}
+    for name, parameter in parameters.items():
+        if name == "comm":
+            yield COMM_PARAMETER
+        elif spec := helps.get(name):
+            values = formatannotation(parameter.annotation).replace("collections.abc.", "")
+            if spec.choices:
+                values = "{" + ", ".join(map(repr, spec.choices)) + "}"
+            yield f"{name} : {values}, default={parameter.default!r}"
+            sentence = as_keywords(spec.help[0].upper() + spec.help[1:] + ".")
+            yield textwrap.indent(textwrap.fill(sentence, 92), "    ")
+
+
+def _checked(function: Callable[..., Any], name: str, known: Collection[str]) -> Any:
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        require_known(name, keywords, known)
+        return function(*arguments, **keywords)
+
+    return call
+
+
+def require_known(owner: str, keywords: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a keyword that isn't known, and name the nearest that is."""
+    for keyword in keywords:
+        if keyword not in known:
+            close = get_close_matches(keyword, known, 1)
+            hint = f"; did you mean {close[0]!r}?" if close else ""
+            raise UnknownKeyword(f"{owner} has no parameter {keyword!r}{hint}")
+
+
+def agreed_options(
+    team: Team, kind: type[OptionsT], source: Any, keywords: Mapping[str, Any]
+) -> OptionsT:
+    """The options among the keywords, once all ranks are seen to give the same. Collective."""
+    options = kind.among(keywords)
+    team.require_same(path=paths_in(source), **vars(options))
+    return options
+
+
+def run_call(job: Job[OptionsT, ResultT], source: Any, keywords: Mapping[str, Any]) -> ResultT:
+    """Run a job for a function, whose `locals()` hold `comm` and the options. Collective."""
+    with Team(keywords["comm"]) as team:
+        options = agreed_options(team, job.options, source, keywords)
+        if paths_in(source):
+            options.warn_if_given(team, ["replicated"], "all ranks read a file together, once")
+        check_side_files(team, job, options, paths_in(source))
+        result = run_job(team, job, source, options)
+        if isinstance(result, Estimate):
+            return result  # type: ignore[return-value]
+        with side_files(team, job, options, result):
+            return result

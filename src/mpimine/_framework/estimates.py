@@ -1,0 +1,58 @@
+"""What `--estimate` tells."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mpimine._memory.workspace import Workspace
+from mpimine._utils.formatting import size_of
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """What each rank will need, judged from a sample. A call with `estimate=True` returns one.
+
+    Attributes
+    ----------
+    memory_bytes : int
+        The resident memory to work with no scratch.
+    scratch_bytes : int
+        The scratch to work within the budget; 0 where all fits.
+    budget_bytes : int
+        The budget, given or found.
+    unknown : str or None
+        What comes on top and can't be known beforehand, such as the answer.
+    """
+
+    memory_bytes: int
+    scratch_bytes: int
+    budget_bytes: int
+    unknown: str | None = None
+
+    @classmethod
+    def of(
+        cls, workspace: Workspace, data_bytes: float, spilled_bytes: float, unknown: str | None
+    ) -> "Estimate":
+        """From the peak of a rank's data in memory, and what it would spill if that didn't fit."""
+        scratch = 0 if data_bytes <= workspace.room else spilled_bytes
+        memory = workspace.start_bytes + data_bytes
+        return cls(int(memory), int(scratch), workspace.budget, unknown)
+
+    def summary(self) -> dict[str, Any]:
+        """The fields of what `--json` prints."""
+        return {
+            "estimated_memory_bytes": self.memory_bytes,
+            "estimated_scratch_bytes": self.scratch_bytes,
+            "budget_bytes": self.budget_bytes,
+            "unknown": self.unknown,
+        }
+
+    def __repr__(self) -> str:
+        budget = size_of(self.budget_bytes)
+        lines = [f"To work in memory, each rank needs about {size_of(self.memory_bytes)}."]
+        if self.scratch_bytes:
+            lines.append(f"Within its {budget}, it needs {size_of(self.scratch_bytes)} of scratch.")
+        else:
+            lines.append(f"It has {budget}, and needs no scratch.")
+        if self.unknown:
+            lines.append(f"Not known beforehand: {self.unknown}.")
+        return "\n".join(lines)

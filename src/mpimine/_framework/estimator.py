@@ -1,0 +1,109 @@
+"""A base for scikit-learn estimators that works without scikit-learn.
+
+Importing scikit-learn takes a second on every rank, so its classes are used only where the program
+has loaded it already.
+"""
+
+import sys
+from collections.abc import Mapping
+from functools import cache
+from inspect import signature
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from mpimine._framework.calls import require_known
+from mpimine._mpi.communicators import Portable
+from mpimine._utils.errors import UserError
+
+
+class Estimator(Portable):
+    """Parameters, cloning and tags, by scikit-learn's conventions.
+
+    A subclass's `__init__` spells out its keywords and stores each, unchanged, under its own name.
+    `fit` sets `n_features_in_`, which marks the estimator as fitted.
+    """
+
+    kind: ClassVar[str]  # "clusterer", "classifier" or "transformer"
+    n_features_in_: int
+    replicated: bool | None = None  # for a pickle that lacks it
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, by name. None is an estimator, so `deep` changes nothing."""
+        return {name: getattr(self, name) for name in signature(type(self)).parameters}
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Replace some of the constructor's arguments. They are checked by the next `fit`."""
+        require_known(type(self).__name__, parameters, self.get_params())
+        vars(self).update(parameters)
+        return self
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            error = _not_fitted_error() if "sklearn" in sys.modules else UserError
+            raise error(f"this {type(self).__name__} is not fitted yet; call `fit` first")
+
+    def _require_width(self, given: int) -> None:
+        """Refuse new rows whose columns, matched by position, are not as many as in `fit`."""
+        if given != self.n_features_in_:
+            hint = ". Reshape your data if it is one row" if given == 1 else ""
+            raise UserError(
+                f"X has {given} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input{hint}"
+            )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(**self.get_params())  # shares the communicator
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn import utils  # only scikit-learn calls this
+
+        return utils.Tags(
+            estimator_type=None if self.kind == "transformer" else self.kind,
+            target_tags=utils.TargetTags(required=self.kind != "clusterer"),
+            transformer_tags=utils.TransformerTags() if self.kind == "transformer" else None,
+            classifier_tags=utils.ClassifierTags() if self.kind == "classifier" else None,
+            input_tags=utils.InputTags(sparse=True),
+        )
+
+    def __repr__(self) -> str:
+        declared = signature(type(self)).parameters
+        changed = [
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if repr(value) != repr(declared[name].default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+
+class NotANumberError(UserError, TypeError):
+    """A cell that is neither text nor a number. scikit-learn's callers expect a `TypeError`."""
+
+
+def checked_input(X: Any) -> Any:
+    """`X`, made dense, after refusing the arrays that scikit-learn refuses, in its words.
+
+    Paths, lists and frames pass as they are. Call it inside `with Team(...)`: it may raise on one
+    rank alone.
+    """
+    if hasattr(X, "toarray"):
+        X = X.toarray()
+    if not isinstance(X, np.ndarray):
+        return X
+    if X.dtype.kind == "c":
+        raise UserError("Complex data not supported: give the two parts as columns of their own")
+    if X.ndim == 2 and len(X) and not X.shape[1]:
+        raise UserError(f"X has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
+    if X.dtype.kind == "O" and any(issubclass(kind, Mapping) for kind in set(map(type, X.flat))):
+        raise NotANumberError("each cell of the argument must be a string or a number, not a dict")
+    return X
+
+
+@cache
+def _not_fitted_error() -> type[UserError]:
+    from sklearn.exceptions import NotFittedError
+
+    return type("NotFittedError", (UserError, NotFittedError), {})

@@ -1,0 +1,81 @@
+"""What a job gives the commands, `save` and `load`. Its folder's job.py fills this in.
+
+Functions that only some runs need, or that import a heavy library, are given through `lazy.later`.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from mpimine._framework.estimates import Estimate
+from mpimine._mpi.team import Team
+from mpimine._utils.options import Options
+from mpimine._utils.records import record
+
+if TYPE_CHECKING:
+    import h5py
+    import pyarrow as pa
+
+SAMPLES = Path(__file__).parent.parent / "samples"
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+ResultT = TypeVar("ResultT")
+Rows = Iterator["pa.Table"]  # this rank's, in at least one block, which may be empty
+
+
+@record(frozen=True)
+class Sample:
+    """What a command runs on when it is given no INPUT."""
+
+    path: Path
+    options: Mapping[str, Any]  # those that suit it; the user's own outrank them
+    instead: Sequence[str] = ()  # options that, if given, take the place of all of those
+
+
+@record(frozen=True)
+class Report:
+    """A job's part of a web page."""
+
+    title: str
+    add_sections: Callable[[Any, "h5py.File"], None]  # to a `report.markup.Page`
+
+
+@record(frozen=True)
+class Synthetic:
+    """An input of any size, for `generate` and `scaling`."""
+
+    rows: int  # by default: as many as in the job's paper
+    data: Callable[[Any], Any]  # from `generate.chunks.Chunks`, a `StoredTable` or `StoredBaskets`
+    records: Callable[[Any, Any], Rows] | None = None  # for CSV, where that data is no table
+    flags: Callable[[int, int], list[str]] = lambda rows, size: []  # suit `size` times `rows`
+    resamples: bool = False  # whether the user's own table may be the source
+
+
+@record(frozen=True, kw_only=True)
+class Job(Generic[OptionsT, ResultT]):
+    """One job. Every function that takes a `Team` is collective."""
+
+    options: type[OptionsT]
+    run: Callable[[Team, Any, OptionsT], ResultT]  # on a list of paths, or a rank's own data
+    describe: Callable[[ResultT], str]
+    rows: Callable[[ResultT], Rows]  # for CSV, Parquet and the like
+    write_hdf5: Callable[[Team, ResultT, Path], None]
+    read_hdf5: Callable[[Team, "h5py.File"], ResultT]  # each rank takes its share
+    sample: Sample
+    report: Report | None = None
+    synthetic: Synthetic | None = None
+    # Further tables, by the `options.side_file` that says where each goes.
+    side_files: Mapping[str, Callable[[ResultT], Rows]] = field(default_factory=dict)
+    # Formats that only this job's side files have, by suffix.
+    side_writers: Mapping[str, Callable[[Team, ResultT, Path], None]] = field(default_factory=dict)
+    # Formats that only this job has, by suffix. A writer gets a scratch file and the suffix.
+    writers: Mapping[str, Callable[[Team, ResultT, Path, str], None]] = field(default_factory=dict)
+    # Refuses, before the work, options that don't go with the command's inputs or its -o.
+    check_command: Callable[[Team, OptionsT, list[Path], Path | None], None] | None = None
+    as_loaded: Callable[[ResultT], Any] = lambda result: result  # what `load` returns
+    # For --estimate, in a job whose options inherit `MemoryOptions`. It reads a sample.
+    estimate: Callable[[Team, Any, OptionsT], Estimate] | None = None
+    applier: Callable[..., Any] | None = None  # for `apply`, where the result is a model
+    inputs: str = "INPUT"  # in the usage line
+    epilog: str | None = None  # under --help

@@ -1,0 +1,125 @@
+"""What every job's result can do, and the one way to and from its files."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar
+
+import h5py
+from mpi4py import MPI
+
+from mpimine._framework.registry import JOBS, find_job
+from mpimine._io import hdf5
+from mpimine._io.write.formats import HDF5_SUFFIXES, ROW_WRITERS, SUFFIXES
+from mpimine._io.write.output import check_output, whole_or_nothing
+from mpimine._mpi.communicators import Portable
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError
+
+
+class Result(Portable, ABC):
+    """A result's class holds its data. Its job's store.py has its files, and show.py its text."""
+
+    job: ClassVar[str]
+    comm: MPI.Comm
+    inputs: Sequence[dict[str, Any]] = ()  # each file that it came from, and that file's first row
+    notes: Sequence[str] = ()  # how the job read whatever was odd about the input
+    time_spellings: Mapping[str, Sequence[Any]] = {}  # as `Team` has them, to read new data by
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """The job's own fields of what `--json` prints."""
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the whole result, or nothing. Collective.
+
+        Parameters
+        ----------
+        path : str or path
+            Its suffix picks the format, as for `-o`. Only HDF5 (`.h5`) can be loaded again.
+        """
+        with Team(self.comm) as team:
+            place = Path(path)
+            team.require_same(path=place)
+            check_output(team, place, suffixes_for(self.job))
+            with whole_or_nothing(team, place) as scratch:
+                self.write(team, scratch, place.suffix)
+
+    def write(self, team: Team, path: Path, suffix: str) -> None:
+        """Fill an existing, empty file in the format that `suffix` names. Collective."""
+        job, suffix = find_job(self.job), suffix.lower()
+        team.inputs, team.notes = list(self.inputs), list(self.notes)
+        team.time_spellings = dict(self.time_spellings)
+        if suffix in job.writers:
+            job.writers[suffix](team, self, path, suffix)
+        elif suffix in HDF5_SUFFIXES:
+            job.write_hdf5(team, self, path)
+        else:
+            ROW_WRITERS[suffix](team, path, job.rows(self))
+
+    def __repr__(self) -> str:
+        return find_job(self.job).describe(self)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(str(self))}</pre>"
+
+
+def suffixes_for(job: str) -> list[str]:
+    """Those of the formats that a job's result can take."""
+    return [*SUFFIXES, *find_job(job).writers]
+
+
+@contextmanager
+def opened_result(path: Path) -> Iterator[h5py.File]:
+    """The file of a saved result. Its attribute `job` is in the registry."""
+    with ExitStack() as stack:
+        is_other_format = path.is_file() and not h5py.is_hdf5(path)
+        file = None if is_other_format else stack.enter_context(hdf5.opened(path))
+        if file is None or hdf5.job_of(file) not in JOBS:
+            raise UserError(f"{path} is no saved result; only a job's -o FILE.h5 holds all of one")
+        yield file
+
+
+def read_result(team: Team, path: Path) -> Any:
+    """A saved result of any job, spread over the team as that job leaves it. Collective."""
+    with opened_result(path) as file:
+        result = find_job(file.attrs["job"]).read_hdf5(team, file)
+        result.inputs = json.loads(file.attrs.get("inputs", "[]"))
+        result.notes = json.loads(file.attrs.get("notes", "[]"))
+        result.time_spellings = json.loads(file.attrs.get("time_spellings", "{}"))
+    return result
+
+
+def load(path: str | PathLike[str], *, comm: MPI.Comm | None = None) -> Any:
+    """Open a saved HDF5 result.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `save` or `-o FILE.h5` wrote, with this or an earlier release.
+    comm : mpi4py communicator or None, default=None
+        The ranks to spread the result over, which all make this call. With None, the caller alone
+        gets all of it.
+
+    Returns
+    -------
+    result : object
+        What the job's function returns; for DBSCAN, the fitted estimator.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from mpimine.core import find_core
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     find_core({"a": [0, 1], "d": ["n", "y"]}).save(f"{folder}/core.h5")
+    ...     load(f"{folder}/core.h5").core
+    ['a']
+    """
+    with Team(MPI.COMM_SELF if comm is None else comm) as team:
+        team.require_same(path=Path(path))
+        result = read_result(team, Path(path))
+    return find_job(result.job).as_loaded(result)

@@ -1,0 +1,139 @@
+"""Read numbers from text, with a decimal point or a decimal comma, and never guess which."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mpimine._io.cells.spellings import (
+    COMMA_MAY_GROUP,
+    GROUP_MARKS,
+    GROUPED,
+    INTEGER,
+    MISSING,
+    NO_NUMBER,
+    NOT_FINITE,
+    NUMBER,
+)
+from mpimine._io.cells.strings import contains, is_among, matches
+from mpimine._io.table import Table
+from mpimine._utils.arrays import Array
+from mpimine._utils.records import record
+
+PROBED_CELLS = 64
+# As 1,200.5 and 1,200,300; as 1.200,5; and as 1 200. Each with the marks that only group digits.
+PLAINLY_GROUPED = {
+    r"[^.,]+(,[0-9]{3})+(\.[0-9]*|,[0-9]{3})": ",",
+    r"[^.,]+(\.[0-9]{3})+,[0-9]*": ".",
+    r"[^.,]+([.,][0-9]*)?": GROUP_MARKS,
+}
+
+
+@record
+class Marks:
+    """An example of each way in which the numbers so far were written."""
+
+    point: str | None = None
+    comma: str | None = None
+    decimal_comma: str | None = None  # one that can't be grouping thousands
+
+
+class NumberReader:
+    """Reads a table's numbers, and notes in `marks` how they were written."""
+
+    def __init__(self, table: Table) -> None:
+        self._decimal = table.decimal
+        self._comma_is_usual = table.delimiter == ";"
+        self.marks = Marks()
+
+    def read(self, text: pa.Array) -> tuple[Array, Array]:
+        """The values, NaN where there is none, and which cells hold something that is no number."""
+        values, wrong = self.parse(text)
+        for kind, cells in self.marked(text, wrong).items():
+            if getattr(self.marks, kind) is None and cells.any():
+                setattr(self.marks, kind, text[int(cells.argmax())].as_py())
+        return values, wrong
+
+    def parse(self, text: pa.Array) -> tuple[Array, Array]:
+        """As `read`, but it notes nothing."""
+        text = self._ungrouped(text)
+        if (values := _as_floats(text)) is not None:
+            return values, np.zeros(len(text), bool)
+        gaps = is_among(text, MISSING)
+        words = is_among(text, NO_NUMBER)
+        if (values := _as_floats(pc.if_else(gaps | words, None, text))) is not None:
+            return values, words
+        text = self._without_plain_groups(pc.replace_substring(text, "\N{MINUS SIGN}", "-"))
+        valid = matches(text, f"{NUMBER}|{NOT_FINITE}")
+        if self._decimal:  # the other mark, where it doesn't group thousands
+            valid &= ~contains(text, ",")
+        plain = pc.utf8_ltrim(pc.replace_substring(text.filter(valid), ",", "."), "+")
+        values = np.full(len(text), np.nan)
+        values[valid] = plain.cast(pa.float64()).to_numpy()
+        return values, ~valid & ~gaps
+
+    def _ungrouped(self, text: pa.Array) -> pa.Array:
+        """Under --decimal: that mark as a point, no thousands, and any other mark as a comma."""
+        if not self._decimal:
+            return text
+        other = ("," if self._decimal == "." else ".") + GROUP_MARKS
+        thousands = rf"[+-]?[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}})+"
+        grouped = matches(text, rf"{thousands}(?:[{self._decimal}][0-9]*)?")
+        text = pc.if_else(grouped, pc.replace_substring_regex(text, f"[{other}]", ""), text)
+        if self._decimal == ",":
+            text = pc.if_else(contains(text, "."), ",", pc.replace_substring(text, ",", "."))
+        return text
+
+    def _without_plain_groups(self, text: pa.Array) -> pa.Array:
+        """Without --decimal: no marks between thousands, in the cells where those are plain."""
+        if self._decimal or not (is_grouped := matches(text, GROUPED)).any():
+            return text
+        cells = text.filter(is_grouped)
+        for pattern, marks in PLAINLY_GROUPED.items():
+            ungrouped = pc.replace_substring_regex(cells, f"[{marks}]", "")
+            cells = pc.if_else(matches(cells, pattern), ungrouped, cells)
+        return pc.replace_with_mask(text, is_grouped, cells)
+
+    def marked(self, text: pa.Array, wrong: Array) -> dict[str, Array]:
+        """For each field of `Marks`, the cells that are numbers written so. One point will do."""
+        if self._decimal:
+            return {}
+        if (commas := contains(text, ",") & ~wrong).any():
+            text = self._without_plain_groups(text)
+            commas &= contains(text, ",")
+        decimal_commas = commas & ~matches(text, COMMA_MAY_GROUP) if commas.any() else commas
+        found = {"comma": commas, "decimal_comma": decimal_commas}
+        return found if self.marks.point else found | {"point": contains(text, ".") & ~wrong}
+
+    def doubt(self, seen: Sequence[Marks]) -> str | None:
+        """Why the numbers can't be trusted, if so, given every rank's `marks`."""
+        comma = next((marks.comma for marks in seen if marks.comma), None)
+        if not comma:
+            return None
+        cure = "name the decimal mark with --decimal . or --decimal ,"
+        if point := next((marks.point for marks in seen if marks.point), None):
+            return f"numbers are written both as {point} and as {comma}; {cure}"
+        if not self._comma_is_usual and not any(marks.decimal_comma for marks in seen):
+            return f"the comma in {comma} may mark decimals or thousands; {cure}"
+        return None
+
+
+def _as_floats(text: pa.Array) -> Array | None:
+    """Arrow's own reading, which is quick. None if a cell is beyond it."""
+    try:
+        text[:PROBED_CELLS].cast(pa.float64())  # a cast spends long on each cell that it refuses
+        return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def exact_integers(text: pa.Array, values: Array) -> tuple[Array, Array]:
+    """The cells as int64, with the digits that `values` rounded away, and which are integers."""
+    whole = (values == np.floor(values)) & (np.abs(values) < 2.0**63)
+    integers = np.where(whole, values, 0).astype(np.int64)
+    long = whole & (np.abs(values) >= 2.0**53)
+    if long.any():
+        long &= matches(text, INTEGER)
+        integers[long] = pc.utf8_ltrim(text.filter(long), "+").cast(pa.int64()).to_numpy()
+    return integers, whole

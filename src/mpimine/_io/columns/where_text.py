@@ -1,0 +1,249 @@
+"""A condition of `--where` on cells that may spell numbers, times or words."""
+
+import operator
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mpimine._io.cells.folding import are_codes, folded, without_zero_decimals
+from mpimine._io.cells.notation import NumberReader
+from mpimine._io.cells.spellings import INTEGER, MISSING
+from mpimine._io.cells.strings import as_text, is_among, mask_of, matches
+from mpimine._io.columns.date_formats import ORDERS, format_like
+from mpimine._io.columns.schema import Column
+from mpimine._io.columns.time_column import TimeColumn
+from mpimine._io.columns.times import NO_TIME, is_no_time, of_calendar, of_clock, of_iso
+from mpimine._io.diagnostics.spelling import is_folded, tell_of_condition
+from mpimine._io.diagnostics.times import doubt_the_order
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+
+if TYPE_CHECKING:
+    from mpimine._io.columns.where import Condition, Value
+    from mpimine._io.table import Table
+
+ARROW_COMPARISONS = {
+    operator.lt: pc.less,
+    operator.le: pc.less_equal,
+    operator.gt: pc.greater,
+    operator.ge: pc.greater_equal,
+}
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?")
+KIND_NAMES = {"numbers": "numbers", "dates": "dates", "clocks": "times of day"}
+Verdict = tuple[Array, Array]  # for which cells it holds, and which are of the wrong kind
+
+
+class TextTest:
+    """Compares cells with each of the condition's values, as numbers, as times or as text.
+
+    Making one is collective.
+    """
+
+    def __init__(self, team: Team, table: "Table", condition: "Condition") -> None:
+        self._team, self._table, self._condition = team, table, condition
+        self._numbers = NumberReader(table)
+        self._is_folded = is_folded(
+            table.options.spelling, condition.column in table.schema.free_text
+        )
+        self._respelled: dict[
+            bool, str
+        ] = {}  # a cell that folding decided, by whether it is a code
+        self._has_words = False
+        self._words: list[Value] = []
+        self._as_written: list[str] = []  # dates that are to equal cells of their own spelling
+        self._tests: list[Callable[[Column], Verdict]] = []
+        self.wanted = "number"  # what a cell of the wrong kind should have been
+        values = condition.values
+        is_plain = all(value.number is not None and not value.is_quoted for value in values)
+        if is_plain and not any(map(_may_be_packed_date, values)):  # the usual case needs no head
+            self._kind: str | None = "numbers"
+        else:
+            self._column = TimeColumn(team, table, condition.column)
+            self._kind = self._column.kind
+        self._choose_tests()
+
+    def _choose_tests(self) -> None:
+        by_way: dict[str, list[Value]] = {}
+        for value in self._condition.values:
+            by_way.setdefault(self._way_of(value), []).append(value)
+        if "missing" in by_way:
+            self._tests.append(self._as_missing)
+        if "number" in by_way:
+            self._tests.append(partial(self._as_numbers, by_way["number"]))
+        if "time" in by_way:
+            self._tests.append(partial(self._as_times, self._times_of(by_way["time"])))
+        if "text" in by_way:
+            self._words = by_way["text"]
+            self._tests.append(self._as_text)
+
+    def _way_of(self, value: "Value") -> str:
+        """How cells are compared with it."""
+        kind, is_ordering = self._kind, self._condition.is_ordering
+        if value.text in MISSING or (
+            kind in KIND_NAMES and value.text.lower() in NO_TIME and not is_ordering
+        ):
+            return "missing"
+        if kind in ("dates", "clocks"):
+            given = self._table.options.date_format
+            is_clock = of_clock(pa.array([value.text]), given).known[0]
+            return "time" if is_ordering or is_clock or _readings(value.text, given) else "text"
+        if value.number is not None:
+            return "number" if not value.is_quoted or (is_ordering and kind != "words") else "text"
+        if kind == "numbers" and self._table.dtypes[self._condition.column] is not None:
+            return "time"
+        is_iso = ISO_DATE.fullmatch(value.text) and not (value.is_quoted and not is_ordering)
+        is_date = (is_ordering or kind == "numbers") and _readings(value.text)
+        return "time" if is_iso or is_date else "text"
+
+    def _times_of(self, values: list["Value"]) -> list[int]:
+        """Settle how the column is read, and read the values alike."""
+        condition, column = self._condition, self._column
+        self.wanted = "time of day" if self._kind == "clocks" else "date"
+        given = self._table.options.date_format
+        if self._kind == "clocks":
+            clocks = of_clock(pa.array([value.text for value in values]), given)
+            if not clocks.known.all():
+                raise condition.wrong_kind("times of day", values[int(clocks.known.argmin())])
+            column.settle()
+            return clocks.values.tolist()
+        readings = [_readings(value.text, given) for value in values]
+        for value, found in zip(values, readings, strict=True):
+            if not found and self._kind == "numbers":
+                raise condition.wrong_kind("numbers", value)
+            if not found:
+                raise condition.error(
+                    f"{value.text!r} is no date on the calendar; write it as 2024-03-01"
+                )
+        # Cells equal a value that is written as they are, whichever the order is.
+        # They may be no dates either, as the versions 1.2.10 and 1.2.0 aren't.
+        is_unordered = not any("" in found for found in readings)
+        if is_unordered and not condition.is_ordering and column.has_unordered_dates:
+            self._as_written = [value.text for value in values]
+        column.settle(are_dates=True, order_matters=not self._as_written)
+        spelling = column.spelling
+        if spelling.time_unit and not spelling.is_recent and not self._table.options.time_unit:
+            raise condition.wrong_kind(
+                "numbers", values[0], "; if they are times, give --time-unit"
+            )
+        return list(map(self._time_of, values, readings))
+
+    def _time_of(self, value: "Value", readings: dict[str, int]) -> int:
+        text, date_format = pa.array([value.text]), self._column.spelling.date_format
+        date_format = self._table.options.date_format or date_format
+        if not of_iso(text) and date_format and (read := of_calendar(text, date_format)).known[0]:
+            self._table.used_options.add("date_format")
+            return int(read.values[0])
+        if len(set(readings.values())) > 1:
+            doubt_the_order(self._team, value.text, {key: format_like(key) for key in readings})
+        return next(iter(readings.values()))
+
+    def test(self, cells: Column) -> Verdict:
+        """For which cells it holds, and which can't be compared with the values."""
+        holds, wrong = zip(*(test(cells) for test in self._tests), strict=True)
+        return np.logical_or.reduce(holds), np.logical_or.reduce(wrong)
+
+    def _as_missing(self, cells: Column) -> Verdict:
+        text = as_text(cells)
+        holds = is_no_time(text) if self._kind in KIND_NAMES else is_among(text, MISSING)
+        return holds, np.zeros(len(text), bool)
+
+    def _as_numbers(self, values: list["Value"], cells: Column) -> Verdict:
+        condition, text = self._condition, as_text(cells)
+        numbers, wrong = self._numbers.read(text)
+        holds = np.zeros(len(text), bool)
+        for number in (value.number for value in values if value.number is not None):
+            own = condition.holds_for_numbers(numbers, number)
+            if abs(number) >= 2**53:  # long ids that round to the same float may differ
+                ties = np.flatnonzero((numbers == float(number)) & matches(text, INTEGER))
+                exact = map(Decimal, text.take(ties).to_pylist())
+                own[ties] = [condition.compare(cell, number) for cell in exact]
+            if number in (0, 1) and not condition.is_ordering and wrong.any():
+                own |= is_among(text, ["true" if number else "false"])  # flags beside nulls
+            holds |= own
+        if wrong.any():
+            wrong &= condition.is_ordering & ~is_no_time(text)
+        return holds, wrong
+
+    def _as_times(self, moments: list[int], cells: Column) -> Verdict:
+        condition, times = self._condition, self._column.read(cells, self._numbers)
+        if condition.is_ordering:
+            return condition.compare(times.values, moments[0]) & times.known, times.wrong
+        holds = np.isin(times.values, moments) & times.known
+        if self._as_written:
+            return holds | is_among(as_text(cells), self._as_written), np.zeros(len(cells), bool)
+        # A word is just unequal, but a cell with digits may be the same day in another spelling.
+        wrong = times.wrong & (self._kind == "dates")
+        if wrong.any():
+            wrong &= matches(as_text(cells), r".*\d.*")
+        return holds, wrong
+
+    def _as_text(self, cells: Column) -> Verdict:
+        coded = as_text(cells).dictionary_encode()
+        text, words = coded.dictionary, pa.array([value.text for value in self._words])
+        holds = self._holds_for_text(text, words)
+        if any(value.text.lower() in ("true", "false") for value in self._words):
+            is_flag = is_among(lower := pc.utf8_lower(text), ["true", "false"])  # in any case
+            holds = np.where(is_flag, self._holds_for_text(lower, pc.utf8_lower(words)), holds)
+        if self._is_folded:
+            exactly, holds = holds, self._holds_for_text(folded(text), folded(words))
+            self._note_respelled(text.filter(holds != exactly), words)
+        if self._kind in KIND_NAMES and not self._has_words:
+            self._has_words = bool(holds.any() or self._are_words(text).any())
+        return holds[coded.indices.to_numpy()], np.zeros(len(coded), bool)
+
+    def _holds_for_text(self, text: pa.Array, words: pa.Array) -> Array:
+        if not self._condition.is_ordering:
+            return mask_of(pc.is_in(text, words))
+        holds = mask_of(ARROW_COMPARISONS[self._condition.compare](text, words[0]))
+        return holds & ~is_among(text, MISSING)
+
+    def _note_respelled(self, cells: pa.Array, words: pa.Array) -> None:
+        if len(cells):
+            is_same_number = mask_of(pc.is_in(*map(without_zero_decimals, (cells, words))))
+            is_code = are_codes(folded(cells)) & ~is_same_number
+            is_code &= self._table.options.spelling is None
+            for kind, cell in zip(is_code.tolist(), cells.to_pylist(), strict=True):
+                self._respelled[kind] = min(self._respelled.get(kind, cell), cell)
+
+    def _are_words(self, text: pa.Array) -> Array:
+        if self._kind == "numbers":
+            return np.isnan(self._numbers.parse(text)[0]) & ~is_no_time(text)
+        return ~matches(text, r".*\d.*") & ~is_no_time(text)
+
+    def settle(self, team: Team) -> None:
+        """Refuse a word for a column without any, and numbers in doubt. Collective."""
+        own = self._has_words, self._numbers.marks, self._respelled
+        has_words, marks, respelled = zip(*team.allgather(own), strict=True)
+        words = [each for each in self._words if each.number is None or self._kind != "numbers"]
+        if words and self._kind in KIND_NAMES and not any(has_words):
+            raise self._condition.wrong_kind(KIND_NAMES[self._kind], words[0])
+        if doubt := self._numbers.doubt(marks):
+            raise self._condition.error(doubt)
+        for is_code in (False, True):
+            if cells := [found[is_code] for found in respelled if is_code in found]:
+                tell_of_condition(team, self._condition.text, min(cells), is_code)
+
+
+def _may_be_packed_date(value: "Value") -> bool:
+    """As 2024 and 20240301 are, which must not pass for numbers in a column of dates."""
+    return bool(re.fullmatch(r"(19|20)\d\d(\d\d)*", value.text))
+
+
+def _readings(value: str, date_format: str | None = None) -> dict[str, int]:
+    """The time that a value means under each order that makes it a date."""
+    text = pa.array([value])
+    if (clear := of_calendar(text)).known[0]:
+        return {"": int(clear.values[0])}
+    formats = {order: format_like(order) for order in ORDERS}
+    found: dict[str, int] = {}
+    for order, each in ({"": date_format} if date_format else formats).items():
+        # 15/06/24 has its year first only if it can't have it last.
+        if (times := of_calendar(text, each)).known[0] and not (order == "ymd" and found):
+            found[order] = int(times.values[0])
+    return found

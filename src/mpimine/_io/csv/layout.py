@@ -1,0 +1,220 @@
+"""Find a text table's columns: pass its titles, tell its header from its data, and name them."""
+
+import re
+from dataclasses import field
+from itertools import dropwhile, islice
+
+from mpimine._io.cells.missing import MissingWords
+from mpimine._io.cells.spellings import is_number, only_numbers
+from mpimine._io.csv.delimiters import item_delimiter, table_delimiter, usual_width
+from mpimine._io.csv.footers import FoundFooter
+from mpimine._io.csv.head import Head, quoted_line
+from mpimine._io.csv.rows import Row, sample_rows
+from mpimine._io.csv.titles import count_titles, has_row_names
+from mpimine._io.diagnostics import rows as diagnostics
+from mpimine._io.diagnostics.columns import row_label_columns
+from mpimine._io.diagnostics.rows import Cells, Finding
+from mpimine._io.options import BLANKS, ReadOptions
+from mpimine._utils.arrays import offsets_of
+from mpimine._utils.errors import UserError
+from mpimine._utils.records import record
+
+FOOTNOTE_BYTES = 4096
+LATE_SAMPLE_ROWS = 50
+MOST_UNNAMED = 32  # columns of a ragged table without a header; its other cells stay a list
+
+
+@record
+class Layout:
+    """Where a table's columns lie in its records."""
+
+    names: list[str]
+    positions: list[int]  # of each column among a record's cells
+    width: int  # cells from here on must be empty
+    unused: list[int] = field(default_factory=list)  # and so must these: they have no name
+    header: dict[int, str] = field(default_factory=dict)  # by position, if no data row is like it
+    nominal: set[int] = field(default_factory=set)  # columns that are declared to be labels
+    findings: list[Finding] = field(default_factory=list)
+    has_side_notes: bool = False  # then the cells from `width` on may be filled
+    has_header: bool = True
+    row_labels: set[int] = field(default_factory=set)
+
+
+def read_layout(head: Head, options: ReadOptions, ragged: bool = False) -> Layout | None:
+    """Find the header, and move the file's start to its first data row. None if it is blank.
+
+    In a `ragged` table the rows may differ in length.
+    """
+    text, where = head.text, str(head.text.file.path)
+    text.delimiter = head.delimiter or _delimiter(head.lines, where, ragged)
+    rows = sample_rows(head.lines, text.delimiter)
+    if not rows:
+        return None
+    side, findings = 0, list[Finding]()
+    if not ragged:
+        side, findings = diagnostics.width_without_side_notes([row.cells for row in rows], where)
+    if side:
+        rows = [Row(line, cells[:side]) for line, cells in rows if any(cells[:side])]
+    is_uneven = ragged and not _have_one_width(rows)
+    titles = 0 if options.skip_lines is not None else count_titles(rows, text, options, is_uneven)
+    skipped = head.remarks + [head.lines[row.line] for row in rows[:titles]]
+    if titles and head.delimiter is None:
+        _refuse_decimal_commas(rows[titles - 1], rows[titles:], head)
+    rows = rows[titles:]
+    if options.skip_footer is None and not ragged:
+        rows = _above_footer(head, rows, side)
+
+    header: Cells = []
+    if not options.no_header:
+        if not titles and (header := _header_in_remarks(head, rows)):
+            skipped = skipped[:-1]
+        elif options.header:
+            header = rows.pop(0).cells
+        else:
+            header = _take_header(head, rows, options, ragged, findings)
+    text.skip(head.lines[: rows[0].line] if rows else head.lines)
+    if text.stop is not None:
+        text.start = min(text.start, text.stop)
+
+    body = [row.cells for row in rows]
+    if not is_uneven and has_row_names(header, body, text.delimiter):
+        header = ["", *header]
+    longest = min(max(map(len, body), default=0), MOST_UNNAMED)
+    layout = _columns(header, body, longest if ragged else usual_width(rows), ragged)
+    if layout.has_header:
+        layout.row_labels = row_label_columns([header[at] for at in layout.positions])
+    if skipped:
+        findings.insert(0, diagnostics.note_titles(len(skipped), quoted_line(skipped[0]), where))
+    layout.findings = [*findings, *diagnostics.judge_remarks(body, options, where)]
+    layout.has_side_notes = side > 0
+    return layout
+
+
+def _above_footer(head: Head, rows: list[Row], side: int) -> list[Row]:
+    """Look for totals and footnotes, and give those of the first rows that lie above them."""
+    text = head.text
+    most_bytes = 4 * max(map(len, head.lines)) + FOOTNOTE_BYTES
+    starts = (offsets_of(list(map(len, head.lines))) + text.start).tolist()
+    footer = FoundFooter({starts[line]: cells for line, cells in rows}, most_bytes, side or None)
+    text.cut_footer(footer)
+    # The footer travels to all ranks, and needs a sample only if it is still to be found.
+    footer.sample = dict(
+        islice(footer.sample.items(), LATE_SAMPLE_ROWS if text.stop is None else 0)
+    )
+    return [row for row in rows if text.stop is None or starts[row.line] < text.stop]
+
+
+def _take_header(
+    head: Head, rows: list[Row], options: ReadOptions, ragged: bool, findings: list[Finding]
+) -> Cells:
+    """The names, if any. Their rows leave `rows`, and what was odd joins `findings`."""
+    text, missing = head.text, MissingWords(options.missing_words).words
+    where, (header, *below) = str(text.file.path), [row.cells for row in rows]
+    if has_row_names(header, below, text.delimiter) and not (ragged or only_numbers(header)):
+        return rows.pop(0).cells
+    is_header, found = diagnostics.judge_first_row(header, below, missing, where, ragged)
+    findings += found
+    if not is_header:
+        return []
+    del rows[0]
+    if below and not ragged and not found:
+        lines_above = text.line_at(text.start) - 1 + rows[0].line
+        second = diagnostics.judge_second_row(header, below, lines_above, missing, where)
+        findings += second.findings
+        if second.holds_names:
+            header = below[0]
+        if second.holds_names or second.holds_units:
+            del rows[0]
+    return header
+
+
+def _delimiter(lines: list[bytes], where: str, ragged: bool) -> str:
+    delimiter = table_delimiter(lines)
+    if ragged and (delimiter == BLANKS or not _have_one_width(sample_rows(lines, delimiter))):
+        return item_delimiter(lines, where)
+    return delimiter
+
+
+def _have_one_width(rows: list[Row]) -> bool:
+    """Titles aside."""
+    widths = {len(row.cells) for row in dropwhile(lambda row: len(row.cells) < 2, rows)}
+    return len(widths) == 1
+
+
+def _refuse_decimal_commas(title: Row, rows: list[Row], head: Head) -> None:
+    """Under one word, `1,5` may be a number or two."""
+    if head.text.delimiter != "," or title.cells[0].startswith("#"):
+        return
+    if all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(row.cells)) for row in rows):
+        lines = head.text.line_at(head.text.start) - 1 + rows[0].line
+        raise UserError(
+            f"{head.text.file.path} is either one column with decimal commas (use --delimiter ';') "
+            f"or two columns under a title (use --skip-lines {lines})"
+        )
+
+
+def _header_in_remarks(head: Head, rows: list[Row]) -> Cells:
+    """The last remark that names each column, as `numpy.savetxt` writes it, if the data follow."""
+    if not head.remarks or not _is_like_data(rows):
+        return []
+    for remark in reversed(head.remarks):
+        for line in (remark.lstrip(b"#").lstrip(), remark):  # `#` may name a column of row numbers
+            for _, cells in sample_rows([line], head.text.delimiter):
+                if cells[0] == "#" and head.text.delimiter == BLANKS:
+                    continue
+                is_prose = any(is_number(cell) or cell.endswith(":") for cell in cells)
+                if len(cells) == usual_width(rows) and not is_prose:
+                    return cells
+    return []
+
+
+def _is_like_data(rows: list[Row]) -> bool:
+    """Whether most cells of the first row are numbers, or come again in their column."""
+    first, below = rows[0].cells, [row.cells for row in rows[1:]]
+    like_data = sum(
+        only_numbers([cell]) or any(cells[at : at + 1] == [cell] for cells in below)
+        for at, cell in enumerate(first)
+        if cell
+    )
+    return 2 * like_data >= len(first)
+
+
+def _columns(header: Cells, body: list[Cells], usual: int, ragged: bool) -> Layout:
+    """Columns with neither a name nor values, as a trailing delimiter makes, are left out."""
+    # A filled cell past the header's end is left for the reader to refuse, with its line.
+    names = header if any(header) else [""] * max(len(header), usual)
+    positions, unused = [], []
+    for at, name in enumerate(names):
+        if name or ragged or any(at < len(cells) and cells[at] for cells in body):
+            positions.append(at)
+        else:
+            unused.append(at)
+    taken = set(header)
+    return Layout(
+        [
+            names[at] or (f"unnamed {index}" if str(index) in taken else str(index))
+            for index, at in enumerate(positions)
+        ],
+        positions,
+        width=positions[-1] + 1,
+        unused=[at for at in unused if at < positions[-1]],
+        header=_header_to_skip(header, body),
+        has_header=any(header),
+    )
+
+
+def _header_to_skip(header: Cells, body: list[Cells]) -> dict[int, str]:
+    """The names by which a repeat of the header is known; none if some are also values."""
+    named = {at: name for at, name in enumerate(header) if name}
+    if len(named) < 2 or only_numbers(header):
+        return {}
+    spelled = set(named.items())
+    if header[0]:
+        spelled.update((0, spelling) for spelling in spellings_of(header[0]))
+    matches = {len(spelled.intersection(enumerate(cells))) for cells in body}
+    return named if matches <= {0, len(named)} else {}
+
+
+def spellings_of(name: str) -> tuple[str, ...]:
+    """How a header's first cell reads amid joined files, with its BOM or its `#` still on it."""
+    return name, f"\ufeff{name}", f'\ufeff"{name}"', f"# {name}"

@@ -1,0 +1,142 @@
+"""Basket lines that hold more than items: a header, row labels, ids, or a table's codes."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+
+from mpimine._io.cells.spellings import FLAG, MISSING_ELSEWHERE, counts_up, only_numbers
+from mpimine._io.diagnostics.basket_layout import COLUMN_NAME, has_digit, is_numbered_series
+from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, is_id, row_label_columns
+from mpimine._mpi.team import Team
+from mpimine._utils.ambiguity import reading
+from mpimine._utils.errors import listed
+
+Rows = list[list[str]]
+
+NUMBERED = re.compile(r"(\D*)0*(\d{1,18})\D?")  # as T1 and 0042a are
+FEWEST_ROWS = 4  # fewer show no pattern
+FEWEST_ROWS_UNDER_TITLE = 10
+MOST_TITLES = 5
+AS_BASKETS = reading("each line is a basket, and each cell an item", layout="lines")
+
+
+def has_row_labels(rows: Rows) -> bool:
+    """Whether pandas or R saved the baskets as a frame: with its index, and numbered columns."""
+    if len(rows) < 2 or row_label_columns(rows[0]) != {0}:
+        return False
+    names, cells = rows[0][1:], set(chain.from_iterable(row[1:] for row in rows[1:]))
+    if all(map(FLAG.fullmatch, cells)):
+        return False
+    if counts_up(names) or all(map(COLUMN_NAME.fullmatch, names[1:] or [""])):
+        return cells.isdisjoint(names) or counts_up([row[0] for row in rows[1:]])
+    return is_numbered_series(names) and not only_numbers(cells)
+
+
+def note_row_labels(team: Team, where: str) -> None:
+    """Say that lines for which `has_row_labels` holds are read as a table."""
+    team.note(
+        f"{where} has a header and row labels, so it is read as --layout wide",
+        reading("to read every cell as an item", layout="lines", no_header=True),
+    )
+
+
+def has_header(team: Team, rows: Rows, where: str) -> bool:
+    """Whether the first line plainly names columns, as `Item1,Item2` does. If so, with a note."""
+    names = list(filter(None, rows[0])) if len(rows) > 1 else []
+    if not names or not _are_column_names(names, [row for row in rows if row != rows[0]]):
+        return False
+    team.note(
+        f"skipped the header of {where} ({listed(names, 3)})",
+        reading("if it is a basket", no_header=True),
+    )
+    return True
+
+
+def _are_column_names(names: list[str], body: Rows) -> bool:
+    if not (items := set(chain.from_iterable(body)) - {""}):
+        return False
+    if len(names) > 1 and counts_up(names):  # pandas' own, above rows that it has filled up
+        is_padded = {len(row) for row in body} == {len(names)} and not all(map(all, body))
+        return not any(map(str.isdecimal, items)) or (is_padded and len(body) >= FEWEST_ROWS)
+    stems = {name.rstrip("0123456789") for name in names}
+    if not stems.isdisjoint(item.rstrip("0123456789") for item in items):
+        return False
+    return is_numbered_series(names) or all(map(COLUMN_NAME.fullmatch, names))
+
+
+def judge_lines(
+    team: Team, rows: Rows, where: str, is_under_header: bool, lines_above: Sequence[int] | None
+) -> None:
+    """Where no layout was named: find what else the first rows may be than baskets.
+
+    `lines_above` counts the file's lines above each row; None if the top is known to be data.
+    """
+    if len(rows) < FEWEST_ROWS:
+        return
+    if _start_with_ids(rows[1:]):
+        no_header = {"no_header": True} if has_digit(rows[0][0]) and not is_under_header else {}
+        team.ambiguous(
+            f"each line of {where} starts with what may be an id, such as {rows[1][0]!r}",
+            reading(
+                "that is no item",
+                layout="wide",
+                **no_header,
+                ignore="0" if no_header else rows[0][0] or "0",
+            ),
+            AS_BASKETS,
+        )
+    elif len(rows) > FEWEST_ROWS and _repeat_their_cells(rows):
+        no_header = {} if is_under_header else {"no_header": True}
+        team.ambiguous(
+            f"the lines of {where} have one length and repeat their items, as a table's codes do",
+            reading("each cell is the item COLUMN=value", layout="table", **no_header),
+            AS_BASKETS,
+        )
+    elif lines_above and len(rows) >= FEWEST_ROWS_UNDER_TITLE and (titles := _count_titles(rows)):
+        first = listed(sorted(set(rows[0]) - {""}), 3)
+        team.ambiguous(
+            f"the first line of {where} ({first}) is unlike the others",
+            reading("it is a title or a header", skip_lines=lines_above[titles]),
+            reading("it is a basket", no_header=True),
+        )
+
+
+def _repeat_their_cells(rows: Rows) -> bool:
+    if len(set(map(len, rows))) > 1 or not all(map(all, rows)):
+        return False
+    gaps = (*MISSING_ELSEWHERE, "?", "-", "\\n")
+    cells = [[cell for cell in row if cell.lower() not in gaps] for row in rows]
+    return 2 * sum(len(set(row)) < len(row) for row in cells) > len(rows)
+
+
+def _start_with_ids(rows: Rows) -> bool:
+    """Whether the first cells are numbered alike, and either count up or are unlike the items."""
+    found = [NUMBERED.fullmatch(cells[0]) for cells in rows]
+    ids = [match for match in found if match]
+    if len(ids) < len(rows) or len({match[1] for match in ids}) > 1 or max(map(len, rows)) < 2:
+        return False
+    items = set(chain.from_iterable(cells[1:] for cells in rows))
+    alike = (match for match in map(NUMBERED.fullmatch, items) if match and match[1] == ids[0][1])
+    if not any(alike):
+        distinct = len({match[0] for match in ids})
+        is_each_its_own = distinct == len(rows) or is_id(distinct, len(rows))
+        return is_each_its_own or (not ids[0][1] and len(rows) >= FEWEST_ID_ROWS)
+    return len(rows) >= FEWEST_ROWS and counts_up([match[2] for match in ids], int(ids[0][2]))
+
+
+def _count_titles(rows: Rows) -> int:
+    """Baskets have no header, so one shows only in that its cells are unlike the items."""
+    items = [{cell.casefold() for cell in cells} - {""} for cells in rows]
+    counts = Counter(chain.from_iterable(items))
+    is_alone = [all(counts[item] <= 1 for item in cells) for cells in items]
+    is_rare = sum(is_alone[MOST_TITLES:]) < len(rows) / 50
+    return min(is_alone.index(False), MOST_TITLES) if is_rare else 0
+
+
+def note_remarks(team: Team, count: int, first: str, where: str) -> None:
+    """Say that lines were skipped for how they start."""
+    team.note(
+        f"skipped {count:,} remark(s) in {where}, from {first}; "
+        "to read them as baskets, give --comment another mark"
+    )

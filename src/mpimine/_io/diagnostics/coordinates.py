@@ -1,0 +1,170 @@
+"""Ids, labels and times among the columns that would be a point's coordinates by default."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from mpimine._io.cells.spellings import INTEGER, MISSING, counts_up, is_number, only_numbers
+from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, ID_NAME, NEARLY_ALL
+from mpimine._mpi.team import Team
+from mpimine._utils.ambiguity import reading
+from mpimine._utils.errors import listed
+
+MOST_SPELLED = 12  # columns in an option that is to be pasted, where a shorter one does as well
+MOST_CLASSES = 20
+LEAST_EPOCH = 1e8  # a number of seconds that is a date, and no duration
+
+PLAIN_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(ids?|[ug]uid)|id[ _.-].*|(f|g|o|u|object|row)id)|.*[a-z]I[dD]s?"
+)
+COUNTER_NAME = re.compile(r"(?i)index|idx|row|#|no\.?|nr\.?|level_0|__index_level_0__")
+LABEL_NAME = re.compile(
+    r"(?i)(.*[ _.])?(labels?|class|cluster|category|species)|target|group|type|classification"
+)
+TIME_NAME = re.compile(
+    r"t|(?i:ts|epoch|(gps|unix|utc)?[ _]?time|.*timestamp.*|(.*[ _])?date([ _]?time)?)"
+)
+MAY_BE_TIME_NAME = re.compile(r"(?i).*(time|date).*|.*_(at|ts)")
+AXIS_NAME = re.compile(r"(?i)[xyz]\d*|.*\[\d+\]")
+# Names that are plain axes beside one of these others.
+PARTNERS = {"row": {"col", "column"}, "t": {"s", "u"}}
+
+WORDS = re.compile(r"[^\W\d_].*", re.DOTALL)
+DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d.*|\d\d?[-/.]\d\d?[-/.]\d{4}.*|.*\d:\d\d.*")
+SERIAL = re.compile(r"\D+|[^\W\d_]+[-_]?\d+|[0-9a-fA-F-]{32,36}")  # a name, `s17` or a UUID
+WHOLE = re.compile(rf"{INTEGER}(\.0+)?")
+
+
+class Suspect(NamedTuple):
+    """A column that may be no coordinate."""
+
+    name: str
+    what: str  # as in "'class' looks like a label"
+    is_numeric: bool = True
+    is_plainly_id: bool = False
+
+
+def is_named_as_no_coordinate(name: str) -> bool:
+    """Whether the name alone makes a column's first cells worth a look."""
+    patterns = (PLAIN_ID_NAME, ID_NAME, COUNTER_NAME, LABEL_NAME, TIME_NAME, MAY_BE_TIME_NAME)
+    return any(pattern.fullmatch(name) for pattern in patterns)
+
+
+def may_count_rows(name: str) -> bool:
+    """Whether a first column of this name is worth a look: it may number the rows."""
+    return not AXIS_NAME.fullmatch(name)
+
+
+def suspect_of(
+    name: str, cells: list[str], names: Sequence[str], is_nominal: bool
+) -> Suspect | None:
+    """What speaks against one of the columns `names`, given its first cells."""
+    cells = [cell for cell in cells if cell not in MISSING]
+    if not cells or PARTNERS.get(name.lower(), set()).intersection(map(str.lower, names)):
+        return None
+    differ = len(set(cells)) >= NEARLY_ALL * len(cells)
+    if not only_numbers(cells):
+        return _suspect_of_text(name, cells, differ, is_nominal)
+    are_whole = _all(WHOLE, cells)
+    counts_rows = counts_up(cells) or counts_up(cells, 1)
+    if PLAIN_ID_NAME.fullmatch(name):
+        return Suspect(name, "an id", is_plainly_id=are_whole and differ)
+    if COUNTER_NAME.fullmatch(name) and are_whole:
+        rises = all(float(a) < float(b) for a, b in pairwise(cells))
+        return Suspect(
+            name, "an id", is_plainly_id=rises or (differ and len(cells) >= FEWEST_ID_ROWS)
+        )
+    if ID_NAME.fullmatch(name) and are_whole and differ and len(cells) >= FEWEST_ID_ROWS:
+        return Suspect(name, "an id", is_plainly_id=counts_rows)  # `mass number` may be a measure
+    if is_nominal or (LABEL_NAME.fullmatch(name) and are_whole):
+        return Suspect(name, "a label")
+    if TIME_NAME.fullmatch(name) or (MAY_BE_TIME_NAME.fullmatch(name) and _is_epoch(cells[0])):
+        return Suspect(name, "a time")
+    if counts_rows and len(cells) >= FEWEST_ID_ROWS and name == names[0] and may_count_rows(name):
+        return Suspect(name, "a row number")
+    return None
+
+
+def may_be_class(names: Sequence[str]) -> bool:
+    """Whether the last column is worth a look: data sets put classes there, unnamed or as y."""
+    return names[-1].isdecimal() or (names[-1].lower() == "y" and not {"x", "X"} & set(names))
+
+
+def suspect_of_last(name: str, cells: list[str], measured: list[str]) -> Suspect | None:
+    """A few whole numbers look like classes where the first column, `measured`, has fractions."""
+    are_few = 1 < len(set(cells)) <= min(MOST_CLASSES, len(cells) // 4) and _all(WHOLE, cells)
+    has_fractions = any(is_number(cell) and not WHOLE.fullmatch(cell) for cell in measured)
+    is_class = len(cells) >= FEWEST_ID_ROWS and are_few and has_fractions
+    return Suspect(name, "a label") if is_class else None
+
+
+def _suspect_of_text(name: str, cells: list[str], differ: bool, is_nominal: bool) -> Suspect | None:
+    """None for what may be numbers that are oddly written, which reading them will explain."""
+    if _all(DATE, cells):
+        return Suspect(name, "a time", is_numeric=False)
+    is_serial = len(cells) >= FEWEST_ID_ROWS and _all(SERIAL, cells)
+    if PLAIN_ID_NAME.fullmatch(name) or (differ and is_serial):
+        return Suspect(name, "an id", is_numeric=False, is_plainly_id=differ)
+    if is_nominal or _all(WORDS, cells):
+        return Suspect(name, "a label", is_numeric=False)
+    return None
+
+
+def _all(pattern: re.Pattern[str], cells: list[str]) -> bool:
+    return all(map(pattern.fullmatch, cells))
+
+
+def _is_epoch(cell: str) -> bool:
+    digits = cell.partition(".")[0]
+    return digits.isdecimal() and int(digits) >= LEAST_EPOCH
+
+
+def coordinates_among(
+    team: Team, names: Sequence[str], suspects: Sequence[Suspect], where: str
+) -> list[str]:
+    """The names to go on with. A vector is among them once, as `NAME` for all its `NAME[i]`."""
+    vectors = [stem for name in names if (stem := stem_of(name)) != name]
+    stems = list(dict.fromkeys(map(stem_of, names)))
+    plain = _without(stems, suspects, lambda _: True)
+    if not plain:  # then they are all that there is to cluster
+        return stems
+    if ids := [suspect.name for suspect in suspects if suspect.is_plainly_id]:
+        team.note(
+            f"left out the column {_quoted(ids)} of {where}, which is an id; "
+            "--columns names the coordinates, and --keep carries a column into the result"
+        )
+    doubtful = [suspect for suspect in suspects if not suspect.is_plainly_id]
+    numeric = _without(stems, suspects, lambda each: each.is_plainly_id or not each.is_numeric)
+    findings = [f"{suspect.name!r} looks like {suspect.what}" for suspect in doubtful]
+    readings = []
+    if vectors and len(plain) > 1:
+        vectors = list(dict.fromkeys(vectors))
+        findings.append(f"the vector {vectors[0]!r} has other columns beside it")
+        readings += [reading("this vector alone", columns=[vector]) for vector in vectors]
+    elif doubtful:
+        if len(plain) <= MOST_SPELLED:
+            readings.append(reading("only these are coordinates", columns=plain))
+        kept = [suspect.name for suspect in doubtful]
+        readings.append(reading("no coordinate, but carried into the result", keep=kept))
+    if findings:
+        if len(numeric) > len(plain) or (vectors and len(plain) > 1):
+            readings.append(reading("all these are coordinates", columns=numeric))
+        team.ambiguous(f"among the coordinates of {where}, {listed(findings)}", *readings)
+    return plain
+
+
+def stem_of(name: str) -> str:
+    """`NAME` for a vector's column `NAME[i]`, and any other name as it is."""
+    return re.sub(r"\[\d+\]$", "", name) if name.endswith("]") else name
+
+
+def _without(
+    names: Sequence[str], suspects: Sequence[Suspect], goes: Callable[[Suspect], bool]
+) -> list[str]:
+    gone = {suspect.name for suspect in suspects if goes(suspect)}
+    return [name for name in names if name not in gone]
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return listed(list(map(repr, names)))

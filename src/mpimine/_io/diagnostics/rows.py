@@ -1,0 +1,340 @@
+"""Rows and cells of a text table that are no data: headers, totals, footnotes and side notes.
+
+One rank judges a file from its first and last rows, so these functions return their findings, and
+`report` passes them on. A row is a list of cells.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from math import isclose
+from typing import NamedTuple
+
+from mpimine._io.cells.spellings import counts_up, is_number, only_numbers
+from mpimine._io.options import ReadOptions
+from mpimine._mpi.team import Team
+from mpimine._utils.ambiguity import Reading, reading
+
+Cells = list[str]
+
+SUM = r"((grand|sub|overall)[ -]?)?(totals?|totale|totaal|totalt|sums?|summe|somme|suma)"
+SUM_LABEL = re.compile(
+    rf"{SUM}( \w+| ?\(.*\))?|gesamt(summe|ergebnis)?|合计|总计|合計|합계|총계|итого", re.IGNORECASE
+)
+SUMMARY_LABEL = re.compile(r"average|mean|median|min|max|count|all", re.IGNORECASE)
+FOOTNOTE = re.compile(r"\(\d+ rows?( affected)?\)|[^\W\d]+: .*|\*+ ?\w.*|(\S+ ){3,}\S+|\W+")
+VOTING_COLUMNS = 64  # the first and the last of a wider table
+FEWEST_SUMMED_ROWS = 8  # or a row may be the sum of the others by chance
+FEWEST_NUMBERED_COLUMNS = 6  # or a row of data may count up by chance
+
+
+class Finding(NamedTuple):
+    """A note with the readings that overrule it, or an ambiguity with all its readings."""
+
+    message: str
+    readings: Sequence[Reading] = ()
+    is_ambiguous: bool = False
+
+
+def report(team: Team, findings: Iterable[Finding]) -> None:
+    """Pass findings on to the user."""
+    for message, readings, is_ambiguous in findings:
+        (team.ambiguous if is_ambiguous else team.note)(message, *readings)
+
+
+# The header
+
+
+class Votes(NamedTuple):
+    """How many filled cells of a row speak for each reading, judged by the rows below."""
+
+    filled: int
+    like_data: int  # a number above numbers, or a word that recurs or has the others' pattern
+    above_numbers: int  # a word above numbers, which is surely a name
+    unseen: int  # a new word above words that repeat, which is probably a name
+
+
+def judge_first_row(
+    first: Cells, below: list[Cells], missing: frozenset[str], where: str, ragged: bool
+) -> tuple[bool, list[Finding]]:
+    """Whether the first row is a header. `missing` has the words of --missing-words."""
+    as_names = reading("it names the columns", header=True)
+    as_data = reading("it is data", no_header=True)
+    either = [
+        Finding(f"the first row of {where} is like the rows below", (as_names, as_data), True)
+    ]
+    # pandas leaves the index without a name, and numbers the columns that have none.
+    if len(first) > 1 and not first[0] and counts_up(first[1:]):
+        return len(first) > 2 or counts_up([cells[0] for cells in below]), []
+    if only_numbers(set(first) - missing):
+        if _numbers_the_columns(first, below):
+            message = f"read the first row of {where} as names, since it counts up"
+            return True, [Finding(message, [reading("if it is data", no_header=True)])]
+        return False, either if below and len(first) > 2 and counts_up(first) else []
+
+    others = [cells for cells in below if cells != first]  # joined files repeat their header
+    votes = _votes(first, others, missing)
+    if votes.like_data or len(below) - len(others) > max(len(below) // 8, 1):
+        votes = votes._replace(like_data=_votes(first, below, missing).like_data)
+    if ragged:  # any item may stand in any column
+        items = set(chain(*others))
+        votes = votes._replace(like_data=sum(cell in items for cell in first if cell), unseen=0)
+    if votes.above_numbers or _are_axis_values(first, below):
+        return True, []
+    if 2 * votes.like_data <= votes.filled and not (ragged and votes.like_data):
+        return True, []
+    is_data = 5 * votes.like_data >= 4 * votes.filled or (not votes.unseen and _has_fraction(first))
+    if is_data and (votes.filled > 1 or len(below) > FEWEST_SUMMED_ROWS):
+        message = f"read the first row of {where} as data, since it is like the rows below"
+        return False, [Finding(message, [reading("if it names the columns", header=True)])]
+    return True, either
+
+
+def _votes(row: Cells, below: list[Cells], missing: frozenset[str]) -> Votes:
+    filled = like_data = above_numbers = unseen = 0
+    for at, cell in enumerate(row):
+        if not cell or VOTING_COLUMNS // 2 <= at < len(row) - VOTING_COLUMNS // 2:
+            continue
+        filled += 1
+        column = [value for value in _column(below, at) if value not in missing]
+        values = set(column)
+        if _holds_numbers(values):
+            is_numeric = cell in missing or only_numbers([cell])
+            like_data += is_numeric
+            above_numbers += not is_numeric
+        elif cell in values or _has_pattern_of(cell, values):
+            like_data += 1
+        else:
+            unseen += 2 * len(values) <= len(column)
+    return Votes(filled, like_data, above_numbers, unseen)
+
+
+def _column(rows: list[Cells], at: int) -> Cells:
+    """The filled cells at a position."""
+    return [cells[at] for cells in rows if at < len(cells) and cells[at]]
+
+
+def _holds_numbers(values: Iterable[str]) -> bool:
+    return only_numbers(values) and any(map(is_number, values))
+
+
+def _has_pattern_of(cell: str, values: set[str]) -> bool:
+    """Whether all differ only in their digits, as ids and dates do: T1 and T20."""
+    pattern = re.sub(r"\d+", "0", cell)
+    return "0" in pattern and {re.sub(r"\d+", "0", value) for value in values} == {pattern}
+
+
+def _has_fraction(row: Cells) -> bool:
+    return any(is_number(cell) and not cell.isdecimal() for cell in row)
+
+
+def _numbers_the_columns(first: Cells, below: list[Cells]) -> bool:
+    """Whether a row of numbers is 0, 1, 2, ... or a run of years, and the rows below are not."""
+    if not (below and first[0].isdecimal() and len(first) > 1 and counts_up(first, int(first[0]))):
+        return False
+    if any(cells[0].isdecimal() and counts_up(cells, int(cells[0])) for cells in below):
+        return False
+    only_fractions = not any(cell.isdecimal() for cell in chain(*below))
+    is_index = first[0] == "0" or len(first) > 2
+    return (is_index and only_fractions) or len(first) >= FEWEST_NUMBERED_COLUMNS
+
+
+def _are_axis_values(first: Cells, below: list[Cells]) -> bool:
+    """Whether the row's numbers rise, as years do, and each lies far outside its own column."""
+    places = [at for at, cell in enumerate(first) if is_number(cell)]
+    numbers = [_number(first[at]) for at in places]
+    if not places or any(a >= b for a, b in pairwise(numbers)):
+        return False
+    for at, number in zip(places, numbers, strict=True):
+        column = [_number(cell) for cell in _column(below, at) if is_number(cell)] or [number]
+        spread = max(column) - min(column)
+        is_year = first[at].isdecimal() and 1800 <= number <= 2200
+        if is_year and not any(1800 <= value <= 2200 for value in column):
+            continue
+        if len(places) < 3 or min(column) - spread <= number <= max(column) + spread:
+            return False
+    return True
+
+
+def _number(cell: str) -> float:
+    return float(cell.replace(",", "."))
+
+
+class SecondRow(NamedTuple):
+    """What the row under a header is."""
+
+    holds_names: bool = False  # and the row above it only groups them
+    holds_units: bool = False
+    findings: Sequence[Finding] = ()
+
+
+def judge_second_row(
+    header: Cells, rows: list[Cells], lines_above: int, missing: frozenset[str], where: str
+) -> SecondRow:
+    """Tell stacked headers. `rows` start with the second row, which has `lines_above` it."""
+    second, below = rows[0], [cells for cells in rows[1:] if cells != header]
+    votes = _votes(second, below, missing)
+    if not below or second == header or votes.like_data:
+        return SecondRow()
+    used = [at for at in range(1, len(second)) if _column(below, at)]
+    upper, lower = (
+        [row[at] if at < len(row) else "" for at in [0, *used]] for row in (header, second)
+    )
+    is_grouping = _names_all(lower) and not _names_all(upper)
+    as_data = reading("if it is data", header=True)
+    if is_grouping and votes.above_numbers:
+        message = f"took the names from the second header row of {where}"
+        return SecondRow(holds_names=True, findings=[Finding(message, [as_data])])
+    has_letters = all(re.search(r"[^\W\d]|[%°]", cell) for cell in second if cell)
+    is_bracketed = all(re.fullmatch(r"[(\[].*[)\]]", cell) for cell in second if cell)
+    is_only_above_numbers = votes.above_numbers == votes.filled and len(header) > 1
+    has_words = not only_numbers(below[0])  # which a row of data would not leave empty
+    are_units = is_bracketed or (is_only_above_numbers and (has_letters or has_words))
+    if votes.above_numbers and are_units:
+        units = ", ".join(filter(None, second))[:60]
+        message = f"skipped the units below the header of {where}: {units}"
+        return SecondRow(holds_units=True, findings=[Finding(message, [as_data])])
+    is_unlike_data = votes.unseen == votes.filled or len(below) < FEWEST_SUMMED_ROWS
+    if (is_grouping and (votes.unseen or is_unlike_data)) or (
+        votes.above_numbers > 1 and has_letters
+    ):
+        readings = (
+            reading("it names the columns", skip_lines=lines_above),
+            reading("it is data", header=True),
+        )
+        message = f"the second row of {where} is like a header too: {', '.join(second)[:60]}"
+        return SecondRow(findings=[Finding(message, readings, True)])
+    return SecondRow()
+
+
+def _names_all(row: Cells) -> bool:
+    """Whether each column has a name of its own; the first may go without, as row labels do."""
+    return all(row[1:]) and len(set(row)) == len(row)
+
+
+def note_titles(count: int, first: str, where: str) -> Finding:
+    """Lines above the header that were skipped."""
+    message = f"skipped {count} title line(s) of {where}, from {first}"
+    return Finding(f"{message}; to skip more or fewer, use --skip-lines")
+
+
+def judge_remarks(body: list[Cells], options: ReadOptions, where: str) -> Iterator[Finding]:
+    """Lines among the data that start as remarks do, and yet fit the table."""
+    if options.comment is None and any(cells[0].startswith(("# ", "##")) for cells in body):
+        readings = reading("they are remarks", comment="#"), reading("they are data", comment="")
+        yield Finding(f"lines among the data of {where} start with #", readings, True)
+
+
+# Beside the table
+
+
+def width_without_side_notes(rows: list[Cells], where: str) -> tuple[int, list[Finding]]:
+    """The table's width, if notes stand to its right as they do in sheets; or else 0.
+
+    A sheet pads all rows to one length. A row that is longer than the others is no note, but a
+    cell with a stray delimiter, which the reader refuses.
+    """
+    has_full_edge = 2 * sum(bool(cells[-1]) for cells in rows) > len(rows)
+    if has_full_edge or len({len(cells) for cells in rows}) > 1 or len(rows) < 3:
+        return 0, []
+    columns = [_column(rows, at) for at in range(len(rows[0]))]
+    fullest = max(map(len, columns))
+    width = 1 + max(at for at, cells in enumerate(columns) if 2 * len(cells) > fullest)
+    header = next(cells for cells in rows if cells[width - 1])
+    while width < len(header) and header[width]:  # a named column may be mostly empty
+        width += 1
+    notes = list(chain(*columns[width:]))
+    is_apart = bool(notes) and not columns[width]
+    is_prose = any(" " in note for note in notes)
+    is_header = not only_numbers(header[:width])
+    if not notes or len(set(notes)) < len(notes) or only_numbers(notes):
+        return 0, []
+    if not (is_apart or (is_prose and is_header)):
+        return 0, []
+    message = f"left out the notes beside the table in {where}, from {notes[0][:40]!r}"
+    return width, [Finding(f"{message}; a column counts if it adjoins the table and has a name")]
+
+
+# Below the table
+
+
+def judge_last_rows(
+    last: list[Cells], gaps: list[bool], sample: list[Cells], is_whole: bool, where: str
+) -> tuple[int, list[Finding]]:
+    """How many of a file's `last` rows are totals or footnotes.
+
+    `gaps` tells which of them follow a blank line. `sample` has the first rows: with `is_whole`,
+    all the rows above `last`.
+    """
+    count = 0
+    for at in reversed(range(len(last))):
+        row, above = last[at], sample + last[:at]
+        if not (_is_labelled_total(row, above) or _is_lone_word(row, above)):
+            count += is_whole and _is_sum(row, above)
+            break
+        count += 1
+    # A lone word may be a row that was cut short, so something must show where the footer starts.
+    while count:
+        row, above = last[-count], sample + last[:-count]
+        is_set_off = gaps[-count] or FOOTNOTE.fullmatch(row[0])
+        if is_set_off or not _is_lone_word(row, above) or _is_labelled_total(row, above):
+            shown = ", ".join(filter(None, row))[:60]
+            message = f"left out the last {count} row(s) of {where}, from {shown!r}, as no data"
+            return count, [Finding(message, [reading("to keep them", skip_footer=0)])]
+        count -= 1
+    if last and not is_whole and _is_like_a_sum(last[-1], sample + last[:-1]):
+        readings = reading("it holds totals", skip_footer=1), reading("it is data", skip_footer=0)
+        message = f"the last row of {where} has no label, and far larger numbers than the others"
+        return 0, [Finding(message, readings, True)]
+    return 0, []
+
+
+def _is_labelled_total(row: Cells, above: list[Cells]) -> bool:
+    """Whether the row has only numbers beside a word such as `Total`, which is no value above."""
+    words = [at for at, cell in enumerate(row) if re.search(r"[^\W\d_]{2}", cell)]
+    words = [at for at in words if not only_numbers([row[at]])]
+    if len(words) != 1 or len(above) < 2 or max(map(len, above)) < 2:
+        return False
+    at = words[0]
+    label = row[at].rstrip(": ")
+    is_label = SUM_LABEL.fullmatch(label) or (SUMMARY_LABEL.fullmatch(label) and not any(row[:at]))
+    return bool(is_label) and row[at].lower() not in map(str.lower, _column(above[1:], at))
+
+
+def _is_lone_word(row: Cells, above: list[Cells]) -> bool:
+    """Whether only the first cell is filled, in a table whose rows are fuller as a rule."""
+    if any(row[1:]) or only_numbers(row) or len(above) < 2:
+        return False
+    is_lone = Counter(not any(cells[1:]) for cells in above[:FEWEST_SUMMED_ROWS])
+    return is_lone[True] < is_lone[False] and row[0] not in _column(above, 0)
+
+
+def _numbers_with_columns(row: Cells, above: list[Cells]) -> list[tuple[float, list[float]]]:
+    """Each number of a row that holds nothing else, with those above it; the header aside."""
+    if not all(is_number(cell) for cell in row if cell):
+        return []
+    return [
+        (_number(cell), [_number(value) for value in _column(above, at) if is_number(value)])
+        for at, cell in enumerate(row)
+        if cell
+    ]
+
+
+def _is_sum(row: Cells, above: list[Cells]) -> bool:
+    """Whether each of the row's numbers is the sum of its column, and plainly so."""
+    pairs = _numbers_with_columns(row, above)
+    are_sums = all(isclose(total, sum(column), rel_tol=1e-3) for total, column in pairs)
+    is_plain = any(
+        len(column) >= FEWEST_SUMMED_ROWS and abs(total) > 2 * max(map(abs, column))
+        for total, column in pairs
+    )
+    return are_sums and is_plain
+
+
+def _is_like_a_sum(row: Cells, above: list[Cells]) -> bool:
+    """As `_is_sum`, where only some rows are known: it lacks the first cell, unlike them."""
+    if row[0] or not all(cells[0] for cells in above[1:]):
+        return False
+    pairs = [(total, column) for total, column in _numbers_with_columns(row, above) if column]
+    return any(abs(total) > FEWEST_SUMMED_ROWS * max(map(abs, column)) for total, column in pairs)

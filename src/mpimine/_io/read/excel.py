@@ -1,0 +1,134 @@
+"""Excel's workbooks, through python-calamine.
+
+A sheet is turned into CSV, so that its titles, empty rows and layouts are read just as in text.
+It has a million rows at most and can't be read in parts, so rank 0 does that for all.
+"""
+
+import csv
+import io
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from mpimine._io.columns.schema import Block, columns_of
+from mpimine._io.diagnostics.formats import sheet_with_table
+from mpimine._io.files import InputFile, reading
+from mpimine._io.options import ReadOptions
+from mpimine._io.read.sheet_cells import Place, fill_merged, formulas_without_results
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError, listed
+
+MEMORY_PER_XML_BYTE = 3
+# Stands for such a formula in the text, so that it is refused only if a job uses its cell.
+NO_RESULT = "#FORMULA-WITHOUT-RESULT!"
+
+
+def sheets_as_text(
+    team: Team, files: list[InputFile], options: ReadOptions
+) -> tuple[list[InputFile], ReadOptions]:
+    """Each workbook's sheet as a text file in memory, and the options that read it. Collective."""
+    options.warn_if_given(team, ["delimiter", "encoding"], "a sheet has cells of its own")
+    texts = team.on_root(lambda: [_as_csv(team, file.path, options) for file in files])
+    files = [
+        replace(
+            file,
+            format="text",
+            size=len(text),
+            content=text,
+            lacks_results=NO_RESULT.encode() in text,
+        )
+        for file, text in zip(files, texts, strict=True)
+    ]
+    return files, replace(options, dataset=None, delimiter=",", encoding="utf-8")
+
+
+def require_results(file: InputFile, block: Block, names: list[str]) -> None:
+    """Refuse a block of a sheet's named columns that has a formula with no result."""
+    import pyarrow.compute as pc
+
+    for name, cells in zip(names, columns_of(block), strict=True):
+        if pc.equal(cells.flatten() if cells.type.num_fields else cells, NO_RESULT).true_count:
+            cure = ", or leave out that column or, by --skip-footer, a last row of totals"
+            raise no_results(f"column {name!r} of {file.path}", cure)
+
+
+def no_results(what: str, other_cure: str = "") -> UserError:
+    """The refusal of formulas with no result."""
+    return UserError(
+        f"{what} has formulas whose results are not stored, as when a program wrote the workbook; "
+        f"open it in Excel or LibreOffice, recalculate and save it{other_cure}"
+    )
+
+
+def _as_csv(team: Team, path: Path, options: ReadOptions) -> bytes:
+    try:
+        from python_calamine import CalamineWorkbook
+    except ImportError:
+        raise UserError(
+            f"{path} is an Excel workbook, which needs python-calamine: "
+            "pip install 'mpimine[excel]', or save the sheet as CSV"
+        ) from None
+    text = io.StringIO()
+    with reading(path, Exception), path.open("rb") as file:
+        archive = ZipFile(file)
+        unpacked = sum(member.file_size for member in archive.infolist())
+        needed = int(MEMORY_PER_XML_BYTE * unpacked)
+        team.workspace.require(needed, f"the workbook {path}", "save its sheet as CSV")
+        file.seek(0)
+        sheet = _sheet_of(team, CalamineWorkbook.from_filelike(file), path, options.dataset)
+        rows, start = sheet.to_python(skip_empty_area=True), sheet.start
+        if places := formulas_without_results(archive, sheet.name):
+            rows, start = _with_marks(rows, start, places)
+        if merged := fill_merged(rows, start, sheet.merged_cell_ranges or []):
+            team.note(
+                f"read {merged:,} merged range(s) of {path} with the value in each of their cells; "
+                "to read those cells as empty, unmerge them"
+            )
+        text.write("\n" * start[0])  # so that a line's number is its row's in the sheet
+    point = options.decimal or "."
+    csv.writer(text).writerows([_spelled(cell, point) for cell in row] for row in rows)
+    return text.getvalue().encode()
+
+
+def _with_marks(
+    rows: list[list[Any]], start: Place, places: list[Place]
+) -> tuple[list[list[Any]], Place]:
+    """The rows with `NO_RESULT` in these cells, and where they now start."""
+    corners = [start, (start[0] + len(rows) - 1, start[1] + len(rows[0]) - 1), *places]
+    (top, bottom), (left, right) = ((min(side), max(side)) for side in zip(*corners, strict=True))
+    marked = [[""] * (right - left + 1) for _ in range(top, bottom + 1)]
+    for row, cells in enumerate(rows, start[0] - top):
+        marked[row][start[1] - left : start[1] - left + len(cells)] = cells
+    for row, column in places:
+        marked[row - top][column - left] = NO_RESULT
+    return marked, (top, left)
+
+
+def _sheet_of(team: Team, workbook: Any, path: Path, name: str | None) -> Any:
+    """The sheet that `--dataset` names, or else the only one on view that has a table."""
+    names = workbook.sheet_names
+    if name is None:
+        shown = [s.name for s in workbook.sheets_metadata if str(s.visible).endswith("Visible")]
+    else:
+        close = [known for known in names if known.strip().casefold() == name.strip().casefold()]
+        if not (shown := [name] if name in names else close):
+            raise UserError(f"--dataset: {path} has no sheet {name!r}; it has {listed(names)}")
+    sheets = (workbook.get_sheet_by_name(each, load_merged_cells=True) for each in shown)
+    filled = {sheet.name: sheet for sheet in sheets if sheet.height}
+    if not filled:
+        raise UserError(f"the sheet {listed(shown)} of {path} is empty: it has no rows")
+    return filled[sheet_with_table(team, list(filled), path)]
+
+
+def _spelled(cell: Any, point: str) -> str:
+    """Excel holds every number as a float, and 7 is an item that isn't called 7.0."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, float):
+        is_whole = cell.is_integer() and abs(cell) < 2**63
+        return str(int(cell)) if is_whole else repr(cell).replace(".", point)
+    if isinstance(cell, datetime):
+        return cell.isoformat(" ")
+    return str(cell).lower() if isinstance(cell, bool) else str(cell)

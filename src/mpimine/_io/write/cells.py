@@ -1,0 +1,129 @@
+"""Arrow columns of any type, as the few kinds of cell that text formats know."""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mpimine._utils.arrays import Array, spans
+
+NEEDS_ESCAPES = r'["\\\x00-\x1f]'  # in a JSON string
+
+
+def is_text(kind: pa.DataType) -> bool:
+    """Strings, in any of Arrow's layouts."""
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_list(kind: pa.DataType) -> bool:
+    """Lists, in any of the layouts that a job gives."""
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def copied(block: pa.Table) -> pa.Table:
+    """A block that can be kept: a job's may lie in buffers that its next one overwrites."""
+    columns = [
+        pa.concat_arrays(column.chunks or [column.combine_chunks()]) for column in block.columns
+    ]
+    return pa.Table.from_arrays(columns, schema=block.schema)
+
+
+def serialised(table: pa.Table) -> Array:
+    """As the bytes of an Arrow stream."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as stream:
+        stream.write_table(table)
+    return np.frombuffer(sink.getvalue(), np.uint8)
+
+
+def slices_of(block: pa.Table, most_bytes: int) -> Iterator[pa.Table]:
+    """The block's rows, in even slices of about so many bytes once dictionaries are decoded."""
+    count = 1 + decoded_bytes(block) // most_bytes
+    return (block[span] for span in spans(0, len(block), len(block) // count + 1))
+
+
+def decoded_bytes(block: pa.Table) -> int:
+    """About what the cells take, with a dictionary's values spelled out at each use."""
+    return sum(_decoded_bytes(chunk) for column in block.columns for chunk in column.chunks)
+
+
+def _decoded_bytes(cells: pa.Array) -> int:
+    if is_list(cells.type):
+        return 8 * len(cells) + _decoded_bytes(cells.flatten())
+    if pa.types.is_dictionary(cells.type):
+        return len(cells) * cells.dictionary.nbytes // max(len(cells.dictionary), 1)
+    return cells.nbytes
+
+
+def simple_columns(block: pa.Table) -> list[pa.Array]:
+    """Each column as numbers, truth values, times, `string`, or a `large_list` of these."""
+    return [_simple(column.combine_chunks()) for column in block.columns]
+
+
+def _simple(column: pa.Array) -> pa.Array:
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return _simple(column.dictionary_decode())
+    if is_list(kind):
+        return with_members(column, _simple(column.flatten()))
+    if is_text(kind) or pa.types.is_null(kind):
+        return column.cast(pa.string())
+    if pa.types.is_float16(kind):
+        return column.cast(pa.float32())
+    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+        return column
+    cells = [None if value is None else _spelled(value) for value in column.to_pylist()]
+    return pa.array(cells, pa.string())
+
+
+def _spelled(value: object) -> str:
+    """A rare kind of value: an id as bytes or a UUID, or a struct."""
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, default=_spelled)
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def with_members(lists: pa.Array, members: pa.Array) -> pa.Array:
+    """Lists as long as those given, filled from `members` in order."""
+    lengths = pc.list_value_length(lists).fill_null(0).cast(pa.int64())
+    offsets = pa.concat_arrays([pa.array([0], pa.int64()), pc.cumulative_sum(lengths)])
+    mask = lists.is_null() if lists.null_count else None
+    return pa.LargeListArray.from_arrays(offsets, members, mask=mask)
+
+
+def concatenated(*parts: pa.Array | str) -> pa.Array:
+    """Each row's parts end to end. A null among them makes the row null."""
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def as_json(column: pa.Array) -> pa.Array:
+    """Each cell of a simple column as JSON text. A null stays null, and so are NaN and infinity."""
+    kind = column.type
+    if is_list(kind):
+        members = as_json(column.flatten()).fill_null("null")
+        return concatenated("[", pc.binary_join(with_members(column, members), ", "), "]")
+    if pa.types.is_string(kind):
+        return _json_strings(column)
+    if pa.types.is_floating(kind):
+        return pc.if_else(pc.is_finite(column), column, None).cast(pa.string())
+    if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
+        return concatenated('"', iso_text(column), '"')
+    return column.cast(pa.string())
+
+
+def iso_text(times: pa.Array) -> pa.Array:
+    """Dates and times as RFC 3339 writes them."""
+    text = pc.replace_substring(times.cast(pa.string()), " ", "T")
+    return pc.replace_substring_regex(text, r"(:\d\d(?:\.\d+)?[+-]\d\d)(\d\d)$", r"\1:\2")
+
+
+def _json_strings(column: pa.Array) -> pa.Array:
+    encoded = column.dictionary_encode()
+    names = encoded.dictionary
+    if pc.any(pc.match_substring_regex(names, NEEDS_ESCAPES)).as_py():
+        quoted = pa.array([json.dumps(name, ensure_ascii=False) for name in names.to_pylist()])
+    else:
+        quoted = concatenated('"', names, '"')
+    return quoted.take(encoded.indices)

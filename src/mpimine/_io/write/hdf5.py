@@ -1,0 +1,181 @@
+"""All ranks fill one HDF5 file, with no parallel build of HDF5.
+
+Rank 0 lays out contiguous datasets. Each rank then writes its own rows at their byte offsets.
+The file's signature comes last, so that what a killed job leaves behind doesn't open.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from mpimine._io.hdf5 import FORMAT_VERSION
+from mpimine._io.write.draft import Draft
+from mpimine._io.write.shared import Region, shared_file, write_at
+from mpimine._memory.tape import Long, pieces
+from mpimine._mpi.team import Team
+from mpimine._native.keys import bytes_of
+from mpimine._utils.arrays import Array
+
+SIGNATURE = b"\x89HDF\r\n\x1a\n"
+ALIGNMENT = 8  # of datasets in the file, so that a reader can map them as arrays
+
+# Datasets by name. A spread one is given as (type, this rank's rows, *the shape of a row).
+Spread = Mapping[str, tuple[Any, ...]]
+Whole = Mapping[str, Array | list[str]]
+
+
+class Appender:
+    """Writes this rank's rows of each spread dataset, in order."""
+
+    def __init__(
+        self, spread: Spread, regions: dict[str, Region], first_rows: dict[str, int]
+    ) -> None:
+        self._dtypes = {name: dtype for name, (dtype, *_) in spread.items()}
+        self._regions = regions
+        self.first_rows = first_rows
+
+    def append(self, name: str, rows: Array) -> None:
+        """Go on with these rows, converted to the dataset's type."""
+        self._regions[name].write(bytes_of(rows.astype(self._dtypes[name], copy=False)).data)
+
+
+class RaggedAppender:
+    """Writes rows of any length as a group's `items` and n + 1 `offsets`."""
+
+    def __init__(self, out: Appender, group: str) -> None:
+        self._out = out
+        self._offsets = f"{group}/offsets"
+        self._items = f"{group}/items"
+        self._written = out.first_rows[self._items]
+        if out.first_rows[self._offsets] == 0:
+            out.append(self._offsets, np.zeros(1))
+
+    @staticmethod
+    def datasets(team: Team, group: str, rows: int, items: int, item_type: Any) -> Spread:
+        """The group's two datasets, for this rank's number of rows and of items. Collective."""
+        offset_type = np.int32 if team.sum(items) < 2**31 else np.int64
+        return {
+            f"{group}/offsets": (offset_type, rows + team.is_root),
+            f"{group}/items": (item_type, items),
+        }
+
+    def append(self, offsets: Array, items: Array) -> None:
+        """Go on with these rows, whose `offsets` start at 0."""
+        self._out.append(self._offsets, offsets[1:] + self._written)
+        self._out.append(self._items, items)
+        self._written += len(items)
+
+
+@contextmanager
+def hdf5_writer(
+    team: Team,
+    path: Path,
+    job: str,
+    parameters: Mapping[str, Any],
+    whole: Whole,
+    spread: Spread,
+    totals: Mapping[str, Any],
+) -> Iterator[Appender]:
+    """Fill an existing, empty file. Every rank must append just the rows that it announced.
+
+    `whole` datasets come from rank 0. `spread` ones are all ranks' rows, end to end. `totals` are
+    single facts.
+    """
+    attributes = {
+        "format_version": FORMAT_VERSION,
+        "job": job,
+        "parameters": _json(parameters),
+        "totals": _json(totals),
+        "inputs": _json(team.inputs),
+        "notes": _json(team.notes),
+        "time_spellings": _json(team.time_spellings),
+    }
+    rows_by_rank = np.array(team.allgather([rows for _, rows, *_ in spread.values()]), np.int64)
+    all_rows = dict(zip(spread, rows_by_rank.sum(axis=0).tolist(), strict=True))
+    first_rows = dict(zip(spread, rows_by_rank[: team.rank].sum(axis=0).tolist(), strict=True))
+    starts = team.on_root(lambda: _lay_out(path, attributes, whole, spread, all_rows))
+    with shared_file(team, path) as file:
+        regions = {}
+        for name, (dtype, rows, *row_shape) in spread.items():
+            row_bytes = np.empty(row_shape, dtype).nbytes
+            start = starts[name] + first_rows[name] * row_bytes
+            regions[name] = file.region(start, int(rows) * row_bytes)
+        yield Appender(spread, regions, first_rows)
+    if team.is_root:
+        write_at(path, [(0, SIGNATURE)])
+
+
+def write_hdf5(
+    team: Team,
+    path: Path,
+    job: str,
+    parameters: Mapping[str, Any],
+    whole: Whole,
+    spread: Mapping[str, Long],
+    totals: Mapping[str, Any],
+) -> None:
+    """As `hdf5_writer`, for whole columns: arrays or tapes."""
+    shapes = {
+        name: (rows[:0].dtype, len(rows), *rows[:0].shape[1:]) for name, rows in spread.items()
+    }
+    with hdf5_writer(team, path, job, parameters, whole, shapes, totals) as out:
+        for name, rows in spread.items():
+            for (some,) in pieces(rows):
+                out.append(name, some)
+
+
+def add_summary(path: Path, summary: Mapping[str, Any]) -> None:
+    """For rank 0: keep the run's summary with its result, for reports."""
+    with Draft(path) as draft:
+        with h5py.File(draft, "r+") as file:
+            file.attrs["summary"] = json.dumps(summary)
+        draft.save()
+
+
+def index_type(count: int) -> Any:
+    """The narrowest type that numbers `count` things."""
+    return np.min_scalar_type(max(count - 1, 0))
+
+
+def _lay_out(
+    path: Path, attributes: dict[str, Any], whole: Whole, spread: Spread, all_rows: dict[str, int]
+) -> dict[str, int]:
+    """Write all but the spread rows and the signature. Returns each spread dataset's first byte."""
+    starts = {}
+    with Draft(path) as draft:
+        with h5py.File(draft, "w", alignment_interval=ALIGNMENT) as file:
+            file.attrs.update(attributes)
+            for name, values in whole.items():
+                file[name] = _strings(values) if isinstance(values, list) else values
+            for name, (dtype, _, *row_shape) in spread.items():
+                starts[name] = _reserve(file, name, (all_rows[name], *row_shape), dtype)
+        draft.seek(0)
+        draft.write(bytes(len(SIGNATURE)))
+        draft.save()
+    return starts
+
+
+def _strings(texts: list[str]) -> Array:
+    """HDF5's strings end at a NUL, so its symbol stands in for it."""
+    cleaned = [text.replace("\0", "\N{SYMBOL FOR NULL}") for text in texts]
+    return np.array(cleaned, h5py.string_dtype())
+
+
+def _reserve(file: h5py.File, name: str, shape: tuple[int, ...], dtype: Any) -> int:
+    plan = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    plan.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    plan.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+    dataset = file.create_dataset(name, shape, dtype, dcpl=plan)
+    return dataset.id.get_offset() or 0  # an empty dataset has no place
+
+
+def _json(facts: object) -> str:
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    return json.dumps(facts, default=plain)

@@ -1,0 +1,179 @@
+"""Rows as a sheet for people to read: lists as plain text, and measures shown rounded.
+
+Only the display is rounded, not the value. Text is always text, never a formula or a link.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import field
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xlsxwriter
+
+from mpimine._io.write.cells import (
+    copied,
+    is_list,
+    iso_text,
+    serialised,
+    simple_columns,
+    with_members,
+)
+from mpimine._io.write.shared import write_at
+from mpimine._mpi.shuffle import send_to
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import spans
+from mpimine._utils.errors import UserError
+from mpimine._utils.records import record
+
+# Excel's limits.
+MOST_ROWS = (1 << 20) - 1  # under the header
+MOST_COLUMNS = 1 << 14
+MOST_CHARACTERS = 32_767
+MOST_DIGITS = 15
+FIRST_YEAR = 1901  # it has no earlier dates but 1900's, which it gets wrong
+LAST_YEAR = 9999
+
+COPIES = 4  # of the cells, on rank 0
+CURE = "write .csv or .parquet instead"
+HEADER_STYLE = {"bold": True, "bottom": 1, "bg_color": "#EEEEEE"}
+HEADER_MARGIN = 4  # characters, for the filter's button
+WIDEST = 60
+FEWEST_DECIMALS, MOST_DECIMALS = 3, 6
+LISTED_CELLS = 1 << 16  # that are Python objects at a time
+
+
+@record
+class SheetColumn:
+    """Cells as a sheet takes them, and how to show them."""
+
+    cells: pa.Array
+    width: int  # in characters
+    style: dict[str, str] = field(default_factory=dict)
+
+
+def write_xlsx(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
+    """Rank 0 writes the one sheet, with a header that stays in view and filters."""
+    own: list[pa.Table] = []
+    rows = size = 0
+    for block in blocks:
+        simple = pa.table(simple_columns(copied(block)), block.column_names)
+        rows += len(block)
+        size += simple.nbytes
+        _require_room(rows, block.num_columns)
+        if not (own and team.workspace.is_given and COPIES * size > team.workspace.room):
+            own.append(simple)  # or else it is about to be refused, with what it needs
+    _require_room(team.sum(rows), own[0].num_columns)
+    team.workspace.require(COPIES * team.sum(size), "a sheet", CURE)
+    arrived = send_to(team, serialised(_stacked(own)))
+    if team.is_root:
+        streams = pa.BufferReader(pa.py_buffer(arrived))
+        tables = [pa.ipc.open_stream(streams).read_all() for _ in range(team.size)]
+        write_at(path, [(0, _workbook(_stacked(tables)))])
+
+
+def _require_room(rows: int, columns: int) -> None:
+    if rows > MOST_ROWS:
+        raise UserError(f"the result has more than the {MOST_ROWS:,} rows of a sheet; {CURE}")
+    if columns > MOST_COLUMNS:
+        raise UserError(f"the result has more than the {MOST_COLUMNS:,} columns of a sheet; {CURE}")
+
+
+def _stacked(tables: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables([table for table in tables if len(table)] or tables[:1])
+
+
+def _workbook(table: pa.Table) -> memoryview:
+    names = table.column_names
+    columns = [_for_sheet(table[name].combine_chunks(), name) for name in names]
+    content = BytesIO()
+    with TemporaryDirectory() as folder:
+        options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        book = xlsxwriter.Workbook(content, options)
+        sheet = book.add_worksheet("result")
+        for index, (name, column) in enumerate(zip(names, columns, strict=True)):
+            width = min(max(column.width + 2, len(name) + HEADER_MARGIN), WIDEST)
+            sheet.set_column(index, index, width, book.add_format(column.style))
+            sheet.write_string(0, index, name, book.add_format(HEADER_STYLE))
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, len(table), len(names) - 1)
+        _fill(sheet, [column.cells for column in columns])
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as wrapped:
+            raise wrapped.args[0] from None
+    return content.getbuffer()
+
+
+def _fill(sheet: Any, columns: list[pa.Array]) -> None:
+    for span in spans(0, len(columns[0]), LISTED_CELLS // len(columns)):
+        rows = zip(*(column[span].to_pylist() for column in columns), strict=True)
+        for row, cells in enumerate(rows, 1 + span.start):
+            for index, cell in enumerate(cells):
+                if isinstance(cell, str):
+                    sheet.write_string(row, index, cell)
+                elif isinstance(cell, float) and math.isinf(cell):
+                    sheet.write_string(row, index, str(cell))
+                elif cell is not None and cell == cell:  # NaN is missing too
+                    sheet.write(row, index, cell)
+
+
+def _for_sheet(cells: pa.Array, name: str) -> SheetColumn:
+    kind = cells.type
+    if pa.types.is_boolean(kind):
+        return SheetColumn(cells, len("FALSE"))
+    if pa.types.is_floating(kind):
+        return _measures(cells)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return _times(cells)
+    if is_list(kind):
+        cells = _in_words(cells)
+    text = cells.cast(pa.string())
+    width = pc.max(pc.utf8_length(text)).as_py() or 0
+    if width > MOST_CHARACTERS:
+        raise UserError(
+            f"a cell of {name!r} has more than a sheet's {MOST_CHARACTERS:,} characters; {CURE}"
+        )
+    is_number = pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+    if is_number and width <= MOST_DIGITS:  # a longer one, such as an id, would lose digits
+        style = {"num_format": "0"} if pa.types.is_integer(kind) else {}
+        return SheetColumn(cells, width, style)
+    return SheetColumn(text, width, {"num_format": "@"})
+
+
+def _in_words(lists: pa.Array) -> pa.Array:
+    members = lists.flatten()
+    words = _in_words(members) if is_list(members.type) else members.cast(pa.string())
+    return pc.binary_join(with_members(lists, words.fill_null("")), ", ")
+
+
+def _measures(cells: pa.Array) -> SheetColumn:
+    """With decimals enough to show two digits of the smallest, or else as powers of ten."""
+    if pa.types.is_float32(cells.type):
+        cells = cells.cast(pa.string()).cast(pa.float64())  # 0.1, and not 0.10000000149
+    sizes = np.abs(cells.drop_null().to_numpy())
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    digits = int(np.log10(sizes.max(initial=1))) + 1
+    decimals = max(1 - math.floor(np.log10(sizes.min(initial=1))), FEWEST_DECIMALS)
+    if decimals > MOST_DECIMALS or digits > MOST_DIGITS:
+        pattern, width = "0.00E+00", len("-0.00E+000")
+    else:
+        pattern, width = f"{0:.{decimals}f}", len("-.") + digits + decimals
+    return SheetColumn(cells, width, {"num_format": pattern, "align": "right"})
+
+
+def _times(cells: pa.Array) -> SheetColumn:
+    """A sheet knows no time zones, so a time is that on the clock of its own."""
+    years = pc.year(cells).drop_null().to_numpy()
+    if ((years < FIRST_YEAR) | (years > LAST_YEAR)).any():
+        return _for_sheet(iso_text(cells), "")
+    pattern = "yyyy-mm-dd"
+    if pa.types.is_timestamp(cells.type):
+        cells = pc.local_timestamp(cells).cast(pa.timestamp("us"), safe=False)
+        pattern += " hh:mm:ss"
+    return SheetColumn(cells, len(pattern), {"num_format": pattern})

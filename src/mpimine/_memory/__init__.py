@@ -1,0 +1,1 @@
+"""A rank's memory budget, and the data that wait in scratch."""

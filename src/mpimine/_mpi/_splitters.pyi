@@ -1,0 +1,3 @@
+from mpimine._utils.arrays import Array
+
+def splitters_before(keys: Array, splitters: Array) -> Array: ...

@@ -1,0 +1,58 @@
+"""What each named step of a job cost one rank."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from time import perf_counter, process_time
+from typing import Any
+
+from mpimine._utils.records import record
+
+
+@record
+class Cost:
+    """Of one phase on one rank. Its CPU time leaves out MPI's calls."""
+
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    bytes_sent: int = 0
+
+
+class Clock:
+    """The costs so far, by phase."""
+
+    def __init__(self) -> None:
+        self.costs: dict[str, Cost] = {}
+        self.running: Cost | None = None
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Charge the block to `name`. A repeated name adds up."""
+        cost = self.running = self.costs.setdefault(name, Cost())
+        wall, cpu = perf_counter(), process_time()
+        try:
+            yield
+        finally:
+            cost.seconds += perf_counter() - wall
+            cost.cpu_seconds += process_time() - cpu
+            self.running = None
+
+    @contextmanager
+    def in_mpi(self, bytes_sent: int) -> Iterator[None]:
+        """Take the block out of the CPU time: a waiting rank spins."""
+        cpu = process_time()
+        yield
+        if self.running:
+            self.running.cpu_seconds -= process_time() - cpu
+            self.running.bytes_sent += bytes_sent
+
+
+def summarise(costs_by_rank: Sequence[dict[str, Cost]]) -> dict[str, Any]:
+    """The `phases` of a JSON summary."""
+    return {
+        name: {
+            "seconds": round(max(costs[name].seconds for costs in costs_by_rank), 6),
+            "cpu_seconds": [round(max(costs[name].cpu_seconds, 0), 6) for costs in costs_by_rank],
+            "bytes_sent": sum(costs[name].bytes_sent for costs in costs_by_rank),
+        }
+        for name in costs_by_rank[0]
+    }

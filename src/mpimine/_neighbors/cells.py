@@ -1,0 +1,168 @@
+"""Make points fit for matrix products, if they can be, and choose their cells.
+
+A *cell* is the points that are nearest to one k-means centre. No answer depends on these choices.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from mpimine._memory.tape import Long, pieces, rows_at
+from mpimine._mpi.sample import sample_positions
+from mpimine._mpi.shuffle import send_to
+from mpimine._mpi.team import Team
+from mpimine._neighbors.ball import Ball
+from mpimine._neighbors.kernels._products import Batch
+from mpimine._neighbors.metrics import SQUARES
+from mpimine._utils.arrays import Array, spans
+from mpimine._utils.records import record
+from mpimine._utils.tuning import tuning
+
+LEAST_DIMENSIONS = 12
+MOST_DIMENSIONS = 2**20  # as far as the margin's proof holds
+MOST_POINTS = 20_000_000  # every rank holds a few numbers for each
+MOST_LENGTH = 2.0**40  # of a rough coordinate: products stay far from float32's overflow
+
+LEAST_SAMPLE = 4096
+SAMPLE_VALUES = 2_000_000  # that rank 0 can always afford
+SAMPLES_IN_ROOM = 4
+SAMPLE_PER_CELL = 14
+LLOYD_ROUNDS = 2
+HELD_OUT_EVERY = 10  # of the sample, to judge the centres by
+PROBED_PAIRS_ROOT = 400
+ROWS_AT_ONCE = 1024
+
+
+@record(frozen=True)
+class Cells:
+    """How points become rough ones, and the cells' centres among those."""
+
+    origin: Array  # rough points have only these first axes
+    scale: float  # a power of two that brings the radius near 1
+    centres: Array  # (cells, len(origin)) float32
+
+    @property
+    def margin(self) -> float:
+        """The most that a sum of rough products is off, over the squared lengths that enter it."""
+        return (len(self.origin) + 8) * 2.0**-23
+
+    def batch(self, points: Array, rows: Array, places: Array) -> Batch:
+        """Some rows of packed points, made ready for products."""
+        return Batch(
+            points, rows.astype(np.int64), places.astype(np.int32), self.origin, self.scale
+        )
+
+    def rough(self, points: Array) -> Array:
+        """The rough copies of packed points."""
+        rows = np.arange(len(points))
+        return self.batch(points, rows, rows).rough
+
+    def cells_of(self, points: Array) -> Array:
+        """The cell of each packed point."""
+        cells = np.zeros(len(points), np.uint32)
+        for span in spans(0, len(points) if len(self.centres) > 1 else 0, ROWS_AT_ONCE):
+            cells[span] = _nearest_centres(self.rough(points[span]), self.centres)
+        return cells
+
+
+def choose_cells(
+    team: Team, points: Long, balls: list[Ball], are_wanted: Callable[[Array, int], bool]
+) -> Cells | None:
+    """Cells for all ranks' packed points, or None where products can't serve. Collective.
+
+    `are_wanted` has a say too, from a sample and the number of all points.
+    """
+    ball, total = balls[-1], team.sum(len(points))
+    if not (
+        all(map(_is_plain, balls))
+        and LEAST_DIMENSIONS <= ball.dimensions <= MOST_DIMENSIONS
+        and tuning.gemm_least_values / ball.dimensions <= total <= MOST_POINTS
+    ):
+        return None
+    count = math.ceil(tuning.gemm_cells_per_root * math.sqrt(total))
+    affordable = max(SAMPLE_VALUES // ball.width, total // 10, 1)
+    affordable = min(affordable, team.workspace.room // (SAMPLES_IN_ROOM * 8 * ball.width) + 1)
+    wanted = min(max(LEAST_SAMPLE, SAMPLE_PER_CELL * count), affordable)
+    count = min(count, wanted // SAMPLE_PER_CELL + 1)
+    sample = send_to(team, rows_at(points, sample_positions(team, len(points), wanted)))
+    cells = team.on_root(
+        lambda: _from_sample(sample, ball, count) if are_wanted(sample, total) else None
+    )
+    if cells is None:
+        return None
+    coordinates = (some[:, : ball.dimensions] for (some,) in pieces(points))
+    largest = max(max(some.max(initial=0), -some.min(initial=0)) for some in coordinates)
+    may_overflow = largest > MOST_LENGTH / cells.scale
+    return None if team.max(int(may_overflow)) else cells
+
+
+def _is_plain(ball: Ball) -> bool:
+    is_euclidean = ball.norm == SQUARES and ball.periods is None
+    return is_euclidean and ball.scale == 1 and 0 < ball.radius < math.inf
+
+
+def _from_sample(sample: Array, ball: Ball, count: int) -> Cells | None:
+    scale = math.ldexp(1, -math.frexp(ball.radius)[1])
+    some = sample[:: len(sample) // 200 + 1, : ball.dimensions]
+    origin = np.sort(some, axis=0)[len(some) // 2]
+    cells = Cells(origin, scale, np.zeros((1, ball.dimensions), np.float32))
+    if np.abs(sample[:, : ball.dimensions]).max() > MOST_LENGTH / scale:
+        return None
+    rough = cells.rough(sample)
+    typical_square = np.quantile(np.einsum("ij,ij->i", rough, rough), 0.9)
+    if 2 * typical_square * cells.margin > tuning.gemm_most_doubt * ball.limit * scale * scale:
+        return None
+    radius = ball.radius * scale
+    is_held_out = np.arange(len(rough)) % HELD_OUT_EVERY == 1
+    held_out = rough[is_held_out] if len(rough) > 1 else rough
+    centres = _k_means(rough[~is_held_out], count)
+    if _typical_separation(held_out, centres) > radius:
+        return Cells(origin, scale, centres)
+    # The planes would keep few points apart, and one cell makes larger products.
+    kept = _axes_to_keep(held_out, radius)
+    return Cells(origin[:kept], scale, cells.centres[:, :kept])
+
+
+def _typical_separation(rough: Array, centres: Array) -> float:
+    """How far two points lie apart along the line between their centres, by the median."""
+    own = centres[_nearest_centres(rough, centres)]
+    steps, lines = rough - np.roll(rough, 1, axis=0), own - np.roll(own, 1, axis=0)
+    lengths = np.linalg.norm(lines, axis=1).clip(1e-30)
+    return float(np.median(np.einsum("ij,ij->i", steps, lines) / lengths))
+
+
+def _axes_to_keep(rough: Array, radius: float) -> int:
+    """How many axes the products should cover: the first few may rule out nearly every pair."""
+    some, dimensions = rough[:PROBED_PAIRS_ROOT], rough.shape[1]
+    kept, best, least_cost = dimensions, dimensions, float(dimensions)
+    while (kept := kept * 2 // 3) >= LEAST_DIMENSIONS:
+        products = some[:, :kept] @ some[:, :kept].T
+        squares = products.diagonal()
+        passing = np.count_nonzero(squares + squares[:, None] - 2 * products <= radius * radius)
+        cost = (
+            kept
+            + tuning.gemm_pair_test_cost * dimensions * (passing - len(some) + 1) / len(some) ** 2
+        )
+        if cost < least_cost:
+            best, least_cost = kept, cost
+    return best
+
+
+def _k_means(rough: Array, count: int) -> Array:
+    """A few of Lloyd's rounds. The centres' order is random, even for sorted input."""
+    centres = rough[np.random.default_rng(0).permutation(len(rough))[:count]]
+    for _ in range(LLOYD_ROUNDS):
+        nearest = np.concatenate(
+            [_nearest_centres(rough[span], centres) for span in spans(0, len(rough), ROWS_AT_ONCE)]
+        )
+        order = np.argsort(nearest, kind="stable")
+        members = np.split(order, np.flatnonzero(np.diff(nearest[order])) + 1)
+        centres = np.array([rough[rows].mean(axis=0) for rows in members])
+    return centres
+
+
+def _nearest_centres(rough: Array, centres: Array) -> Array:
+    scores = rough @ centres.T
+    scores -= np.einsum("ij,ij->i", centres, centres) / 2
+    return scores.argmax(axis=1)

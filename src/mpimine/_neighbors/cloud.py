@@ -1,0 +1,57 @@
+"""Points as the searches take them.
+
+Beside its coordinates a point may have *gates*: whole numbers in which neighbours differ by no
+more than a limit, whatever the metric. A group is a gate whose limit is 0, and a time is another.
+"""
+
+import numpy as np
+
+from mpimine._utils.arrays import INDEX_ROWS, Array, spans
+from mpimine._utils.errors import UserError
+from mpimine._utils.records import record
+
+MOST_WHOLE = 2**62 - 2**53  # of a group's code or a time, on either side of 0
+GATE_ZERO = 2**62
+
+
+@record(frozen=True)
+class Cloud:
+    """One rank's points, in input order. Each optional array is given on all ranks or on none."""
+
+    coordinates: Array  # (n, dimensions) float64: finite, and embedded by the metric
+    groups: Array | None = None  # (n,) integers: a group has the same code on every rank
+    times: Array | None = None  # (n,) int64: whole ticks of any one length
+
+    def __len__(self) -> int:
+        return len(self.coordinates)
+
+    def packed(self) -> Array:
+        """The points as the kernels take them: (n, width) float64, the coordinates and then gates.
+
+        A gate's column holds the bits of the int64 `GATE_ZERO + value`. Read as floats those are
+        positive, finite and in the values' order, so trees and boxes treat all columns alike.
+        Without gates this is the caller's own array.
+        """
+        gates = [values for values in (self.groups, self.times) if values is not None]
+        if not gates:
+            return np.ascontiguousarray(self.coordinates)
+        if any(max(-int(gate.min(initial=0)), gate.max(initial=0)) > MOST_WHOLE for gate in gates):
+            raise UserError(
+                f"a time lies over {MOST_WHOLE:.1e} of its smallest units from 0, the limit; "
+                "give the times in a coarser unit"
+            )
+        columns = [*self.coordinates.T, *gates]
+        dimensions = self.coordinates.shape[1]
+        points = np.empty((len(self), len(columns)))
+        for span in spans(0, len(self), INDEX_ROWS):  # so that the rows stay in cache
+            for index, column in enumerate(columns):
+                if index < dimensions:
+                    points[span, index] = column[span]
+                else:
+                    whole_numbers(points[span, index])[:] = column[span] + np.int64(GATE_ZERO)
+        return points
+
+
+def whole_numbers(gate_columns: Array) -> Array:
+    """Gates of packed points as integers, which differ as their groups' codes or times do."""
+    return gate_columns.view(np.int64)

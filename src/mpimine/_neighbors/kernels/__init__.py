@@ -1,0 +1,1 @@
+"""Compiled loops, which take and return arrays and know neither MPI nor files."""

@@ -1,0 +1,135 @@
+"""Each metric as a space that the kernels know: a norm on differences, and a limit on it."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from mpimine._memory.tape import Long, mapped
+from mpimine._neighbors.kernels._directions import on_circle, unit_vectors
+from mpimine._neighbors.units import EARTH_KM
+from mpimine._utils.arrays import Array, spans
+
+SQUARES, SUM, LARGEST = range(3)  # as in distance.h
+LONGITUDE = 1  # haversine's axis after the latitude
+BLOCK_POINTS = 1 << 14  # keeps the temporaries in cache
+
+Mean = Callable[[Long], Array]  # from a row of values for each point, one for each cluster
+
+
+class Geometry:
+    """Euclidean, Manhattan and Chebyshev distance, perhaps in a periodic box."""
+
+    def __init__(self, norm: int = SQUARES, lengths: Sequence[float] | None = None) -> None:
+        self.norm, self.lengths = norm, np.array(lengths or [])
+        self.wrapped_axes = np.flatnonzero(self.lengths)
+
+    def embed(self, points: Array) -> Array:
+        """The float64 coordinates that the kernels compare. They may be `points` itself."""
+        if not len(self.wrapped_axes):
+            return points.astype(float, copy=False)
+        wrapped = points.astype(float)
+        for axis, length in self.periods().items():
+            values = wrapped[:, axis]
+            outside = np.flatnonzero((values < 0) | (values >= length))
+            values[outside] = values[outside] % length % length  # -1e-20 % 1 rounds to 1
+        return wrapped
+
+    def radius(self, eps: float) -> float:
+        """The plain distance between embedded points that lie `eps` apart."""
+        return eps
+
+    def limit(self, eps: float) -> float:
+        """What the pair test compares with: the radius, squared under the norm of squares."""
+        return eps * eps if self.norm == SQUARES else eps
+
+    def distances(self, embedded: Array) -> Array:
+        """Distances between embedded points, in the user's own unit."""
+        return embedded
+
+    def periods(self) -> dict[int, float]:
+        """The length of each of the input's axes that wraps."""
+        return {int(axis): float(self.lengths[axis]) for axis in self.wrapped_axes}
+
+    def centres(self, points: Long, mean: Mean, known: Array | None = None) -> Array:
+        """The clusters' centres; a periodic axis is a circle. `mean(points)` may be `known`."""
+        means = mean(points) if known is None else known
+        for axis, length in self.periods().items():
+            sines, cosines = mean(mapped(partial(_directions, axis, length), points)).T
+            means[:, axis] = np.arctan2(sines, cosines) / math.tau * length % length % length
+        return means
+
+
+class Cosine(Geometry):
+    """Between unit vectors, the squared chord is twice 1 - cos."""
+
+    def embed(self, points: Array) -> Array:
+        directions = np.empty(points.shape)
+        unit_vectors(np.ascontiguousarray(points), directions)
+        return directions
+
+    def radius(self, eps: float) -> float:
+        return math.sqrt(self.limit(eps))
+
+    def limit(self, eps: float) -> float:
+        return 2 * eps if eps < 2 else math.inf
+
+    def distances(self, embedded: Array) -> Array:
+        return embedded**2 / 2
+
+
+class Haversine(Geometry):
+    """Chords of the unit sphere, which know no date line and no pole."""
+
+    def __init__(self, in_radians: bool = False) -> None:
+        """Degrees go with kilometres, and radians with radians."""
+        super().__init__()
+        self._in_radians = in_radians
+        self._sphere = 1.0 if in_radians else EARTH_KM  # its radius
+
+    def embed(self, points: Array) -> Array:
+        on_sphere = np.empty((len(points), 3))
+        to_radians: Callable[..., Array] = np.array if self._in_radians else np.radians
+        for span in spans(0, len(points), BLOCK_POINTS):
+            latitude, longitude = to_radians(points[span].T, dtype=float, order="C")
+            across = np.cos(latitude)
+            on_sphere[span, 0] = across * np.cos(longitude)
+            on_sphere[span, 1] = across * np.sin(longitude)
+            on_sphere[span, 2] = np.sin(latitude)
+        return on_sphere
+
+    def radius(self, eps: float) -> float:
+        return 2 * math.sin(eps / self._sphere / 2) if eps < math.pi * self._sphere else math.inf
+
+    def limit(self, eps: float) -> float:
+        return self.radius(eps) ** 2
+
+    def distances(self, embedded: Array) -> Array:
+        arcs = 2 * self._sphere * np.arcsin(np.minimum(embedded / 2, 1))
+        return np.where(np.isinf(embedded), np.inf, arcs)
+
+    def periods(self) -> dict[int, float]:
+        return {LONGITUDE: math.tau if self._in_radians else 360.0}
+
+    def centres(self, points: Long, mean: Mean, known: Array | None = None) -> Array:
+        x, y, z = mean(mapped(self.embed, points)).T
+        radians = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+        return radians if self._in_radians else np.degrees(radians)
+
+
+def _directions(axis: int, period: float, points: Array) -> Array:
+    directions = np.empty((len(points), 2))
+    on_circle(points[:, axis], period, directions)
+    return directions
+
+
+def geometry_of(
+    metric: str, lengths: Sequence[float] | None, angles: str | None = None
+) -> Geometry:
+    """The geometry that --metric, --periodic and --angles name."""
+    if metric == "haversine":
+        return Haversine(in_radians=angles == "radians")
+    if metric == "cosine":
+        return Cosine()
+    return Geometry({"euclidean": SQUARES, "manhattan": SUM, "chebyshev": LARGEST}[metric], lengths)

@@ -1,0 +1,102 @@
+"""Items on their way to parts, or other numbered addresses, however many there are.
+
+An *item* is a row of each of some arrays, such as a point and who sent it. Items wait in `Piles`,
+and travel and are handed out in batches that suit the workspace.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from mpimine._memory.spill import Piles
+from mpimine._mpi.shuffle import Route
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, spans
+
+BATCHES_IN_ROOM = 16  # a step holds several copies of its batch
+MOST_ROUND_BYTES = 16 << 20  # that a rank sends at once
+
+Items = tuple[Array, ...]
+
+
+class Post:
+    """All items are sent, then delivered, then read. Only `deliver` is collective.
+
+    `owners` has each address's rank, ascending. `empty` is no items, which tells their types.
+    """
+
+    def __init__(self, team: Team, owners: Array, *empty: Array) -> None:
+        self._team, self._owners, self._empty = team, owners, empty
+        self._first, stop = np.searchsorted(owners, [team.rank, team.rank + 1]).tolist()
+        self._outbox, self._inbox = Piles(team.workspace), Piles(team.workspace, stop - self._first)
+        item_bytes = 4 + sum(np.empty(like.shape[1:], like.dtype).nbytes for like in empty)
+        self.batch_items = max(1, team.workspace.room // BATCHES_IN_ROOM // item_bytes)
+        # All ranks may send to one.
+        self._round_items = min(self.batch_items // team.size, MOST_ROUND_BYTES // item_bytes) + 1
+        self.sent = 0
+
+    def spans(self, count: int) -> Iterator[slice]:
+        """Steps in which to make and send so many items."""
+        return spans(0, count, self._round_items)
+
+    def send(self, addresses: Array, *arrays: Array | int) -> None:
+        """Add an item for each address. A number stands for all of them."""
+        self.sent += len(addresses)
+        items = [addresses.astype(np.uint32, copy=False)]
+        for values, like in zip(arrays, self._empty, strict=True):
+            if isinstance(values, int):
+                values = np.full(len(addresses), values, like.dtype)
+            items.append(values.astype(like.dtype, copy=False))
+        for span in self.spans(len(addresses)):
+            self._outbox.append(*(values[span] for values in items))
+
+    def keep(self, address: int, *arrays: Array) -> None:
+        """Add a batch for one of this rank's own addresses."""
+        self._inbox.append(*arrays, pile=address - self._first)
+
+    def deliver(self) -> None:
+        """Take all ranks' items to their addresses. Collective."""
+        rounds = _batches(self._outbox.blocks(), self._round_items)
+        while self._team.max((items := next(rounds, None)) is not None):
+            addresses, *arrays = items or (np.empty(0, np.uint32), *self._empty)
+            route = Route(self._team, self._owners[addresses])
+            own = route.send(addresses) - np.uint32(self._first)
+            arrived = list(map(route.send, arrays))
+            if len(self._inbox) == 1:
+                self._inbox.append(*arrived)
+            else:
+                self._inbox.deal(own, *arrived)
+        del self._outbox
+
+    def count(self, address: int) -> int:
+        """How many items have come for one of this rank's addresses."""
+        return int(self._inbox.rows[address - self._first])
+
+    def batches(self, address: int) -> Iterator[Items]:
+        """Those items, as new arrays, as often as needed. No batch is empty."""
+        return _batches(self._inbox.blocks(address - self._first), self.batch_items)
+
+    def take(self, address: int) -> Items:
+        """All those items at once, and for the last time."""
+        return self._inbox.take(*self._empty, pile=address - self._first)
+
+
+def _batches(blocks: Iterable[Items], most: int) -> Iterator[Items]:
+    """The blocks, joined for as long as that gives no more than `most` items."""
+    waiting: list[Items] = []
+    count = 0
+    for block in blocks:
+        if count and count + len(block[0]) > most:
+            yield _joined(waiting)
+            count = 0
+        waiting.append(block)
+        count += len(block[0])
+    if count:
+        yield _joined(waiting)
+
+
+def _joined(blocks: list[Items]) -> Items:
+    """It empties the list."""
+    items = tuple(map(np.concatenate, zip(*blocks, strict=True)))
+    blocks.clear()
+    return items

@@ -1,0 +1,154 @@
+"""The sizes and thresholds that decide how a job does its work, but never what it answers.
+
+Tests replace them, so that a small input takes the paths of a large one. So code reads a value as
+`tuning.name` when it needs it, and never copies one at import time.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Tuning:
+    """The class holds the defaults, and the one instance holds what a test has replaced."""
+
+    # --- apply ---
+    # Under any budget, so that memory doesn't grow with the input.
+    apply_most_held_bytes: int = 32 << 20
+
+    # --- baskets ---
+    basket_batch_baskets: int = 1 << 16
+
+    # --- dbscan ---
+    dbscan_first_look: int = 256  # own points that a block meets before it is seen what it can skip
+    # Kept on a rank; with more, the products are made again instead.
+    dbscan_most_open_pairs: int = 8_000_000
+    # A smaller --max-points cuts up the parts where they are.
+    dbscan_least_tiled_points: int = 100_000
+    # Of room for each, since all of a rank's may go to one rank's parts.
+    dbscan_sent_value_bytes: int = 128
+    dbscan_turn_values: int = 1 << 22  # the coordinates of new points that a rank sends out at once
+    # Products win once a tree compares a point with this many times sqrt(all points).
+    dbscan_break_even: int = 6
+
+    # --- decisions ---
+    # On many ranks the turns grow, or their messages would be tiny.
+    table_least_message_cells: int = 2000
+    table_light_cells: int = 20_000  # a bucket this small is never worth holding back
+    table_turn_cells: int = 50_000  # what a rank takes in at once
+    table_most_counts: int = 1 << 17  # in one table that the ranks add up
+    table_wide_columns: int = 200
+    table_nearly_distinct: float = 0.8
+    # The distinct rows by which it is judged whether combining pays.
+    table_trial_lines: int = 30_000
+
+    # --- hdbscan ---
+    hdbscan_gemm_batch_values: int = 1 << 20  # of the queries and answers that a rank has under way
+    # Products win once a tree compares a point with this share of all others.
+    hdbscan_gemm_break_even: float = 0.1
+    # A typical pair's margin, as a share of a typical core total.
+    hdbscan_gemm_most_doubt: float = 0.05
+    # Of the questions and answers that a rank has under way.
+    hdbscan_tree_batch_values: int = 1 << 19
+    hdbscan_tree_box_points: int = 1024  # that one box asks for, unless that makes over about
+    hdbscan_tree_top_values: int = 1 << 20  # of all ranks' top nodes
+
+    # --- induce ---
+    induce_most_rules: int = 100_000
+    induce_most_values: int = 100_000  # in one column
+
+    # --- io ---
+    input_block_bytes: int = 1 << 20
+    input_sample_cells: int = 1 << 20
+    io_least_block_bytes: int = 64 << 10
+    io_reserved_bytes: int = 4 << 20  # so little is never refused: the budget's reserve holds it
+    input_head_rows: int = 500
+    array_fewest_block_rows: int = 256
+    text_block_bytes: int = 4 << 20
+    text_head_bytes: int = 256 << 10
+    text_most_line_bytes: int = 64 << 20
+    text_tail_bytes: int = 8 << 10
+    text_sample_bytes: int = 8 << 20
+    write_block_rows: int = 1 << 16  # that a job hands to a writer at once
+    las_chunk_points: int = 50_000  # as lazrs compresses them
+    parquet_group_rows: int = 1 << 16  # a row group is closed once it has so many rows
+    file_gathered_edges: int = 4096  # that rank 0 holds at a time
+    file_write_back_bytes: int = 4 << 20  # the disk starts on so many while the next are being made
+
+    # --- itemsets ---
+    # That any rank may spend on baskets for the tasks of others.
+    itemset_shared_bytes: int = 96 << 20
+    itemset_most_candidates: int = 20_000_000  # summed over the partitions
+    itemset_son_baskets: int = 20_000  # and each rank has at least this many baskets
+    # `auto` takes SON only where each partition's threshold is at least this.
+    itemset_son_local_count: int = 60
+    # That a rank takes in at once, which keeps MPI's counts within 32 bits.
+    itemset_turn_records: int = 1 << 26
+    # In which a rank had nothing to do, before it is worth sending baskets again.
+    itemset_idle_rounds: int = 2
+    itemset_longest_round: float = 0.5
+    # A round costs a meeting, and a walk from the root to where the work stopped. But a rank that
+    # runs out of tasks waits for the round's end. So rounds grow with the time spent, within bounds.
+    itemset_shortest_round: float = 0.004  # seconds
+    itemset_item_bytes: int = 400  # a frequent item's name, task and places in the miner's arrays
+    # Below this, chance alone makes many itemsets frequent in a partition.
+    itemset_least_local_count: int = 40
+
+    # --- parallel ---
+    budget_least_room_bytes: int = 32 << 20
+    # Of the budget, since the plans count arrays and not the allocator's waste.
+    budget_safe_share: float = 0.92
+    shuffle_fold_bytes: int = 4 << 20  # what one rank takes in at a level of a fold
+    # In a round, so that on many ranks the messages aren't tiny.
+    shuffle_least_peer_bytes: int = 256 << 10
+    # What a rank sends in a round: it stays in cache, and far below MPI's 2^31.
+    shuffle_round_bytes: int = 2 << 20
+    sort_cached_rows: int = 1 << 16
+    sort_least_samples_per_piece: int = 32
+    sort_piece_rows: int = 1 << 16
+    sort_samples_per_rank: int = 4096  # which evens the shares to about 3%
+    mpi_message_bytes: int = 1 << 30  # MPI counts are 32-bit
+
+    # --- rules ---
+    rule_most_block_rows: int = 1 << 17
+    rule_most_copied: int = 500_000  # itemsets
+    rule_spare_rules: int = 1 << 16  # held beside the top ones, between two cuts
+    rule_suggestion_bytes: int = 220  # at the peak, while the index is built
+    rule_dealt_at_once: int = 1 << 15  # itemsets that a rank takes in one turn
+    rule_grown_at_once: int = 1 << 15  # subsets whose children are made together
+    rule_report_every: int = 1 << 20  # rules that a rank makes before it has the total checked
+    rule_tested_at_once: int = 1 << 15  # which keeps a test's arrays in the cache
+    # Of the baskets; with more, selecting saves less than counting again costs.
+    rule_most_share: float = 0.25
+    # Up to here all itemsets are cheap, and serve other filters later.
+    rule_most_unselected: int = 1_000_000
+    rule_block_rules: int = 1 << 16
+
+    # --- spatial ---
+    gemm_cells_per_root: float = 1.5  # cells over the square root of the points
+    gemm_least_values: int = 50_000
+    gemm_most_doubt: float = 0.02  # a typical pair's margin, as a share of the limit
+    gemm_pair_test_cost: int = 100  # of one axis, over its cost in a matrix product
+    # Columns are totalled a few at a time, so that the temporaries stay small.
+    member_band_values: int = 1 << 20
+    # With several turns: smaller regions have too many ghosts.
+    point_least_region_points: int = 50_000
+    gemm_block_points: int = 512
+    gemm_most_step_blocks: int = 32
+    # Computed at once, so that they are still in cache when they are read.
+    gemm_tile_products: int = 1 << 17
+    standardize_band_values: int = 1 << 22  # the squares that a rank holds at once
+    point_least_sample_per_tile: int = 100
+    point_sample_per_tile: int = 1000  # so that the tiles' sizes differ by about 3%
+
+    @contextmanager
+    def replaced(self, **values: float) -> Iterator[None]:
+        """Other values, for the length of a block. A name that doesn't exist is an error."""
+        earlier = {name: getattr(self, name) for name in values}
+        vars(self).update(values)
+        try:
+            yield
+        finally:
+            vars(self).update(earlier)
+
+
+tuning = Tuning()

@@ -1,0 +1,21 @@
+"""What the core job will need, for --estimate."""
+
+from typing import Any
+
+from mpimine._data.tables.blocks import ROOM_PER_HELD_BYTE
+from mpimine._data.tables.reading import TRACKED_ROW_BYTES
+from mpimine._data.tables.sizing import UNKNOWN, size_of_table
+from mpimine._framework.estimates import Estimate
+from mpimine._mpi.team import Team
+from mpimine.core.options import CoreOptions
+
+
+def estimate(team: Team, source: Any, options: CoreOptions) -> Estimate:
+    """Collective."""
+    size = size_of_table(team, source, options)
+    tracks = size.rows * TRACKED_ROW_BYTES if options.regions is not None else 0
+    memory = max(size.reading_bytes, ROOM_PER_HELD_BYTE * size.cell_bytes) + tracks
+    # The cells, and beside them the rows as read, or their piles and a reduct's classes.
+    beside = max(size.lines * size.row_bytes, size.cell_bytes * (3 if options.wants_reduct else 1))
+    unknown = UNKNOWN + ("; the work of all reducts" if options.all_reducts else "")
+    return Estimate.of(team.workspace, memory, size.cell_bytes + beside + tracks, unknown)

@@ -1,0 +1,118 @@
+"""DBSCAN itself: from embedded points to labels, by trees or by products.
+
+docs/dbscan-method.md explains both ways.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from mpimine._memory.tape import Lazy, Long, Tape, mapped, whole
+from mpimine._mpi.team import Team
+from mpimine._neighbors.ball import Ball
+from mpimine._neighbors.cells import Cells, choose_cells
+from mpimine._neighbors.cloud import Cloud
+from mpimine._neighbors.metrics import Geometry
+from mpimine._utils.tuning import tuning
+from mpimine.dbscan.algorithm import needs
+from mpimine.dbscan.algorithm.by_products import cluster_by_products
+from mpimine.dbscan.algorithm.by_trees import cluster_by_trees
+from mpimine.dbscan.algorithm.labelling import Density, Labelling
+from mpimine.dbscan.algorithm.layouts import InMemory, Layout
+from mpimine.dbscan.algorithm.work import estimate_work, trees_would_be_slow
+
+SPARE_GHOST_BYTES = 2 << 30  # that many small parts may add on one rank, beyond the whole input
+
+
+def cluster(
+    team: Team,
+    cloud: Cloud,
+    metric: Geometry,
+    eps_values: Sequence[float],
+    min_samples: int,
+    *,
+    weights: Long | None = None,
+    time_eps: int | None = None,
+    max_points: int | None = None,
+) -> list[Labelling]:
+    """Cluster all ranks' points once for each eps. Collective; it opens its own phases.
+
+    `time_eps` is in the ticks of the cloud's times. The columns given are left as they are. They
+    are arrays, or on all ranks they lie in scratch, and the answers' columns are of the same kind.
+    """
+    ascending = sorted(set(eps_values))
+    with team.phase("partition"):
+        no_points = replace(cloud, coordinates=cloud.coordinates[:0])
+        balls = [Ball.of(metric, eps, no_points, time_eps) for eps in ascending]
+        density = Density.of(weights, min_samples)
+        columns = [packed(cloud)] if weights is None else [packed(cloud), density.weights]
+        are_wanted = partial(trees_would_be_slow, balls, min_samples)
+        cells = None if max_points else choose_cells(team, columns[0], balls, are_wanted)
+    threshold = density.threshold
+    del density  # only the list holds the columns, so that a copy can go as soon as it is sent
+    if cells is None:
+        found = _by_trees(team, columns, balls, threshold, min_samples, max_points)
+    else:
+        found = _by_products(team, columns, balls, threshold, cells)
+    by_eps = {
+        eps: _of_kind(team, labelling, isinstance(cloud.coordinates, Lazy))
+        for eps, labelling in zip(ascending, found, strict=True)
+    }
+    return [by_eps[eps] for eps in eps_values]
+
+
+def packed(cloud: Cloud) -> Long:
+    """As `Cloud.packed`, wherever the cloud's columns lie."""
+    return mapped(lambda *some: Cloud(*some).packed(), cloud.coordinates, cloud.groups, cloud.times)
+
+
+def _by_trees(
+    team: Team,
+    columns: list[Long],
+    balls: list[Ball],
+    threshold: int,
+    min_samples: int,
+    max_points: int | None,
+) -> Iterator[Labelling]:
+    typical = balls[len(balls) // 2]
+    estimate = partial(estimate_work, typical, min_samples)
+    total = team.sum(len(columns[0]))
+    is_tiled = isinstance(columns[0], Lazy)
+    tile_points = needs.tile_points(team.workspace, typical.width)
+    if max_points and tuning.dbscan_least_tiled_points <= max_points < total / team.size:
+        is_tiled, tile_points = True, min(tile_points, max_points)
+    layout: Layout
+    if is_tiled:
+        from mpimine.dbscan.algorithm.tiled import InTiles
+
+        layout = InTiles(team, columns, balls, threshold, estimate, max_points, tile_points)
+    else:
+        layout = InMemory(team, columns, typical, estimate, max_points)
+    most_ghosts = 2 * total + SPARE_GHOST_BYTES / (8 * typical.width) if max_points else math.inf
+    return cluster_by_trees(team, layout, balls, threshold, most_ghosts)
+
+
+def _by_products(
+    team: Team, columns: list[Long], balls: list[Ball], threshold: int, cells: Cells
+) -> Iterator[Labelling]:
+    with team.phase("partition"):
+        own, ball = len(columns[0]), balls[0]
+        needed = needs.memory_for_products(team.max(own), team.sum(own), ball.width, len(balls))
+        team.workspace.require(
+            needed,
+            f"a rank's share of points in {ball.dimensions:,} dimensions, which no cuts can part,",
+        )
+        points, *weights = map(whole, columns)
+    density = Density(weights[0] if weights else None, threshold)
+    return cluster_by_products(team, points, cells, balls, density)
+
+
+def _of_kind(team: Team, found: Labelling, in_scratch: bool) -> Labelling:
+    """With its columns in scratch or in memory, whichever way it was found."""
+    if isinstance(found.labels, Lazy) == in_scratch:
+        return found
+    with team.phase("label"):
+        columns = found.labels, found.is_core
+        labels, is_core = (Tape.of(team.workspace, [c]) if in_scratch else c[:] for c in columns)
+    return replace(found, labels=labels, is_core=is_core)

@@ -1,0 +1,41 @@
+"""What DBSCAN will need, from a sample of its input."""
+
+from typing import Any
+
+from mpimine._clustering.catalogue import cluster_bytes
+from mpimine._data.points.space import Space
+from mpimine._framework.estimates import Estimate
+from mpimine._io.sampling import sampled
+from mpimine._mpi.team import Team
+from mpimine._neighbors.cells import LEAST_DIMENSIONS, MOST_POINTS
+from mpimine._neighbors.metrics import SQUARES
+from mpimine.dbscan import driver
+from mpimine.dbscan.algorithm import needs
+from mpimine.dbscan.options import DbscanOptions
+
+
+def estimate(team: Team, source: Any, options: DbscanOptions) -> Estimate:
+    """For a rank with an even share of the points. Collective."""
+    with team.phase("read"), sampled(team) as sample:
+        points = driver.read(team, source, options)
+    options = options.settled(len(points.axes.names))
+
+    def share_of(own: int) -> int:
+        return team.sum(own) // team.size
+
+    count = share_of(round(len(points.coordinates) * sample.scale))
+    dimensions, eps_count = len(points.axes.names), max(len(options.distances()), 1)
+    geometry = Space.of(vars(options), None).geometry
+    embedded = geometry.embed(points.coordinates[:0]).shape[1]
+    width = embedded + bool(options.group_by) + (options.time is not None)
+    memory = share_of(driver.memory_needed(points, sample.scale, options))
+    scratch = share_of(driver.scratch_needed(points, sample.scale))
+    scratch += needs.scratch_needed(count, width, eps_count)
+    unknown = f"the clusters, at about {cluster_bytes(dimensions):,} bytes each"
+
+    is_plain = geometry.norm == SQUARES and not (options.periodic or options.max_points)
+    total = count * team.size
+    if is_plain and dimensions >= LEAST_DIMENSIONS and total <= MOST_POINTS:
+        memory = max(memory, needs.memory_for_products(count, total, width, eps_count))
+        unknown += "; and whether cuts keep these points apart, without which scratch can't serve"
+    return Estimate.of(team.workspace, memory, scratch, unknown)

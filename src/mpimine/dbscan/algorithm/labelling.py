@@ -1,0 +1,55 @@
+"""What the engine is asked, and what it answers."""
+
+import numpy as np
+
+from mpimine._memory.tape import Long, mapped
+from mpimine._utils.arrays import Array
+from mpimine._utils.records import record
+from mpimine.dbscan.kernels._search import cores_in, labels_in
+
+
+@record(frozen=True)
+class Density:
+    """A point is core if its neighbours, itself included, weigh at least `threshold`."""
+
+    weights: Long | None  # int64, none above the threshold; None weighs each point as 1
+    threshold: int
+
+    @classmethod
+    def of(cls, weights: Long | None, min_samples: int) -> "Density":
+        """Weights become integers, whose sum is the same in any order.
+
+        They are rounded up, by under 2^-44 of the threshold, so that ten of 0.1, or three of 1/3,
+        weigh 1.
+        """
+        if weights is None:
+            return cls(None, int(min_samples))
+        scale = 2 ** max(45 - int(min_samples).bit_length(), 0)
+
+        def whole(some: Array) -> Array:
+            return np.ceil(np.minimum(some, min_samples) * scale).astype(np.int64)
+
+        return cls(mapped(whole, weights), int(min_samples) * scale)
+
+
+@record(frozen=True)
+class Labelling:
+    """The answer for one eps. The two columns cover this rank's points, in their order."""
+
+    labels: Long  # int64, -1 for noise
+    is_core: Long  # bool
+    count: int  # of clusters, on all ranks
+    partitions: dict[str, Array]  # as `describe_partitions` gives them
+
+    @classmethod
+    def of(cls, verdicts: Long, count: int, partitions: dict[str, Array]) -> "Labelling":
+        """From the kernels' verdicts."""
+        return cls(mapped(labels_in, verdicts), mapped(cores_in, verdicts), count, partitions)
+
+
+def describe_partitions(
+    boxes: Array, sizes: Array, owners: Array, dimensions: int
+) -> dict[str, Array]:
+    """Where all ranks' parts lay, from their boxes, which may have gates."""
+    lower, upper = (corner[:, :dimensions].copy() for corner in np.hsplit(boxes, 2))
+    return {"lower": lower, "upper": upper, "points": sizes, "rank": owners}

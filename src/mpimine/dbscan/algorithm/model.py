@@ -1,0 +1,168 @@
+"""A result as a model: it labels new points as if they were border points."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mpimine._clustering.new_points import read_new_points
+from mpimine._data.points.axes import Roles
+from mpimine._data.points.carried import chosen
+from mpimine._data.points.options import PointOptions
+from mpimine._data.points.points import Points
+from mpimine._data.points.space import Space
+from mpimine._io.diagnostics.times import TimeSpelling
+from mpimine._io.table import Table
+from mpimine._memory.tape import Growing, Long, mapped, window
+from mpimine._memory.workspace import give_back_memory
+from mpimine._mpi.slabs import slab
+from mpimine._mpi.team import Team
+from mpimine._neighbors.cloud import Cloud
+from mpimine._utils.arrays import Array, spans
+from mpimine._utils.errors import UserError
+from mpimine._utils.formatting import size_of
+from mpimine._utils.tuning import tuning
+from mpimine.dbscan.algorithm.predict import Labeller
+from mpimine.dbscan.options import microseconds_in
+from mpimine.dbscan.result import CORE, Clusters, Cores
+
+INDEX_SHARE = 0.6  # of the room
+CORE_BYTES, AXIS_BYTES = 36, 20  # that the index takes for a core point, and for each of its axes
+
+
+class Model:
+    """Each rank searches a share of the core points. Every method is collective.
+
+    If its share doesn't fit, it takes the core points in turns. A new point is then sought in
+    each, and keeps the lowest label.
+    """
+
+    def __init__(self, result: Clusters) -> None:
+        self._result = result
+        self._labeller: Labeller | None = None  # made by the first call
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_labeller": None}
+
+    @property
+    def _cores(self) -> Cores:
+        if self._result.cores is None:
+            raise UserError(
+                "this result was saved without its core points; run the job with --save-cores"
+            )
+        return self._result.cores
+
+    def index_bytes(self, team: Team) -> int:
+        """What a rank needs to search its whole share of the core points. Not collective."""
+        cores, space = self._cores, Space.of(self._result.parameters, self._result.scaling)
+        gates = bool(cores.groups) + (cores.times is not None)
+        width = space.embed(cores.points[:0]).shape[1] + gates
+        return self._result.counts["core"] * (CORE_BYTES + AXIS_BYTES * width) // team.size
+
+    def warn_of_turns(self, team: Team) -> None:
+        """Say what a model needs that doesn't fit."""
+        workspace, needed = team.workspace, self.index_bytes(team)
+        if (turns := workspace.turns_for(needed, INDEX_SHARE)) > 1:
+            enough = size_of((workspace.budget - workspace.room + needed / INDEX_SHARE) * 1.15)
+            team.warn(
+                f"a rank's share of the model doesn't fit in {size_of(workspace.budget)}, so each "
+                f"new point is sought in {turns} parts of it in turn. For one search, give "
+                f"--memory {enough}, or use more ranks"
+            )
+
+    def read(
+        self, team: Team, source: Any, options: PointOptions, require_width: Callable[[int], None]
+    ) -> Points:
+        """New points. `require_width` may refuse the number of coordinates that were found."""
+        result, given = self._result, self._result.parameters
+        team.model_time_spellings = _time_spellings(result)
+
+        def roles_in(table: Table) -> Roles:
+            return Roles(
+                groups=[table.find(name, "the model's --group-by") for name in self._cores.groups],
+                time=table.find_all(given.get("time"), "the model's --time"),
+            )
+
+        return read_new_points(team, result, source, options, require_width, roles_in)
+
+    def label(self, team: Team, points: Points) -> Long:
+        """For each row, the lowest label among the core points that are its neighbours, or -1."""
+        space = Space.of(self._result.parameters, self._result.scaling)
+        core_groups, groups = self._groups(team, points)
+        values = min(
+            tuning.dbscan_turn_values,
+            team.workspace.room // (tuning.dbscan_sent_value_bytes * team.size),
+        )
+        step = 1 + values // len(self._result.columns)
+        most, lowest = team.max(len(points.coordinates)), None
+        for labeller in self._labellers(team, space, core_groups):
+            labels = Growing.like(points.coordinates, np.empty(0, np.int64))
+            for span in spans(0, max(most, 1), step):
+                cloud = _cloud(space, span, points.coordinates, groups, points.times)
+                found = labeller.label(team, cloud).astype(np.int64, copy=False)
+                labels.append(found if lowest is None else _lower(found, lowest[span]))
+            lowest = labels.finish()
+            del labeller  # before the next is made
+        return points.for_rows(lowest, -1)
+
+    def _share(self, team: Team) -> slice:
+        """All the core points that this rank holds; or its slab, if each rank holds them all."""
+        if self._result.comm.size > 1:
+            return slice(None)
+        own = slab(self._result.counts["core"], team.rank, team.size)
+        return slice(own.start, own.stop)
+
+    def _groups(self, team: Team, points: Points) -> tuple[Long | None, Long | None]:
+        """The group numbers of the core points and of the new ones."""
+        share, own, given = self._share(team), self._result.stated, points.table.options
+        fitted = {name: window(cells, share) for name, cells in self._cores.groups.items()}
+        if not fitted:
+            return None, None
+        from mpimine._data.points.new_groups import matching_groups
+
+        spelling = given.spelling or own["spelling"]
+        date_format = given.date_format or own.get("date_format")
+        return matching_groups(team, fitted, points, spelling, date_format)
+
+    def _labellers(self, team: Team, space: Space, groups: Long | None) -> Iterator[Labeller]:
+        """One for each turn. An only one is kept, but for groups, which are numbered anew."""
+        if self._labeller:
+            yield self._labeller
+            return
+        result, share = self._result, self._share(team)
+        labels = chosen(result.labels, mapped(partial(np.equal, CORE), result.flags))
+        points, times, labels = (
+            window(column, share) for column in (self._cores.points, self._cores.times, labels)
+        )
+        eps, time_eps = result.parameters["eps"], microseconds_in(result.parameters.get("time_eps"))
+
+        def labeller_of(turn: int) -> Labeller:
+            give_back_memory()
+            own = slab(len(labels), turn, turns)
+            span = slice(own.start, own.stop)
+            cloud = _cloud(space, span, points, groups, times)
+            return Labeller(team, cloud, labels[span], space.geometry, eps, time_eps)
+
+        turns = team.workspace.turns_for(self.index_bytes(team), INDEX_SHARE)
+        if turns == 1 and groups is None:
+            self._labeller = labeller_of(0)
+            yield self._labeller
+        else:
+            yield from map(labeller_of, range(turns))
+
+
+def _time_spellings(result: Clusters) -> Mapping[str, Sequence[Any]]:
+    """A model that has kept none was made when all numbers counted seconds."""
+    in_seconds = TimeSpelling(time_unit="s", is_recent=False)
+    return result.time_spellings or {str(result.parameters.get("time")).casefold(): in_seconds}
+
+
+def _cloud(space: Space, span: slice, coordinates: Long, *gates: Long | None) -> Cloud:
+    some = (None if gate is None else gate[span] for gate in gates)
+    return Cloud(space.embed(coordinates[span]), *some)
+
+
+def _lower(labels: Array, others: Array) -> Array:
+    """Read without its sign, -1 lies above every label."""
+    return np.minimum(labels.view(np.uint64), others.view(np.uint64)).view(np.int64)

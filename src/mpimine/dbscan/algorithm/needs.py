@@ -1,0 +1,32 @@
+"""The memory and scratch that the engine takes. `width` counts a packed point's columns."""
+
+from mpimine._memory.workspace import HELD_SHARE, Workspace
+
+LEAST_TILE_POINTS = 16
+MOST_TILE_POINTS = 1 << 22  # larger ones are no quicker
+
+
+def memory_needed(points: int, width: int, eps_count: int = 1) -> int:
+    """What a rank adds to its points, to cluster them by trees in memory and hold the answers."""
+    return points * (16 * width + 16 + 9 * eps_count)
+
+
+def memory_for_products(points: int, total: int, width: int, eps_count: int) -> int:
+    """With its own points: a rank has rough copies of those, and a few numbers for all `total`."""
+    return points * (12 * width + 200) + total * (56 + 20 * eps_count)
+
+
+def scratch_needed(points: int, width: int, eps_count: int) -> int:
+    """A rank's most, by tiles: the sorted points, and for each eps their seams and verdicts."""
+    return points * (8 * width + 4 + eps_count * (2 * width + 8))
+
+
+def memory_for_tile(points: int, width: int) -> int:
+    """With its tree, its seam's, and a few numbers for each point."""
+    return points * (18 * width + 68)
+
+
+def tile_points(workspace: Workspace, width: int) -> int:
+    """The most points that a tile is meant to hold."""
+    fitting = int(workspace.room * (1 - HELD_SHARE)) // memory_for_tile(1, width)
+    return max(min(fitting, MOST_TILE_POINTS), LEAST_TILE_POINTS)

@@ -1,0 +1,60 @@
+"""Ghosts are copies of points, which visit the other parts in which they may have a neighbour."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from mpimine._neighbors.parts import Atlas
+from mpimine._neighbors.post import Items, Post
+from mpimine._utils.arrays import Array
+from mpimine._utils.errors import UserError
+from mpimine.dbscan.algorithm.marked import Marked
+from mpimine.dbscan.algorithm.sites import Site
+from mpimine.dbscan.kernels._part import Part
+
+
+def visit(sites: list[Site], post: Post, receive: Callable[[Site, Marked, Items], None]) -> None:
+    """Deliver the post, and show each site its batches. Collective."""
+    post.deliver()
+    for site in sites:
+        if post.count(site.number):
+            host = site.load()
+            for items in post.batches(site.number):
+                receive(site, host, items)
+            del host  # before the next is loaded
+
+
+def some_at_a_time(parts: Array, most_for_each: int, post: Post) -> Iterator[Array]:
+    """Groups of the parts, so small that the items for each group can be picked at once."""
+    step = 1 + post.batch_items // (most_for_each + 1)
+    return (parts[start : start + step] for start in range(0, len(parts), step))
+
+
+def send_ghosts(
+    post: Post,
+    part: Part,
+    is_chosen: Array,
+    hosts: Array,
+    atlas: Atlas,
+    most_ghosts: float,
+    details: Callable[[Array], tuple[Array | int, ...]],
+) -> None:
+    """Send each chosen point to the hosts that it may have a neighbour in.
+
+    An item is the point, and the `details` of its position.
+    """
+    for some in some_at_a_time(hosts, int(np.count_nonzero(is_chosen)), post):
+        positions, counts = part.reaching(atlas.boxes[some], is_chosen.view(np.uint8))
+        require_few_ghosts(post.sent + len(positions), most_ghosts)
+        addresses = np.repeat(some.astype(np.uint32), counts)
+        for span in post.spans(len(positions)):
+            at = positions[span].copy()
+            post.send(addresses[span].copy(), part.tree.points_at(at), *details(at))
+
+
+def require_few_ghosts(count: int, most_ghosts: float) -> None:
+    """Refuse a --max-points with which a rank sends more ghosts than it may."""
+    if count > most_ghosts:
+        raise UserError(
+            "the partitions are so small beside eps that their ghosts don't fit; raise --max-points"
+        )

@@ -1,0 +1,176 @@
+"""The spanning tree by matrix products, for many dimensions, where boxes prune nothing.
+
+Points stay on their ranks, and queries go to all ranks. One pass gives the core distances, and some
+of each point's neighbours as first candidates. Boruvka's rounds then start from single points, and
+ask only for those that may still beat their component's lowest edge.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from mpimine._mpi.shuffle import Route, send_to_all
+from mpimine._mpi.team import Team
+from mpimine._neighbors.ball import Ball
+from mpimine._neighbors.kernels._tree import Tree
+from mpimine._neighbors.metrics import SQUARES
+from mpimine._utils.arrays import Array, column_range, spans
+from mpimine._utils.tuning import tuning
+from mpimine.hdbscan.algorithm.joining import Candidates, first_fragment, join_fragments
+from mpimine.hdbscan.algorithm.spanning import ANSWER, LINK, SpanningTree
+from mpimine.hdbscan.kernels._cores import CoreSearch
+from mpimine.hdbscan.kernels._rough import Rough, margin_for, merge_heaps
+
+LEAST_DIMENSIONS = 12
+MOST_DIMENSIONS = 2**20  # as far as the margin's proof holds
+PROBED_POINTS = 64  # on each rank
+
+TILE_QUERIES, TILE_POINTS = 512, 512
+KEPT_NEIGHBOURS = 3  # as candidates, beside the one with the lowest edge
+SCOUTING_STEP = 64
+NOBODY = -1
+
+
+def are_products_quicker(team: Team, tree: Tree, ball: Ball, k: int) -> bool:
+    """By a trial of the trees on a few points. No answer depends on it. Collective."""
+    is_plain = ball.norm == SQUARES and ball.periods is None and ball.scale == 1
+    if not (is_plain and LEAST_DIMENSIONS <= ball.dimensions <= MOST_DIMENSIONS):
+        return False
+    points = tree.points_at(np.arange(0, len(tree), len(tree) // PROBED_POINTS + 1, dtype=np.int32))
+    search, doubtful = CoreSearch(tree, ball, k), 0
+    if len(points):
+        cores = search.nearest(points, np.full(len(points), np.inf)).max(axis=1)
+        squares = np.square(points - np.median(points, axis=0)).sum(axis=1)
+        doubts = 2 * margin_for(ball.dimensions) * squares
+        doubtful = int(
+            np.count_nonzero((cores > 0) & (doubts > tuning.hdbscan_gemm_most_doubt * cores))
+        )
+    own = [search.pairs, len(points) * len(tree), doubtful, len(points)]
+    compared, pairs, doubtful, probed = team.allreduce(np.array(own))
+    return bool(compared > tuning.hdbscan_gemm_break_even * pairs and doubtful < probed / 4)
+
+
+def points_in(tree: Tree) -> Array:
+    """A copy of them all, with a row for each position."""
+    return tree.points_at(np.arange(len(tree), dtype=np.int32))
+
+
+class ProductIndex:
+    """This rank's points, ready for products. `starts` has each rank's first vertex."""
+
+    def __init__(self, team: Team, points: Array) -> None:
+        self.points, self.starts = points, team.offsets(len(points))
+        self._ranks = np.flatnonzero(np.diff(self.starts))  # that have points
+        self._origin, self._scale = np.zeros(points.shape[1]), 1.0
+        if len(points):
+            self._origin = np.median(points[:: len(points) // 200 + 1], axis=0)
+            lower, upper = column_range(points)
+            exponent = math.frexp((upper - lower).max())[1]
+            self._scale = math.ldexp(1, min(-exponent, 400))  # so that its square is finite
+        self._own = Rough(points, self._origin, self._scale)
+
+    def _tiles(self, queries: Array) -> Iterator[tuple[slice, Array, int, Rough]]:
+        """Each tile's rows of the queries, its products, its first point, and those queries."""
+        for rows in spans(0, len(queries), TILE_QUERIES):
+            block = Rough(queries[rows], self._origin, self._scale)
+            for columns in spans(0, len(self._own), TILE_POINTS * (TILE_QUERIES // len(block))):
+                yield rows, block.rough @ self._own.rough[columns].T, columns.start, block
+
+    def _batch(self, answer_values: int) -> int:
+        return (
+            tuning.hdbscan_gemm_batch_values
+            // (len(self._ranks) * (self.points.shape[1] + answer_values))
+            + 1
+        )
+
+    def nearest(
+        self, team: Team, queries: Array, k: int, tags: Array
+    ) -> Iterator[tuple[slice, Array, Array]]:
+        """The totals and tags of the queries' k nearest, some rows at a time. Collective.
+
+        Both are (rows, k), with the greatest total first. Of equally near points, the lowest tags
+        are named, unless k of them lie at the query itself.
+        """
+        others = self._ranks[self._ranks != team.rank]
+        for rows in spans(0, team.max(len(queries)), max(self._batch(2 * k), 64)):
+            own = queries[rows]
+            totals, names = self._heaps(own, np.full(len(own), np.inf), k, tags)
+            route = Route(team, np.repeat(others, len(own)))
+            arrived = route.send(np.tile(own, (len(others), 1)))
+            bounds = route.send(np.tile(np.nextafter(totals[:, 0], np.inf), len(others)))
+            merge_heaps(totals, names, *map(route.reply, self._heaps(arrived, bounds, k, tags)))
+            yield rows, totals, names
+
+    def _heaps(self, queries: Array, bounds: Array, k: int, tags: Array) -> tuple[Array, Array]:
+        totals, names = np.repeat(bounds[:, None], k, axis=1), np.full((len(queries), k), NOBODY)
+        for rows, tile, first, block in self._tiles(queries):
+            self._own.offer(tile, first, block, tags, totals[rows], names[rows])
+        return totals, names
+
+
+class ProductSearcher(ProductIndex):
+    """A `joining.Searcher` whose fragments are single points."""
+
+    def start(self, team: Team, cores: Array, labels: Array) -> None:
+        """Take the points' core totals and their first labels."""
+        self._team = team
+        self.cores, self.labels, self.floors = cores, labels, cores.copy()
+        halves = np.minimum(cores * (self._scale**2 / 2), 2.0**100).astype(np.float32)
+        self._half_cores = np.nextafter(halves, np.float32(0))
+
+    def relabel(self, new_labels: Array) -> None:
+        self.labels = new_labels[self.labels]
+
+    def askers(self, lowest: Array) -> Iterator[tuple[Array, Array]]:
+        # A few points go first, or a large component would send them all for want of a bound.
+        for step in (SCOUTING_STEP, 1):
+            waiting = np.flatnonzero(self.floors < lowest[self.labels])[::step]
+            while self._team.max(len(waiting)):
+                positions, waiting = np.split(waiting, [self._batch(4)])
+                self.floors[positions] = np.inf
+                yield np.tile(positions, len(self._ranks)), np.repeat(self._ranks, len(positions))
+                waiting = waiting[self.floors[waiting] < lowest[self.labels[waiting]]]
+
+    def points_at(self, positions: Array) -> Array:
+        return self.points[positions]
+
+    def answer(self, queries: Array, cores: Array, labels: Array, lowest: Array) -> Array:
+        answers = np.zeros(len(queries), ANSWER)
+        answers["height"] = answers["floor"] = np.inf
+        own = self.cores, self._half_cores, self.labels
+        for rows, tile, first, block in self._tiles(queries):
+            self._own.answer(
+                tile, first, block, cores[rows], labels[rows], *own, lowest, answers[rows]
+            )
+        return answers
+
+
+def span_by_products(team: Team, points: Array, k: int) -> SpanningTree:
+    """The points' rows are the result's positions. Collective; it opens its own phases."""
+    with team.phase("core distances"):
+        searcher = ProductSearcher(team, points)
+        vertices = first_fragment(team, len(points)) + np.arange(len(points))
+        cores = np.empty(len(points))
+        kept = min(k, 4 * KEPT_NEIGHBOURS)
+        neighbours = np.empty((len(points), kept), np.int32)
+        for rows, totals, names in searcher.nearest(team, points, k, vertices):
+            cores[rows], neighbours[rows] = totals[:, 0], names[:, :kept]
+    with team.phase("join"):
+        searcher.start(team, cores, vertices.astype(np.int32))
+        candidates = _among_neighbours(team, vertices, cores, neighbours)
+        del neighbours
+        links = join_fragments(team, searcher, candidates, searcher.starts)
+        return SpanningTree.of_links(team, searcher.starts, links)
+
+
+def _among_neighbours(team: Team, vertices: Array, cores: Array, neighbours: Array) -> Candidates:
+    """Edges to points within the core distance, which are as high as the greater core total."""
+    all_cores = send_to_all(team, cores)
+    their_cores = np.where(neighbours == vertices[:, None], np.inf, all_cores[neighbours])
+    best = np.take_along_axis(neighbours, their_cores.argmin(axis=1)[:, None], axis=1)
+    seconds = np.hstack([best, neighbours[:, :KEPT_NEIGHBOURS]])
+    links = np.empty(seconds.size, LINK)
+    links["first"], links["second"] = np.repeat(vertices, seconds.shape[1]), seconds.ravel()
+    links["height"] = np.maximum(cores[:, None], all_cores[seconds]).ravel()
+    return Candidates(links, np.column_stack([links["first"], links["second"]]).astype(np.int32))

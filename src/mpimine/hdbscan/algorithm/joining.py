@@ -1,0 +1,153 @@
+"""Boruvka's rounds among all ranks, which join the fragments that each rank has made alone.
+
+Every rank holds a few numbers for each component, and so all make the same unions. An edge stays
+with the rank that found it.
+"""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+from mpi4py import MPI
+
+from mpimine._mpi.shuffle import Route
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+from mpimine._utils.errors import UserError
+from mpimine._utils.records import record
+from mpimine.hdbscan.algorithm.spanning import EDGE, LINK, take
+from mpimine.hdbscan.kernels._boruvka import number_sets, unite_ends
+
+MOST_FRAGMENTS = 2**31 - 1
+NO_CLAIM = np.iinfo(np.int64).max
+
+
+class Searcher(Protocol):
+    """A rank's points, in a form that can be searched. Its arrays go by position."""
+
+    cores: Array
+    labels: Array  # int32: each point's component
+    floors: Array  # under the edges to other components that are not among the candidates
+
+    def relabel(self, new_labels: Array) -> None:
+        """Give the points of each label l the label `new_labels[l]`. Collective."""
+
+    def askers(self, lowest: Array) -> Iterator[tuple[Array, Array]]:
+        """Batches of the positions that may beat `lowest`, each with a rank to ask. Collective.
+
+        `lowest` falls between batches. It raises those points' floors as if nothing will be found.
+        """
+
+    def points_at(self, positions: Array) -> Array:
+        """Their coordinates."""
+
+    def answer(self, queries: Array, cores: Array, labels: Array, lowest: Array) -> Array:
+        """An `ANSWER` for each query. It lowers `lowest` by what it finds."""
+
+
+@record
+class Candidates:
+    """Edges that this rank knows to lead from one component to another."""
+
+    links: Array  # of `LINK`
+    sides: Array  # (links, 2) int32: the components of the two ends
+
+    def add(self, links: Array, sides: Array) -> None:
+        """Take in some more."""
+        self.links = np.concatenate([self.links, links])
+        self.sides = np.concatenate([self.sides, sides])
+
+    def relabel(self, new_labels: Array) -> None:
+        """Rename the components, and drop the edges that now lie within one."""
+        sides = new_labels[self.sides]
+        leaves = sides[:, 0] != sides[:, 1]
+        self.links, self.sides = take(self.links, leaves), sides.compress(leaves, axis=0)
+
+    def lowest(self, components: int) -> Array:
+        """The height of each component's lowest."""
+        lowest = np.full(components, np.inf)
+        heights = self.links["height"].copy()
+        for side in self.sides.T:
+            np.minimum.at(lowest, side, heights)
+        return lowest
+
+    def picks(self, lowest: Array) -> Array:
+        """For each component, the place of an edge that is as low as `lowest` says, or -1."""
+        picks = np.full(len(lowest), -1)
+        for side in self.sides.T:
+            places = np.flatnonzero(self.links["height"] == lowest[side])
+            picks[side[places]] = places
+        return picks
+
+
+def first_fragment(team: Team, own: int) -> int:
+    """Where the numbers of this rank's fragments start. Collective."""
+    starts = team.offsets(own)
+    if starts[-1] > MOST_FRAGMENTS:
+        raise UserError(
+            f"over {MOST_FRAGMENTS:,} points, the limit, have near neighbours on other ranks; "
+            "use fewer ranks or fewer dimensions"
+        )
+    return int(starts[team.rank])
+
+
+def join_fragments(team: Team, searcher: Searcher, candidates: Candidates, starts: Array) -> Array:
+    """This rank's share of the `LINK`s that make one tree of the searcher's labels. Collective."""
+    count = team.max(int(searcher.labels.max(initial=-1))) + 1
+    sizes = team.allreduce(np.bincount(searcher.labels, minlength=count))
+    new_labels, taken = np.arange(count, dtype=np.int32), [np.empty(0, LINK)]
+    while len(sizes) > 1:
+        searcher.relabel(new_labels)
+        candidates.relabel(new_labels)
+        lowest = team.allreduce(candidates.lowest(len(sizes)), MPI.MIN)
+        lowest[sizes.argmax()] = -np.inf  # it sits out
+        for positions, ranks in searcher.askers(lowest):
+            _ask(team, searcher, candidates, starts, positions, ranks, lowest)
+            lowest[:] = team.allreduce(lowest, MPI.MIN)
+        new_labels, links = _unite(team, candidates, lowest)
+        taken.append(links)
+        sizes = np.bincount(new_labels, sizes).astype(np.int64)
+    return np.concatenate(taken)
+
+
+def _ask(
+    team: Team,
+    searcher: Searcher,
+    candidates: Candidates,
+    starts: Array,
+    positions: Array,
+    ranks: Array,
+    lowest: Array,
+) -> None:
+    """Send some points to other ranks, and keep the edges and the floors that come back."""
+    route, labels = Route(team, ranks), searcher.labels[positions]
+    questions = searcher.points_at(positions), searcher.cores[positions], labels
+    queries, cores, their_labels = map(route.send, questions)
+    answers = route.reply(searcher.answer(queries, cores, their_labels, lowest))
+    np.minimum.at(searcher.floors, positions, answers["floor"].copy())
+    found = np.flatnonzero(answers["height"] < np.inf)
+    answers = take(answers, found)
+    links = np.empty(len(found), LINK)
+    links["first"] = starts[team.rank] + positions[found]
+    links["second"] = starts[ranks[found]] + answers["partner"]
+    links["height"] = answers["height"]
+    candidates.add(links, np.column_stack([labels[found], answers["label"]]))
+
+
+def _unite(team: Team, candidates: Candidates, lowest: Array) -> tuple[Array, Array]:
+    """Each component's new label, and the links of this rank's that were taken.
+
+    Of the ranks that know a component's lowest edge, the first claims it and names its far side.
+    """
+    picks = candidates.picks(lowest)
+    known = np.flatnonzero(picks >= 0)
+    claims = np.full(len(lowest), NO_CLAIM)
+    claims[known] = (team.rank << 32) + candidates.sides[picks[known]].sum(axis=1) - known
+    claims = team.allreduce(claims, MPI.MIN)
+
+    parents = np.arange(len(lowest), dtype=np.int32)
+    edges, is_taken = np.empty(len(lowest), EDGE), claims != NO_CLAIM
+    edges["first"], edges["second"] = parents, claims.astype(np.int32)
+    unite_ends(parents, edges, is_taken.view(np.uint8))
+    number_sets(parents)
+    return parents, take(candidates.links, picks[is_taken & (claims >> 32 == team.rank)])

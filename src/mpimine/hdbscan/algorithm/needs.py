@@ -1,0 +1,28 @@
+"""The memory that the job takes. All of it must fit: nothing goes to scratch."""
+
+from mpimine._data.points.points import Points
+from mpimine._data.points.space import Space
+from mpimine._mpi.team import Team
+from mpimine.hdbscan.options import HdbscanOptions
+
+POINT_BYTES, AXIS_BYTES = 125, 10  # that a rank adds for each of its points, and each axis of one
+CLUSTER_BYTES = 250  # for each cluster of the condensed tree, which every rank holds
+CLUSTERS_PER_PIECE = 0.35  # of the points over M, as in smooth data
+MODEL_GROWTH = 2.4  # over its file
+UNKNOWN = "the number of clusters in the tree, which every rank holds; a typical one is counted"
+
+
+def memory_needed(team: Team, points: Points, scale: float, options: HdbscanOptions) -> int:
+    """The bytes that the fullest rank needs, with `scale` times the points. Collective."""
+    total, as_read = team.sum(len(points.coordinates)) * scale, points.coordinates[:0]
+    embedded = Space.of(vars(options.settled(as_read.shape[1])), None).embed(as_read)
+    is_copied = options.standardize or embedded is not as_read
+    axis_bytes = AXIS_BYTES + embedded.itemsize * is_copied
+    own = total / team.size * (POINT_BYTES + axis_bytes * embedded.shape[1])
+    clusters = CLUSTERS_PER_PIECE * total / max(options.min_cluster_size, options.k)
+    return int(team.max(points.nbytes) * scale + own + clusters * CLUSTER_BYTES)
+
+
+def memory_for_model(team: Team, file_bytes: int) -> int:
+    """The bytes that a rank needs for a new selection from a saved model of this size."""
+    return int(MODEL_GROWTH * file_bytes / team.size)

@@ -1,0 +1,153 @@
+"""Boruvka's algorithm: in each round, every component takes the lowest edge that leaves it.
+
+Equal edges need no order. Picks can close a cycle only if all on it are equal, and the one that
+would close it is dropped. The largest component sits out, since it has the most points to ask.
+"""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from mpimine.hdbscan.kernels._foreign cimport ForeignSearch
+from mpimine.hdbscan.kernels._walk cimport PACKET
+from mpimine.hdbscan.kernels.edges cimport Edge
+from mpimine._native._buffer cimport Buffer
+from mpimine._neighbors.kernels.forest cimport find
+
+import numpy as np
+
+from mpimine.hdbscan.algorithm.spanning import EDGE
+
+
+def span_tree(ForeignSearch search, double[::1] exits):
+    """The minimum spanning tree of one rank's points: its `EDGE`s, and which of them are *sure*.
+
+    No edge from a point to another rank is lower than the point's exit. So a pick that is no higher
+    than all its component's exits is also an edge of the tree of all ranks. `exits` is used up.
+    """
+    cdef Py_ssize_t count = search.tree.size, taken = 0, known = 0, component
+    edges, sure = np.empty(max(count - 1, 0), EDGE), np.empty(max(count - 1, 0), bool)
+    cdef Edge[::1] out = edges
+    cdef uint8_t[::1] is_sure = sure.view(np.uint8)
+    # By component. A pick is a place among the candidates: the edges known to leave a component.
+    cdef int64_t[::1] picks = np.empty(count, np.int64)
+    cdef int32_t[::1] parents = np.arange(count, dtype=np.int32), sizes = np.ones(count, np.int32)
+    cdef Buffer candidates = Buffer()
+    cdef int32_t largest = 0, a, b
+    cdef Edge edge
+    candidates.reserve((count + PACKET) * sizeof(Edge))
+    search.start(parents, np.array(search.cores))
+    search.lowest = np.empty(count)
+    while count > 1:
+        known = review(search, <Edge*>candidates.data, known, &picks[0], count)
+        search.lowest[largest] = 0
+        known = seek(search, candidates, known, &picks[0])
+        for component in range(count):
+            if component == largest:
+                continue
+            edge = (<Edge*>candidates.data)[picks[component]]
+            a = find(&parents[0], search.labels[edge.first])
+            b = find(&parents[0], search.labels[edge.second])
+            if a != b:
+                parents[max(a, b)] = min(a, b)
+                out[taken], is_sure[taken] = edge, edge.height <= exits[component]
+                taken += 1
+        count = contract(&parents[0], &sizes[0], &exits[0], count, &largest)
+        search.rename(&parents[0])
+        for component in range(count):
+            parents[component] = component
+    search.lowest = None
+    return edges, sure
+
+
+cdef Py_ssize_t review(ForeignSearch search, Edge* candidates, Py_ssize_t known, int64_t* picks,
+                       Py_ssize_t components) noexcept:
+    # Drop the candidates that now lie within a component, and pick among the others.
+    cdef const int32_t* labels = &search.labels[0]
+    cdef double* lowest = &search.lowest[0]
+    cdef Py_ssize_t i, kept = 0
+    cdef Edge edge
+    for i in range(components):
+        lowest[i] = INFINITY
+    for i in range(known):
+        candidates[kept] = edge = candidates[i]
+        kept += labels[edge.first] != labels[edge.second]
+    for i in range(kept):
+        offer(lowest, picks, labels[candidates[i].first], candidates[i].height, i)
+        offer(lowest, picks, labels[candidates[i].second], candidates[i].height, i)
+    return kept
+
+
+cdef inline void offer(double* lowest, int64_t* picks, int32_t component, double height,
+                       int64_t candidate) noexcept:
+    cdef int64_t if_lower = -<int64_t>(height <= lowest[component])  # a branch would mispredict
+    picks[component] ^= (picks[component] ^ candidate) & if_lower
+    lowest[component] = min(lowest[component], height)
+
+
+cdef Py_ssize_t seek(ForeignSearch search, Buffer candidates, Py_ssize_t known,
+                     int64_t* picks) except -1:
+    # Search from every point that may beat its component's pick. Returns the candidates' number.
+    cdef int32_t leaf
+    cdef double height
+    cdef Py_ssize_t number, i
+    for number in range(len(search.leaves)):
+        leaf = search.leaves[number]
+        if not search.load_asking(leaf):
+            continue
+        PyErr_CheckSignals()
+        if not search.is_hopeless():
+            search.from_leaf(leaf)
+        search.raise_floors(leaf)
+        candidates.reserve((known + PACKET) * sizeof(Edge))
+        for i in range(search.count):
+            height = search.packet.found[i]
+            if height < INFINITY:
+                (<Edge*>candidates.data)[known] = Edge(search.positions[i],
+                                                       search.packet.partners[i], height)
+                offer(&search.lowest[0], picks, search.packet.labels[i], height, known)
+                known += 1
+    return known
+
+
+cdef Py_ssize_t contract(int32_t* parents, int32_t* sizes, double* exits, Py_ssize_t count,
+                         int32_t* largest) noexcept:
+    # Number the sets of a forest, and turn each parent into its set's number. The sizes and exits
+    # become the sets'. Returns how many there are.
+    cdef int32_t sets = 0, old, new, size
+    cdef double least
+    largest[0] = 0
+    for old in range(count):
+        size, least = sizes[old], exits[old]
+        sizes[old], exits[old] = 0, INFINITY
+        new = sets if parents[old] == old else parents[parents[old]]
+        sets += parents[old] == old
+        parents[old] = new
+        sizes[new] += size
+        exits[new] = min(exits[new], least)
+    for new in range(sets):
+        if sizes[new] > sizes[largest[0]]:
+            largest[0] = new
+    return sets
+
+
+def number_sets(int32_t[::1] parents):
+    """Turn each parent in a forest into its set's number, in place. Returns how many there are."""
+    cdef int32_t sets = 0, element
+    cdef bint is_root
+    for element in range(len(parents)):
+        is_root = parents[element] == element
+        parents[element] = sets if is_root else parents[parents[element]]
+        sets += is_root
+    return sets
+
+
+def unite_ends(int32_t[::1] parents, const Edge[::1] edges, uint8_t[::1] is_taken):
+    """Unite the ends of the edges that are taken. One that would close a cycle no longer is."""
+    cdef Py_ssize_t i
+    cdef int32_t a, b
+    for i in range(len(edges)):
+        if is_taken[i]:
+            a, b = find(&parents[0], edges[i].first), find(&parents[0], edges[i].second)
+            parents[max(a, b)] = min(a, b)
+            is_taken[i] = a != b

@@ -1,0 +1,154 @@
+"""Take a packet of queries through a k-d tree. A subclass says what happens at the leaves.
+
+Each query meets the nodes in the order that it would choose alone, and passes over the same ones.
+But a node's gaps to all of them are one vector loop, and its branches are taken once.
+
+    node_floors  (node_count,)  nothing in the node counts as nearer than this
+    node_labels  (node_count,)  the one label of all its points, or MIXED
+"""
+
+from libc.math cimport INFINITY
+from libc.string cimport memcpy
+
+from mpimine._neighbors.kernels.distance cimport box_gap, box_span, fill_space, first_bits
+
+import numpy as np
+
+cdef double FAR = 4  # times the widest bound: a node so far from a leaf isn't measured by query
+
+
+cdef class Walk:
+    def __init__(self, Tree tree, ball):
+        self.tree, self.ball, self.dimensions = tree, ball, ball.dimensions
+        fill_space(&self.space, ball)
+        self.columns = np.zeros((self.dimensions, PACKET))
+        self.packet.points = &self.columns[0, 0]
+        self.node_floors = np.zeros(tree.node_count)
+        self.node_labels = np.full(tree.node_count, MIXED, np.int32)
+
+    cdef void load_leaf(self, const Node* leaf) noexcept:
+        cdef Py_ssize_t axis
+        self.count = leaf.count
+        for axis in range(self.dimensions):
+            memcpy(&self.columns[axis, 0], leaf.leaf + axis * leaf.count, PACKET * sizeof(double))
+
+    cdef void load_rows(self, const double* rows, int count) noexcept:
+        cdef Py_ssize_t i, axis
+        self.count = count
+        for i in range(count):
+            for axis in range(self.dimensions):
+                self.columns[axis, i] = rows[i * self.dimensions + axis]
+
+    cdef void scan(self, const Node* leaf, uint32_t asking) noexcept:
+        pass
+
+    cdef void from_root(self) noexcept:
+        # Search for queries that lie anywhere.
+        if self.tree.size:
+            enter(self, 0, first_bits(self.count))
+
+    cdef void from_leaf(self, int32_t leaf) noexcept:
+        # Search for queries that lie in a leaf: there first, and then ever further out.
+        cdef const Node* nodes = self.tree.nodes
+        cdef int32_t node = leaf, parent, sibling
+        cdef uint32_t everyone = first_bits(self.count)
+        cdef double gap, widest, least_far = INFINITY
+        cdef int i
+        if self.node_labels[leaf] == MIXED:
+            self.scan(nodes + leaf, everyone)
+        widest = widest_bound(self)
+        while node:
+            parent = nodes[node].parent
+            sibling = nodes[parent].right if node == parent + 1 else parent + 1
+            node = parent
+            if MIXED != self.node_labels[sibling] == self.node_labels[leaf]:
+                continue
+            gap = box_gap(&self.space, box_of(self, leaf), box_of(self, sibling))
+            if gap >= FAR * widest:
+                least_far = min(least_far, gap)
+            elif enter(self, sibling, everyone):
+                widest = widest_bound(self)
+        for i in range(self.count):
+            self.packet.beyond[i] = min(self.packet.beyond[i], least_far)
+
+    def clearances(self, const double[:, ::1] boxes):
+        """By position: a total that the point can't get below with any point of the boxes."""
+        cdef double[::1] clearances = np.full(self.tree.size, INFINITY)
+        if self.tree.size and len(boxes):
+            clear(self, 0, boxes, &clearances[0])
+        return np.asarray(clearances)
+
+
+cdef inline const double* box_of(Walk walk, int32_t node) noexcept:
+    return walk.tree.boxes + <Py_ssize_t>node * 2 * walk.dimensions
+
+
+cdef inline double widest_bound(Walk walk) noexcept:
+    cdef double widest = 0
+    cdef int i
+    for i in range(walk.count):
+        widest = max(widest, walk.packet.bounds[i])
+    return widest
+
+
+cdef inline uint32_t measure(Walk walk, int32_t node, uint32_t asking, double* gaps) noexcept:
+    return measure_gaps(&walk.space, &walk.packet, asking, box_of(walk, node),
+                        walk.node_floors[node], walk.node_labels[node], gaps)
+
+
+cdef inline bint enter(Walk walk, int32_t node, uint32_t asking) noexcept:
+    cdef double gaps[PACKET]
+    asking = measure(walk, node, asking, gaps)
+    if asking:
+        descend(walk, node, asking)
+    return asking != 0
+
+
+cdef void descend(Walk walk, int32_t node, uint32_t asking) noexcept:
+    if walk.tree.nodes[node].leaf:
+        walk.scan(walk.tree.nodes + node, asking)
+        return
+    cdef double left_gaps[PACKET]
+    cdef double right_gaps[PACKET]
+    cdef int32_t left = node + 1, right = walk.tree.nodes[node].right
+    cdef uint32_t to_left = measure(walk, left, asking, left_gaps)
+    cdef uint32_t to_right = measure(walk, right, asking, right_gaps)
+    cdef uint32_t to_both = to_left & to_right
+    cdef uint32_t left_later = nearer(to_both, right_gaps, left_gaps) if to_both else 0
+    if to_both and left_later == to_both:  # then one visit to the left serves all
+        left_later = to_left
+    if to_left != left_later:
+        descend(walk, left, to_left & ~left_later)
+        if to_both:
+            to_right = admit(&walk.packet, to_right, right_gaps)
+    if to_right:
+        descend(walk, right, to_right)
+    if left_later:
+        left_later = admit(&walk.packet, left_later, left_gaps)
+    if left_later:
+        descend(walk, left, left_later)
+
+
+cdef void clear(Walk walk, int32_t index, const double[:, ::1] boxes, double* clearances) noexcept:
+    # A node that is further from every box than it is wide gives its own gap to all its points.
+    cdef const Node* node = walk.tree.nodes + index
+    cdef const double* own = box_of(walk, index)
+    cdef double width = box_span(&walk.space, own, own), gap, least = INFINITY
+    cdef double gaps[PACKET]
+    cdef Py_ssize_t other, i
+    for other in range(len(boxes)):
+        gap = box_gap(&walk.space, own, &boxes[other, 0])
+        if gap >= width:
+            least = min(least, gap)
+        elif not node.leaf:
+            clear(walk, index + 1, boxes, clearances)
+            clear(walk, node.right, boxes, clearances)
+            return
+        else:
+            walk.load_leaf(node)
+            measure_gaps(&walk.space, &walk.packet, first_bits(node.count), &boxes[other, 0], 0,
+                         MIXED, gaps)
+            for i in range(node.count):
+                clearances[node.start + i] = min(clearances[node.start + i], gaps[i])
+    for i in range(node.start, node.start + node.count):
+        clearances[i] = min(clearances[i], least)

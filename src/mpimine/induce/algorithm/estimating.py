@@ -1,0 +1,16 @@
+"""What the induce job will need, for --estimate."""
+
+from typing import Any
+
+from mpimine._data.tables.sizing import UNKNOWN, size_of_table
+from mpimine._framework.estimates import Estimate
+from mpimine._mpi.team import Team
+from mpimine.induce.algorithm.examples import working_bytes
+from mpimine.induce.options import InduceOptions
+
+
+def estimate(team: Team, source: Any, options: InduceOptions) -> Estimate:
+    """Collective."""
+    size = size_of_table(team, source, options)
+    memory = max(size.reading_bytes, working_bytes(size.layout, size.lines))
+    return Estimate.of(team.workspace, memory, 0, f"{UNKNOWN}; the rules themselves")

@@ -1,0 +1,70 @@
+"""Classify rows by the votes of rules, much as Grzymala-Busse's LERS does.
+
+The rules that a row meets vote. If there are none, the fallbacks that it meets do; then all that it
+misses by one condition, then by two. A row near no rule gets the decision that most objects have.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mpimine._data.tables.new_rows import UNSEEN
+from mpimine._utils.arrays import Array, offsets_of, spans
+from mpimine.induce.kernels._match import vote
+from mpimine.induce.result import DecisionRules
+
+MOST_MISSES = 2
+BLOCK_VOTES = 1 << 20
+NO_RULE = -1
+
+
+class Verdicts(NamedTuple):
+    """For each of some rows."""
+
+    shares: Array  # (rows, decisions): of the votes
+    decisions: Array  # the code with the greatest share, the lowest on a tie
+    matched: Array  # how many rules it meets whole
+    rules: Array  # the strongest for the decision, as `DecisionRules.voter` takes it, or `NO_RULE`
+
+
+class Voter:
+    """Some rules, ready to classify rows. `codings` are those of the attributes that they use."""
+
+    def __init__(self, rules: DecisionRules) -> None:
+        table = rules.table.followed_by(rules.fallback_table)
+        self._rule_count = len(rules)
+        used, places = np.unique(table.attribute, return_inverse=True)
+        self.codings = [rules.codebook.codings[attribute] for attribute in used]
+        self._first_codes = offsets_of([coding.size for coding in self.codings]).astype(np.int32)
+        self._table = table
+        self._starts = self._first_codes[places] + table.low
+        self._stops = self._first_codes[places] + table.high + 1
+        self._strengths = table.correct * (table.correct / table.covered)
+        self._usual = np.array(rules.objects_by_decision, np.float64)
+
+    def verdicts(self, codes: Array) -> Iterator[Verdicts]:
+        """For rows with these codes, as (rows, used attributes), a few rows at a time."""
+        for span in spans(0, len(codes), max(BLOCK_VOTES // len(self._usual), 64)):
+            numbered = np.where(codes[span] == UNSEEN, UNSEEN, codes[span] + self._first_codes[:-1])
+            yield self._verdicts(np.ascontiguousarray(numbered, np.int32))
+
+    def _verdicts(self, codes: Array) -> Verdicts:
+        votes, firsts, matched = self._vote(codes, 0, self._rule_count)
+        undecided = np.flatnonzero(matched == 0)
+        everyone = len(self._strengths)
+        has_fallbacks = everyone > self._rule_count
+        for misses in range(0 if has_fallbacks else 1, MOST_MISSES + 1):
+            outcome = self._vote(codes[undecided], misses, everyone)
+            votes[undecided], firsts[undecided], voters = outcome
+            undecided = undecided[voters == 0]
+        votes[undecided] = self._usual
+        shares = votes / votes.sum(axis=1, keepdims=True)
+        decisions = shares.argmax(axis=1)
+        return Verdicts(shares, decisions, matched, firsts[np.arange(len(codes)), decisions])
+
+    def _vote(self, codes: Array, misses: int, count: int) -> tuple[Array, Array, Array]:
+        """The votes of the first `count` rules."""
+        conditions = self._table.offsets, self._starts, self._stops
+        ballots = self._table.decision[:count], self._strengths, len(self._usual)
+        return vote(codes, int(self._first_codes[-1]), misses, *conditions, *ballots)

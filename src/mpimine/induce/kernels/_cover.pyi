@@ -1,0 +1,16 @@
+from mpimine._utils.arrays import Array
+
+_Rules = tuple[Array, Array, Array]
+
+CHUNK: int
+
+class Cover:
+    def __init__(
+        self, planes: Array, first_planes: Array, weights: Array, present: Array
+    ) -> None: ...
+    def extended(
+        self, rules: _Rules, offsets: Array, questions: Array, answers: Array, open_cells: Array
+    ) -> Array: ...
+    def shortened(self, rules: _Rules) -> Array: ...
+    def claim(self, rules: _Rules, open_cells: Array, only_correct: bool = True) -> Array: ...
+    def sole(self, rules: _Rules, open_cells: Array) -> Array: ...

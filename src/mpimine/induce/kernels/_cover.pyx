@@ -1,0 +1,311 @@
+"""Count the objects that rules cover, 64 cells at a time.
+
+A set of cells is a row of words, a whole number of chunks long. A question's answers are
+bit-sliced: bit b of the answers to question q is the set `planes[first_planes[q] + b]`. The last
+question is the decision. `weights` is sliced likewise.
+
+Rules come as `Drafts`. To find a rule's cells, one chunk of words at a time goes through all its
+conditions in registers, and only the words that aren't empty are listed. All rules visit a block of
+words before the next is begun, so that its planes stay in the cache.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+from mpimine._native.bits cimport count_ones
+
+import numpy as np
+
+cdef extern from *:
+    """
+    typedef uint64_t Pair __attribute__((vector_size(16), aligned(8), may_alias));
+    #define either_of(pair) ((pair)[0] | (pair)[1])
+    """
+    ctypedef uint64_t Pair  # two words in one of the vectors that every processor has
+    uint64_t either_of(Pair pair) noexcept
+
+cpdef enum:
+    CHUNK = 8  # words
+
+cdef enum:
+    PAIRS = CHUNK // 2
+    BLOCK = 32 * CHUNK
+
+cdef struct Term:  # one bit of one condition: the cells of `plane ^ flip` have it
+    const uint64_t* plane
+    uint64_t flip
+    bint ends_condition
+
+cdef struct Words:  # the words of a set of cells that aren't empty, within one block
+    Py_ssize_t count
+    uint32_t places[BLOCK + 1]
+    uint64_t cells[BLOCK + 1]
+
+
+cdef inline uint64_t flip_for(uint32_t answer, Py_ssize_t bit) noexcept:
+    return <uint64_t>(answer >> bit & 1) - 1
+
+
+cdef inline void append(Words* words, Py_ssize_t place, uint64_t cells) noexcept:
+    words.places[words.count] = place
+    words.cells[words.count] = cells
+    words.count += cells != 0
+
+
+cdef inline void append_chunk(Words* words, Py_ssize_t first, const Pair* chunk) noexcept:
+    cdef Py_ssize_t i
+    if either_of(chunk[0] | chunk[1] | chunk[2] | chunk[3]):
+        for i in range(CHUNK):
+            append(words, first + i, (<const uint64_t*>chunk)[i])
+
+
+cdef inline void part(const Words* words, const uint64_t* cells, Words* inside,
+                      Words* outside) noexcept:
+    cdef Py_ssize_t i
+    inside.count = outside.count = 0
+    for i in range(words.count):
+        append(inside, words.places[i], words.cells[i] & cells[words.places[i]])
+        append(outside, words.places[i], words.cells[i] & ~cells[words.places[i]])
+
+
+cdef inline uint64_t answering(const uint64_t* plane, Py_ssize_t length, Py_ssize_t bits,
+                               uint32_t answer) noexcept:
+    # The cells that give an answer, from their word in the question's first plane.
+    cdef uint64_t cells = ~0ULL
+    cdef Py_ssize_t bit
+    for bit in range(bits):
+        cells &= plane[bit * length] ^ flip_for(answer, bit)
+    return cells
+
+
+cdef inline int64_t count_answering(const Words* words, const uint64_t* plane, Py_ssize_t length,
+                                    Py_ssize_t bits, uint32_t answer) noexcept:
+    cdef int64_t count = 0
+    cdef Py_ssize_t i
+    for i in range(words.count):
+        count += count_ones(
+            words.cells[i] & answering(plane + words.places[i], length, bits, answer))
+    return count
+
+
+@cython.final
+cdef class Cover:
+    """One rank's cells. Counts are of objects, and of this rank's alone."""
+
+    cdef const uint64_t[:, ::1] planes, weights
+    cdef const int64_t[::1] first_planes
+    cdef const uint64_t[::1] present  # all cells
+    cdef Py_ssize_t length, decision  # of a set, in words; the decision's question
+    # The rules in hand, the block, and the terms of one rule.
+    cdef const int32_t[:, ::1] questions
+    cdef const uint32_t[:, ::1] answers
+    cdef const uint32_t[::1] decisions
+    cdef Py_ssize_t start, stop, term_count
+    cdef uint64_t[::1] term_room
+
+    def __init__(self, planes, first_planes, weights, present):
+        self.planes = planes
+        self.first_planes = first_planes
+        self.weights = weights
+        self.present = present
+        self.length = len(present)
+        self.decision = len(first_planes) - 2
+        self.term_room = np.empty(len(planes) * sizeof(Term) // 8, np.uint64)
+
+    cdef Py_ssize_t take_up(self, rules) except -1:
+        self.questions, self.answers, self.decisions = rules
+        self.stop = 0
+        return len(self.decisions)
+
+    cdef bint next_block(self) noexcept:
+        self.start = self.stop
+        self.stop = min(self.start + BLOCK, self.length)
+        return self.start < self.stop
+
+    cdef inline Py_ssize_t bits_of(self, Py_ssize_t question) noexcept:
+        return self.first_planes[question + 1] - self.first_planes[question]
+
+    cdef inline void add_terms(self, Py_ssize_t question, uint32_t answer) noexcept:
+        cdef Term* terms = <Term*>&self.term_room[0]
+        cdef Py_ssize_t bit, bits = self.bits_of(question)
+        for bit in range(bits):
+            terms[self.term_count] = Term(&self.planes[self.first_planes[question] + bit, 0],
+                                          flip_for(answer, bit), bit + 1 == bits)
+            self.term_count += 1
+
+    cdef inline const Term* terms_of(self, Py_ssize_t rule, bint with_decision) noexcept:
+        cdef Py_ssize_t slot
+        self.term_count = 0
+        if with_decision:
+            self.add_terms(self.decision, self.decisions[rule])
+        for slot in range(self.questions.shape[1]):
+            if self.questions[rule, slot] >= 0:
+                self.add_terms(self.questions[rule, slot], self.answers[rule, slot])
+        return <Term*>&self.term_room[0]
+
+    cdef void meet(self, Py_ssize_t rule, bint with_decision, const uint64_t* among,
+                   Words* found) noexcept:
+        # Find the block's cells, among some, that meet the rule.
+        cdef const Term* terms = self.terms_of(rule, with_decision)
+        cdef Py_ssize_t first = self.start, k, i
+        cdef Pair met[PAIRS]
+        found.count = 0
+        while first < self.stop:
+            for i in range(PAIRS):
+                met[i] = (<const Pair*>(among + first))[i]
+            for k in range(self.term_count):
+                for i in range(PAIRS):
+                    met[i] &= (<const Pair*>(terms[k].plane + first))[i] ^ terms[k].flip
+            append_chunk(found, first, met)
+            first += CHUNK
+
+    cdef void meet_nearly(self, Py_ssize_t rule, Words* found, Words* found_near) noexcept:
+        # Find the block's cells that fail no condition, and those that fail at most one.
+        cdef const Term* terms = self.terms_of(rule, False)
+        cdef Py_ssize_t first = self.start, k, i
+        cdef Pair met[PAIRS]
+        cdef Pair near[PAIRS]
+        found.count = found_near.count = 0
+        while first < self.stop:
+            for i in range(PAIRS):
+                met[i] = near[i] = (<const Pair*>&self.present[first])[i]
+            for k in range(self.term_count):
+                for i in range(PAIRS):
+                    near[i] &= (<const Pair*>(terms[k].plane + first))[i] ^ terms[k].flip
+                if terms[k].ends_condition:  # those that had failed none are forgiven
+                    for i in range(PAIRS):
+                        near[i], met[i] = near[i] | met[i], near[i] & met[i]
+            append_chunk(found, first, met)
+            append_chunk(found_near, first, near)
+            first += CHUNK
+
+    cdef void part_by_decision(self, const Words* words, Py_ssize_t rule, Words* correct,
+                               Words* wrong) noexcept:
+        cdef const uint64_t* plane = &self.planes[self.first_planes[self.decision], 0]
+        cdef Py_ssize_t i, bits = self.bits_of(self.decision)
+        cdef uint64_t cells
+        correct.count = wrong.count = 0
+        for i in range(words.count):
+            cells = answering(plane + words.places[i], self.length, bits, self.decisions[rule])
+            append(correct, words.places[i], words.cells[i] & cells)
+            append(wrong, words.places[i], words.cells[i] & ~cells)
+
+    cdef int64_t objects_in(self, const Words* words) noexcept:
+        cdef Py_ssize_t bit
+        cdef int64_t objects = 0
+        for bit in range(len(self.weights)):
+            objects += count_answering(words, &self.weights[bit, 0], 0, 1, 1) << bit
+        return objects
+
+    cdef void add_objects(self, const Words* words, const int32_t* questions,
+                          const uint32_t* answers, Py_ssize_t count, int64_t* out) noexcept:
+        # For each of some conditions, add the objects among the cells that meet it.
+        cdef Words weighty, others
+        cdef Py_ssize_t bit, k
+        for bit in range(len(self.weights)):
+            part(words, &self.weights[bit, 0], &weighty, &others)
+            for k in range(count if weighty.count else 0):
+                if questions[k] >= 0:
+                    out[k] += self.cells_giving(&weighty, questions[k], answers[k]) << bit
+
+    cdef inline int64_t cells_giving(self, const Words* words, Py_ssize_t question,
+                                     uint32_t answer) noexcept:
+        cdef const uint64_t* plane = &self.planes[self.first_planes[question], 0]
+        cdef Py_ssize_t bits = self.bits_of(question)
+        if bits == 1:  # each constant compiles to a loop of its own
+            return count_answering(words, plane, self.length, 1, answer)
+        if bits == 2:
+            return count_answering(words, plane, self.length, 2, answer)
+        if bits == 3:
+            return count_answering(words, plane, self.length, 3, answer)
+        return count_answering(words, plane, self.length, bits, answer)
+
+    def extended(self, rules, const int64_t[::1] offsets, const int32_t[::1] questions,
+                 const uint32_t[::1] answers, const uint64_t[::1] open_cells):
+        """What rules would cover with one more condition: rule r with each from `offsets[r]` on.
+
+        Returns (3, conditions): the open objects that have the rule's decision, all that have it,
+        and those that have another.
+        """
+        cdef Py_ssize_t rule, first, count, rule_count = self.take_up(rules)
+        counts = np.zeros((3, len(questions)), np.int64)
+        cdef int64_t[::1] fresh_out = counts[0], closed_out = counts[1], wrong_out = counts[2]
+        cdef Words met, correct, wrong, fresh, closed
+        while self.next_block():
+            for rule in range(rule_count):
+                first = offsets[rule]
+                count = offsets[rule + 1] - first
+                if not count:
+                    continue
+                self.meet(rule, False, &self.present[0], &met)
+                self.part_by_decision(&met, rule, &correct, &wrong)
+                part(&correct, &open_cells[0], &fresh, &closed)
+                self.add_objects(&fresh, &questions[first], &answers[first], count,
+                                 &fresh_out[first])
+                self.add_objects(&closed, &questions[first], &answers[first], count,
+                                 &closed_out[first])
+                self.add_objects(&wrong, &questions[first], &answers[first], count,
+                                 &wrong_out[first])
+        counts[1] += counts[0]
+        return counts
+
+    def shortened(self, rules):
+        """What each rule would cover without each slot's condition, and last, with them all.
+
+        Returns (2, rules, slots + 1): the objects that have its decision, and those with another.
+        """
+        cdef Py_ssize_t rule, side, rule_count = self.take_up(rules)
+        cdef Py_ssize_t slots = self.questions.shape[1]
+        met_objects, near_objects = np.zeros((2, 2, rule_count), np.int64)
+        near_meeting = np.zeros((2, rule_count, slots), np.int64)
+        cdef int64_t[:, ::1] met_out = met_objects, near_out = near_objects
+        cdef int64_t[:, :, ::1] meeting_out = near_meeting
+        cdef Words met, near
+        cdef Words sides[2]
+        while self.next_block():
+            for rule in range(rule_count):
+                self.meet_nearly(rule, &met, &near)
+                self.part_by_decision(&met, rule, &sides[0], &sides[1])
+                for side in range(2):
+                    met_out[side, rule] += self.objects_in(&sides[side])
+                self.part_by_decision(&near, rule, &sides[0], &sides[1])
+                for side in range(2):
+                    near_out[side, rule] += self.objects_in(&sides[side])
+                    self.add_objects(&sides[side], &self.questions[rule, 0], &self.answers[rule, 0],
+                                     slots, &meeting_out[side, rule, 0])
+        freed = near_objects[:, :, None] - near_meeting
+        return np.dstack([met_objects[:, :, None] + freed, met_objects])
+
+    def claim(self, rules, uint64_t[::1] open_cells, bint only_correct=True):
+        """Let each rule in turn close the open cells that it covers. Returns their objects."""
+        cdef Py_ssize_t rule, i, rule_count = self.take_up(rules)
+        closed = np.zeros(rule_count, np.int64)
+        cdef int64_t[::1] out = closed
+        cdef Words met
+        while self.next_block():
+            for rule in range(rule_count):
+                self.meet(rule, only_correct, &open_cells[0], &met)
+                out[rule] += self.objects_in(&met)
+                for i in range(met.count):
+                    open_cells[met.places[i]] ^= met.cells[i]
+        return closed
+
+    def sole(self, rules, const uint64_t[::1] open_cells):
+        """For each rule, whether it alone would close some open cell."""
+        cdef Py_ssize_t rule, i, rule_count = self.take_up(rules)
+        is_sole = np.zeros(rule_count, np.uint8)
+        cdef uint8_t[::1] out = is_sole
+        cdef uint64_t[::1] seen = np.zeros(self.length, np.uint64)
+        cdef uint64_t[::1] not_twice = np.array(open_cells)
+        cdef Words met
+        while self.next_block():
+            for rule in range(rule_count):
+                self.meet(rule, True, &open_cells[0], &met)
+                for i in range(met.count):
+                    not_twice[met.places[i]] &= ~(seen[met.places[i]] & met.cells[i])
+                    seen[met.places[i]] |= met.cells[i]
+            for rule in range(rule_count):
+                if not out[rule]:
+                    self.meet(rule, True, &not_twice[0], &met)
+                    out[rule] = met.count > 0
+        return is_sole

@@ -1,0 +1,132 @@
+"""`apply` with decision rules: classify new rows, and score those whose decision is known."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mpimine._data.tables.codebook import MISSING_NAME
+from mpimine._data.tables.new_rows import (
+    RowCoder,
+    column_named,
+    columns_named,
+    kept_columns,
+    open_new_table,
+    passing_originals,
+)
+from mpimine._io.table import Batch, Table, columns_of
+from mpimine._mpi.shuffle import fold
+from mpimine._utils.arrays import Array, joined
+from mpimine._utils.errors import UserError, listed
+from mpimine._utils.formatting import counted
+from mpimine.apply.applier import Applier
+from mpimine.induce.algorithm.voting import NO_RULE, Voter
+from mpimine.induce.show import conditions_text
+
+
+class Classifying(Applier):
+    """One row of output for each row that passes `--where`."""
+
+    takes = ("keep", "explain", "ignore")
+    numbered = "row"
+
+    def rows(self, source: Any) -> Iterator[pa.Table]:
+        """Collective."""
+        table = open_new_table(self.team, source, self.options, self.model.parameters)
+        self._voter = Voter(self.model)
+        columns = columns_named(table, [coding.name for coding in self._voter.codings])
+        # A model that was stored without the option compares text exactly.
+        spelling = self.options.spelling or self.model.parameters.get("spelling", "exact")
+        coder = RowCoder(table, columns, self._voter.codings, spelling)
+        decision = self._known_decision(table, columns)
+        self._decisions = pa.array(self.model.decisions, pa.string())
+        self._confusion: Counter[tuple[str, str]] = Counter()
+        self._unmatched = 0
+
+        empty = self._classified(np.empty(0, np.int64), np.empty((0, len(columns)), np.int32))
+        kept = kept_columns(table, self.options.keep, taken=list(empty))
+        names = [table.names[column] for column in kept]
+        blank = [pa.array([], table.original_type(column)) for column in kept]
+        yield _with_kept(empty, names, blank)
+        for batch in coder.batches([] if decision is None else [decision], kept):
+            output = self._classified(batch.places(), coder.codes(batch))
+            if decision is not None:
+                self._score(coder, batch, output["decision"])
+            yield _with_kept(output, names, passing_originals(batch))
+        coder.settle(self.team)
+        self._numbering = table.numbering
+        self.rows_read = len(table.numbering.own)
+
+    def _known_decision(self, table: Table, needed: list[int]) -> int | None:
+        """The column that the predictions are scored by."""
+        ignored = table.find_all(self.options.ignore, "--ignore")
+        if clash := [repr(table.names[column]) for column in ignored if column in needed]:
+            raise UserError(f"the model needs {listed(clash)}; leave it out of --ignore")
+        decision = column_named(table, self.model.decision)
+        return None if decision in ignored else decision
+
+    def _classified(self, places: Array, codes: Array) -> dict[str, pa.Array]:
+        found = [(v.decisions, v.matched, v.rules) for v in self._voter.verdicts(codes)]
+        decisions, matched, rules = (joined([f[k] for f in found], np.int64) for k in range(3))
+        self._unmatched += int(np.count_nonzero(matched == 0))
+        output = {
+            "row": pa.array(places),
+            "decision": self._decisions.take(decisions),
+            "matched": pa.array(matched),
+        }
+        if self.options.explain:
+            distinct, numbers = np.unique(rules, return_inverse=True)
+            rule_at = self.model.voter
+            texts = [None if r == NO_RULE else conditions_text(rule_at(r)) for r in distinct]
+            output["rule"] = pa.array(rules, mask=rules == NO_RULE)
+            output["because"] = pa.array(texts, pa.string()).take(numbers)
+        return output
+
+    def _score(self, coder: RowCoder, batch: Batch, predicted: pa.Array) -> None:
+        names, numbers = coder.values_in(
+            columns_of(batch.passing())[-1], self.model.codebook.codings[-1]
+        )
+        pairs = pa.table({"known": numbers, "predicted": predicted})
+        for pair in pairs.group_by(pairs.column_names).aggregate([([], "count_all")]).to_pylist():
+            if (known := names[pair["known"]]) != MISSING_NAME:
+                self._confusion[known, pair["predicted"]] += pair["count_all"]
+
+    def totals(self) -> dict[str, Any]:
+        """With `accuracy` and `confusion` if any row's decision is known. Collective."""
+        numbering = self._numbering
+        totals: dict[str, Any] = {
+            "rows": numbering.total - numbering.filtered,
+            "filtered": numbering.filtered,
+            "unmatched": self.team.sum(self._unmatched),
+        }
+        if pairs := fold(self.team, self._confusion, Counter.__add__):
+            self._require_common_decision({known for known, _ in pairs})
+            right = sum(count for (known, predicted), count in pairs.items() if known == predicted)
+            totals["accuracy"] = right / pairs.total()
+            totals["confusion"] = {}
+            for (known, predicted), count in sorted(pairs.items()):
+                totals["confusion"].setdefault(known, {})[predicted] = count
+        return totals
+
+    def _require_common_decision(self, known: set[str]) -> None:
+        if known.isdisjoint(self.model.decisions):
+            name = self.model.decision
+            unscored = self.team.spell({"ignore": name})
+            raise UserError(
+                f"{name!r} holds {listed(sorted(known), 5)} in the data but "
+                f"{listed(self.model.decisions, 5)} in the model, so no prediction can be right; "
+                f"spell them alike, or classify without a score: {unscored}"
+            )
+
+    def describe(self, totals: dict[str, Any]) -> list[str]:
+        """The first lines of the readable summary."""
+        lines = [f"{counted(totals['rows'], 'row')}, of which {totals['unmatched']:,} met no rule"]
+        if "accuracy" in totals:
+            lines.append(f"Accuracy: {totals['accuracy']:.1%}")
+        return lines
+
+
+def _with_kept(output: dict[str, pa.Array], names: list[str], kept: list[pa.Array]) -> pa.Table:
+    return pa.table(output | dict(zip(names, kept, strict=True)))

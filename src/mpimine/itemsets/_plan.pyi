@@ -1,3 +1,0 @@
-from mpimine.arrays import Array
-
-def count_within_budget(costs: Array, budget: int) -> float: ...

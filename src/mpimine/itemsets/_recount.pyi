@@ -1,3 +1,0 @@
-from mpimine.arrays import Array
-
-def recount(candidates: Array, stream: Array, item_count: int) -> Array: ...

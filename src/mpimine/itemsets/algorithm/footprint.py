@@ -1,0 +1,93 @@
+"""The memory that the prefix method needs for the tasks of some items, and the turns that fit."""
+
+import numpy as np
+
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+from mpimine._utils.tuning import tuning
+from mpimine.itemsets.algorithm import room
+from mpimine.itemsets.algorithm.plan import deal_items
+from mpimine.itemsets.algorithm.recoded import Recoded
+from mpimine.itemsets.algorithm.search import Query
+from mpimine.itemsets.kernels._baskets import add_projected_words
+
+DENSE = 1 / 16  # the share of the items in a basket from which the miner needs no lists
+
+STREAM_BYTES = 8  # for a word: two copies as it arrives, and then one beside the root's columns
+LIST_BYTES = 8  # for an occurrence in the root's lists
+# Below the root, for one item's baskets:
+DELIVERED_BYTES = 16  # for a word, as lists
+COLUMN_BYTES = 0.5  # for a basket and an item, as columns
+MASK_BYTES = 32  # for a basket, as masks
+MASKS_FROM = 8  # items
+
+
+class Footprint:
+    """In bytes, from the size of each item's baskets on all ranks. Making one is collective."""
+
+    def __init__(self, team: Team, data: Recoded, query: Query) -> None:
+        item_count = len(data.names)
+        is_whole = query.target != "frequent"
+        words = np.zeros(item_count, np.int64)
+        for block in data.streams:
+            add_projected_words(*block, is_whole, words)
+        words = team.allreduce(words)
+        all_words = team.sum(data.streams.words)
+        self.counts = np.minimum(data.counts, words // 2)  # fewer after `Recoded.holding`
+        is_dense = self.counts.sum() >= DENSE * item_count * team.sum(data.streams.baskets)
+        live = np.full(item_count, item_count) if is_whole else np.arange(item_count)
+        as_columns = self.counts * (live * COLUMN_BYTES + (live >= MASKS_FROM) * MASK_BYTES)
+
+        self._ranks = team.size
+        self._room = room.mining_bytes(team.workspace)
+        self._all_streams = STREAM_BYTES * all_words
+        self._streams = STREAM_BYTES * words
+        self._lists = self.counts * (0 if is_dense else LIST_BYTES)
+        self._searches = np.minimum(DELIVERED_BYTES * words, as_columns)
+
+    def each(self) -> Array:
+        """For each item alone."""
+        return self._streams + self._lists + self._searches
+
+    def too_large(self) -> Array:
+        """The items whose baskets don't fit even alone."""
+        return np.flatnonzero(self.each() > self._room)
+
+    def busiest(self, scale: float = 1) -> float:
+        """For the rank that needs most in a single turn, with `scale` times the baskets."""
+        return scale * float(self._by_owner(deal_items(self.counts, self._ranks)).max())
+
+    def allows_sharing(self, wanted: Array) -> bool:
+        """Whether the `wanted` items need little, or hardly more than a rank's even share."""
+        even_streams = min(self._streams.sum() / self._ranks, self._all_streams)
+        even_share = even_streams + self._lists.sum() / self._ranks
+        root = min(self._streams[wanted].sum(), self._all_streams) + self._lists[wanted].sum()
+        fits = root + self._searches[wanted].max(initial=0) <= self._room
+        return bool(fits and root <= max(tuning.itemset_shared_bytes, 1.25 * even_share))
+
+    def seats(self, first: int) -> Array:
+        """Where each item from `first` on is mined: its turn times the ranks, plus its rank.
+
+        The items before have -1. If one turn won't do, a seat takes a run of items, since
+        neighbours have alike baskets, and as many as fit.
+        """
+        seats = np.full(len(self.counts), -1)
+        seats[first:] = deal_items(self.counts[first:], self._ranks)
+        if self._by_owner(seats).max() <= self._room:
+            return seats
+        seat = 0
+        while first < len(seats):
+            streams = np.cumsum(self._streams[first:]).clip(max=self._all_streams)
+            searches = np.maximum.accumulate(self._searches[first:])
+            needs = streams + np.cumsum(self._lists[first:]) + searches
+            stop = first + max(1, int(np.searchsorted(needs, self._room, "right")))
+            seats[first:stop] = seat
+            first, seat = stop, seat + 1
+        return seats
+
+    def _by_owner(self, owners: Array) -> Array:
+        def summed(sizes: Array) -> Array:
+            return np.bincount(owners + 1, sizes, self._ranks + 1)[1:]
+
+        streams = summed(self._streams).clip(max=self._all_streams)
+        return streams + summed(self._lists) + self._searches[owners >= 0].max(initial=0)

@@ -1,0 +1,138 @@
+"""A rank's baskets as the miner reads them: streams of frequent items. See `_baskets.pyx`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mpimine._memory.spill import Piles
+from mpimine._memory.workspace import Workspace
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, offsets_of, ranges
+from mpimine._utils.records import record
+from mpimine._utils.tuning import tuning
+from mpimine.itemsets.algorithm import room
+from mpimine.itemsets.algorithm.search import END, Census
+from mpimine.itemsets.algorithm.trie import COUNT
+from mpimine.itemsets.kernels._baskets import project, recode
+from mpimine.itemsets.kernels._recount import recount
+
+
+class Block(NamedTuple):
+    """Some baskets. Basket i is `stream[bounds[i]:bounds[i + 1]]`, and its last word is END."""
+
+    stream: Array
+    bounds: Array
+
+    def split(self, most_words: int, copies: int, by_item: bool) -> Iterator["Block"]:
+        """Consecutive blocks whose copies take at most so many words, or else of one basket.
+
+        With `by_item`, a basket has no more copies than items.
+        """
+        if len(self.stream) * copies <= most_words:
+            yield self
+            return
+        sizes = np.diff(self.bounds)
+        words = offsets_of(sizes * (np.minimum(sizes - 1, copies) if by_item else copies))
+        start = 0
+        while start < len(sizes):
+            fitting = int(np.searchsorted(words, words[start] + most_words, "right")) - 1
+            stop = max(fitting, start + 1)
+            bounds = self.bounds[start : stop + 1]
+            yield Block(self.stream[bounds[0] : bounds[-1]], bounds - bounds[0])
+            start = stop
+
+
+NO_BASKETS = Block(np.empty(0, np.uint32), np.zeros(1, np.int64))
+
+
+class Streams:
+    """Blocks that wait in memory or in scratch, to be read as often as needed."""
+
+    def __init__(self, workspace: Workspace, blocks: Iterable[Block]) -> None:
+        self.workspace = workspace
+        self.baskets = 0
+        self._piles = Piles(workspace, narrow=True)
+        for block in blocks:
+            self._piles.append(*block)
+            self.baskets += len(block.bounds) - 1
+        self.words = int(self._piles.rows[0])
+
+    def __iter__(self) -> Iterator[Block]:
+        return (Block(*arrays) for arrays in self._piles.blocks())
+
+    def whole(self) -> Array:
+        """All as one stream. Don't change it."""
+        return self._piles.whole(NO_BASKETS.stream)
+
+    def in_step(self, team: Team, copies: int, by_item: bool = False) -> Iterator[Block]:
+        """Blocks small enough to send so many copies of, equally many on each rank. Collective."""
+        most_words = room.transit_words(self.workspace)
+        blocks = (part for block in self for part in block.split(most_words, copies, by_item))
+        yield next(blocks, NO_BASKETS)
+        while team.max((block := next(blocks, None)) is not None):
+            yield block or NO_BASKETS
+
+
+@record(frozen=True)
+class Recoded:
+    """This rank's baskets that hold a frequent item, with only those items.
+
+    Items are numbered from the most frequent, and equal counts go by name.
+    """
+
+    streams: Streams
+    names: list[str]
+    counts: Array  # of each item, over all ranks
+    own_counts: Array
+
+    def below(self, items: int) -> "Recoded":
+        """The same, with only so many of the first items."""
+        is_kept = (np.arange(len(self.names)) < items).astype(np.uint64)
+        cut = (project(*block, is_kept, 1, False)[0] for block in self.streams)
+        blocks = (Block(stream, np.append(0, np.flatnonzero(stream == END) + 1)) for stream in cut)
+        streams = Streams(self.streams.workspace, blocks)
+        return Recoded(streams, self.names[:items], self.counts[:items], self.own_counts[:items])
+
+    def holding(self, required: Array) -> "Recoded":
+        """The baskets that hold all the required items. The counts stay those of all baskets."""
+        blocks = (_holding(block, required) for block in self.streams)
+        return replace(self, streams=Streams(self.streams.workspace, blocks))
+
+    def count(self, candidates: Array) -> Array:
+        """How many of this rank's baskets hold each record of a trie whose count is 0."""
+        counts = np.zeros(len(candidates), np.uint32)
+        for block in self.streams:
+            counts += recount(candidates, block.stream, len(self.names))
+        return np.where(candidates[:, COUNT] > 0, 0, counts)
+
+
+def keep_frequent(team: Team, census: Census, min_count: int) -> Recoded:
+    """Drop the items below `min_count`, and number the rest."""
+    frequent = np.flatnonzero(census.counts >= min_count)
+    room.require_mining_room(
+        team.workspace,
+        len(frequent) * tuning.itemset_item_bytes,
+        f"the list of {len(frequent):,} frequent items",
+        "ask for fewer itemsets",
+    )
+    names = census.baskets.names.take(frequent).texts()
+    by_name = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)
+    order = by_name[np.argsort(-census.counts[frequent[by_name]], kind="stable")]
+    kept = frequent[order]
+    codes = np.full(len(census.counts), END, np.uint32)
+    codes[kept] = np.arange(len(order))
+    blocks = (Block(*recode(offsets, items, codes)) for offsets, items in census.baskets.blocks())
+    streams = Streams(team.workspace, blocks)
+    ordered_names = [names[index] for index in order.tolist()]
+    return Recoded(streams, ordered_names, census.counts[kept], census.own_counts[kept])
+
+
+def _holding(block: Block, required: Array) -> Block:
+    stream, bounds = block
+    places = np.flatnonzero(np.isin(stream, required.astype(np.uint32)))
+    baskets, held = np.unique(np.searchsorted(bounds, places, "right") - 1, return_counts=True)
+    baskets = baskets[held == len(required)]
+    lengths = bounds[baskets + 1] - bounds[baskets]
+    return Block(stream[ranges(bounds[baskets], lengths)], offsets_of(lengths))

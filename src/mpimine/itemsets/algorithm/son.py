@@ -1,0 +1,180 @@
+"""SON: an itemset that is frequent overall is frequent, in proportion, in at least one partition.
+
+So each partition is mined alone, and all that any of them found is then counted in all of them.
+Where a rank's baskets don't fit, it has several partitions, and takes them up in turns.
+"""
+
+from dataclasses import replace
+from fractions import Fraction
+from math import ceil
+
+import numpy as np
+
+from mpimine._memory.spill import Piles
+from mpimine._mpi.shuffle import fold, send_to
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+from mpimine._utils.tuning import tuning
+from mpimine.itemsets.algorithm import room
+from mpimine.itemsets.algorithm.found import Found
+from mpimine.itemsets.algorithm.pieces import evened, in_one_piece
+from mpimine.itemsets.algorithm.recoded import Recoded
+from mpimine.itemsets.algorithm.search import END, LimitPassed, Query
+from mpimine.itemsets.algorithm.sending import send_to_seats, stream_of
+from mpimine.itemsets.algorithm.trie import COUNT, DEPTH, NO_RECORDS
+from mpimine.itemsets.algorithm.worker import mine_alone
+from mpimine.itemsets.kernels._baskets import deal
+from mpimine.itemsets.kernels._lattice import absorbed
+from mpimine.itemsets.kernels._recount import recount
+from mpimine.itemsets.kernels._trie import merge
+from mpimine.itemsets.kernels._writer import TrieWriter
+
+SKEW_SHARE = 0.02
+SKEW_DEVIATIONS = 5
+MINED_WORD_BYTES = 16  # for a word of a partition, with the miner's lists and columns
+CANDIDATE_COPIES = 2  # that are held while a partition is mined
+
+
+class TooManyCandidates(Exception):
+    """Raised by all ranks at the same step."""
+
+
+def least_partitions(team: Team, data: Recoded) -> int:
+    """Into how many the baskets must be split for each to fit in a rank. Collective."""
+    needed = MINED_WORD_BYTES * team.sum(data.streams.words)
+    return team.workspace.turns_for(needed, room.MINING_SHARE)
+
+
+def partitions_for(team: Team, data: Recoded, min_count: int) -> int:
+    """One for each rank; fewer if the count in each would be too low, more to fit. Collective."""
+    least = least_partitions(team, data)
+    if least > team.size:
+        return ceil(least / team.size) * team.size
+    return max(least, min(team.size, min_count // tuning.itemset_least_local_count))
+
+
+def mine_by_son(
+    team: Team, data: Recoded, query: Query, partitions: int, most_candidates: int
+) -> tuple[Array, int]:
+    """All of the result's records, on every rank, and the number of candidates. Collective.
+
+    Each partition may propose an equal share of `most_candidates`.
+    """
+    item_count = len(data.names)
+    most_held = room.held_records(team.workspace) // CANDIDATE_COPIES
+    limit = min(most_candidates // partitions, most_held)
+
+    def united(first: Array | None, second: Array | None) -> Array | None:
+        both = None if first is None or second is None else merge(first, second)
+        return both if both is not None and len(both) <= most_held else None
+
+    with team.phase("deal"):
+        own = _Partitions(team, data, partitions)
+    with team.phase("mine"):
+        proposed = Piles(team.workspace, own.turns)
+        candidates: Array | None = NO_RECORDS
+        for turn in range(own.turns):
+            local = _propose(own.stream(turn), item_count, query, own.shares[turn], limit)
+            candidates = united(candidates, local)
+            if team.max(candidates is None) or local is None:
+                raise TooManyCandidates
+            proposed.append(local, pile=turn)
+    with team.phase("count candidates"):
+        if (candidates := fold(team, candidates, united)) is None:
+            raise TooManyCandidates
+        candidates = candidates.copy()
+        candidates[:, COUNT] = 0
+        if partitions < team.size:  # the ranks without one should share this work
+            counts = data.count(candidates)
+        else:
+            counts = np.zeros(len(candidates), np.uint32)
+            for turn in range(own.turns):  # a count from the first pass needn't be made again
+                partly_counted = merge(candidates, proposed.whole(NO_RECORDS, turn))
+                counts += recount(partly_counted, own.stream(turn), item_count)
+        candidates[:, COUNT] = team.allreduce(counts)
+        frequent = _wanted(candidates[candidates[:, COUNT] >= query.min_count], query)
+    return frequent, len(candidates)
+
+
+def mine_whole(team: Team, data: Recoded, query: Query) -> tuple[Piles, int]:
+    """With one partition the candidates are the answer, and the second pass has nothing to add.
+
+    Returns this rank's run of the result's records, and the number of itemsets. Collective.
+    """
+    with team.phase("deal"):
+        stream = data.streams.whole()
+        stream = send_to(team, stream) if team.size > 1 else stream
+    with team.phase("mine"):
+        found = Found(team.workspace, len(data.names), query.limit)
+        if team.max(not mine_alone(found.out, stream, len(data.names), query)):
+            raise LimitPassed(query.refusal)
+        return evened(team, found, in_one_piece(team, found)), team.sum(found.out.itemsets)
+
+
+class _Partitions:
+    """This rank's partitions, one for each turn. Making them is collective.
+
+    A partition should be a fair sample, or it proposes much that is frequent only there. Unless the
+    ranks hold such samples already, baskets go by a hash of their number.
+    """
+
+    def __init__(self, team: Team, data: Recoded, partitions: int) -> None:
+        self.turns = ceil(partitions / team.size)
+        self._data = data
+        self._dealt: Piles | None = None
+        starts = team.offsets(data.streams.baskets)
+        baskets = [data.streams.baskets]
+        if partitions != team.size or team.max(_is_skewed(data, team.size)):
+            baskets = self._deal(team, partitions, first=int(starts[team.rank]))
+        self.shares = [Fraction(count, max(int(starts[-1]), 1)) for count in baskets]
+
+    def stream(self, turn: int) -> Array:
+        """The baskets of a turn."""
+        return self._data.streams.whole() if self._dealt is None else stream_of(self._dealt, turn)
+
+    def _deal(self, team: Team, partitions: int, first: int) -> list[int]:
+        """Returns how many baskets each of this rank's turns got."""
+        self._dealt = Piles(team.workspace, self.turns, narrow=True)
+        idle_ranks = (0, self.turns * team.size - partitions)
+        baskets = np.zeros(partitions, np.int64)
+        for block in self._data.streams.in_step(team, copies=1):
+            dealt, lengths, counts = deal(*block, first + baskets.sum(), partitions)
+            baskets += counts
+            lengths = np.pad(lengths, idle_ranks).reshape(team.size, self.turns)
+            send_to_seats(team, dealt, lengths, self._dealt)
+        by_seat = team.allreduce(np.pad(baskets, idle_ranks)).reshape(team.size, self.turns)
+        return by_seat[team.rank].tolist()
+
+
+def _is_skewed(data: Recoded, ranks: int) -> bool:
+    """Whether this rank has more or less of some item than chance explains, as in a sorted file."""
+    expected = data.counts / ranks
+    leeway = SKEW_SHARE * expected + SKEW_DEVIATIONS * np.sqrt(expected)
+    return bool((np.abs(data.own_counts - expected) > leeway).any())
+
+
+def _propose(
+    stream: Array, item_count: int, query: Query, share: Fraction, limit: int
+) -> Array | None:
+    """The trie of all that is frequent in a partition, or None if that passes the limit."""
+    # Closed and maximal are judged among all frequent itemsets, whatever their length.
+    local_query = replace(
+        query,
+        min_count=max(1, ceil(query.min_count * share)),
+        target="frequent",
+        min_length=1,
+        max_length=query.max_length if query.target == "frequent" else END,
+    )
+    out = TrieWriter(item_count, limit)
+    return out.records() if mine_alone(out, stream, item_count, local_query) else None
+
+
+def _wanted(frequent: Array, query: Query) -> Array:
+    """Take the counts off the frequent itemsets that weren't asked for."""
+    unwanted = (frequent[:, DEPTH] < query.min_length) | (frequent[:, DEPTH] > query.max_length)
+    if query.target != "frequent":
+        unwanted |= absorbed(frequent, same_count=query.target == "closed")
+    if len(frequent) - np.count_nonzero(unwanted) > query.limit:
+        raise LimitPassed(query.refusal)
+    frequent[unwanted, COUNT] = 0
+    return frequent

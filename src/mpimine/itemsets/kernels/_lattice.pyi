@@ -1,0 +1,3 @@
+from mpimine._utils.arrays import Array
+
+def absorbed(trie: Array, same_count: bool) -> Array: ...

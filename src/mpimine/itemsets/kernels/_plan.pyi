@@ -1,0 +1,3 @@
+from mpimine._utils.arrays import Array
+
+def count_within_budget(costs: Array, budget: int) -> float: ...

@@ -1,0 +1,3 @@
+from mpimine._utils.arrays import Array
+
+def recount(candidates: Array, stream: Array, item_count: int) -> Array: ...

@@ -1,3 +1,0 @@
-from mpimine.arrays import Array
-
-def splitters_before(keys: Array, splitters: Array) -> Array: ...

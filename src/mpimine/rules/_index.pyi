@@ -1,6 +1,0 @@
-from mpimine.arrays import Array
-from mpimine.rules._tree import PrefixTree
-
-class Suggester:
-    def __init__(self, tree: PrefixTree, nodes: Array, items: Array, item_count: int) -> None: ...
-    def suggest(self, offsets: Array, items: Array, top: int) -> tuple[Array, Array]: ...

@@ -1,6 +1,0 @@
-from fractions import Fraction
-
-from mpimine.arrays import Array
-
-def ratios_reach(tops: Array, bottoms: Array, least: Fraction) -> Array: ...
-def log_p_values(counts: Array, left_counts: Array, right_counts: Array, total: int) -> Array: ...

@@ -1,0 +1,169 @@
+"""Look itemsets up by their items or by their rows, wherever they are held.
+
+Each rank holds a run of the itemsets and answers for it. The short itemsets are few and much asked
+for, so every rank has a copy of those; in a small result that is all of them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from mpi4py import MPI
+
+from mpimine._mpi.shuffle import Route, Traffic
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, joined, offsets_of
+from mpimine._utils.errors import UserError
+from mpimine._utils.tuning import tuning
+from mpimine.itemsets.algorithm.trie import COUNT, DEPTH, Trie
+from mpimine.itemsets.result import Itemsets
+from mpimine.rules.algorithm.sets import LONGEST, Sets, Subsets
+from mpimine.rules.kernels._sets import find_runs, sizes_of
+from mpimine.rules.kernels._tree import PrefixTree
+
+COPIED_SHARE = 1 / 8  # of the room, since making the copy takes three times as much
+OWN_BYTES, COPIED_BYTES = 44, 28  # that an itemset takes
+LEAST_WORKING_BYTES = 24 << 20  # to make and sort rules in
+MOST_ITEMSETS = 2**32 - 2 * LONGEST
+LACKS_SUBSETS = (
+    "these itemsets lack some of their subsets, and rules need all frequent itemsets; "
+    "mine them again, and leave none out"
+)
+
+
+class Found(NamedTuple):
+    """Some itemsets' rows among all itemsets, and their counts, as uint32."""
+
+    rows: Array
+    counts: Array
+
+
+class Shelf:
+    """Some itemsets in a prefix tree, numbered from 0 in their order."""
+
+    def __init__(self, trie: Trie, rows: Array) -> None:
+        self.found = Found(rows.astype(np.uint32, copy=False), trie.counts())
+        self._tree = PrefixTree(len(rows) + LONGEST)
+        lengths = []
+        for block in trie.blocks():
+            self._tree.walk(block.offsets, block.items, add=True)
+            lengths.append(np.diff(block.offsets).astype(np.uint8))
+        self._lengths = joined(lengths, np.uint8)
+        # The nodes before this one lead to the first itemset. Each later one is an itemset.
+        self._first_node = int(self._lengths[0]) if len(rows) else 1
+        if self._tree.size != self._first_node + len(rows):
+            raise UserError(LACKS_SUBSETS)
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def find(self, sets: Sets) -> Found:
+        """The rows and counts of sets that must be here."""
+        return self._at(self._tree.walk(sets.offsets, sets.items, add=False))
+
+    def find_subsets(self, subsets: Subsets) -> Found:
+        """The same for subsets, which needn't be spelled out for it."""
+        sets, numbers, bits = subsets
+        return self._at(self._tree.walk_subsets(sets.offsets, sets.items, numbers, bits))
+
+    def _at(self, nodes: Array) -> Found:
+        if len(nodes) and nodes.min() < self._first_node:
+            raise UserError(LACKS_SUBSETS)
+        numbers = np.subtract(nodes, self._first_node, dtype=np.intp)
+        return Found(self.found.rows.take(numbers), self.found.counts.take(numbers))
+
+    def spell(self, numbers: Array) -> Sets:
+        """The items of some of the itemsets."""
+        offsets = offsets_of(self._lengths[numbers])
+        nodes = (numbers + self._first_node).astype(np.uint32)
+        return Sets(offsets, self._tree.spell(nodes, offsets))
+
+
+class Directory:
+    """All ranks' itemsets, which must include every subset of each. Making one is collective."""
+
+    def __init__(self, team: Team, itemsets: Itemsets) -> None:
+        trie = itemsets.trie
+        if trie.total > MOST_ITEMSETS:
+            raise UserError(
+                f"rules are made from at most {MOST_ITEMSETS:,} itemsets; raise the support"
+            )
+        if trie.by_length[LONGEST + 1 :].any():
+            raise UserError(LACKS_SUBSETS)
+        self._team = team
+        self.transactions = itemsets.transactions
+        self.run_starts = team.offsets(int(trie.own_by_length.sum()))
+        own_rows = np.arange(*self.run_starts[team.rank : team.rank + 2], dtype=np.uint32)
+        most_copied = _most_copied(team)
+        self._has_all = team.size == 1 or trie.total <= most_copied
+        team.workspace.set_aside(
+            index_bytes(team, trie),
+            LEAST_WORKING_BYTES,
+            f"the index of {trie.total:,} itemsets",
+            "use more ranks, or raise the support",
+        )
+        if team.size == 1:
+            self._copy = Shelf(trie, own_rows)
+        elif self._has_all:
+            self._copy = _copied(team, trie, own_rows, LONGEST)
+        else:
+            self._longest_copied = int((np.cumsum(trie.by_length[1:]) <= most_copied).sum())
+            self._copy = _copied(team, trie, own_rows, self._longest_copied)
+            self._own = Shelf(trie, own_rows)
+            head = self._own.spell(np.arange(min(len(self._own), 1)))
+            self._heads = Sets.joined(team.allgather(head))  # of the runs that aren't empty
+            self._holders = np.flatnonzero(np.diff(self.run_starts))
+
+    def needs_others(self, subsets: Subsets) -> bool:
+        """Whether `find` will have to ask other ranks."""
+        return not self._has_all and bool((sizes_of(subsets.bits) > self._longest_copied).any())
+
+    def find_here(self, subsets: Subsets) -> Found:
+        """As `find`, for subsets that don't need other ranks. Not collective."""
+        return self._copy.find_subsets(subsets)
+
+    def find(self, subsets: Subsets) -> Found:
+        """The rows and counts of some subsets of itemsets. Collective."""
+        if self._has_all:
+            return self.find_here(subsets)
+        is_copied = sizes_of(subsets.bits) <= self._longest_copied
+        near, far = np.flatnonzero(is_copied), np.flatnonzero(~is_copied)
+        sets = subsets.take(far).spelled()
+        runs = find_runs(sets.offsets, sets.items, self._heads.offsets, self._heads.items)
+        route = Route(self._team, self._holders[runs])
+        asked = sets.take(route.order).exchanged(self._team, route.counts)
+        answers = map(route.reply, self._own.find(asked))
+        found = Found(*np.empty((2, len(is_copied)), np.uint32))
+        for whole, here, there in zip(
+            found, self.find_here(subsets.take(near)), answers, strict=True
+        ):
+            whole[near] = here
+            whole[far] = there
+        return found
+
+    def fetch(self, rows: Array) -> tuple[Sets, Array]:
+        """The items and counts of the itemsets in some rows, which must rise. Collective."""
+        if self._has_all:
+            return self._copy.spell(rows), self._copy.found.counts[rows]
+        traffic = Traffic.of(self._team, np.diff(np.searchsorted(rows, self.run_starts)))
+        numbers = traffic.carry(rows) - self.run_starts[self._team.rank]
+        sets = self._own.spell(numbers).exchanged(self._team, traffic.incoming)
+        return sets, traffic.reversed().carry(self._own.found.counts[numbers])
+
+
+def index_bytes(team: Team, trie: Trie) -> int:
+    """What a `Directory` and its itemsets take on the fullest rank. Collective."""
+    copied = min(trie.total, _most_copied(team)) if team.size > 1 else 0
+    return team.max(int(trie.own_by_length.sum())) * OWN_BYTES + copied * COPIED_BYTES
+
+
+def _most_copied(team: Team) -> int:
+    return min(tuning.rule_most_copied, int(team.workspace.room * COPIED_SHARE) // COPIED_BYTES)
+
+
+def _copied(team: Team, trie: Trie, own_rows: Array, longest: int) -> Shelf:
+    """All ranks' itemsets of up to `longest` items."""
+    is_itemset = trie.records[:, COUNT] > 0
+    is_short = trie.records[:, DEPTH] <= longest
+    parts = team.allgather((trie.records[is_itemset & is_short], own_rows[is_short[is_itemset]]))
+    records, rows = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return Shelf(Trie(Team(MPI.COMM_SELF), records), rows)

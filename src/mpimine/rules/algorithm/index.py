@@ -1,0 +1,167 @@
+"""The index that recommendations come from: each antecedent's best rule for each item."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mpimine._mpi.shuffle import fold
+from mpimine._mpi.sort import stable_order
+from mpimine._mpi.team import Team
+from mpimine._native.keys import DistinctRows
+from mpimine._utils.arrays import Array
+from mpimine._utils.tuning import tuning
+from mpimine.itemsets.result import Itemsets
+from mpimine.rules.algorithm.measures import RANKING
+from mpimine.rules.algorithm.run import RuleRun
+from mpimine.rules.algorithm.table import SIDES, RuleTable
+from mpimine.rules.kernels._index import Suggester
+from mpimine.rules.kernels._tree import PrefixTree
+
+NO_ITEMS = np.empty(0, np.uint32)
+
+
+class Recommendation(NamedTuple):
+    """An item to suggest, and the rule behind it.
+
+    >>> from mpimine.rules import association_rules
+    >>> rules = association_rules([["tea", "jam"], ["tea", "jam"], ["tea"], ["egg"]], min_count=2)
+    >>> rules.recommend(["jam"])[0].antecedent
+    ('jam',)
+    """
+
+    item: Any
+    antecedent: tuple[Any, ...]
+    consequent: tuple[Any, ...]
+    confidence: float
+    lift: float
+    support: float
+
+
+class Suggestions(NamedTuple):
+    """Rule i suggests the item `items[i]`, which is in its consequent."""
+
+    rules: RuleTable
+    items: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence["Suggestions"]) -> "Suggestions":
+        """Those of one or more parts, end to end."""
+        rules = RuleTable.joined([part.rules for part in parts])
+        return cls(rules, np.concatenate([part.items for part in parts]))
+
+    def trimmed(self) -> "Suggestions":
+        """The same, holding no more than they need."""
+        return Suggestions(self.rules.trimmed(), self.items)
+
+    def take(self, numbers: Array) -> "Suggestions":
+        """Some of the suggestions."""
+        return Suggestions(self.rules.take(numbers), self.items[numbers])
+
+
+class Index:
+    """Suggestions, numbered from the best. After those of the rules come the `fallback` items."""
+
+    def __init__(
+        self, suggestions: Suggestions, item_names: list[str], fallback: Array = NO_ITEMS
+    ) -> None:
+        self.suggestions = suggestions
+        self.item_numbers = {name: number for number, name in enumerate(item_names)}
+        self.unknown = len(item_names)  # the number of any other item
+        self.items = np.concatenate([suggestions.items, fallback]).astype(np.uint32)
+        self._fallback = fallback
+
+        # Many suggestions share an antecedent, and in the order of their rows those share prefixes.
+        rows = suggestions.rules.columns["antecedent_row"]
+        _, firsts, numbers = np.unique(rows, return_index=True, return_inverse=True)
+        antecedents = suggestions.rules.take(firsts).side("antecedent")
+        tree = PrefixTree(len(antecedents.items))
+        nodes = np.zeros(len(self.items), np.uint32)  # the root, which every basket reaches
+        nodes[: len(rows)] = tree.walk(antecedents.offsets, antecedents.items, add=True)[numbers]
+        self._suggester = Suggester(tree, nodes, self.items, len(item_names))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Index, (self.suggestions, list(self.item_numbers), self._fallback)
+
+    def numbers_of(self, names: Iterable[str]) -> Array:
+        """The items with these names."""
+        return np.array([self.item_numbers.get(name, self.unknown) for name in names], np.uint32)
+
+    def suggest(self, offsets: Array, items: Array, top: int | None) -> tuple[Array, Array]:
+        """The offsets and numbers of each basket's best suggestions, for items that it lacks.
+
+        Basket i is `items[offsets[i]:offsets[i + 1]]`. Unknown items are passed over.
+        """
+        most = max(len(self.item_numbers), 1)
+        return self._suggester.suggest(offsets, items, min(top or most, most))
+
+    def recommendations(self, numbers: Array, labels: Array) -> list[Recommendation]:
+        """Some suggestions of the rules, with the items that `labels` has for their numbers."""
+        rules = self.suggestions.rules.take(numbers)
+        sides = [map(tuple, rules.side(side).labelled(labels)) for side in SIDES]
+        counts = rules.counts()
+        measures = [counts.measure(name).tolist() for name in ("confidence", "lift", "support")]
+        return list(map(Recommendation, labels[self.items[numbers]], *sides, *measures))
+
+
+def rank_suggestions(team: Team, run: RuleRun, itemsets: Itemsets) -> Suggestions:
+    """All ranks' suggestions that could ever be made, best first, on every rank. Collective.
+
+    They go by confidence, lift and count, then the shorter rule, then the more frequent item.
+    """
+    # An antecedent with an item is an itemset with one of its items, which bounds their number.
+    by_length = itemsets.trie.by_length
+    most_held = 2 * int(by_length @ np.arange(len(by_length)))
+    most = min(team.sum(run.items_on["consequent"]), most_held)
+    team.workspace.require(
+        most * tuning.rule_suggestion_bytes,
+        "the index of the rules",
+        "mine fewer, as with --min-improvement",
+    )
+
+    def united(parts: Iterable[Suggestions]) -> Suggestions:
+        held: list[Suggestions] = []
+        for part in parts:
+            held.append(part)
+            if sum(len(some.items) for some in held) > most_held:
+                held = [_ranked(Suggestions.joined(held))]
+        return Suggestions.joined(held)
+
+    own = united(_leading(run))
+    if len(own.items) > most_held // 2:  # so that two ranks' fit together
+        own = _ranked(own)
+    return _ranked(fold(team, own, lambda earlier, later: united([earlier, later])))
+
+
+def _ranked(suggestions: Suggestions) -> Suggestions:
+    """Each antecedent's best for each item, best first. Among equals, the earliest."""
+    rules, items = suggestions
+    counts = rules.counts()
+    keys = [counts.sort_key(name) for name in RANKING]
+    order = stable_order([*keys, rules.lengths("consequent"), rules.lengths("antecedent"), items])
+    pairs = _packed(rules.columns["antecedent_row"], items)[order]
+    firsts = np.sort(np.unique(pairs, return_index=True)[1])
+    return suggestions.take(order[firsts]).trimmed()
+
+
+def _leading(run: RuleRun) -> Iterator[Suggestions]:
+    """This rank's suggestions, less most of those that their antecedent makes better."""
+    seen = DistinctRows(np.uint64)
+    highest = np.zeros(0, np.uint64)  # the merit of each pair's best rule so far
+    for block in run.blocks():
+        consequents = block.side("consequent")
+        own = np.repeat(np.arange(len(block)), consequents.lengths())
+        pairs = seen.add(_packed(block.columns["antecedent_row"][own], consequents.items))
+        if len(seen) > len(highest):
+            highest = np.pad(highest, (0, len(seen)))
+        # For one antecedent, a higher count is more confident; a rarer consequent has more lift.
+        counts = block.counts()
+        merits = _packed(counts.count, ~counts.consequent_count).take(own)
+        np.maximum.at(highest, pairs, merits)
+        leads = merits == highest.take(pairs)
+        yield Suggestions(block.take(own[leads]), consequents.items[leads]).trimmed()
+
+
+def _packed(high: Array, low: Array) -> Array:
+    """Each pair of uint32 as one number."""
+    return high.astype(np.uint64) << np.uint64(32) | low

@@ -1,0 +1,92 @@
+"""Itemsets that are already mined: a result, its saved file, or mlxtend's frame."""
+
+from dataclasses import fields
+from typing import Any
+
+from mpimine._io import hdf5
+from mpimine._io.files import find_files, paths_in
+from mpimine._mpi.team import Team
+from mpimine._utils.errors import UserError
+from mpimine.itemsets import store
+from mpimine.itemsets.options import THRESHOLDS, ItemsetOptions
+from mpimine.itemsets.result import Itemsets
+from mpimine.rules.algorithm.selecting import SELECTED
+from mpimine.rules.frames import is_itemset_frame, itemsets_of_frame
+from mpimine.rules.options import RuleOptions
+
+FOR_RULES_TOO = ("min_length", "max_length", "max_results", "memory", "scratch", "estimate")
+MISLEADING = (
+    "where",
+    "exclude_item",
+    "context",
+    "columns",
+    "ignore",
+    "discretize",
+    "bins",
+    "quantity",
+)
+
+
+def mined_itemsets(team: Team, source: Any, options: RuleOptions) -> Itemsets | None:
+    """The itemsets that the source holds, or None if it holds baskets. Collective."""
+    if isinstance(source, Itemsets):
+        itemsets = source
+        team.inputs, team.notes = list(source.inputs), list(source.notes)
+    elif team.max(is_itemset_frame(source)):
+        _refuse_options_for_baskets(options)
+        itemsets = itemsets_of_frame(team, source, options.num_itemsets)
+    elif (saved := _read_saved(team, source)) is not None:
+        itemsets = saved
+    else:
+        options.warn_if_given(team, ["num_itemsets"], "the baskets are here to be counted")
+        return None
+    _check(team, itemsets, options)
+    return itemsets
+
+
+def _read_saved(team: Team, source: Any) -> Itemsets | None:
+    paths = paths_in(source)
+    if len(paths) != 1:
+        return None
+    files = find_files(team, paths)
+    if len(files) != 1 or files[0].format != "HDF5":
+        return None
+    with hdf5.opened(files[0].path) as file:
+        if hdf5.job_of(file) not in ("itemsets", "rules"):
+            return None
+        with team.phase("read"):
+            return store.read_hdf5(team, file)
+
+
+def _refuse_options_for_baskets(options: RuleOptions) -> None:
+    if given := options.given([*THRESHOLDS, *MISLEADING]):
+        raise UserError(
+            f"these itemsets are already mined, so {given[0]} can't apply; leave it out, "
+            "or start from the baskets"
+        )
+
+
+def _check(team: Team, itemsets: Itemsets, options: RuleOptions) -> None:
+    if options.given(THRESHOLDS):
+        raise UserError(
+            f"these itemsets are already mined, at a count of {itemsets.min_count:,}; "
+            "leave out --min-support, --min-count and --top-k"
+        )
+    _refuse_options_for_baskets(options)
+    mined = itemsets.parameters
+    if mined["target"] not in ("frequent", SELECTED) or mined["min_length"] > 1:
+        raise UserError(
+            "rules need all frequent itemsets; mine them again with no --target and no --min-length"
+        )
+    if itemsets.comm.size != team.size:
+        raise UserError(
+            "pass the `comm` that holds these itemsets, or the path of their saved file"
+        )
+    longest = mined["max_length"]
+    if longest and (options.max_length is None or options.max_length > longest):
+        team.warn(f"the itemsets were mined with --max-length {longest}, so no rule is longer")
+    if options.num_itemsets not in (None, itemsets.transactions):
+        reason = f"the itemsets come from {itemsets.transactions:,} baskets"
+        options.warn_if_given(team, ["num_itemsets"], reason)
+    for_baskets = {field.name for field in fields(ItemsetOptions)} - {*FOR_RULES_TOO}
+    options.warn_if_given(team, for_baskets, "these itemsets are already mined")

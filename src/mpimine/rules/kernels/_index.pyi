@@ -1,0 +1,6 @@
+from mpimine._utils.arrays import Array
+from mpimine.rules.kernels._tree import PrefixTree
+
+class Suggester:
+    def __init__(self, tree: PrefixTree, nodes: Array, items: Array, item_count: int) -> None: ...
+    def suggest(self, offsets: Array, items: Array, top: int) -> tuple[Array, Array]: ...

@@ -1,0 +1,272 @@
+"""Rules as a model for `apply`: recommendations for each basket of an input."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, fields, replace
+from functools import partial
+from itertools import compress
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from mpi4py import MPI
+
+from mpimine._data.baskets.options import BasketOptions
+from mpimine._data.baskets.stream import BasketStream, Batch, excluded_names
+from mpimine._io.options import ReadOptions
+from mpimine._io.sampling import sampled
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, ranges, spans
+from mpimine._utils.errors import UserError, listed
+from mpimine._utils.formatting import counted
+from mpimine._utils.records import record
+from mpimine._utils.tuning import tuning
+from mpimine.apply.applier import Applier
+from mpimine.apply.options import ApplyOptions
+from mpimine.rules.algorithm.evaluating import hide_one
+from mpimine.rules.algorithm.held_out import Counts, require_held_out
+from mpimine.rules.algorithm.index import NO_ITEMS, Index
+from mpimine.rules.result import Rules, index_of, known_items, predicted_column
+
+COLUMNS = ("basket", "rank", "item", "confidence", "lift", "antecedent")
+FEW_ITEMS = 20  # may all be new by chance
+
+
+@record
+class Tally:
+    """What a rank has counted so far."""
+
+    baskets: int = 0
+    served: int = 0  # the baskets that got a recommendation
+    recommendations: int = 0
+    items: int = 0  # but for those of the context and of a predicted column
+    matches: int = 0  # those of them that the model knows
+    unknown_items: int = 0
+    evaluated: int = 0
+    hits: int = 0
+    popularity_hits: int = 0
+
+
+class Recommender(Applier):
+    """Every rank has the whole index, and walks its own baskets through it."""
+
+    takes = ("keep", "top", "fill", "evaluate", *(field.name for field in fields(BasketOptions)))
+
+    def __init__(self, team: Team, model: Rules, options: ApplyOptions) -> None:
+        super().__init__(team, model, options)
+        names = model.itemsets.item_names
+        self._scheme = model.itemsets.scheme
+        self._is_literal = "spelling" not in model.itemsets.parameters
+        self._reading = _as_mined(ReadOptions.among(vars(options)), model.itemsets.parameters)
+        self._predicted = predicted_column(model)
+        popular = _popular_items(model, model.parameters.get("consequent_column"))
+        self._index = index_of(team if model.comm.size > 1 else Team(MPI.COMM_SELF), model)
+        if excluded := list(excluded_names(options)):  # a basket would always seem to lack them
+            excluded = known_items(model.itemsets, self._reading.spelling).spelled(excluded)
+            numbers, suggestions = self._index.numbers_of(excluded), self._index.suggestions
+            popular = popular[~np.isin(popular, numbers)]
+            allowed = np.flatnonzero(~np.isin(suggestions.items, numbers))
+            self._index = Index(suggestions.take(allowed), names)
+        self._popularity = Index(self._index.suggestions.take(NO_ITEMS), names, popular)
+        if options.fill:
+            self._index = Index(self._index.suggestions, names, popular)
+        self._details = _details(self._index, model)
+        self._tally = Tally()
+
+    def rows(self, source: Any) -> Iterator[pa.Table]:
+        """A row for each recommendation."""
+        options = self.options
+        stream = self._stream = self._opened(source, self.team, options.where)
+        if clashes := [name for name in stream.kept_names if name in COLUMNS]:
+            raise UserError(f"--keep: the output has a column {clashes[0]!r} of its own; rename it")
+        self.numbered = None if stream.has_ids else "basket"
+        first_row = stream.first_row() if options.evaluate else 0
+
+        header = ["basket", *stream.kept_names]
+        types = [stream.id_type or pa.int64(), *stream.kept_types]
+        no_baskets = pa.table([pa.array([], kind) for kind in types], header)
+        yield self._block(no_baskets, np.zeros(1, np.int64), NO_ITEMS)
+        counts = Counts(self.model.itemsets)
+        for batch in stream:
+            names = batch.names.texts()
+            numbers = self._index.numbers_of(names)
+            ids = batch.rows if batch.ids is None else batch.ids
+            baskets = pa.table([ids, *batch.kept], schema=no_baskets.schema)
+            items = numbers.take(batch.items)
+            is_answer = self._are_answers(names)
+            is_own = ~is_answer & ~self._scheme.is_context(names)
+            is_match = is_own & (numbers != self._index.unknown)
+            self._tally.items += int(np.count_nonzero(is_own[batch.items]))
+            self._tally.matches += int(np.count_nonzero(is_match[batch.items]))
+            self._tally.unknown_items += int(np.count_nonzero(items == self._index.unknown))
+            asked = np.where(is_answer, self._index.unknown, numbers).take(batch.items)
+            yield from self._recommend(baskets, batch.offsets, asked)
+            if options.evaluate:
+                counts.add(batch.offsets, items)
+                self._evaluate(batch, first_row + batch.rows, names, numbers)
+        if options.evaluate and not self.team.sample:
+            reopen = partial(self._opened, source)
+            require_held_out(self.team, self.model.itemsets, self._index, stream, counts, reopen)
+
+    def _opened(self, source: Any, team: Team, where: Sequence[str]) -> BasketStream:
+        options, mined = self.options, self.model.itemsets.item_names
+        reading = replace(self._reading, where=tuple(where))
+        return BasketStream(
+            team, source, options, reading, self._scheme, options.keep, mined, self._is_literal
+        )
+
+    def _are_answers(self, names: list[str]) -> Array:
+        """The values of the column that the rules predict, which a row is read without."""
+        prefixes = () if self._predicted is None else (f"{self._predicted}=",)
+        return np.array([name.startswith(prefixes) for name in names], bool)
+
+    def output_bytes(self, source: Any) -> float:
+        """From the output for a sample."""
+        with sampled(self.team) as self._sample:
+            own = sum(block.nbytes for block in self.rows(source))
+        return self.team.sum(own) * self._sample.scale
+
+    def data_bytes(self) -> tuple[float, float]:
+        """Records that lie in no order must be grouped first."""
+        grouping = self.team.sum(self._stream.grouping_bytes) * self._sample.scale / self.team.size
+        return grouping, grouping
+
+    def first_row(self) -> int:
+        """The stream knows it."""
+        return self._stream.first_row()
+
+    def _recommend(self, baskets: pa.Table, offsets: Array, items: Array) -> Iterator[pa.Table]:
+        self._tally.baskets += len(baskets)
+        longest = min(self.options.top, len(self._index.item_numbers) + 1)
+        for span in spans(0, len(baskets), max(tuning.rule_most_block_rows // longest, 1)):
+            bounds = offsets[span.start : span.stop + 1]
+            yield self._block(baskets[span], *self._index.suggest(bounds, items, self.options.top))
+
+    def _block(self, baskets: pa.Table, offsets: Array, suggestions: Array) -> pa.Table:
+        """The baskets' own columns, beside each of their suggestions."""
+        lengths = np.diff(offsets)
+        self._tally.served += int(np.count_nonzero(lengths))
+        self._tally.recommendations += len(suggestions)
+        own = baskets.take(np.repeat(np.arange(len(lengths)), lengths))
+        details = self._details.take(suggestions)
+        ranks = ranges(np.ones_like(lengths), lengths)
+        return pa.table(
+            [*own.columns, ranks, *details.columns],
+            [*own.column_names, "rank", *details.column_names],
+        )
+
+    def _evaluate(self, batch: Batch, rows: Array, names: list[str], numbers: Array) -> None:
+        may_hide = is_item = ~self._scheme.is_context(names)
+        if self._predicted is not None:
+            may_hide = self._are_answers(names)
+        trials = hide_one(batch, rows, names, is_item, may_hide).renumbered(numbers)
+        self._tally.evaluated += len(trials.hidden)
+        self._tally.hits += trials.hits(self._index, self.options.top)
+        self._tally.popularity_hits += trials.hits(self._popularity, self.options.top)
+
+    def totals(self) -> dict[str, Any]:
+        """The fields of the JSON summary."""
+        tally = Tally(*self.team.allreduce(np.array(astuple(self._tally))).tolist())
+        self._require_known_items(tally)
+        totals: dict[str, Any] = {
+            "rules": len(self.model),
+            "baskets": tally.baskets,
+            "served": tally.served,
+            "recommendations": tally.recommendations,
+            "unknown_items": tally.unknown_items,
+        }
+        if self._stream.filtered is not None:
+            totals["filtered"] = self._stream.filtered
+        if self.options.evaluate:
+            if not tally.evaluated:
+                wanted = "baskets of two or more items"
+                if self._predicted is not None:
+                    wanted = f"rows with a value of {self._predicted!r} to hide"
+                raise UserError(f"--evaluate needs {wanted}, and there are none")
+            totals["evaluated"] = tally.evaluated
+            totals["hit_rate"] = tally.hits / tally.evaluated
+            totals["popularity_hit_rate"] = tally.popularity_hits / tally.evaluated
+        return totals
+
+    def _require_known_items(self, tally: Tally) -> None:
+        """A few baskets of new items may yet be served for their context."""
+        names = self.model.itemsets.item_names
+        examples = list(compress(names, ~self._scheme.is_context(names)))
+        is_served = bool(self._scheme.context and tally.served) and tally.items < FEW_ITEMS
+        if tally.items and examples and not (tally.matches or is_served):
+            raise UserError(
+                "the input has none of the model's items, such as "
+                f"{listed(list(map(repr, examples)), 3)}; check --layout, --item-column, "
+                "--delimiter and --spelling"
+            )
+
+    def describe(self, totals: dict[str, Any]) -> list[str]:
+        """The first lines of the readable summary."""
+        lines = [
+            f"{counted(totals['recommendations'], 'recommendation')} for {totals['served']:,} of "
+            f"{counted(totals['baskets'], 'basket')}, from {counted(totals['rules'], 'rule')}"
+        ]
+        if totals["unknown_items"]:
+            unknown = counted(totals["unknown_items"], "time")
+            lines.append(
+                f"An item that is new, or too rare for the model, was passed over {unknown}"
+            )
+        if "hit_rate" in totals:
+            hidden = "one item" if self._predicted is None else repr(self._predicted)
+            lines.append(
+                f"With {hidden} hidden in each of {counted(totals['evaluated'], 'basket')}, the "
+                f"top {self.options.top} have it in {totals['hit_rate']:.1%}; the most popular "
+                f"items, in {totals['popularity_hit_rate']:.1%}"
+            )
+        return lines
+
+
+def _as_mined(reading: ReadOptions, mined: dict[str, Any]) -> ReadOptions:
+    """With the model's own spelling and missing words. An earlier version's model had neither."""
+    if "spelling" not in mined:
+        return replace(reading, spelling=reading.spelling or "exact")
+    return replace(
+        reading,
+        spelling=reading.spelling or mined["spelling"],
+        missing_words=(*reading.missing_words, *mined["missing_words"]),
+    )
+
+
+def _popular_items(rules: Rules, column: str | int | None) -> Array:
+    """The items that may be recommended, most frequent first."""
+    names, scheme = rules.itemsets.item_names, rules.itemsets.scheme
+    allowed = ~scheme.is_context(names) if column is None else scheme.of_column(names, column)
+    return np.flatnonzero(allowed)
+
+
+def _is_integer(label: Any) -> bool:
+    return isinstance(label, Integral) and not isinstance(label, bool) and abs(int(label)) < 2**63
+
+
+def _details(index: Index, rules: Rules) -> pa.Table:
+    """The output's columns for each suggestion. Those that no rule backs have no measures."""
+    labels = rules.itemsets.labels().tolist()
+    if labels and all(map(_is_integer, labels)):
+        names = pa.array(labels, pa.int64())
+    else:
+        names = pa.array(rules.itemsets.item_names, pa.string())
+    backed = index.suggestions.rules
+    unbacked = len(index.items) - len(backed)
+    counts = backed.counts()
+    antecedents = backed.side("antecedent")
+    offsets = np.pad(antecedents.offsets, (0, unbacked), "edge")
+
+    def measure(name: str) -> pa.Array:
+        return pa.concat_arrays([pa.array(counts.measure(name)), pa.nulls(unbacked, pa.float64())])
+
+    def spelled(items: Array) -> pa.Array:
+        return pa.DictionaryArray.from_arrays(items.astype(np.int32), names)
+
+    return pa.table(
+        {
+            "item": spelled(index.items),
+            "confidence": measure("confidence"),
+            "lift": measure("lift"),
+            "antecedent": pa.LargeListArray.from_arrays(offsets, spelled(antecedents.items)),
+        }
+    )

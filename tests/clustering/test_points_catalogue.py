@@ -1,0 +1,208 @@
+"""The catalogue, and the columns that travel beside the coordinates."""
+
+import json
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mpimine
+from mpimine import UserError
+from mpimine._clustering.digits import spell_centres
+from mpimine.dbscan import DBSCAN
+from tests.support.launching import share
+
+pytestmark = pytest.mark.kernels
+
+
+def catalogue_of(comm, data, options):
+    model = DBSCAN(comm=comm, **options).fit(data if hasattr(data, "stem") else share(comm, data))
+    return model.labels_, model.cluster_table()
+
+
+def catalogue(on_ranks, ranks, data, tuned=None, **options):
+    labels, tables = zip(*on_ranks(ranks, catalogue_of, data, options, tuned=tuned), strict=True)
+    return np.concatenate(labels), tables[0]
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 2**32), st.sampled_from([0.001, 0.1, 0.3]), st.integers(2, 4))
+def test_every_column_is_that_of_a_group_by(on_ranks, seed, eps, ranks):
+    rng, count = np.random.default_rng(seed), 200
+    frame = pd.DataFrame(rng.normal(size=(count, 2)), columns=["x", "y"])
+    frame["mass"] = rng.random(count) + 1
+    frame["user"] = rng.choice(["ann", "bo"], count)
+    frame["id"] = 2**62 + rng.permutation(count)
+    frame["depth"] = np.where(rng.random(count) < 0.3, np.nan, rng.normal(size=count))
+    frame["seen"] = pd.to_datetime(1.7e9 + rng.integers(0, 999, count), unit="s").as_unit("us")
+    options = {"eps": eps, "min_samples": 1, "weight": "mass", "group_by": "user"}
+    options["keep"] = "id,depth,seen,user"
+    labels, table = catalogue(on_ranks, ranks, frame, {"member_band_values": 1}, **options)
+    assert table.equals(catalogue(on_ranks, 1, frame, **options)[1])
+
+    groups = frame.groupby(labels)
+    exact = {"size": groups.size(), "core": groups.size(), "user": groups["user"].first()}
+    close = {"weight": groups["mass"].sum()}
+    for axis in "xy":
+        exact |= {f"lower {axis}": groups[axis].min(), f"upper {axis}": groups[axis].max()}
+        close[f"centre {axis}"] = groups[axis].mean()
+        moments = (frame[axis] * frame["mass"]).groupby(labels).sum()
+        close[f"weighted centre {axis}"] = moments / close["weight"]
+    for name in ("id", "depth", "seen"):
+        exact |= {f"min {name}": groups[name].min(), f"max {name}": groups[name].max()}
+    close |= {"mean id": groups["id"].mean(), "mean depth": groups["depth"].mean()}
+    assert set(table) == {*exact, *close, "mean seen"}
+    for name, wanted in exact.items():
+        np.testing.assert_array_equal(table[name], wanted, name)
+    for name, wanted in close.items():
+        np.testing.assert_allclose(table[name], wanted, 1e-12, 1e-14, err_msg=name)
+    assert (table["mean seen"] - groups["seen"].mean()).abs().max() <= pd.Timedelta(1, "us")
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 2**32), st.sampled_from([0, -5]), st.integers(1, 4))
+def test_a_periodic_box_leaves_out_the_widest_gap(on_ranks, seed, origin, ranks):
+    rng = np.random.default_rng(seed)
+    walks = rng.uniform(0, 10, (12, 1)) + rng.uniform(0, 0.4, (12, 30)).cumsum(axis=1)
+    x = walks.ravel() % 10 + origin
+    points = rng.permutation(np.column_stack([x, np.repeat(np.arange(12.0), 30)]))
+    labels, table = catalogue(on_ranks, ranks, points, eps=0.41, min_samples=1, periodic=[10, 0])
+    assert len(table) == 12
+    for label, box in table.iterrows():
+        values = np.sort(points[labels == label, 0])
+        widest = np.diff(values, prepend=values[-1] - 10).argmax()
+        assert (box["lower 0"], box["upper 0"]) == (values[widest], values[widest - 1])
+
+
+def test_coordinates_of_several_periods_are_boxed_in_one(on_ranks):
+    points = np.array([[-10.25], [30.25], [4], [24.5]])
+    table = catalogue(on_ranks, 3, points, eps=1, min_samples=1, periodic=10, wrap=True)[1]
+    np.testing.assert_allclose(table[["lower 0", "upper 0"]], [[9.75, 0.25], [4, 4.5]])
+    assert table["centre 0"][1] == pytest.approx(4.25, abs=1e-14)
+
+
+def test_an_infinite_kept_number_makes_its_mean_infinite(on_ranks):
+    frame = pd.DataFrame({"x": [0, 0, 9], "depth": [1, np.inf, 2]})
+    table = catalogue(on_ranks, 2, frame, min_samples=1, keep="depth")[1]
+    assert table["mean depth"].tolist() == [np.inf, 2]
+
+
+def test_centres_and_boxes_cross_the_date_line(on_ranks):
+    frame = pd.DataFrame({"lon": [179.9, -179.9, 20, 20.1], "lat": [10, 10, 50, 50]})
+    frame["mass"] = [1, 3, 1, 1]
+    options = {"eps": 30, "min_samples": 1, "metric": "haversine", "weight": "mass"}
+    table = catalogue(on_ranks, 3, frame, **options)[1]
+    assert table[["lower lon", "upper lon"]].to_numpy().tolist() == [[179.9, -179.9], [20, 20.1]]
+    np.testing.assert_allclose(table["centre lon"].abs(), [180, 20.05])
+    np.testing.assert_allclose(table["weighted centre lon"], [-179.95, 20.05])
+
+
+def test_masses_weigh_the_catalogue_and_not_the_labels(on_ranks):
+    frame = pd.DataFrame({"x": [0, 1, 9], "m": [0.01, 0.03, 0.5]})
+    options = {"eps": 1, "min_samples": 1, "min_cluster_size": 2}
+    labels, table = catalogue(on_ranks, 3, frame, mass="m", **options)
+    assert labels.tolist() == [0, 0, -1]
+    np.testing.assert_allclose(table[["weight", "weighted centre x"]], [[0.04, 0.75]])
+
+
+def test_a_far_cluster_costs_the_others_no_digits(on_ranks):
+    points = np.array([[1e300], [0.1], [0.3]])
+    table = catalogue(on_ranks, 2, points, eps=1, min_samples=1)[1]
+    assert table["centre 0"].tolist() == [1e300, pytest.approx(0.2, abs=1e-16)]
+
+
+def test_text_is_measured_if_all_of_it_is_numbers_or_times(on_ranks, tmp_path):
+    lines = [f"0,{2**60 + row},1.5,2025-03-01T08:00:{row:02}+01:00,{row}" for row in range(40)]
+    path = tmp_path / "log.csv"
+    path.write_text("\n".join(["x,id,depth,seen,note", *lines, "0,,NA,,lost"]))
+    row = catalogue(on_ranks, 2, path, keep="id,depth,seen,note")[1].iloc[0]
+    assert (row["min id"], row["max id"], row["mean depth"]) == (2**60, 2**60 + 39, 1.5)
+    assert row["max seen"] == datetime(2025, 3, 1, 7, 0, 39, tzinfo=UTC)
+    assert "min note" not in row
+
+
+def through_files(comm, folder, names):
+    model = DBSCAN(1, min_samples=1, keep=names, clusters=folder / "clusters.parquet", comm=comm)
+    model.fit(folder / "in.parquet", where="x < 9").save(folder / "direct.parquet")
+    model.save(folder / "result.h5")
+    mpimine.load(folder / "result.h5", comm=comm).save(folder / "loaded.parquet")
+
+
+def test_kept_columns_keep_their_types(on_ranks, tmp_path):
+    moment = datetime(2025, 3, 1, 8, tzinfo=UTC)
+    kept = {
+        "count": pa.array([2**62 + 1, None, 3]),
+        "small": pa.array([1, 2, 3], pa.uint8()),
+        "ratio": pa.array([0.1, None, 2], pa.float32()),
+        "seen": pa.array([moment, None, moment], pa.timestamp("ms", "Europe/Oslo")),
+        "day": pa.array([date(2025, 3, 1), date(2025, 3, 3), None]),
+        "price": pa.array([Decimal("1.10"), None, Decimal("2.00")]),
+        "flag": pa.array([True, None, False]),
+        "version": pa.array(["1.10", "é", "007"]),
+        "label": pa.array([7, 8, 9]),
+    }
+    pq.write_table(pa.table({"x": [0, 0.5, 9.0], **kept}), tmp_path / "in.parquet")
+    on_ranks(4, through_files, tmp_path, list(kept))
+    kept["input_label"] = kept.pop("label")
+    wanted = {"row": [0, 1, 2], **kept, "label": [0, 0, -1], "kind": ["core", "core", "filtered"]}
+    for name in ("direct", "loaded"):
+        assert pq.read_table(tmp_path / f"{name}.parquet").equals(pa.table(wanted))
+    clusters = pq.read_table(tmp_path / "clusters.parquet")
+    assert clusters.column_names[:5] == ["label", "size", "core", "weight", "centre x"]
+    (row,) = clusters.to_pylist()
+    assert (row["weight"], row["min count"], row["mean day"]) == (2, 2**62 + 1, date(2025, 3, 2))
+    assert (row["max seen"], row["mean price"]) == (moment, 1.1)
+
+
+def kept_after_loading(comm, table, path):
+    DBSCAN(columns="x", keep="tags,key", group_by="key", comm=comm).fit(table).save(path)
+    return {name: cells.to_pylist() for name, cells in mpimine.load(path).result_.kept.items()}
+
+
+def test_lists_and_bytes_are_text_in_hdf5(on_ranks, tmp_path):
+    table = pa.table({"x": [0, 1], "tags": [["a", "b"], None], "key": [b"\xff\0", b"a"]})
+    (kept,) = on_ranks(1, kept_after_loading, table, tmp_path / "result.h5")
+    assert kept == {"tags": ['["a", "b"]', ""], "key": ["ff00", "61"]}
+
+
+def test_geojson_has_the_longitude_first(on_ranks, tmp_path):
+    frame = pd.DataFrame({"lat": [60.0, 60.0], "lon": [179.9, -179.95], "user": "ann"})
+    path = tmp_path / "stays.geojson"
+    options = {"eps": 30, "min_samples": 2, "metric": "haversine", "group_by": "user"}
+    catalogue(on_ranks, 3, frame, clusters=path, **options)
+    (feature,) = json.loads(path.read_text())["features"]
+    assert feature["geometry"]["coordinates"] == pytest.approx([179.975, 60], abs=1e-4)
+    assert feature["bbox"] == [179.9, 60, -179.95, 60]
+    assert feature["properties"]["user"] == "ann"
+
+
+def test_geojson_takes_the_named_degrees_and_nothing_else(on_ranks, tmp_path):
+    frame = pd.DataFrame({"depth": [900.0, 900.0], "lat": [60.0, 60.0], "lon": [179.0, 183.0]})
+    path = tmp_path / "quakes.geojson"
+    options = {"eps": 5, "min_samples": 2, "metric": "euclidean", "clusters": path}
+    catalogue(on_ranks, 3, frame, **options)
+    (feature,) = json.loads(path.read_text())["features"]
+    assert feature["geometry"]["coordinates"] == [-179, 60]
+    assert feature["bbox"] == [179, 60, -177, 60]
+    for names, cause in ((["x", "y"], "outside their range"), (["age", "pay"], "not named")):
+        with pytest.raises(UserError, match=cause):
+            catalogue(on_ranks, 3, frame[["lat", "lon"]].set_axis(names, axis=1), **options)
+
+
+@pytest.mark.parametrize(
+    ("centres", "extent", "wanted"),
+    [
+        ([[512345.678, 5402981.26, 1.23456789]], 20, ["512345.7, 5402981.3, 1.23457"]),
+        ([[5402981.0], [5402981.004]], 0, ["5402981", "5402981.004"]),
+        ([[5402981.26]], 0, ["5402981"]),
+        ([[0, 1e-9, 1e300, 2, 3]], 1e299, ["0, 1e-09, 1e+300, 2, ..."]),
+    ],
+)
+def test_centres_have_the_digits_that_tell_clusters_apart(centres, extent, wanted):
+    assert spell_centres(centres, centres, np.add(centres, extent)) == wanted

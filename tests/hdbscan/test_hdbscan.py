@@ -1,0 +1,190 @@
+"""HDBSCAN against its definition, in any row order and on any number of ranks."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mpimine.hdbscan import HDBSCAN
+from tests.support.launching import share
+from tests.support.scenes import RANKS, SEEDS
+
+pytestmark = pytest.mark.kernels
+
+PRODUCTS = {"hdbscan_gemm_break_even": -1, "hdbscan_gemm_most_doubt": 1e30}
+SMALL_STEPS = {
+    "hdbscan_tree_batch_values": 200,
+    "hdbscan_tree_box_points": 20,
+    "hdbscan_tree_top_values": 100,
+    "hdbscan_gemm_batch_values": 900,
+    "hdbscan.algorithm.by_products.TILE_QUERIES": 16,
+    "hdbscan.algorithm.by_products.TILE_POINTS": 24,
+}
+FEWER = settings(max_examples=settings().max_examples // 2)  # where small tiles take long
+STEPS = st.sampled_from([{}, SMALL_STEPS])
+
+
+def fitted(comm, points, options, new_points):
+    model = HDBSCAN(comm=comm, **options).fit(share(comm, points))
+    columns = model.labels_, model.probabilities_, model.outlier_scores_
+    predicted = model.predict(share(comm, new_points))
+    return *columns, predicted, model.result_.tree_weight, vars(model.result_.hierarchy)
+
+
+def fit(pool, ranks, points, options, new_points=None, tuned=None):
+    """Labels, probabilities, scores and predictions; the tree's weight; the condensed tree."""
+    new_points = points[:1] if new_points is None else new_points
+    outcomes = pool(ranks, fitted, points, options, new_points, tuned=tuned)
+    *columns, weights, trees = zip(*outcomes, strict=True)
+    return *map(np.concatenate, columns), weights[0], trees[0]
+
+
+def check(pool, ranks, points, sizes, choice, tuned, **space):
+    from tests.support.hdbscan_reference import (
+        Reference,  # not at the top, where each rank would import SciPy
+    )
+
+    points, new_points = points[: len(points) * 4 // 5 + 1], points[::-4]
+    least, k = sizes[0], min(sizes[1], len(points))
+    most = choice["most"] and choice["most"] + least
+    reference = Reference(points, least, k, **space)
+    labels, probabilities, scores = reference.judge(**choice | {"most": most})
+    options = {name: value for name, value in choice.items() if name != "most"} | space
+    options |= {"min_cluster_size": least, "min_samples": k, "max_cluster_size": most}
+    found = fit(pool, ranks, points, options, new_points, tuned)
+    assert found[0].tolist() == labels.tolist()
+    np.testing.assert_allclose(found[1:3], [probabilities, scores], atol=1e-7)
+    assert found[3].tolist() == list(reference.predict(new_points))
+    assert found[4] == pytest.approx(reference.weight, 1e-9)
+    clusters = sorted(reference.root.family(), key=lambda each: (-each.birth, each.points.min()))
+    assert found[5]["size"].tolist() == [len(each.points) for each in clusters]
+    stabilities = [float(each.stability) for each in clusters]
+    np.testing.assert_allclose(found[5]["stability"], stabilities, 1e-6)
+
+
+SIZES = st.tuples(st.sampled_from([2, 3, 5, 12]), st.sampled_from([1, 2, 3, 5, 9, 40]))
+CHOICES = st.fixed_dictionaries(
+    {
+        "selection": st.sampled_from(["eom", "eom", "leaf"]),
+        "selection_eps": st.sampled_from([0, 0, 0, 1, 2, 3.5]),
+        "allow_single_cluster": st.sampled_from([False, False, True]),
+        "most": st.sampled_from([None, None, None, 20]),
+    }
+)
+
+
+def clumps(rng, count, dimensions):
+    """Of several densities."""
+    centres, widths = rng.uniform(0, 40, (6, dimensions)), np.exp(rng.uniform(-1, 1.5, (6, 1)))
+    clump = rng.integers(0, 6, count)
+    return centres[clump] + widths[clump] * rng.normal(size=(count, dimensions))
+
+
+@given(
+    SEEDS,
+    st.sampled_from(["euclidean", "manhattan", "chebyshev"]),
+    SIZES,
+    CHOICES,
+    RANKS,
+    STEPS,
+)
+def test_few_dimensions_follow_the_definition(
+    on_ranks, on_portable_ranks, seed, metric, sizes, choice, ranks, tuned
+):
+    """Most are rounded, so that many levels tie and many points are copies."""
+    rng = np.random.default_rng(seed)
+    dimensions = rng.choice([1, 2, 2, 3, 5])
+    points = clumps(rng, rng.choice([1, 4, 40, 150, 300]), dimensions)
+    points = points.round() if rng.random() < 0.7 else points
+    periodic = [32.0] * dimensions if rng.random() < 0.25 else None
+    pool = on_ranks if rng.random() < 0.7 else on_portable_ranks
+    points = points % 32 if periodic else points
+    check(pool, ranks, points, sizes, choice, tuned, metric=metric, periodic=periodic)
+
+
+@FEWER
+@given(SEEDS, SIZES, CHOICES, RANKS, STEPS, st.sampled_from([{}, PRODUCTS, PRODUCTS]))
+def test_many_dimensions_follow_the_definition(on_ranks, seed, sizes, choice, ranks, steps, way):
+    """Some lie so far out that float32 can't tell them apart."""
+    rng = np.random.default_rng(seed)
+    points = clumps(rng, rng.choice([3, 60, 200]), rng.choice([12, 37])) / rng.choice([1, 8])
+    points = points.round() if rng.random() < 0.6 else points
+    points[::2] += rng.choice([0, 0, 2**30])
+    check(on_ranks, ranks, points, sizes, choice, steps | way)
+
+
+@FEWER
+@given(SEEDS, st.sampled_from(["haversine", "cosine"]), SIZES, CHOICES, RANKS)
+def test_spheres_follow_their_formulas(on_ranks, seed, metric, sizes, choice, ranks):
+    rng = np.random.default_rng(seed)
+    points = clumps(rng, 120, 2 if metric == "haversine" else rng.choice([3, 20]))
+    if metric == "haversine":  # across the date line
+        points[:, 1] = (points[:, 1] + 340) % 360 - 180
+    choice["selection_eps"] *= 100 if metric == "haversine" else 0.01
+    check(on_ranks, ranks, points, sizes, choice, PRODUCTS, metric=metric)
+
+
+@pytest.mark.parametrize(("dimensions", "ranks"), [(2, 1), (3, 2), (8, 3)])
+def test_clumps_far_apart_among_stray_points_get_the_true_tree(on_ranks, dimensions, ranks):
+    """Whole packets then search as one box."""
+    from tests.support.hdbscan_reference import distances, tree_levels
+
+    rng = np.random.default_rng(ranks)
+    points = rng.uniform(0, 150, (5, dimensions))[rng.integers(0, 5, 1500)]
+    points += rng.normal(size=points.shape)
+    points[::50] = rng.uniform(0, 150, (30, dimensions))
+    apart = distances(points, points)
+    cores = np.sort(apart)[:, 2]
+    levels = tree_levels(np.maximum(apart, np.maximum.outer(cores, cores)))
+    assert fit(on_ranks, ranks, points, {"min_samples": 3})[4] == pytest.approx(sum(levels), 1e-12)
+
+
+@pytest.mark.parametrize("dimensions", [2, 16])
+def test_the_order_of_rows_and_the_ranks_change_no_bit(on_ranks, dimensions):
+    rng = np.random.default_rng(dimensions)
+    points, order = clumps(rng, 6000, dimensions).round(1), rng.permutation(6000)
+    labels, *numbers, _, weight, _ = fit(on_ranks, 1, points, {"min_cluster_size": 8})
+    assert labels.max() >= 3
+    for ranks in (2, 3, 4):
+        found = fit(on_ranks, ranks, points[order], {"min_cluster_size": 8})
+        assert len(set(zip(found[0], labels[order], strict=True))) == labels.max() + 1 + any(
+            labels < 0
+        )
+        assert np.array_equal(found[0] < 0, labels[order] < 0)
+        assert np.array_equal(found[1:3], [values[order] for values in numbers])
+        assert found[4] == weight
+
+
+@pytest.mark.parametrize("method", ["eom", "leaf"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_scikit_learn_agrees_where_nothing_ties(on_ranks, metric, method):
+    from sklearn import cluster
+
+    points = clumps(np.random.default_rng(1), 2000, 3)
+    options = {"min_cluster_size": 15, "min_samples": 1, "metric": metric, "copy": True}
+    options["cluster_selection_method"] = method
+    peer = cluster.HDBSCAN(**options).fit(points)
+    labels, probabilities, *_ = fit(on_ranks, 3, points, options)
+    pairs = set(zip(labels, peer.labels_, strict=True))
+    assert len(pairs) == len(set(labels)) == len(set(peer.labels_)) > 3
+    assert np.array_equal(labels < 0, peer.labels_ < 0)
+    np.testing.assert_allclose(probabilities, peer.probabilities_, 1e-9)
+
+
+SIDE = 300
+STEPS_ALONG = np.arange(SIDE * SIDE, dtype=float)
+
+
+@pytest.mark.parametrize(
+    ("points", "weight"),
+    [
+        (np.ones((SIDE * SIDE, 2)), 0),
+        (np.column_stack(np.divmod(STEPS_ALONG, SIDE)), SIDE * SIDE - 1),
+        (np.column_stack([3 * STEPS_ALONG, 4 * STEPS_ALONG]), 5 * (SIDE * SIDE - 1)),
+    ],
+    ids=["copies", "lattice", "line"],
+)
+def test_inputs_in_which_all_levels_tie_are_one_cluster(on_ranks, points, weight):
+    found = fit(on_ranks, 4, points, {"min_samples": 2, "allow_single_cluster": True})
+    assert set(found[0]) == {0}
+    assert found[4] == weight

@@ -1,0 +1,173 @@
+"""New rows through saved rules and reducts."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mpimine import UserError
+from tests.support.decision_tables import RANKS, own_share
+
+pytestmark = pytest.mark.kernels
+
+
+def applied(comm, path, table, options, new, more):
+    """Make a model, save it, and apply the file. Gives the model, all output and the summary."""
+    import mpimine
+
+    make = mpimine.core.find_core if "reduct" in options else mpimine.induce.decision_rules
+    model = make(own_share(comm, table), comm=comm, **options)
+    model.save(path)
+    loaded = mpimine.load(path)
+    assert loaded.summary() == model.summary()
+    assert loaded.to_pandas().equals(model.to_pandas())
+    result = mpimine.apply(path, own_share(comm, new), comm=comm, **more)
+    result.save(path.with_suffix(".parquet"))
+    import pyarrow.parquet as pq
+
+    output = pq.read_table(path.with_suffix(".parquet")).to_pydict()
+    rules = model.to_pandas().values.tolist()
+    return (rules, getattr(model, "fallbacks", None)), output, result.summary()
+
+
+def verdict(rules, fallbacks, row, usual):
+    """A row's decision, whole matches and deciding rule, by the manual's words."""
+    sure, rules = len(rules), rules + fallbacks
+    misses = [sum(str(row[int(a)]) != value for a, value in rule[0].items()) for rule in rules]
+    for allowed, among in [(0, sure), (0, None), (1, None), (2, None)]:
+        voters = [
+            number
+            for number, rule in enumerate(rules[:among])
+            if misses[number] == allowed and (not allowed or len(rule[0]) > allowed)
+        ]
+        votes = Counter()
+        for _, decision, covered, correct in (rules[number] for number in voters):
+            votes[decision] += correct * (correct / covered)
+        if votes:
+            best = max(sorted(votes), key=votes.get)
+            return best, misses[:sure].count(0), next(n for n in voters if rules[n][1] == best)
+    return usual, 0, None
+
+
+@settings(max_examples=16)
+@given(st.integers(0, 2**32), RANKS, st.sampled_from([1, 0.7]))
+def test_rules_vote_as_defined(on_ranks, tmp_path_factory, seed, ranks, precision):
+    rng = np.random.default_rng(seed)
+    table, new = rng.integers(0, 3, (60, 6)), rng.integers(0, [6, 6, 6, 6, 6, 4], (150, 6))
+    table[:20, :-1] = new[:20, :-1] = table[20:40, :-1]  # many contradictions
+    path = tmp_path_factory.mktemp("model") / "rules.h5"
+    options = {"min_precision": precision}
+    rules, output, summary = on_ranks(ranks, applied, path, table, options, new, {"explain": True})[
+        0
+    ]
+    wanted = [verdict(*rules, row, str(np.bincount(table[:, -1]).argmax())) for row in new]
+    assert list(zip(output["decision"], output["matched"], output["rule"], strict=True)) == wanted
+    assert output["row"] == list(range(150))
+    pairs = Counter(zip(map(str, new[:, -1]), output["decision"], strict=True))
+    assert {(a, b): n for a, own in summary["confusion"].items() for b, n in own.items()} == pairs
+    assert summary["accuracy"] == sum(pairs[d, d] for d in "012") / 150
+
+
+@pytest.mark.parametrize(
+    ("known", "new"),
+    [
+        ([7, 8, 9], ["7.0", "+8", "9", "x"]),
+        (["7", "8.0", "?"], [7.0, 8.0, np.nan, 7.5]),
+        (np.array([0.1, 0.2, np.nan], np.float32), ["0.1", "0.20", "", "0.3"]),
+        (np.array([0.1, 0.2, 0.3], np.float32), np.float32([0.1, 0.2, 0.3, 0.4]).astype(float)),
+        (np.float32([0.1, 0.2, 0.3]).astype(float), np.float32([0.1, 0.2, 0.3, 0.4])),
+        ([True, False, None], ["True", "FALSE", "?", "maybe"]),
+        (["7", "x", "7.0"], ["7", "x", "7.0", "?"]),
+        ([2**53, 2**53 + 1, 1], [str(2**53), str(2**53 + 1), "1", str(2**53 + 2)]),
+    ],
+)
+def test_a_value_is_known_in_any_type_and_an_unseen_one_meets_nothing(
+    on_ranks, tmp_path, known, new
+):
+    table = {"a": known, "d": list("pqr")}
+    _, output, summary = on_ranks(3, applied, tmp_path / "m.h5", table, {}, {"A": new}, {})[0]
+    assert output == {"row": [0, 1, 2, 3], "decision": list("pqrp"), "matched": [1, 1, 1, 0]}
+    assert "accuracy" not in summary
+
+
+TABLE = {
+    "x": [1.0, 2.0, 8.0, 9.0] * 2,
+    "c": ["k"] * 8,
+    "w": list("aaaabbbb"),
+    "d": list("ppqqrrss"),
+}
+NEW = {"id": [10, 11, 12, 13], "w": list("abaz"), "x": [5.0, 4.9, 0.0, np.nan], "d": list("qppp")}
+CUT = {"discretize": "width", "bins": 2}
+
+
+def test_rules_use_the_training_cuts_with_keep_and_where(on_ranks, tmp_path):
+    more = {"keep": "id", "where": "id!=12", "explain": True}
+    _, output, summary = on_ranks(3, applied, tmp_path / "m.h5", TABLE, CUT, NEW, more)[0]
+    assert (output["row"], output["id"]) == ([0, 1, 3], [10, 11, 13])
+    assert output["decision"] == list("qrp")
+    assert output["because"] == ["x in [5, inf) and w = a", "x in (-inf, 5) and w = b", None]
+    assert (summary["filtered"], summary["unmatched"], summary["accuracy"]) == (1, 1, 2 / 3)
+
+
+def test_a_reduct_gives_the_reduced_table(on_ranks, tmp_path):
+    options, more = CUT | {"reduct": True}, {"keep": "id", "where": "id!=12"}
+    _, output, _ = on_ranks(3, applied, tmp_path / "m.h5", TABLE, options, NEW, more)[0]
+    assert list(output.items()) == [
+        ("id", [10, 11, 13]),
+        ("x", [1, 0, None]),
+        ("w", list("abz")),
+        ("d", list("qpp")),
+    ]
+
+
+def test_a_rule_with_no_condition_needs_no_column(on_ranks, tmp_path):
+    table = {"a": [1, 2], "d": ["p", "p"]}
+    _, output, _ = on_ranks(3, applied, tmp_path / "m.h5", table, {}, {"z": [0, 0]}, {})[0]
+    assert output == {"row": [0, 1], "decision": ["p", "p"], "matched": [1, 1]}
+
+
+@pytest.mark.parametrize(
+    ("options", "new", "more", "message"),
+    [
+        (CUT, {"w": ["a"]}, {}, "the model needs 'x'"),
+        (
+            CUT,
+            {"w": ["a", "a"], "x": ["1", "high"]},
+            {},
+            "row 1 .* 'high' in column 'x' is no number",
+        ),
+        ({"reduct": False}, NEW, {}, "holds no reduct"),
+        ({"reduct": True}, NEW, {"keep": "d"}, "has a column 'd' already"),
+    ],
+)
+def test_what_does_not_fit_the_model_is_refused(on_ranks, tmp_path, options, new, more, message):
+    with pytest.raises(UserError, match=message):
+        on_ranks(2, applied, tmp_path / "m.h5", TABLE, options, new, more)
+
+
+@settings(max_examples=16)
+@given(st.integers(0, 2**32), RANKS)
+def test_a_known_row_gets_the_most_frequent_decision_of_its_class(
+    on_ranks, tmp_path_factory, seed, ranks
+):
+    table = np.random.default_rng(seed).integers(0, 3, (70, 4))
+    path = tmp_path_factory.mktemp("model") / "rules.h5"
+    (_, fallbacks), output, _ = on_ranks(ranks, applied, path, table, {}, table, {})[0]
+    classes = [table[(table[:, :-1] == row[:-1]).all(axis=1), -1] for row in table]
+    assert output["decision"] == [str(np.bincount(own).argmax()) for own in classes]
+    assert [count > 0 for count in output["matched"]] == [len(set(own)) == 1 for own in classes]
+    for conditions, decision, covered, correct in fallbacks:
+        meets = (table[:, list(map(int, conditions))] == list(map(int, conditions.values()))).all(1)
+        assert (covered, correct) == (meets.sum(), (table[meets, -1] == int(decision)).sum())
+
+
+def test_the_models_missing_words_hold_for_new_rows(on_ranks, tmp_path):
+    table = {"x": np.array([-999, -999, 1, 2, 8, 9]), "d": np.array(list("mmaabb"))}
+    options = {"missing_words": "-999", "discretize": "quantile", "bins": 2}
+    path, more = tmp_path / "m.h5", {"where": "d != b"}
+    _, output, _ = on_ranks(2, applied, path, table, options, table, more)[0]
+    assert output["decision"] == list("mmaa")
+    _, output, _ = on_ranks(2, applied, path, table, options | {"reduct": True}, table, more)[0]
+    assert [cell == 0 for cell in output["x"]] == [False, False, True, True]

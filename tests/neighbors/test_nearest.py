@@ -1,0 +1,54 @@
+"""The k nearest neighbours, and the k-distance curve, against all distances."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.scenes import RANKS, scenes
+
+pytestmark = pytest.mark.kernels
+
+
+def nearest(comm, scene, queries, k, by_space):
+    from mpimine._neighbors.ball import Ball
+    from mpimine._neighbors.kernels._nearest import search_nearest
+    from mpimine._neighbors.kernels._tree import Tree
+
+    cloud = scene.cloud()
+    ball = Ball.of(scene.geometry(), math.inf, cloud, scene.time_eps)
+    ids = np.arange(len(cloud), dtype=np.uint32)
+    tree = Tree(np.array(cloud.packed()), ids, ball.grain, by_space)
+    bounds = np.full(len(queries.grid), np.inf)
+    totals, names = search_nearest(tree, ball, queries.cloud().packed(), bounds, k)
+    return ball.distances(totals), names
+
+
+@given(scenes(), st.sampled_from([1, 2, 5, 70]), st.booleans())
+def test_the_nearest_are_those_of_all_distances(on_ranks, scene, k, by_space):
+    scene = replace(scene, unit=1.0)
+    queries, scene = scene.rows(np.s_[::7]), scene.rows(np.s_[1:])
+    ((distances, ids),) = on_ranks(1, nearest, scene, queries, k, by_space)
+    true = np.pad(queries.distances(scene), [(0, 0), (0, k)], constant_values=np.inf)
+    assert np.array_equal(np.sort(distances), np.sort(true)[:, :k])
+    assert np.array_equal(distances, np.take_along_axis(true, ids, axis=1))
+    assert all(len(set(row[row >= 0])) == (row >= 0).sum() for row in ids)
+
+
+def curve(comm, scene, min_samples):
+    from mpimine._mpi.team import Team
+    from mpimine.dbscan.algorithm.suggest import k_distances
+
+    with Team(comm) as team:
+        cloud = scene.share(comm).cloud()
+        return k_distances(team, cloud, scene.geometry(), min_samples, scene.time_eps)
+
+
+@given(scenes().filter(lambda scene: len(scene.grid) > 9), st.integers(2, 9), RANKS)
+def test_the_curve_has_the_eps_at_which_each_point_is_core(on_ranks, scene, min_samples, ranks):
+    wanted = np.sort(np.sort(scene.distances(scene))[:, min_samples - 1]) * scene.unit
+    for found in on_ranks(ranks, curve, scene, min_samples):
+        assert np.array_equal(found, wanted)
