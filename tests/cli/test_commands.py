@@ -80,11 +80,9 @@ def test_a_users_error_is_one_message_and_no_output(mpimine, words, message):
     assert [path.name for path in Path().iterdir()] == ["in.csv"]
 
 
-def test_an_id_column_is_warned_of_once(mpimine):
+def test_an_id_column_is_noted_once(mpimine):
     Path("in.csv").write_text("id,a,d\n" + "".join(f"r{i},{i % 2},{i % 2}\n" for i in range(40)))
-    assert (
-        mpimine("core", "in.csv", "-q").stderr.count("nearly all values are distinct in 'id'") == 1
-    )
+    assert mpimine("core", "in.csv", "-q").stderr.count("left out 'id' as an id") == 1
 
 
 @pytest.mark.parametrize(
@@ -183,5 +181,6 @@ assert state() == before and not {"sklearn", "pandas", "matplotlib"} & set(sys.m
 
 
 def test_every_public_name_has_an_example_that_runs():
-    done = subprocess.run([sys.executable, HERE / "docstrings.py"], capture_output=True, text=True)
+    command = [sys.executable, "-m", "tests.support.docstrings"]
+    done = subprocess.run(command, cwd=HERE.parents[1], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

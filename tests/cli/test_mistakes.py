@@ -1,6 +1,4 @@
-"""Input that is legal but easy to misread: it gives the meant answer, a warning or a refusal."""
-
-import warnings
+"""Input that is legal but easy to misread: it gives the meant answer or a refusal."""
 
 import numpy as np
 import pandas as pd
@@ -14,38 +12,6 @@ from mpimine.rules import association_rules
 from tests.support.launching import share
 
 TABLE = "a,b,d\n" + "red,1,yes\nblue,2,no\n" * 6
-BASKETS = "tea,milk,jam\nmilk,tea\njam\n" * 5
-
-
-def warnings_of(comm, job, path, options):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        (find_core if job == "core" else frequent_itemsets)(path, comm=comm, **options)
-    return [str(warning.message) for warning in caught]
-
-
-@pytest.mark.parametrize(
-    ("job", "content", "said"),
-    [
-        ("core", TABLE, None),
-        ("core", TABLE + "Red,1,yes\n", "'Red' and 'red' count as two values of 'a'"),
-        ("core", TABLE + "units,cm,\n", "data row 12 (from 0) is the first with nothing in 'd'"),
-        ("core", "Left,,Right\n" + TABLE, "without a name"),
-        ("core", "0,1,2\n" + "5,5,1\n6,6,0\n", "use header=True"),
-        ("core", ",0,1\n" + "0,5,1\n1,6,0\n", "first column"),
-        ("itemsets", BASKETS, None),
-    ],
-    ids=lambda value: repr(value)[:24],
-)
-@pytest.mark.parametrize("ranks", [1, 3])
-def test_doubtful_files_get_one_warning(on_ranks, tmp_path, ranks, job, content, said):
-    (tmp_path / "input.csv").write_text(content, "utf-8")
-    options = {} if job == "core" else {"min_count": 2}
-    found = [
-        text
-        for own in on_ranks(ranks, warnings_of, job, tmp_path / "input.csv", options)
-        for text in own
-    ]
-    assert [said in text for text in found] == [True] * bool(said)
 
 
 def counts_of(comm, data, options):
@@ -94,9 +60,9 @@ def rows_read(comm, path):
         (TABLE * 2, 24),
         (("\ufeff" + TABLE + "red,1,yes\n" * 1000) * 3, 3036),
         ('\ufeff"a","b"\r\nx,y\r\n\r\n' * 3, 3),
-        ("a,b\na,x\na,b\ny,b\n", 3),  # its names are values too, so the like row is data
+        ("a,b\na,x\na,b\ny,b\n", 4),  # the first row holds values of its columns: no header
     ],
-    ids=["twice", "far apart", "quoted", "ambiguous"],
+    ids=["twice", "far apart", "quoted", "no header"],
 )
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_joined_files_count_no_header_as_a_row(on_ranks, tmp_path, ranks, content, rows):

@@ -135,7 +135,7 @@ def test_an_id_meets_the_limit_on_values(on_ranks):
     table = {"id": np.arange(50), "a": [0, 1] * 25, "d": [0, 1] * 25}
     limit = {"induce_most_values": 49}
     with pytest.raises(UserError, match=r"'id' has over 49 values.*ignore it"):
-        on_ranks(3, rules_of, table, {}, tuned=limit)
+        on_ranks(3, rules_of, table, {"columns": "id,a"}, tuned=limit)
     assert len(on_ranks(3, rules_of, table, {"ignore": "id"}, tuned=limit)[0][0]) == 2
 
 

@@ -63,8 +63,9 @@ def test_a_null_list_is_missing_and_a_short_one_is_refused(on_ranks, tmp_path):
 def test_convert_tells_integer_vectors_from_baskets(on_ranks, tmp_path):
     assert "transactions" in convert(on_ranks, parquet(tmp_path, e=[[1, 2], [3]]))[1]
     assert "columns" in convert(on_ranks, parquet(tmp_path, e=[[1, 1], [3, 4]]))[1]
-    _, totals, said = convert(on_ranks, path := parquet(tmp_path, e=[[1, 2], [3, 4]]))
-    assert "transactions" in totals and "layout='table'" in said
+    with pytest.raises(UserError, match="more than one way"):
+        convert(on_ranks, path := parquet(tmp_path, e=[[1, 2], [3, 4]]))
+    assert "transactions" in convert(on_ranks, path, item_column="e")[1]
     assert convert(on_ranks, path, layout="table")[1] == {"rows": 2, "columns": 2}
 
 

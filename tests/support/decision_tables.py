@@ -57,8 +57,8 @@ def tables(draw, most_attributes=6, most_rows=45, heaviest=2**55):
 
 
 def weighted(rows, weights):
-    """One matrix, and the option that names its last column as the weight."""
-    return np.column_stack([rows, weights]), {"weight": len(rows[0])}
+    """One matrix, and the options that name its last two columns."""
+    return np.column_stack([rows, weights]), {"decision": len(rows[0]) - 1, "weight": len(rows[0])}
 
 
 def own_share(comm, table):

@@ -87,7 +87,7 @@ class Tuning:
     itemset_idle_rounds: int = 2
     itemset_longest_round: float = 0.5
     # A round costs a meeting, and a walk from the root to where the work stopped. But a rank that
-    # runs out of tasks waits for the round's end. So rounds grow with the time spent, within bounds.
+    # runs out of tasks waits for the round's end. So rounds grow with the time spent.
     itemset_shortest_round: float = 0.004  # seconds
     itemset_item_bytes: int = 400  # a frequent item's name, task and places in the miner's arrays
     # Below this, chance alone makes many itemsets frequent in a partition.
