@@ -19,7 +19,7 @@ def verdict(variables):
     with patch.dict(os.environ, environment, clear=True):
         if not launch.wrong_launcher(ALONE):
             return "runs"
-        return "silent" if launch.launcher().place else "speaks"
+        return "silent" if launch.launcher().order else "speaks"
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_serial_step_of_a_wider_job_runs():
 @pytest.mark.parametrize(("here", "setting"), [("4", "no"), ("2", "None")])
 def test_a_job_on_several_hosts_keeps_the_memory_hooks_that_its_network_needs(here, setting):
     script = (
-        "import os, mpimine.cli.environment as e; e.prepare_process(); "
+        "import os, mpimine.cli.process as e; e.prepare_process(); "
         "print(os.environ.get('UCX_MEM_EVENTS'))"
     )
     variables = os.environ | {"MPI_LOCALNRANKS": here, "PMI_SIZE": "4"}

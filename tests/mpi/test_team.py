@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 from mpimine import UserError
 from mpimine._mpi.dictionary import global_numbers
-from mpimine._mpi.sample import sample_positions
 from mpimine._mpi.shuffle import Route, fold, send_to_all
-from mpimine._mpi.slabs import slab
+from mpimine._mpi.slabs import sample_positions, slab
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows, Keys
 

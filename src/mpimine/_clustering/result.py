@@ -9,8 +9,8 @@ from mpimine._data.points.points import Points
 from mpimine._data.points.standardize import Scaling
 from mpimine._framework.results import Result
 from mpimine._memory.tape import Long, rows_at
-from mpimine._mpi.sample import sample_positions
 from mpimine._mpi.shuffle import send_to
+from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 

@@ -1,4 +1,4 @@
-"""What a job gives the commands, `save` and `load`. Its folder's job.py fills this in.
+"""`Job`: all that the commands, `save` and `load` know of a job. Each job.py fills one in.
 
 Functions that only some runs need, or that import a heavy library, are given through `lazy.later`.
 """
@@ -25,7 +25,7 @@ Rows = Iterator["pa.Table"]  # this rank's, in at least one block, which may be 
 
 
 @record(frozen=True)
-class Sample:
+class SampleInput:
     """What a command runs on when it is given no INPUT."""
 
     path: Path
@@ -62,7 +62,7 @@ class Job(Generic[OptionsT, ResultT]):
     rows: Callable[[ResultT], Rows]  # for CSV, Parquet and the like
     write_hdf5: Callable[[Team, ResultT, Path], None]
     read_hdf5: Callable[[Team, "h5py.File"], ResultT]  # each rank takes its share
-    sample: Sample
+    sample: SampleInput
     report: Report | None = None
     synthetic: Synthetic | None = None
     # Further tables, by the `options.side_file` that says where each goes.

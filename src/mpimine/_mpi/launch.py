@@ -39,9 +39,9 @@ HOST_SIZES = (
 class Launch(NamedTuple):
     """What a launcher has told this process."""
 
-    sign: str  # a variable that shows it
+    variable: str  # of the environment, which shows this launcher
     name: str
-    place: int  # among the processes that can tell that there are several; the first one speaks
+    order: int  # among the processes that can tell that there are several; number 0 reports it
     has_several: bool
 
 
@@ -78,13 +78,14 @@ def _number_in(variable: str) -> int | None:
 
 
 def wrong_launcher(team: Team) -> str | None:
-    """The cure, if another MPI's launcher has started processes that each think they are alone."""
+    """A refusal, if another MPI's launcher has started processes that each think they are alone."""
     found = launcher()
     is_meant = os.environ.get("MPIMINE_ALONE") == "1"
     if team.size > 1 or not found or not found.has_several or is_meant:
         return None
+    value = os.environ[found.variable]
     return (
-        f"{found.name} started several processes ({found.sign} is {os.environ[found.sign]}), but "
+        f"{found.name} started several processes ({found.variable} is {value}), but "
         "MPI sees only one, so each would do the whole job. Use the mpirun that belongs to "
         f"{mpi_library()}, or srun --mpi=pmi2 (MPICH) or srun --mpi=pmix (Open MPI). If separate "
         "jobs are what you want, set MPIMINE_ALONE=1"

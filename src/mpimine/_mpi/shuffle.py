@@ -1,4 +1,12 @@
-"""The shuffle: rows of typed arrays go to the ranks that they belong to, by Alltoallv."""
+"""The shuffle: rows of typed arrays go to the ranks that they belong to, by Alltoallv.
+
+    route = Route(team, destinations)   # a rank number for each of this rank's rows
+    arrived = route.send(rows)          # the rows that all ranks sent here
+    answers = route.reply(f(arrived))   # f's answer for each of this rank's rows
+
+Rows travel in rounds of a few megabytes, so buffers stay small and MPI's 32-bit counts suffice.
+The gathers at the end of this module are built on the shuffle, and so take values of any size.
+"""
 
 import pickle
 from collections.abc import Callable
@@ -18,7 +26,7 @@ from mpimine._utils.tuning import tuning
 
 T = TypeVar("T")
 
-MOST_FOLDED = 32
+MOST_FOLDED = 32  # the ranks in one group of `fold`
 
 
 @record(frozen=True)
@@ -41,13 +49,13 @@ class Traffic:
         return cls(team, told[:, 0], incoming, int(others_most.max()))
 
     def reversed(self) -> "Traffic":
-        """For an answer to each row."""
+        """The traffic that takes one answer back for each row."""
         return replace(self, outgoing=self.incoming, incoming=self.outgoing)
 
     def carry(self, rows: Array, order: Array | None = None) -> Array:
         """Send the first of `rows[order]` to rank 0, the next to rank 1, and so on. Collective.
 
-        Returns what came, by source.
+        Returns the rows that arrived here, in the order of their source ranks.
         """
         team = self.team
         rows = rows if order is None else np.ascontiguousarray(rows)
@@ -78,7 +86,7 @@ class _Side:
     """The sending or the receiving end of a shuffle, in rounds of `step` rows for each peer.
 
     MPI works on the array itself where it can. Its offsets have 32 bits, so a larger array goes
-    through a small box. A round is named by `done`, the rows for each peer that came before it.
+    through a small buffer. A round is named by `done`, the rows for each peer before that round.
     """
 
     def __init__(self, team: Team, rows: Array, counts: Array, step: int, in_place: bool) -> None:
@@ -88,8 +96,8 @@ class _Side:
         self._in_place = (
             in_place and rows.nbytes <= tuning.mpi_message_bytes and rows.flags.c_contiguous
         )
-        box_shape = (self.counts(0).sum(), *rows.shape[1:])
-        self._box = rows if self._in_place else np.empty(box_shape, rows.dtype)
+        buffer_shape = (self.counts(0).sum(), *rows.shape[1:])
+        self._buffer = rows if self._in_place else np.empty(buffer_shape, rows.dtype)
 
     def counts(self, done: int) -> Array:
         """The round's rows for each peer."""
@@ -104,15 +112,15 @@ class _Side:
         """The round, as mpi4py takes it."""
         sizes = self.counts(done) * row_bytes
         offsets = self._places(done) * row_bytes
-        return [bytes_of(self._box), (sizes.tolist(), offsets.tolist()), MPI.BYTE]
+        return [bytes_of(self._buffer), (sizes.tolist(), offsets.tolist()), MPI.BYTE]
 
     def staged(self, done: int) -> list[tuple[int, Array]]:
-        """For each peer's part of the box: the row of the array that it starts at, and the part."""
+        """For each peer: its first row in the array, and its part of the buffer."""
         if self._in_place:
             return []
         starts = (self.starts[:-1] + done).tolist()
         parts = zip(starts, self._places(done).tolist(), self.counts(done).tolist(), strict=True)
-        return [(start, self._box[at : at + count]) for start, at, count in parts if count]
+        return [(start, self._buffer[at : at + count]) for start, at, count in parts if count]
 
 
 def _pick(rows: Array, order: Array | None, start: int, out: Array) -> None:
@@ -188,3 +196,21 @@ def fold(team: Team, value: T, combine: Callable[[T, T], T]) -> T:
             value = combine(value, pickle.loads(arrived[:size].data))
             arrived = arrived[size:]
     return team.broadcast(value)
+
+
+def gather(team: Team, value: T) -> list[T]:
+    """All ranks' values on rank 0, and none elsewhere. They may have any size. Collective."""
+    pickled = b"" if team.is_root else pickle.dumps(value, protocol=5)
+    bounds = team.offsets(len(pickled))
+    arrived = send_to(team, np.frombuffer(pickled, np.uint8))
+    if not team.is_root:
+        return []
+    return [value, *(pickle.loads(part.data) for part in np.split(arrived, bounds[1:-1])[1:])]
+
+
+def all_rows(team: Team, own: Array) -> Array:
+    """All ranks' rows of numbers, end to end, on every rank. Collective."""
+    bounds = team.offsets(len(own))
+    rows = np.zeros((bounds[-1], *own.shape[1:]), own.dtype)
+    rows[bounds[team.rank] : bounds[team.rank + 1]] = own
+    return team.allreduce(rows)

@@ -14,8 +14,8 @@ import numpy as np
 from mpimine._memory.spill import Piles
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi._splitters import splitters_before
-from mpimine._mpi.sample import sample_positions
 from mpimine._mpi.shuffle import Route
+from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
 from mpimine._native._order import pick_rows
 from mpimine._native.keys import bytes_of

@@ -226,7 +226,7 @@ class Team:
         return [pickle.loads(part.data) for part in np.split(data, offsets[1:-1])]
 
     def require_same(self, **arguments: object) -> None:
-        """Refuse a call whose ranks were given different arguments: they would part ways."""
+        """Refuse a call whose ranks were given different arguments, which would hang it."""
         spelled = {
             k: str(sorted(map(str, v)) if isinstance(v, Set) else v) for k, v in arguments.items()
         }

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from mpimine._memory.tape import Long, pieces, rows_at
-from mpimine._mpi.sample import sample_positions
 from mpimine._mpi.shuffle import send_to
+from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.kernels._products import Batch

@@ -14,8 +14,8 @@ from collections.abc import Callable
 import numpy as np
 
 from mpimine._memory.tape import Long, rows_at
-from mpimine._mpi.sample import sample_positions
 from mpimine._mpi.shuffle import Traffic, send_to
+from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.cuts import Cuts

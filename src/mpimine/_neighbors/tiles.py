@@ -13,8 +13,8 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine._memory.tape import Long, Tape
-from mpimine._mpi.sample import sample_positions
 from mpimine._mpi.shuffle import Traffic
+from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.cuts import Cuts

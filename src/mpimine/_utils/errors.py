@@ -17,8 +17,10 @@ class UserError(ValueError):
     >>> from mpimine.dbscan import DBSCAN
     >>> DBSCAN(eps=-1).fit([[0, 0]])
     Traceback (most recent call last):
-    mpimine._utils.errors.UserError: eps must be a finite number above 0, not -1
+    mpimine.UserError: eps must be a finite number above 0, not -1
     """
+
+    __module__ = "mpimine"  # so that a traceback shows the public name
 
 
 class UnknownKeyword(UserError, TypeError):

@@ -1,7 +1,14 @@
-"""Options, declared once: each is a field of a job's frozen dataclass, made by a function below.
+"""Options: each is a field of a job's frozen dataclass, made by one of the functions below.
 
-The command line, the checks on values and the docstrings' lists of parameters all follow from that
-field. Messages name an option by its flag, and `as_keywords` respells them for a Python caller.
+    @record(frozen=True, kw_only=True)
+    class TallyOptions(Options):
+        top: int = count("the most values to list", default=10)
+
+The flag `--top`, the check on its value and its entry in a docstring all follow from that field.
+A Python function repeats the name and the default in its signature, so that editors can show them,
+and a test holds the two together.
+
+Messages name an option by its flag, and `as_keywords` respells them for a Python caller.
 """
 
 import os
@@ -192,7 +199,7 @@ def words(help: str, metavar: str = "A,B", **more: Any) -> Any:
 
 
 def items(help: str, metavar: str = "ITEM", **more: Any) -> Any:
-    """A tuple of items of any type. A name may hold a comma, so `split_unknown` parts them."""
+    """A tuple of items of any type. A name may hold a comma, so `split_unknown` splits them."""
     return option(help, lambda _, value: _as_tuple(value), metavar, repeated="appends", **more)
 
 
@@ -208,7 +215,7 @@ def column(help: str, metavar: str = "COL", **more: Any) -> Any:
 
 
 def columns(help: str, metavar: str = "A,B", **more: Any) -> Any:
-    """Columns' names, for `Table.find_all`: a tuple, or a string that it parts at commas."""
+    """Columns' names, for `Table.find_all`: a tuple, or a string that it splits at commas."""
 
     def normalise(flag: str, value: Any) -> Any:
         if isinstance(value, str) or not isinstance(value, Iterable):

@@ -1,6 +1,6 @@
 """The `apply` job, as the registry sees it."""
 
-from mpimine._framework.job import Job, Report, Sample
+from mpimine._framework.job import Job, Report, SampleInput
 from mpimine._utils.lazy import later
 from mpimine.apply import show
 from mpimine.apply.driver import SAMPLE, estimate_apply, run_apply
@@ -15,7 +15,7 @@ JOB = Job(
     rows=Applied.blocks,
     write_hdf5=later("mpimine.apply.store", "write_hdf5"),
     read_hdf5=later("mpimine.apply.store", "read_hdf5"),
-    sample=Sample(SAMPLE, {}),
+    sample=SampleInput(SAMPLE, {}),
     report=Report("A model, applied", later("mpimine.apply.report", "add_sections")),
     inputs="MODEL.h5 INPUT",
     epilog="MODEL.h5 is what another job wrote with -o. Columns match by name; cuts, scales "

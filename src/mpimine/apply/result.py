@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from mpi4py import MPI
 
 from mpimine._framework.results import Result
-from mpimine._mpi.gather import gather
+from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
 from mpimine.apply.spool import Spool
 

@@ -1,5 +1,10 @@
-"""The ranks of a command: only rank 0 prints, and any error but a user's aborts them all."""
+"""Run a command on all ranks.
 
+Only rank 0 prints. A `UserError` ends the command with one message and status 2; any other error
+aborts all ranks at once.
+"""
+
+import gc
 import json
 import resource
 import sys
@@ -15,8 +20,9 @@ from mpimine._mpi.clock import summarise
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import Keywords, as_flags
 from mpimine._utils.errors import UserError
-from mpimine.cli.printing import print_note, print_result
-from mpimine.cli.signals import Stopped
+from mpimine.cli.commands import find_command
+from mpimine.cli.parsing import parse
+from mpimine.cli.process import Stopped, complain, print_note, print_result
 
 
 class Console(Team):
@@ -99,3 +105,40 @@ def _account_of(error: BaseException) -> str:
     if isinstance(error, Stopped):
         return f"stopped by {error}"
     return "".join(traceback.format_exception(error)).rstrip()
+
+
+def run_command(command: str, words: list[str]) -> int:
+    """Parse the words and run the command. Returns the exit status."""
+    console = Console()
+    if refusal := launch.wrong_launcher(console):
+        _refuse_launcher(command, refusal)
+        return 2
+    try:
+        with console:
+            _run(console, command, words)
+    except UserError as error:
+        if console.is_root:
+            complain(command, error)
+        console.comm.Barrier()  # so that no rank's exit cuts the message off
+        return 2
+    return 0
+
+
+def _refuse_launcher(command: str, refusal: str) -> None:
+    found = launch.launcher()
+    if found and found.order:
+        time.sleep(1)  # a launcher may kill the first process, which speaks, when another ends
+    else:
+        complain(command, UserError(refusal))
+
+
+def _run(console: Console, command: str, words: list[str]) -> None:
+    arguments = parse(command, words, console.warn)
+    gc.freeze()  # what the imports made is no garbage
+    gc.enable()
+    console.quiet = arguments.pop("quiet", False)
+    console.as_json = arguments.pop("json", False)
+    if "help" in arguments:
+        console.show({}, arguments["help"])
+    else:
+        find_command(command).run(console, arguments)

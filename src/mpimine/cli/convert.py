@@ -8,7 +8,7 @@ from mpimine._io.write.formats import HDF5_SUFFIXES
 from mpimine._io.write.output import check_output, whole_or_nothing
 from mpimine.cli.console import Console
 from mpimine.cli.parsing import add_options, add_printing
-from mpimine.cli.signals import tidy_on_signals
+from mpimine.cli.process import tidy_on_signals
 from mpimine.convert.driver import run_convert
 from mpimine.convert.options import ConvertOptions
 

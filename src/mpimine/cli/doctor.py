@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from mpimine.cli.console import Console
-from mpimine.cli.environment import THREAD_VARIABLES
 from mpimine.cli.parsing import add_printing
-from mpimine.cli.signals import tidy_on_signals
+from mpimine.cli.process import THREAD_VARIABLES, tidy_on_signals
 from mpimine.doctor.checks import describe, examine
 
 

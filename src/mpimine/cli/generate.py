@@ -8,7 +8,7 @@ from mpimine._framework.registry import JOBS
 from mpimine._io.write.output import check_output, whole_or_nothing
 from mpimine.cli.console import Console
 from mpimine.cli.parsing import add_options, add_printing
-from mpimine.cli.signals import tidy_on_signals
+from mpimine.cli.process import tidy_on_signals
 from mpimine.generate.driver import SUFFIXES, run_generate
 from mpimine.generate.options import GenerateOptions
 

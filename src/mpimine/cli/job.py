@@ -19,8 +19,8 @@ from mpimine._utils.errors import UserError
 from mpimine._utils.options import Options, flag_of
 from mpimine.cli.console import Console
 from mpimine.cli.parsing import add_options, add_printing
+from mpimine.cli.process import tidy_on_signals
 from mpimine.cli.report import check_report, write_report
-from mpimine.cli.signals import tidy_on_signals
 
 
 class JobCommand:

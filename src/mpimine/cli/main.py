@@ -7,8 +7,7 @@ from typing import NoReturn
 from mpimine import __version__
 from mpimine._utils.errors import UserError
 from mpimine.cli.commands import purposes
-from mpimine.cli.environment import prepare_process
-from mpimine.cli.printing import complain, print_result
+from mpimine.cli.process import complain, prepare_process, print_result
 
 
 def main(command: str | None = None) -> NoReturn:
@@ -38,7 +37,7 @@ def _dispatch(command: str, words: list[str]) -> int:
         from mpimine.cli.scaling import run_alone
 
         return run_alone(words)
-    from mpimine.cli.under_mpi import run_command
+    from mpimine.cli.console import run_command
 
     return run_command(command, words)
 

@@ -9,7 +9,7 @@ from mpimine._io.write.output import check_output, whole_or_nothing
 from mpimine._utils.errors import UserError
 from mpimine.cli.console import Console
 from mpimine.cli.parsing import add_printing
-from mpimine.cli.signals import tidy_on_signals
+from mpimine.cli.process import tidy_on_signals
 
 REPORT_SUFFIXES = (".html", ".htm")
 

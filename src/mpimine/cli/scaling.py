@@ -9,7 +9,7 @@ from typing import Any
 from mpimine._framework.registry import JOBS
 from mpimine._utils.errors import UserError
 from mpimine.cli.parsing import add_printing, parse
-from mpimine.cli.printing import complain, print_note, print_result
+from mpimine.cli.process import complain, print_note, print_result
 from mpimine.scaling.plan import EXPERIMENTS, Sweep
 from mpimine.scaling.runs import RunFailed, measure, submit
 from mpimine.scaling.table import describe, tabulate, write_csv

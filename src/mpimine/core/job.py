@@ -1,6 +1,6 @@
 """The core job, as the registry sees it."""
 
-from mpimine._framework.job import SAMPLES, Job, Report, Sample, Synthetic
+from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._utils.lazy import later
 from mpimine.core import show, store
 from mpimine.core.driver import run_core
@@ -16,7 +16,7 @@ JOB = Job(
     side_files={"regions": store.region_rows},
     estimate=later("mpimine.core.algorithm.estimating", "estimate"),
     applier=later("mpimine.core.predict", "Reducing"),
-    sample=Sample(SAMPLES / "machines.csv", {"decision": "fault"}),
+    sample=SampleInput(SAMPLES / "machines.csv", {"decision": "fault"}),
     report=Report("Rough-set core", later("mpimine.core.report", "add_sections")),
     synthetic=Synthetic(
         30_000_000, later("mpimine.generate.decision_table", "paper_table"), resamples=True

@@ -21,7 +21,7 @@ from mpimine._io.options import ReadOptions
 from mpimine._io.table import ColumnNames
 from mpimine._memory.tape import whole
 from mpimine._memory.workspace import UNLIMITED, Workspace
-from mpimine._mpi.gather import all_rows
+from mpimine._mpi.shuffle import all_rows
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError

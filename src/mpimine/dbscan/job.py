@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mpimine._clustering.exports import LAS_SUFFIXES, check_las_output, write_geojson, write_las
-from mpimine._framework.job import SAMPLES, Job, Report, Sample, Synthetic
+from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._io.write.formats import HDF5_SUFFIXES
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
@@ -41,7 +41,7 @@ JOB = Job(
     rows=store.rows,
     write_hdf5=store.write_hdf5,
     read_hdf5=store.read_hdf5,
-    sample=Sample(SAMPLES / "points.csv", {"eps": 0.35, "min_samples": 8}),
+    sample=SampleInput(SAMPLES / "points.csv", {"eps": 0.35, "min_samples": 8}),
     report=Report("DBSCAN clusters", later("mpimine.dbscan.report", "add_sections")),
     synthetic=Synthetic(
         1_000_000,

@@ -1,6 +1,6 @@
 """The induce job, as the registry sees it."""
 
-from mpimine._framework.job import SAMPLES, Job, Report, Sample, Synthetic
+from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._utils.lazy import later
 from mpimine.induce import show, store
 from mpimine.induce.driver import run_induce
@@ -13,7 +13,7 @@ JOB = Job(
     rows=store.rows,
     write_hdf5=store.write_hdf5,
     read_hdf5=store.read_hdf5,
-    sample=Sample(SAMPLES / "machines.csv", {"decision": "fault"}),
+    sample=SampleInput(SAMPLES / "machines.csv", {"decision": "fault"}),
     report=Report("Decision rules", later("mpimine.induce.report", "add_sections")),
     synthetic=Synthetic(
         30_000_000, later("mpimine.generate.decision_table", "paper_table"), resamples=True

@@ -1,6 +1,6 @@
 """The itemsets job, as the registry sees it."""
 
-from mpimine._framework.job import SAMPLES, Job, Report, Sample, Synthetic
+from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._utils.lazy import later
 from mpimine.itemsets import show, store
 from mpimine.itemsets.driver import run_itemsets
@@ -18,7 +18,7 @@ JOB = Job(
     rows=store.rows,
     write_hdf5=store.write_hdf5,
     read_hdf5=store.read_hdf5,
-    sample=Sample(SAMPLES / "baskets.csv", {"min_support": "0.05"}, instead=THRESHOLDS),
+    sample=SampleInput(SAMPLES / "baskets.csv", {"min_support": "0.05"}, instead=THRESHOLDS),
     report=Report("Itemsets", later("mpimine.itemsets.report", "add_sections")),
     estimate=later("mpimine.itemsets.algorithm.estimating", "estimate_itemsets"),
     synthetic=Synthetic(

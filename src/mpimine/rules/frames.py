@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mpimine._data.baskets.names import item_name
-from mpimine._mpi.gather import gather
+from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.errors import UserError

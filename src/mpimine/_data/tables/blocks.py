@@ -9,7 +9,7 @@ from mpimine._data.tables.cells import Cells, Combiner, Layout
 from mpimine._data.tables.kernels._squeeze import squeeze, unsqueeze
 from mpimine._memory.spill import Piles
 from mpimine._memory.workspace import Workspace
-from mpimine._mpi.sample import GOLDEN_RATIO
+from mpimine._mpi.slabs import GOLDEN_RATIO
 from mpimine._utils.arrays import Array, joined
 
 ROOM_PER_HELD_BYTE = 3  # cells that are worked on in memory need this many times their size

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from mpimine._memory.tape import Long, rows_at
-from mpimine._mpi.sample import sample_positions
 from mpimine._mpi.shuffle import fold
+from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball, safe_scale
 from mpimine._neighbors.cloud import Cloud

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mpimine._mpi.sample import GOLDEN_RATIO
+from mpimine._mpi.slabs import GOLDEN_RATIO
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.records import record

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mpimine._mpi.gather import gather
+from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine.itemsets.result import Itemsets

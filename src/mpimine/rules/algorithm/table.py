@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpimine._mpi.gather import gather
+from mpimine._mpi.shuffle import gather
 from mpimine._mpi.sort import stable_order
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows

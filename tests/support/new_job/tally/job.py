@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from mpi4py import MPI
 
-from mpimine._framework.job import SAMPLES, Job, Report, Sample, Synthetic
+from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._framework.results import Result
 from mpimine._io.options import ReadOptions
 from mpimine._io.sources import open_table
@@ -69,7 +69,7 @@ JOB = Job(
     rows=rows,
     write_hdf5=write_hdf5,
     read_hdf5=read_hdf5,
-    sample=Sample(SAMPLES / "points.csv", {}),
+    sample=SampleInput(SAMPLES / "points.csv", {}),
     report=Report("Tally", lambda page, file: page.paragraph(file.attrs["totals"])),
     synthetic=Synthetic(1000, ones),
 )
