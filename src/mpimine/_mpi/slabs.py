@@ -1,9 +1,13 @@
 """Slabs, which are the ranks' contiguous shares of some rows, and samples across all slabs."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
+
+if TYPE_CHECKING:
+    from mpimine._mpi.team import Team
 
 
 def slab(length: int, rank: int, size: int) -> range:
@@ -14,7 +18,7 @@ def slab(length: int, rank: int, size: int) -> range:
 GOLDEN_RATIO = 0.6180339887498949
 
 
-def sample_positions(team: Team, count: int, wanted: int) -> Array:
+def sample_positions(team: "Team", count: int, wanted: int) -> Array:
     """The indices of this rank's `count` rows that lie in a sample of `wanted` rows. Collective.
 
     The sample has one row from each of `wanted` equal ranges of all ranks' rows, so it is the same
