@@ -121,7 +121,7 @@ def one_heavy_cluster(rng: Generator, rows: int) -> Datasets:
 
 
 def spiral(rng: Generator, rows: int) -> Datasets:
-    """Points one unit apart along a curve whose turns lie six apart."""
+    """Points one unit apart along a curve whose passes lie six apart."""
     angles = np.sqrt(2 * rng.permutation(rows) + 100)
     return {"table": angles[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])}
 

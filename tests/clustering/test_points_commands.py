@@ -61,8 +61,8 @@ def test_apply_takes_scales_and_groups_from_the_model(on_ranks, tmp_path, is_who
     on_ranks(2, save_model, model)
     new.write_text("id,user,x\na,8,4\nb,7,4\nc,7,5\nd,9,0\ne,7,\nf,7,100\ng,7,99\n")
     options = {"keep": "id", "missing": "noise", "where": "id != f"}
-    turns = {"dbscan_turn_values": 1}
-    rows, summary = on_ranks(4, applied, model, is_whole, new, options, tuned=turns)[0]
+    passes = {"dbscan_pass_values": 1}
+    rows, summary = on_ranks(4, applied, model, is_whole, new, options, tuned=passes)[0]
     labels = [2, 0, -1, -1, -1, -1, 1]
     assert rows == {"row": list(range(7)), "id": list("abcdefg"), "label": labels}
     assert [summary[name] for name in ("points", "labelled", "noise", "filtered")] == [6, 3, 3, 1]

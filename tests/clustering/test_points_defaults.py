@@ -21,7 +21,7 @@ BLOBS = np.repeat([[0.0, 0], [5, 5]], 12, axis=0) + np.random.default_rng(0).nor
 PLANE = pd.DataFrame(BLOBS, columns=["x", "y"])
 # Two places, 700 m apart and some 50 m wide.
 GLOBE = pd.DataFrame(BLOBS / 1000 + [48, 11], columns=["lat", "lon"])
-LITTLE_ROOM = {"budget_safe_share": 0, "budget_least_room_bytes": 3000}
+SMALL_BUDGET = {"budget_safe_share": 0, "budget_least_available_bytes": 3000}
 
 
 def fitted(comm, kind, data, options, reading):
@@ -253,7 +253,7 @@ def in_groups(cells, path=None):
 BY_GROUP = {"group_by": "g", "min_samples": 1}
 
 
-@pytest.mark.parametrize("tuned", [None, LITTLE_ROOM])
+@pytest.mark.parametrize("tuned", [None, SMALL_BUDGET])
 def test_spellings_of_a_group_are_one_in_a_text_file(on_ranks, tmp_path, tuned):
     cells = ["tea"] + ["Milk"] * 79 + ["Tea"] * 39 + ["TEA."]
     path = in_groups(cells, tmp_path / "in.csv")
@@ -309,9 +309,9 @@ def test_new_groups_match_by_what_they_mean(on_ranks, known, new):
     assert predict(on_ranks, in_groups(known), BY_GROUP, in_groups(new)) == [1, 0, -1]
 
 
-def test_new_groups_match_in_turns_too(on_ranks):
+def test_new_groups_match_in_passes_too(on_ranks):
     known, new = in_groups(["Tea", "Milk"] * 60), in_groups(["milk", "tea", "rum"] * 40)
-    assert predict(on_ranks, known, BY_GROUP, new, tuned=LITTLE_ROOM) == [1, 0, -1] * 40
+    assert predict(on_ranks, known, BY_GROUP, new, tuned=SMALL_BUDGET) == [1, 0, -1] * 40
 
 
 def test_new_points_of_no_known_group_are_refused(on_ranks):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import mpimine
 from mpimine import UserError
-from mpimine._memory.tape import Lazy
+from mpimine._memory.columns import LazyColumn
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine.dbscan import DBSCAN
@@ -36,11 +36,11 @@ SPACES = st.sampled_from(
 )
 
 
-def with_room(size):
-    """Clusters and new points count for less than they do, so that their turns stay few."""
+def with_budget(size):
+    """Clusters and new points count for less than they do, so that their passes stay few."""
     return {
         "budget_safe_share": 0,
-        "budget_least_room_bytes": size,
+        "budget_least_available_bytes": size,
         "_clustering.catalogue.CLUSTER_BYTES": 24,
         "_clustering.catalogue.AXIS_BYTES": 0,
         "dbscan_sent_value_bytes": 32,
@@ -78,7 +78,11 @@ def run_and_save(comm, folder, options):
     applied.save(folder / "applied.parquet")
     summary = model.result_.summary() | {"partitions": None} | applied.summary()
     arrays = [model.labels_, model.core_sample_indices_, model.components_, model.predict(new)]
-    return isinstance(model.result_.labels, Lazy), summary, [array.tolist() for array in arrays]
+    return (
+        isinstance(model.result_.labels, LazyColumn),
+        summary,
+        [array.tolist() for array in arrays],
+    )
 
 
 def contents(folder):
@@ -100,17 +104,19 @@ def contents(folder):
     count=st.sampled_from([200, 200, 20]),
     space=SPACES,
     options=st.fixed_dictionaries({"min_samples": st.integers(1, 3)}, optional=CHOICES),
-    room=st.sampled_from([4000, 3000]),
+    available_bytes=st.sampled_from([4000, 3000]),
     ranks=st.integers(1, 3),
 )
-def test_every_file_is_the_same_in_any_room(
-    on_ranks, tmp_path, seed, count, space, options, room, ranks
+def test_every_file_is_the_same_in_any_budget(
+    on_ranks, tmp_path, seed, count, space, options, available_bytes, ranks
 ):
     write_records(tmp_path / "in.parquet", seed, count)
     write_records(tmp_path / "new.parquet", seed + 1, 30)
     free = on_ranks(ranks, run_and_save, tmp_path, space | options)
     wanted = contents(tmp_path)
-    tight = on_ranks(ranks, run_and_save, tmp_path, space | options, tuned=with_room(room))
+    tight = on_ranks(
+        ranks, run_and_save, tmp_path, space | options, tuned=with_budget(available_bytes)
+    )
     assert [answers for _, *answers in tight] == [answers for _, *answers in free]
     assert contents(tmp_path) == wanted
     assert not free[0][0]
@@ -128,14 +134,14 @@ def test_one_ranks_rows_and_weights_go_to_scratch(on_ranks):
     rng = np.random.default_rng(0)
     points, weights = rng.random((300, 2)) * 30, rng.integers(0, 3, 300)
     points[::7, 0] = np.nan
-    tight = on_ranks(3, weighed, points, weights, tuned=with_room(5000))
+    tight = on_ranks(3, weighed, points, weights, tuned=with_budget(5000))
     assert tight == on_ranks(3, weighed, points, weights)
     assert max(tight[1][0]) > 50
 
 
 def from_files(comm, source, options, changed=None):
     with Team(comm) as team:
-        team.workspace = Workspace(room=2000)
+        team.workspace = Workspace(available_bytes=2000)
         points = read(team, source, DbscanOptions(eps=1, **options))
         if changed and team.is_root:
             changed.touch()
@@ -184,7 +190,7 @@ def test_las_and_geojson_are_written_from_scratch(on_ranks, tmp_path):
     on_ranks(1, export, tmp_path)
     wanted = (tmp_path / "clusters.geojson").read_text()
     for chunk in (7, 60):  # shorter than a rank's share, and longer than two
-        tuned = with_room(1500) | {"las_chunk_points": chunk}
+        tuned = with_budget(1500) | {"las_chunk_points": chunk}
         on_ranks(4, export, tmp_path, tuned=tuned)
         assert laspy.read(tmp_path / "out.las")["label"].tolist() == [i // 2 for i in range(100)]
         assert (tmp_path / "clusters.geojson").read_text() == wanted

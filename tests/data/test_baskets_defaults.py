@@ -9,7 +9,7 @@ import pytest
 from mpimine import UserError
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine.rules import association_rules
-from tests.support.basket_reading import ROOMS, mined, streamed
+from tests.support.basket_reading import BUDGETS, mined, streamed
 
 BASKETS = [["jam", "tea"], ["tea"], ["figs", "jam", "oats"], ["oats", "tea"]] * 6
 FRAME = pd.DataFrame(BASKETS)
@@ -182,12 +182,12 @@ def test_na_leaves_no_column_uncut_and_another_word_is_ambiguous(read):
     assert read(content + "unknown,a\n", **labels).scheme.cuts == {}
 
 
-@pytest.mark.parametrize("room", ROOMS)
+@pytest.mark.parametrize("available_bytes", BUDGETS)
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize(
     "keys", [("Ann", "ann", "bob"), ("Ann", "Bob", "ann"), ("ann", "Bob", "ANN")]
 )
-def test_a_basket_in_two_spellings_is_one(on_ranks, tmp_path, keys, ranks, room):
+def test_a_basket_in_two_spellings_is_one(on_ranks, tmp_path, keys, ranks, available_bytes):
     path = tmp_path / "input.csv"
     path.write_text(
         "id,item\n" + "".join(f"{key},{key.lower()}{n}\n" for n, key in enumerate(keys))
@@ -195,8 +195,8 @@ def test_a_basket_in_two_spellings_is_one(on_ranks, tmp_path, keys, ranks, room)
     wanted = [
         [f"{who}{n}" for n, key in enumerate(keys) if key.lower() == who] for who in ("ann", "bob")
     ]
-    assert mined(on_ranks, ranks, path, **LONG, room=room).baskets == wanted
-    found = streamed(on_ranks, ranks, path, ItemScheme(), **LONG, room=room)
+    assert mined(on_ranks, ranks, path, **LONG, available_bytes=available_bytes).baskets == wanted
+    found = streamed(on_ranks, ranks, path, ItemScheme(), **LONG, available_bytes=available_bytes)
     assert [items for _, _, items in found] == wanted
     assert len(mined(on_ranks, ranks, path, **LONG, spelling="exact").baskets) == 3
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mpimine._data.baskets.scheme import ItemScheme
-from tests.support.basket_reading import ROOMS, mined, streamed
+from tests.support.basket_reading import BUDGETS, mined, streamed
 
 ITEMS = ["tea", "jam", "rye bread", "bag"]
 REGIONS = ["north", "south", None]
@@ -59,10 +59,10 @@ def saved(frame, kind, folder):
     st.integers(1, 4),
     st.sampled_from(["csv", "parquet", "frame"]),
     st.booleans(),
-    st.sampled_from(ROOMS),
+    st.sampled_from(BUDGETS),
 )
 def test_mining_and_streaming_give_the_baskets_of_the_rows(
-    on_ranks, layout, seed, count, ranks, kind, is_shuffled, room
+    on_ranks, layout, seed, count, ranks, kind, is_shuffled, available_bytes
 ):
     rng = np.random.default_rng(seed)
     rows_of, options = LAYOUTS[layout]
@@ -87,10 +87,10 @@ def test_mining_and_streaming_give_the_baskets_of_the_rows(
     with TemporaryDirectory() as folder:
         data = saved(frame, kind, folder)
         more = {"context": "region", "exclude_item": "bag", "where": "paid > 0"}
-        found = mined(on_ranks, ranks, data, **options, **more, room=room)
+        found = mined(on_ranks, ranks, data, **options, **more, available_bytes=available_bytes)
         assert found.baskets == sorted(items_of.values())
         assert found.filtered == (frame["paid"] == 0).sum()
-        more = {"where": "paid > 0", "keep": "who", "room": room}
+        more = {"where": "paid > 0", "keep": "who", "available_bytes": available_bytes}
         assert streamed(on_ranks, 5 - ranks, data, found.scheme, **more) == [
             (row, key if has_ids else None, items_of[key], key.split("|")[0])
             for key, row in first_rows.items()

@@ -20,7 +20,7 @@ SMALL_STEPS = {
     "gemm_tile_products": 1,
     "dbscan_first_look": 5,
 }
-NO_ROOM = {"dbscan_most_open_pairs": 10}
+FEW_OPEN_PAIRS = {"dbscan_most_open_pairs": 10}
 
 
 @st.composite
@@ -42,7 +42,7 @@ def clumps(draw):
     st.lists(st.sampled_from([1, 1.5, 2, 3]), min_size=1, max_size=3),
     st.integers(1, 12),
     RANKS,
-    st.sampled_from([{}, SMALL_STEPS, NO_ROOM, SMALL_STEPS | NO_ROOM]),
+    st.sampled_from([{}, SMALL_STEPS, FEW_OPEN_PAIRS, SMALL_STEPS | FEW_OPEN_PAIRS]),
     st.data(),
 )
 def test_clusters_follow_the_definition(

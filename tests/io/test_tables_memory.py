@@ -19,7 +19,7 @@ from mpimine._io.write.formats import ROW_WRITERS
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from tests.support import formats
-from tests.support.basket_reading import ROOMS, mined, named, streamed
+from tests.support.basket_reading import BUDGETS, mined, named, streamed
 from tests.support.launching import share
 from tests.support.reading import convert, read
 
@@ -35,8 +35,10 @@ SMALL_SAMPLES = {
 BASKETS = [[f"i{item}" for item in range(n % 7, n % 7 + 1 + n % 5)] for n in range(ROWS)]
 
 
-def budget_of(room):
-    return Workspace(budget=room + (100 << 20), room=room, is_given=True)
+def budget_of(available_bytes):
+    return Workspace(
+        budget=available_bytes + (100 << 20), available_bytes=available_bytes, is_given=True
+    )
 
 
 def sample_of_table(comm, source, options):
@@ -90,13 +92,13 @@ def test_a_sample_tells_the_records_of_baskets(on_ranks, tmp_path, kind):
     assert estimated == pytest.approx(sum(map(len, BASKETS)), rel=0.1)
 
 
-def baskets_within(comm, path, options, room):
+def baskets_within(comm, path, options, available_bytes):
     with Team(comm) as team:
-        team.workspace = budget_of(room)
+        team.workspace = budget_of(available_bytes)
         baskets = read_baskets(team, path, BasketOptions(**options), ReadOptions())
     sizes = [offsets.nbytes + items.nbytes for offsets, items in baskets.blocks()]
-    assert max(sizes, default=0) <= room / 16
-    assert team.workspace.held_bytes <= room / 4
+    assert max(sizes, default=0) <= available_bytes / 16
+    assert team.workspace.held_bytes <= available_bytes / 4
     return named(baskets.names, *baskets.blocks()), team.workspace.spilled_bytes
 
 
@@ -111,13 +113,13 @@ def test_baskets_wait_in_scratch_in_small_blocks(on_ranks, tmp_path, kind):
     assert any(spilled for _, spilled in parts)
 
 
-@pytest.mark.parametrize("room", ROOMS)
-def test_a_few_keys_with_many_rows(on_ranks, tmp_path, room):
+@pytest.mark.parametrize("available_bytes", BUDGETS)
+def test_a_few_keys_with_many_rows(on_ranks, tmp_path, available_bytes):
     frame = pd.DataFrame(
         {"id": [2, 1] * 100, "item": ["a", "b", "c", "b"] * 50, "k": ["x", "y"] * 100}
     )
     path = formats.text()(frame, tmp_path)
-    how = {"basket_column": "id", "item_column": "item", "room": room}
+    how = {"basket_column": "id", "item_column": "item", "available_bytes": available_bytes}
     assert mined(on_ranks, 2, path, context="k", **how).baskets == [["a", "c", "k=x"], ["b", "k=y"]]
     wanted = [(0, "2", ["a", "c"]), (1, "1", ["b"])]
     assert streamed(on_ranks, 3, path, ItemScheme(), **how) == wanted
@@ -126,28 +128,35 @@ def test_a_few_keys_with_many_rows(on_ranks, tmp_path, room):
 def test_a_context_must_agree_with_what_waited_in_scratch(on_ranks, tmp_path):
     frame = pd.DataFrame({"id": [*range(40), 0], "item": "tea", "k": [*"x" * 40, "y"]})
     with pytest.raises(UserError, match="both 'x' and 'y' in the basket '0'"):
-        mined(on_ranks, 1, formats.text()(frame, tmp_path), layout="long", context="k", room=900)
+        mined(
+            on_ranks,
+            1,
+            formats.text()(frame, tmp_path),
+            layout="long",
+            context="k",
+            available_bytes=900,
+        )
 
 
 def test_convert_stores_the_same_table_through_scratch(on_ranks, tmp_path):
     path = formats.text(float_format="%.3f")(FRAME, tmp_path)
     wanted = read(on_ranks, convert(on_ranks, path)[0], originals="x")
-    little = {"budget_safe_share": 0, "budget_least_room_bytes": 2000}
+    little = {"budget_safe_share": 0, "budget_least_available_bytes": 2000}
     little |= {"io_least_block_bytes": 2000}
     found = read(on_ranks, convert(on_ranks, path, tuned=little)[0], originals="x")
     assert found.rows == wanted.rows == FRAME.to_numpy().tolist()
     assert found.originals[0].to_pylist() == [f"{x:.3f}" for x in FRAME["x"]]
 
 
-def largest_block(comm, path, room):
+def largest_block(comm, path, available_bytes):
     with Team(comm) as team:
-        team.workspace = budget_of(room)
+        team.workspace = budget_of(available_bytes)
         table = open_table(team, path, ReadOptions())
         return max(map(rows_in, table.blocks(range(len(table.names)))))
 
 
 @pytest.mark.parametrize("kind", ["csv", "npy", "hdf5 columns", "one row group", "one chunk"])
-def test_blocks_shrink_with_the_room(on_ranks, tmp_path, kind):
+def test_blocks_shrink_with_the_budget(on_ranks, tmp_path, kind):
     if kind == "one row group":
         FRAME.to_parquet(path := tmp_path / "table.parquet")
     elif kind == "one chunk":
@@ -175,15 +184,15 @@ def test_what_must_be_read_whole_is_refused_with_what_it_needs(on_ranks, tmp_pat
     assert path.name in str(refusal.value)
 
 
-def test_ids_as_items_are_refused_once_they_fill_the_room(on_ranks, tmp_path):
+def test_ids_as_items_are_refused_once_they_fill_the_budget(on_ranks, tmp_path):
     path = formats.lines(",")([[f"id{n}", "tea"] for n in range(ROWS)], tmp_path)
     with pytest.raises(UserError, match=r"distinct items of .* must fit in memory"):
         on_ranks(2, baskets_within, path, {}, 50_000, tuned={"io_reserved_bytes": 0})
 
 
-def write_within(comm, path, room):
+def write_within(comm, path, available_bytes):
     with Team(comm) as team:
-        team.workspace = budget_of(room)
+        team.workspace = budget_of(available_bytes)
         ROW_WRITERS[path.suffix](team, path, iter([pa.table(share(comm, FRAME).to_dict("list"))]))
 
 

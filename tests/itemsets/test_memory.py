@@ -27,13 +27,13 @@ FEW = random_table(30, np.linspace(1, 0.5, 14))
 EQUAL = np.ones((3, 13), bool)
 
 
-def within(comm, room, table, options, job=frequent_itemsets):
+def within(comm, available_bytes, table, options, job=frequent_itemsets):
     """The rows, the result, the warnings and the bytes spilled, where a rank has this room."""
     from unittest.mock import patch
 
     from mpimine._memory.workspace import Workspace
 
-    workspace = Workspace(budget=room, room=room, is_given=True)
+    workspace = Workspace(budget=available_bytes, available_bytes=available_bytes, is_given=True)
     with (
         patch(
             "mpimine._framework.runner.open_workspace",
@@ -49,10 +49,10 @@ def within(comm, room, table, options, job=frequent_itemsets):
     return list(result), facts | result.summary() | {"text": str(result)}
 
 
-def mine(on_ranks, ranks, room, table, job=frequent_itemsets, **options):
-    """The summary of a run within the room, once its rows are seen to be those of a free run."""
+def mine(on_ranks, ranks, available_bytes, table, job=frequent_itemsets, **options):
+    """The summary of a run within a budget, once its rows are seen to be those of a free run."""
     [(expected, free)] = on_ranks(1, within, 1 << 40, table, options, job)
-    outcomes = on_ranks(ranks, within, room, table, options, job)
+    outcomes = on_ranks(ranks, within, available_bytes, table, options, job)
     facts = outcomes[0][1]
     assert [row for rows, _ in outcomes for row in rows] == expected
     assert facts["text"].splitlines()[-8:] == free["text"].splitlines()[-8:] or not expected
@@ -63,14 +63,14 @@ def mine(on_ranks, ranks, room, table, job=frequent_itemsets, **options):
 
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize("target", TARGETS)
-def test_the_prefix_method_goes_in_turns(on_ranks, ranks, target):
+def test_the_prefix_method_goes_in_passes(on_ranks, ranks, target):
     facts = mine(on_ranks, ranks, 40_000, SPARSE, min_count=3, target=target, method="prefix")
     assert (facts["method"], facts["warned"]) == ("prefix", [])
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize("target", TARGETS)
-def test_son_goes_in_turns_even_on_sorted_baskets(on_ranks, ranks, target):
+def test_son_goes_in_passes_even_on_sorted_baskets(on_ranks, ranks, target):
     table = DENSE[np.lexsort(DENSE.T)]
     facts = mine(on_ranks, ranks, 80_000, table, min_count=900, target=target, method="son")
     assert (facts["method"], facts["warned"]) == ("son", [])
@@ -96,7 +96,7 @@ def test_a_method_that_does_not_fit_gives_way_and_says_so(on_ranks):
 @pytest.mark.parametrize(
     ("table", "target"), [(FEW, "frequent"), (FEW, "closed"), (EQUAL, "frequent")]
 )
-def test_an_answer_that_outgrows_the_room_streams(on_ranks, ranks, method, table, target):
+def test_an_answer_that_outgrows_the_budget_streams(on_ranks, ranks, method, table, target):
     mine(on_ranks, ranks, 16_000, table, min_count=2, target=target, method=method)
 
 
@@ -109,7 +109,7 @@ def test_the_advice_on_an_empty_answer(on_ranks):
     assert mine(on_ranks, 2, 40_000, SPARSE, min_count=50, min_length=3)["advice"]
 
 
-def test_what_cannot_go_in_turns_names_a_budget_that_does(on_ranks):
+def test_what_cannot_go_in_passes_names_a_budget_that_does(on_ranks):
     options = {"min_count": 3, "target": "closed"}
     with pytest.raises(UserError, match=r"baskets that hold '0' must fit.*Give memory='3M'"):
         on_ranks(2, within, 50_000, LONG_TAIL, options)

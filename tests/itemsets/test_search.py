@@ -14,7 +14,7 @@ SHORT_ROUNDS = {"itemset_shortest_round": 1e-4, "itemset_longest_round": 1e-4}
 OWN_BASKETS = SHORT_ROUNDS | {
     "itemset_shared_bytes": 0,
     "itemset_idle_rounds": 0,
-    "itemset_turn_records": 997,
+    "itemset_pass_records": 997,
 }
 
 

@@ -14,52 +14,54 @@ from mpimine import UserError
 from mpimine._framework.budget import open_workspace
 from mpimine._memory import machine
 from mpimine._memory.options import MemoryOptions
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.launch import ranks_on_host
 from mpimine._mpi.team import Team
 
 
 @given(st.integers(0, 2**32), st.integers(1, 5), st.sampled_from([1, 3000, 10**9]))
-def test_piles_give_back_their_rows_in_order_wherever_they_waited(seed, count, room):
-    rng, workspace = np.random.default_rng(seed), Workspace(room=room)
+def test_partitions_give_back_their_rows_in_order_wherever_they_waited(
+    seed, count, available_bytes
+):
+    rng, workspace = np.random.default_rng(seed), Workspace(available_bytes=available_bytes)
     points, chosen = rng.random((200, 3)), rng.integers(0, count, 200) // 2 * 2
-    piles = Piles(workspace, count)
+    partitions = SpillPartitions(workspace, count)
     for rows in np.array_split(np.arange(200), 7):
-        piles.deal(chosen[rows], points[rows], rows.astype(np.int32))
-    assert (workspace.spilled_bytes == 0) == (room == 10**9)
-    for pile in range(count):
-        wanted = np.flatnonzero(chosen == pile).tolist()
-        assert piles.rows[pile] == len(wanted)
-        assert [row for _, rows in piles.blocks(pile) for row in rows] == wanted
-        found, rows = piles.take(points[:0], np.empty(0, np.int64), pile=pile)
+        partitions.deal(chosen[rows], points[rows], rows.astype(np.int32))
+    assert (workspace.spilled_bytes == 0) == (available_bytes == 10**9)
+    for partition in range(count):
+        wanted = np.flatnonzero(chosen == partition).tolist()
+        assert partitions.rows[partition] == len(wanted)
+        assert [row for _, rows in partitions.blocks(partition) for row in rows] == wanted
+        found, rows = partitions.take(points[:0], np.empty(0, np.int64), partition=partition)
         assert (found.tolist(), rows.tolist()) == (points[wanted].tolist(), wanted)
     assert workspace.held_bytes == 0
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint32, np.int32, np.uint64, np.int64])
-def test_narrow_piles_keep_every_integer(dtype):
+def test_narrow_partitions_keep_every_integer(dtype):
     least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
     edges = [sign * 2**bits + step for sign in (1, -1) for bits in (7, 15, 31) for step in (-1, 0)]
     for edge in [least, most, *(edge for edge in edges if least <= edge <= most)]:
-        workspace = Workspace(room=1)
-        piles = Piles(workspace, narrow=True)
-        piles.append(np.array([3, edge], dtype))
-        whole = piles.whole(np.empty(0, dtype))
+        workspace = Workspace(available_bytes=1)
+        partitions = SpillPartitions(workspace, narrow=True)
+        partitions.append(np.array([3, edge], dtype))
+        whole = partitions.whole(np.empty(0, dtype))
         assert (whole.dtype, whole.tolist()) == (dtype, [3, edge])
         assert workspace.spilled_bytes == 2 or not -128 <= edge < 128
 
 
-def test_a_scratch_file_is_private_has_no_name_and_goes_with_its_piles(tmp_path):
+def test_a_scratch_file_is_private_has_no_name_and_goes_with_its_partitions(tmp_path):
     def open_files():
         links = Path("/proc/self/fd").iterdir()
         return [link for link in links if str(tmp_path) in os.path.realpath(link)]
 
-    piles = Piles(Workspace(room=1, scratch=tmp_path))
-    piles.append(np.arange(9))
+    partitions = SpillPartitions(Workspace(available_bytes=1, scratch=tmp_path))
+    partitions.append(np.arange(9))
     assert [link.stat().st_mode & 0o777 for link in open_files()] == [0o600]
     assert list(tmp_path.iterdir()) == []
-    del piles
+    del partitions
     assert open_files() == []
 
 
@@ -148,7 +150,7 @@ def test_the_budget_that_a_refusal_names_is_enough(on_ranks):
 
 def test_what_must_fit_is_refused_under_a_given_budget_and_doubted_under_a_share():
     said = []
-    sizes = {"budget": 200 << 20, "room": 100 << 20, "warn": said.append}
+    sizes = {"budget": 200 << 20, "available_bytes": 100 << 20, "warn": said.append}
     Workspace(is_given=True, **sizes).require(100 << 20, "the tree")
     with pytest.raises(UserError, match=r"the tree must fit .* Give --memory 42.M"):
         Workspace(is_given=True, **sizes).require(300 << 20, "the tree")

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.sort import SampleSort
 from mpimine._mpi.team import Team
@@ -29,13 +29,13 @@ VALUES = {
 }
 
 
-def sorted_share(comm, rows, by, room=2**62):
+def sorted_share(comm, rows, by, available_bytes=2**62):
     with Team(comm) as team:
-        team.workspace = Workspace(room=room)
-        pile = Piles(team.workspace)
+        team.workspace = Workspace(available_bytes=available_bytes)
+        partition = SpillPartitions(team.workspace)
         for block in np.array_split(share(comm, rows), 5):
-            pile.append(block)
-        sort = SampleSort(team, pile, rows.dtype, by)
+            partition.append(block)
+        sort = SampleSort(team, partition, rows.dtype, by)
         own = np.concatenate(list(sort.pieces()))
         assert sort.first_place == team.offsets(len(own))[team.rank]
         assert team.workspace.held_bytes == 0
@@ -49,11 +49,11 @@ def sorted_share(comm, rows, by, room=2**62):
     st.sampled_from([{}, SMALL_STEPS]),
     st.sampled_from([2**62, 5000]),
 )
-def test_rows_come_in_the_stable_order(on_ranks, by, count, ranks, tuned, room):
+def test_rows_come_in_the_stable_order(on_ranks, by, count, ranks, tuned, available_bytes):
     rng = np.random.default_rng(count)
     keys = [rng.choice(VALUES[name], count) for name in by]
     rows = np.asarray(np.rec.fromarrays([*keys, np.arange(count)], names=[*by, "place"]))
-    shares = on_ranks(ranks, sorted_share, rows, by, room, tuned=tuned)
+    shares = on_ranks(ranks, sorted_share, rows, by, available_bytes, tuned=tuned)
     assert np.concatenate(shares).tolist() == rows[np.lexsort(keys[::-1])].tolist()
 
 

@@ -16,7 +16,7 @@ from tests.support.launching import share
 
 SMALL_BLOCKS = {"text_block_bytes": 24, "basket_batch_baskets": 2}
 SMALL_BLOCKS |= {"io_least_block_bytes": 24}
-ROOMS = [300, 3000, UNLIMITED]  # a turn for about each basket; for a few; and one for all
+BUDGETS = [300, 3000, UNLIMITED]  # a pass for about each basket; for a few; and one for all
 
 
 class FlagTeam(Team):
@@ -39,7 +39,7 @@ def _arguments(comm, data, options):
 
 def _collect(comm, data, options):
     with warnings.catch_warnings(record=True, action="always") as caught, FlagTeam(comm) as team:
-        team.workspace.room = options.get("room", UNLIMITED)
+        team.workspace.available_bytes = options.get("available_bytes", UNLIMITED)
         baskets = read_baskets(team, *_arguments(comm, data, options))
     said = " ".join([*(str(warning.message) for warning in caught), *team.notes])
     found = named(baskets.names, *baskets.blocks())
@@ -67,7 +67,7 @@ def mined(on_ranks, ranks, data, **options):
 def _stream(comm, data, scheme, options):
     found = []
     with FlagTeam(comm) as team:
-        team.workspace.room = options.get("room", UNLIMITED)
+        team.workspace.available_bytes = options.get("available_bytes", UNLIMITED)
         stream = BasketStream(team, *_arguments(comm, data, options), scheme, options.get("keep"))
         first_row = stream.first_row()
         for batch in stream:

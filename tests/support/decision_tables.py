@@ -14,7 +14,7 @@ RANKS = st.integers(1, 4)
 # Thresholds so low that small tables take the paths meant for large ones.
 LARGE_PATHS = {
     "table_light_cells": 0,
-    "table_turn_cells": 4,
+    "table_pass_cells": 4,
     "table_least_message_cells": 0,
     "table_most_counts": 64,
     "table_trial_lines": 2,
@@ -30,9 +30,9 @@ def _constant(value, *arguments, **keywords):
     return value
 
 
-def spilling(room):
+def spilling(available_bytes):
     """A rank has only so many bytes for its data, and reads a few rows at a time."""
-    budget = {"budget_safe_share": 0, "budget_least_room_bytes": room}
+    budget = {"budget_safe_share": 0, "budget_least_available_bytes": available_bytes}
     return budget | blocks_of(4) | {"table_trial_lines": 2}
 
 

@@ -23,7 +23,7 @@ SMALL_STEPS = {
     "rule_most_unselected": 3,
     "rule_most_share": 1,
 }
-SPILLING = {"budget_safe_share": 0, "budget_least_room_bytes": 12_000}
+SPILLING = {"budget_safe_share": 0, "budget_least_available_bytes": 12_000}
 PATHS = st.sampled_from(
     [
         {},

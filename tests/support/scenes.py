@@ -97,9 +97,10 @@ def scenes(draw):
     return with_gates(draw, scene, rng)
 
 
-def on_tapes(team, scene, workspace):
+def in_scratch(team, scene, workspace):
     """The scene's cloud and weights: in scratch, if a workspace's fields are given."""
-    from mpimine._memory.tape import Tape
+    from mpimine._memory.spilled import SpilledColumn
+
     from mpimine._memory.workspace import Workspace
     from mpimine._neighbors.cloud import Cloud
 
@@ -107,7 +108,7 @@ def on_tapes(team, scene, workspace):
         return scene.cloud(), scene.weights
     team.workspace = Workspace(**{"budget": 100 << 20, "warn": lambda message: None} | workspace)
     *columns, weights = (
-        None if column is None else Tape.of(team.workspace, [column])
+        None if column is None else SpilledColumn.of(team.workspace, [column])
         for column in (*vars(scene.cloud()).values(), scene.weights)
     )
     return Cloud(*columns), weights
@@ -119,7 +120,7 @@ def clustered(comm, scene, radii, min_samples, max_points, workspace=None):
 
     own, eps_values = scene.share(comm), [radius * scene.unit for radius in radii]
     with Team(comm) as team:
-        cloud, weights = on_tapes(team, own, workspace)
+        cloud, weights = in_scratch(team, own, workspace)
         options = {"weights": weights, "time_eps": own.time_eps, "max_points": max_points}
         found = cluster(team, cloud, own.geometry(), eps_values, min_samples, **options)
     assert np.array_equal(cloud.coordinates[:], own.grid * own.unit)

@@ -10,7 +10,7 @@ from mpimine._data.points.options import PointOptions
 from mpimine._data.points.points import Points
 from mpimine._framework.job import Rows
 from mpimine._io.sampling import sampled
-from mpimine._memory.tape import Long, count_where
+from mpimine._memory.columns import LongColumn, count_where
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.formatting import counted
 from mpimine.apply.applier import Applier
@@ -29,7 +29,7 @@ class PointApplier(Applier):
         return read_new_points(self.team, self.model, source, options, self.require_width)
 
     @abstractmethod
-    def label(self, points: Points) -> Long:
+    def label(self, points: Points) -> LongColumn:
         """A label, or -1, for each of their rows."""
 
     def rows(self, source: Any) -> Rows:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mpimine._data.points._totals import widen
 from mpimine._data.points.members import Members
-from mpimine._memory.tape import Long, pieces
+from mpimine._memory.columns import LongColumn, pieces
 from mpimine._mpi.shuffle import Route
 from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array
@@ -17,7 +17,7 @@ SECTORS = 1024  # only each sector's extremes travel, so a gap narrower than one
 
 
 def wrap_boxes(
-    members: Members, points: Long, axis: int, period: float, lower: Array, upper: Array
+    members: Members, points: LongColumn, axis: int, period: float, lower: Array, upper: Array
 ) -> None:
     """Mend `lower` and `upper`, each kept cluster's extremes on the axis. Collective."""
     extents = upper - lower

@@ -9,12 +9,12 @@ import numpy as np
 
 from mpimine._clustering.arcs import wrap_boxes
 from mpimine._clustering.measures import measures_of
-from mpimine._clustering.turns import ClusterTurns
+from mpimine._clustering.passes import ClusterPasses
 from mpimine._data.points.carried import beside, chosen, send_cells
 from mpimine._data.points.members import Members, as_matrix
 from mpimine._data.points.points import Points
 from mpimine._io.table import Column
-from mpimine._memory.tape import Long, counting, mapped, pieces, whole
+from mpimine._memory.columns import LongColumn, counting, mapped, pieces, whole
 from mpimine._mpi.shuffle import Route, send_to
 from mpimine._mpi.team import Team
 from mpimine._neighbors.metrics import Geometry
@@ -38,8 +38,8 @@ class Catalogue:
 
     axes: list[str]
     first_label: int
-    arrays: dict[str, Long]  # by the names in `ARRAYS`: (clusters,) or (clusters, dimensions)
-    details: dict[str, Long]  # from the carried columns, such as `min time`
+    arrays: dict[str, LongColumn]  # by the names in `ARRAYS`: (clusters,) or (clusters, dimensions)
+    details: dict[str, LongColumn]  # from the carried columns, such as `min time`
 
     def __len__(self) -> int:
         return len(self.arrays["size"])
@@ -117,10 +117,15 @@ def _ranked(clusters: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def describe_clusters(
-    team: Team, points: Points, geometry: Geometry, labels: Long, is_core: Long, count: int
+    team: Team,
+    points: Points,
+    geometry: Geometry,
+    labels: LongColumn,
+    is_core: LongColumn,
+    count: int,
 ) -> Catalogue:
     """The catalogue of `count` clusters, given each point's label. Collective."""
-    clusters = ClusterTurns(team, labels, count, cluster_bytes(len(points.axes.names)))
+    clusters = ClusterPasses(team, labels, count, cluster_bytes(len(points.axes.names)))
     arrays = clusters.each(partial(_arrays, geometry), points.coordinates, is_core, points.weights)
     return Catalogue(points.axes.names, clusters.first_kept, arrays, _details(clusters, points))
 
@@ -131,7 +136,11 @@ def cluster_bytes(dimensions: int) -> int:
 
 
 def _arrays(
-    geometry: Geometry, members: Members, coordinates: Long, is_core: Long, weights: Long | None
+    geometry: Geometry,
+    members: Members,
+    coordinates: LongColumn,
+    is_core: LongColumn,
+    weights: LongColumn | None,
 ) -> dict[str, Column]:
     lower, means, upper = members.spread(coordinates)
     for axis, period in geometry.periods().items():
@@ -150,9 +159,9 @@ def _arrays(
     return arrays
 
 
-def _details(clusters: ClusterTurns, points: Points) -> dict[str, Long]:
+def _details(clusters: ClusterPasses, points: Points) -> dict[str, LongColumn]:
     table, roles = points.table, points.roles
-    details: dict[str, Long] = {}
+    details: dict[str, LongColumn] = {}
     for column in roles.carried():
         is_measured = column in roles.kept or column in roles.time
         if is_measured and column not in table.schema.nominal:
@@ -165,7 +174,7 @@ def _details(clusters: ClusterTurns, points: Points) -> dict[str, Long]:
     return details | beside(groups, details)
 
 
-def _of_first_points(names: list[str], members: Members, *columns: Long) -> dict[str, Column]:
+def _of_first_points(names: list[str], members: Members, *columns: LongColumn) -> dict[str, Column]:
     """The cells of each kept cluster's first point."""
     team, labels = members.team, members.labels
     indexes = counting(labels, team.offsets(len(labels))[team.rank])

@@ -9,7 +9,7 @@ from mpimine._data.points.axes import degrees_among, east_and_north
 from mpimine._data.points.options import PointOptions
 from mpimine._io.diagnostics.formats import require_degrees
 from mpimine._io.files import find_files
-from mpimine._memory.tape import count_where
+from mpimine._memory.columns import count_where
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError

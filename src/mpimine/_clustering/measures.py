@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpimine._clustering.turns import ClusterTurns
+from mpimine._clustering.passes import ClusterPasses
 from mpimine._data.points.carried import text_blocks
 from mpimine._data.points.members import Members, as_matrix
 from mpimine._io.table import Column, Table
-from mpimine._memory.tape import Growing, Long, count_where, mapped
+from mpimine._memory.columns import ColumnBuilder, LongColumn, count_where, mapped
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 
@@ -20,12 +20,14 @@ ZONED = r".*[T ][0-9:.,]+(?: ?[AaPp][Mm])? ?(?:Z|UTC|GMT|[A-Z]{2,3}T|(?:UTC|GMT)
 class Quantity(NamedTuple):
     """A column as numbers. A time is a count of its type's ticks."""
 
-    values: Long  # int64, uint64 or float; anything where it is not known
-    is_known: Long
+    values: LongColumn  # int64, uint64 or float; anything where it is not known
+    is_known: LongColumn
     time_type: Any = None  # pyarrow's
 
 
-def measures_of(clusters: ClusterTurns, cells: Long, table: Table, column: int) -> dict[str, Long]:
+def measures_of(
+    clusters: ClusterPasses, cells: LongColumn, table: Table, column: int
+) -> dict[str, LongColumn]:
     """`min`, `mean` and `max`, missing where no cell is known; or nothing for words. Collective."""
     team = clusters.team
     date_format = team.time_spellings.get(table.names[column].casefold(), [None])[0]
@@ -38,7 +40,7 @@ def measures_of(clusters: ClusterTurns, cells: Long, table: Table, column: int) 
 
 
 def _measure(
-    time_type: Any, members: Members, values: Long, is_known: Long | None
+    time_type: Any, members: Members, values: LongColumn, is_known: LongColumn | None
 ) -> dict[str, Column]:
     if is_known is not None:
         labels = mapped(lambda known, some: np.where(known, some, -1), is_known, members.labels)
@@ -69,7 +71,9 @@ def _ticks_of(time_type: Any) -> str:
     return f"int{time_type.bit_width}"
 
 
-def _quantity(team: Team, cells: Long, table: Table, date_format: str | None) -> Quantity | None:
+def _quantity(
+    team: Team, cells: LongColumn, table: Table, date_format: str | None
+) -> Quantity | None:
     if isinstance(cells[:0], np.ndarray):
         return None if cells[:0].dtype.kind == "b" else _of_numbers(mapped(_widest, cells))
     import pyarrow as pa
@@ -89,7 +93,7 @@ def _quantity(team: Team, cells: Long, table: Table, date_format: str | None) ->
     return Quantity(values, mapped(lambda some: some.is_valid().to_numpy(), cells), time_type)
 
 
-def _of_numbers(numbers: Long) -> Quantity:
+def _of_numbers(numbers: LongColumn) -> Quantity:
     return Quantity(numbers, mapped(lambda some: ~np.isnan(some), numbers))
 
 
@@ -98,7 +102,9 @@ def _widest(numbers: Array) -> Array:
     return numbers.astype(np.int64) if is_narrow_integer else numbers
 
 
-def _of_text(team: Team, cells: Long, table: Table, date_format: str | None) -> Quantity | None:
+def _of_text(
+    team: Team, cells: LongColumn, table: Table, date_format: str | None
+) -> Quantity | None:
     """Numbers if every cell on every rank is one or is missing; else times; else nothing."""
     for parse in (partial(_numbers_in, team, table), partial(_times_in, team, date_format)):
         if parse(cells[:GLANCE_ROWS]) and (quantity := parse(cells)):
@@ -106,13 +112,16 @@ def _of_text(team: Team, cells: Long, table: Table, date_format: str | None) -> 
     return None
 
 
-def _numbers_in(team: Team, table: Table, cells: Long) -> Quantity | None:
+def _numbers_in(team: Team, table: Table, cells: LongColumn) -> Quantity | None:
     from mpimine._io.cells.notation import NumberReader, exact_integers
     from mpimine._io.cells.spellings import NO_NUMBER
     from mpimine._io.cells.strings import is_among, trimmed
 
     reader = NumberReader(table)
-    floats, integers = Growing.like(cells, np.empty(0)), Growing.like(cells, np.empty(0, np.int64))
+    floats, integers = (
+        ColumnBuilder.like(cells, np.empty(0)),
+        ColumnBuilder.like(cells, np.empty(0, np.int64)),
+    )
     has_word = has_fraction = False
     for text in map(trimmed, text_blocks(cells)):
         values, wrong = reader.read(text)
@@ -128,13 +137,13 @@ def _numbers_in(team: Team, table: Table, cells: Long) -> Quantity | None:
     return quantity if team.max(has_fraction) else quantity._replace(values=integers.finish())
 
 
-def _times_in(team: Team, date_format: str | None, cells: Long) -> Quantity | None:
+def _times_in(team: Team, date_format: str | None, cells: LongColumn) -> Quantity | None:
     import pyarrow as pa
 
     from mpimine._io.cells.strings import matches, trimmed
     from mpimine._io.columns.times import of_calendar
 
-    ticks, is_known = (Growing.like(cells, np.empty(0, kind)) for kind in (np.int64, bool))
+    ticks, is_known = (ColumnBuilder.like(cells, np.empty(0, kind)) for kind in (np.int64, bool))
     has_other = has_zone = False
     for text in map(trimmed, text_blocks(cells)):
         times = of_calendar(text, date_format)

@@ -13,7 +13,7 @@ from mpimine._data.points.options import PointOptions
 from mpimine._data.points.points import Points, check_space, read_columns
 from mpimine._io.sources import open_table
 from mpimine._io.table import Table
-from mpimine._memory.tape import mapped
+from mpimine._memory.columns import mapped
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 

@@ -8,7 +8,7 @@ from mpimine._data.points.axes import Axes
 from mpimine._data.points.points import Points
 from mpimine._data.points.standardize import Scaling
 from mpimine._framework.results import Result
-from mpimine._memory.tape import Long, rows_at
+from mpimine._memory.columns import LongColumn, rows_at
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
@@ -26,9 +26,9 @@ class Clustering(Result):
     axes: Axes
     scaling: Scaling | None
     first_row: int
-    labels: Long  # (rows,) int64, -1 for noise and for a filtered row
-    is_filtered: Long | None  # (rows,), or None without --where
-    kept: dict[str, Long]
+    labels: LongColumn  # (rows,) int64, -1 for noise and for a filtered row
+    is_filtered: LongColumn | None  # (rows,), or None without --where
+    kept: dict[str, LongColumn]
     catalogue: Catalogue
     extras: dict[str, Array]  # small arrays for reports, by HDF5 path
 
@@ -45,7 +45,7 @@ class Clustering(Result):
         return {"angles": angles, "wrap": any(given["periodic"] or ()), "spelling": "exact"} | given
 
 
-def plotted_sample(team: Team, points: Points, labels: Long) -> dict[str, Array]:
+def plotted_sample(team: Team, points: Points, labels: LongColumn) -> dict[str, Array]:
     """A few points for rank 0 to keep with the result, so that a report needs no input."""
     wanted = min(PLOTTED_POINTS, PLOTTED_VALUES // len(points.axes.names))
     picks = sample_positions(team, len(labels), wanted)

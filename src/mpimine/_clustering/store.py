@@ -14,7 +14,7 @@ from mpimine._data.points.axes import Axes
 from mpimine._data.points.standardize import Scaling
 from mpimine._data.points.stored_cells import Types, datasets_of, read_cells, read_rows
 from mpimine._io.write import hdf5
-from mpimine._memory.tape import Long, mapped
+from mpimine._memory.columns import LongColumn, mapped
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
@@ -29,7 +29,7 @@ class Contents:
     """What a file is to hold, as `hdf5.write_hdf5` takes it. A job adds its own."""
 
     whole: dict[str, Array]
-    spread: dict[str, Long]
+    spread: dict[str, LongColumn]
     totals: dict[str, Any]
     types: Types
 

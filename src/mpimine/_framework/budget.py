@@ -28,17 +28,17 @@ def open_workspace(team: Team, options: MemoryOptions) -> None:
     budget = options.memory or _smallest_share([limits for limits, _ in everyone])
     start = max(resident for _, resident in everyone)
     overhead = start + RESERVE_BYTES
-    room = int(budget * tuning.budget_safe_share) - overhead
-    if options.memory and room < tuning.budget_least_room_bytes:
+    available_bytes = int(budget * tuning.budget_safe_share) - overhead
+    if options.memory and available_bytes < tuning.budget_least_available_bytes:
         least = (
-            (overhead + tuning.budget_least_room_bytes) / tuning.budget_safe_share * 1.02
+            (overhead + tuning.budget_least_available_bytes) / tuning.budget_safe_share * 1.02
         )  # start-up varies a little
         raise UserError(
             f"a rank can't start in {size_of(budget)}; give at least --memory {size_of(least)}"
         )
     team.workspace = Workspace(
         budget=budget,
-        room=max(room, tuning.budget_least_room_bytes),
+        available_bytes=max(available_bytes, tuning.budget_least_available_bytes),
         is_given=options.memory is not None,
         scratch=options.scratch,
         start_bytes=start,

@@ -4,12 +4,13 @@ Nothing here is collective. A *block* is a tuple of arrays, such as points and t
 """
 
 import os
+import pickle
 import socket
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -100,99 +101,101 @@ def _narrowed(array: Array) -> Array:
     return signed.astype(least) if least.itemsize < array.itemsize else array
 
 
-class Piles:
+class SpillPartitions:
     """Numbered sequences of blocks, which share one scratch file. It is gone when they are."""
 
     def __init__(self, workspace: Workspace, count: int = 1, narrow: bool = False) -> None:
         """With `narrow`, small integers take fewer bytes in scratch, for a little more time."""
         self._workspace = workspace
         self._narrow = narrow
-        self._piles: list[list[tuple[Array | Spilled, ...]]] = [[] for _ in range(count)]
+        self._partitions: list[list[tuple[Array | Spilled, ...]]] = [[] for _ in range(count)]
         self._file: ScratchFile | None = None
         self._held_bytes = 0
-        self.rows = np.zeros(count, np.int64)  # by pile, counted in each block's first array
+        self.rows = np.zeros(count, np.int64)  # by partition, counted in each block's first array
 
     def __len__(self) -> int:
-        return len(self._piles)
+        return len(self._partitions)
 
     def __del__(self) -> None:
         self._hold(-self._held_bytes)
 
-    def append(self, *arrays: Array, pile: int = 0) -> None:
+    def append(self, *arrays: Array, partition: int = 0) -> None:
         """Add a block. It keeps the arrays, so pass no buffer that is used again."""
-        self.rows[pile] += len(arrays[0])
+        self.rows[partition] += len(arrays[0])
         size = sum(array.nbytes for array in arrays)
         if self._file is None and not self._workspace.may_hold(size):
             self.spill()
         if self._file:
-            self._piles[pile].append(self._written(arrays))
+            self._partitions[partition].append(self._written(arrays))
         else:
-            self._piles[pile].append(arrays)
+            self._partitions[partition].append(arrays)
             self._hold(size)
 
-    def deal(self, piles: Array, *arrays: Array) -> None:
-        """Add row i of the arrays to pile `piles[i]`. Rows keep their order within a pile."""
-        order, counts = group_order(piles.astype(np.uint32, copy=False), len(self))
+    def deal(self, partitions: Array, *arrays: Array) -> None:
+        """Add row i of the arrays to partition `partitions[i]`. Rows keep their order."""
+        order, counts = group_order(partitions.astype(np.uint32, copy=False), len(self))
         starts = offsets_of(counts)
-        for pile in np.flatnonzero(counts).tolist():  # a copy each, which is freed with its pile
-            rows = order[starts[pile] : starts[pile + 1]]
-            self.append(*(array.take(rows, axis=0) for array in arrays), pile=pile)
+        for partition in np.flatnonzero(
+            counts
+        ).tolist():  # a copy each, which is freed with its partition
+            rows = order[starts[partition] : starts[partition + 1]]
+            self.append(*(array.take(rows, axis=0) for array in arrays), partition=partition)
 
     def spill(self) -> None:
-        """Move all to scratch, and what comes later too, to leave the room to a step."""
+        """Move all to scratch, and what comes later too, to leave the available bytes to a step."""
         if self._file is None:
             self._file = ScratchFile(self._workspace)
-            for blocks in self._piles:
+            for blocks in self._partitions:
                 for index, block in enumerate(blocks):
                     blocks[index] = self._written(block)
             self._hold(-self._held_bytes)
 
-    def blocks(self, pile: int = 0) -> Iterator[tuple[Array, ...]]:
-        """A pile's blocks in order, as often as needed. Don't change them."""
-        for block in self._piles[pile]:
+    def blocks(self, partition: int = 0) -> Iterator[tuple[Array, ...]]:
+        """A partition's blocks in order, as often as needed. Don't change them."""
+        for block in self._partitions[partition]:
             yield tuple(map(self._loaded, block))
 
-    def block(self, index: int, pile: int = 0) -> tuple[Array, ...]:
-        """One of a pile's blocks, by its place. Don't change it."""
-        return tuple(map(self._loaded, self._piles[pile][index]))
+    def block(self, index: int, partition: int = 0) -> tuple[Array, ...]:
+        """One of a partition's blocks, by its place. Don't change it."""
+        return tuple(map(self._loaded, self._partitions[partition][index]))
 
-    def drain(self, pile: int = 0) -> Iterator[tuple[Array, ...]]:
-        """Remove a pile, and give its blocks in order. Each is let go as it is given."""
-        blocks, self._piles[pile] = self._piles[pile][::-1], []
-        self.rows[pile] = 0
+    def drain(self, partition: int = 0) -> Iterator[tuple[Array, ...]]:
+        """Remove a partition, and give its blocks in order. Each is let go as it is given."""
+        blocks, self._partitions[partition] = self._partitions[partition][::-1], []
+        self.rows[partition] = 0
         while blocks:
             block = blocks.pop()
             self._hold(-sum(part.nbytes for part in block if not isinstance(part, Spilled)))
             yield tuple(map(self._loaded, block))
 
-    def whole(self, empty: Array, pile: int = 0) -> Array:
-        """The first array of each of a pile's blocks, end to end. The pile stays; don't change it.
+    def whole(self, empty: Array, partition: int = 0) -> Array:
+        """The first array of each of a partition's blocks, end to end. Don't change it.
 
         `empty` has no rows, and tells the type.
         """
-        parts = [block[0] for block in self._piles[pile]]
+        parts = [block[0] for block in self._partitions[partition]]
         if len(parts) == 1:
             return self._loaded(parts[0])
-        whole = np.empty((self.rows[pile], *empty.shape[1:]), empty.dtype)
+        whole = np.empty((self.rows[partition], *empty.shape[1:]), empty.dtype)
         bounds = offsets_of([part.shape[0] for part in parts])
         for part, start, stop in zip(parts, bounds[:-1], bounds[1:], strict=True):
             whole[start:stop] = self._loaded(part)
         return whole
 
-    def clear(self, pile: int = 0) -> None:
-        """Remove a pile without reading it."""
-        blocks, self._piles[pile] = self._piles[pile], []
-        self.rows[pile] = 0
+    def clear(self, partition: int = 0) -> None:
+        """Remove a partition without reading it."""
+        blocks, self._partitions[partition] = self._partitions[partition], []
+        self.rows[partition] = 0
         held = (part for block in blocks for part in block if not isinstance(part, Spilled))
         self._hold(-sum(part.nbytes for part in held))
 
-    def take(self, *empty: Array, pile: int = 0) -> tuple[Array, ...]:
-        """Remove a pile, and give each of its arrays end to end.
+    def take(self, *empty: Array, partition: int = 0) -> tuple[Array, ...]:
+        """Remove a partition, and give each of its arrays end to end.
 
-        `empty` is a block with no rows, which tells the types even of a pile that has none.
+        `empty` is a block with no rows, which tells the types even of a partition that has none.
         """
-        blocks, self._piles[pile] = self._piles[pile], []
-        self.rows[pile] = 0
+        blocks, self._partitions[partition] = self._partitions[partition], []
+        self.rows[partition] = 0
         ends = [sum(block[index].shape[0] for block in blocks) for index in range(len(empty))]
         wholes = [
             np.empty((end, *like.shape[1:]), like.dtype)
@@ -229,3 +232,23 @@ class Piles:
     def _hold(self, size: int) -> None:
         self._held_bytes += size
         self._workspace.held_bytes += size
+
+
+T = TypeVar("T")
+
+
+class SpilledObject(Generic[T]):
+    """The file lasts as long as anything that is stowed in it."""
+
+    def __init__(self, file: ScratchFile, value: T) -> None:
+        buffers: list[pickle.PickleBuffer] = []
+        self._file, self._pickle = file, pickle.dumps(value, 5, buffer_callback=buffers.append)
+        self._places = [file.write(np.frombuffer(buffer.raw(), np.uint8)) for buffer in buffers]
+
+    def load(self) -> T:
+        """A new copy."""
+        buffers = [np.empty(place.shape, np.uint8) for place in self._places]
+        for place, buffer in zip(self._places, buffers, strict=True):
+            self._file.read(place, buffer)
+        value: T = pickle.loads(self._pickle, buffers=buffers)
+        return value

@@ -1,9 +1,10 @@
 """Sort rows over all ranks, by a sample sort.
 
 A sample of the keys gives *splitters*, which cut the sorted whole into equal pieces, a few for each
-rank. A rank deals its rows into piles by the turn of their piece. In each turn every rank receives
-one piece and sorts it. A piece is small, so it suits the cache and any budget. Equal rows keep
-their order, so the whole doesn't depend on the rank count, and they don't pile up in one piece.
+rank. A rank deals its rows into partitions by the pass of their piece. In each pass every rank
+receives one piece and sorts it. A piece is small, so it suits the cache and any budget. Equal rows
+keep their order, so the whole doesn't depend on the rank count, and they don't pile up in one
+piece.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from math import ceil
 
 import numpy as np
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi._splitters import splitters_before
 from mpimine._mpi.shuffle import Route
@@ -24,29 +25,29 @@ from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 
 MOST_SAMPLES = 1 << 17
-MOST_TURNS = 128  # unless the budget needs more, since each block is cut into so many parts
+MOST_PASSES = 128  # unless the budget needs more, since each block is cut into so many parts
 PART_ROWS = 2048
 NOTE_BYTES = 400  # that say where a part is
-SHARE, NOTES_SHARE = 0.5, 0.25  # of the room
+SHARE, NOTES_SHARE = 0.5, 0.25  # of the available bytes
 COPIES = 4  # of a piece while it is sorted, or of a block while it is dealt, with their indexes
 MOST_OWN_ROWS = 2**32
 SIGN = np.uint64(1 << 63)
 
 
 class SampleSort:
-    """Empties a pile of structured rows, and sorts them by some fields, lowest first. Collective.
+    """Empties a partition of structured rows, and sorts them by fields, lowest first. Collective.
 
     The keys are numbers, and no NaN. Rank 0 gets the first rows, rank 1 the next, and so on, in
     about equal shares. This rank's start at `first_place`.
     """
 
-    def __init__(self, team: Team, rows: Piles, dtype: DType, by: Sequence[str]) -> None:
+    def __init__(self, team: Team, rows: SpillPartitions, dtype: DType, by: Sequence[str]) -> None:
         self._team, self._dtype, self._by = team, dtype, by
         self._opaque = np.dtype((np.void, dtype.itemsize))  # NumPy copies fields one at a time
         starts = team.offsets(int(rows.rows[0]))
         most = int(np.diff(starts).max())
-        turns, self._block_rows = _plan(team.workspace, most, dtype.itemsize)
-        self._piles = Piles(team.workspace, turns)
+        passes, self._block_rows = _plan(team.workspace, most, dtype.itemsize)
+        self._partitions = SpillPartitions(team.workspace, passes)
         self._rank_type = np.min_scalar_type(team.size)
         splitters = self._splitters(rows, int(starts[team.rank]))
         bound_for = self._deal(rows, int(starts[team.rank]), splitters)
@@ -55,8 +56,8 @@ class SampleSort:
     def pieces(self) -> Iterator[Array]:
         """This rank's rows in order, once, in as many pieces as every rank has. Collective."""
         empty = np.empty(0, self._opaque), np.empty(0, self._rank_type)
-        for turn in range(len(self._piles)):
-            rows, ranks = self._piles.take(*empty, pile=turn)
+        for pass_number in range(len(self._partitions)):
+            rows, ranks = self._partitions.take(*empty, partition=pass_number)
             if self._team.size > 1:
                 rows = Route(self._team, ranks).send(rows)
             rows = rows.view(self._dtype)
@@ -71,9 +72,9 @@ class SampleSort:
         keys[-1] = places
         return keys
 
-    def _splitters(self, rows: Piles, first_place: int) -> Array:
+    def _splitters(self, rows: SpillPartitions, first_place: int) -> Array:
         """The keys of the last row of each piece but the last."""
-        team, pieces = self._team, self._team.size * len(self._piles)
+        team, pieces = self._team, self._team.size * len(self._partitions)
         wanted = min(tuning.sort_samples_per_rank * team.size, MOST_SAMPLES)
         wanted = max(wanted, tuning.sort_least_samples_per_piece * pieces)
         picks = sample_positions(team, int(rows.rows[0]), wanted)
@@ -88,24 +89,24 @@ class SampleSort:
         ends = np.arange(1, pieces) * len(order) // pieces
         return sample.take(order[ends], axis=1) if len(order) else sample
 
-    def _deal(self, rows: Piles, place: int, splitters: Array) -> Array:
-        """Put each row on its turn's pile, beside its rank. Returns how many go to each rank."""
-        team, turns = self._team, len(self._piles)
-        rank_of, turn_of = np.divmod(np.arange(team.size * turns, dtype=np.uint32), turns)
+    def _deal(self, rows: SpillPartitions, place: int, splitters: Array) -> Array:
+        """Put each row in its pass's partition, beside its rank. Returns the rows by rank."""
+        team, passes = self._team, len(self._partitions)
+        rank_of, pass_of = np.divmod(np.arange(team.size * passes, dtype=np.uint32), passes)
         rank_of = rank_of.astype(self._rank_type)
-        sizes = np.zeros(team.size * turns, np.int64)
+        sizes = np.zeros(team.size * passes, np.int64)
         for block in self._in_blocks(rows):
             pieces = np.empty(len(block), np.intp)
             for span in spans(0, len(block), tuning.sort_cached_rows // 8):
                 keys = self._keys(block[span], np.arange(place + span.start, place + span.stop))
                 pieces[span] = splitters_before(keys, splitters)
-            self._piles.deal(turn_of.take(pieces), block, rank_of.take(pieces))
+            self._partitions.deal(pass_of.take(pieces), block, rank_of.take(pieces))
             sizes += np.bincount(pieces, minlength=len(sizes))
             place += len(block)
-        return sizes.reshape(team.size, turns).sum(axis=1)
+        return sizes.reshape(team.size, passes).sum(axis=1)
 
-    def _in_blocks(self, rows: Piles) -> Iterator[Array]:
-        """Empty the pile, and join its small blocks."""
+    def _in_blocks(self, rows: SpillPartitions) -> Iterator[Array]:
+        """Empty the partition, and join its small blocks."""
         waiting: list[Array] = []
         count = 0
         for (block,) in rows.drain():
@@ -118,13 +119,13 @@ class SampleSort:
 
 
 def _plan(workspace: Workspace, rows: int, row_bytes: int) -> tuple[int, int]:
-    """For a rank with this many rows: the turns, and the rows to deal at a time."""
-    fitting = max(int(workspace.room * SHARE) // (COPIES * row_bytes), 1)
-    turns = max(min(ceil(rows / tuning.sort_piece_rows), MOST_TURNS), ceil(rows / fitting), 1)
-    block_rows = min(max(turns * PART_ROWS, tuning.sort_cached_rows), fitting)
-    notes = ceil(rows / block_rows) * turns * NOTE_BYTES
+    """For a rank with this many rows: the passes, and the rows to deal at a time."""
+    fitting = max(int(workspace.available_bytes * SHARE) // (COPIES * row_bytes), 1)
+    passes = max(min(ceil(rows / tuning.sort_piece_rows), MOST_PASSES), ceil(rows / fitting), 1)
+    block_rows = min(max(passes * PART_ROWS, tuning.sort_cached_rows), fitting)
+    notes = ceil(rows / block_rows) * passes * NOTE_BYTES
     workspace.require(int(notes / NOTES_SHARE), f"the plan to sort {rows:,} rows on a rank")
-    return turns, block_rows
+    return passes, block_rows
 
 
 def stable_order(keys: Sequence[Array]) -> Array:

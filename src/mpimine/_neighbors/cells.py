@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mpimine._memory.tape import Long, pieces, rows_at
+from mpimine._memory.columns import LongColumn, pieces, rows_at
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
@@ -67,7 +67,7 @@ class Cells:
 
 
 def choose_cells(
-    team: Team, points: Long, balls: list[Ball], are_wanted: Callable[[Array, int], bool]
+    team: Team, points: LongColumn, balls: list[Ball], are_wanted: Callable[[Array, int], bool]
 ) -> Cells | None:
     """Cells for all ranks' packed points, or None where products can't serve. Collective.
 
@@ -82,7 +82,9 @@ def choose_cells(
         return None
     count = math.ceil(tuning.gemm_cells_per_root * math.sqrt(total))
     affordable = max(SAMPLE_VALUES // ball.width, total // 10, 1)
-    affordable = min(affordable, team.workspace.room // (SAMPLES_IN_ROOM * 8 * ball.width) + 1)
+    affordable = min(
+        affordable, team.workspace.available_bytes // (SAMPLES_IN_ROOM * 8 * ball.width) + 1
+    )
     wanted = min(max(LEAST_SAMPLE, SAMPLE_PER_CELL * count), affordable)
     count = min(count, wanted // SAMPLE_PER_CELL + 1)
     sample = send_to(team, rows_at(points, sample_positions(team, len(points), wanted)))

@@ -1,4 +1,4 @@
-"""Questions for parts that are all in memory, and their answers. post.py can wait in scratch."""
+"""Questions for parts that are all in memory, and their answers. An `Exchange` can spill."""
 
 from typing import Any
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from mpimine._memory.tape import Long, mapped
+from mpimine._memory.columns import LongColumn, mapped
 from mpimine._neighbors.kernels._directions import on_circle, unit_vectors
 from mpimine._neighbors.units import EARTH_KM
 from mpimine._utils.arrays import Array, spans
@@ -15,7 +15,7 @@ SQUARES, SUM, LARGEST = range(3)  # as in distance.h
 LONGITUDE = 1  # haversine's axis after the latitude
 BLOCK_POINTS = 1 << 14  # keeps the temporaries in cache
 
-Mean = Callable[[Long], Array]  # from a row of values for each point, one for each cluster
+Mean = Callable[[LongColumn], Array]  # from a row of values for each point, one for each cluster
 
 
 class Geometry:
@@ -52,7 +52,7 @@ class Geometry:
         """The length of each of the input's axes that wraps."""
         return {int(axis): float(self.lengths[axis]) for axis in self.wrapped_axes}
 
-    def centres(self, points: Long, mean: Mean, known: Array | None = None) -> Array:
+    def centres(self, points: LongColumn, mean: Mean, known: Array | None = None) -> Array:
         """The clusters' centres; a periodic axis is a circle. `mean(points)` may be `known`."""
         means = mean(points) if known is None else known
         for axis, length in self.periods().items():
@@ -112,7 +112,7 @@ class Haversine(Geometry):
     def periods(self) -> dict[int, float]:
         return {LONGITUDE: math.tau if self._in_radians else 360.0}
 
-    def centres(self, points: Long, mean: Mean, known: Array | None = None) -> Array:
+    def centres(self, points: LongColumn, mean: Mean, known: Array | None = None) -> Array:
         x, y, z = mean(mapped(self.embed, points)).T
         radians = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
         return radians if self._in_radians else np.degrees(radians)

@@ -46,11 +46,11 @@ class ProductSearch:
         shares = team.allgather(own_cells)
         owners = np.repeat(np.arange(team.size), list(map(len, shares)))
         # Within a cell the ranks take turns, so that each has an equal share of the lower places.
-        in_turns = np.argsort(
+        in_passes = np.argsort(
             np.concatenate([np.arange(len(own)) for own in shares]), kind="stable"
         )
-        order, sizes = group_order(np.concatenate(shares)[in_turns], len(cells.centres))
-        self.serials = in_turns[order]  # of the point at each place
+        order, sizes = group_order(np.concatenate(shares)[in_passes], len(cells.centres))
+        self.serials = in_passes[order]  # of the point at each place
         self._owners = owners[self.serials]
         places = np.flatnonzero(self._owners == team.rank)
         # The row in `points` of each row of `own`.

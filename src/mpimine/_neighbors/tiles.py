@@ -1,8 +1,8 @@
 """A partition of more points than memory holds: regions, called *tiles*, that fit one at a time.
 
-A rank sorts its points by tile, a *block* of its rows at a time, into scratch. In each turn every
-rank then fetches one tile from all ranks. Answers go back the same way. Serials and turns are as in
-partition.py, but a point's id is its number within its tile.
+A rank sorts its points by tile, a *block* of its rows at a time, into scratch. In each pass every
+rank then fetches one tile from all ranks. Answers go back the same way. Serials and passes are as
+in partition.py, but a point's id is its number within its tile.
 """
 
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._memory.tape import Long, Tape
+from mpimine._memory.columns import LongColumn, SpilledColumn
 from mpimine._mpi.shuffle import Traffic
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
@@ -31,7 +31,7 @@ MOST_FILL = 1.2  # with more, the tiles are cut again, from a sample of all rows
 MOST_BLOCK_POINTS = 1 << 20
 ENTRY_BYTES = 32  # for each block and tile, in the tables of where their rows lie
 
-Step = tuple[Array, Traffic]  # some tiles of one turn, and the way to their owners
+Step = tuple[Array, Traffic]  # some tiles of one pass, and the way to their owners
 
 
 class Tile(NamedTuple):
@@ -50,31 +50,36 @@ class Tiling:
     """
 
     def __init__(
-        self, team: Team, columns: list[Long], ball: Ball, tile_points: int, estimate: Estimate
+        self,
+        team: Team,
+        columns: list[LongColumn],
+        ball: Ball,
+        tile_points: int,
+        estimate: Estimate,
     ) -> None:
         self._team, self._tile_points, points = team, tile_points, columns[0]
         self._first_serial, total = team.offsets(len(points))[[team.rank, -1]].tolist()
         self._serial_type = np.uint32 if total < 2**32 else np.int64
-        turns = max(1, ceil(total / (FILL * tile_points * team.size)))
-        block_points = _block_points(team, len(points), turns * team.size, tile_points)
+        passes = max(1, ceil(total / (FILL * tile_points * team.size)))
+        block_points = _block_points(team, len(points), passes * team.size, tile_points)
         self._blocks = list(spans(0, len(points), block_points)) or [slice(0, 0)]
 
-        sampled = _sample_size(team, turns * team.size, ball)
+        sampled = _sample_size(team, passes * team.size, ball)
         for skim in (SKIM, 1):
             picks = _picks(team, len(points), sampled, skim, tile_points)
-            cuts, work = choose_cuts(team, points, picks, ball, turns, estimate)
+            cuts, work = choose_cuts(team, points, picks, ball, passes, estimate)
             self._sort_by_tile(columns, cuts, ball.width)
             self._sizes = team.allreduce(self._counts.sum(axis=0))
             self.largest = int(self._sizes.max())
             if self.largest <= MOST_FILL * tile_points:
                 break
         self._hands = deal_regions(self._sizes * work, team.size)
-        self._steps: list[list[Step]] = []  # of each turn
+        self._steps: list[list[Step]] = []  # of each pass
 
-    def _sort_by_tile(self, columns: list[Long], cuts: Cuts, width: int) -> None:
+    def _sort_by_tile(self, columns: list[LongColumn], cuts: Cuts, width: int) -> None:
         team = self._team
-        self._sorted = [Tape(team.workspace) for _ in columns]
-        self._sorted_serials = Tape(team.workspace)
+        self._sorted = [SpilledColumn(team.workspace) for _ in columns]
+        self._sorted_serials = SpilledColumn(team.workspace)
         self._counts = np.empty((len(self._blocks), cuts.count), np.int64)
         lower, upper = np.full((cuts.count, width), np.inf), np.full((cuts.count, width), -np.inf)
         for block, counts in zip(self._blocks, self._counts, strict=True):
@@ -82,38 +87,38 @@ class Tiling:
             tiles, counts[:] = cuts.regions_of(own[0], first)
             widen_boxes(own[0], tiles, lower, upper)
             own.append(np.arange(first, first + len(tiles), dtype=self._serial_type))
-            for tape, values in zip([*self._sorted, self._sorted_serials], own, strict=True):
-                tape.append(group_rows(values, tiles, offsets_of(counts)[:-1]))
+            for spilled, values in zip([*self._sorted, self._sorted_serials], own, strict=True):
+                spilled.append(group_rows(values, tiles, offsets_of(counts)[:-1]))
         self._boxes = np.hstack([team.allreduce(lower, MPI.MIN), team.allreduce(upper, MPI.MAX)])
 
     def tiles(self) -> Iterator[Tile]:
-        """This rank's, one for each turn. Once only."""
+        """This rank's, one for each pass. Once only."""
         own_sizes = self._counts.sum(axis=0)
         largest_shares = self._team.allreduce(own_sizes, MPI.MAX)
         starts, counts = _starts_of(self._counts).T, self._counts.T  # by tile, then by block
-        tapes = [*self._sorted, self._sorted_serials]
+        spilled_columns = [*self._sorted, self._sorted_serials]
         del self._sorted
 
-        def fetch(tape: Tape, steps: list[Step]) -> Array:
+        def fetch(spilled: SpilledColumn, steps: list[Step]) -> Array:
             arrivals = (
-                way.carry(_runs_of(tape, starts[some], counts[some])) for some, way in steps
+                way.carry(_runs_of(spilled, starts[some], counts[some])) for some, way in steps
             )
             return max(arrivals, key=len)  # a tile arrives in one step
 
-        for turn, hand in enumerate(self._hands):
+        for pass_number, hand in enumerate(self._hands):
             steps = self._plan_steps(hand, own_sizes[hand], largest_shares[hand])
             self._steps.append(steps)
-            arrived = [fetch(tape, steps) for tape in tapes]
-            following = self._hands[turn + 1 : turn + 2]
-            for tape in tapes:
+            arrived = [fetch(spilled, steps) for spilled in spilled_columns]
+            following = self._hands[pass_number + 1 : pass_number + 2]
+            for spilled in spilled_columns:
                 for run in _runs(starts[following], counts[following]):
-                    tape.expect(run)
+                    spilled.expect(run)
             is_other = (self._sizes > 0) & (np.arange(len(self._sizes)) != hand[self._team.rank])
             yield Tile(arrived[:-1], arrived[-1], self._boxes[is_other])
             del arrived  # before the next is fetched
 
     def _plan_steps(self, hand: Array, own_sizes: Array, largest_shares: Array) -> list[Step]:
-        """A turn's tiles, so few at a time that any rank can hold all its points in them.
+        """A pass's tiles, so few at a time that any rank can hold all its points in them.
 
         There is one step unless the input is in some order of space.
         """
@@ -121,9 +126,9 @@ class Tiling:
         served = (step_of_rank == step for step in np.unique(step_of_rank))
         return [(hand[ranks], Traffic.of(self._team, own_sizes * ranks)) for ranks in served]
 
-    def reply(self, answers: Iterable[Array]) -> Tape:
-        """From each turn's answers by id, one for each point that this rank gave."""
-        returned = Tape(self._team.workspace)
+    def reply(self, answers: Iterable[Array]) -> SpilledColumn:
+        """From each pass's answers by id, one for each point that this rank gave."""
+        returned = SpilledColumn(self._team.workspace)
         for steps, own in zip(self._steps, answers, strict=True):
             for _, way in steps:
                 returned.append(way.reversed().carry(own[: way.incoming.sum()]))
@@ -140,21 +145,21 @@ class Tiling:
             by_row[serials - np.intp(self._first_serial + block.start)] = by_tile
             return by_row
 
-        return Tape.of(self._team.workspace, map(in_order, range(len(self._blocks))))
+        return SpilledColumn.of(self._team.workspace, map(in_order, range(len(self._blocks))))
 
 
 def _block_points(team: Team, own_points: int, tiles: int, tile_points: int) -> int:
     block_points, workspace = min(tile_points, MOST_BLOCK_POINTS), team.workspace
     table_bytes = team.max(own_points // block_points) * tiles * ENTRY_BYTES
-    if table_bytes > workspace.room // 2:
-        shrinking = 2 if block_points == tile_points else 1  # as which power of the room
-        needed = (2 * table_bytes * workspace.room**shrinking) ** (1 / (shrinking + 1))
+    if table_bytes > workspace.available_bytes // 2:
+        shrinking = 2 if block_points == tile_points else 1  # as which power of the available bytes
+        needed = (2 * table_bytes * workspace.available_bytes**shrinking) ** (1 / (shrinking + 1))
         workspace.require(ceil(needed), f"a table of {tiles:,} partitions")
     return block_points
 
 
 def _sample_size(team: Team, tiles: int, ball: Ball) -> int:
-    affordable = team.workspace.room // SAMPLES_IN_ROOM // (8 * ball.width + 16)
+    affordable = team.workspace.available_bytes // SAMPLES_IN_ROOM // (8 * ball.width + 16)
     return max(
         min(tuning.point_sample_per_tile * tiles, affordable),
         tuning.point_least_sample_per_tile * tiles,
@@ -178,6 +183,6 @@ def _runs(starts: Array, counts: Array) -> Iterator[slice]:
     return map(slice, starts[counts > 0].tolist(), (starts + counts)[counts > 0].tolist())
 
 
-def _runs_of(tape: Tape, starts: Array, counts: Array) -> Array:
-    like = tape[:0]
-    return joined([tape[run] for run in _runs(starts, counts)], like.dtype, *like.shape[1:])
+def _runs_of(spilled: SpilledColumn, starts: Array, counts: Array) -> Array:
+    like = spilled[:0]
+    return joined([spilled[run] for run in _runs(starts, counts)], like.dtype, *like.shape[1:])

@@ -26,15 +26,15 @@ class Tuning:
     dbscan_least_tiled_points: int = 100_000
     # Of room for each, since all of a rank's may go to one rank's parts.
     dbscan_sent_value_bytes: int = 128
-    dbscan_turn_values: int = 1 << 22  # the coordinates of new points that a rank sends out at once
+    dbscan_pass_values: int = 1 << 22  # the coordinates of new points that a rank sends out at once
     # Products win once a tree compares a point with this many times sqrt(all points).
     dbscan_break_even: int = 6
 
     # --- decisions ---
-    # On many ranks the turns grow, or their messages would be tiny.
+    # On many ranks the passes grow, or their messages would be tiny.
     table_least_message_cells: int = 2000
     table_light_cells: int = 20_000  # a bucket this small is never worth holding back
-    table_turn_cells: int = 50_000  # what a rank takes in at once
+    table_pass_cells: int = 50_000  # what a rank takes in at once
     table_most_counts: int = 1 << 17  # in one table that the ranks add up
     table_wide_columns: int = 200
     table_nearly_distinct: float = 0.8
@@ -82,7 +82,7 @@ class Tuning:
     # `auto` takes SON only where each partition's threshold is at least this.
     itemset_son_local_count: int = 60
     # That a rank takes in at once, which keeps MPI's counts within 32 bits.
-    itemset_turn_records: int = 1 << 26
+    itemset_pass_records: int = 1 << 26
     # In which a rank had nothing to do, before it is worth sending baskets again.
     itemset_idle_rounds: int = 2
     itemset_longest_round: float = 0.5
@@ -94,7 +94,7 @@ class Tuning:
     itemset_least_local_count: int = 40
 
     # --- parallel ---
-    budget_least_room_bytes: int = 32 << 20
+    budget_least_available_bytes: int = 32 << 20
     # Of the budget, since the plans count arrays and not the allocator's waste.
     budget_safe_share: float = 0.92
     shuffle_fold_bytes: int = 4 << 20  # what one rank takes in at a level of a fold
@@ -113,7 +113,7 @@ class Tuning:
     rule_most_copied: int = 500_000  # itemsets
     rule_spare_rules: int = 1 << 16  # held beside the top ones, between two cuts
     rule_suggestion_bytes: int = 220  # at the peak, while the index is built
-    rule_dealt_at_once: int = 1 << 15  # itemsets that a rank takes in one turn
+    rule_dealt_at_once: int = 1 << 15  # itemsets that a rank takes in one pass
     rule_grown_at_once: int = 1 << 15  # subsets whose children are made together
     rule_report_every: int = 1 << 20  # rules that a rank makes before it has the total checked
     rule_tested_at_once: int = 1 << 15  # which keeps a test's arrays in the cache
@@ -130,7 +130,7 @@ class Tuning:
     gemm_pair_test_cost: int = 100  # of one axis, over its cost in a matrix product
     # Columns are totalled a few at a time, so that the temporaries stay small.
     member_band_values: int = 1 << 20
-    # With several turns: smaller regions have too many ghosts.
+    # With several passes: smaller regions have too many ghosts.
     point_least_region_points: int = 50_000
     gemm_block_points: int = 512
     gemm_most_step_blocks: int = 32

@@ -71,7 +71,7 @@ def estimate_apply(team: Team, source: Request | list[Path], options: ApplyOptio
         output = applier.output_bytes(data)
         held, spilled = map(int, applier.data_bytes())
     memory += held
-    scratch = spilled if held > workspace.room else 0
+    scratch = spilled if held > workspace.available_bytes else 0
     if output is None:
         unknown = "the scratch in which the output's rows wait"
         return Estimate(memory, scratch, workspace.budget, unknown)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._utils.tuning import tuning
 
@@ -15,7 +15,7 @@ class Spool:
     """One rank's blocks of rows, of one schema. They can be read any number of times."""
 
     def __init__(self, blocks: Iterable[pa.Table], workspace: Workspace) -> None:
-        self._packed = Piles(workspace)
+        self._packed = SpillPartitions(workspace)
         self.rows = 0
         for block in blocks:
             sink = pa.BufferOutputStream()

@@ -19,7 +19,7 @@ from mpimine._framework.runner import check_side_files, side_files
 from mpimine._io.files import paths_in
 from mpimine._io.options import ReadOptions
 from mpimine._io.table import ColumnNames
-from mpimine._memory.tape import whole
+from mpimine._memory.columns import whole
 from mpimine._memory.workspace import UNLIMITED, Workspace
 from mpimine._mpi.shuffle import all_rows
 from mpimine._mpi.team import Team
@@ -88,7 +88,7 @@ class DBSCAN(Clusterer[Clusters]):
     [1, -1]
     """
 
-    # As `fit` found them. `predict` can't measure the room again: the model has taken some.
+    # As `fit` found them. `predict` can't measure the memory again: the model has taken some.
     _room: int = UNLIMITED
     _scratch: Path | None = None
 
@@ -270,7 +270,7 @@ class DBSCAN(Clusterer[Clusters]):
         self._require_fitted()
         with Team(self.result_.comm) as team:
             options = self._options_for_new(team, X, keywords)
-            team.workspace = Workspace(room=self._room, scratch=self._scratch)
+            team.workspace = Workspace(available_bytes=self._room, scratch=self._scratch)
             points = self._model.read(team, checked_input(X), options, self._require_width)
             labels = whole(self._model.label(team, points))
             return all_rows(team, labels) if options.replicated else labels
@@ -292,7 +292,7 @@ class DBSCAN(Clusterer[Clusters]):
             result = run_dbscan(team, checked_input(X), options, sample_weight)
             result.inputs, result.notes = team.inputs, team.share_notes()
             result.time_spellings = team.time_spellings
-            self._room, self._scratch = team.workspace.room, options.scratch
+            self._room, self._scratch = team.workspace.available_bytes, options.scratch
             with side_files(team, JOB, options, result):
                 self._adopt(result)
             if options.replicated:

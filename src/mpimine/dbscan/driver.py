@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from mpimine._clustering.catalogue import describe_clusters
+from mpimine._clustering.passes import without_small
 from mpimine._clustering.result import plotted_sample
-from mpimine._clustering.turns import without_small
 from mpimine._data.points.carried import chosen
 from mpimine._data.points.groups import group_numbers
 from mpimine._data.points.points import Points, read_points
 from mpimine._data.points.space import Space
 from mpimine._data.points.standardize import Scaling
 from mpimine._io.sources import open_table
-from mpimine._memory.tape import Long, count_where, mapped, pieces
+from mpimine._memory.columns import LongColumn, count_where, mapped, pieces
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._neighbors.cloud import Cloud
@@ -126,12 +126,12 @@ def scratch_needed(points: Points, scale: float) -> int:
 
 def _where_they_fit(team: Team, points: Points, options: DbscanOptions) -> Points:
     """In memory on all ranks, or else in scratch on all."""
-    if team.max(memory_needed(points, 1, options)) <= team.workspace.room:
+    if team.max(memory_needed(points, 1, options)) <= team.workspace.available_bytes:
         return points.in_memory()
     return points.in_scratch(team.workspace)
 
 
-def _core_weights(team: Team, points: Points, options: DbscanOptions) -> Long | None:
+def _core_weights(team: Team, points: Points, options: DbscanOptions) -> LongColumn | None:
     """The weights that decide which points are core."""
     if points.weights is None or options.mass is not None:
         return None
@@ -144,7 +144,7 @@ def _core_weights(team: Team, points: Points, options: DbscanOptions) -> Long | 
     return points.weights
 
 
-def _warn_if_all_at_once(team: Team, times: Long, time_eps: int) -> None:
+def _warn_if_all_at_once(team: Team, times: LongColumn, time_eps: int) -> None:
     """Then --time has no effect. Collective."""
     own = [(int(some.min()), int(some.max())) for (some,) in pieces(times) if len(some)]
     ends = [end for ranges in team.allgather(own) for pair in ranges for end in pair]
@@ -165,7 +165,7 @@ def _flags(labels: Array, is_core: Array) -> Array:
     return np.add(labels >= 0, is_core, dtype=np.uint8)
 
 
-def _cores(points: Points, is_core: Long) -> Cores:
+def _cores(points: Points, is_core: LongColumn) -> Cores:
     names = points.table.names
     return Cores(
         mapped(partial(np.asarray, dtype=float), chosen(points.coordinates, is_core)),

@@ -5,7 +5,7 @@ from typing import Any
 from mpimine._clustering.applying import PointApplier
 from mpimine._data.points.options import PointOptions
 from mpimine._data.points.points import Points
-from mpimine._memory.tape import Lazy, Long
+from mpimine._memory.columns import LazyColumn, LongColumn
 from mpimine.dbscan.algorithm.model import Model
 
 
@@ -15,18 +15,20 @@ class ClusterApplier(PointApplier):
     def read(self, source: Any, options: PointOptions) -> Points:
         return Model(self.model).read(self.team, source, options, self.require_width)
 
-    def label(self, points: Points) -> Long:
+    def label(self, points: Points) -> LongColumn:
         team, model = self.team, Model(self.model)
         if self.model.sweep:
             team.note(
                 f"of the model's sweep, the first eps holds: {next(iter(self.model.sweep.labels))}"
             )
-        model.warn_of_turns(team)
+        model.warn_of_passes(team)
         return model.label(team, points)
 
     def data_bytes(self) -> tuple[float, float]:
         result, team = self.model, self.team
         columns = result.labels, result.flags, result.cores.points, *result.kept.values()
-        unloaded = team.max(sum(column.nbytes for column in columns if isinstance(column, Lazy)))
+        unloaded = team.max(
+            sum(column.nbytes for column in columns if isinstance(column, LazyColumn))
+        )
         spilled = unloaded + self.new_bytes / team.size
         return spilled + Model(result).index_bytes(team), spilled

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mpimine._clustering.result import Clustering
-from mpimine._memory.tape import Long, count_where, pieces, whole
+from mpimine._memory.columns import LongColumn, count_where, pieces, whole
 from mpimine._mpi.team import Team
 from mpimine._neighbors.units import unit_of
 from mpimine._utils.arrays import Array
@@ -23,16 +23,16 @@ SHOWN = 10
 class Cores:
     """This rank's core points, in row order: all that labelling new points needs."""
 
-    points: Long  # (cores, dimensions) float64, as they were read
-    groups: dict[str, Long]
-    times: Long | None  # int64 microseconds
+    points: LongColumn  # (cores, dimensions) float64, as they were read
+    groups: dict[str, LongColumn]
+    times: LongColumn | None  # int64 microseconds
 
 
 @record
 class Sweep:
     """The answers for several eps."""
 
-    labels: dict[str, Long]  # for this rank's rows, by each eps as it was written
+    labels: dict[str, LongColumn]  # for this rank's rows, by each eps as it was written
     counts: list[dict[str, Any]]  # `eps`, `clusters` and `noise`, of all ranks
 
 
@@ -41,14 +41,14 @@ class Clusters(Clustering):
     """Labels for this rank's rows, and a slab of the catalogue. Making one is collective.
 
     Of a sweep, all but `sweep` is for the first eps. What has a row for each row, core point or
-    cluster is an array, or a tape where the budget had no room for it.
+    cluster is an array, or a spilled column where the budget had no room for it.
     """
 
     job = "dbscan"
 
     team: InitVar[Team]
     _: KW_ONLY
-    flags: Long  # (rows,) uint8
+    flags: LongColumn  # (rows,) uint8
     cores: Cores | None
     sweep: Sweep | None
     suggested_eps: float | None

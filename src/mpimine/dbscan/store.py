@@ -12,7 +12,7 @@ from mpimine._clustering.store import Contents, own_rows, read_clustering
 from mpimine._data.points.carried import beside, numbered_rows
 from mpimine._data.points.stored_cells import datasets_of, read_cells, read_rows
 from mpimine._framework.job import Rows
-from mpimine._memory.tape import Long, count_where, mapped, pieces
+from mpimine._memory.columns import LongColumn, count_where, mapped, pieces
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
@@ -101,7 +101,11 @@ def _require_sound(file: h5py.File, result: Clusters) -> None:
 
 
 def _cores(
-    team: Team, file: h5py.File, flags: Long, totals: dict[str, Any], spill_to: Workspace | None
+    team: Team,
+    file: h5py.File,
+    flags: LongColumn,
+    totals: dict[str, Any],
+    spill_to: Workspace | None,
 ) -> Cores:
     starts = team.offsets(count_where(partial(np.equal, CORE), flags))
     own, types = range(starts[team.rank], starts[team.rank + 1]), totals.get("types", {})

@@ -19,7 +19,7 @@ from mpimine._framework.runner import check_side_files, run_job, side_files
 from mpimine._io.files import paths_in
 from mpimine._io.options import ReadOptions
 from mpimine._io.table import ColumnNames
-from mpimine._memory.tape import whole
+from mpimine._memory.columns import whole
 from mpimine._mpi.shuffle import all_rows
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array

@@ -2,7 +2,7 @@
 
 from mpimine._clustering.applying import PointApplier
 from mpimine._data.points.points import Points
-from mpimine._memory.tape import Long
+from mpimine._memory.columns import LongColumn
 from mpimine._mpi.team import Team
 from mpimine.apply.options import ApplyOptions
 from mpimine.hdbscan.algorithm.predict import Labeller
@@ -16,7 +16,7 @@ class NearestApplier(PointApplier):
         super().__init__(team, model, options)
         self._labeller = Labeller(team, model)
 
-    def label(self, points: Points) -> Long:
+    def label(self, points: Points) -> LongColumn:
         return self._labeller.label(self.team, points)
 
     def data_bytes(self) -> tuple[float, float]:

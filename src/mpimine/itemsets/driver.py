@@ -34,7 +34,7 @@ def run_itemsets(
     """Read the baskets and mine them. Collective."""
     search = prepare_search(team, source, options, for_rules)
     if not _may_be_empty(search):
-        search.census.baskets.piles.clear()  # only the advice on an empty answer reads them again
+        search.census.baskets.partitions.clear()  # only the advice on no answer reads them
         give_back_memory()
     return mine_itemsets(team, search)
 

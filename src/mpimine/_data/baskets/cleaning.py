@@ -10,7 +10,7 @@ from mpimine._data.baskets.parts import Source
 from mpimine._io.cells.spellings import is_number
 from mpimine._io.diagnostics.padding import PADDING_WORDS, Places, padding_among
 from mpimine._io.diagnostics.spelling import usual_spellings
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.team import Team
 from mpimine._native.keys import Keys, Vocabulary
 from mpimine._utils.arrays import Array, offsets_of
@@ -24,7 +24,7 @@ class ReadItems:
     """The items that cells spell, without those of the form COLUMN=value."""
 
     team: Team
-    piles: Piles  # of lengths, this rank's item numbers, and perhaps more
+    partitions: SpillPartitions  # of lengths, this rank's item numbers, and perhaps more
     numbers: Array  # for each of this rank's item numbers, its index among the `names`
     names: Keys  # of all ranks
 
@@ -76,7 +76,7 @@ class ReadItems:
         return self.names if usual is None else usual
 
     def _blocks(self) -> Iterator[tuple[Array, Array]]:
-        return ((lengths, self.numbers[items]) for lengths, items, *_ in self.piles.blocks())
+        return ((lengths, self.numbers[items]) for lengths, items, *_ in self.partitions.blocks())
 
 
 def _are_numbers(names: Keys) -> bool:

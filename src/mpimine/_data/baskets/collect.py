@@ -17,7 +17,7 @@ from mpimine._io.diagnostics.basket_columns import judge_lone_items
 from mpimine._io.diagnostics.padding import may_be_padded
 from mpimine._io.diagnostics.spelling import is_folded
 from mpimine._io.options import ReadOptions
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.dictionary import shared_vocabulary
 from mpimine._mpi.team import Team
@@ -36,7 +36,7 @@ LONE_EXAMPLES = 30
 class Baskets:
     """This rank's baskets, in blocks that may wait in scratch."""
 
-    piles: Piles  # of lengths and items
+    partitions: SpillPartitions  # of lengths and items
     count: int
     records: int  # the items of all those baskets
     names: Keys
@@ -52,9 +52,9 @@ class Baskets:
         """Offsets and items, as often as needed. Don't change them.
 
         Basket i is `items[offsets[i]:offsets[i + 1]]`: uint32 indexes into `names`, perhaps with
-        repeats. A block takes at most about a sixteenth of the workspace's room.
+        repeats. A block takes at most about a sixteenth of the workspace's available bytes.
         """
-        return ((offsets_of(lengths), items) for lengths, items in self.piles.blocks())
+        return ((offsets_of(lengths), items) for lengths, items in self.partitions.blocks())
 
 
 def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptions) -> Baskets:
@@ -66,16 +66,18 @@ def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptio
 
         assert opened.table
         values = ValueItems(team, opened.table, opened.numbers)
-    piles, records = _read(team, opened, values)
-    count = int(piles.rows[0])
+    partitions, records = _read(team, opened, values)
+    count = int(partitions.rows[0])
     if not (total := team.sum(count)):
         raise UserError(f"{opened.where} is empty: it has no rows")
     if total == team.sum(records) > 1 and not scheme.columns:
         _judge_lone_items(team, opened, how)
     scheme = replace(scheme, is_free_text=opened.is_free_text)
-    numbers, names, is_padded = _cleaned(team, opened, piles, options)
+    numbers, names, is_padded = _cleaned(team, opened, partitions, options)
     if values:
-        scheme = values.learn(lambda: (codes for *_, codes in piles.blocks()), scheme, how, total)
+        scheme = values.learn(
+            lambda: (codes for *_, codes in partitions.blocks()), scheme, how, total
+        )
         numbers, names = _with_values(team, numbers, names, opened.numbers.names())
     team.refuse_if_ambiguous()
 
@@ -84,31 +86,31 @@ def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptio
         numbers, names = _without(numbers, names, are_among(names, excluded))
         scheme = replace(scheme, excluded=excluded)
     if is_padded is not None and not opened.has_empty_baskets:
-        piles = _without_padded_rows(team.workspace, piles, is_padded)
-        count = int(piles.rows[0])
+        partitions = _without_padded_rows(team.workspace, partitions, is_padded)
+        count = int(partitions.rows[0])
         if not team.sum(count):
             raise UserError(
                 f"{opened.where} holds only padding; to keep it, use --missing-words ''"
             )
     if values or not np.array_equal(numbers, np.arange(len(numbers))):
-        piles, records = _finished(team.workspace, piles, values, numbers)
+        partitions, records = _finished(team.workspace, partitions, values, numbers)
     table = opened.table
     filtered = table.numbering.filtered if table and table.is_filtered else None
     reading_bytes = max(opened.grouping_bytes, 4 * records + 8 * count)
     originals = opened.originals(names)
     scheme = replace(scheme, rows=table.numbering.total if table else None)
-    return Baskets(piles, count, records, names, originals, scheme, filtered, reading_bytes)
+    return Baskets(partitions, count, records, names, originals, scheme, filtered, reading_bytes)
 
 
 def _cleaned(
-    team: Team, opened: Source, piles: Piles, options: ReadOptions
+    team: Team, opened: Source, partitions: SpillPartitions, options: ReadOptions
 ) -> tuple[Array, Keys, Array | None]:
     """The shared number of each of this rank's items, and all names, each in its usual spelling.
 
     Padding has the number NO_ITEM. If any rank has some, the third result flags this rank's.
     """
     numbers, names = shared_vocabulary(team, opened.final_names(opened.numbers.names()))
-    read = ReadItems(team, piles, numbers, names)
+    read = ReadItems(team, partitions, numbers, names)
     padding = []
     if opened.may_be_padded and may_be_padded(options.missing_words):
         padding = read.padding(opened)
@@ -132,44 +134,46 @@ def _with_values(team: Team, numbers: Array, names: Keys, own: Keys) -> tuple[Ar
     return np.append(numbers, distinct.add(valued)[more]), distinct.keys()
 
 
-def _without_padded_rows(workspace: Workspace, read: Piles, is_padding: Array) -> Piles:
+def _without_padded_rows(
+    workspace: Workspace, read: SpillPartitions, is_padding: Array
+) -> SpillPartitions:
     """The blocks without the baskets that hold nothing else."""
-    piles = Piles(workspace, narrow=True)
+    partitions = SpillPartitions(workspace, narrow=True)
     for lengths, items, *codes in read.drain():
         filled = np.flatnonzero(kept_lengths(lengths, ~is_padding[items]))
         part = Part(lengths, items).take(filled)
-        piles.append(part.lengths, part.items, *(some[filled] for some in codes))
-    return piles
+        partitions.append(part.lengths, part.items, *(some[filled] for some in codes))
+    return partitions
 
 
-def _read(team: Team, opened: Source, values: "ValueItems | None") -> tuple[Piles, int]:
+def _read(team: Team, opened: Source, values: "ValueItems | None") -> tuple[SpillPartitions, int]:
     """Blocks of lengths, this rank's item numbers and any cells' codes; and the items' count."""
-    piles, records = Piles(team.workspace, narrow=True), 0
+    partitions, records = SpillPartitions(team.workspace, narrow=True), 0
     most_cells = part_cells(team.workspace, streaming=False)
     most_baskets = 1 + most_cells // (2 * len(opened.scheme.valued) + 1)
     for whole in opened.parts(streaming=False):
-        opened.numbers.require_room(team.workspace, opened.where)
+        opened.numbers.require_to_fit(team.workspace, opened.where)
         records += len(whole.items)
         for part in whole.split(most_cells, most_baskets):
             codes = [values.coded(part, opened.scheme)] if values else []
-            piles.append(part.lengths, part.items, *codes)
-    return piles, records
+            partitions.append(part.lengths, part.items, *codes)
+    return partitions, records
 
 
 def _finished(
-    workspace: Workspace, read: Piles, values: "ValueItems | None", numbers: Array
-) -> tuple[Piles, int]:
+    workspace: Workspace, read: SpillPartitions, values: "ValueItems | None", numbers: Array
+) -> tuple[SpillPartitions, int]:
     """The blocks with their items COLUMN=value, under the shared numbers; and the items' count."""
-    piles, records = Piles(workspace, narrow=True), 0
+    partitions, records = SpillPartitions(workspace, narrow=True), 0
     has_excluded = (numbers == NO_ITEM).any()
     for lengths, items, *codes in read.drain():
         part = values.with_items(Part(lengths, items), *codes) if values else Part(lengths, items)
         renumbered(part.items, numbers)
         if has_excluded:
             part = part.keeping(part.items != NO_ITEM)
-        piles.append(part.lengths, part.items)
+        partitions.append(part.lengths, part.items)
         records += len(part.items)
-    return piles, records
+    return partitions, records
 
 
 def _excluded(

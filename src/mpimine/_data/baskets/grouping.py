@@ -158,10 +158,10 @@ def _picked(items: Array, order: Array) -> Array:
 
 
 class Grouping:
-    """Rows that fit the room are shuffled at once.
+    """Rows that fit the available bytes are shuffled at once.
 
     More are condensed, a roomful at a time, into partial baskets that wait. Those are then dealt
-    into turns by their keys' hash, and each turn is shuffled as if it were all.
+    into passes by their keys' hash, and each pass is shuffled as if it were all.
     """
 
     def __init__(self, team: Team, item_numbers: ItemNumbers, spelling: str | None) -> None:
@@ -171,7 +171,7 @@ class Grouping:
         self._item_numbers = item_numbers
         self._waiting = WaitingParts(team.workspace)
         self._waiting_bytes = 0  # that it would take to shuffle them
-        self.needed_bytes = 0  # for one turn
+        self.needed_bytes = 0  # for one pass
 
     def baskets(self, blocks: Iterable[tuple[Column, Part]]) -> Iterator[Part]:
         """Whole baskets, in as many parts on each rank. Collective.
@@ -181,7 +181,7 @@ class Grouping:
         rows = _Rows()
         for keys, part in blocks:
             rows.add(keys, part)
-            if self._workspace.turns_for(rows.needed_bytes()) > 1:
+            if self._workspace.passes_for(rows.needed_bytes()) > 1:
                 self._put_by(rows)
                 rows = _Rows()
         has_waiting = self._team.max(self._waiting_bytes)
@@ -191,12 +191,12 @@ class Grouping:
             yield rows.shuffled(self._team, shared_numbers, self._spelling)
             return
         self._put_by(rows)
-        turn_count = self._workspace.turns_for(self._team.max(self._waiting_bytes))
-        turns = self._dealt(turn_count)
-        for turn in range(turn_count):
+        pass_count = self._workspace.passes_for(self._team.max(self._waiting_bytes))
+        passes = self._dealt(pass_count)
+        for pass_number in range(pass_count):
             give_back_memory()
             rows = _Rows()
-            for part in turns.drain(turn):
+            for part in passes.drain(pass_number):
                 rows.add(part.keys, part)
             yield rows.shuffled(self._team, shared_numbers, self._spelling)
 
@@ -204,7 +204,7 @@ class Grouping:
         self.needed_bytes += rows.needed_bytes()
         part = rows.condensed()
         if part.lengths.max(initial=0) > 2 * len(self._item_numbers.names()):
-            # A few keys with very many rows, which no number of turns could part.
+            # A few keys with very many rows, which no number of passes could part.
             keys, facts = part.keys, part.facts
             runs = part.split(part_cells(self._workspace, streaming=False))
             part = Part.joined([run.without_repeats() for run in runs])
@@ -215,15 +215,15 @@ class Grouping:
         self._waiting.append(part)
         give_back_memory()
 
-    def _dealt(self, turn_count: int) -> WaitingParts:
-        turns = WaitingParts(self._workspace, turn_count)
+    def _dealt(self, pass_count: int) -> WaitingParts:
+        passes = WaitingParts(self._workspace, pass_count)
         for part in self._waiting.drain():
             assert part.keys is not None
             keys = part.keys if self._spelling == "exact" else _folded(part.keys)
-            # A key's rank is its bucket over the number of turns, so the rest is free to use.
-            buckets = spread_keys(keys.data, keys.offsets, self._team.size * turn_count)
-            turns.deal(buckets % turn_count, part)
-        return turns
+            # A key's rank is its bucket over the number of passes, so the rest is free to use.
+            buckets = spread_keys(keys.data, keys.offsets, self._team.size * pass_count)
+            passes.deal(buckets % pass_count, part)
+        return passes
 
 
 def _folded(keys: Keys) -> Keys:

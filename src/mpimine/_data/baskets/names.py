@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mpimine._io.cells.spellings import NO
-from mpimine._io.room import require_room_for_distinct
+from mpimine._io.room import require_distinct_to_fit
 from mpimine._io.table import Column
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.dictionary import shared_vocabulary
@@ -96,9 +96,9 @@ class ItemNumbers:
 
         return self.of_names(keys_of(as_text(cells)))
 
-    def require_room(self, workspace: Workspace, where: str) -> None:
+    def require_to_fit(self, workspace: Workspace, where: str) -> None:
         """Refuse more distinct items than the budget holds."""
-        require_room_for_distinct(workspace, [self._names], f"the distinct items of {where}")
+        require_distinct_to_fit(workspace, [self._names], f"the distinct items of {where}")
 
     def agree(self, team: Team) -> Array:
         """Change to numbers that all ranks share. Returns the new one for each old. Collective."""

@@ -11,33 +11,33 @@ from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 
-SLOTS = 1 << 16  # stretches of the input, by which baskets are shared among ranks and turns
-COPIES = 6  # of a turn's baskets: while they are sorted, and beside the job that takes them
+SLOTS = 1 << 16  # stretches of the input, by which baskets are shared among ranks and passes
+COPIES = 6  # of a pass's baskets: while they are sorted, and beside the job that takes them
 
 
-def in_input_order(team: Team, turns: Iterable[Part], total_rows: int) -> Iterator[Part]:
+def in_input_order(team: Team, passes: Iterable[Part], total_rows: int) -> Iterator[Part]:
     """An even share for each rank, of baskets that came in as many turns on each. Collective."""
     slot_rows = total_rows // SLOTS + 1
     scattered, counts = WaitingParts(team.workspace), np.zeros(SLOTS, np.int64)
     size = 0
-    for part in turns:
+    for part in passes:
         counts += np.bincount(_first_rows(part) // slot_rows, minlength=SLOTS)
         size += part.nbytes
         scattered.append(part)
     del part
     before = offsets_of(team.allreduce(counts))
-    turn_count = team.workspace.turns_for(COPIES * team.sum(size) // team.size)
-    places = before[:-1] * (team.size * turn_count) // max(before[-1], 1)
-    rank_of_slot, turn_of_slot = np.divmod(places, turn_count)
+    pass_count = team.workspace.passes_for(COPIES * team.sum(size) // team.size)
+    places = before[:-1] * (team.size * pass_count) // max(before[-1], 1)
+    rank_of_slot, pass_of_slot = np.divmod(places, pass_count)
 
-    own = WaitingParts(team.workspace, turn_count)
+    own = WaitingParts(team.workspace, pass_count)
     for part in scattered.drain():
         part = sent(team, part, rank_of_slot[_first_rows(part) // slot_rows])
-        own.deal(turn_of_slot[_first_rows(part) // slot_rows], part)
-    for turn in range(turn_count):
-        part = Part.joined(list(own.drain(turn)))
+        own.deal(pass_of_slot[_first_rows(part) // slot_rows], part)
+    for pass_number in range(pass_count):
+        part = Part.joined(list(own.drain(pass_number)))
         part = part.take(np.argsort(_first_rows(part)))
-        if turn_count > 1:
+        if pass_count > 1:
             give_back_memory()
         yield part
 

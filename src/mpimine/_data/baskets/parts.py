@@ -150,7 +150,7 @@ class Source(ABC):
     is_free_text = False  # whether the items come from text or a sheet, where spellings vary
     may_be_padded = True  # and not, for instance, stored by `convert`
     has_empty_baskets = True  # or else a row without items is no basket
-    grouping_bytes = 0  # what it took, or would take, to group this rank's rows in one turn
+    grouping_bytes = 0  # what it took, or would take, to group this rank's rows in one pass
 
     def __init__(self, where: str) -> None:
         self.where = where  # for messages

@@ -131,7 +131,7 @@ class BasketStream:
             scheme = replace(scheme, numeric=self._model.numeric, cuts=self._model.cuts)
         baskets, most_cells = 0, part_cells(self._team.workspace, streaming=True)
         for whole in source.parts(streaming=True):
-            source.numbers.require_room(self._team.workspace, source.where)
+            source.numbers.require_to_fit(self._team.workspace, source.where)
             for part in whole.split(most_cells, tuning.basket_batch_baskets):
                 yield self._batch(values.added(part, scheme) if values else part, baskets)
                 baskets += len(part)

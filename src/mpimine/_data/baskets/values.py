@@ -38,7 +38,7 @@ from mpimine._io.diagnostics.padding import (
     note_padding,
 )
 from mpimine._io.diagnostics.spelling import is_folded, usual_spellings
-from mpimine._io.room import require_room_for_distinct
+from mpimine._io.room import require_distinct_to_fit
 from mpimine._io.table import Column, Table
 from mpimine._mpi.dictionary import global_numbers
 from mpimine._mpi.team import Team
@@ -108,7 +108,7 @@ class ValueItems:
             own, text = _encoded(cells_of(part.facts, name))
             codes[:, index] = self._seen[name].add(keys_of(text))[own]
         what = f"the distinct values of {self._table.where}"
-        require_room_for_distinct(self._team.workspace, self._seen.values(), what)
+        require_distinct_to_fit(self._team.workspace, self._seen.values(), what)
         return codes
 
     def learn(

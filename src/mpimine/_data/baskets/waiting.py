@@ -1,11 +1,11 @@
-"""Parts that wait in `Piles`: in memory while there is room, and otherwise in scratch."""
+"""Parts that wait in `SpillPartitions`: in memory while there is room, and otherwise in scratch."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from mpimine._data.baskets.parts import Facts, Part
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._native._order import group_order
 from mpimine._native.keys import Keys
@@ -13,29 +13,31 @@ from mpimine._utils.arrays import Array, offsets_of
 
 
 class WaitingParts:
-    """Numbered piles of parts, with their keys and facts."""
+    """Numbered partitions of parts, with their keys and facts."""
 
     def __init__(self, workspace: Workspace, count: int = 1) -> None:
-        self._piles = Piles(workspace, count)
+        self._partitions = SpillPartitions(workspace, count)
 
-    def append(self, part: Part, pile: int = 0) -> None:
+    def append(self, part: Part, partition: int = 0) -> None:
         """Add a part, which may be empty."""
         keys = () if part.keys is None else (part.keys.data, part.keys.offsets)
-        self._piles.append(part.lengths, part.items, _as_bytes(part.facts), *keys, pile=pile)
+        self._partitions.append(
+            part.lengths, part.items, _as_bytes(part.facts), *keys, partition=partition
+        )
 
-    def deal(self, piles: Array, part: Part) -> None:
-        """Add basket i to pile `piles[i]`. Baskets keep their order within a pile."""
-        order, counts = group_order(piles.astype(np.uint32, copy=False), len(self._piles))
+    def deal(self, partitions: Array, part: Part) -> None:
+        """Add basket i to partition `partitions[i]`. Baskets keep their order there."""
+        order, counts = group_order(partitions.astype(np.uint32, copy=False), len(self._partitions))
         starts = offsets_of(counts)
         filled = np.flatnonzero(counts).tolist()
-        runs = (slice(starts[pile], starts[pile + 1]) for pile in filled)
+        runs = (slice(starts[partition], starts[partition + 1]) for partition in filled)
         ordered = part.take(order) if len(filled) > 1 else part
-        for pile, run in zip(filled, ordered.runs(runs), strict=True):
-            self.append(run, pile)
+        for partition, run in zip(filled, ordered.runs(runs), strict=True):
+            self.append(run, partition)
 
-    def drain(self, pile: int = 0) -> Iterator[Part]:
-        """Remove a pile's parts, one at a time and in order."""
-        for lengths, items, facts, *keys in self._piles.drain(pile):
+    def drain(self, partition: int = 0) -> Iterator[Part]:
+        """Remove a partition's parts, one at a time and in order."""
+        for lengths, items, facts, *keys in self._partitions.drain(partition):
             yield Part(lengths, items, _as_facts(facts), Keys(*keys) if keys else None)
 
 

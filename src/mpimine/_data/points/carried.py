@@ -1,7 +1,7 @@
 """Columns that travel beside the coordinates, such as an id, in the types that they were read in.
 
-Each is a NumPy array where it holds plain numbers, and a chunked Arrow array otherwise; or a tape
-of either.
+Each is a NumPy array where it holds plain numbers, and a chunked Arrow array otherwise; or a
+spilled column of either.
 """
 
 import pickle
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mpimine._io.table import Column, Table
-from mpimine._memory.tape import Growing, Lazy, Long, pieces, rewritten
+from mpimine._memory.columns import ColumnBuilder, LazyColumn, LongColumn, pieces, rewritten
 from mpimine._mpi.shuffle import Route, Traffic
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, spans
@@ -29,7 +29,7 @@ def no_cells(table: Table, column: int) -> Column:
     return pa.chunked_array([], table.original_type(column))
 
 
-def chosen(cells: Long, mask: Long | None) -> Long:
+def chosen(cells: LongColumn, mask: LongColumn | None) -> LongColumn:
     """The cells for which the mask holds; all of them for None."""
     return cells if mask is None else rewritten(_filtered, cells, mask)
 
@@ -38,7 +38,7 @@ def _filtered(cells: Column, mask: Array) -> Column:
     return cells.compress(mask, axis=0) if isinstance(cells, np.ndarray) else cells.filter(mask)
 
 
-def text_blocks(column: Long) -> Iterator[Any]:
+def text_blocks(column: LongColumn) -> Iterator[Any]:
     """The cells as Arrow arrays of text, in which a missing cell is empty."""
     from mpimine._io.cells.strings import as_text
 
@@ -58,12 +58,12 @@ def plain_cells(cells: Any) -> Any:
     return as_json(simple) if is_list(simple.type) else simple
 
 
-def as_text_column(*columns: Long) -> Long:
+def as_text_column(*columns: LongColumn) -> LongColumn:
     """The columns end to end, as text."""
     import pyarrow as pa
 
-    lazy = next((cells for cells in columns if isinstance(cells, Lazy)), None)
-    texts = Growing.like(lazy, pa.chunked_array([], pa.string()))
+    lazy = next((cells for cells in columns if isinstance(cells, LazyColumn)), None)
+    texts = ColumnBuilder.like(lazy, pa.chunked_array([], pa.string()))
     for cells in columns:
         for text in text_blocks(cells):
             texts.append(text)
@@ -85,7 +85,7 @@ def send_cells(team: Team, cells: Column, destinations: Array) -> Column:
     return pa.chunked_array([chunk for part in arrived for chunk in part.chunks], cells.type)
 
 
-def numbered_rows(first_row: int, columns: dict[str, Long]) -> Iterator[Any]:
+def numbered_rows(first_row: int, columns: dict[str, LongColumn]) -> Iterator[Any]:
     """The columns as Arrow tables for a writer, after the column `row`. There is at least one."""
     import pyarrow as pa
 

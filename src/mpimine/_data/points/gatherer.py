@@ -9,8 +9,8 @@ from mpimine._data.points.reread import left_in_input
 from mpimine._io.cells.required_numbers import NumericColumns
 from mpimine._io.diagnostics.space import MOST_RADIANS
 from mpimine._io.table import Batch, Block, Column, Table, rows_in
+from mpimine._memory.columns import ColumnBuilder, LongColumn
 from mpimine._memory.spill import ScratchFile
-from mpimine._memory.tape import Growing, Long
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
@@ -48,13 +48,15 @@ class Gatherer:
             self._reread = left_in_input(table, axes, no_points, workspace)
         self.points = 0
         # A row for each point:
-        self._coordinates = Growing(no_points, table.rows if will_fit else None)
-        self.weights = Growing(np.empty(0))
-        self.times = Growing(np.empty(0, np.int64))
+        self._coordinates = ColumnBuilder(no_points, table.rows if will_fit else None)
+        self.weights = ColumnBuilder(np.empty(0))
+        self.times = ColumnBuilder(np.empty(0, np.int64))
         # A row for each row:
-        self.is_point = Growing(np.empty(0, bool))  # only where a row may be no point
-        self.is_filtered = Growing(np.empty(0, bool))
-        self.carried = {column: Growing(no_cells(table, column)) for column in roles.carried()}
+        self.is_point = ColumnBuilder(np.empty(0, bool))  # only where a row may be no point
+        self.is_filtered = ColumnBuilder(np.empty(0, bool))
+        self.carried = {
+            column: ColumnBuilder(no_cells(table, column)) for column in roles.carried()
+        }
         self._all = [self._coordinates, self.weights, self.times, self.is_point, self.is_filtered]
         self._all += self.carried.values()
         if not will_fit:
@@ -75,7 +77,7 @@ class Gatherer:
         if held_bytes and not self._workspace.may_hold(held_bytes):
             self._spill()
 
-    def coordinates(self) -> Long:
+    def coordinates(self) -> LongColumn:
         """Of all points, once all batches are in."""
         return self._coordinates.finish() if self._reread is None else self._reread
 

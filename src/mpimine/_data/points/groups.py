@@ -9,7 +9,14 @@ from mpimine._data.points.carried import text_blocks
 from mpimine._data.points.points import Points
 from mpimine._io.diagnostics.spelling import is_folded, usual_spellings
 from mpimine._io.table import Column
-from mpimine._memory.tape import Deal, Growing, Long, mapped, pieces, rewritten
+from mpimine._memory.columns import (
+    ColumnBuilder,
+    LongColumn,
+    PassAssignment,
+    mapped,
+    pieces,
+    rewritten,
+)
 from mpimine._mpi.dictionary import global_numbers
 from mpimine._mpi.team import Team
 from mpimine._native._keys import spread_keys
@@ -21,13 +28,13 @@ KEY_BYTES = 100  # that a distinct key takes on its way to a number, beside copi
 KEY_COPIES = 4
 NEGATIVE_ZERO = r"^-(0([.,]0*)?)$"
 
-KeysIn = Callable[[Long], Iterator[Keys]]  # a key for each row of a column, in blocks
+KeysIn = Callable[[LongColumn], Iterator[Keys]]  # a key for each row of a column, in blocks
 # From a rank's distinct keys, and a function that counts the rows of each, the keys that they are
 # to be taken as; or None if they all stay. Collective.
 Merge = Callable[[Keys, Callable[[], Array]], Keys | None]
 
 
-def group_numbers(team: Team, points: Points) -> Long:
+def group_numbers(team: Team, points: Points) -> LongColumn:
     """A number for each point, alike on all ranks for those that agree in every group. Collective.
 
     Cells agree when they are spelled alike, as --spelling has it, and so do missing ones. Those
@@ -39,7 +46,7 @@ def group_numbers(team: Team, points: Points) -> Long:
     return numbers
 
 
-def combined(team: Team, numbers: list[Long]) -> Long:
+def combined(team: Team, numbers: list[LongColumn]) -> LongColumn:
     """From a column of numbers for each grouping column, one for all. Collective."""
     if len(numbers) == 1:
         return numbers[0]
@@ -47,12 +54,14 @@ def combined(team: Team, numbers: list[Long]) -> Long:
     return _numbered(team, rows, _keys_of_rows)
 
 
-def text_numbers(team: Team, cells: Long, merge: Merge, is_counted: Long | None = None) -> Long:
+def text_numbers(
+    team: Team, cells: LongColumn, merge: Merge, is_counted: LongColumn | None = None
+) -> LongColumn:
     """A number for each cell, after `merge` has made one of some that fold alike. Collective."""
     return _numbered(team, cells, _keys_of_text, merge, is_counted)
 
 
-def _numbers(team: Team, points: Points, column: int) -> Long:
+def _numbers(team: Team, points: Points, column: int) -> LongColumn:
     cells, table = points.cells(column), points.table
     if isinstance(cells[:0], np.ndarray) and cells[:0].dtype.kind in "biu":
         largest = max(
@@ -78,7 +87,7 @@ def _numbers(team: Team, points: Points, column: int) -> Long:
     return numbers
 
 
-def _respelled(cells: Long, changes: dict[str, str]) -> Long:
+def _respelled(cells: LongColumn, changes: dict[str, str]) -> LongColumn:
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -93,7 +102,7 @@ def _respelled(cells: Long, changes: dict[str, str]) -> Long:
     return mapped(respell, cells)
 
 
-def _keys_of_text(cells: Long) -> Iterator[Keys]:
+def _keys_of_text(cells: LongColumn) -> Iterator[Keys]:
     import pyarrow.compute as pc
 
     from mpimine._io.cells.spellings import MISSING
@@ -106,33 +115,33 @@ def _keys_of_text(cells: Long) -> Iterator[Keys]:
         yield keys_of(without(text, is_among(text, MISSING)) if has_marks else text)
 
 
-def _folded_keys(cells: Long) -> Iterator[Keys]:
+def _folded_keys(cells: LongColumn) -> Iterator[Keys]:
     from mpimine._io.cells.folding import folded
     from mpimine._io.cells.strings import keys_of, text_of_keys
 
     return (keys_of(folded(text_of_keys(keys))) for keys in _keys_of_text(cells))
 
 
-def _keys_of_rows(matrix: Long) -> Iterator[Keys]:
+def _keys_of_rows(matrix: LongColumn) -> Iterator[Keys]:
     for (rows,) in pieces(matrix):
         yield Keys(bytes_of(rows), np.arange(len(rows) + 1) * rows[:1].nbytes)
 
 
 def _numbered(
     team: Team,
-    column: Long,
+    column: LongColumn,
     keys_in: KeysIn,
     merge: Merge | None = None,
-    is_counted: Long | None = None,
-) -> Long:
-    """Each row's number. If a key for each row might not fit, the keys take turns by their hash."""
+    is_counted: LongColumn | None = None,
+) -> LongColumn:
+    """Each row's number. If a key for each row might not fit, the keys go in passes by hash."""
     workspace = team.workspace
-    turns = workspace.turns_for(team.max(len(column) * KEY_BYTES + column.nbytes * KEY_COPIES))
+    passes = workspace.passes_for(team.max(len(column) * KEY_BYTES + column.nbytes * KEY_COPIES))
     taken = 0
 
-    def numbers_in(part: Long, counted: Long | None) -> Long:
+    def numbers_in(part: LongColumn, counted: LongColumn | None) -> LongColumn:
         nonlocal taken
-        vocabulary, growing = Vocabulary(), Growing.like(part, np.empty(0, np.uint32))
+        vocabulary, growing = Vocabulary(), ColumnBuilder.like(part, np.empty(0, np.uint32))
         for keys in keys_in(part):
             growing.append(vocabulary.add(keys))
         keys, places = vocabulary.keys(), growing.finish()
@@ -142,24 +151,24 @@ def _numbered(
         taken += count
         return mapped(numbers.take, places)
 
-    if turns == 1:  # rewritten, so that the table of numbers can go
+    if passes == 1:  # rewritten, so that the table of numbers can go
         return rewritten(np.asarray, numbers_in(column, is_counted))
-    turn_of_row = _turns_of_rows(team, column, _folded_keys if merge else keys_in, turns)
-    deal = Deal(workspace, turn_of_row, turns)
-    counted = [None] * turns if is_counted is None else deal.split(is_counted)
+    pass_of_row = _passes_of_rows(team, column, _folded_keys if merge else keys_in, passes)
+    deal = PassAssignment(workspace, pass_of_row, passes)
+    counted = [None] * passes if is_counted is None else deal.split(is_counted)
     return deal.merge(map(numbers_in, deal.split(column), counted))
 
 
-def _counts(places: Long, is_counted: Long | None, keys: int) -> Array:
+def _counts(places: LongColumn, is_counted: LongColumn | None, keys: int) -> Array:
     counts = np.zeros(keys, np.int64)
     for some, mask in pieces(places, is_counted):
         counts += np.bincount(some if mask is None else some[mask], minlength=keys)
     return counts
 
 
-def _turns_of_rows(team: Team, column: Long, keys_in: KeysIn, turns: int) -> Long:
-    """The first digit of a key's hash picks its owner, so the second picks its turn."""
-    found = Growing.like(column, np.empty(0, np.uint32))
+def _passes_of_rows(team: Team, column: LongColumn, keys_in: KeysIn, passes: int) -> LongColumn:
+    """The first digit of a key's hash picks its owner, so the second picks its pass."""
+    found = ColumnBuilder.like(column, np.empty(0, np.uint32))
     for keys in keys_in(column):
-        found.append(spread_keys(keys.data, keys.offsets, team.size * turns) % turns)
+        found.append(spread_keys(keys.data, keys.offsets, team.size * passes) % passes)
     return found.finish()

@@ -19,7 +19,7 @@ from mpimine._data.points._totals import (
     join_halves,
     widen,
 )
-from mpimine._memory.tape import Lazy, Long, mapped, pieces
+from mpimine._memory.columns import LazyColumn, LongColumn, mapped, pieces
 from mpimine._mpi.shuffle import Traffic
 from mpimine._mpi.team import Team
 from mpimine._neighbors.metrics import Mean
@@ -42,10 +42,12 @@ class Members:
     """This rank's points, by cluster. Every method is collective.
 
     `labels` number `count` clusters from 0, with -1 for a point in none. `values` always have a row
-    for each label. Either may lie in scratch, but the totals must fit: see `turns.ClusterTurns`.
+    for each label. Either may lie in scratch, but the totals must fit: see `passes.ClusterPasses`.
     """
 
-    def __init__(self, team: Team, labels: Long, count: int, starts: Array | None = None) -> None:
+    def __init__(
+        self, team: Team, labels: LongColumn, count: int, starts: Array | None = None
+    ) -> None:
         """`starts` has each rank's first cluster and then the count; by default, even slabs."""
         if starts is None:
             starts = np.arange(team.size + 1) * count // team.size
@@ -53,7 +55,7 @@ class Members:
         self.kept = range(*starts[team.rank : team.rank + 2].tolist())
         # Each point's row in the local totals.
         self.places = mapped(lambda some: some.astype(np.int64, copy=False), labels)
-        if count <= len(labels) // FEW or isinstance(labels, Lazy):
+        if count <= len(labels) // FEW or isinstance(labels, LazyColumn):
             present = np.arange(count)
         else:  # total only the clusters that have a point here
             present, self.places = find_places(self.places, count)
@@ -67,7 +69,7 @@ class Members:
         """The rank that keeps each of these clusters. Not collective."""
         return np.searchsorted(self.starts, labels, side="right") - 1
 
-    def count_of(self, chosen: Long | None) -> Array:
+    def count_of(self, chosen: LongColumn | None) -> Array:
         """How many of each cluster's points the mask chooses."""
         counts = np.zeros((self._present, 1), np.int64)
         for places, mask in pieces(self.places, chosen):
@@ -78,11 +80,11 @@ class Members:
         """From a value for each kept cluster, a table in which to look up `places`."""
         return np.append(self._for_present(values), values.dtype.type(noise))
 
-    def for_points(self, values: Array, noise: float) -> Long:
+    def for_points(self, values: Array, noise: float) -> LongColumn:
         """From a value for each kept cluster, one for each of this rank's points."""
         return mapped(self.by_place(values, noise).__getitem__, self.places)
 
-    def extremes(self, values: Long) -> tuple[Array, Array]:
+    def extremes(self, values: LongColumn) -> tuple[Array, Array]:
         """The least and greatest of floats or 64-bit integers. Of NaN alone: inf and -inf."""
         own = ((places, some, some) for places, some in pieces(self.places, values))
         lows, highs = _widened(own, values[:0], self._present)
@@ -93,11 +95,11 @@ class Members:
         greatest += 0
         return least, greatest
 
-    def totals(self, values: Long) -> Array:
+    def totals(self, values: LongColumn) -> Array:
         """The sum of each column of finite floats."""
         return self._totals(values, _exponents(*self.extremes(values)))
 
-    def spread(self, values: Long, weights: Long | None = None) -> Spread:
+    def spread(self, values: LongColumn, weights: LongColumn | None = None) -> Spread:
         """The extremes and the mean of each column of floats.
 
         The mean is exact to 2^-56 of the cluster's largest value, and NaN where it weighs nothing.
@@ -117,24 +119,24 @@ class Members:
             mean.clip(least, greatest, out=mean)
         return whole
 
-    def mean(self, values: Long) -> Array:
+    def mean(self, values: LongColumn) -> Array:
         """The mean alone of `spread`."""
         return self.spread(values).mean
 
-    def weighted_mean(self, weights: Long) -> Mean:
+    def weighted_mean(self, weights: LongColumn) -> Mean:
         """A function like `mean`, for points with these weights."""
         return lambda values: self.spread(values, weights).mean
 
-    def _shares(self, weights: Long) -> Long:
+    def _shares(self, weights: LongColumn) -> LongColumn:
         """The weights over a power of two that brings each cluster's heaviest below 1."""
         heaviest = self.extremes(as_matrix(weights))[1][:, 0]
         return mapped(np.ldexp, weights, self.for_points(-np.frexp(heaviest)[1], 0))
 
     def _totals(
         self,
-        values: Long,
+        values: LongColumn,
         exponents: Array,
-        shares: Long | None = None,
+        shares: LongColumn | None = None,
         divisors: Array | int = 1,
     ) -> Array:
         halves = np.zeros((self._present, 2 * exponents.shape[1]), np.int64)
@@ -158,7 +160,7 @@ class Members:
         return sums
 
 
-def as_matrix(values: Long) -> Long:
+def as_matrix(values: LongColumn) -> LongColumn:
     """A value for each point, as the one column of a matrix."""
     return mapped(lambda some: some[:, None], values)
 

@@ -20,7 +20,7 @@ from mpimine._io.columns.time_column import TimeColumn
 from mpimine._io.columns.times import Times, of_calendar
 from mpimine._io.diagnostics.spelling import Matcher
 from mpimine._io.table import Column, Table
-from mpimine._memory.tape import Long, counting, mapped, pieces, window
+from mpimine._memory.columns import LongColumn, counting, mapped, pieces, window
 from mpimine._mpi.dictionary import reply_keys, send_keys
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.team import Team
@@ -36,11 +36,11 @@ Spell = Callable[[pa.Array], pa.Array]  # gives each value of some type one spel
 
 def matching_groups(
     team: Team,
-    fitted: dict[str, Long],
+    fitted: dict[str, LongColumn],
     points: Points,
     spelling: str | None,
     date_format: str | None,
-) -> tuple[Long, Long]:
+) -> tuple[LongColumn, LongColumn]:
     """The group numbers of a model's points, and those of the new ones. Collective.
 
     `fitted` has the cells of this rank's share of the model's points, for each grouping column.
@@ -69,7 +69,7 @@ def _spelling_for(
     team: Team,
     table: Table,
     column: int,
-    both: tuple[Long, Long],
+    both: tuple[LongColumn, LongColumn],
     spelling: str | None,
     date_format: str | None,
 ) -> Spell:
@@ -89,7 +89,7 @@ def _spelling_for(
     return partial(_spell_times, read, r"\d" if date_format else MAY_BE_TIME)
 
 
-def _kind_of(cells: Long) -> str:
+def _kind_of(cells: LongColumn) -> str:
     kind: Any = getattr(cells[:0], "type", None) or pa.from_numpy_dtype(cells[:0].dtype)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return "number"
@@ -143,7 +143,7 @@ def _as_in_model(
     return reply_keys(route, keys_of(pc.coalesce(matched, owned)))
 
 
-def _overlap(team: Team, first: Long, second: Long) -> bool:
+def _overlap(team: Team, first: LongColumn, second: LongColumn) -> bool:
     """Whether any number is in both columns, on whichever ranks."""
     owned = []
     for numbers in (first, second):

@@ -16,8 +16,16 @@ from mpimine._data.points.reread import left_in_input
 from mpimine._data.points.snapshots import snapshot_box
 from mpimine._io.diagnostics.space import Bounds, check_angles, check_box, check_snapshot_box
 from mpimine._io.table import ColumnNames, Table
+from mpimine._memory.columns import (
+    LazyColumn,
+    LongColumn,
+    SpilledColumn,
+    mapped,
+    pieces,
+    rewritten,
+    whole,
+)
 from mpimine._memory.spill import ScratchFile
-from mpimine._memory.tape import Lazy, Long, Tape, mapped, pieces, rewritten, whole
 from mpimine._memory.workspace import Workspace, give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, column_range
@@ -31,19 +39,19 @@ POINT_FIELDS = ("coordinates", "weights", "times", "is_point", "is_filtered")
 class Points:
     """This rank's rows. A row is a *point* unless it is filtered, or lacks a coordinate or time.
 
-    The columns are arrays. Only where they were read with `may_spill` can they be tapes.
+    The columns are arrays. Only where they were read with `may_spill` can they be spilled columns.
     """
 
     table: Table
     axes: Axes
     roles: Roles
-    coordinates: Long  # (points, dimensions); float32 if the input is, or else float64
-    weights: Long | None  # (points,) float64
-    times: Long | None  # (points,) int64 microseconds
-    carried: dict[int, Long]  # (rows,) for each of `roles.carried()`
-    is_point: Long | None  # (rows,), or None if all are
-    is_filtered: Long | None  # (rows,), or None without --where
-    respelled: dict[int, Long] = field(default_factory=dict)  # `cells`, with spellings merged
+    coordinates: LongColumn  # (points, dimensions); float32 if the input is, or else float64
+    weights: LongColumn | None  # (points,) float64
+    times: LongColumn | None  # (points,) int64 microseconds
+    carried: dict[int, LongColumn]  # (rows,) for each of `roles.carried()`
+    is_point: LongColumn | None  # (rows,), or None if all are
+    is_filtered: LongColumn | None  # (rows,), or None without --where
+    respelled: dict[int, LongColumn] = field(default_factory=dict)  # `cells`, with spellings merged
 
     @property
     def nbytes(self) -> int:
@@ -51,7 +59,7 @@ class Points:
         columns = [*self.carried.values(), *(getattr(self, name) for name in POINT_FIELDS)]
         return sum(column.nbytes for column in columns if column is not None)
 
-    def for_rows(self, values: Long, other: float) -> Long:
+    def for_rows(self, values: LongColumn, other: float) -> LongColumn:
         """From a value for each point, one for every row."""
         taken = 0
 
@@ -65,7 +73,7 @@ class Points:
 
         return values if self.is_point is None else rewritten(spread, self.is_point)
 
-    def cells(self, column: int) -> Long:
+    def cells(self, column: int) -> LongColumn:
         """A carried column's cell for each point. One of the --missing-words is missing."""
         if column in self.respelled:
             return self.respelled[column]
@@ -73,7 +81,7 @@ class Points:
         return mapped(words.nulled, cells) if words else cells
 
     @property
-    def kept(self) -> dict[str, Long]:
+    def kept(self) -> dict[str, LongColumn]:
         """The --keep columns by name, with a cell for every row."""
         return {self.table.names[column]: self.carried[column] for column in self.roles.kept}
 
@@ -84,16 +92,18 @@ class Points:
     def in_scratch(self, workspace: Workspace) -> "Points":
         """The same, with no column in memory."""
         file, points = ScratchFile(workspace), self
-        if self.is_point is None and not isinstance(self.coordinates, Lazy):
+        if self.is_point is None and not isinstance(self.coordinates, LazyColumn):
             left = left_in_input(self.table, self.axes.positions, self.coordinates[:0], workspace)
             points = self if left is None else replace(self, coordinates=left)
         return points._moved(
             lambda column: (
-                column if isinstance(column, Lazy) else Tape.of(workspace, [column], file)
+                column
+                if isinstance(column, LazyColumn)
+                else SpilledColumn.of(workspace, [column], file)
             )
         )
 
-    def _moved(self, move: Callable[[Long], Long]) -> "Points":
+    def _moved(self, move: Callable[[LongColumn], LongColumn]) -> "Points":
         columns = {name: getattr(self, name) for name in POINT_FIELDS}
         moved = {name: move(column) for name, column in columns.items() if column is not None}
         carried = {column: move(cells) for column, cells in self.carried.items()}
@@ -181,8 +191,8 @@ def read_columns(
 
 
 def _given_weights(
-    team: Team, given: Any, rows: int, own: range, is_point: Long | None
-) -> Long | None:
+    team: Team, given: Any, rows: int, own: range, is_point: LongColumn | None
+) -> LongColumn | None:
     """The `own` ones of the weights that this rank was given for some `rows`."""
     if not team.max(given is not None):
         return None
@@ -195,7 +205,7 @@ def _given_weights(
     )
 
 
-def _bounds(team: Team, coordinates: Long) -> Bounds:
+def _bounds(team: Team, coordinates: LongColumn) -> Bounds:
     """Of all ranks' points; empty if there are none. Collective."""
     outer = np.full((2, coordinates[:0].shape[1]), -np.inf)
     for (some,) in pieces(coordinates):

@@ -3,12 +3,12 @@
 import numpy as np
 
 from mpimine._io.table import Table
-from mpimine._memory.tape import Lazy
+from mpimine._memory.columns import LazyColumn
 from mpimine._memory.workspace import Workspace
 from mpimine._utils.arrays import Array
 
 
-class Reread(Lazy):
+class Reread(LazyColumn):
     """Coordinates that stay in the input, and are read from there again for each slice."""
 
     seek_bytes = 256 << 10  # the file is opened each time
@@ -35,7 +35,7 @@ class Reread(Lazy):
 def left_in_input(
     table: Table, axes: list[int], no_points: Array, workspace: Workspace
 ) -> Reread | None:
-    """In place of a tape of all rows' coordinates, where that is as quick."""
+    """In place of a spilled column of all rows' coordinates, where that is as quick."""
     are_numbers = all(table.dtypes[axis] is not None for axis in axes)
     if table.can_reread and table.rows is not None and are_numbers:
         return Reread(table, axes, no_points, workspace)

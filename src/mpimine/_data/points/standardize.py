@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from mpimine._data.points.members import Members
-from mpimine._memory.tape import Lazy, Long, counting, mapped
+from mpimine._memory.columns import LazyColumn, LongColumn, counting, mapped
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.records import record
@@ -23,7 +23,7 @@ class Scaling:
     scale: Array
 
     @classmethod
-    def of(cls, team: Team, points: Long) -> "Scaling":
+    def of(cls, team: Team, points: LongColumn) -> "Scaling":
         """Measure all ranks' points, which count alike whatever their weights. Collective."""
         width = points[:0].shape[1]
         if not team.max(len(points)):
@@ -40,8 +40,8 @@ class Scaling:
             return squares
 
         variance = np.empty(width)
-        most_held = team.max(0 if isinstance(points, Lazy) else len(points))
-        band_values = min(tuning.standardize_band_values, team.workspace.room // 32)
+        most_held = team.max(0 if isinstance(points, LazyColumn) else len(points))
+        band_values = min(tuning.standardize_band_values, team.workspace.available_bytes // 32)
         for band in spans(0, width, 1 + band_values // most_held if most_held else width):
             squares = mapped(partial(squares_in, band), points)
             variance[band] = _on_all_ranks(team, everyone.mean(squares))

@@ -11,7 +11,14 @@ import numpy as np
 
 from mpimine._data.points.carried import as_text_column, text_blocks
 from mpimine._io.table import Column
-from mpimine._memory.tape import PIECE_BYTES, Lazy, Long, Tape, mapped, pieces
+from mpimine._memory.columns import (
+    PIECE_BYTES,
+    LazyColumn,
+    LongColumn,
+    SpilledColumn,
+    mapped,
+    pieces,
+)
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, spans
@@ -20,8 +27,8 @@ Types = dict[str, str]  # by a dataset's path, its Arrow type: a schema of one f
 
 
 def datasets_of(
-    team: Team, group: str, columns: Mapping[str, Long], types: Types
-) -> dict[str, Long]:
+    team: Team, group: str, columns: Mapping[str, LongColumn], types: Types
+) -> dict[str, LongColumn]:
     """This rank's rows of a dataset for each column. Their types join `types`. Collective."""
     datasets = {}
     for name, cells in columns.items():
@@ -41,7 +48,7 @@ def read_cells(
     rows: range,
     types: Types,
     spill_to: Workspace | None = None,
-) -> dict[str, Long]:
+) -> dict[str, LongColumn]:
     """Some rows of the columns that `datasets_of` stored."""
     columns = {}
     for name in names:
@@ -52,12 +59,14 @@ def read_cells(
     return columns
 
 
-def read_rows(dataset: h5py.Dataset, rows: range, spill_to: Workspace | None = None) -> Long:
-    """Some rows as an array; or as a tape, given a workspace."""
+def read_rows(dataset: h5py.Dataset, rows: range, spill_to: Workspace | None = None) -> LongColumn:
+    """Some rows as an array; or as a spilled column, given a workspace."""
     if spill_to is None or not rows:
         return dataset[rows.start : rows.stop]
     step = 1 + PIECE_BYTES // max(dataset[:1].nbytes, 1)
-    return Tape.of(spill_to, (dataset[span] for span in spans(rows.start, rows.stop, step)))
+    return SpilledColumn.of(
+        spill_to, (dataset[span] for span in spans(rows.start, rows.stop, step))
+    )
 
 
 def _path(group: str, name: str) -> str:
@@ -66,7 +75,7 @@ def _path(group: str, name: str) -> str:
     return f"{group}/" + {".": "%2E", "": "%"}.get(escaped, escaped)
 
 
-def _of_one_width(team: Team, cells: Long) -> Long:
+def _of_one_width(team: Team, cells: LongColumn) -> LongColumn:
     """UTF-8, padded to the longest cell, so that all ranks can write at once."""
     import pyarrow.compute as pc
 
@@ -74,7 +83,7 @@ def _of_one_width(team: Team, cells: Long) -> Long:
     longest = max(pc.max(pc.binary_length(some)).as_py() or 1 for (some,) in pieces(texts))
     width = team.max(longest)
     padded = mapped(partial(_padded, width), texts)
-    if isinstance(padded, Lazy):
+    if isinstance(padded, LazyColumn):
         padded.row_bytes += width
     return padded
 

@@ -17,7 +17,7 @@ from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array, joined
 
-TURN_VALUES = 1 << 20  # what a rank takes in at once, unless one column has more
+PASS_VALUES = 1 << 20  # what a rank takes in at once, unless one column has more
 VALUE_BYTES = 120  # for each distinct value of a column, on the rank that cuts it
 MDL_VALUE_BYTES = 200
 
@@ -42,18 +42,18 @@ def choose_cuts(
     entries = (_distinct_entries(Numbers(*column)) for column in columns)
     cuts: list[Array] = []
     columns_each = 1
-    turn_values = min(TURN_VALUES, team.workspace.room // (2 * MDL_VALUE_BYTES))
-    while turn := list(islice(entries, columns_each * team.size)):
-        longest = team.sum(max(map(len, turn)))
+    pass_values = min(PASS_VALUES, team.workspace.available_bytes // (2 * MDL_VALUE_BYTES))
+    while pass_number := list(islice(entries, columns_each * team.size)):
+        longest = team.sum(max(map(len, pass_number)))
         needed = longest * (MDL_VALUE_BYTES if method == "mdl" else VALUE_BYTES)
         team.workspace.require(needed, "the list of a cut column's values", "round them")
         own = []
-        for column in _dealt(team, turn, columns_each):
+        for column in _dealt(team, pass_number, columns_each):
             ordered = column[np.argsort(column["value"])]
             chosen = _cuts_of(ordered, method, bins or DEFAULT_BINS)
             own.append(tidied(chosen, ordered["value"]) if tidy else chosen)
         cuts += [chosen for of_rank in team.allgather(own) for chosen in of_rank]
-        columns_each = max(1, min(2 * columns_each, turn_values // (longest + 1)))
+        columns_each = max(1, min(2 * columns_each, pass_values // (longest + 1)))
     return cuts
 
 

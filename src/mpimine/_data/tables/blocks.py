@@ -7,12 +7,12 @@ import numpy as np
 
 from mpimine._data.tables.cells import Cells, Combiner, Layout
 from mpimine._data.tables.kernels._squeeze import squeeze, unsqueeze
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.slabs import GOLDEN_RATIO
 from mpimine._utils.arrays import Array, joined
 
-ROOM_PER_HELD_BYTE = 3  # cells that are worked on in memory need this many times their size
+WORKING_COPIES = 3  # cells that are worked on in memory need this many times their size
 BLOCKS_IN_ROOM = 8
 SAMPLES_IN_BLOCK = 8
 MOST_SAMPLED = 100_000
@@ -34,10 +34,10 @@ class CellBlocks:
     ) -> None:
         """With `counts_decisions`, `by_decision` is made as blocks come, which saves a pass."""
         self.workspace, self.layout = workspace, layout
-        self.most_held = workspace.room // (ROOM_PER_HELD_BYTE * layout.cell_bytes)
-        self.block_cells = max(workspace.room // (BLOCKS_IN_ROOM * layout.cell_bytes), 2)
+        self.most_held = workspace.available_bytes // (WORKING_COPIES * layout.cell_bytes)
+        self.block_cells = max(workspace.available_bytes // (BLOCKS_IN_ROOM * layout.cell_bytes), 2)
         self._held = held
-        self._piles = Piles(workspace)
+        self._partitions = SpillPartitions(workspace)
         self._row_spans: list[range] = []  # from each block's first cell to its last
         self._count = 0 if held is None else len(held)
         self._decisions = Combiner(layout, layout.mask([])) if counts_decisions else None
@@ -57,7 +57,7 @@ class CellBlocks:
             yield self._held
         for index, span in enumerate(self._row_spans):
             if rows is None or any(row in span for row in rows):
-                (table,) = self._piles.block(index)
+                (table,) = self._partitions.block(index)
                 yield Cells(table, self.layout) if table.ndim == 2 else self.unsqueezed(table)
 
     def unsqueezed(self, data: Array) -> Cells:
@@ -74,7 +74,7 @@ class CellBlocks:
         if self._decisions:
             self._combine(self._decisions, cells, self._count)
         stays = not self.workspace.spilled_bytes and self.workspace.may_hold(cells.table.nbytes)
-        self._piles.append(cells.table if stays else squeeze(cells.table))
+        self._partitions.append(cells.table if stays else squeeze(cells.table))
 
     def _add_to_sample(self, cells: Cells) -> None:
         """It is halved whenever it grows too large."""
@@ -115,7 +115,7 @@ class CellBlocks:
     def _combine(self, combiner: Combiner, cells: Cells, done: int) -> None:
         combiner.add(cells)
         needed = 2 * combiner.counter.nbytes
-        if needed > self.workspace.room:
+        if needed > self.workspace.available_bytes:
             cure = "name a --decision that has fewer values"
             self.workspace.require(needed * len(self) // done, "the list of decisions", cure)
 

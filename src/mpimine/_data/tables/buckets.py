@@ -1,7 +1,7 @@
 """Bring each class's cells onto one rank, but hold back the classes that would swamp a rank.
 
-A hash of the class's attributes picks its bucket. Buckets cross the ranks in turns that fit the
-cache. Cells that don't fit in memory are first dealt, by another hash, into piles that do.
+A hash of the class's attributes picks its bucket. Buckets cross the ranks in passes that fit the
+cache. Cells that don't fit in memory are first dealt, by another hash, into partitions that do.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from mpimine._data.tables.blocks import CellBlocks
 from mpimine._data.tables.cells import Cells
 from mpimine._data.tables.kernels._cells import buckets_of, recode
 from mpimine._data.tables.kernels._squeeze import squeeze
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._native._order import group_order
@@ -22,7 +22,7 @@ from mpimine._utils.arrays import Array, joined, offsets_of
 from mpimine._utils.tuning import tuning
 
 BUCKETS_PER_RANK = 64
-BUCKETS_PER_PILE = 32
+BUCKETS_PER_PARTITION = 32
 PILING_SEED = 2
 ONLY_COLUMN = np.zeros(1, np.int64)
 GROUPING_BYTES = 70  # for each cell, in the kernels' hash table and lists
@@ -47,20 +47,20 @@ class Gathering:
     def __iter__(self) -> Iterator[Cells]:
         cells = self._cells
         if self._team.max(len(cells)) <= cells.most_held:
-            yield from self._in_turns(cells.whole(), self._all_cells)
+            yield from self._in_passes(cells.whole(), self._all_cells)
             return
-        for pile in self._in_piles():
-            yield from self._in_turns(pile, None)
-            del pile
+        for partition in self._in_partitions():
+            yield from self._in_passes(partition, None)
+            del partition
             give_back_memory()
 
-    def _in_turns(self, cells: Cells, all_cells: int | None) -> Iterator[Cells]:
+    def _in_passes(self, cells: Cells, all_cells: int | None) -> Iterator[Cells]:
         team = self._team
-        turn_cells = (
-            max(tuning.table_turn_cells, tuning.table_least_message_cells * team.size) * team.size
+        pass_cells = (
+            max(tuning.table_pass_cells, tuning.table_least_message_cells * team.size) * team.size
         )
-        turns = team.sum(len(cells)) // turn_cells + 1
-        count = team.size * turns * ceil(BUCKETS_PER_RANK / turns)
+        passes = team.sum(len(cells)) // pass_cells + 1
+        count = team.size * passes * ceil(BUCKETS_PER_RANK / passes)
         order, sizes = group_order(buckets_of(cells.table, self._mask, count), count)
         totals = team.allreduce(sizes)
         if all_cells is not None and (is_held := is_heavy(team, totals, all_cells)).any():
@@ -71,48 +71,51 @@ class Gathering:
             sizes[is_held] = totals[is_held] = 0
 
         if totals.max() > tuning.table_light_cells:
-            most_taken = totals.reshape(turns * team.size, -1).sum(axis=1).max()
-            self._require_room(int(most_taken), copies=1)
-        counts = sizes.reshape(turns, team.size, -1).sum(axis=2)
+            most_taken = totals.reshape(passes * team.size, -1).sum(axis=1).max()
+            self._require_to_fit(int(most_taken), copies=1)
+        counts = sizes.reshape(passes, team.size, -1).sum(axis=2)
         starts = offsets_of(counts.sum(axis=1))
-        for turn, outgoing in enumerate(counts):
-            yield cells.sent(team, outgoing, order[starts[turn] :])
+        for pass_number, outgoing in enumerate(counts):
+            yield cells.sent(team, outgoing, order[starts[pass_number] :])
 
-    def _in_piles(self) -> Iterator[Cells]:
-        """This rank's cells, in piles of whole classes. All ranks have the same classes in each."""
+    def _in_partitions(self) -> Iterator[Cells]:
+        """This rank's cells, in partitions of whole classes. Ranks agree on each one's classes."""
         team, blocks, layout = self._team, self._cells, self._cells.layout
-        pile_of, count = self._plan_piles()
+        partition_of, count = self._plan_partitions()
         is_staying = self._all_cells is not None
         if is_staying and not count:
             self.heavy = blocks
             return
-        piles, large = Piles(team.workspace, count), CellBlocks(team.workspace, layout)
-        piles.spill()
+        partitions, large = (
+            SpillPartitions(team.workspace, count),
+            CellBlocks(team.workspace, layout),
+        )
+        partitions.spill()
         for cells in blocks:
-            chosen = buckets_of(cells.table, self._mask, len(pile_of), PILING_SEED)
-            recode(chosen[:, None], ONLY_COLUMN, ONLY_COLUMN, pile_of)
+            chosen = buckets_of(cells.table, self._mask, len(partition_of), PILING_SEED)
+            recode(chosen[:, None], ONLY_COLUMN, ONLY_COLUMN, partition_of)
             order, sizes = group_order(chosen, count + 1)
             *light, held = np.split(order, np.cumsum(sizes[:-1]))
-            for pile in np.flatnonzero(sizes[:-1]).tolist():
-                piles.append(squeeze(cells.take(light[pile]).table), pile=pile)
+            for partition in np.flatnonzero(sizes[:-1]).tolist():
+                partitions.append(squeeze(cells.take(light[partition]).table), partition=partition)
             if len(held):
                 large.append(cells.take(held) if is_staying else cells.take(held).merged())
             del cells, chosen, order, light, held
-        for pile in range(count):
-            tables = [blocks.unsqueezed(data).table for (data,) in piles.drain(pile)]
+        for partition in range(count):
+            tables = [blocks.unsqueezed(data).table for (data,) in partitions.drain(partition)]
             yield Cells(joined(tables, np.uint64, layout.cell_words), layout)
         if not (large_cells := team.sum(len(large))):
             return
         if is_staying:
             self.heavy = large
         else:
-            self._require_room(large_cells, copies=2)
+            self._require_to_fit(large_cells, copies=2)
             yield large.whole()
 
-    def _plan_piles(self) -> tuple[Array, int]:
-        """From a sample: each bucket's pile, and their number, which also marks a large bucket."""
+    def _plan_partitions(self) -> tuple[Array, int]:
+        """From a sample: each bucket's partition, and their count, which marks a large bucket."""
         team, blocks = self._team, self._cells
-        count = BUCKETS_PER_PILE * ceil(team.sum(len(blocks)) / blocks.block_cells)
+        count = BUCKETS_PER_PARTITION * ceil(team.sum(len(blocks)) / blocks.block_cells)
         sample, scale = blocks.sample()
         buckets = buckets_of(sample.table, self._mask, count, PILING_SEED)
         sizes = (group_order(buckets, count)[1] * scale).astype(np.int64)
@@ -121,10 +124,10 @@ class Gathering:
         if is_large.any() and not totals[~is_large].any():
             return np.zeros(count, np.uint32), 0
         most_on_a_rank = team.allreduce(np.where(is_large, 0, sizes), MPI.MAX)
-        pile_of = np.cumsum(most_on_a_rank) // blocks.block_cells
-        piles = int(pile_of[-1]) + 1
-        return np.where(is_large, piles, pile_of).astype(np.uint32), piles
+        partition_of = np.cumsum(most_on_a_rank) // blocks.block_cells
+        partitions = int(partition_of[-1]) + 1
+        return np.where(is_large, partitions, partition_of).astype(np.uint32), partitions
 
-    def _require_room(self, cells: int, copies: int) -> None:
+    def _require_to_fit(self, cells: int, copies: int) -> None:
         needed = cells * (copies * self._cells.layout.cell_bytes + GROUPING_BYTES)
         self._team.workspace.require(needed, "the largest class of rows", "--ignore an id")

@@ -17,7 +17,7 @@ from mpimine._data.tables.kernels._cells import masked_keys
 from mpimine._data.tables.kernels._groups import no_mixing
 from mpimine._data.tables.kernels._refine import Refiner, count_values, mixing_of_counts
 from mpimine._data.tables.measures import Mixing, measure, sum_mixing, sum_to_compare
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.dictionary import shared_vocabulary
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows, Keys, bytes_of
@@ -33,7 +33,7 @@ class Classes:
     team: Team
     attributes: list[int]
     own: CellBlocks  # of the undecided classes that lie on this rank, class by class
-    sizes: Piles  # of the classes in each block
+    sizes: SpillPartitions  # of the classes in each block
     spread: "_SpreadClasses | None"
 
     @classmethod
@@ -42,7 +42,11 @@ class Classes:
         total = team.sum(len(cells))
         spread = _SpreadClasses(team, [], cells, total)
         whole = cls(
-            team, [], CellBlocks(team.workspace, cells.layout), Piles(team.workspace), spread
+            team,
+            [],
+            CellBlocks(team.workspace, cells.layout),
+            SpillPartitions(team.workspace),
+            spread,
         )
         stays_whole = not attributes and is_heavy(team, total, total)
         return whole if stays_whole else whole.refined(attributes)
@@ -51,7 +55,7 @@ class Classes:
         """The classes once these attributes have split them too."""
         team, attributes = self.team, self.attributes + more
         mask = self.own.layout.mask(attributes)
-        own, sizes = CellBlocks(team.workspace, self.own.layout), Piles(team.workspace)
+        own, sizes = CellBlocks(team.workspace, self.own.layout), SpillPartitions(team.workspace)
         spread = None
 
         def keep_undecided(blocks: Iterable[Cells]) -> None:

@@ -33,7 +33,7 @@ from mpimine._io.diagnostics.spelling import is_folded
 from mpimine._io.numbering import Numbering
 from mpimine._io.sources import open_table
 from mpimine._io.table import Table
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.shuffle import fold
 from mpimine._mpi.team import Team
@@ -55,7 +55,7 @@ class CodedTable:
     numbering: Numbering
     # With `track_rows`, for each run of this rank's rows: each one's line (or -1, if it stands for
     # no object), and the first rows of those lines, which are the next cells.
-    tracks: Piles | None = None
+    tracks: SpillPartitions | None = None
 
     @property
     def rows(self) -> int:
@@ -233,8 +233,8 @@ def _measurements(legend: Legend, distinct: list[Distinct], rows: int) -> list[s
     return [legend.names[column] for column in legend.cuttable if legend.names[column] in names]
 
 
-def _tracks(team: Team, counts: CountingTables) -> Piles:
-    tracks = Piles(team.workspace)
+def _tracks(team: Team, counts: CountingTables) -> SpillPartitions:
+    tracks = SpillPartitions(team.workspace)
     for table in counts:
         assert table.line_of_row is not None
         tracks.append(table.line_of_row, table.first_rows_of(slice(None)))

@@ -88,7 +88,10 @@ def _tallies(
         for table in counts:
             for span in spans(0, len(table), BLOCK_LINES):
                 lines += span.stop - span.start
-                if workspace.is_given and _working_bytes(counters) > workspace.room * VALUES_SHARE:
+                if (
+                    workspace.is_given
+                    and _working_bytes(counters) > workspace.available_bytes * VALUES_SHARE
+                ):
                     continue  # the rest is only counted, to tell what it all needs
                 counted_lines = lines
                 for column, counter in counters.items():

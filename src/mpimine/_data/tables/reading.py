@@ -29,8 +29,8 @@ LOOSE_BYTES = 64 << 20  # in one table; pages never reached are free
 LOOSE_LINE_BYTES = 24  # beside its row, for the steps that follow
 TRACKED_ROW_BYTES = 12
 NO_LINE = np.int64(-1)
-TABLES_SHARE = 0.45  # of the room, since a step may copy a table
-VALUES_SHARE = 0.5  # of the room, for the columns' distinct values
+TABLES_SHARE = 0.45  # of the available bytes, since a step may copy a table
+VALUES_SHARE = 0.5  # of the available bytes, for the columns' distinct values
 
 
 def count_rows(
@@ -48,13 +48,13 @@ def count_rows(
     workspace = team.workspace
     coder = BlockCoder(table, columns)
     tables = CountingTables(workspace, coder.dtype, len(columns))
-    filler = _Filler(tables, int(workspace.room * TABLES_SHARE / copies), track_rows)
+    filler = _Filler(tables, int(workspace.available_bytes * TABLES_SHARE / copies), track_rows)
     weighing = [] if weight is None else [weight]
     numbers = NumericColumns(table, weighing)
     objects, rows, has_zeros = 0.0, 0, False
     for block in table.blocks(columns + weighing):
         rows += rows_in(block)
-        if workspace.is_given and coder.working_bytes() > workspace.room * VALUES_SHARE:
+        if workspace.is_given and coder.working_bytes() > workspace.available_bytes * VALUES_SHARE:
             continue  # the rest is only counted, to tell what it all needs
         weights = None
         if weight is not None:

@@ -10,7 +10,7 @@ from mpimine._data.tables.cells import BLOCK_CELLS, Cells, Layout
 from mpimine._data.tables.counting import CountingTable
 from mpimine._data.tables.kernels._cells import pack, unpack
 from mpimine._data.tables.kernels._squeeze import squeeze, unsqueeze
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._utils.arrays import Array, DType, column_range, spans
 
@@ -51,7 +51,7 @@ class CountingTables:
         self.is_spilled = False
         self._held: list[CountingTable] = []
         self._outlines: list[Outline] = []  # of the spilled ones, as they were added
-        self._pieces, self._tracks = Piles(workspace), Piles(workspace)
+        self._pieces, self._tracks = SpillPartitions(workspace), SpillPartitions(workspace)
         self._changes: list[Callable[[CountingTable], None]] = []
         self._has_new_codes = False
 

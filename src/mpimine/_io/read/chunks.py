@@ -6,7 +6,7 @@ import h5py
 
 from mpimine._io import hdf5
 from mpimine._io.read.arrays import row_bytes_of, rows_at_once
-from mpimine._io.room import require_room_to_read
+from mpimine._io.room import require_memory_to_read
 from mpimine._memory.workspace import Workspace
 
 BLOCK_COPIES = 2  # as it is stored, and as a job takes it
@@ -25,7 +25,7 @@ def rows_in_chunks(
         chunk_rows = min(chunk_rows, rows_at_once(workspace, row_bytes, fewest=chunk_rows))
         return rows_at_once(workspace, row_bytes, chunk_rows, fewest)
     chunk_bytes = max(math.prod(dataset.chunks) * dataset.dtype.itemsize for dataset in packed)
-    require_room_to_read(
+    require_memory_to_read(
         workspace,
         BLOCK_COPIES * chunk_rows * row_bytes + CHUNK_COPIES * chunk_bytes,
         f"a compressed chunk of {chunk_rows:,} rows of {packed[0].file.filename}",

@@ -13,7 +13,7 @@ from mpimine._io.diagnostics.columns import row_label_columns
 from mpimine._io.files import InputFile, reading
 from mpimine._io.options import ReadOptions
 from mpimine._io.read.arrays import rows_at_once
-from mpimine._io.read.pages import BUFFER_BYTES, require_room_for_pages
+from mpimine._io.read.pages import BUFFER_BYTES, require_pages_to_fit
 from mpimine._io.read.parts import Part, PartsReader
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
@@ -77,7 +77,7 @@ class ParquetPart(Part):
         # Only a sample ends inside a group. Rows too many at a group's end are damage, to be seen.
         stop = sys.maxsize if rows.stop in self._starts else rows.stop
         with self._opened() as file:
-            require_room_for_pages(workspace, self.file, file.metadata, groups, names)
+            require_pages_to_fit(workspace, self.file, file.metadata, groups, names)
             row_bytes = self._row_bytes(file, groups[0], columns)
             step = rows_at_once(workspace, row_bytes, fewest=FEWEST_BLOCK_ROWS)
             for group in groups:
@@ -142,7 +142,7 @@ class ParquetReader(PartsReader):
     part_type = ParquetPart
 
     def __init__(self, team: Team, files: list[InputFile], options: ReadOptions) -> None:
-        if team.workspace.room >= LIBRARY_BYTES:
+        if team.workspace.available_bytes >= LIBRARY_BYTES:
             cure = "convert it to HDF5 first"
             team.workspace.set_aside(LIBRARY_BYTES, LEAST_LEFT_BYTES, "Parquet's library", cure)
         super().__init__(team, files, options)

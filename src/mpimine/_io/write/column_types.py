@@ -8,11 +8,11 @@ import numpy as np
 from mpimine._io.cells.notation import NumberReader
 from mpimine._io.cells.strings import as_text, keys_of, matches
 from mpimine._io.cells.survey import Findings, Survey
-from mpimine._io.room import require_room_for_distinct
+from mpimine._io.room import require_distinct_to_fit
 from mpimine._io.table import Column, Table, columns_of
 from mpimine._io.write.hdf5 import index_type
 from mpimine._io.write.inputs import StoredTable
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.dictionary import shared_vocabulary
 from mpimine._mpi.shuffle import fold
 from mpimine._mpi.team import Team
@@ -57,7 +57,7 @@ def store_table(team: Team, table: Table) -> StoredTable:
     """Reads the table twice: for the types, and then for the values, which wait. Collective."""
     chosen, spelling_types = _choose_types(team, table)
     vocabularies = {column: Vocabulary() for column, dtype in enumerate(chosen) if dtype is None}
-    waiting, reader = Piles(team.workspace), NumberReader(table)
+    waiting, reader = SpillPartitions(team.workspace), NumberReader(table)
 
     def stored(column: int, cells: Column) -> Array:
         if column in vocabularies:
@@ -70,7 +70,7 @@ def store_table(team: Team, table: Table) -> StoredTable:
         spelled = (_padded(keys_of(as_text(block[c])), kind) for c, kind in spelling_types.items())
         waiting.append(*starmap(stored, enumerate(block)), *spelled)
         what = f"the distinct values of {table.where}"
-        require_room_for_distinct(team.workspace, vocabularies.values(), what)
+        require_distinct_to_fit(team.workspace, vocabularies.values(), what)
 
     values, shared_codes = {}, {}
     for column in list(vocabularies):

@@ -80,8 +80,8 @@ def _degrees(block: pa.Table, names: Sequence[str], in_radians: bool) -> list[pa
     east, north, *height = (block[name].combine_chunks() for name in names)
     if in_radians:
         east, north = (pc.multiply(angles, 180 / np.pi) for angles in (east, north))
-    turns = pc.round(pc.divide(east, 360.0), round_mode="half_towards_zero")
-    return [pc.subtract(east, pc.multiply(turns, 360).cast(east.type)), north, *height]
+    passes = pc.round(pc.divide(east, 360.0), round_mode="half_towards_zero")
+    return [pc.subtract(east, pc.multiply(passes, 360).cast(east.type)), north, *height]
 
 
 def _listed(columns: list[pa.Array]) -> pa.Array:

@@ -16,7 +16,7 @@ import numpy as np
 from mpimine._io.hdf5 import FORMAT_VERSION
 from mpimine._io.write.draft import Draft
 from mpimine._io.write.shared import Region, shared_file, write_at
-from mpimine._memory.tape import Long, pieces
+from mpimine._memory.columns import LongColumn, pieces
 from mpimine._mpi.team import Team
 from mpimine._native.keys import bytes_of
 from mpimine._utils.arrays import Array
@@ -116,10 +116,10 @@ def write_hdf5(
     job: str,
     parameters: Mapping[str, Any],
     whole: Whole,
-    spread: Mapping[str, Long],
+    spread: Mapping[str, LongColumn],
     totals: Mapping[str, Any],
 ) -> None:
-    """As `hdf5_writer`, for whole columns: arrays or tapes."""
+    """As `hdf5_writer`, for whole columns: arrays or spilled columns."""
     shapes = {
         name: (rows[:0].dtype, len(rows), *rows[:0].shape[1:]) for name, rows in spread.items()
     }

@@ -18,7 +18,7 @@ from mpimine._io.read.las_points import POSITION_BYTES, read_points
 from mpimine._io.write import las_header
 from mpimine._io.write.las_header import LABEL, Tiles
 from mpimine._io.write.shared import Bytes, write_at, write_in_rank_order
-from mpimine._memory.tape import Long
+from mpimine._memory.columns import LongColumn
 from mpimine._mpi.shuffle import exchange, send_to
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
@@ -48,7 +48,7 @@ def check_las(team: Team, files: Sequence[Path]) -> None:
 
 
 def write_las(
-    team: Team, path: Path, files: Sequence[Path], labels: Long, compressed: bool
+    team: Team, path: Path, files: Sequence[Path], labels: LongColumn, compressed: bool
 ) -> None:
     """`labels` are this rank's; those of all ranks, end to end, give one for each input point."""
     tiles = _tiles(files)
@@ -94,7 +94,7 @@ def _tiles(files: Sequence[Path]) -> Tiles:
     return tiles
 
 
-def _in_whole_chunks(team: Team, labels: Long, points: int) -> tuple[range, LabelsOf]:
+def _in_whole_chunks(team: Team, labels: LongColumn, points: int) -> tuple[range, LabelsOf]:
     """The points that this rank writes, and their labels. A chunk goes to the rank it starts on."""
     held = team.offsets(len(labels))
     if held[-1] != points:

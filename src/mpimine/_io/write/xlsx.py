@@ -65,10 +65,10 @@ def write_xlsx(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
         simple = pa.table(simple_columns(copied(block)), block.column_names)
         rows += len(block)
         size += simple.nbytes
-        _require_room(rows, block.num_columns)
-        if not (own and team.workspace.is_given and COPIES * size > team.workspace.room):
+        _require_to_fit(rows, block.num_columns)
+        if not (own and team.workspace.is_given and COPIES * size > team.workspace.available_bytes):
             own.append(simple)  # or else it is about to be refused, with what it needs
-    _require_room(team.sum(rows), own[0].num_columns)
+    _require_to_fit(team.sum(rows), own[0].num_columns)
     team.workspace.require(COPIES * team.sum(size), "a sheet", CURE)
     arrived = send_to(team, serialised(_stacked(own)))
     if team.is_root:
@@ -77,7 +77,7 @@ def write_xlsx(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
         write_at(path, [(0, _workbook(_stacked(tables)))])
 
 
-def _require_room(rows: int, columns: int) -> None:
+def _require_to_fit(rows: int, columns: int) -> None:
     if rows > MOST_ROWS:
         raise UserError(f"the result has more than the {MOST_ROWS:,} rows of a sheet; {CURE}")
     if columns > MOST_COLUMNS:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mpimine._data.tables.blocks import ROOM_PER_HELD_BYTE
+from mpimine._data.tables.blocks import WORKING_COPIES
 from mpimine._data.tables.reading import TRACKED_ROW_BYTES
 from mpimine._data.tables.sizing import UNKNOWN, size_of_table
 from mpimine._framework.estimates import Estimate
@@ -14,8 +14,8 @@ def estimate(team: Team, source: Any, options: CoreOptions) -> Estimate:
     """Collective."""
     size = size_of_table(team, source, options)
     tracks = size.rows * TRACKED_ROW_BYTES if options.regions is not None else 0
-    memory = max(size.reading_bytes, ROOM_PER_HELD_BYTE * size.cell_bytes) + tracks
-    # The cells, and beside them the rows as read, or their piles and a reduct's classes.
+    memory = max(size.reading_bytes, WORKING_COPIES * size.cell_bytes) + tracks
+    # The cells, and beside them the rows as read, or their partitions and a reduct's classes.
     beside = max(size.lines * size.row_bytes, size.cell_bytes * (3 if options.wants_reduct else 1))
     unknown = UNKNOWN + ("; the work of all reducts" if options.all_reducts else "")
     return Estimate.of(team.workspace, memory, size.cell_bytes + beside + tracks, unknown)

@@ -46,8 +46,8 @@ def find_losses(
 
     def leave_out(part: CellBlocks, low: int, high: int) -> None:
         mask = layout.attribute_mask & ~layout.mask(fields[low:high])
-        is_alone_with_room = team.size == 1 and len(part) <= part.most_held // 2
-        can_halve = high - low > 1 and not is_alone_with_room
+        fits_on_one_rank = team.size == 1 and len(part) <= part.most_held // 2
+        can_halve = high - low > 1 and not fits_on_one_rank
         gathering = Gathering(team, part, mask, team.sum(len(part)) if can_halve else None)
         for light in gathering:
             halving = Halving(light.table, layout.decision_mask)

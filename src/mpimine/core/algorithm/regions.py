@@ -7,7 +7,7 @@ import numpy as np
 from mpimine._data.tables.buckets import Gathering
 from mpimine._data.tables.cells import Cells
 from mpimine._data.tables.coded import CodedTable
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.shuffle import Route
 from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array, offsets_of, spans
@@ -76,7 +76,7 @@ class Regions:
         lengths = [len(line_of_row) for line_of_row, _ in self._tracks.blocks()]
         self._positions = offsets_of(lengths)[:-1]
         run_starts = numbering.rows_of(self._positions)
-        self._told = Piles(team.workspace, len(lengths))  # for each run of rows
+        self._told = SpillPartitions(team.workspace, len(lengths))  # for each run of rows
         for cells in Gathering(team, table.cells, table.cells.layout.attribute_mask):
             notes = _notes_on_shared_classes(cells)
             readers = np.searchsorted(numbering.starts, notes["first_row"], side="right") - 1

@@ -114,7 +114,8 @@ class Tally:
 def _count_pairs(team: Team, search: ProductSearch, tallies: list[Tally]) -> bool:
     """Go through all pairs. Returns whether every rank could keep those that stay open."""
     room = min(
-        tuning.dbscan_most_open_pairs, int(team.workspace.room * HELD_SHARE) // PAIR.itemsize
+        tuning.dbscan_most_open_pairs,
+        int(team.workspace.available_bytes * HELD_SHARE) // PAIR.itemsize,
     )
     for pairs in _scan(search, tallies[0]):
         for tally in tallies:

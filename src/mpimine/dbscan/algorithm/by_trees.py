@@ -9,11 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from mpimine._memory.tape import Long
+from mpimine._memory.columns import LongColumn
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
+from mpimine._neighbors.exchange import Exchange, Items
 from mpimine._neighbors.parts import tree_of
-from mpimine._neighbors.post import Items, Post
 from mpimine._utils.arrays import Array
 from mpimine.dbscan.algorithm import merging
 from mpimine.dbscan.algorithm.labelling import Labelling, describe_partitions
@@ -64,12 +64,12 @@ class Search:
         self._team, self._layout, self._atlas = team, layout, layout.atlas
         self._ball, self._threshold, self._most_ghosts = ball, threshold, most_ghosts
         ghost = np.empty((0, ball.width)), NO_INDEXES, NO_INDEXES  # a point, its part and position
-        self._ghosts = self._post(*ghost)
-        self._found = self._post(NO_INDEXES, np.empty(0, np.int64))  # a position, and a weight
-        self._befriended = self._post(*ghost)  # those that may have found a core point
+        self._ghosts = self._exchange(*ghost)
+        self._found = self._exchange(NO_INDEXES, np.empty(0, np.int64))  # a position, and a weight
+        self._befriended = self._exchange(*ghost)  # those that may have found a core point
 
-    def _post(self, *empty: Array) -> Post:
-        return Post(self._team, self._atlas.owners, *empty)
+    def _exchange(self, *empty: Array) -> Exchange:
+        return Exchange(self._team, self._atlas.owners, *empty)
 
     def weigh_neighbours(self, site: Site) -> None:
         """Find the weight that each point lacks to be core, within its own part.
@@ -121,11 +121,11 @@ class Search:
         del lacking
         site.keep_joined(marked, join_cores(marked.part, marked.marks))
 
-    def judge(self, cluster_count: int) -> Long:
+    def judge(self, cluster_count: int) -> LongColumn:
         """A verdict for each point that this rank gave. Collective."""
         del self._found
         dtype = np.int32 if cluster_count < 2**30 else np.int64
-        offers = self._post(NO_INDEXES, np.empty(0, dtype))  # a position, and a verdict
+        offers = self._exchange(NO_INDEXES, np.empty(0, dtype))  # a position, and a verdict
 
         def offer(site: Site, host: Marked, ghosts: Items) -> None:
             points, senders, positions = ghosts
@@ -140,7 +140,7 @@ class Search:
         return self._layout.verdicts(self._ball, partial(_judge_site, offers), dtype)
 
 
-def _judge_site(offers: Post, site: Site, verdicts: Array) -> None:
+def _judge_site(offers: Exchange, site: Site, verdicts: Array) -> None:
     marked = site.load()
     marked.judge(marked.part, verdicts)
     for positions, offered in offers.batches(site.number):

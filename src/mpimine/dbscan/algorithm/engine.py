@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from mpimine._memory.tape import Lazy, Long, Tape, mapped, whole
+from mpimine._memory.columns import LazyColumn, LongColumn, SpilledColumn, mapped, whole
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.cells import Cells, choose_cells
@@ -32,7 +32,7 @@ def cluster(
     eps_values: Sequence[float],
     min_samples: int,
     *,
-    weights: Long | None = None,
+    weights: LongColumn | None = None,
     time_eps: int | None = None,
     max_points: int | None = None,
 ) -> list[Labelling]:
@@ -56,20 +56,20 @@ def cluster(
     else:
         found = _by_products(team, columns, balls, threshold, cells)
     by_eps = {
-        eps: _of_kind(team, labelling, isinstance(cloud.coordinates, Lazy))
+        eps: _of_kind(team, labelling, isinstance(cloud.coordinates, LazyColumn))
         for eps, labelling in zip(ascending, found, strict=True)
     }
     return [by_eps[eps] for eps in eps_values]
 
 
-def packed(cloud: Cloud) -> Long:
+def packed(cloud: Cloud) -> LongColumn:
     """As `Cloud.packed`, wherever the cloud's columns lie."""
     return mapped(lambda *some: Cloud(*some).packed(), cloud.coordinates, cloud.groups, cloud.times)
 
 
 def _by_trees(
     team: Team,
-    columns: list[Long],
+    columns: list[LongColumn],
     balls: list[Ball],
     threshold: int,
     min_samples: int,
@@ -78,7 +78,7 @@ def _by_trees(
     typical = balls[len(balls) // 2]
     estimate = partial(estimate_work, typical, min_samples)
     total = team.sum(len(columns[0]))
-    is_tiled = isinstance(columns[0], Lazy)
+    is_tiled = isinstance(columns[0], LazyColumn)
     tile_points = needs.tile_points(team.workspace, typical.width)
     if max_points and tuning.dbscan_least_tiled_points <= max_points < total / team.size:
         is_tiled, tile_points = True, min(tile_points, max_points)
@@ -94,7 +94,7 @@ def _by_trees(
 
 
 def _by_products(
-    team: Team, columns: list[Long], balls: list[Ball], threshold: int, cells: Cells
+    team: Team, columns: list[LongColumn], balls: list[Ball], threshold: int, cells: Cells
 ) -> Iterator[Labelling]:
     with team.phase("partition"):
         own, ball = len(columns[0]), balls[0]
@@ -110,9 +110,11 @@ def _by_products(
 
 def _of_kind(team: Team, found: Labelling, in_scratch: bool) -> Labelling:
     """With its columns in scratch or in memory, whichever way it was found."""
-    if isinstance(found.labels, Lazy) == in_scratch:
+    if isinstance(found.labels, LazyColumn) == in_scratch:
         return found
     with team.phase("label"):
         columns = found.labels, found.is_core
-        labels, is_core = (Tape.of(team.workspace, [c]) if in_scratch else c[:] for c in columns)
+        labels, is_core = (
+            SpilledColumn.of(team.workspace, [c]) if in_scratch else c[:] for c in columns
+        )
     return replace(found, labels=labels, is_core=is_core)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mpimine._memory.tape import Long, mapped
+from mpimine._memory.columns import LongColumn, mapped
 from mpimine._utils.arrays import Array
 from mpimine._utils.records import record
 from mpimine.dbscan.kernels._search import cores_in, labels_in
@@ -12,11 +12,11 @@ from mpimine.dbscan.kernels._search import cores_in, labels_in
 class Density:
     """A point is core if its neighbours, itself included, weigh at least `threshold`."""
 
-    weights: Long | None  # int64, none above the threshold; None weighs each point as 1
+    weights: LongColumn | None  # int64, none above the threshold; None weighs each point as 1
     threshold: int
 
     @classmethod
-    def of(cls, weights: Long | None, min_samples: int) -> "Density":
+    def of(cls, weights: LongColumn | None, min_samples: int) -> "Density":
         """Weights become integers, whose sum is the same in any order.
 
         They are rounded up, by under 2^-44 of the threshold, so that ten of 0.1, or three of 1/3,
@@ -36,13 +36,13 @@ class Density:
 class Labelling:
     """The answer for one eps. The two columns cover this rank's points, in their order."""
 
-    labels: Long  # int64, -1 for noise
-    is_core: Long  # bool
+    labels: LongColumn  # int64, -1 for noise
+    is_core: LongColumn  # bool
     count: int  # of clusters, on all ranks
     partitions: dict[str, Array]  # as `describe_partitions` gives them
 
     @classmethod
-    def of(cls, verdicts: Long, count: int, partitions: dict[str, Array]) -> "Labelling":
+    def of(cls, verdicts: LongColumn, count: int, partitions: dict[str, Array]) -> "Labelling":
         """From the kernels' verdicts."""
         return cls(mapped(labels_in, verdicts), mapped(cores_in, verdicts), count, partitions)
 

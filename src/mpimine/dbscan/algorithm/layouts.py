@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from mpimine._memory.tape import Long
+from mpimine._memory.columns import LongColumn
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.partition import Estimate, Partition
@@ -21,7 +21,7 @@ class Layout(Protocol):
     def sites(self, ball: Ball) -> list[Site]:
         """This rank's, in the atlas's order."""
 
-    def verdicts(self, ball: Ball, fill: Fill, dtype: type) -> Long:
+    def verdicts(self, ball: Ball, fill: Fill, dtype: type) -> LongColumn:
         """One for each point that this rank gave, once the sites have labels. Collective."""
 
 
@@ -52,7 +52,7 @@ class InMemory:
     def sites(self, ball: Ball) -> list[Site]:
         return self._sites
 
-    def verdicts(self, ball: Ball, fill: Fill, dtype: type) -> Long:
+    def verdicts(self, ball: Ball, fill: Fill, dtype: type) -> LongColumn:
         by_id: Array = np.empty(sum(self._partition.sizes), dtype)
         for site in self._sites:
             fill(site, by_id)

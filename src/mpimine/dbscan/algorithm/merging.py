@@ -12,9 +12,9 @@ import numpy as np
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
+from mpimine._neighbors.exchange import Exchange, Items
 from mpimine._neighbors.kernels._forest import flatten, unite_pairs
 from mpimine._neighbors.parts import Atlas, tree_of
-from mpimine._neighbors.post import Items, Post
 from mpimine._utils.arrays import Array, joined
 from mpimine.dbscan.algorithm.marked import Marked, distinct_of
 from mpimine.dbscan.algorithm.sites import Site
@@ -60,9 +60,11 @@ def find_aliases(
     aliases: list[Array] = []
     points, boxes = np.empty((0, ball.width)), np.empty((0, 2 * ball.width))
     # A patch's box, its scout, the scout's founder, the part that sent it, and the patch itself:
-    scouts = Post(team, atlas.owners, boxes, points, NO_FOUNDERS, NO_INDEXES, np.empty(0, PATCH))
-    wanted = Post(team, atlas.owners, NO_INDEXES)  # the nodes whose core points must follow
-    cores = Post(team, atlas.owners, points, NO_FOUNDERS)  # a core point, and its founder
+    scouts = Exchange(
+        team, atlas.owners, boxes, points, NO_FOUNDERS, NO_INDEXES, np.empty(0, PATCH)
+    )
+    wanted = Exchange(team, atlas.owners, NO_INDEXES)  # the nodes whose core points must follow
+    cores = Exchange(team, atlas.owners, points, NO_FOUNDERS)  # a core point, and its founder
 
     def screen(site: Site, host: Marked, items: Items) -> None:
         its_boxes, its_scouts, founders, senders, patches = items
@@ -97,23 +99,27 @@ def _hosts_of(site: Site) -> Array:
     return near[(near > site.number) == ((near + site.number) % 2 == 1)]
 
 
-def _send_scouts(post: Post, site: Site, atlas: Atlas, most_ghosts: float) -> None:
+def _send_scouts(exchange: Exchange, site: Site, atlas: Atlas, most_ghosts: float) -> None:
     if not len(hosts := _hosts_of(site)):
         return
     marked = site.load()
     boxes = marked.part.tree.node_boxes()
-    for some in some_at_a_time(hosts, len(boxes), post):
+    for some in some_at_a_time(hosts, len(boxes), exchange):
         patches, counts = find_patches(marked.part, atlas.boxes[some])
-        require_few_ghosts(post.sent + len(patches), most_ghosts / 3)  # a patch is as three points
+        require_few_ghosts(
+            exchange.sent + len(patches), most_ghosts / 3
+        )  # a patch is as three points
         addresses = np.repeat(some, counts)
-        for span in post.spans(len(patches)):
+        for span in exchange.spans(len(patches)):
             sent = patches[span].copy()
             scouts = marked.part.tree.points_at(sent["scout"].copy())
             founders = marked.clusters_at(sent["scout"])
-            post.send(addresses[span], boxes[sent["node"]], scouts, founders, site.number, sent)
+            exchange.send(addresses[span], boxes[sent["node"]], scouts, founders, site.number, sent)
 
 
-def _send_cores(post: Post, site: Site, atlas: Atlas, most_ghosts: float, wanted: Post) -> None:
+def _send_cores(
+    exchange: Exchange, site: Site, atlas: Atlas, most_ghosts: float, wanted: Exchange
+) -> None:
     if not wanted.count(site.number):
         return
     marked = site.load()
@@ -122,7 +128,7 @@ def _send_cores(post: Post, site: Site, atlas: Atlas, most_ghosts: float, wanted
         is_chosen |= cores_under(marked.part, nodes)
     hosts = _hosts_of(site)
     send_ghosts(
-        post,
+        exchange,
         marked.part,
         is_chosen,
         hosts,
@@ -167,11 +173,11 @@ def number_clusters(
     """
     points, workspace = int(atlas.sizes.sum()), team.workspace
     counts = [len(site.founders()) for site in sites]
-    are_many = workspace.turns_for(team.sum(sum(counts)) * FOUNDER_BYTES) > 1
-    turns = workspace.turns_for(points // team.size * FOUNDER_BYTES) if are_many else 1
-    length = points // (turns * team.size) + 1
+    are_many = workspace.passes_for(team.sum(sum(counts)) * FOUNDER_BYTES) > 1
+    passes = workspace.passes_for(points // team.size * FOUNDER_BYTES) if are_many else 1
+    length = points // (passes * team.size) + 1
     # A true founder, the part that asks, and its mark there:
-    asked = Post(team, np.arange(team.size).repeat(turns), NO_FOUNDERS, NO_INDEXES, NO_INDEXES)
+    asked = Exchange(team, np.arange(team.size).repeat(passes), NO_FOUNDERS, NO_INDEXES, NO_INDEXES)
     for site in sites:
         founders = site.founders()
         for span in asked.spans(len(founders)):
@@ -180,9 +186,9 @@ def number_clusters(
     asked.deliver()
 
     # A mark, its cluster's number among those that one rank numbered, and that rank:
-    told = Post(team, atlas.owners, NO_INDEXES, NO_FOUNDERS, NO_INDEXES)
+    told = Exchange(team, atlas.owners, NO_INDEXES, NO_FOUNDERS, NO_INDEXES)
     own_count = 0
-    for stretch in range(team.rank * turns, (team.rank + 1) * turns):
+    for stretch in range(team.rank * passes, (team.rank + 1) * passes):
         founders, senders, marks = asked.take(stretch)
         distinct, numbers = distinct_of(founders)
         told.send(senders, marks, numbers + own_count, team.rank)

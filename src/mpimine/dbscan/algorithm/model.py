@@ -14,7 +14,7 @@ from mpimine._data.points.points import Points
 from mpimine._data.points.space import Space
 from mpimine._io.diagnostics.times import TimeSpelling
 from mpimine._io.table import Table
-from mpimine._memory.tape import Growing, Long, mapped, window
+from mpimine._memory.columns import ColumnBuilder, LongColumn, mapped, window
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
@@ -27,14 +27,14 @@ from mpimine.dbscan.algorithm.predict import Labeller
 from mpimine.dbscan.options import microseconds_in
 from mpimine.dbscan.result import CORE, Clusters, Cores
 
-INDEX_SHARE = 0.6  # of the room
+INDEX_SHARE = 0.6  # of the available bytes
 CORE_BYTES, AXIS_BYTES = 36, 20  # that the index takes for a core point, and for each of its axes
 
 
 class Model:
     """Each rank searches a share of the core points. Every method is collective.
 
-    If its share doesn't fit, it takes the core points in turns. A new point is then sought in
+    If its share doesn't fit, it takes the core points in passes. A new point is then sought in
     each, and keeps the lowest label.
     """
 
@@ -60,14 +60,16 @@ class Model:
         width = space.embed(cores.points[:0]).shape[1] + gates
         return self._result.counts["core"] * (CORE_BYTES + AXIS_BYTES * width) // team.size
 
-    def warn_of_turns(self, team: Team) -> None:
+    def warn_of_passes(self, team: Team) -> None:
         """Say what a model needs that doesn't fit."""
         workspace, needed = team.workspace, self.index_bytes(team)
-        if (turns := workspace.turns_for(needed, INDEX_SHARE)) > 1:
-            enough = size_of((workspace.budget - workspace.room + needed / INDEX_SHARE) * 1.15)
+        if (passes := workspace.passes_for(needed, INDEX_SHARE)) > 1:
+            enough = size_of(
+                (workspace.budget - workspace.available_bytes + needed / INDEX_SHARE) * 1.15
+            )
             team.warn(
                 f"a rank's share of the model doesn't fit in {size_of(workspace.budget)}, so each "
-                f"new point is sought in {turns} parts of it in turn. For one search, give "
+                f"new point is sought in {passes} parts of it in turn. For one search, give "
                 f"--memory {enough}, or use more ranks"
             )
 
@@ -86,18 +88,18 @@ class Model:
 
         return read_new_points(team, result, source, options, require_width, roles_in)
 
-    def label(self, team: Team, points: Points) -> Long:
+    def label(self, team: Team, points: Points) -> LongColumn:
         """For each row, the lowest label among the core points that are its neighbours, or -1."""
         space = Space.of(self._result.parameters, self._result.scaling)
         core_groups, groups = self._groups(team, points)
         values = min(
-            tuning.dbscan_turn_values,
-            team.workspace.room // (tuning.dbscan_sent_value_bytes * team.size),
+            tuning.dbscan_pass_values,
+            team.workspace.available_bytes // (tuning.dbscan_sent_value_bytes * team.size),
         )
         step = 1 + values // len(self._result.columns)
         most, lowest = team.max(len(points.coordinates)), None
         for labeller in self._labellers(team, space, core_groups):
-            labels = Growing.like(points.coordinates, np.empty(0, np.int64))
+            labels = ColumnBuilder.like(points.coordinates, np.empty(0, np.int64))
             for span in spans(0, max(most, 1), step):
                 cloud = _cloud(space, span, points.coordinates, groups, points.times)
                 found = labeller.label(team, cloud).astype(np.int64, copy=False)
@@ -113,7 +115,7 @@ class Model:
         own = slab(self._result.counts["core"], team.rank, team.size)
         return slice(own.start, own.stop)
 
-    def _groups(self, team: Team, points: Points) -> tuple[Long | None, Long | None]:
+    def _groups(self, team: Team, points: Points) -> tuple[LongColumn | None, LongColumn | None]:
         """The group numbers of the core points and of the new ones."""
         share, own, given = self._share(team), self._result.stated, points.table.options
         fitted = {name: window(cells, share) for name, cells in self._cores.groups.items()}
@@ -125,8 +127,8 @@ class Model:
         date_format = given.date_format or own.get("date_format")
         return matching_groups(team, fitted, points, spelling, date_format)
 
-    def _labellers(self, team: Team, space: Space, groups: Long | None) -> Iterator[Labeller]:
-        """One for each turn. An only one is kept, but for groups, which are numbered anew."""
+    def _labellers(self, team: Team, space: Space, groups: LongColumn | None) -> Iterator[Labeller]:
+        """One for each pass. An only one is kept, but for groups, which are numbered anew."""
         if self._labeller:
             yield self._labeller
             return
@@ -137,19 +139,19 @@ class Model:
         )
         eps, time_eps = result.parameters["eps"], microseconds_in(result.parameters.get("time_eps"))
 
-        def labeller_of(turn: int) -> Labeller:
+        def labeller_of(pass_number: int) -> Labeller:
             give_back_memory()
-            own = slab(len(labels), turn, turns)
+            own = slab(len(labels), pass_number, passes)
             span = slice(own.start, own.stop)
             cloud = _cloud(space, span, points, groups, times)
             return Labeller(team, cloud, labels[span], space.geometry, eps, time_eps)
 
-        turns = team.workspace.turns_for(self.index_bytes(team), INDEX_SHARE)
-        if turns == 1 and groups is None:
+        passes = team.workspace.passes_for(self.index_bytes(team), INDEX_SHARE)
+        if passes == 1 and groups is None:
             self._labeller = labeller_of(0)
             yield self._labeller
         else:
-            yield from map(labeller_of, range(turns))
+            yield from map(labeller_of, range(passes))
 
 
 def _time_spellings(result: Clusters) -> Mapping[str, Sequence[Any]]:
@@ -158,7 +160,7 @@ def _time_spellings(result: Clusters) -> Mapping[str, Sequence[Any]]:
     return result.time_spellings or {str(result.parameters.get("time")).casefold(): in_seconds}
 
 
-def _cloud(space: Space, span: slice, coordinates: Long, *gates: Long | None) -> Cloud:
+def _cloud(space: Space, span: slice, coordinates: LongColumn, *gates: LongColumn | None) -> Cloud:
     some = (None if gate is None else gate[span] for gate in gates)
     return Cloud(space.embed(coordinates[span]), *some)
 

@@ -28,5 +28,5 @@ def memory_for_tile(points: int, width: int) -> int:
 
 def tile_points(workspace: Workspace, width: int) -> int:
     """The most points that a tile is meant to hold."""
-    fitting = int(workspace.room * (1 - HELD_SHARE)) // memory_for_tile(1, width)
+    fitting = int(workspace.available_bytes * (1 - HELD_SHARE)) // memory_for_tile(1, width)
     return max(min(fitting, MOST_TILE_POINTS), LEAST_TILE_POINTS)

@@ -8,8 +8,7 @@ that has a fragment in place of a label. A border point of several fragments has
 
 import numpy as np
 
-from mpimine._memory.spill import ScratchFile
-from mpimine._memory.stowed import Stowed
+from mpimine._memory.spill import ScratchFile, SpilledObject
 from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._utils.arrays import INDEX_ROWS, Array, joined, spans
@@ -42,11 +41,11 @@ class Seam(Site):
         ids = np.sort(tree.ids)
         self._file = file
         self._points, self._serials = (
-            Stowed(file, (tree, weights)),
-            Stowed(file, (ids, serials[ids])),
+            SpilledObject(file, (tree, weights)),
+            SpilledObject(file, (ids, serials[ids])),
         )
-        self._marks = Stowed(file, marks)
-        self._clusters = self._fragments = Stowed(file, whole.clusters)
+        self._marks = SpilledObject(file, marks)
+        self._clusters = self._fragments = SpilledObject(file, whole.clusters)
         self._is_joined = self._is_labelled = False
 
     def start(self, ball: Ball, threshold: int) -> Marked:
@@ -64,7 +63,7 @@ class Seam(Site):
         return marked
 
     def keep_lacking(self, lacking: Array) -> None:
-        self._lacking = Stowed(self._file, lacking)
+        self._lacking = SpilledObject(self._file, lacking)
 
     def take_lacking(self) -> Array:
         return self._lacking.load()
@@ -77,10 +76,10 @@ class Seam(Site):
         fragment_at, cluster_at = fragment_at[were_core], marked.marks[were_core]
         np.minimum.at(founders, cluster_at, fragments[fragment_at])
         fragments[fragment_at] = founders[cluster_at]
-        self._marks, self._is_joined = Stowed(self._file, marked.marks), True
+        self._marks, self._is_joined = SpilledObject(self._file, marked.marks), True
         self._clusters, self._fragments = (
-            Stowed(self._file, founders),
-            Stowed(self._file, fragments),
+            SpilledObject(self._file, founders),
+            SpilledObject(self._file, fragments),
         )
         self._cluster_count = len(founders)
 
@@ -88,8 +87,8 @@ class Seam(Site):
         return np.append(self._clusters.load(), self._fragments.load())
 
     def keep_labels(self, labels: Array) -> None:
-        self._clusters = Stowed(self._file, labels[: self._cluster_count])
-        self._fragments = Stowed(self._file, labels[self._cluster_count :])
+        self._clusters = SpilledObject(self._file, labels[: self._cluster_count])
+        self._fragments = SpilledObject(self._file, labels[self._cluster_count :])
         self._is_labelled = True
 
     def fragments_labels(self) -> Array:
@@ -131,7 +130,7 @@ class Settled:
             near = marked.part.boxes_in_reach(boxes)
             self.seams.append(Seam(file, marked, boxes[near[near != index]], serials))
         narrowest = np.min_scalar_type(-2 * fragments - 2)
-        self._drafts = Stowed(file, (drafts.astype(narrowest), joined(further, np.int32, 2)))
+        self._drafts = SpilledObject(file, (drafts.astype(narrowest), joined(further, np.int32, 2)))
 
     def verdicts(self, fill: Fill, dtype: type) -> Array:
         """By id, once the seams have their labels."""

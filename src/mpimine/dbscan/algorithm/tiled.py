@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mpimine._memory.columns import LongColumn
 from mpimine._memory.spill import ScratchFile
-from mpimine._memory.tape import Long
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
@@ -23,7 +23,7 @@ class InTiles:
     def __init__(
         self,
         team: Team,
-        columns: list[Long],
+        columns: list[LongColumn],
         balls: list[Ball],
         threshold: int,
         estimate: Estimate,
@@ -32,7 +32,7 @@ class InTiles:
     ) -> None:
         self._balls, self._threshold, self._max_points = balls, threshold, max_points
         self._typical = balls[len(balls) // 2]
-        self._settled: dict[Ball, list[Settled]] = {ball: [] for ball in balls}  # by turn
+        self._settled: dict[Ball, list[Settled]] = {ball: [] for ball in balls}  # by pass
         self._outlines: list[Outline] = []
         with team.phase("partition"):
             if max_points:
@@ -71,5 +71,5 @@ class InTiles:
     def sites(self, ball: Ball) -> list[Site]:
         return [seam for tile in self._settled[ball] for seam in tile.seams]
 
-    def verdicts(self, ball: Ball, fill: Fill, dtype: type) -> Long:
+    def verdicts(self, ball: Ball, fill: Fill, dtype: type) -> LongColumn:
         return self._tiling.reply(tile.verdicts(fill, dtype) for tile in self._settled[ball])

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from mpimine._neighbors.exchange import Exchange, Items
 from mpimine._neighbors.parts import Atlas
-from mpimine._neighbors.post import Items, Post
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine.dbscan.algorithm.marked import Marked
@@ -13,25 +13,27 @@ from mpimine.dbscan.algorithm.sites import Site
 from mpimine.dbscan.kernels._part import Part
 
 
-def visit(sites: list[Site], post: Post, receive: Callable[[Site, Marked, Items], None]) -> None:
+def visit(
+    sites: list[Site], exchange: Exchange, receive: Callable[[Site, Marked, Items], None]
+) -> None:
     """Deliver the post, and show each site its batches. Collective."""
-    post.deliver()
+    exchange.deliver()
     for site in sites:
-        if post.count(site.number):
+        if exchange.count(site.number):
             host = site.load()
-            for items in post.batches(site.number):
+            for items in exchange.batches(site.number):
                 receive(site, host, items)
             del host  # before the next is loaded
 
 
-def some_at_a_time(parts: Array, most_for_each: int, post: Post) -> Iterator[Array]:
+def some_at_a_time(parts: Array, most_for_each: int, exchange: Exchange) -> Iterator[Array]:
     """Groups of the parts, so small that the items for each group can be picked at once."""
-    step = 1 + post.batch_items // (most_for_each + 1)
+    step = 1 + exchange.batch_items // (most_for_each + 1)
     return (parts[start : start + step] for start in range(0, len(parts), step))
 
 
 def send_ghosts(
-    post: Post,
+    exchange: Exchange,
     part: Part,
     is_chosen: Array,
     hosts: Array,
@@ -43,13 +45,13 @@ def send_ghosts(
 
     An item is the point, and the `details` of its position.
     """
-    for some in some_at_a_time(hosts, int(np.count_nonzero(is_chosen)), post):
+    for some in some_at_a_time(hosts, int(np.count_nonzero(is_chosen)), exchange):
         positions, counts = part.reaching(atlas.boxes[some], is_chosen.view(np.uint8))
-        require_few_ghosts(post.sent + len(positions), most_ghosts)
+        require_few_ghosts(exchange.sent + len(positions), most_ghosts)
         addresses = np.repeat(some.astype(np.uint32), counts)
-        for span in post.spans(len(positions)):
+        for span in exchange.spans(len(positions)):
             at = positions[span].copy()
-            post.send(addresses[span].copy(), part.tree.points_at(at), *details(at))
+            exchange.send(addresses[span].copy(), part.tree.points_at(at), *details(at))
 
 
 def require_few_ghosts(count: int, most_ghosts: float) -> None:

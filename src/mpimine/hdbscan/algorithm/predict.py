@@ -11,7 +11,7 @@ import numpy as np
 
 from mpimine._data.points.points import Points
 from mpimine._data.points.space import Space
-from mpimine._memory.tape import Growing, Long
+from mpimine._memory.columns import ColumnBuilder, LongColumn
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
@@ -53,9 +53,9 @@ class Labeller:
         kind = _ByProducts if are_products_quicker(team, tree, self._ball, self._k) else _ByTrees
         self._index = kind(team, tree, self._ball, self._k, tags)
 
-    def label(self, team: Team, points: Points) -> Long:
+    def label(self, team: Team, points: Points) -> LongColumn:
         """For each of this rank's rows, a label or -1. Collective."""
-        labels = Growing.like(points.coordinates, np.empty(0, np.int64))
+        labels = ColumnBuilder.like(points.coordinates, np.empty(0, np.int64))
         batch = batch_for(team, self._ball, self._k)
         for span in spans(0, team.max(len(points.coordinates)), batch):
             queries = np.ascontiguousarray(self._space.embed(points.coordinates[span]))
@@ -79,7 +79,7 @@ class _ByTrees:
         queries = queries[order]  # so that a packet's queries lie together
         totals = np.full((len(queries), self._k), np.inf)
         gaps = gaps_to_boxes(self._ball, queries, self._boxes).T
-        for is_asked in self._turns(gaps, totals):
+        for is_asked in self._passes(gaps, totals):
             asked, askers = np.nonzero(is_asked)
             route = Route(team, self._owners[asked])
             arrived = route.send(queries[askers]), route.send(totals.max(axis=1)[askers])
@@ -94,7 +94,7 @@ class _ByTrees:
         return totals.max(axis=1)[back], tags[back]
 
     @staticmethod
-    def _turns(gaps: Array, totals: Array) -> Iterator[Array]:
+    def _passes(gaps: Array, totals: Array) -> Iterator[Array]:
         """Who asks which rank: each its nearest, and then those within the totals it got."""
         is_home = np.arange(len(gaps))[:, None] == gaps.argmin(axis=0)
         yield is_home

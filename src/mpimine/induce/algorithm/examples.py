@@ -94,7 +94,7 @@ def make_examples(table: CodedTable, precision: Fraction) -> Examples:
 
     present = _as_set(np.ones(len(cells), bool))
     first_planes = offsets_of(_answer_bits(team, questions, codes))
-    _require_room(team, cells.layout, len(cells), int(first_planes[-1]))
+    _require_to_fit(team, cells.layout, len(cells), int(first_planes[-1]))
     planes = np.empty((first_planes[-1], len(present)), np.uint64)
     for question, answers in enumerate(questions.answers(codes)):
         for bit, plane in enumerate(planes[first_planes[question] : first_planes[question + 1]]):
@@ -143,14 +143,14 @@ def working_bytes(layout: Layout, cells: float, planes: int | None = None) -> in
     return int(cells * (4 * layout.cell_bytes + 2 * codes + planes / 8 + CELL_BYTES))
 
 
-def _require_room(team: Team, layout: Layout, cells: int, planes: int | None = None) -> None:
+def _require_to_fit(team: Team, layout: Layout, cells: int, planes: int | None = None) -> None:
     needed = working_bytes(layout, team.max(cells), planes) + ROUND_BYTES
     team.workspace.require(needed, "for decision rules, the table of distinct rows")
 
 
 def _distinct_cells(table: CodedTable) -> Cells:
     team, layout = table.team, table.cells.layout
-    _require_room(team, layout, len(table.cells))
+    _require_to_fit(team, layout, len(table.cells))
     distinct = CellBlocks(team.workspace, layout)
     for cells in Gathering(team, table.cells, layout.attribute_mask):
         distinct.append(cells.combined(layout.attribute_mask))

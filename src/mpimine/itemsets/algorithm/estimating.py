@@ -20,7 +20,7 @@ from mpimine.itemsets.algorithm.search import END, Census, Query, take_census
 from mpimine.itemsets.options import ItemsetOptions
 
 BASKET_BYTES = 8  # where one starts
-SON_WORD_BYTES = 10  # as is usual; the plan of turns allows for more
+SON_WORD_BYTES = 10  # as is usual; the plan of passes allows for more
 UNKNOWN = (
     "the answer, which takes about 25 bytes an itemset over all ranks, "
     "in scratch where it doesn't fit"
@@ -68,5 +68,5 @@ def _takes_son(
 
 
 def _spills(team: Team, held: float) -> bool:
-    """Baskets go to scratch before the room is full, to leave most of it to the search."""
-    return held > team.workspace.room * HELD_SHARE
+    """Baskets go to scratch before memory is full, to leave most of it to the search."""
+    return held > team.workspace.available_bytes * HELD_SHARE

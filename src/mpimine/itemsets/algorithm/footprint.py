@@ -1,4 +1,4 @@
-"""The memory that the prefix method needs for the tasks of some items, and the turns that fit."""
+"""The memory that the prefix method needs for the tasks of some items, and the passes that fit."""
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Footprint:
         as_columns = self.counts * (live * COLUMN_BYTES + (live >= MASKS_FROM) * MASK_BYTES)
 
         self._ranks = team.size
-        self._room = room.mining_bytes(team.workspace)
+        self._mining_bytes = room.mining_bytes(team.workspace)
         self._all_streams = STREAM_BYTES * all_words
         self._streams = STREAM_BYTES * words
         self._lists = self.counts * (0 if is_dense else LIST_BYTES)
@@ -51,10 +51,10 @@ class Footprint:
 
     def too_large(self) -> Array:
         """The items whose baskets don't fit even alone."""
-        return np.flatnonzero(self.each() > self._room)
+        return np.flatnonzero(self.each() > self._mining_bytes)
 
     def busiest(self, scale: float = 1) -> float:
-        """For the rank that needs most in a single turn, with `scale` times the baskets."""
+        """For the rank that needs most in a single pass, with `scale` times the baskets."""
         return scale * float(self._by_owner(deal_items(self.counts, self._ranks)).max())
 
     def allows_sharing(self, wanted: Array) -> bool:
@@ -62,25 +62,25 @@ class Footprint:
         even_streams = min(self._streams.sum() / self._ranks, self._all_streams)
         even_share = even_streams + self._lists.sum() / self._ranks
         root = min(self._streams[wanted].sum(), self._all_streams) + self._lists[wanted].sum()
-        fits = root + self._searches[wanted].max(initial=0) <= self._room
+        fits = root + self._searches[wanted].max(initial=0) <= self._mining_bytes
         return bool(fits and root <= max(tuning.itemset_shared_bytes, 1.25 * even_share))
 
     def seats(self, first: int) -> Array:
-        """Where each item from `first` on is mined: its turn times the ranks, plus its rank.
+        """Where each item from `first` on is mined: its pass times the ranks, plus its rank.
 
-        The items before have -1. If one turn won't do, a seat takes a run of items, since
+        The items before have -1. If one pass won't do, a seat takes a run of items, since
         neighbours have alike baskets, and as many as fit.
         """
         seats = np.full(len(self.counts), -1)
         seats[first:] = deal_items(self.counts[first:], self._ranks)
-        if self._by_owner(seats).max() <= self._room:
+        if self._by_owner(seats).max() <= self._mining_bytes:
             return seats
         seat = 0
         while first < len(seats):
             streams = np.cumsum(self._streams[first:]).clip(max=self._all_streams)
             searches = np.maximum.accumulate(self._searches[first:])
             needs = streams + np.cumsum(self._lists[first:]) + searches
-            stop = first + max(1, int(np.searchsorted(needs, self._room, "right")))
+            stop = first + max(1, int(np.searchsorted(needs, self._mining_bytes, "right")))
             seats[first:stop] = seat
             first, seat = stop, seat + 1
         return seats

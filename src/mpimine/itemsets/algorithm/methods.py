@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
@@ -21,7 +21,7 @@ MOST_AUTO_CANDIDATES = 200_000  # in each partition
 class Mined(NamedTuple):
     """This rank's run of the trie, and how it was found."""
 
-    records: Array | Piles
+    records: Array | SpillPartitions
     method: str
     candidates: int | None = None  # SON's
 
@@ -58,7 +58,7 @@ def by_prefix_if_possible(team: Team, data: Recoded, query: Query) -> Mined:
             head = _head_by_son(team, data, query, items=int(too_large[-1]) + 1)
     except son.TooManyCandidates:
         needs = footprint.each()
-        room.require_mining_room(
+        room.require_mining_memory(
             team.workspace,
             needs.max(),
             f"the search among the baskets that hold {data.names[needs.argmax()]!r}",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.tuning import tuning
@@ -24,28 +24,28 @@ class Pieces(NamedTuple):
     sizes: Array  # in records
 
 
-def evened(team: Team, found: Found, pieces: Pieces) -> Piles:
+def evened(team: Team, found: Found, pieces: Pieces) -> SpillPartitions:
     """Give each rank an equal run of the whole trie. Collective."""
-    run = Piles(team.workspace)
+    run = SpillPartitions(team.workspace)
     is_spilled = team.max(found.is_spilled)
     if team.size == 1 and len(pieces.sizes) == 1 and not is_spilled:
         run.append(found.out.records())
         return run
-    # What all ranks take in a turn may come out of one rank's scratch.
+    # What all ranks take in a pass may come out of one rank's scratch.
     step = max(1, held_records(team.workspace) // (team.size if is_spilled else 1))
-    step = min(step, tuning.itemset_turn_records)
+    step = min(step, tuning.itemset_pass_records)
     run_starts = np.arange(team.size + 1) * int(pieces.sizes.sum()) // team.size
-    turn_offsets = np.arange(0, np.diff(run_starts).max(), step)
-    turn_starts = np.minimum(run_starts[:-1, None] + turn_offsets, run_starts[1:, None])
-    pieces, starts = _cut(pieces, turn_starts.ravel())
+    pass_offsets = np.arange(0, np.diff(run_starts).max(), step)
+    pass_starts = np.minimum(run_starts[:-1, None] + pass_offsets, run_starts[1:, None])
+    pieces, starts = _cut(pieces, pass_starts.ravel())
     takers = np.searchsorted(run_starts, starts, side="right") - 1
-    turns, places_in_turn = np.divmod(starts - run_starts[takers], step)
-    for turn in range(len(turn_offsets)):
-        leaves = (turns == turn) & (pieces.owners == team.rank)
-        comes = (turns == turn) & (takers == team.rank)
+    passes, places_in_pass = np.divmod(starts - run_starts[takers], step)
+    for pass_number in range(len(pass_offsets)):
+        leaves = (passes == pass_number) & (pieces.owners == team.rank)
+        comes = (passes == pass_number) & (takers == team.rank)
         records, places = found.fetch(pieces.places[leaves], pieces.sizes[leaves])
         sent = Pieces(takers[leaves], places, pieces.sizes[leaves])
-        taken = Pieces(pieces.owners[comes], places_in_turn[comes], pieces.sizes[comes])
+        taken = Pieces(pieces.owners[comes], places_in_pass[comes], pieces.sizes[comes])
         block = np.empty((taken.sizes.sum(), RECORD_WORDS), np.uint32)
         _move(team, records, sent, block, taken)
         run.append(block)

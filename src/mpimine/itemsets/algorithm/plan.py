@@ -19,8 +19,8 @@ def deal_items(counts: Array, ranks: int) -> Array:
     # Each basket of an item is read up to that item.
     reads = counts * (4 + np.cumsum(counts) / counts.max(initial=1))
     # The rarer items are many and alike, so they are dealt back and forth.
-    turns = np.arange(len(counts)) % (2 * ranks)
-    owners = np.minimum(turns, 2 * ranks - 1 - turns)
+    passes = np.arange(len(counts)) % (2 * ranks)
+    owners = np.minimum(passes, 2 * ranks - 1 - passes)
     tail_reads = np.bincount(owners[HEAD_ITEMS:], reads[HEAD_ITEMS:], ranks)
     loads = sorted(zip(tail_reads.tolist(), range(ranks), strict=True))
     for item in np.argsort(-reads[:HEAD_ITEMS], kind="stable"):

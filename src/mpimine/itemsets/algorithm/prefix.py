@@ -3,7 +3,7 @@
 Each rank starts with the tasks of some items. All mine for a while, meet, and deal what is left
 anew if a rank is running short. That needs all ranks to hold the baskets of the tasks left. Where
 those are too many, each rank gets only the baskets of its own items, until they are few enough.
-Where even those don't fit, the items are mined in turns.
+Where even those don't fit, the items are mined in passes.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.shuffle import exchange
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
@@ -21,7 +21,7 @@ from mpimine.itemsets.algorithm.found import Found
 from mpimine.itemsets.algorithm.pieces import Pieces, evened, in_one_piece
 from mpimine.itemsets.algorithm.recoded import Recoded
 from mpimine.itemsets.algorithm.search import LimitPassed, Query
-from mpimine.itemsets.algorithm.sending import baskets_by_turn, baskets_for_all
+from mpimine.itemsets.algorithm.sending import baskets_by_pass, baskets_for_all
 from mpimine.itemsets.algorithm.worker import (
     Worker,
     mine_alone,
@@ -43,12 +43,12 @@ class Head(NamedTuple):
 
 def mine_by_prefix(
     team: Team, data: Recoded, query: Query, footprint: Footprint, head: Head | None
-) -> Piles:
+) -> SpillPartitions:
     """This rank's run of the result's records. Raises `LimitPassed` on all ranks. Collective."""
     with team.phase("project"):
         found = Found(team.workspace, len(data.names), query.limit)
-        turns, ranks = np.divmod(footprint.seats(head.items if head else 0), team.size)
-    if team.size == 1 and not turns.any():
+        passes, ranks = np.divmod(footprint.seats(head.items if head else 0), team.size)
+    if team.size == 1 and not passes.any():
         with team.phase("mine"):
             if not mine_alone(found.out, data.streams.whole(), len(data.names), query):
                 raise LimitPassed(query.refusal)
@@ -56,13 +56,13 @@ def mine_by_prefix(
     search = _SharedSearch(team, data, query, footprint, Worker(found.out, query))
     if head and team.is_root:
         search.worker.adopt_head(head.records)
-    has_turns = turns.max(initial=0) > 0
-    own_baskets = baskets_by_turn(team, data.streams, turns, ranks, search.needs_whole_baskets)
-    for turn in range(turns.max(initial=0) + 1):
+    has_passes = passes.max(initial=0) > 0
+    own_baskets = baskets_by_pass(team, data.streams, passes, ranks, search.needs_whole_baskets)
+    for pass_number in range(passes.max(initial=0) + 1):
         with team.phase("project"):
-            is_own = (turns == turn) & (ranks == team.rank)
+            is_own = (passes == pass_number) & (ranks == team.rank)
             search.worker.queue = tasks_of(np.flatnonzero(is_own))
-            if has_turns or not search.share_baskets(turns == 0):
+            if has_passes or not search.share_baskets(passes == 0):
                 search.load(next(own_baskets), is_own, is_shared=False)
         with team.phase("mine"):
             search.run()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of, ranges
@@ -53,18 +53,18 @@ class Streams:
     def __init__(self, workspace: Workspace, blocks: Iterable[Block]) -> None:
         self.workspace = workspace
         self.baskets = 0
-        self._piles = Piles(workspace, narrow=True)
+        self._partitions = SpillPartitions(workspace, narrow=True)
         for block in blocks:
-            self._piles.append(*block)
+            self._partitions.append(*block)
             self.baskets += len(block.bounds) - 1
-        self.words = int(self._piles.rows[0])
+        self.words = int(self._partitions.rows[0])
 
     def __iter__(self) -> Iterator[Block]:
-        return (Block(*arrays) for arrays in self._piles.blocks())
+        return (Block(*arrays) for arrays in self._partitions.blocks())
 
     def whole(self) -> Array:
         """All as one stream. Don't change it."""
-        return self._piles.whole(NO_BASKETS.stream)
+        return self._partitions.whole(NO_BASKETS.stream)
 
     def in_step(self, team: Team, copies: int, by_item: bool = False) -> Iterator[Block]:
         """Blocks small enough to send so many copies of, equally many on each rank. Collective."""
@@ -111,7 +111,7 @@ class Recoded:
 def keep_frequent(team: Team, census: Census, min_count: int) -> Recoded:
     """Drop the items below `min_count`, and number the rest."""
     frequent = np.flatnonzero(census.counts >= min_count)
-    room.require_mining_room(
+    room.require_mining_memory(
         team.workspace,
         len(frequent) * tuning.itemset_item_bytes,
         f"the list of {len(frequent):,} frequent items",

@@ -1,7 +1,7 @@
 """SON: an itemset that is frequent overall is frequent, in proportion, in at least one partition.
 
 So each partition is mined alone, and all that any of them found is then counted in all of them.
-Where a rank's baskets don't fit, it has several partitions, and takes them up in turns.
+Where a rank's baskets don't fit, it has several partitions, and takes them up in passes.
 """
 
 from dataclasses import replace
@@ -10,7 +10,7 @@ from math import ceil
 
 import numpy as np
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.shuffle import fold, send_to
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
@@ -42,7 +42,7 @@ class TooManyCandidates(Exception):
 def least_partitions(team: Team, data: Recoded) -> int:
     """Into how many the baskets must be split for each to fit in a rank. Collective."""
     needed = MINED_WORD_BYTES * team.sum(data.streams.words)
-    return team.workspace.turns_for(needed, room.MINING_SHARE)
+    return team.workspace.passes_for(needed, room.MINING_SHARE)
 
 
 def partitions_for(team: Team, data: Recoded, min_count: int) -> int:
@@ -71,14 +71,16 @@ def mine_by_son(
     with team.phase("deal"):
         own = _Partitions(team, data, partitions)
     with team.phase("mine"):
-        proposed = Piles(team.workspace, own.turns)
+        proposed = SpillPartitions(team.workspace, own.passes)
         candidates: Array | None = NO_RECORDS
-        for turn in range(own.turns):
-            local = _propose(own.stream(turn), item_count, query, own.shares[turn], limit)
+        for pass_number in range(own.passes):
+            local = _propose(
+                own.stream(pass_number), item_count, query, own.shares[pass_number], limit
+            )
             candidates = united(candidates, local)
             if team.max(candidates is None) or local is None:
                 raise TooManyCandidates
-            proposed.append(local, pile=turn)
+            proposed.append(local, partition=pass_number)
     with team.phase("count candidates"):
         if (candidates := fold(team, candidates, united)) is None:
             raise TooManyCandidates
@@ -88,15 +90,17 @@ def mine_by_son(
             counts = data.count(candidates)
         else:
             counts = np.zeros(len(candidates), np.uint32)
-            for turn in range(own.turns):  # a count from the first pass needn't be made again
-                partly_counted = merge(candidates, proposed.whole(NO_RECORDS, turn))
-                counts += recount(partly_counted, own.stream(turn), item_count)
+            for pass_number in range(
+                own.passes
+            ):  # a count from the first pass needn't be made again
+                partly_counted = merge(candidates, proposed.whole(NO_RECORDS, pass_number))
+                counts += recount(partly_counted, own.stream(pass_number), item_count)
         candidates[:, COUNT] = team.allreduce(counts)
         frequent = _wanted(candidates[candidates[:, COUNT] >= query.min_count], query)
     return frequent, len(candidates)
 
 
-def mine_whole(team: Team, data: Recoded, query: Query) -> tuple[Piles, int]:
+def mine_whole(team: Team, data: Recoded, query: Query) -> tuple[SpillPartitions, int]:
     """With one partition the candidates are the answer, and the second pass has nothing to add.
 
     Returns this rank's run of the result's records, and the number of itemsets. Collective.
@@ -112,37 +116,41 @@ def mine_whole(team: Team, data: Recoded, query: Query) -> tuple[Piles, int]:
 
 
 class _Partitions:
-    """This rank's partitions, one for each turn. Making them is collective.
+    """This rank's partitions, one for each pass. Making them is collective.
 
     A partition should be a fair sample, or it proposes much that is frequent only there. Unless the
     ranks hold such samples already, baskets go by a hash of their number.
     """
 
     def __init__(self, team: Team, data: Recoded, partitions: int) -> None:
-        self.turns = ceil(partitions / team.size)
+        self.passes = ceil(partitions / team.size)
         self._data = data
-        self._dealt: Piles | None = None
+        self._dealt: SpillPartitions | None = None
         starts = team.offsets(data.streams.baskets)
         baskets = [data.streams.baskets]
         if partitions != team.size or team.max(_is_skewed(data, team.size)):
             baskets = self._deal(team, partitions, first=int(starts[team.rank]))
         self.shares = [Fraction(count, max(int(starts[-1]), 1)) for count in baskets]
 
-    def stream(self, turn: int) -> Array:
-        """The baskets of a turn."""
-        return self._data.streams.whole() if self._dealt is None else stream_of(self._dealt, turn)
+    def stream(self, pass_number: int) -> Array:
+        """The baskets of a pass."""
+        return (
+            self._data.streams.whole()
+            if self._dealt is None
+            else stream_of(self._dealt, pass_number)
+        )
 
     def _deal(self, team: Team, partitions: int, first: int) -> list[int]:
-        """Returns how many baskets each of this rank's turns got."""
-        self._dealt = Piles(team.workspace, self.turns, narrow=True)
-        idle_ranks = (0, self.turns * team.size - partitions)
+        """Returns how many baskets each of this rank's passes got."""
+        self._dealt = SpillPartitions(team.workspace, self.passes, narrow=True)
+        idle_ranks = (0, self.passes * team.size - partitions)
         baskets = np.zeros(partitions, np.int64)
         for block in self._data.streams.in_step(team, copies=1):
             dealt, lengths, counts = deal(*block, first + baskets.sum(), partitions)
             baskets += counts
-            lengths = np.pad(lengths, idle_ranks).reshape(team.size, self.turns)
+            lengths = np.pad(lengths, idle_ranks).reshape(team.size, self.passes)
             send_to_seats(team, dealt, lengths, self._dealt)
-        by_seat = team.allreduce(np.pad(baskets, idle_ranks)).reshape(team.size, self.turns)
+        by_seat = team.allreduce(np.pad(baskets, idle_ranks)).reshape(team.size, self.passes)
         return by_seat[team.rank].tolist()
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, joined, offsets_of, ranges
 from mpimine.itemsets.kernels._trie import SPARE_ITEMS, expand, measure, most_frequent, path_to
@@ -32,7 +32,7 @@ class Trie:
     all ranks, and `own_by_length` in this run. `lead` is the path at which this run starts.
     """
 
-    def __init__(self, team: Team, records: Array | Piles) -> None:
+    def __init__(self, team: Team, records: Array | SpillPartitions) -> None:
         self._records = records
         self.own_by_length = np.zeros(1, np.int64)
         last_items = np.zeros(0, np.int64)
@@ -51,13 +51,13 @@ class Trie:
     @property
     def records(self) -> Array:
         """This rank's records as one array, which stays in memory from then on."""
-        if isinstance(self._records, Piles):
+        if isinstance(self._records, SpillPartitions):
             self._records = self._records.whole(NO_RECORDS)
         return self._records
 
     def record_blocks(self) -> Iterator[Array]:
         """The same records a block at a time, wherever they wait."""
-        if isinstance(self._records, Piles):
+        if isinstance(self._records, SpillPartitions):
             return (records for (records,) in self._records.blocks())
         return iter([self._records])
 

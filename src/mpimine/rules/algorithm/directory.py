@@ -20,7 +20,7 @@ from mpimine.rules.algorithm.sets import LONGEST, Sets, Subsets
 from mpimine.rules.kernels._sets import find_runs, sizes_of
 from mpimine.rules.kernels._tree import PrefixTree
 
-COPIED_SHARE = 1 / 8  # of the room, since making the copy takes three times as much
+COPIED_SHARE = 1 / 8  # of the available bytes, since making the copy takes three times as much
 OWN_BYTES, COPIED_BYTES = 44, 28  # that an itemset takes
 LEAST_WORKING_BYTES = 24 << 20  # to make and sort rules in
 MOST_ITEMSETS = 2**32 - 2 * LONGEST
@@ -157,7 +157,9 @@ def index_bytes(team: Team, trie: Trie) -> int:
 
 
 def _most_copied(team: Team) -> int:
-    return min(tuning.rule_most_copied, int(team.workspace.room * COPIED_SHARE) // COPIED_BYTES)
+    return min(
+        tuning.rule_most_copied, int(team.workspace.available_bytes * COPIED_SHARE) // COPIED_BYTES
+    )
 
 
 def _copied(team: Team, trie: Trie, own_rows: Array, longest: int) -> Shelf:

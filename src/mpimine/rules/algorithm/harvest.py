@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.sort import COPIES, SampleSort, stable_order
 from mpimine._mpi.team import Team
@@ -27,12 +27,12 @@ class Harvest:
     def __init__(self, workspace: Workspace, is_sorted: bool, top: int | None) -> None:
         self._dtype = np.dtype(KEYED_RULE if is_sorted else RULE)
         self._order_by = ["key", "itemset"] if is_sorted else ["itemset"]
-        self._rules = Piles(workspace)
+        self._rules = SpillPartitions(workspace)
         self._top = top
         self.bar = np.inf  # a rule with a higher key can't be among the top
         # So many top rules that they don't fit are picked only once all are sorted.
         self._cut_at = np.inf
-        if top and workspace.turns_for(2 * top * self._dtype.itemsize * COPIES) == 1:
+        if top and workspace.passes_for(2 * top * self._dtype.itemsize * COPIES) == 1:
             self._cut_at = 2 * top + tuning.rule_spare_rules
 
     def __len__(self) -> int:

@@ -36,7 +36,7 @@ def make_rules(team: Team, directory: Directory, options: RuleOptions, sides: Si
 
 @record(frozen=True)
 class Hand:
-    """The itemsets that a rank was dealt in one turn."""
+    """The itemsets that a rank was dealt in one pass."""
 
     sets: Sets
     rows: Array
@@ -117,8 +117,8 @@ class RuleMaker:
         }
         self._offer(hand, numbers[passed], rules, counts)
 
-        has_room = (sizes_of(left) > 1) & (sizes_of(right) < self._filters.longest_consequent)
-        return is_confident & has_room if self.prunes else has_room
+        can_grow = (sizes_of(left) > 1) & (sizes_of(right) < self._filters.longest_consequent)
+        return is_confident & can_grow if self.prunes else can_grow
 
     def _offer(self, hand: Hand, numbers: Array, rules: dict[str, Array], counts: Counts) -> None:
         """Keep those of some confident rules that pass the other filters, the dearest last."""
@@ -175,15 +175,15 @@ def _grow_while(
 
 
 def _deal(team: Team, run_starts: Array) -> Iterator[Array]:
-    """The rows of this rank's itemsets, turn by turn.
+    """The rows of this rank's itemsets, pass by pass.
 
     An itemset may give two rules or a million, and its neighbours are much like it. So they are
-    dealt one by one, like cards, and each turn deals from every rank's run.
+    dealt one by one, like cards, and each pass deals from every rank's run.
     """
     for dealt in range(0, int(np.diff(run_starts).max()), tuning.rule_dealt_at_once):
         starts = np.minimum(run_starts[:-1] + dealt, run_starts[1:])
         stops = np.minimum(starts + tuning.rule_dealt_at_once, run_starts[1:])
-        bounds = offsets_of(stops - starts)  # of each run's part of this turn's pack
+        bounds = offsets_of(stops - starts)  # of each run's part of this pass's pack
         rounds = np.arange(0, bounds[-1], team.size)
         # Each round starts at another rank, or a pattern in the rows could favour one.
         first_ranks = (np.arange(len(rounds)) * GOLDEN_RATIO % 1 * team.size).astype(np.int64)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine.rules.algorithm.sets import Sets
 from mpimine.rules.algorithm.table import COLUMNS, SIDES, RuleTable
@@ -19,7 +19,7 @@ class RuleRun:
     """
 
     def __init__(self, tables: Iterable[RuleTable], workspace: Workspace) -> None:
-        self._tables = Piles(workspace)
+        self._tables = SpillPartitions(workspace)
         self.items_on: Counter[str] = Counter()
         for table in tables:
             self._transactions = table.transactions

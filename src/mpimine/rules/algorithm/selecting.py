@@ -54,7 +54,7 @@ def require_selection_fits(itemsets: Itemsets, required: Array) -> None:
 
 
 def _count_again(team: Team, trie: Trie, data: Recoded, required: Array) -> None:
-    """Mend the counts in place. Each turn, every rank counts a block of every rank's itemsets."""
+    """Mend the counts in place. Each pass, every rank counts a block of every rank's itemsets."""
     blocks = trie.blocks()
     counts = [np.empty(0, np.uint32)]
     while True:

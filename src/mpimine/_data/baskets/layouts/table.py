@@ -109,7 +109,7 @@ class TableSource(Source):
             counting = self._quantities.counting(others[valued_end:])
             part = self._items.items_in(item_cells, rows_in(block))
             if self.keys.columns:  # since no basket is whole until all rows are read
-                self.numbers.require_room(self._team.workspace, self.where)
+                self.numbers.require_to_fit(self._team.workspace, self.where)
             keys = self.keys.joined(key_cells)
             if streaming or valued:
                 rows = first_row + batch.places() if streaming else None

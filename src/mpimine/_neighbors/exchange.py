@@ -1,14 +1,14 @@
 """Items on their way to parts, or other numbered addresses, however many there are.
 
-An *item* is a row of each of some arrays, such as a point and who sent it. Items wait in `Piles`,
-and travel and are handed out in batches that suit the workspace.
+An *item* is a row of each of some arrays, such as a point and who sent it. Items wait in
+`SpillPartitions`, and travel and are handed out in batches that suit the workspace.
 """
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from mpimine._memory.spill import Piles
+from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, spans
@@ -19,7 +19,7 @@ MOST_ROUND_BYTES = 16 << 20  # that a rank sends at once
 Items = tuple[Array, ...]
 
 
-class Post:
+class Exchange:
     """All items are sent, then delivered, then read. Only `deliver` is collective.
 
     `owners` has each address's rank, ascending. `empty` is no items, which tells their types.
@@ -28,9 +28,12 @@ class Post:
     def __init__(self, team: Team, owners: Array, *empty: Array) -> None:
         self._team, self._owners, self._empty = team, owners, empty
         self._first, stop = np.searchsorted(owners, [team.rank, team.rank + 1]).tolist()
-        self._outbox, self._inbox = Piles(team.workspace), Piles(team.workspace, stop - self._first)
+        self._outbox, self._inbox = (
+            SpillPartitions(team.workspace),
+            SpillPartitions(team.workspace, stop - self._first),
+        )
         item_bytes = 4 + sum(np.empty(like.shape[1:], like.dtype).nbytes for like in empty)
-        self.batch_items = max(1, team.workspace.room // BATCHES_IN_ROOM // item_bytes)
+        self.batch_items = max(1, team.workspace.available_bytes // BATCHES_IN_ROOM // item_bytes)
         # All ranks may send to one.
         self._round_items = min(self.batch_items // team.size, MOST_ROUND_BYTES // item_bytes) + 1
         self.sent = 0
@@ -52,7 +55,7 @@ class Post:
 
     def keep(self, address: int, *arrays: Array) -> None:
         """Add a batch for one of this rank's own addresses."""
-        self._inbox.append(*arrays, pile=address - self._first)
+        self._inbox.append(*arrays, partition=address - self._first)
 
     def deliver(self) -> None:
         """Take all ranks' items to their addresses. Collective."""
@@ -78,7 +81,7 @@ class Post:
 
     def take(self, address: int) -> Items:
         """All those items at once, and for the last time."""
-        return self._inbox.take(*self._empty, pile=address - self._first)
+        return self._inbox.take(*self._empty, partition=address - self._first)
 
 
 def _batches(blocks: Iterable[Items], most: int) -> Iterator[Items]:

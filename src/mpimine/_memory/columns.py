@@ -1,7 +1,7 @@
 """Columns too long for memory, behind the two things that an array can do: `len` and a slice.
 
-A *long* column is a NumPy array, a chunked Arrow array, or a `Tape` or `View` of either. The
-functions here take any of them. On arrays they work at once, as one *piece*, so a step that is
+A *long* column is a NumPy array, a chunked Arrow array, or a `SpilledColumn` or `View` of either.
+The functions here take any of them. On arrays they work at once, as one *piece*, so a step that is
 written with them is the same code in memory and beyond it. Nothing here is collective.
 """
 
@@ -18,14 +18,14 @@ from mpimine._memory.workspace import Workspace
 from mpimine._native._order import group_order
 from mpimine._utils.arrays import Array, joined, offsets_of, spans
 
-Long = Any
+LongColumn = Any
 
 PIECE_BYTES = 4 << 20
 PIECE_ROWS = 1 << 17
 PIECES_IN_ROOM = 32  # a step's temporaries are several times its piece
 
 
-class Lazy(ABC):
+class LazyColumn(ABC):
     """A column that is in memory only a slice at a time. It pickles as its array."""
 
     workspace: Workspace
@@ -47,8 +47,8 @@ class Lazy(ABC):
         return whole, (self[:],)
 
 
-class Tape(Lazy):
-    """Rows in a scratch file, which several tapes may share. Its first block tells its type."""
+class SpilledColumn(LazyColumn):
+    """Rows in a scratch file, which other columns may share. Its first block tells its type."""
 
     def __init__(self, workspace: Workspace, file: ScratchFile | None = None) -> None:
         self.workspace = workspace
@@ -62,12 +62,12 @@ class Tape(Lazy):
     @classmethod
     def of(
         cls, workspace: Workspace, blocks: Iterable[Any], file: ScratchFile | None = None
-    ) -> "Tape":
+    ) -> "SpilledColumn":
         """The blocks end to end. There is at least one."""
-        tape = cls(workspace, file)
+        spilled = cls(workspace, file)
         for block in blocks:
-            tape.append(block)
-        return tape
+            spilled.append(block)
+        return spilled
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -128,10 +128,12 @@ class Tape(Lazy):
         return self._last_read[1]
 
 
-class View(Lazy):
+class View(LazyColumn):
     """A column that a function makes, row by row, from slices of others."""
 
-    def __init__(self, like: Lazy, function: Callable[..., Any], columns: Sequence[Long]) -> None:
+    def __init__(
+        self, like: LazyColumn, function: Callable[..., Any], columns: Sequence[LongColumn]
+    ) -> None:
         self.workspace = like.workspace
         self._length = next(len(column) for column in columns if column is not None)
         self.row_bytes, self.seek_bytes = _row_bytes(columns), like.seek_bytes
@@ -144,7 +146,7 @@ class View(Lazy):
         return self._function(*_sliced(self._columns, span))
 
 
-class Growing:
+class ColumnBuilder:
     """A column that is made block by block: in memory, until it is told to `spill`."""
 
     def __init__(self, empty: Any, most_rows: int | None = None) -> None:
@@ -152,15 +154,15 @@ class Growing:
         self._empty = empty
         self._blocks: list[Any] = []
         self._filling = None if most_rows is None else self._new_rows(most_rows)
-        self._tape: Tape | None = None
+        self._spilled: SpilledColumn | None = None
         self.rows = 0
         self.held_bytes = 0
 
     @classmethod
-    def like(cls, column: Long, empty: Any) -> "Growing":
+    def like(cls, column: LongColumn, empty: Any) -> "ColumnBuilder":
         """One that lies in scratch if the column does."""
         growing = cls(empty)
-        if isinstance(column, Lazy):
+        if isinstance(column, LazyColumn):
             growing.spill(column.workspace)
         return growing
 
@@ -172,8 +174,8 @@ class Growing:
 
     def append(self, block: Any) -> None:
         """Add rows. It may keep the block, so pass no buffer of your own that is used again."""
-        if self._tape is not None:
-            self._tape.append(block)
+        if self._spilled is not None:
+            self._spilled.append(block)
         else:
             if self._filling is None:
                 self._blocks.append(block)
@@ -184,15 +186,15 @@ class Growing:
 
     def spill(self, workspace: Workspace, file: ScratchFile | None = None) -> None:
         """Move the rows to scratch, and those that come later too."""
-        if self._tape is None:
+        if self._spilled is None:
             held = self._blocks if self._filling is None else [self._filling[: self.rows]]
-            self._tape = Tape.of(workspace, [self._empty, *held], file)
+            self._spilled = SpilledColumn.of(workspace, [self._empty, *held], file)
             self._blocks, self._filling, self.held_bytes = [], None, 0
 
-    def finish(self) -> Long:
+    def finish(self) -> LongColumn:
         """The column. Call it once."""
-        if self._tape is not None:
-            return self._tape
+        if self._spilled is not None:
+            return self._spilled
         if self._filling is not None:
             return self._filling[: self.rows]
         if isinstance(self._empty, np.ndarray):
@@ -203,12 +205,12 @@ class Growing:
         return np.empty((rows, *self._empty.shape[1:]), self._empty.dtype)
 
 
-def whole(column: Long) -> Any:
+def whole(column: LongColumn) -> Any:
     """The column in memory."""
-    return column[:] if isinstance(column, Lazy) else column
+    return column[:] if isinstance(column, LazyColumn) else column
 
 
-def pieces(*columns: Long) -> Iterator[tuple[Any, ...]]:
+def pieces(*columns: LongColumn) -> Iterator[tuple[Any, ...]]:
     """The same rows of each column, in at least one piece. A column may be None, or a range."""
     lazy = _first_lazy(columns)
     if lazy is None:
@@ -218,45 +220,45 @@ def pieces(*columns: Long) -> Iterator[tuple[Any, ...]]:
         yield _sliced(columns, span)
 
 
-def mapped(function: Callable[..., Any], *columns: Long) -> Long:
+def mapped(function: Callable[..., Any], *columns: LongColumn) -> LongColumn:
     """`function(*columns)`, for one that works row by row: now, or anew for each slice."""
     lazy = _first_lazy(columns)
     return function(*columns) if lazy is None else View(lazy, function, columns)
 
 
-def rewritten(function: Callable[..., Any], *columns: Long) -> Long:
+def rewritten(function: Callable[..., Any], *columns: LongColumn) -> LongColumn:
     """The function's answers for the pieces, end to end. It sees each piece once, in order."""
     lazy = _first_lazy(columns)
     if lazy is None:
         return function(*columns)
-    return Tape.of(lazy.workspace, (function(*piece) for piece in pieces(*columns)))
+    return SpilledColumn.of(lazy.workspace, (function(*piece) for piece in pieces(*columns)))
 
 
-def counting(like: Long, first: int = 0) -> Long:
+def counting(like: LongColumn, first: int = 0) -> LongColumn:
     """A number for each of the column's rows, from `first` on."""
     numbers = range(first, first + len(like))
-    if isinstance(like, Lazy):
+    if isinstance(like, LazyColumn):
         return View(like, lambda some: np.arange(some.start, some.stop), [numbers])
     return np.arange(numbers.start, numbers.stop)
 
 
-def window(column: Long, span: slice) -> Long:
+def window(column: LongColumn, span: slice) -> LongColumn:
     """`column[span]`, without loading it."""
-    if not isinstance(column, Lazy):
+    if not isinstance(column, LazyColumn):
         return None if column is None else column[span]
     view = View(column, lambda rows: column[rows.start : rows.stop], [range(len(column))[span]])
     view.row_bytes = column.row_bytes
     return view
 
 
-def count_where(test: Callable[..., Array], *columns: Long) -> int:
+def count_where(test: Callable[..., Array], *columns: LongColumn) -> int:
     """For how many rows the test holds."""
     return sum(int(np.count_nonzero(test(*piece))) for piece in pieces(*columns))
 
 
-def rows_at(column: Long, positions: Array) -> Array:
+def rows_at(column: LongColumn, positions: Array) -> Array:
     """`column[positions]`, for a few ascending positions in a column of NumPy's."""
-    if not isinstance(column, Lazy):
+    if not isinstance(column, LazyColumn):
         return column[positions]
     is_far = np.diff(positions) * column.row_bytes > column.seek_bytes
     is_in_next_piece = np.diff(positions // _piece_rows(column, [column])) > 0
@@ -264,69 +266,69 @@ def rows_at(column: Long, positions: Array) -> Array:
     return np.concatenate([column[:0], *(column[at[0] : at[-1] + 1][at - at[0]] for at in runs)])
 
 
-class Deal:
-    """Each row's turn, from 0 up to `turns`. A row whose turn is `turns` itself takes none."""
+class PassAssignment:
+    """Each row's pass, from 0 up to `passes`. A row whose pass is `passes` itself takes none."""
 
-    def __init__(self, workspace: Workspace, turn_of_row: Long, turns: int) -> None:
-        self._workspace, self._turn_of_row, self.turns = workspace, turn_of_row, turns
+    def __init__(self, workspace: Workspace, pass_of_row: LongColumn, passes: int) -> None:
+        self._workspace, self._pass_of_row, self.passes = workspace, pass_of_row, passes
 
-    def split(self, column: Long) -> list[Tape]:
-        """A tape for each turn, on which its rows keep their order."""
+    def split(self, column: LongColumn) -> list[SpilledColumn]:
+        """A spilled column for each pass, on which its rows keep their order."""
         file = ScratchFile(self._workspace)
-        tapes = [Tape(self._workspace, file) for _ in range(self.turns)]
-        for turn_of_row, rows in pieces(self._turn_of_row, column):
-            order, starts = self._grouped(turn_of_row)
-            order = order[: starts[self.turns]]
+        spilled_columns = [SpilledColumn(self._workspace, file) for _ in range(self.passes)]
+        for pass_of_row, rows in pieces(self._pass_of_row, column):
+            order, starts = self._grouped(pass_of_row)
+            order = order[: starts[self.passes]]
             rows = rows.take(order, axis=0) if isinstance(rows, np.ndarray) else rows.take(order)
-            for turn, tape in enumerate(tapes):
-                tape.append(rows[starts[turn] : starts[turn + 1]])
-        return tapes
+            for pass_number, spilled in enumerate(spilled_columns):
+                spilled.append(rows[starts[pass_number] : starts[pass_number + 1]])
+        return spilled_columns
 
-    def merge(self, by_turn: Iterable[Long], other: int = -1) -> Long:
-        """From each turn's number for each of its rows, one for every row.
+    def merge(self, by_pass: Iterable[LongColumn], other: int = -1) -> LongColumn:
+        """From each pass's number for each of its rows, one for every row.
 
-        A turn's answers go to scratch before those of the next are asked for.
+        A pass's answers go to scratch before those of the next are asked for.
         """
         file = ScratchFile(self._workspace)
         answers = [
             answer
-            if isinstance(answer, Tape)
-            else Tape.of(self._workspace, (rows for (rows,) in pieces(answer)), file)
-            for answer in by_turn
+            if isinstance(answer, SpilledColumn)
+            else SpilledColumn.of(self._workspace, (rows for (rows,) in pieces(answer)), file)
+            for answer in by_pass
         ]
-        done = np.zeros(self.turns, np.int64)
+        done = np.zeros(self.passes, np.int64)
 
-        def in_order(turn_of_row: Array) -> Array:
-            order, starts = self._grouped(turn_of_row)
+        def in_order(pass_of_row: Array) -> Array:
+            order, starts = self._grouped(pass_of_row)
             merged = np.full(len(order), other, answers[0][:0].dtype)
-            for turn, count in enumerate(np.diff(starts)[: self.turns].tolist()):
-                rows = order[starts[turn] : starts[turn + 1]]
-                merged[rows] = answers[turn][done[turn] : done[turn] + count]
-                done[turn] += count
+            for pass_number, count in enumerate(np.diff(starts)[: self.passes].tolist()):
+                rows = order[starts[pass_number] : starts[pass_number + 1]]
+                merged[rows] = answers[pass_number][done[pass_number] : done[pass_number] + count]
+                done[pass_number] += count
             return merged
 
-        return rewritten(in_order, self._turn_of_row)
+        return rewritten(in_order, self._pass_of_row)
 
-    def _grouped(self, turn_of_row: Array) -> tuple[Array, list[int]]:
-        order, counts = group_order(turn_of_row.astype(np.uint32, copy=False), self.turns + 1)
+    def _grouped(self, pass_of_row: Array) -> tuple[Array, list[int]]:
+        order, counts = group_order(pass_of_row.astype(np.uint32, copy=False), self.passes + 1)
         return order, offsets_of(counts).tolist()
 
 
-def _first_lazy(columns: Sequence[Long]) -> Lazy | None:
-    return next((column for column in columns if isinstance(column, Lazy)), None)
+def _first_lazy(columns: Sequence[LongColumn]) -> LazyColumn | None:
+    return next((column for column in columns if isinstance(column, LazyColumn)), None)
 
 
-def _piece_rows(lazy: Lazy, columns: Sequence[Long]) -> int:
-    piece_bytes = min(PIECE_BYTES, lazy.workspace.room // PIECES_IN_ROOM)
+def _piece_rows(lazy: LazyColumn, columns: Sequence[LongColumn]) -> int:
+    piece_bytes = min(PIECE_BYTES, lazy.workspace.available_bytes // PIECES_IN_ROOM)
     return max(1, min(PIECE_ROWS, int(piece_bytes / _row_bytes(columns))))
 
 
-def _row_bytes(columns: Sequence[Long]) -> float:
+def _row_bytes(columns: Sequence[LongColumn]) -> float:
     """At least that of an index, which most steps make for each row."""
-    return max(8, sum(column.row_bytes for column in columns if isinstance(column, Lazy)))
+    return max(8, sum(column.row_bytes for column in columns if isinstance(column, LazyColumn)))
 
 
-def _sliced(columns: Sequence[Long], span: slice) -> tuple[Any, ...]:
+def _sliced(columns: Sequence[LongColumn], span: slice) -> tuple[Any, ...]:
     return tuple(None if column is None else column[span] for column in columns)
 
 

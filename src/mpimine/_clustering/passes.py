@@ -1,0 +1,116 @@
+"""Totals for more clusters than fit in memory.
+
+Each rank's slab of the cluster numbers is cut into equal runs, and pass t takes the t-th run of
+every slab. The points are dealt to their clusters' passes, and each pass is one `Members`:
+
+    cluster   0 1 2 3 4 5 | 6 7 8 9
+    keeper    0 0 0 0 0 0 | 1 1 1 1
+    pass      0 0 1 1 2 2 | 0 0 1 1
+    in turn   0 1 0 1 0 1 | 2 3 2 3
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from math import ceil
+
+import numpy as np
+
+from mpimine._data.points.members import Members
+from mpimine._io.table import Column
+from mpimine._memory.columns import (
+    LazyColumn,
+    LongColumn,
+    PassAssignment,
+    SpilledColumn,
+    count_where,
+    mapped,
+    rewritten,
+)
+from mpimine._memory.spill import ScratchFile
+from mpimine._memory.workspace import give_back_memory
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
+
+TOTALS_SHARE = 0.4  # of the available bytes
+SIZE_BYTES = 64  # that counting takes for a cluster
+
+
+class ClusterPasses:
+    """This rank's points, by cluster, in as many passes as it takes. Every method is collective."""
+
+    def __init__(self, team: Team, labels: LongColumn, count: int, cluster_bytes: int) -> None:
+        self.team, self._count = team, count
+        workspace = team.workspace
+        present = team.max(count if isinstance(labels, LazyColumn) else min(count, len(labels)))
+        self._only: Members | None = None
+        if workspace.passes_for(present * cluster_bytes, TOTALS_SHARE) == 1:
+            self._only = Members(team, labels, count)
+            self.first_kept = self._only.kept.start
+            return
+        wanted = workspace.passes_for(count * cluster_bytes, TOTALS_SHARE)
+        self._run = run = ceil(count / (team.size * wanted))
+        passes = ceil(count / (team.size * run))
+        self._slab = slab = run * passes
+        self.first_kept = min(team.rank * slab, count)
+
+        def pass_of(labels: Array) -> Array:
+            return np.where(labels < 0, passes, labels % slab // run).astype(np.uint32)
+
+        self._deal = PassAssignment(workspace, rewritten(pass_of, labels), passes)
+        label_in_pass = mapped(lambda some: some // slab * run + some % run, labels)
+        self._labels = self._deal.split(label_in_pass)
+        self._file = ScratchFile(workspace)
+
+    def each(
+        self, step: Callable[..., Mapping[str, Column]], *columns: LongColumn | None
+    ) -> dict[str, LongColumn]:
+        """`step(members, *columns)` gives named columns, with a row for each kept cluster."""
+        if self._only:
+            return dict(step(self._only, *columns))
+        dealt = [None if column is None else self._deal.split(column) for column in columns]
+        spilled_columns: dict[str, SpilledColumn] = {}
+        for pass_number, members in enumerate(self._members()):
+            for name, rows in step(
+                members, *(parts and parts[pass_number] for parts in dealt)
+            ).items():
+                spilled_columns.setdefault(
+                    name, SpilledColumn(self.team.workspace, self._file)
+                ).append(rows)
+        return dict(spilled_columns)
+
+    def for_points(self, values: LongColumn, noise: int) -> LongColumn:
+        """From a number for each kept cluster, one for each of this rank's points."""
+        if self._only:
+            return rewritten(np.asarray, self._only.for_points(values, noise))  # frees the table
+        answers = (
+            members.for_points(
+                values[pass_number * self._run : (pass_number + 1) * self._run], noise
+            )
+            for pass_number, members in enumerate(self._members())
+        )
+        return self._deal.merge(answers, noise)
+
+    def _members(self) -> Iterator[Members]:
+        for pass_number, labels in enumerate(self._labels):
+            give_back_memory()
+            firsts = np.arange(self.team.size) * self._slab + pass_number * self._run
+            starts = np.append(0, (self._count - firsts).clip(0, self._run).cumsum())
+            yield Members(self.team, labels, int(starts[-1]), starts)
+
+
+def without_small(team: Team, labels: LongColumn, count: int, least: int) -> tuple[LongColumn, int]:
+    """The labels and their count, once clusters of under `least` points are noise. Collective.
+
+    The others are numbered again in the same order.
+    """
+    clusters = ClusterPasses(team, labels, count, SIZE_BYTES)
+    (stays,) = clusters.each(lambda members: {"stays": members.sizes >= least}).values()
+    starts = team.offsets(count_where(np.asarray, stays))
+    taken = starts[team.rank]
+
+    def numbered(some: Array) -> Array:
+        nonlocal taken
+        numbers = np.where(some, taken + np.cumsum(some) - 1, -1)
+        taken += np.count_nonzero(some)
+        return numbers
+
+    return clusters.for_points(rewritten(numbered, stays), -1), int(starts[-1])
