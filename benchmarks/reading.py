@@ -62,9 +62,9 @@ INPUTS = {
 
 
 def rows_by_table(path: Path, columns: str, *where: str) -> int:
+    from mpimine._io.columns.schema import rows_in
     from mpimine._io.options import ReadOptions
     from mpimine._io.sources import open_table
-    from mpimine._io.table import rows_in
     from mpimine._mpi.team import Team
 
     with Team() as team:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from mpimine._io.cells.folding import are_codes, folded
+from mpimine._io.columns.strings import are_codes, folded
 
 FOLDS = {
     "Green  Tea.": "green tea",

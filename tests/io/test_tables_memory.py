@@ -11,10 +11,10 @@ from mpimine import UserError
 from mpimine._data.baskets.collect import read_baskets
 from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.scheme import ItemScheme
+from mpimine._io.columns.schema import columns_of, rows_in
 from mpimine._io.options import ReadOptions
 from mpimine._io.sampling import sampled
 from mpimine._io.sources import open_table
-from mpimine._io.table import columns_of, rows_in
 from mpimine._io.write.formats import ROW_WRITERS
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
@@ -43,8 +43,8 @@ def budget_of(available_bytes):
 
 def sample_of_table(comm, source, options):
     source = share(comm, source) if isinstance(source, pd.DataFrame) else source
-    with Team(comm) as team, sampled(team) as sample:
-        table = open_table(team, source, ReadOptions(**options))
+    with Team(comm) as team, sampled(team, source) as sample:
+        table = open_table(team, sample, ReadOptions(**options))
         first = (columns_of(block)[0] for block in table.blocks([0, 2]))
         numbers = [int(str(cell)) for cells in first for cell in cells]
         assert table.rows in (None, len(numbers))
@@ -77,8 +77,8 @@ def test_a_sample_that_the_filter_empties_says_so(on_ranks, tmp_path):
 
 
 def sample_of_baskets(comm, path, options):
-    with Team(comm) as team, sampled(team) as sample:
-        baskets = read_baskets(team, path, BasketOptions(**options), ReadOptions())
+    with Team(comm) as team, sampled(team, path) as sample:
+        baskets = read_baskets(team, sample, BasketOptions(**options), ReadOptions())
     return baskets.records, sample.scale
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mpimine._io.columns.schema import columns_of, rows_in
 from mpimine._io.options import ReadOptions
 from mpimine._io.sources import open_table
-from mpimine._io.table import columns_of, rows_in
 from mpimine._mpi.team import Team
 from mpimine.convert.driver import run_convert
 

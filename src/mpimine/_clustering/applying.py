@@ -41,8 +41,8 @@ class PointApplier(Applier):
         yield from numbered_rows(self._numbering.own.start, columns)
 
     def output_bytes(self, source: Any) -> float:
-        with sampled(self.team) as sample:
-            points = self.read(source, options_for_new_points(self.model, asdict(self.options)))
+        with sampled(self.team, source) as sample:
+            points = self.read(sample, options_for_new_points(self.model, asdict(self.options)))
         rows = points.table.numbering.total
         self.new_bytes = (self.team.sum(points.nbytes) + rows * NUMBER_BYTES) * sample.scale
         kept = self.team.sum(sum(cells.nbytes for cells in points.kept.values()))

@@ -13,7 +13,7 @@ from mpimine._clustering.passes import ClusterPasses
 from mpimine._data.points.carried import beside, chosen, send_cells
 from mpimine._data.points.members import Members, as_matrix
 from mpimine._data.points.points import Points
-from mpimine._io.table import Column
+from mpimine._io.columns.schema import Column
 from mpimine._memory.columns import LongColumn, counting, mapped, pieces, whole
 from mpimine._mpi.shuffle import Route, send_to
 from mpimine._mpi.team import Team

@@ -7,7 +7,7 @@ import numpy as np
 from mpimine._clustering.result import Clustering
 from mpimine._data.points.axes import degrees_among, east_and_north
 from mpimine._data.points.options import PointOptions
-from mpimine._io.diagnostics.formats import require_degrees
+from mpimine._io.diagnostics.inputs import require_degrees
 from mpimine._io.files import find_files
 from mpimine._memory.columns import count_where
 from mpimine._mpi.team import Team

@@ -8,7 +8,8 @@ import numpy as np
 from mpimine._clustering.passes import ClusterPasses
 from mpimine._data.points.carried import text_blocks
 from mpimine._data.points.members import Members, as_matrix
-from mpimine._io.table import Column, Table
+from mpimine._io.columns.schema import Column
+from mpimine._io.table import Table
 from mpimine._memory.columns import ColumnBuilder, LongColumn, count_where, mapped
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
@@ -113,9 +114,9 @@ def _of_text(
 
 
 def _numbers_in(team: Team, table: Table, cells: LongColumn) -> Quantity | None:
-    from mpimine._io.cells.notation import NumberReader, exact_integers
-    from mpimine._io.cells.spellings import NO_NUMBER
-    from mpimine._io.cells.strings import is_among, trimmed
+    from mpimine._io.columns.spellings import NO_NUMBER
+    from mpimine._io.columns.strings import is_among, trimmed
+    from mpimine._io.parse.numbers import NumberReader, exact_integers
 
     reader = NumberReader(table)
     floats, integers = (
@@ -140,7 +141,7 @@ def _numbers_in(team: Team, table: Table, cells: LongColumn) -> Quantity | None:
 def _times_in(team: Team, date_format: str | None, cells: LongColumn) -> Quantity | None:
     import pyarrow as pa
 
-    from mpimine._io.cells.strings import matches, trimmed
+    from mpimine._io.columns.strings import matches, trimmed
     from mpimine._io.columns.times import of_calendar
 
     ticks, is_known = (ColumnBuilder.like(cells, np.empty(0, kind)) for kind in (np.int64, bool))

@@ -15,7 +15,7 @@ from math import ceil
 import numpy as np
 
 from mpimine._data.points.members import Members
-from mpimine._io.table import Column
+from mpimine._io.columns.schema import Column
 from mpimine._memory.columns import (
     LazyColumn,
     LongColumn,

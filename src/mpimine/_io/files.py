@@ -1,24 +1,72 @@
-"""Find the files of an input."""
+"""From paths to the files of an input: folders are walked, and each file's format is found.
+
+Each file gets a `Stamp`. If that has changed by the end of reading, the rows may be a mix of two
+versions of the file, and the input is refused.
+"""
 
 import io
 import os
 import socket
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import field
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.parse import unquote
 
 import h5py
 
-from mpimine._io import folders, formats
-from mpimine._io.changes import Stamp
-from mpimine._io.diagnostics.files import tell_of_order, without_side_files, without_uncommitted
+from mpimine._io import formats
+from mpimine._io.diagnostics.inputs import tell_of_order, without_side_files, without_uncommitted
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
+
+SPARK_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Tables whose files still hold deleted or unfinished rows, by a pattern for their log.
+LOGGED_TABLES = {
+    "_delta_log": "a Delta Lake table",
+    ".hoodie": "a Hudi table",
+    "metadata/*.metadata.json": "an Iceberg table",
+    "snapshot/LATEST": "a Paimon table",
+    "_versions/*.manifest": "a Lance table",
+    "delete_delta_[0-9]*": "a transactional Hive table",
+    "_spark_metadata": "the output of a Spark stream",
+}
+
+
+@record(frozen=True)
+class Stamp:
+    """The state of a file. Only the host that took it can compare it: each may hold a copy."""
+
+    path: Path
+    state: tuple[int, ...]
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp":
+        """The file's state now, which is empty if it has gone."""
+        try:
+            with path.open("rb") as file:  # opening makes NFS drop its cached attributes
+                status = os.fstat(file.fileno())
+        except OSError:
+            return cls(path, ())
+        return cls(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def require_unchanged(stamps: Iterable[Stamp]) -> None:
+    """Refuse the first file that is no longer as it was stamped."""
+    for stamp in stamps:
+        if Stamp.of(stamp.path) != stamp:
+            raise changed(stamp.path)
+
+
+def changed(path: Path) -> UserError:
+    """The refusal of a file that changed."""
+    return UserError(
+        f"{path} changed while it was being read; run again when nothing is writing to it"
+    )
 
 
 @record(frozen=True)
@@ -122,14 +170,14 @@ def _parts(team: Team, paths: list[Path]) -> Iterator[tuple[Path, dict[str, str]
 
     named = [path for path in paths if not os.path.isdir(path)]
     if len(named) > 1:  # as a shell's pattern gives them, which knows no log
-        folders.refuse_logged_table_around(named[0].parent)
+        _refuse_logged_table_around(named[0].parent)
         named = sifted(named, are_named=True)
     kept = set(named)
     for path in paths:
         with reading(path):
             if path.is_dir():
-                parts = sifted(folders.parts_of(path), are_named=False)
-                yield from ((part, folders.constants_of(part, path)) for part in parts)
+                parts = sifted(_files_under(path), are_named=False)
+                yield from ((part, _folder_columns(part, path)) for part in parts)
             elif path in kept:
                 yield path, {}
 
@@ -149,3 +197,63 @@ def _describe(path: Path, constants: dict[str, str]) -> InputFile:
         stamp = Stamp.of(path)
         found, gzipped = formats.identify(path)
         return InputFile(path, path.stat().st_size, found, gzipped, stamp, constants)
+
+
+def _files_under(folder: Path) -> list[Path]:
+    """The files under a folder, by name, through links too. None is passed over in silence."""
+    _refuse_logged_table_around(folder)
+    parts, seen = [], {folder.resolve(): folder}
+    for path in _walk(folder):
+        first = seen.setdefault(path.resolve(), path)
+        if first != path:
+            raise UserError(
+                f"{path} and {first} are the same, so their rows would count twice; "
+                "remove the link, or name the files"
+            )
+        if not path.is_dir():
+            parts.append(path)
+    return parts
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Each subfolder comes before its files, so that the caller can stop a circle of links."""
+    entries = sorted(folder.iterdir())
+    if kind := _logged_table_in(folder):
+        raise _logged(folder, kind)
+    for path in entries:
+        # As in Spark: _SUCCESS and .crc files are no parts, but _c0=a is a partition.
+        if path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name):
+            continue
+        if not path.exists():
+            raise UserError(f"{path} is a link to nothing; restore that part, or remove the link")
+        yield path
+        if path.is_dir():
+            yield from _walk(path)
+
+
+def _folder_columns(part: Path, folder: Path) -> dict[str, str]:
+    """The columns that `name=value` folders give a part, as in Spark."""
+    steps = part.relative_to(folder).parts[:-1]
+    pairs = (map(unquote, step.split("=", 1)) for step in steps if "=" in step)
+    return {name: value.replace(SPARK_NULL, "") for name, value in pairs}
+
+
+def _refuse_logged_table_around(folder: Path) -> None:
+    """Refuse a folder that is a table with a log, or a partition of one."""
+    folder = folder.absolute()
+    while not (kind := _logged_table_in(folder)):
+        if "=" not in folder.name and folder.name != "data":  # Iceberg's parts lie in `data`
+            return
+        folder = folder.parent
+    raise _logged(folder, kind)
+
+
+def _logged_table_in(folder: Path) -> str | None:
+    return next((kind for log, kind in LOGGED_TABLES.items() if any(folder.glob(log))), None)
+
+
+def _logged(folder: Path, kind: str) -> UserError:
+    return UserError(
+        f"{folder} is {kind}, whose files may hold deleted or unfinished rows; "
+        "export its current rows to plain Parquet, or link its current files into another folder"
+    )

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mpimine._io.changes import Stamp, require_unchanged
-from mpimine._io.files import InputFile
+from mpimine._io.files import InputFile, Stamp, require_unchanged
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.errors import UserError
@@ -17,7 +16,7 @@ from mpimine._utils.errors import UserError
 class Numbering:
     """Which of the input's rows each rank has read. Rows that `--where` left out count too."""
 
-    def __init__(self, team: Team, rows: int, passed: "Passed | None") -> None:
+    def __init__(self, team: Team, rows: int, passed: "FilterMask | None") -> None:
         self.starts = team.offsets(rows)  # each rank's first row, and then the total
         self.total = int(self.starts[-1])
         self.own = range(self.starts[team.rank], self.starts[team.rank + 1])
@@ -32,7 +31,7 @@ class Numbering:
         return places if np.ndim(positions) else int(places[0])
 
 
-class Passed:
+class FilterMask:
     """Which of a rank's rows passed `--where`, at a bit a row."""
 
     def __init__(self) -> None:

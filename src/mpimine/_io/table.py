@@ -7,27 +7,27 @@ folder columns, common types, `--where`, row numbers, and the check that no file
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from mpimine._io.cells.missing import MissingWords
-from mpimine._io.changes import require_unchanged
-from mpimine._io.columns.names import ColumnIndex
-from mpimine._io.columns.reader import Reader
-from mpimine._io.columns.schema import Block, Column, ColumnNames, Schema, columns_of, rows_in
-from mpimine._io.columns.selection import Columns, Selection, StoredBlock
+from mpimine._io.columns.missing import MissingWords
+from mpimine._io.columns.schema import Block, Column, ColumnNames, columns_of, rows_in
 from mpimine._io.diagnostics.columns import without_row_labels
-from mpimine._io.files import InputFile
-from mpimine._io.numbering import Numbering, Passed, finish_reading
+from mpimine._io.files import InputFile, require_unchanged
+from mpimine._io.numbering import FilterMask, Numbering, finish_reading
 from mpimine._io.options import ReadOptions
+from mpimine._io.read.reader import Reader
+from mpimine._io.sampling import SampledInput
+from mpimine._io.selection import ColumnIndex, ColumnOrigins, ColumnSelection, StoredBlock
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 
-__all__ = ["Batch", "Block", "Column", "ColumnNames", "Schema", "Table", "columns_of", "rows_in"]
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 TIME_OPTIONS = {"date_format", "time_unit"}
 HEAD_CELLS = 60_000  # cuts the head of a wide table short,
@@ -35,11 +35,11 @@ FEWEST_HEAD_ROWS = 24  # but not below this
 
 
 @record
-class Batch:
+class TableBatch:
     """Consecutive rows of the input, with those that `--where` leaves out."""
 
     cells: Block
-    originals: list[Any]  # pyarrow arrays
+    originals: list["pa.Array"]
     passes: Array | None  # None without --where
     first: int  # the first row's position among this rank's rows
 
@@ -59,6 +59,18 @@ class Batch:
         return self.first + np.flatnonzero(self.passes)
 
 
+class RowFilter(Protocol):
+    """What a table needs of the conditions of `--where`. `filters.where.Filter` provides it."""
+
+    columns: list[int]  # those that the conditions test
+
+    def passes(self, columns: list[Column]) -> Array:
+        """One flag for each row, given the cells of `self.columns`."""
+
+    def settle(self, team: Team) -> None:
+        """Refuse what shows only once all rows were tested. Collective."""
+
+
 class Table:
     """Named columns, of which each rank reads its own run of rows."""
 
@@ -70,11 +82,14 @@ class Table:
         reader: Reader,
         files: Sequence[InputFile],
         options: ReadOptions,
-        lists: bool = False,
+        lists: bool,
+        sample: SampledInput | None,
     ) -> None:
         """With `lists`, a list of numbers stays one column, and is no vector."""
-        self._team, self._reader = team, reader
-        self._columns = Columns(reader.schema, list(files[0].constants) if files else [], lists)
+        self._team, self._reader, self._sample = team, reader, sample
+        self._columns = ColumnOrigins(
+            reader.schema, list(files[0].constants) if files else [], lists
+        )
         self.files, self.options = files, options
         self.where = str(files[0].path) if files else "the data"  # for messages
         self.missing_words = MissingWords(options.missing_words)
@@ -86,12 +101,12 @@ class Table:
         self._names = ColumnIndex(self.names, self.where, is_text=reader.delimiter is not None)
         self.coordinates = [self.names.index(name) for name in reader.coordinates]
         self.used_options: set[str] = set()  # those of TIME_OPTIONS that a column was read by
-        self._filter = None
-        if conditions := (*options.where, *reader.conditions):
-            from mpimine._io.columns.where import Filter
+        self._filter: RowFilter | None = None
+        self.rows = reader.rows  # in this rank's blocks, where that is known before reading
 
-            self._filter = Filter(team, self, conditions)
-        self.rows = None if self._filter else reader.rows  # in this rank's blocks, where known
+    def set_filter(self, row_filter: RowFilter) -> None:
+        """Let only the rows that pass this filter into `blocks`."""
+        self._filter, self.rows = row_filter, None
 
     def find(self, name: str | int, option: str) -> int:
         """The column that an option names: exactly, or else ignoring case and outer blanks."""
@@ -101,7 +116,7 @@ class Table:
         """The columns that a list or a comma-separated string names. A vector gives all of its."""
         return self._names.find_all(names, option)
 
-    def original_type(self, column: int) -> Any:
+    def original_type(self, column: int) -> "pa.DataType":
         """The pyarrow type in which `batches` gives a column among the `originals`."""
         return self.schema.original_type(column)
 
@@ -123,7 +138,7 @@ class Table:
 
     def batches(
         self, columns: Sequence[int], originals: Sequence[int] = (), lists: bool = False
-    ) -> Iterator[Batch]:
+    ) -> Iterator[TableBatch]:
         """All this rank's rows: `columns` as jobs take them, and `originals` as they are stored.
 
         The originals still hold any `missing_words`.
@@ -142,7 +157,7 @@ class Table:
         """
         self.require_readable(columns)
         asked: dict[int, int] = {}
-        selection = Selection(self._columns, columns, asked, as_written=False)
+        selection = ColumnSelection(self._columns, columns, asked, as_written=False)
         rows = min(max(HEAD_CELLS // (len(columns) + 1), FEWEST_HEAD_ROWS), tuning.input_head_rows)
         cells: list[Column] = []
         if first := self._reader.head(list(asked) or [0], rows):
@@ -156,7 +171,7 @@ class Table:
     def scan(self, column: int) -> Iterator[Column]:
         """This rank's cells of a column, whatever `--where` says. Collective, as `batches` is."""
         asked: dict[int, int] = {}
-        selection = Selection(self._columns, [column], asked, as_written=False)
+        selection = ColumnSelection(self._columns, [column], asked, as_written=False)
         for block in self._stored_blocks(list(asked) or [0]):
             yield columns_of(self.missing_words.blanked(selection.plain(block)))[0]
 
@@ -185,7 +200,7 @@ class Table:
         A file that has changed since is refused at the end, so use no block before that.
         """
         asked: dict[int, int] = {}
-        selection = Selection(self._columns, columns, asked, as_written=False)
+        selection = ColumnSelection(self._columns, columns, asked, as_written=False)
         for file, cells in self._reader.reread(list(asked), rows):
             block = StoredBlock(cells, file, str(file.path))
             yield self.missing_words.blanked(selection.plain(block))
@@ -199,17 +214,17 @@ class Table:
                 name = self.names[column]
                 raise UserError(f"column {name!r} of {self.where} is {what}; leave it out")
 
-    def _batches(self, columns: Sequence[int], originals: Sequence[int]) -> Iterator[Batch]:
+    def _batches(self, columns: Sequence[int], originals: Sequence[int]) -> Iterator[TableBatch]:
         asked: dict[int, int] = {}
-        for_job = Selection(self._columns, columns, asked, as_written=False)
-        for_keeping = Selection(self._columns, originals, asked, as_written=True)
-        for_filter = Selection(self._columns, self.tested_columns, asked, as_written=False)
-        passed = Passed() if self._filter else None
+        for_job = ColumnSelection(self._columns, columns, asked, as_written=False)
+        for_keeping = ColumnSelection(self._columns, originals, asked, as_written=True)
+        for_filter = ColumnSelection(self._columns, self.tested_columns, asked, as_written=False)
+        passed = FilterMask() if self._filter else None
         rows_by_file: Counter[Path] = Counter()
         rows = 0
         for block in self._stored_blocks(list(asked) or [0]):  # one at least, to count rows by
             cells = self.missing_words.blanked(for_job.plain(block))
-            batch = Batch(cells, for_keeping.originals(block), None, rows)
+            batch = TableBatch(cells, for_keeping.originals(block), None, rows)
             if self._filter and passed:
                 tested_cells = self.missing_words.blanked(for_filter.plain(block, keep_times=True))
                 batch.passes = self._filter.passes(columns_of(tested_cells))
@@ -231,7 +246,7 @@ class Table:
                 require_unchanged(file.stamp for file in self.files)
             raise
 
-    def _number(self, rows: int, passed: Passed | None) -> None:
+    def _number(self, rows: int, passed: FilterMask | None) -> None:
         self.numbering = Numbering(self._team, rows, passed)
         if not self.numbering.total:
             raise UserError(f"{self.where} is empty: it has no data rows")
@@ -243,7 +258,7 @@ class Table:
         )
         self.used_options |= unused  # so that another pass doesn't say it again
         if self.numbering.filtered == self.numbering.total:
-            if self._team.sample and self._team.sum(self._team.sample.read):
+            if self._sample and self._team.sum(self._sample.read):
                 raise UserError(
                     f"--where keeps none of the {self.numbering.total:,} rows that --estimate "
                     f"samples from {self.where}; estimate without it, for an upper bound"

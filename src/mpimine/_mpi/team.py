@@ -28,7 +28,6 @@ from mpi4py import MPI
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.clock import Clock
 from mpimine._mpi.communicators import usable
-from mpimine._mpi.stretches import Sample
 from mpimine._utils.ambiguity import Ambiguity, Keywords, Reading, as_arguments, describe
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.errors import UserError
@@ -51,7 +50,6 @@ class Team:
         self.is_root = self.rank == 0
         self.clock = Clock()
         self.workspace = Workspace()
-        self.sample: Sample | None = None  # while readers are to give only that
         self.inputs: list[dict[str, Any]] = []  # each file that was read, for the result to keep
         # By a column's name in lower case: how its times were written here, and in a model's data.
         self.time_spellings: dict[str, Sequence[Any]] = {}

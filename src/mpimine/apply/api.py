@@ -9,7 +9,7 @@ from mpi4py import MPI
 from mpimine._framework.calls import agreed_options, takes
 from mpimine._framework.results import Result
 from mpimine._framework.runner import run_job
-from mpimine._io.table import ColumnNames
+from mpimine._io.columns.schema import ColumnNames
 from mpimine._mpi.team import Team
 from mpimine.apply.driver import Request
 from mpimine.apply.job import JOB

@@ -1,8 +1,8 @@
 """The options of `apply`."""
 
 from mpimine._data.baskets.options import BasketOptions
+from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.options import ReadOptions
-from mpimine._io.table import ColumnNames
 from mpimine._memory.options import MemoryOptions
 from mpimine._utils import options
 from mpimine._utils.records import record

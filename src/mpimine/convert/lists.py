@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from mpimine._io.diagnostics.basket_columns import judge_even_lists
+from mpimine._io.diagnostics.basket_items import judge_even_lists
 from mpimine._io.files import InputFile
 from mpimine._io.options import ReadOptions
 from mpimine._io.read.parquet import ParquetPart

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mpimine._data.points.options import PointOptions
-from mpimine._io.table import ColumnNames
+from mpimine._io.columns.schema import ColumnNames
 from mpimine._memory.options import MemoryOptions
 from mpimine._neighbors.units import split_unit
 from mpimine._utils import options

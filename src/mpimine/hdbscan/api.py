@@ -16,9 +16,9 @@ from mpimine._framework.calls import agreed_options, takes
 from mpimine._framework.estimates import Estimate
 from mpimine._framework.estimator import checked_input
 from mpimine._framework.runner import check_side_files, run_job, side_files
+from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import paths_in
 from mpimine._io.options import ReadOptions
-from mpimine._io.table import ColumnNames
 from mpimine._memory.columns import whole
 from mpimine._mpi.shuffle import all_rows
 from mpimine._mpi.team import Team

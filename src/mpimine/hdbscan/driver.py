@@ -150,7 +150,7 @@ def estimate(team: Team, source: Any, options: HdbscanOptions) -> Estimate:
     if path := saved_at(team, source):
         needed = needs.memory_for_model(team, path.stat().st_size)
     else:
-        with sampled(team) as sample:
-            points = read_points(team, open_table(team, source, options), options)
+        with sampled(team, source) as sample:
+            points = read_points(team, open_table(team, sample, options), options)
         needed = needs.memory_needed(team, points, sample.scale, options)
     return Estimate.of(team.workspace, needed, 0, needs.UNKNOWN)

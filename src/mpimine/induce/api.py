@@ -7,7 +7,7 @@ from typing import Any
 from mpi4py import MPI
 
 from mpimine._framework.calls import run_call, takes
-from mpimine._io.table import ColumnNames
+from mpimine._io.columns.schema import ColumnNames
 from mpimine._utils.errors import Number
 from mpimine.induce.job import JOB
 from mpimine.induce.options import InduceOptions

@@ -16,7 +16,8 @@ from mpimine._data.tables.new_rows import (
     open_new_table,
     passing_originals,
 )
-from mpimine._io.table import Batch, Table, columns_of
+from mpimine._io.columns.schema import columns_of
+from mpimine._io.table import Table, TableBatch
 from mpimine._mpi.shuffle import fold
 from mpimine._utils.arrays import Array, joined
 from mpimine._utils.errors import UserError, listed
@@ -84,7 +85,7 @@ class Classifying(Applier):
             output["because"] = pa.array(texts, pa.string()).take(numbers)
         return output
 
-    def _score(self, coder: RowCoder, batch: Batch, predicted: pa.Array) -> None:
+    def _score(self, coder: RowCoder, batch: TableBatch, predicted: pa.Array) -> None:
         names, numbers = coder.values_in(
             columns_of(batch.passing())[-1], self.model.codebook.codings[-1]
         )

@@ -7,7 +7,7 @@ from typing import Any
 from mpi4py import MPI
 
 from mpimine._framework.calls import agreed_options, run_call, takes
-from mpimine._io.table import ColumnNames
+from mpimine._io.columns.schema import ColumnNames
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import Number, UserError
 from mpimine.itemsets.api import in_own_terms

@@ -14,7 +14,7 @@ from mpi4py import MPI
 from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.stream import BasketStream, Batch, excluded_names
 from mpimine._io.options import ReadOptions
-from mpimine._io.sampling import sampled
+from mpimine._io.sampling import SampledInput, sampled
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, ranges, spans
 from mpimine._utils.errors import UserError, listed
@@ -104,7 +104,7 @@ class Recommender(Applier):
             if options.evaluate:
                 counts.add(batch.offsets, items)
                 self._evaluate(batch, first_row + batch.rows, names, numbers)
-        if options.evaluate and not self.team.sample:
+        if options.evaluate and not isinstance(source, SampledInput):
             reopen = partial(self._opened, source)
             require_held_out(self.team, self.model.itemsets, self._index, stream, counts, reopen)
 
@@ -122,8 +122,8 @@ class Recommender(Applier):
 
     def output_bytes(self, source: Any) -> float:
         """From the output for a sample."""
-        with sampled(self.team) as self._sample:
-            own = sum(block.nbytes for block in self.rows(source))
+        with sampled(self.team, source) as self._sample:
+            own = sum(block.nbytes for block in self.rows(self._sample))
         return self.team.sum(own) * self._sample.scale
 
     def data_bytes(self) -> tuple[float, float]:

@@ -7,8 +7,8 @@ from mpi4py import MPI
 
 from mpimine._data.baskets.names import are_among
 from mpimine._data.baskets.parts import Source
-from mpimine._io.cells.spellings import is_number
-from mpimine._io.diagnostics.padding import PADDING_WORDS, Places, padding_among
+from mpimine._io.columns.spellings import is_number
+from mpimine._io.diagnostics.basket_items import PADDING_WORDS, Places, padding_among
 from mpimine._io.diagnostics.spelling import usual_spellings
 from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.team import Team

@@ -13,8 +13,7 @@ from mpimine._data.baskets.opening import Opener
 from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.parts import Part, Source, kept_lengths, part_cells
 from mpimine._data.baskets.scheme import ItemScheme
-from mpimine._io.diagnostics.basket_columns import judge_lone_items
-from mpimine._io.diagnostics.padding import may_be_padded
+from mpimine._io.diagnostics.basket_items import judge_lone_items, may_be_padded
 from mpimine._io.diagnostics.spelling import is_folded
 from mpimine._io.options import ReadOptions
 from mpimine._memory.spill import SpillPartitions

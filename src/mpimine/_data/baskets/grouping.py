@@ -9,8 +9,8 @@ import numpy as np
 from mpimine._data.baskets.names import ItemNumbers, renumbered
 from mpimine._data.baskets.parts import CELL, FOLDED_CELL, ID, Facts, Part, part_cells
 from mpimine._data.baskets.waiting import WaitingParts
+from mpimine._io.columns.schema import Column
 from mpimine._io.diagnostics.spelling import usual_spellings
-from mpimine._io.table import Column
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.dictionary import owned_numbers
 from mpimine._mpi.shuffle import Route, Traffic
@@ -40,7 +40,7 @@ class _KeyNumbers:
         if isinstance(keys, Keys):
             return self._texts.add(keys)
         if not isinstance(keys, np.ndarray):
-            from mpimine._io.cells.strings import keys_of
+            from mpimine._io.columns.strings import keys_of
 
             return self._texts.add(keys_of(keys))
         if self._integers is None:
@@ -227,8 +227,7 @@ class Grouping:
 
 
 def _folded(keys: Keys) -> Keys:
-    from mpimine._io.cells.folding import folded
-    from mpimine._io.cells.strings import keys_of, text_of_keys
+    from mpimine._io.columns.strings import folded, keys_of, text_of_keys
 
     return keys_of(folded(text_of_keys(keys)))
 
@@ -238,8 +237,7 @@ def merged_facts(facts: Facts, baskets: Array) -> Facts:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from mpimine._io.cells.folding import folded
-    from mpimine._io.cells.strings import mask_of
+    from mpimine._io.columns.strings import folded, mask_of
 
     merged = {}
     for name, column in zip(facts.column_names, facts.columns, strict=True):

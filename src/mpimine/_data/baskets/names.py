@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mpimine._io.cells.spellings import NO
+from mpimine._io.columns.schema import Column
+from mpimine._io.columns.spellings import NO
 from mpimine._io.room import require_distinct_to_fit
-from mpimine._io.table import Column
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.dictionary import shared_vocabulary
 from mpimine._mpi.team import Team
@@ -92,7 +92,7 @@ class ItemNumbers:
         """As `of_names`, for a column of any type."""
         if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu":
             return self._of_integers(cells)
-        from mpimine._io.cells.strings import as_text, keys_of
+        from mpimine._io.columns.strings import as_text, keys_of
 
         return self.of_names(keys_of(as_text(cells)))
 

@@ -9,10 +9,12 @@ from mpimine._data.baskets.options import COLUMN_OPTIONS, BasketOptions
 from mpimine._data.baskets.parts import Source
 from mpimine._data.baskets.roles import assign_roles, following, possible_quantities
 from mpimine._data.baskets.scheme import ItemScheme
+from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import InputFile, find_files, paths_in
 from mpimine._io.options import ReadOptions
-from mpimine._io.sources import table_in, unpacked, warn_of_text_options
-from mpimine._io.table import ColumnNames, Table
+from mpimine._io.sampling import SampledInput, source_and_sample
+from mpimine._io.sources import table_in, table_of, unpacked, warn_of_text_options
+from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
@@ -31,20 +33,23 @@ class Opener:
     model: ItemScheme | None = None  # whose columns a new input is likely to have
     keep: ColumnNames | None = None
     is_literal: bool = False  # for a model that an earlier version made: every row and line counts
+    sample: SampledInput | None = None  # set by `open`, if it is given one
 
     def open(self, source: Any) -> Source:
         """`source` is a path, a list of paths, or this rank's own baskets. Collective."""
+        source, sample = source_and_sample(source)
+        opener = replace(self, sample=sample)
         if not (paths := paths_in(source)):
             from mpimine._data.baskets.opening_data import open_data
 
-            return open_data(self, source)
+            return open_data(opener, source)
         files, reading = unpacked(self.team, find_files(self.team, paths), self.reading)
-        opener = replace(self, reading=reading)
+        opener = replace(opener, reading=reading)
         if files[0].format == "text" and reading.dataset is None:
             return opener._in_text(files)
-        if files[0].format == "HDF5" and (ragged := self._ragged(files)):
+        if files[0].format == "HDF5" and (ragged := opener._ragged(files)):
             return ragged
-        return opener.in_table(table_in(self.team, files, reading, lists=True))
+        return opener.in_table(table_in(self.team, files, reading, lists=True, sample=sample))
 
     def _in_text(self, files: list[InputFile]) -> Source:
         from mpimine._data.baskets.layouts.lines import LinesSource, dialect_of
@@ -61,20 +66,22 @@ class Opener:
             is_guess = how.layout is None
             describe = partial(dialect_of, team, files, self.reading, is_guess, self.is_literal)
             if dialect := team.on_root(describe):
-                source = LinesSource(team, files, self.reading, dialect)
+                source = LinesSource(team, files, self.reading, dialect, self.sample)
                 self.refuse_columns(f"{source.where} is read as one basket a line")
                 return source
             reading = replace(self.reading, header=True)
             return replace(self, how=replace(how, layout="wide"), reading=reading)._in_text(files)
         from mpimine._io.read.text import TextReader
 
-        reader = TextReader(team, files, self.reading, ragged=how.layout == "wide")
-        return self.in_table(Table(team, reader, files, self.reading, lists=True))
+        reader = TextReader(team, files, self.reading, self.sample, ragged=how.layout == "wide")
+        return self.in_table(
+            table_of(team, reader, files, self.reading, lists=True, sample=self.sample)
+        )
 
     def _header(self, file: InputFile, model_layout: str) -> list[str]:
         """The names of a text file's columns; none if it is likelier to hold basket lines."""
         from mpimine._io.csv.head import read_head
-        from mpimine._io.diagnostics.basket_layout import other_layout
+        from mpimine._io.csv.other_layouts import other_layout
         from mpimine._io.read.text import header_names
 
         # A one-hot table's header is made of items, and so is a first basket.
@@ -91,7 +98,7 @@ class Opener:
         if self.how.layout != "lines":
             self.how.warn_if_given(self.team, ["layout"], reason)
         warn_of_text_options(self.team, self.reading, "HDF5")
-        return RaggedSource(self.team, files, group, self.reading)
+        return RaggedSource(self.team, files, group, self.reading, self.sample)
 
     def in_table(self, table: Table) -> "TableSource":
         """The baskets in a table's columns."""

@@ -10,7 +10,7 @@ from mpimine._data.baskets.opening import Opener
 from mpimine._data.baskets.parts import Source
 from mpimine._data.baskets.roles import refuse_result
 from mpimine._io.read.memory import is_frame
-from mpimine._io.sources import open_table, warn_of_text_options
+from mpimine._io.sources import table_in_memory, warn_of_text_options
 
 
 def open_data(opener: Opener, data: Any) -> Source:
@@ -47,7 +47,9 @@ def _in_frame(opener: Opener, data: Any) -> Source:
             return _of_collections(opener, baskets, is_guess=False)
         objects = memory.objects_by_name(chain.from_iterable(baskets))
         data = memory.with_lists_of_names(data, label, baskets)
-    source = opener.in_table(open_table(team, data, opener.reading, lists=True))
+    source = opener.in_table(
+        table_in_memory(team, data, opener.reading, lists=True, sample=opener.sample)
+    )
     if source.scheme.layout == "onehot":  # the items are the caller's labels
         labels = range(len(source.table.names)) if data is not None else ()
         objects = memory.objects_by_name(_labels_of(data) if is_frame(data) else labels)
@@ -58,7 +60,7 @@ def _in_frame(opener: Opener, data: Any) -> Source:
 def _of_collections(opener: Opener, baskets: Any, is_guess: bool) -> Source:
     warn_of_text_options(opener.team, opener.reading, "data in memory")
     opener.reading.warn_if_given(opener.team, ["dataset"], "the data is in memory")
-    return memory.MemorySource(opener.team, baskets, opener.reading, is_guess)
+    return memory.MemorySource(opener.team, baskets, opener.reading, is_guess, opener.sample)
 
 
 def _labels_of(frame: Any) -> list[Any]:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.options import DELIMITER_NAMES
-from mpimine._io.table import ColumnNames
 from mpimine._utils import options
 from mpimine._utils.errors import UserError
 from mpimine._utils.options import Options, require_text

@@ -7,7 +7,7 @@ import numpy as np
 from mpimine._data.baskets.names import item_name
 from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.scheme import ItemScheme
-from mpimine._io.diagnostics.basket_columns import ids_beside_items, is_named_like_quantity
+from mpimine._io.diagnostics.basket_items import ids_beside_items, is_named_like_quantity
 from mpimine._io.diagnostics.columns import note_ids
 from mpimine._io.table import Table
 from mpimine._mpi.team import Team

@@ -15,8 +15,7 @@ import pyarrow.compute as pc
 from mpimine._data.baskets.grouping import merged_facts
 from mpimine._data.baskets.names import ItemNumbers
 from mpimine._data.baskets.parts import ID, ROW, Part
-from mpimine._io.cells.folding import folded
-from mpimine._io.cells.strings import as_text, mask_of
+from mpimine._io.columns.strings import as_text, folded, mask_of
 from mpimine._mpi.team import Team
 from mpimine._native.keys import Keys
 from mpimine._utils.records import record

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mpimine._data.baskets.names import item_name
-from mpimine._io.cells.spellings import MISSING, NO_NUMBER, is_number
+from mpimine._io.columns.spellings import MISSING, NO_NUMBER, is_number
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.records import record

@@ -17,10 +17,11 @@ from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.parts import ID, KEPT, ROW, Part, part_cells
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._data.baskets.values import ValueItems
-from mpimine._io.cells.spellings import NO_NUMBER
-from mpimine._io.diagnostics.padding import PADDING_WORDS, may_be_padded, note_padding
+from mpimine._io.columns.schema import ColumnNames
+from mpimine._io.columns.spellings import NO_NUMBER
+from mpimine._io.diagnostics.basket_items import PADDING_WORDS, may_be_padded, note_padding
 from mpimine._io.options import ReadOptions
-from mpimine._io.table import ColumnNames, Table
+from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows, Keys, Vocabulary
 from mpimine._utils.arrays import Array, offsets_of

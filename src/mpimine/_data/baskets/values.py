@@ -15,9 +15,9 @@ from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.parts import Part, cells_of
 from mpimine._data.baskets.scheme import ItemScheme, number_spelling
 from mpimine._data.tables.bins import Numbers, bin_names, bins_of, choose_cuts
-from mpimine._io.cells.notation import NumberReader
-from mpimine._io.cells.spellings import MISSING, NO_NUMBER
-from mpimine._io.cells.strings import (
+from mpimine._io.columns.schema import Column
+from mpimine._io.columns.spellings import MISSING, NO_NUMBER
+from mpimine._io.columns.strings import (
     as_text,
     end_to_end,
     is_among,
@@ -26,20 +26,19 @@ from mpimine._io.cells.strings import (
     text_of_keys,
     without,
 )
-from mpimine._io.cells.survey import Survey
-from mpimine._io.diagnostics.basket_columns import note_many_numbers
-from mpimine._io.diagnostics.columns import Distinct, ids_among, is_id, note_ids
-from mpimine._io.diagnostics.decisions import judge_decimal_mark
-from mpimine._io.diagnostics.padding import (
+from mpimine._io.diagnostics.basket_items import (
     MARKS,
     judge_words_among_numbers,
     may_be_padded,
     note_kept_words,
+    note_many_numbers,
     note_padding,
 )
+from mpimine._io.diagnostics.columns import Distinct, ids_among, is_id, judge_decimal_mark, note_ids
 from mpimine._io.diagnostics.spelling import is_folded, usual_spellings
+from mpimine._io.parse.numbers import NumberReader, TypeInference
 from mpimine._io.room import require_distinct_to_fit
-from mpimine._io.table import Column, Table
+from mpimine._io.table import Table
 from mpimine._mpi.dictionary import global_numbers
 from mpimine._mpi.team import Team
 from mpimine._native.keys import Keys, Vocabulary
@@ -204,10 +203,13 @@ class ValueItems:
         may_be_gaps = may_be_padded(table.options.missing_words)
         gaps, words = set(), set()
         if texts:
-            survey = Survey(table, len(texts))
+            survey = TypeInference(table, len(texts))
             bounds = offsets_of([len(column.text) for column in texts.values()])
             numbers = survey.read(end_to_end([column.text for column in texts.values()]), bounds)
-            parts, findings = np.split(numbers, bounds[1:-1]), Survey.agree(self._team, [survey])
+            parts, findings = (
+                np.split(numbers, bounds[1:-1]),
+                TypeInference.agree(self._team, [survey]),
+            )
             for name, own, found in zip(texts, parts, findings, strict=True):
                 if found.no_number and not may_be_gaps:
                     continue

@@ -7,10 +7,11 @@ from dataclasses import field
 import numpy as np
 
 from mpimine._data.points.options import PointOptions
-from mpimine._io.cells.spellings import is_number
-from mpimine._io.diagnostics import coordinates
-from mpimine._io.diagnostics.space import check_order, doubt_plane
-from mpimine._io.table import Column, Table
+from mpimine._io.columns.schema import Column
+from mpimine._io.columns.spellings import is_number
+from mpimine._io.diagnostics import points as coordinates
+from mpimine._io.diagnostics.points import check_order, doubt_plane
+from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.records import record

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from mpimine._io.table import Column, Table
+from mpimine._io.columns.schema import Column
+from mpimine._io.table import Table
 from mpimine._memory.columns import ColumnBuilder, LazyColumn, LongColumn, pieces, rewritten
 from mpimine._mpi.shuffle import Route, Traffic
 from mpimine._mpi.team import Team
@@ -40,7 +41,7 @@ def _filtered(cells: Column, mask: Array) -> Column:
 
 def text_blocks(column: LongColumn) -> Iterator[Any]:
     """The cells as Arrow arrays of text, in which a missing cell is empty."""
-    from mpimine._io.cells.strings import as_text
+    from mpimine._io.columns.strings import as_text
 
     for (cells,) in pieces(column):
         is_numpy = isinstance(cells, np.ndarray)

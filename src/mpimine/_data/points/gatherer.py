@@ -6,9 +6,10 @@ from mpimine._data.points.axes import Roles
 from mpimine._data.points.carried import chosen, no_cells
 from mpimine._data.points.options import PointOptions
 from mpimine._data.points.reread import left_in_input
-from mpimine._io.cells.required_numbers import NumericColumns
-from mpimine._io.diagnostics.space import MOST_RADIANS
-from mpimine._io.table import Batch, Block, Column, Table, rows_in
+from mpimine._io.columns.schema import Block, Column, rows_in
+from mpimine._io.diagnostics.points import MOST_RADIANS
+from mpimine._io.parse.required_numbers import NumericColumns
+from mpimine._io.table import Table, TableBatch
 from mpimine._memory.columns import ColumnBuilder, LongColumn
 from mpimine._memory.spill import ScratchFile
 from mpimine._memory.workspace import Workspace
@@ -62,7 +63,7 @@ class Gatherer:
         if not will_fit:
             self._spill()
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: TableBatch) -> None:
         """Take a batch of the columns `numeric`, with the carried ones as its originals."""
         originals = dict(zip(self.carried, batch.originals, strict=True))
         for column, cells in originals.items():

@@ -7,8 +7,8 @@ import numpy as np
 
 from mpimine._data.points.carried import text_blocks
 from mpimine._data.points.points import Points
+from mpimine._io.columns.schema import Column
 from mpimine._io.diagnostics.spelling import is_folded, usual_spellings
-from mpimine._io.table import Column
 from mpimine._memory.columns import (
     ColumnBuilder,
     LongColumn,
@@ -91,7 +91,7 @@ def _respelled(cells: LongColumn, changes: dict[str, str]) -> LongColumn:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from mpimine._io.cells.strings import trimmed
+    from mpimine._io.columns.strings import trimmed
 
     rare, usual = (pa.array(list(some), pa.string()) for some in (changes, changes.values()))
 
@@ -105,8 +105,8 @@ def _respelled(cells: LongColumn, changes: dict[str, str]) -> LongColumn:
 def _keys_of_text(cells: LongColumn) -> Iterator[Keys]:
     import pyarrow.compute as pc
 
-    from mpimine._io.cells.spellings import MISSING
-    from mpimine._io.cells.strings import contains, is_among, keys_of, trimmed, without
+    from mpimine._io.columns.spellings import MISSING
+    from mpimine._io.columns.strings import contains, is_among, keys_of, trimmed, without
 
     for text in map(trimmed, text_blocks(cells)):
         if pc.any(pc.starts_with(text, "-0")).as_py():
@@ -116,8 +116,7 @@ def _keys_of_text(cells: LongColumn) -> Iterator[Keys]:
 
 
 def _folded_keys(cells: LongColumn) -> Iterator[Keys]:
-    from mpimine._io.cells.folding import folded
-    from mpimine._io.cells.strings import keys_of, text_of_keys
+    from mpimine._io.columns.strings import folded, keys_of, text_of_keys
 
     return (keys_of(folded(text_of_keys(keys))) for keys in _keys_of_text(cells))
 

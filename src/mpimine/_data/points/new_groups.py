@@ -11,15 +11,23 @@ import pyarrow.compute as pc
 from mpimine._data.points.carried import as_text_column, text_blocks
 from mpimine._data.points.groups import combined, text_numbers
 from mpimine._data.points.points import Points
-from mpimine._io.cells.folding import folded
-from mpimine._io.cells.notation import NumberReader, exact_integers
-from mpimine._io.cells.spellings import NO_NUMBER
-from mpimine._io.cells.strings import as_text, is_among, keys_of, mask_of, text_of_keys, trimmed
 from mpimine._io.columns.arrow import is_time
-from mpimine._io.columns.time_column import TimeColumn
+from mpimine._io.columns.schema import Column
+from mpimine._io.columns.spellings import NO_NUMBER
+from mpimine._io.columns.strings import (
+    as_text,
+    folded,
+    is_among,
+    keys_of,
+    mask_of,
+    text_of_keys,
+    trimmed,
+)
 from mpimine._io.columns.times import Times, of_calendar
 from mpimine._io.diagnostics.spelling import Matcher
-from mpimine._io.table import Column, Table
+from mpimine._io.parse.numbers import NumberReader, exact_integers
+from mpimine._io.parse.time_column import TimeColumn
+from mpimine._io.table import Table
 from mpimine._memory.columns import LongColumn, counting, mapped, pieces, window
 from mpimine._mpi.dictionary import reply_keys, send_keys
 from mpimine._mpi.shuffle import Route

@@ -8,9 +8,9 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
-from mpimine._io.columns.names import is_among
+from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.options import ReadOptions
-from mpimine._io.table import ColumnNames
+from mpimine._io.selection import is_among
 from mpimine._neighbors.units import EARTH_KM, IN_A_KM, split_unit
 from mpimine._utils import options
 from mpimine._utils.errors import UserError

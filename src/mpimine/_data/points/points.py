@@ -14,8 +14,9 @@ from mpimine._data.points.gatherer import Gatherer
 from mpimine._data.points.options import PointOptions
 from mpimine._data.points.reread import left_in_input
 from mpimine._data.points.snapshots import snapshot_box
-from mpimine._io.diagnostics.space import Bounds, check_angles, check_box, check_snapshot_box
-from mpimine._io.table import ColumnNames, Table
+from mpimine._io.columns.schema import ColumnNames
+from mpimine._io.diagnostics.points import Bounds, check_angles, check_box, check_snapshot_box
+from mpimine._io.table import Table
 from mpimine._memory.columns import (
     LazyColumn,
     LongColumn,

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 
 from mpimine._data.points.carried import as_text_column, text_blocks
-from mpimine._io.table import Column
+from mpimine._io.columns.schema import Column
 from mpimine._memory.columns import (
     PIECE_BYTES,
     LazyColumn,
@@ -89,7 +89,7 @@ def _of_one_width(team: Team, cells: LongColumn) -> LongColumn:
 
 
 def _padded(width: int, texts: Column) -> Array:
-    from mpimine._io.cells.strings import keys_of
+    from mpimine._io.columns.strings import keys_of
 
     padded, done = np.zeros((len(texts), width), np.uint8), 0
     for keys in map(keys_of, text_blocks(texts)):

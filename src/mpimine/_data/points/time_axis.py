@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from mpimine._data.points.carried import plain_cells
-from mpimine._io.cells.notation import NumberReader
-from mpimine._io.cells.strings import trimmed
 from mpimine._io.columns.date_formats import date_and_clock
-from mpimine._io.columns.time_column import TimeColumn
+from mpimine._io.columns.schema import Column
+from mpimine._io.columns.strings import trimmed
 from mpimine._io.columns.times import DAY, HOUR, Times, of_calendar, of_clock, of_typed
-from mpimine._io.table import Column, Table
+from mpimine._io.parse.numbers import NumberReader
+from mpimine._io.parse.time_column import TimeColumn
+from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 

@@ -27,7 +27,7 @@ from mpimine._data.tables.reading import count_rows
 from mpimine._data.tables.sharing import SharedValues, share_codes
 from mpimine._data.tables.tables import CountingTables
 from mpimine._data.tables.values import Values, interpret
-from mpimine._io.diagnostics import decisions as diagnostics
+from mpimine._io.diagnostics import columns as diagnostics
 from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, Distinct, ids_among, is_id, note_ids
 from mpimine._io.diagnostics.spelling import is_folded
 from mpimine._io.numbering import Numbering

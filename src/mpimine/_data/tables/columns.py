@@ -1,7 +1,7 @@
 """Which column plays which part."""
 
 from mpimine._data.tables.options import TableOptions
-from mpimine._io.diagnostics.decisions import judge_folder_decision
+from mpimine._io.diagnostics.columns import judge_folder_decision
 from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError, listed

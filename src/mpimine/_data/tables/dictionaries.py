@@ -8,7 +8,8 @@ import numpy as np
 
 from mpimine._data.tables.kernels._cells import recode
 from mpimine._data.tables.tables import CountingTables
-from mpimine._io.table import Block, Column, Table, columns_of, rows_in
+from mpimine._io.columns.schema import Block, Column, columns_of, rows_in
+from mpimine._io.table import Table
 from mpimine._native._order import group_order
 from mpimine._native.keys import DistinctRows, Keys, Vocabulary
 from mpimine._utils.arrays import Array, offsets_of
@@ -118,7 +119,7 @@ class _TextDictionary:
         self._known: tuple[Column, Array] | None = None
 
     def add(self, cells: Column) -> Array:
-        from mpimine._io.cells.strings import keys_of
+        from mpimine._io.columns.strings import keys_of
 
         if not hasattr(cells, "dictionary"):
             return self.vocabulary.add(keys_of(cells))
@@ -142,7 +143,7 @@ class _SharedDictionary:
         if self._vocabulary is None:
             cells = np.array(own, np.float64).view(np.uint64)
         else:
-            from mpimine._io.cells.strings import end_to_end, keys_of
+            from mpimine._io.columns.strings import end_to_end, keys_of
 
             cells = self._vocabulary.add(keys_of(end_to_end(own))).reshape(len(own), -1)
         pairs = np.empty((*cells.shape, 2), cells.dtype)

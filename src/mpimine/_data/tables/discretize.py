@@ -12,8 +12,8 @@ from mpimine._data.tables.options import TableOptions
 from mpimine._data.tables.reading import VALUES_SHARE, require_values
 from mpimine._data.tables.tables import CountingTables
 from mpimine._data.tables.values import Values
-from mpimine._io.cells.spellings import GROUPED, MISSING, NO_NUMBER, NUMBER
-from mpimine._io.diagnostics import decisions as diagnostics
+from mpimine._io.columns.spellings import GROUPED, MISSING, NO_NUMBER, NUMBER
+from mpimine._io.diagnostics import columns as diagnostics
 from mpimine._mpi.dictionary import global_numbers
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows, Keys
@@ -151,7 +151,7 @@ def _report_uncut(
 
 def _first_words(team: Team, values: Values, column: int) -> tuple[list[str], bool]:
     """In byte order, a column's first cells that are no numbers; and whether any is a fraction."""
-    from mpimine._io.cells.strings import is_among, matches, text_of_keys
+    from mpimine._io.columns.strings import is_among, matches, text_of_keys
 
     assert values.spellings is not None
     cells = text_of_keys(values.spellings.run(values.spans[column]))

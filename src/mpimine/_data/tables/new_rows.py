@@ -7,12 +7,13 @@ import numpy as np
 
 from mpimine._data.tables.bins import bins_of
 from mpimine._data.tables.codebook import MISSING_NAME, Coding, names_of_numbers
-from mpimine._io.cells.required_numbers import NumericColumns
-from mpimine._io.cells.spellings import MISSING, NO_NUMBER
+from mpimine._io.columns.schema import Column, ColumnNames, columns_of
+from mpimine._io.columns.spellings import MISSING, NO_NUMBER
 from mpimine._io.diagnostics.spelling import Matcher
 from mpimine._io.options import ReadOptions
+from mpimine._io.parse.required_numbers import NumericColumns
 from mpimine._io.sources import open_table
-from mpimine._io.table import Batch, Column, ColumnNames, Table, columns_of
+from mpimine._io.table import Table, TableBatch
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array
@@ -60,7 +61,7 @@ def kept_columns(table: Table, keep: ColumnNames | None, taken: list[str]) -> li
     return kept
 
 
-def passing_originals(batch: Batch) -> list[Column]:
+def passing_originals(batch: TableBatch) -> list[Column]:
     """The batch's original columns, in the rows that pass `--where`."""
     if batch.passes is None:
         return batch.originals
@@ -80,11 +81,13 @@ class RowCoder:
         self._rows = 0
         self._reader = None
         if any(dtype is None for dtype in table.dtypes):
-            from mpimine._io.cells.notation import NumberReader
+            from mpimine._io.parse.numbers import NumberReader
 
             self._reader = NumberReader(table)
 
-    def batches(self, more: Sequence[int] = (), originals: Sequence[int] = ()) -> Iterator[Batch]:
+    def batches(
+        self, more: Sequence[int] = (), originals: Sequence[int] = ()
+    ) -> Iterator[TableBatch]:
         """The table's batches of the coder's columns and then `more`. Collective."""
         schema = self._table.schema
         columns = [*self._columns, *more]
@@ -92,7 +95,7 @@ class RowCoder:
             columns = [min(set(range(len(schema.names))) - schema.lists - set(schema.unreadable))]
         return self._table.batches(columns, originals)
 
-    def codes(self, batch: Batch) -> Array:
+    def codes(self, batch: TableBatch) -> Array:
         """The codes of the rows that pass, as (rows, columns). `UNSEEN` is a value with none."""
         places, block = batch.places(), columns_of(batch.passing())
         codes = np.empty((len(self._codings), len(places)), np.int32)
@@ -149,7 +152,7 @@ class RowCoder:
 
     def _names(self, text: Column, coding: Coding) -> list[str]:
         """Cells of text as a codebook would hold them."""
-        from mpimine._io.cells.survey import exact_spellings
+        from mpimine._io.parse.numbers import exact_spellings
 
         missing = MISSING + NO_NUMBER if coding.is_numeric else MISSING
         cells = [MISSING_NAME if cell in missing else cell for cell in text.to_pylist()]

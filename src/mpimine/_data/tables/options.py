@@ -1,7 +1,7 @@
 """The options for reading and cutting a decision table."""
 
+from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.options import ReadOptions
-from mpimine._io.table import ColumnNames
 from mpimine._memory.options import MemoryOptions
 from mpimine._utils import options
 from mpimine._utils.errors import UserError

@@ -12,9 +12,10 @@ from mpimine._data.tables.counting import CountingTable, RowCounter
 from mpimine._data.tables.dictionaries import BlockCoder, Entries
 from mpimine._data.tables.kernels._cells import sampled_rows
 from mpimine._data.tables.tables import CountingTables
-from mpimine._io.cells.required_numbers import NumericColumns
+from mpimine._io.columns.schema import columns_of, rows_in
 from mpimine._io.numbering import Numbering
-from mpimine._io.table import Table, columns_of, rows_in
+from mpimine._io.parse.required_numbers import NumericColumns
+from mpimine._io.table import Table
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows, bytes_of

@@ -46,8 +46,8 @@ class TableSize:
 def size_of_table(team: Team, source: Any, options: TableOptions) -> TableSize:
     """Collective."""
     with team.phase("sample"):
-        with sampled(team) as sample:
-            table = open_table(team, source, options)
+        with sampled(team, source) as sample:
+            table = open_table(team, sample, options)
             columns, _ = pick_columns(team, table, options)
             tables, entries = count_rows(team, table, columns, weight=None)
         layout, lines = fit_layout(team, tables)

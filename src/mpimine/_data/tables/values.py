@@ -73,13 +73,13 @@ def _of_text(
     team: Team, table: Table, entries: Entries, keys: Keys, is_nominal: Array
 ) -> list[Values]:
     """Parts the columns into those of numbers, of integers too long for a float, and of words."""
-    from mpimine._io.cells.spellings import MISSING
-    from mpimine._io.cells.strings import is_among, keys_of, text_of_keys, without
-    from mpimine._io.cells.survey import Survey, exact_spellings
+    from mpimine._io.columns.spellings import MISSING
+    from mpimine._io.columns.strings import is_among, keys_of, text_of_keys, without
+    from mpimine._io.parse.numbers import TypeInference, exact_spellings
 
-    survey = Survey(table, len(entries.columns))
+    survey = TypeInference(table, len(entries.columns))
     numbers = _of_numbers(entries, survey.read(text_of_keys(keys), entries.bounds))
-    findings = Survey.agree(team, [survey])
+    findings = TypeInference.agree(team, [survey])
     is_numeric = np.array([found.is_numeric for found in findings]) & ~is_nominal
     is_long = np.array([found.has_long_integers for found in findings]) & is_numeric
     written = Values(entries.columns, entries.bounds, numbers.is_missing, numbers.numbers, keys)

@@ -1,1 +1,1 @@
-"""From columns as a format stores them to columns as a job takes them."""
+"""Columns and blocks of cells, whatever they were read from: types, text, vectors and times."""

@@ -1,4 +1,4 @@
-"""Columns with Arrow's types, from Parquet or a data frame."""
+"""ColumnOrigins with Arrow's types, from Parquet or a data frame."""
 
 import re
 from collections.abc import Container, Sequence
@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mpimine._io.cells.strings import as_text, trimmed
-from mpimine._io.columns import spark, text_vectors
 from mpimine._io.columns.schema import Column, Schema, Vector, number_type
-from mpimine._utils.arrays import Array, DType
-from mpimine._utils.errors import UserError
+from mpimine._io.columns.strings import as_text, trimmed
+from mpimine._io.columns.vectors import is_spark_vector
+from mpimine._utils.arrays import DType
 
 CONTROL_BYTES = r"[\x00-\x1f]"
 UUID_DASHES = [8, 12, 16, 20]  # the hex digits before which they stand
@@ -32,7 +31,7 @@ def arrow_schema(fields: Sequence[pa.Field], with_nulls: Container[str]) -> Sche
             if (dtype := _numpy_type(kind.value_type)) is not None:
                 dtype = dtype if dtype.kind == "f" or is_full else np.dtype(float)
                 schema.vectors[index] = Vector(getattr(kind, "list_size", 0), dtype)
-        elif spark.is_vector(kind):
+        elif is_spark_vector(kind):
             schema.vectors[index] = Vector(0, np.dtype(float))
         elif pa.types.is_nested(kind):
             schema.unreadable[index] = f"of the type {kind}"
@@ -60,20 +59,6 @@ def is_list(kind: pa.DataType) -> bool:
 def is_time(kind: pa.DataType) -> bool:
     """Whether the type is a timestamp or a date."""
     return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-
-
-def common_arrow_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
-    """A type for the values of both; text where there is none."""
-    if first == second:
-        return first
-    schemas = [pa.schema({"column": kind}) for kind in (first, second)]
-    try:
-        common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
-    except pa.ArrowException:
-        return pa.string()
-    long_integers = {pa.int64(), pa.uint64()} & {first, second}
-    is_exact = not long_integers or pa.null() in (first, second) or long_integers == {common}
-    return common if is_exact else pa.string()
 
 
 def plain(values: pa.Array, dtype: DType | None) -> Column:
@@ -142,35 +127,3 @@ def has_nulls(column: pa.ChunkedArray) -> bool:
     """Whether a cell is null, or an item in a cell."""
     has_null_items = is_list(column.type) and pc.list_flatten(column).null_count
     return bool(column.null_count or has_null_items)
-
-
-def first_width(lists: pa.Array) -> int:
-    """The length of the first list that isn't null; 0 if there is none."""
-    lists = getattr(lists, "storage", lists)
-    lengths = _lengths(lists).drop_null()
-    return lengths[0].as_py() if len(lengths) else 0
-
-
-def _lengths(lists: pa.Array) -> pa.Array:
-    return spark.lengths(lists) if spark.is_vector(lists.type) else pc.list_value_length(lists)
-
-
-def matrix_of(lists: pa.Array, vector: Vector, what: str) -> Array:
-    """Lists of numbers as a matrix. A null is missing; a list of another length is refused."""
-    lists = getattr(lists, "storage", lists)
-    if not lists.type.num_fields:
-        lists = text_vectors.as_lists(lists, what)
-    lengths = _lengths(lists).drop_null().to_numpy()
-    if (odd := lengths != vector.width).any():
-        raise UserError(
-            f"{what} has lists of unequal length, {vector.width} and {lengths[odd][0]}, and all "
-            "must be equal for a vector; mend those rows, or leave the column out"
-        )
-    if spark.is_vector(lists.type):
-        return spark.matrix_of(lists, vector.width, what)
-    numbers = lists.flatten().to_numpy(zero_copy_only=False).reshape(len(lengths), vector.width)
-    if not lists.null_count:
-        return numbers
-    matrix = np.full((len(lists), vector.width), np.nan, vector.dtype)
-    matrix[lists.is_valid().to_numpy(zero_copy_only=False)] = numbers
-    return matrix

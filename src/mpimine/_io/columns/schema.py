@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from mpimine._utils.arrays import Array, DType
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 MOST_COLUMNS = 100_000
 FEWEST_SAMPLE_ROWS = 256
@@ -43,7 +46,7 @@ def _joined_column(pieces: Sequence[Column]) -> Column:
         return np.concatenate(pieces)
     import pyarrow as pa
 
-    from mpimine._io.cells.strings import as_text
+    from mpimine._io.columns.strings import as_text
 
     is_one_type = len({getattr(piece, "type", None) for piece in pieces}) == 1
     return pa.concat_arrays(pieces if is_one_type else list(map(as_text, pieces)))
@@ -66,7 +69,7 @@ class Schema:
     lists: set[int] = field(default_factory=set)  # a list of items in each cell
     unreadable: dict[int, str] = field(default_factory=dict)  # what it is, for the refusal
     vectors: dict[int, Vector] = field(default_factory=dict)  # a list of numbers is in both
-    arrow_types: dict[int, Any] = field(default_factory=dict)  # of those that are read as Arrow
+    arrow_types: dict[int, "pa.DataType"] = field(default_factory=dict)  # where read as Arrow
     spelled: set[int] = field(default_factory=set)  # numbers whose text is stored beside them
     free_text: set[int] = field(default_factory=set)  # from text or a sheet, so spellings may vary
     row_labels: set[int] = field(default_factory=set)  # as pandas' index: no data, unless named
@@ -103,9 +106,7 @@ class Schema:
             if column not in self.lists & other.lists:
                 both.unreadable[column] = f"a vector in some parts only (see {where})"
         for column in self.arrow_types.keys() | other.arrow_types.keys():
-            from mpimine._io.columns.arrow import common_arrow_type
-
-            both.arrow_types[column] = common_arrow_type(
+            both.arrow_types[column] = _common_arrow_type(
                 self.original_type(column), other.original_type(column)
             )
         return both
@@ -114,7 +115,7 @@ class Schema:
         """About how many cells a row of these columns has: a vector counts with its numbers."""
         return len(columns) + sum(self.vectors[c].width for c in columns if c in self.vectors)
 
-    def original_type(self, column: int) -> Any:
+    def original_type(self, column: int) -> "pa.DataType":
         """The pyarrow type that loses nothing of a column."""
         import pyarrow as pa
 
@@ -147,3 +148,19 @@ def number_type(dtype: DType) -> DType | None:
     if dtype.kind == "f":
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
     return np.dtype(f"{dtype.kind}{dtype.itemsize}") if dtype.kind in "biu" else None
+
+
+def _common_arrow_type(first: "pa.DataType", second: "pa.DataType") -> "pa.DataType":
+    """A type for the values of both; text where there is none."""
+    import pyarrow as pa
+
+    if first == second:
+        return first
+    schemas = [pa.schema({"column": kind}) for kind in (first, second)]
+    try:
+        common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.string()
+    long_integers = {pa.int64(), pa.uint64()} & {first, second}
+    is_exact = not long_integers or pa.null() in (first, second) or long_integers == {common}
+    return common if is_exact else pa.string()

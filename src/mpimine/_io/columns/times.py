@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mpimine._io.cells.spellings import MISSING, MISSING_ELSEWHERE
-from mpimine._io.cells.strings import as_text, is_among, is_filled, mask_of
 from mpimine._io.columns.arrow import is_time
 from mpimine._io.columns.date_formats import ZONES, clock_patterns, date_patterns, order_of
 from mpimine._io.columns.schema import Column
+from mpimine._io.columns.spellings import MISSING, MISSING_ELSEWHERE
+from mpimine._io.columns.strings import as_text, is_among, is_filled, mask_of
 from mpimine._utils.arrays import Array
 
 SECOND = 10**6

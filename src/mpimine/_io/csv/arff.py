@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from mpimine._io.csv.file import TextFile
-from mpimine._io.csv.head import Head
-from mpimine._io.csv.layout import Layout
+from mpimine._io.csv.head import TextHead
+from mpimine._io.csv.layout import TextLayout
 from mpimine._io.csv.rows import sample_rows
-from mpimine._io.diagnostics.rows import Finding
+from mpimine._io.diagnostics.rows import Diagnostic
 from mpimine._io.options import BLANKS
 from mpimine._utils.errors import UserError
 
@@ -27,7 +27,7 @@ def is_arff(lines: list[bytes]) -> bool:
     return re.match(rb"@relation\b|@attribute\s", next(filled, b""), re.IGNORECASE) is not None
 
 
-def read_declarations(head: Head) -> Layout:
+def read_declarations(head: TextHead) -> TextLayout:
     """The columns. Moves the file's start to its first data row."""
     text = head.text
     text.is_arff = True
@@ -84,7 +84,7 @@ def _delimiter(text: TextFile, width: int) -> str:
 
 def _by_roles(
     names: list[str], nominal: set[int], roles: dict[str, list[str]], where: str
-) -> Layout:
+) -> TextLayout:
     """KEEL's @inputs and then its @outputs, so that the output is the last column."""
     inputs, outputs = roles.get("input"), roles.get("output")
     if unknown := set(inputs or ()).union(outputs or ()).difference(names):
@@ -96,15 +96,15 @@ def _by_roles(
     if outputs is None:
         last = set(names) - first
     positions = [at for role in (first, last) for at, name in enumerate(names) if name in role]
-    layout = Layout([names[at] for at in positions], positions, len(names))
+    layout = TextLayout([names[at] for at in positions], positions, len(names))
     layout.nominal = {column for column, at in enumerate(positions) if at in nominal}
     if len(positions) < len(names):
         name = min(set(names) - first - last)
         message = f"left out {name!r}, which is in neither @inputs nor @outputs of {where}"
-        layout.findings.append(Finding(message))
+        layout.findings.append(Diagnostic(message))
     if len(last) > 1:
         message = f"{where} has {len(last)} @outputs, which are its last columns"
-        layout.findings.append(Finding(f"{message}; to pick the decision, use --decision"))
+        layout.findings.append(Diagnostic(f"{message}; to pick the decision, use --decision"))
     return layout
 
 

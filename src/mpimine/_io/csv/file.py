@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple, Protocol
 
-from mpimine._io.changes import changed
 from mpimine._io.csv._quotes import scan
-from mpimine._io.diagnostics.rows import Finding
-from mpimine._io.files import InputFile, reading
+from mpimine._io.diagnostics.rows import Diagnostic
+from mpimine._io.files import InputFile, changed, reading
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
@@ -37,7 +36,7 @@ class Footer(Protocol):
     """Finds the rows at a file's end that are no data. See `footers.py`."""
 
     most_bytes: int
-    findings: list[Finding]
+    findings: list[Diagnostic]
 
     def length_in(self, text: "TextFile", tail: bytes, offset: int) -> int:
         """The footer's bytes, given the file's last lines, which start at `offset`."""
@@ -124,7 +123,7 @@ class TextFile:
                 data += more
         if self.stop is not None:
             data = data[: max(self.stop - self.start, 0)]
-        Piece(self, self.start, memoryview(data)).decoded()
+        TextChunk(self, self.start, memoryview(data)).decoded()
         return data.splitlines(keepends=True)
 
     def skip(self, lines: list[bytes]) -> None:
@@ -138,7 +137,7 @@ class TextFile:
 
     def records(
         self, read: Read, raw: BinaryIO, step: int, start: int, stop: int | None = None
-    ) -> Iterator["Piece"]:
+    ) -> Iterator["TextChunk"]:
         """Cut what `open` gave, from `start` up to `stop`, into pieces of about `step` bytes."""
         held = b""  # the beginning of a record
         footer = self.footer if self.stop is None else None  # that is still to be found
@@ -155,7 +154,7 @@ class TextFile:
                 break
             last, _ = self._last_end(data[: -footer.most_bytes] if footer else data, start)
             if last:
-                yield Piece(self, start, memoryview(data)[:last])
+                yield TextChunk(self, start, memoryview(data)[:last])
             held = data[last:]
             start += last
         if footer:
@@ -168,7 +167,7 @@ class TextFile:
                 f"{self.place(start + last)} opens a quote that is never closed; mend that line"
             )
         if data:
-            yield Piece(self, start, memoryview(data))
+            yield TextChunk(self, start, memoryview(data))
 
     def _last_end(self, data: bytes, start: int) -> tuple[int, bool]:
         """The end of the last whole record, and whether the text ends inside quotes."""
@@ -207,7 +206,7 @@ class TextFile:
 
 
 @record
-class Piece:
+class TextChunk:
     """Whole records of a file, from the byte `offset`."""
 
     text: TextFile

@@ -1,21 +1,108 @@
-"""The first lines of a text file, and what stands above its data in any layout."""
+"""What stands above and below the data of a text file, in any layout.
+
+Above: a byte order mark, Excel's `sep=` line, the lines of --skip-lines, and comments.
+Below: the rows of --skip-footer, or else totals and footnotes.
+"""
 
 import re
 from codecs import BOM_UTF8
+from dataclasses import field
 
 from mpimine._io.csv.file import HEAD_LINES, TextFile
-from mpimine._io.csv.footers import GivenFooter
+from mpimine._io.csv.rows import sample_rows
+from mpimine._io.diagnostics.rows import Diagnostic, RowCells, judge_last_rows
 from mpimine._io.files import InputFile
 from mpimine._io.options import ReadOptions
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 
+MOST_FOOTER_BYTES = 1 << 20
+MOST_FOUND_ROWS = 12
+PADDING = b' \t\r\n,;|"'  # a line that holds nothing else is blank
 EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[\r\n]*')
 REMARK = re.compile(rb"#(#|\s|$)")  # but not a hashtag
 
 
 @record
-class Head:
+class GivenFooter:
+    """The last rows of --skip-footer. Blank lines don't count."""
+
+    rows: int
+    most_bytes: int = MOST_FOOTER_BYTES
+    findings: list[Diagnostic] = field(default_factory=list)
+
+    def length_in(self, text: TextFile, tail: bytes, offset: int) -> int:
+        """The footer's bytes, given the file's last lines, which start at `offset`."""
+        starts = _last_row_starts(tail, text.comment, self.rows + 1)
+        if len(starts) <= self.rows:
+            what = (
+                "all the rows"
+                if offset == text.start
+                else f"over {self.most_bytes >> 20} MiB, the limit,"
+            )
+            raise UserError(f"--skip-footer {self.rows} leaves out {what} of {text.file.path}")
+        return len(tail) - starts[1]
+
+
+@record
+class FoundFooter:
+    """The totals and footnotes below a table whose first rows are `sample`."""
+
+    sample: dict[int, RowCells]  # by their offsets
+    most_bytes: int
+    width: int | None  # where notes stand beside the table
+    findings: list[Diagnostic] = field(default_factory=list)
+
+    def length_in(self, text: TextFile, tail: bytes, offset: int) -> int:
+        """As `GivenFooter.length_in`. It also sets `findings`."""
+        starts = _last_row_starts(tail, text.comment, MOST_FOUND_ROWS)
+        last, gaps, kept_starts = [], [], []
+        for start, stop in zip(starts, [*starts[1:], len(tail)], strict=False):
+            line = tail[start:stop].decode(errors="replace").encode()  # the reader refuses it later
+            for row in sample_rows([line], text.delimiter, most=1):
+                is_title = offset + start < min(self.sample)
+                if any(cells := row.cells[: self.width]) and not is_title:
+                    last.append(cells)
+                    gaps.append(_follows_blank_line(tail, start))
+                    kept_starts.append(start)
+        first = offset + min(kept_starts, default=len(tail))
+        sample = [cells for start, cells in self.sample.items() if start < first]
+        is_whole = len(sample) < len(self.sample)  # no row lies between the sample and `last`
+        count, self.findings = judge_last_rows(last, gaps, sample, is_whole, str(text.file.path))
+        return len(tail) - kept_starts[-count] if count else 0
+
+
+def _last_row_starts(tail: bytes, comment: bytes, most: int) -> list[int]:
+    """The offsets of the last rows that aren't blank. A row has an even number of quotes."""
+    starts: list[int] = []
+    start, quotes = len(tail), 0
+    for line in reversed(tail.splitlines(keepends=True)):
+        start -= len(line)
+        if comment and line.startswith(comment):
+            continue
+        quotes += line.count(b'"')
+        if not (quotes % 2 and _ends_inside_quotes(tail[:start])):
+            quotes = 0
+            if line.strip(PADDING):
+                starts.append(start)
+        if len(starts) == most:
+            break
+    return starts[::-1]
+
+
+def _ends_inside_quotes(text: bytes) -> bool:
+    """Whether its last quote stands at the start of a cell, as that of 5" doesn't."""
+    before, quote, _ = text.replace(b'""', b"").rpartition(b'"')
+    return bool(quote) and before[-1:] in b"\t\r\n,;|"
+
+
+def _follows_blank_line(tail: bytes, start: int) -> bool:
+    lines = tail[max(start - 4096, 0) : start].splitlines()
+    return len(lines) > 1 and not lines[-1].strip(PADDING)
+
+
+@record
+class TextHead:
     """What the dialect is told by."""
 
     text: TextFile  # starts at the first of `lines`
@@ -24,7 +111,9 @@ class Head:
     delimiter: str | None  # where an option or the file names it
 
 
-def read_head(file: InputFile, options: ReadOptions, remark: re.Pattern[bytes] = REMARK) -> Head:
+def read_head(
+    file: InputFile, options: ReadOptions, remark: re.Pattern[bytes] = REMARK
+) -> TextHead:
     """Pass a BOM, Excel's `sep=` line, `--skip-lines`, and the remarks above the data."""
     text = TextFile(file, options.encoding, (options.comment or "").encode())
     skipped = options.skip_lines or 0
@@ -52,7 +141,7 @@ def read_head(file: InputFile, options: ReadOptions, remark: re.Pattern[bytes] =
                 break
             skipped += 1
         if not skipped:
-            return Head(text, _blanked(lines, text.comment), remarks, delimiter)
+            return TextHead(text, _blanked(lines, text.comment), remarks, delimiter)
         text.skip(lines[:skipped])
         lines, skipped = text.head(), 0
 

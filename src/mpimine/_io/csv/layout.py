@@ -4,28 +4,97 @@ import re
 from dataclasses import field
 from itertools import dropwhile, islice
 
-from mpimine._io.cells.missing import MissingWords
-from mpimine._io.cells.spellings import is_number, only_numbers
-from mpimine._io.csv.delimiters import item_delimiter, table_delimiter, usual_width
-from mpimine._io.csv.footers import FoundFooter
-from mpimine._io.csv.head import Head, quoted_line
-from mpimine._io.csv.rows import Row, sample_rows
-from mpimine._io.csv.titles import count_titles, has_row_names
+from mpimine._io.columns.missing import MissingWords
+from mpimine._io.columns.spellings import counts_up, is_number, only_numbers
+from mpimine._io.csv.file import TextFile
+from mpimine._io.csv.head import FoundFooter, TextHead, quoted_line
+from mpimine._io.csv.rows import Row, item_delimiter, sample_rows, table_delimiter, usual_width
 from mpimine._io.diagnostics import rows as diagnostics
 from mpimine._io.diagnostics.columns import row_label_columns
-from mpimine._io.diagnostics.rows import Cells, Finding
+from mpimine._io.diagnostics.rows import Diagnostic, RowCells
 from mpimine._io.options import BLANKS, ReadOptions
 from mpimine._utils.arrays import offsets_of
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 
+REMARK_MARKS = ("#", "%", "//")
 FOOTNOTE_BYTES = 4096
 LATE_SAMPLE_ROWS = 50
 MOST_UNNAMED = 32  # columns of a ragged table without a header; its other cells stay a list
 
 
+def count_titles(rows: list[Row], text: TextFile, options: ReadOptions, is_uneven: bool) -> int:
+    """How many rows stand above the table.
+
+    In doubt a row is no title, and the reader then refuses what doesn't fit.
+    """
+    if is_uneven:
+        return 0 if options.no_header else _count_lone_cells(rows)
+    width = max(usual_width(rows), 1)
+    start = _first_full_row(rows, width)
+    while start + 1 < len(rows) and _is_prose(rows[start], rows[start + 1], width):
+        start += 1
+    if start and _names_numbered_rows(rows[start - 1], rows[start:], text.delimiter):
+        start -= 1
+    for index, row in enumerate(rows[:start]):
+        has_gap_below = rows[start].line - row.line > start - index
+        # Without a header, a lone cell among empty ones is a row with missing values.
+        is_lone = _filled(row) == 1 and (len(row.cells) < width or not options.no_header)
+        is_title = not only_numbers(row.cells) and (is_lone or has_gap_below)
+        if not is_title and not row.cells[0].startswith(REMARK_MARKS):
+            return index
+    return start
+
+
+def _filled(row: Row) -> int:
+    return len(row.cells) - row.cells.count("")
+
+
+def _count_lone_cells(rows: list[Row]) -> int:
+    return next((index for index, row in enumerate(rows) if _filled(row) > 1), 0)
+
+
+def _first_full_row(rows: list[Row], width: int) -> int:
+    """The first row that fills most of the columns in use, or all but that of a row index."""
+    used = sum(any(at < len(cells) and cells[at] for _, cells in rows) for at in range(width))
+    for index, row in enumerate(rows):
+        is_beside_index = not row.cells[0] and _filled(row) == used - 1
+        if len(row.cells) >= used and (2 * _filled(row) > used or is_beside_index):
+            return index
+    return 0
+
+
+def _is_prose(row: Row, following: Row, width: int) -> bool:
+    """Whether a row with enough cells for a header is only a sentence."""
+    if only_numbers(row.cells):
+        return False
+    is_remark = row.cells[0] == "#" or row.cells[0].startswith("# ")
+    if len(row.cells) != width:
+        return is_remark or following.line > row.line + 1
+    return row.cells[0].startswith("# ") and not only_numbers(following.cells)
+
+
+def _names_numbered_rows(row: Row, below: list[Row], delimiter: str) -> bool:
+    """Whether a lone word is the header of one column beside the row numbers of R or pandas."""
+    body = [cells for _, cells in below]
+    numbers = [cells[0] for cells in body]
+    return (
+        below[0].line == row.line + 1
+        and has_row_names(row.cells, body, delimiter)
+        and (counts_up(numbers) or counts_up(numbers, 1))
+    )
+
+
+def has_row_names(header: list[str], body: list[list[str]], delimiter: str) -> bool:
+    """Whether each row starts with a name for which the header has no cell, as R writes them."""
+    if not header or delimiter not in (BLANKS, "\t"):
+        return False
+    is_one_short = all(len(cells) == len(header) + 1 and cells[-1] for cells in body)
+    return is_one_short and len({cells[0] for cells in body}) == len(body) > 1
+
+
 @record
-class Layout:
+class TextLayout:
     """Where a table's columns lie in its records."""
 
     names: list[str]
@@ -34,13 +103,13 @@ class Layout:
     unused: list[int] = field(default_factory=list)  # and so must these: they have no name
     header: dict[int, str] = field(default_factory=dict)  # by position, if no data row is like it
     nominal: set[int] = field(default_factory=set)  # columns that are declared to be labels
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Diagnostic] = field(default_factory=list)
     has_side_notes: bool = False  # then the cells from `width` on may be filled
     has_header: bool = True
     row_labels: set[int] = field(default_factory=set)
 
 
-def read_layout(head: Head, options: ReadOptions, ragged: bool = False) -> Layout | None:
+def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> TextLayout | None:
     """Find the header, and move the file's start to its first data row. None if it is blank.
 
     In a `ragged` table the rows may differ in length.
@@ -50,7 +119,7 @@ def read_layout(head: Head, options: ReadOptions, ragged: bool = False) -> Layou
     rows = sample_rows(head.lines, text.delimiter)
     if not rows:
         return None
-    side, findings = 0, list[Finding]()
+    side, findings = 0, list[Diagnostic]()
     if not ragged:
         side, findings = diagnostics.width_without_side_notes([row.cells for row in rows], where)
     if side:
@@ -64,7 +133,7 @@ def read_layout(head: Head, options: ReadOptions, ragged: bool = False) -> Layou
     if options.skip_footer is None and not ragged:
         rows = _above_footer(head, rows, side)
 
-    header: Cells = []
+    header: RowCells = []
     if not options.no_header:
         if not titles and (header := _header_in_remarks(head, rows)):
             skipped = skipped[:-1]
@@ -90,7 +159,7 @@ def read_layout(head: Head, options: ReadOptions, ragged: bool = False) -> Layou
     return layout
 
 
-def _above_footer(head: Head, rows: list[Row], side: int) -> list[Row]:
+def _above_footer(head: TextHead, rows: list[Row], side: int) -> list[Row]:
     """Look for totals and footnotes, and give those of the first rows that lie above them."""
     text = head.text
     most_bytes = 4 * max(map(len, head.lines)) + FOOTNOTE_BYTES
@@ -105,8 +174,8 @@ def _above_footer(head: Head, rows: list[Row], side: int) -> list[Row]:
 
 
 def _take_header(
-    head: Head, rows: list[Row], options: ReadOptions, ragged: bool, findings: list[Finding]
-) -> Cells:
+    head: TextHead, rows: list[Row], options: ReadOptions, ragged: bool, findings: list[Diagnostic]
+) -> RowCells:
     """The names, if any. Their rows leave `rows`, and what was odd joins `findings`."""
     text, missing = head.text, MissingWords(options.missing_words).words
     where, (header, *below) = str(text.file.path), [row.cells for row in rows]
@@ -141,7 +210,7 @@ def _have_one_width(rows: list[Row]) -> bool:
     return len(widths) == 1
 
 
-def _refuse_decimal_commas(title: Row, rows: list[Row], head: Head) -> None:
+def _refuse_decimal_commas(title: Row, rows: list[Row], head: TextHead) -> None:
     """Under one word, `1,5` may be a number or two."""
     if head.text.delimiter != "," or title.cells[0].startswith("#"):
         return
@@ -153,7 +222,7 @@ def _refuse_decimal_commas(title: Row, rows: list[Row], head: Head) -> None:
         )
 
 
-def _header_in_remarks(head: Head, rows: list[Row]) -> Cells:
+def _header_in_remarks(head: TextHead, rows: list[Row]) -> RowCells:
     """The last remark that names each column, as `numpy.savetxt` writes it, if the data follow."""
     if not head.remarks or not _is_like_data(rows):
         return []
@@ -179,8 +248,8 @@ def _is_like_data(rows: list[Row]) -> bool:
     return 2 * like_data >= len(first)
 
 
-def _columns(header: Cells, body: list[Cells], usual: int, ragged: bool) -> Layout:
-    """Columns with neither a name nor values, as a trailing delimiter makes, are left out."""
+def _columns(header: RowCells, body: list[RowCells], usual: int, ragged: bool) -> TextLayout:
+    """ColumnOrigins with neither a name nor values, as a trailing delimiter makes, are left out."""
     # A filled cell past the header's end is left for the reader to refuse, with its line.
     names = header if any(header) else [""] * max(len(header), usual)
     positions, unused = [], []
@@ -190,7 +259,7 @@ def _columns(header: Cells, body: list[Cells], usual: int, ragged: bool) -> Layo
         else:
             unused.append(at)
     taken = set(header)
-    return Layout(
+    return TextLayout(
         [
             names[at] or (f"unnamed {index}" if str(index) in taken else str(index))
             for index, at in enumerate(positions)
@@ -203,7 +272,7 @@ def _columns(header: Cells, body: list[Cells], usual: int, ragged: bool) -> Layo
     )
 
 
-def _header_to_skip(header: Cells, body: list[Cells]) -> dict[int, str]:
+def _header_to_skip(header: RowCells, body: list[RowCells]) -> dict[int, str]:
     """The names by which a repeat of the header is known; none if some are also values."""
     named = {at: name for at, name in enumerate(header) if name}
     if len(named) < 2 or only_numbers(header):

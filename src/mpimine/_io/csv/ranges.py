@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mpimine._io.csv.file import Piece, TextFile, line_ends
+from mpimine._io.csv.file import TextChunk, TextFile, line_ends
 from mpimine._io.room import block_bytes
+from mpimine._io.sampling import STRETCHES, SampledInput
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.slabs import slab
-from mpimine._mpi.stretches import STRETCHES, Sample
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import offsets_of
 from mpimine._utils.tuning import tuning
@@ -17,13 +17,13 @@ from mpimine._utils.tuning import tuning
 ALL_DEALT = -1  # in place of the next piece's offset
 
 
-def pieces(team: Team, texts: list[TextFile]) -> Iterator[Piece]:
+def pieces(team: Team, texts: list[TextFile], sample: SampledInput | None) -> Iterator[TextChunk]:
     """This rank's records. Collective."""
     has_streams = any(text.is_stream for text in texts)
-    if team.sample and has_streams:
-        return _first_records(team, team.sample, texts)
-    if team.sample and _Bytes(texts).starts[-1] > tuning.text_sample_bytes:
-        return _stretches(team.sample, texts)
+    if sample and has_streams:
+        return _first_records(team, sample, texts)
+    if sample and _Bytes(texts).starts[-1] > tuning.text_sample_bytes:
+        return _stretches(sample, texts)
     if not has_streams:
         return _by_byte_range(team, texts)
     if len(texts) == 1 and team.size > 1:
@@ -35,7 +35,7 @@ def _step(team: Team) -> int:
     return block_bytes(team.workspace, tuning.text_block_bytes)
 
 
-def _by_whole_file(team: Team, texts: list[TextFile]) -> Iterator[Piece]:
+def _by_whole_file(team: Team, texts: list[TextFile]) -> Iterator[TextChunk]:
     starts = offsets_of([text.file.size for text in texts]).tolist()
     share = slab(starts[-1], team.rank, team.size)
     for text, start in zip(texts, starts, strict=False):
@@ -44,7 +44,7 @@ def _by_whole_file(team: Team, texts: list[TextFile]) -> Iterator[Piece]:
                 yield from text.records(read, raw, _step(team), text.start)
 
 
-def _dealt(team: Team, text: TextFile) -> Iterator[Piece]:
+def _dealt(team: Team, text: TextFile) -> Iterator[TextChunk]:
     """Rank 0 unpacks the stream. A piece goes to the rank whose share of the file it came from."""
     if team.is_root:
         with text.open(text.start) as (read, raw):
@@ -62,7 +62,7 @@ def _dealt(team: Team, text: TextFile) -> Iterator[Piece]:
     while (offset := team.broadcast(None)) != ALL_DEALT:
         data = send_to(team, np.empty(0, np.uint8))
         if len(data):
-            yield Piece(text, offset, data.data)
+            yield TextChunk(text, offset, data.data)
 
 
 class _Bytes:
@@ -96,7 +96,7 @@ class _Bytes:
         return position + len(data)
 
 
-def _by_byte_range(team: Team, texts: list[TextFile]) -> Iterator[Piece]:
+def _by_byte_range(team: Team, texts: list[TextFile]) -> Iterator[TextChunk]:
     """Share the bytes out evenly, and move each cut to the end of a record.
 
     A rank can't tell alone whether its range starts inside a quoted cell, so each first works out
@@ -121,7 +121,7 @@ def _by_byte_range(team: Team, texts: list[TextFile]) -> Iterator[Piece]:
             yield from text.records(read, raw, _step(team), start, stop)
 
 
-def _first_records(team: Team, sample: Sample, texts: list[TextFile]) -> Iterator[Piece]:
+def _first_records(team: Team, sample: SampledInput, texts: list[TextFile]) -> Iterator[TextChunk]:
     """A sample of files that can only be read from their beginning."""
     if not team.is_root:
         return
@@ -138,7 +138,7 @@ def _first_records(team: Team, sample: Sample, texts: list[TextFile]) -> Iterato
         sample.read += text.file.size
 
 
-def _stretches(sample: Sample, texts: list[TextFile]) -> Iterator[Piece]:
+def _stretches(sample: SampledInput, texts: list[TextFile]) -> Iterator[TextChunk]:
     """A sample of files that can be read anywhere."""
     whole = _Bytes(texts)
     for stretch in sample.stretches(whole.starts[-1], tuning.text_sample_bytes):

@@ -1,4 +1,4 @@
-"""Columns that are no data: row labels and ids."""
+"""Columns of a table: row labels, ids, an odd decision, and numbers that can't be binned."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mpimine._io.columns.schema import Schema
 from mpimine._mpi.team import Team
+from mpimine._utils.ambiguity import reading
 from mpimine._utils.errors import listed
 
 # What pandas calls an unnamed first column on reading it, and again after each further round trip.
@@ -15,6 +16,8 @@ ID_NAME = re.compile(
 )
 FEWEST_ID_ROWS = 20  # below this, distinct values are no sign of anything
 NEARLY_ALL = 0.9
+MOST_STRAY_WORDS = 3  # a column with more words than this, or with
+FEWEST_NUMBERS = 8  # fewer whole numbers, holds labels: 2, 3, 4 and `5more`
 
 
 class Distinct(NamedTuple):
@@ -71,4 +74,82 @@ def note_ids(team: Team, names: Sequence[str]) -> None:
     team.note(
         f"left out {listed(list(map(repr, names)))} as an id, since nearly all of its values "
         "differ; to use it, name it in --columns"
+    )
+
+
+def judge_folder_decision(team: Team, folder_column: str, stored_column: str) -> None:
+    """The last column comes from `name=value` folders, which may part the data by anything."""
+    team.ambiguous(
+        f"the last column, {folder_column!r}, comes from the folders' names",
+        reading("it is the decision", decision=folder_column),
+        reading("the files' last column is the decision", decision=stored_column),
+    )
+
+
+def judge_last_column(team: Team, names: Sequence[str], is_constant: bool) -> None:
+    """The last column is the decision by default, but it has one value, or one for each row."""
+    *_, before, last = names
+    values = "only one value" if is_constant else "a value of its own in nearly every row"
+    team.ambiguous(
+        f"the last column, {last!r}, has {values}, unlike a decision",
+        reading("the column before it is the decision, or name another", decision=before),
+        reading("it is the decision", decision=last),
+    )
+
+
+def judge_missing_decision(team: Team, name: str, row: int) -> None:
+    """An empty decision may mean "none", as in a column of faults, or that it isn't known."""
+    team.ambiguous(
+        f"data row {row} (from 0) is the first with nothing in the decision {name!r}",
+        reading("that is one more decision", missing="value"),
+        reading("drop each row that has a missing value", missing="drop"),
+    )
+
+
+def note_no_numbers(team: Team, examples: dict[str, str]) -> None:
+    """`examples` has a cell such as NA for each column of numbers that holds one."""
+    if examples:
+        cells = listed(sorted(set(examples.values())))
+        team.note(f"read {cells} as missing among the numbers of {listed([*map(repr, examples)])}")
+
+
+def note_na_word(team: Team) -> None:
+    """Under --missing drop: R writes a missing value as NA, but so is North America written."""
+    team.note(
+        "NA stands among words, so it is a word and its rows stay",
+        reading("to drop them", missing_words="NA"),
+    )
+
+
+def note_measurements(team: Team, names: Sequence[str]) -> None:
+    """Numbers that are compared for equality, though hardly any two are equal."""
+    if names:
+        team.note(
+            f"nearly all numbers differ in {listed(list(map(repr, names)), 3)}, and they are "
+            "compared for equality, so such a column tells the rows apart by itself",
+            reading("to compare intervals", discretize="quantile"),
+        )
+
+
+def judge_uncut(
+    team: Team, name: str, words: Sequence[str], numbers: int, has_fractions: bool
+) -> None:
+    """Under --discretize: an attribute has these words, beside so many distinct numbers."""
+    shown = listed(list(map(repr, words[:MOST_STRAY_WORDS])))
+    if len(words) > MOST_STRAY_WORDS or (numbers < FEWEST_NUMBERS and not has_fractions):
+        team.note(f"{name!r} holds words such as {shown}, so it is left uncut")
+        return
+    team.ambiguous(
+        f"{name!r} can't be cut, as it holds {shown} among its numbers",
+        reading("such a cell is missing", missing_words=list(words)),
+        reading("leave the column out", ignore=name),
+    )
+
+
+def judge_decimal_mark(team: Team, name: str, doubt: str) -> None:
+    """Under --discretize: an attribute's numbers have commas that can be read in two ways."""
+    team.ambiguous(
+        f"in {name!r}, {doubt.partition(';')[0]}",
+        reading("a point marks decimals", decimal="."),
+        reading("a comma marks decimals", decimal=","),
     )

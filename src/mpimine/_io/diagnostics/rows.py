@@ -11,12 +11,12 @@ from itertools import chain, pairwise
 from math import isclose
 from typing import NamedTuple
 
-from mpimine._io.cells.spellings import counts_up, is_number, only_numbers
+from mpimine._io.columns.spellings import counts_up, is_number, only_numbers
 from mpimine._io.options import ReadOptions
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import Reading, reading
 
-Cells = list[str]
+RowCells = list[str]
 
 SUM = r"((grand|sub|overall)[ -]?)?(totals?|totale|totaal|totalt|sums?|summe|somme|suma)"
 SUM_LABEL = re.compile(
@@ -29,7 +29,7 @@ FEWEST_SUMMED_ROWS = 8  # or a row may be the sum of the others by chance
 FEWEST_NUMBERED_COLUMNS = 6  # or a row of data may count up by chance
 
 
-class Finding(NamedTuple):
+class Diagnostic(NamedTuple):
     """A note with the readings that overrule it, or an ambiguity with all its readings."""
 
     message: str
@@ -37,7 +37,7 @@ class Finding(NamedTuple):
     is_ambiguous: bool = False
 
 
-def report(team: Team, findings: Iterable[Finding]) -> None:
+def report(team: Team, findings: Iterable[Diagnostic]) -> None:
     """Pass findings on to the user."""
     for message, readings, is_ambiguous in findings:
         (team.ambiguous if is_ambiguous else team.note)(message, *readings)
@@ -56,13 +56,13 @@ class Votes(NamedTuple):
 
 
 def judge_first_row(
-    first: Cells, below: list[Cells], missing: frozenset[str], where: str, ragged: bool
-) -> tuple[bool, list[Finding]]:
+    first: RowCells, below: list[RowCells], missing: frozenset[str], where: str, ragged: bool
+) -> tuple[bool, list[Diagnostic]]:
     """Whether the first row is a header. `missing` has the words of --missing-words."""
     as_names = reading("it names the columns", header=True)
     as_data = reading("it is data", no_header=True)
     either = [
-        Finding(f"the first row of {where} is like the rows below", (as_names, as_data), True)
+        Diagnostic(f"the first row of {where} is like the rows below", (as_names, as_data), True)
     ]
     # pandas leaves the index without a name, and numbers the columns that have none.
     if len(first) > 1 and not first[0] and counts_up(first[1:]):
@@ -70,7 +70,7 @@ def judge_first_row(
     if only_numbers(set(first) - missing):
         if _numbers_the_columns(first, below):
             message = f"read the first row of {where} as names, since it counts up"
-            return True, [Finding(message, [reading("if it is data", no_header=True)])]
+            return True, [Diagnostic(message, [reading("if it is data", no_header=True)])]
         return False, either if below and len(first) > 2 and counts_up(first) else []
 
     others = [cells for cells in below if cells != first]  # joined files repeat their header
@@ -87,11 +87,11 @@ def judge_first_row(
     is_data = 5 * votes.like_data >= 4 * votes.filled or (not votes.unseen and _has_fraction(first))
     if is_data and (votes.filled > 1 or len(below) > FEWEST_SUMMED_ROWS):
         message = f"read the first row of {where} as data, since it is like the rows below"
-        return False, [Finding(message, [reading("if it names the columns", header=True)])]
+        return False, [Diagnostic(message, [reading("if it names the columns", header=True)])]
     return True, either
 
 
-def _votes(row: Cells, below: list[Cells], missing: frozenset[str]) -> Votes:
+def _votes(row: RowCells, below: list[RowCells], missing: frozenset[str]) -> Votes:
     filled = like_data = above_numbers = unseen = 0
     for at, cell in enumerate(row):
         if not cell or VOTING_COLUMNS // 2 <= at < len(row) - VOTING_COLUMNS // 2:
@@ -110,7 +110,7 @@ def _votes(row: Cells, below: list[Cells], missing: frozenset[str]) -> Votes:
     return Votes(filled, like_data, above_numbers, unseen)
 
 
-def _column(rows: list[Cells], at: int) -> Cells:
+def _column(rows: list[RowCells], at: int) -> RowCells:
     """The filled cells at a position."""
     return [cells[at] for cells in rows if at < len(cells) and cells[at]]
 
@@ -125,11 +125,11 @@ def _has_pattern_of(cell: str, values: set[str]) -> bool:
     return "0" in pattern and {re.sub(r"\d+", "0", value) for value in values} == {pattern}
 
 
-def _has_fraction(row: Cells) -> bool:
+def _has_fraction(row: RowCells) -> bool:
     return any(is_number(cell) and not cell.isdecimal() for cell in row)
 
 
-def _numbers_the_columns(first: Cells, below: list[Cells]) -> bool:
+def _numbers_the_columns(first: RowCells, below: list[RowCells]) -> bool:
     """Whether a row of numbers is 0, 1, 2, ... or a run of years, and the rows below are not."""
     if not (below and first[0].isdecimal() and len(first) > 1 and counts_up(first, int(first[0]))):
         return False
@@ -140,7 +140,7 @@ def _numbers_the_columns(first: Cells, below: list[Cells]) -> bool:
     return (is_index and only_fractions) or len(first) >= FEWEST_NUMBERED_COLUMNS
 
 
-def _are_axis_values(first: Cells, below: list[Cells]) -> bool:
+def _are_axis_values(first: RowCells, below: list[RowCells]) -> bool:
     """Whether the row's numbers rise, as years do, and each lies far outside its own column."""
     places = [at for at, cell in enumerate(first) if is_number(cell)]
     numbers = [_number(first[at]) for at in places]
@@ -166,11 +166,11 @@ class SecondRow(NamedTuple):
 
     holds_names: bool = False  # and the row above it only groups them
     holds_units: bool = False
-    findings: Sequence[Finding] = ()
+    findings: Sequence[Diagnostic] = ()
 
 
 def judge_second_row(
-    header: Cells, rows: list[Cells], lines_above: int, missing: frozenset[str], where: str
+    header: RowCells, rows: list[RowCells], lines_above: int, missing: frozenset[str], where: str
 ) -> SecondRow:
     """Tell stacked headers. `rows` start with the second row, which has `lines_above` it."""
     second, below = rows[0], [cells for cells in rows[1:] if cells != header]
@@ -185,7 +185,7 @@ def judge_second_row(
     as_data = reading("if it is data", header=True)
     if is_grouping and votes.above_numbers:
         message = f"took the names from the second header row of {where}"
-        return SecondRow(holds_names=True, findings=[Finding(message, [as_data])])
+        return SecondRow(holds_names=True, findings=[Diagnostic(message, [as_data])])
     has_letters = all(re.search(r"[^\W\d]|[%°]", cell) for cell in second if cell)
     is_bracketed = all(re.fullmatch(r"[(\[].*[)\]]", cell) for cell in second if cell)
     is_only_above_numbers = votes.above_numbers == votes.filled and len(header) > 1
@@ -194,7 +194,7 @@ def judge_second_row(
     if votes.above_numbers and are_units:
         units = ", ".join(filter(None, second))[:60]
         message = f"skipped the units below the header of {where}: {units}"
-        return SecondRow(holds_units=True, findings=[Finding(message, [as_data])])
+        return SecondRow(holds_units=True, findings=[Diagnostic(message, [as_data])])
     is_unlike_data = votes.unseen == votes.filled or len(below) < FEWEST_SUMMED_ROWS
     if (is_grouping and (votes.unseen or is_unlike_data)) or (
         votes.above_numbers > 1 and has_letters
@@ -204,32 +204,32 @@ def judge_second_row(
             reading("it is data", header=True),
         )
         message = f"the second row of {where} is like a header too: {', '.join(second)[:60]}"
-        return SecondRow(findings=[Finding(message, readings, True)])
+        return SecondRow(findings=[Diagnostic(message, readings, True)])
     return SecondRow()
 
 
-def _names_all(row: Cells) -> bool:
+def _names_all(row: RowCells) -> bool:
     """Whether each column has a name of its own; the first may go without, as row labels do."""
     return all(row[1:]) and len(set(row)) == len(row)
 
 
-def note_titles(count: int, first: str, where: str) -> Finding:
+def note_titles(count: int, first: str, where: str) -> Diagnostic:
     """Lines above the header that were skipped."""
     message = f"skipped {count} title line(s) of {where}, from {first}"
-    return Finding(f"{message}; to skip more or fewer, use --skip-lines")
+    return Diagnostic(f"{message}; to skip more or fewer, use --skip-lines")
 
 
-def judge_remarks(body: list[Cells], options: ReadOptions, where: str) -> Iterator[Finding]:
+def judge_remarks(body: list[RowCells], options: ReadOptions, where: str) -> Iterator[Diagnostic]:
     """Lines among the data that start as remarks do, and yet fit the table."""
     if options.comment is None and any(cells[0].startswith(("# ", "##")) for cells in body):
         readings = reading("they are remarks", comment="#"), reading("they are data", comment="")
-        yield Finding(f"lines among the data of {where} start with #", readings, True)
+        yield Diagnostic(f"lines among the data of {where} start with #", readings, True)
 
 
 # Beside the table
 
 
-def width_without_side_notes(rows: list[Cells], where: str) -> tuple[int, list[Finding]]:
+def width_without_side_notes(rows: list[RowCells], where: str) -> tuple[int, list[Diagnostic]]:
     """The table's width, if notes stand to its right as they do in sheets; or else 0.
 
     A sheet pads all rows to one length. A row that is longer than the others is no note, but a
@@ -253,15 +253,15 @@ def width_without_side_notes(rows: list[Cells], where: str) -> tuple[int, list[F
     if not (is_apart or (is_prose and is_header)):
         return 0, []
     message = f"left out the notes beside the table in {where}, from {notes[0][:40]!r}"
-    return width, [Finding(f"{message}; a column counts if it adjoins the table and has a name")]
+    return width, [Diagnostic(f"{message}; a column counts if it adjoins the table and has a name")]
 
 
 # Below the table
 
 
 def judge_last_rows(
-    last: list[Cells], gaps: list[bool], sample: list[Cells], is_whole: bool, where: str
-) -> tuple[int, list[Finding]]:
+    last: list[RowCells], gaps: list[bool], sample: list[RowCells], is_whole: bool, where: str
+) -> tuple[int, list[Diagnostic]]:
     """How many of a file's `last` rows are totals or footnotes.
 
     `gaps` tells which of them follow a blank line. `sample` has the first rows: with `is_whole`,
@@ -281,16 +281,16 @@ def judge_last_rows(
         if is_set_off or not _is_lone_word(row, above) or _is_labelled_total(row, above):
             shown = ", ".join(filter(None, row))[:60]
             message = f"left out the last {count} row(s) of {where}, from {shown!r}, as no data"
-            return count, [Finding(message, [reading("to keep them", skip_footer=0)])]
+            return count, [Diagnostic(message, [reading("to keep them", skip_footer=0)])]
         count -= 1
     if last and not is_whole and _is_like_a_sum(last[-1], sample + last[:-1]):
         readings = reading("it holds totals", skip_footer=1), reading("it is data", skip_footer=0)
         message = f"the last row of {where} has no label, and far larger numbers than the others"
-        return 0, [Finding(message, readings, True)]
+        return 0, [Diagnostic(message, readings, True)]
     return 0, []
 
 
-def _is_labelled_total(row: Cells, above: list[Cells]) -> bool:
+def _is_labelled_total(row: RowCells, above: list[RowCells]) -> bool:
     """Whether the row has only numbers beside a word such as `Total`, which is no value above."""
     words = [at for at, cell in enumerate(row) if re.search(r"[^\W\d_]{2}", cell)]
     words = [at for at in words if not only_numbers([row[at]])]
@@ -302,7 +302,7 @@ def _is_labelled_total(row: Cells, above: list[Cells]) -> bool:
     return bool(is_label) and row[at].lower() not in map(str.lower, _column(above[1:], at))
 
 
-def _is_lone_word(row: Cells, above: list[Cells]) -> bool:
+def _is_lone_word(row: RowCells, above: list[RowCells]) -> bool:
     """Whether only the first cell is filled, in a table whose rows are fuller as a rule."""
     if any(row[1:]) or only_numbers(row) or len(above) < 2:
         return False
@@ -310,7 +310,7 @@ def _is_lone_word(row: Cells, above: list[Cells]) -> bool:
     return is_lone[True] < is_lone[False] and row[0] not in _column(above, 0)
 
 
-def _numbers_with_columns(row: Cells, above: list[Cells]) -> list[tuple[float, list[float]]]:
+def _numbers_with_columns(row: RowCells, above: list[RowCells]) -> list[tuple[float, list[float]]]:
     """Each number of a row that holds nothing else, with those above it; the header aside."""
     if not all(is_number(cell) for cell in row if cell):
         return []
@@ -321,7 +321,7 @@ def _numbers_with_columns(row: Cells, above: list[Cells]) -> list[tuple[float, l
     ]
 
 
-def _is_sum(row: Cells, above: list[Cells]) -> bool:
+def _is_sum(row: RowCells, above: list[RowCells]) -> bool:
     """Whether each of the row's numbers is the sum of its column, and plainly so."""
     pairs = _numbers_with_columns(row, above)
     are_sums = all(isclose(total, sum(column), rel_tol=1e-3) for total, column in pairs)
@@ -332,7 +332,7 @@ def _is_sum(row: Cells, above: list[Cells]) -> bool:
     return are_sums and is_plain
 
 
-def _is_like_a_sum(row: Cells, above: list[Cells]) -> bool:
+def _is_like_a_sum(row: RowCells, above: list[RowCells]) -> bool:
     """As `_is_sum`, where only some rows are known: it lacks the first cell, unlike them."""
     if row[0] or not all(cells[0] for cells in above[1:]):
         return False

@@ -52,8 +52,7 @@ def usual_spellings(
     """
     if not _may_fold_alike(team, values):
         return None
-    from mpimine._io.cells.folding import folded
-    from mpimine._io.cells.strings import keys_of, text_of_keys
+    from mpimine._io.columns.strings import folded, keys_of, text_of_keys
 
     keys = keys_of(folded(text_of_keys(values)))
     route = Route(team, spread_keys(keys.data, keys.offsets, team.size))
@@ -83,8 +82,7 @@ class _OwnedSpellings:
     """All ranks' spellings of the folded values that this rank owns."""
 
     def __init__(self, values: Keys, columns: Array) -> None:
-        from mpimine._io.cells.folding import folded
-        from mpimine._io.cells.strings import keys_of, text_of_keys
+        from mpimine._io.columns.strings import folded, keys_of, text_of_keys
 
         # A spelling is a value in a column. Several ranks may have sent the same one.
         self._spelling_of, firsts = _numbered(values, columns)
@@ -108,8 +106,7 @@ class _OwnedSpellings:
         """For words and then for codes: how many spellings give way, and the least example."""
         import pyarrow.compute as pc
 
-        from mpimine._io.cells.folding import are_codes, without_zero_decimals
-        from mpimine._io.cells.strings import mask_of
+        from mpimine._io.columns.strings import are_codes, mask_of, without_zero_decimals
 
         rare = np.flatnonzero(self._usual != np.arange(len(self._usual)))
         kept, other = self._text.take(self._usual[rare]), self._text.take(rare)
@@ -121,7 +118,7 @@ class _OwnedSpellings:
 
     def usual(self) -> Keys:
         """The usual spelling of each value that came, in that order."""
-        from mpimine._io.cells.strings import keys_of
+        from mpimine._io.columns.strings import keys_of
 
         return keys_of(self._text).take(self._usual[self._spelling_of])
 
@@ -176,7 +173,7 @@ class Matcher:
 
     def find(self, values: Column) -> Array:
         """Each value's index among the known ones, or -1. Give distinct values, for speed."""
-        from mpimine._io.cells.folding import are_codes, folded, without_zero_decimals
+        from mpimine._io.columns.strings import are_codes, folded, without_zero_decimals
 
         found = _indexes(values, self._known)
         self._find_rest(values, found, without_zero_decimals)
@@ -191,7 +188,7 @@ class Matcher:
 
     def _find_rest(self, values: Column, found: Array, form: Callable[[Column], Column]) -> Array:
         """Fill in `found` where just one known value has the same form. Returns those places."""
-        from mpimine._io.cells.strings import keys_of
+        from mpimine._io.columns.strings import keys_of
 
         rest = np.flatnonzero(found < 0)
         if not len(rest):

@@ -35,7 +35,7 @@ class TimeSpelling(NamedTuple):
 
 
 @record
-class Census:
+class CellCounts:
     """What some cells of a column hold."""
 
     kinds: Counter[str] = field(default_factory=Counter)  # "numbers", "dates", "clocks", "words"
@@ -52,7 +52,7 @@ class Census:
     large: int = 0  # of any sign, that are past the year 2100 as seconds
     examples: dict[str, str] = field(default_factory=dict)  # the first of each kind
 
-    def add(self, later: "Census") -> None:
+    def add(self, later: "CellCounts") -> None:
         """Count the cells that follow too."""
         for name, own in vars(self).items():
             more = getattr(later, name)
@@ -86,23 +86,27 @@ class Census:
 
 
 def settle_format(
-    team: Team, census: Census, name: str, known: TimeSpelling | None, order_matters: bool = True
+    team: Team,
+    counted: CellCounts,
+    name: str,
+    known: TimeSpelling | None,
+    order_matters: bool = True,
 ) -> str | None:
     """The format of a column's dates, if they need one. `known` is how a model's were written."""
-    if not census.unordered:
-        if example := census.examples.get("dates, not ISO"):
+    if not counted.unordered:
+        if example := counted.examples.get("dates, not ISO"):
             team.note(
                 f"read column {name!r} as dates, such as {example!r}; --date-format overrules"
             )
         return known.date_format if known else None
-    example, orders = census.examples["unordered"], census.likely_orders(is_whole=True)
-    if known and known.date_format and census.valid["format"] >= census.valid[orders[0]]:
+    example, orders = counted.examples["unordered"], counted.likely_orders(is_whole=True)
+    if known and known.date_format and counted.valid["format"] >= counted.valid[orders[0]]:
         team.note(
             f"read the dates in column {name!r} as the model's were, by {known.date_format}; "
             "--date-format overrules"
         )
         return known.date_format
-    mark, is_year_short = census.examples["mark"], max(census.thirds) < 100
+    mark, is_year_short = counted.examples["mark"], max(counted.thirds) < 100
     formats = {order: format_like(order, mark, is_year_short) for order in orders}
     if len(orders) == 1:
         years = ", in the years 1969 to 2068" if is_year_short else ""
@@ -110,7 +114,7 @@ def settle_format(
             f"read the dates in column {name!r}, such as {example!r}, {ORDER_NAMES[orders[0]]} "
             f"({formats[orders[0]]}){years}; --date-format overrules"
         )
-    elif order_matters and (census.day_may_be_month or "ymd" in orders):
+    elif order_matters and (counted.day_may_be_month or "ymd" in orders):
         team.ambiguous(
             f"no date in column {name!r} settles the order in {example!r}",
             *(reading(ORDER_NAMES[order], date_format=formats[order]) for order in orders),
@@ -127,12 +131,12 @@ def doubt_the_order(team: Team, value: str, formats: dict[str, str]) -> None:
 
 
 def settle_numbers(
-    team: Team, census: Census, name: str, known: TimeSpelling | None, are_dates: bool
+    team: Team, counted: CellCounts, name: str, known: TimeSpelling | None, are_dates: bool
 ) -> TimeSpelling:
     """How a column of numbers tells times. With `are_dates`, it is compared with a date."""
-    example, told = census.examples.get("positive", ""), f"the numbers in column {name!r}"
-    is_packed = 0 < census.positive == census.packed and len(example) in PACKED_FORMATS
-    recent = next((unit for unit in RECENT if unit != "days" and census.is_mostly(unit)), None)
+    example, told = counted.examples.get("positive", ""), f"the numbers in column {name!r}"
+    is_packed = 0 < counted.positive == counted.packed and len(example) in PACKED_FORMATS
+    recent = next((unit for unit in RECENT if unit != "days" and counted.is_mostly(unit)), None)
     if known and not known.time_unit and is_all_digits(known.date_format):
         team.note(f"read {told} as the model's dates, {known.date_format}; --time-unit overrules")
         return known
@@ -145,7 +149,7 @@ def settle_numbers(
         return known
     if is_packed:
         packed = PACKED_FORMATS[len(example)]
-        if are_dates or census.large:
+        if are_dates or counted.large:
             team.note(f"read {told} as dates ({packed}); --time-unit overrules")
         else:
             team.ambiguous(
@@ -158,9 +162,9 @@ def settle_numbers(
         if recent != "s":
             team.note(f"read {told} as {UNIT_NAMES[recent]} since 1970; --time-unit overrules")
         return TimeSpelling(time_unit=recent)
-    if 0 < census.positive == census.recent["days"]:
+    if 0 < counted.positive == counted.recent["days"]:
         units, finding = ["days", "s"], f"{told}, such as {example}, may be days or seconds"
-    elif census.large:
+    elif counted.large:
         units, finding = ["s", "ms", "us", "ns"], f"no unit puts {told} between 1990 and 2100"
     else:
         return TimeSpelling(time_unit="s", is_recent=False)

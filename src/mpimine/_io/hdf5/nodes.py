@@ -1,4 +1,4 @@
-"""Find the dataset or group to read."""
+"""Find the dataset or group to read, and the members of a group that are its columns."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -6,13 +6,16 @@ from posixpath import dirname
 from typing import TypeAlias
 
 import h5py
+import numpy as np
 
-from mpimine._io.changes import Stamp
-from mpimine._io.diagnostics.formats import ANY_DATASET
+from mpimine._io.diagnostics.inputs import ANY_DATASET
+from mpimine._io.files import Stamp
 from mpimine._io.hdf5.opening import check_strings
+from mpimine._utils.arrays import DType
 from mpimine._utils.errors import UserError, listed
 
 Node: TypeAlias = h5py.Dataset | h5py.Group
+NETCDF_DIMENSION = b"This is a netCDF dimension but not a netCDF variable"  # so it holds no data
 
 
 class NoSuchNode(UserError):
@@ -108,3 +111,70 @@ def _refuse_pandas(file: h5py.File, nodes: dict[str, Node], dataset: str | None)
                 f"{file.filename} is in pandas' own HDF5 layout; "
                 "save the frame with to_parquet instead"
             )
+
+
+class GroupMembers:
+    """The datasets of a group, in the order of creation if the file tracks it, or else by name."""
+
+    def __init__(self, group: h5py.Group) -> None:
+        self._group = group
+        order = sorted(group, key=int) if all(name.isdecimal() for name in group) else list(group)
+        nodes = {name: follow(group, name) for name in order}
+        self.datasets: dict[str, h5py.Dataset] = {
+            name: node for name, node in nodes.items() if _has_rows(node)
+        }
+        self.columns = {name: d for name, d in self.datasets.items() if _is_column(d)}
+        lengths = set(map(len, (self.columns or self.datasets).values()))
+        self.rows = lengths.pop() if len(lengths) == 1 else None
+        self.left_out = [name for name, d in self.datasets.items() if len(d) != self.rows]
+        # A link that leads nowhere may well have been a column.
+        self.names = [
+            name
+            for name, node in nodes.items()
+            if node is None or (name in self.datasets and len(node) == self.rows)
+        ]
+
+    def cell_types(self) -> list[DType]:
+        """The type of a row of each of `names`, with its shape."""
+        return [_cell_type(self.datasets.get(name)) for name in self.names]
+
+    def unreadable(self) -> dict[int, str]:
+        """The links among `names` that lead nowhere."""
+        return {
+            column: str(dangling(self._group, name))
+            for column, name in enumerate(self.names)
+            if name not in self.datasets
+        }
+
+    def columns_of_length(self, rows: int) -> list[str]:
+        """The paths of the plain columns that have so many rows."""
+        return [dataset.name for dataset in self.columns.values() if len(dataset) == rows]
+
+    def shapes(self) -> list[str]:
+        """Each dataset with its shape, for a message."""
+        return [f"{name}: {'x'.join(map(str, d.shape))}" for name, d in self.datasets.items()]
+
+
+def is_table(node: Node) -> bool:
+    """Whether it is a matrix, a compound dataset, or a group of several columns of one length."""
+    if isinstance(node, h5py.Dataset):
+        return node.ndim == (1 if node.dtype.names else 2)
+    members = GroupMembers(node)
+    return members.rows is not None and len(members.columns) > 1
+
+
+def _has_rows(node: Node | None) -> bool:
+    if not isinstance(node, h5py.Dataset) or not node.ndim:
+        return False
+    label = node.attrs["NAME"] if "NAME" in node.attrs else None  # noqa: SIM401 (a miss is slow)
+    return not (isinstance(label, bytes) and label.startswith(NETCDF_DIMENSION))
+
+
+def _is_column(dataset: h5py.Dataset) -> bool:
+    return dataset.ndim == 1 and not dataset.dtype.names
+
+
+def _cell_type(dataset: h5py.Dataset | None) -> DType:
+    if dataset is None:
+        return np.dtype(float)
+    return dataset.dtype if dataset.ndim == 1 else np.dtype((dataset.dtype, dataset.shape[1:]))

@@ -95,7 +95,7 @@ def column_of(values: Array, encoding: str = "utf-8") -> Column:
         return values.astype(dtype, copy=False)
     import pyarrow as pa
 
-    from mpimine._io.cells.strings import text_of_objects, trimmed
+    from mpimine._io.columns.strings import text_of_objects, trimmed
 
     if names := _names_in(values.dtype):
         numbers, codes = np.unique(values, return_inverse=True)

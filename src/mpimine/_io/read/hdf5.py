@@ -1,5 +1,9 @@
-"""Tables in HDF5: a matrix, a compound dataset, or a group of columns."""
+"""Tables in HDF5: a matrix, a compound dataset, or a group of columns.
 
+A table that `convert` wrote also has names, the values of its text columns, and spellings.
+"""
+
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,28 +12,120 @@ import h5py
 import numpy as np
 
 from mpimine._io import hdf5
-from mpimine._io.changes import Stamp
-from mpimine._io.columns.reader import column_behind
-from mpimine._io.columns.schema import Block
-from mpimine._io.diagnostics.formats import check_table_paths
-from mpimine._io.hdf5.groups import Members, is_table
-from mpimine._io.hdf5.nodes import NoSuchNode
-from mpimine._io.hdf5.packing import Packing
-from mpimine._io.hdf5.storage import reads_unwritten_zeros, unwritten_refusal, written_share
-from mpimine._io.read.arrays import array_schema, block_of, column_of, schema_of
-from mpimine._io.read.chunks import rows_in_chunks
-from mpimine._io.read.converted import complete_schema, is_converted, names_in, with_text
-from mpimine._io.read.parts import Part, PartsReader
+from mpimine._io.columns.schema import Block, Column, Schema, columns_of
+from mpimine._io.diagnostics.inputs import check_table_paths
+from mpimine._io.files import Stamp
+from mpimine._io.hdf5.nodes import GroupMembers, NoSuchNode, is_table
+from mpimine._io.hdf5.storage import (
+    Packing,
+    reads_unwritten_zeros,
+    unwritten_refusal,
+    written_share,
+)
+from mpimine._io.read.arrays import (
+    array_schema,
+    block_of,
+    column_of,
+    row_bytes_of,
+    rows_at_once,
+    schema_of,
+)
+from mpimine._io.read.reader import FilePart, PartsReader, column_behind
+from mpimine._io.room import require_memory_to_read
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, listed
 
+BLOCK_COPIES = 2  # as it is stored, and as a job takes it
+CHUNK_COPIES = 2  # packed and unpacked
 MOST_NOTES = 3
 FEWEST_GROUP_ROWS = 2048  # in a block: each of a group's columns costs a call
 
 
-class Hdf5Part(Part):
+def is_converted(file: h5py.File) -> bool:
+    """Whether the file is a table that `convert` or `generate` wrote."""
+    return hdf5.job_of(file) in hdf5.INPUT_JOBS and "table" in file
+
+
+def complete_schema(file: h5py.File, schema: Schema) -> None:
+    """Turn the schema of `/table` into that of the table that was converted."""
+    names = names_in(hdf5.read_whole(file["column_names"]))
+    if len(names) != len(schema.names) or schema.unreadable:
+        raise ValueError("its table doesn't fit its names")
+    schema.names = names
+    schema.nominal = _listed(file, "nominal_columns")
+    schema.free_text = _listed(file, "free_text_columns")
+    schema.row_labels = _listed(file, "row_label_columns")
+    schema.spelled = _numbered(file, "spellings")
+    for column in _numbered(file, "values"):
+        schema.dtypes[column] = None
+
+
+def with_text(
+    file: h5py.File, blocks: Iterator[Block], columns: list[int], rows: range, step: int
+) -> Iterator[Block]:
+    """The blocks of `/table`, with text in place of its codes and where a spelling is asked for."""
+    coded, spelled = _numbered(file, "values"), _numbered(file, "spellings")
+    values, spellings = {}, {}  # by place in the block
+    for place, column in enumerate(columns):
+        stored = column_behind(column)
+        if stored in coded:
+            values[place] = column_of(hdf5.read_whole(file[f"values/{stored}"]))
+        elif column < 0 and stored in spelled:  # or else only another part has spellings
+            spellings[place] = hdf5.read_blocks(file[f"spellings/{stored}"], rows, step)
+    for block in blocks:
+        if values or spellings:
+            block = columns_of(block)
+            for place, texts in values.items():
+                block[place] = _decoded(block[place], texts)
+            for place, cells in spellings.items():
+                block[place] = column_of(next(cells))
+        yield block
+
+
+def names_in(stored: object) -> list[str]:
+    """Column names from a dataset or an attribute."""
+    cells = np.asarray(stored).flat
+    return [(v.decode(errors="replace") if isinstance(v, bytes) else str(v)).strip() for v in cells]
+
+
+def _listed(file: h5py.File, dataset: str) -> set[int]:
+    return set(hdf5.read_whole(file[dataset]).tolist()) if dataset in file else set()
+
+
+def _numbered(file: h5py.File, group: str) -> set[int]:
+    return set(map(int, file.get(group, ())))
+
+
+def _decoded(codes: Array, values: Column) -> Column:
+    import pyarrow as pa
+
+    return pa.DictionaryArray.from_arrays(codes, values)
+
+
+def rows_in_chunks(
+    workspace: Workspace, datasets: list[h5py.Dataset], fewest: int | None = None
+) -> int:
+    """Packed chunks are read whole, or each would be unpacked many times. Others may be split."""
+    # A column that is read alone widens to 8 bytes soon after.
+    row_bytes = sum(max(row_bytes_of(dataset), 8 * (fewest is not None)) for dataset in datasets)
+    chunk_rows = max(map(hdf5.chunk_rows, datasets))
+    packed = [dataset for dataset in datasets if dataset.id.get_create_plist().get_nfilters()]
+    if not packed:
+        chunk_rows = min(chunk_rows, rows_at_once(workspace, row_bytes, fewest=chunk_rows))
+        return rows_at_once(workspace, row_bytes, chunk_rows, fewest)
+    chunk_bytes = max(math.prod(dataset.chunks) * dataset.dtype.itemsize for dataset in packed)
+    require_memory_to_read(
+        workspace,
+        BLOCK_COPIES * chunk_rows * row_bytes + CHUNK_COPIES * chunk_bytes,
+        f"a compressed chunk of {chunk_rows:,} rows of {packed[0].file.filename}",
+        "store fewer rows in a chunk, as `mpimine convert` does",
+    )
+    return rows_at_once(workspace, row_bytes, chunk_rows, fewest)
+
+
+class Hdf5Part(FilePart):
     """One file's table. Its datasets go by their paths in this file, which may be links."""
 
     def describe(self) -> None:
@@ -53,7 +149,7 @@ class Hdf5Part(Part):
         if not len(group):
             self.lacks = f"{where} is empty: it has no rows"
             return {}
-        members = Members(group)
+        members = GroupMembers(group)
         _refuse_matlab(group, where)
         if members.rows is None:
             raise UserError(
@@ -83,7 +179,7 @@ class Hdf5Part(Part):
         if np.shape(dataset.attrs.get("columns")) == (len(self.schema.names),):
             self.schema.names = names_in(dataset.attrs["columns"])
         if self.options.dataset is None and hdf5.job_of(dataset.file) is None:
-            beside = Members(dataset.parent).columns_of_length(self.rows)
+            beside = GroupMembers(dataset.parent).columns_of_length(self.rows)
             if beside:
                 group = dataset.parent.name
                 cure = f"; --dataset {group} reads them all" if dataset.ndim == 2 else ""
@@ -105,7 +201,7 @@ class Hdf5Part(Part):
             self._unpack_types()
 
     def _describe_unwritten(self, datasets: dict[str, h5py.Dataset]) -> None:
-        """Cells that were never written read as the fill value, which must not pass for data."""
+        """RowCells that were never written read as the fill value, which must not pass for data."""
         lacking = []
         for path, dataset in datasets.items():
             if (share := written_share(dataset)) == 1:
@@ -200,7 +296,7 @@ def _find_table(file: h5py.File, dataset: str | None) -> str:
 
 def _has_one_column(node: hdf5.Node) -> bool:
     """A lone column will do where there is nothing else."""
-    return isinstance(node, h5py.Group) and len(Members(node).columns) == 1
+    return isinstance(node, h5py.Group) and len(GroupMembers(node).columns) == 1
 
 
 def _refuse_matlab(node: hdf5.Node, where: str) -> None:

@@ -6,17 +6,16 @@ from typing import BinaryIO
 
 import numpy as np
 
-from mpimine._io.changes import changed
 from mpimine._io.columns.schema import Block
-from mpimine._io.files import reading
+from mpimine._io.files import changed, reading
 from mpimine._io.read.arrays import array_schema, block_of, rows_at_once
-from mpimine._io.read.parts import Part, PartsReader
+from mpimine._io.read.reader import FilePart, PartsReader
 from mpimine._memory.workspace import Workspace
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError
 
 
-class NpyPart(Part):
+class NpyPart(FilePart):
     """A matrix, in either order, or a record array."""
 
     is_raw = True

@@ -1,24 +1,35 @@
-"""Tables in Parquet."""
+"""Tables in Parquet.
+
+Arrow holds one page and the dictionary of each column at once, so those must fit the budget.
+"""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow.parquet as pq
 
-from mpimine._io.columns.arrow import arrow_schema, first_width
+from mpimine._io import thrift
+from mpimine._io.columns.arrow import arrow_schema
 from mpimine._io.columns.schema import MOST_COLUMNS, Block, Schema
+from mpimine._io.columns.vectors import first_width
 from mpimine._io.diagnostics.columns import row_label_columns
 from mpimine._io.files import InputFile, reading
 from mpimine._io.options import ReadOptions
 from mpimine._io.read.arrays import rows_at_once
-from mpimine._io.read.pages import BUFFER_BYTES, require_pages_to_fit
-from mpimine._io.read.parts import Part, PartsReader
+from mpimine._io.read.reader import FilePart, PartsReader
+from mpimine._io.room import READING_SHARE, require_memory_to_read
+from mpimine._io.sampling import SampledInput
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import offsets_of
 
+BUFFER_BYTES = 256 << 10  # for each column
+PAGE_COPIES = 2  # packed and unpacked
+HEADER_BYTES = 64 << 10  # at most, of a page
+UNPACKED_SIZE = 2  # the field's number in parquet.thrift's PageHeader
 FEWEST_BLOCK_ROWS = 1024
 LIBRARY_BYTES = 24 << 20  # resident, beyond the rest of pyarrow, which the budget's reserve holds
 LEAST_LEFT_BYTES = 24 << 20
@@ -27,7 +38,35 @@ MOST_PROBED_COLUMNS = 100
 WHOLE_TYPES = ("BOOLEAN", "INT32", "INT64")
 
 
-class ParquetPart(Part):
+def require_pages_to_fit(
+    workspace: Workspace, file: InputFile, metadata: Any, groups: range, names: list[str]
+) -> None:
+    """Refuse pages too large for the budget, judging by the largest of these row groups."""
+    group = max(map(metadata.row_group, groups), key=lambda group: group.total_byte_size)
+    if PAGE_COPIES * group.total_byte_size <= READING_SHARE * workspace.available_bytes:
+        return
+    whole_names, prefixes = set(names), tuple(f"{name}." for name in names)  # a list's is longer
+    chunks = map(group.column, range(group.num_columns))
+    with file.open() as stream:
+        sizes = [
+            _held_bytes(stream, chunk)
+            for chunk in chunks
+            if chunk.path_in_schema in whole_names or chunk.path_in_schema.startswith(prefixes)
+        ]
+    what = f"a page of each of the {len(names):,} column(s) read from {file.path}"
+    require_memory_to_read(workspace, sum(sizes), what, "write it with smaller row groups")
+
+
+def _held_bytes(stream: BinaryIO, chunk: Any) -> int:
+    """Of a column in a row group, by its dictionary and its first page."""
+    held = min(BUFFER_BYTES, chunk.total_compressed_size)
+    for offset in filter(None, {chunk.dictionary_page_offset, chunk.data_page_offset}):
+        stream.seek(offset)
+        held += PAGE_COPIES * thrift.decode(stream.read(HEADER_BYTES))[UNPACKED_SIZE].value
+    return held
+
+
+class ParquetPart(FilePart):
     """One file, which is cut only between row groups."""
 
     @contextmanager
@@ -141,8 +180,10 @@ class ParquetReader(PartsReader):
 
     part_type = ParquetPart
 
-    def __init__(self, team: Team, files: list[InputFile], options: ReadOptions) -> None:
+    def __init__(
+        self, team: Team, files: list[InputFile], options: ReadOptions, sample: SampledInput | None
+    ) -> None:
         if team.workspace.available_bytes >= LIBRARY_BYTES:
             cure = "convert it to HDF5 first"
             team.workspace.set_aside(LIBRARY_BYTES, LEAST_LEFT_BYTES, "Parquet's library", cure)
-        super().__init__(team, files, options)
+        super().__init__(team, files, options, sample)

@@ -7,19 +7,20 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from mpimine._io.cells.strings import text_of_keys
-from mpimine._io.columns.reader import Reader
 from mpimine._io.columns.schema import Block, Column, Schema
+from mpimine._io.columns.strings import text_of_keys
 from mpimine._io.csv import arff
 from mpimine._io.csv._cells import by_column
-from mpimine._io.csv.file import Piece, TextFile
+from mpimine._io.csv.file import TextChunk, TextFile
 from mpimine._io.csv.head import read_head
-from mpimine._io.csv.layout import Layout, read_layout, spellings_of
+from mpimine._io.csv.layout import TextLayout, read_layout, spellings_of
 from mpimine._io.csv.ranges import pieces
-from mpimine._io.csv.rows import Rows, split_rows
+from mpimine._io.csv.rows import SplitRows, split_rows
 from mpimine._io.diagnostics.rows import report
 from mpimine._io.files import InputFile
 from mpimine._io.options import ReadOptions
+from mpimine._io.read.reader import Reader
+from mpimine._io.sampling import SampledInput
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of, ranges, spans
@@ -36,7 +37,12 @@ class TextReader(Reader):
     """Delimited text or ARFF, in one file or several with the same columns."""
 
     def __init__(
-        self, team: Team, files: list[InputFile], options: ReadOptions, ragged: bool = False
+        self,
+        team: Team,
+        files: list[InputFile],
+        options: ReadOptions,
+        sample: SampledInput | None,
+        ragged: bool = False,
     ) -> None:
         """`ragged` rows may be short, and their cells past the last column come as a list."""
         own = slab(len(files), team.rank, team.size)
@@ -58,12 +64,12 @@ class TextReader(Reader):
         self._ragged = ragged
         self.delimiter = first.delimiter
         self._team = team
-        self._options = options
+        self._sample = sample
         self._texts = [text for text, _ in parts]
         self._layouts = {text.file.path: layout for text, layout in parts}
 
     def blocks(self, columns: list[int]) -> Iterator[tuple[InputFile, Block]]:
-        for piece in pieces(self._team, self._texts):
+        for piece in pieces(self._team, self._texts, self._sample):
             file = piece.text.file
             layout = self._layouts[file.path]
             rows, wanted = _table_rows(piece, layout, self._ragged)
@@ -87,7 +93,7 @@ class TextReader(Reader):
             layout = self._layouts[text.file.path]
             data = b"".join(text.head(min(rows, FEWEST_HEAD_LINES)))
             ends = text.record_ends(data)
-            piece = Piece(
+            piece = TextChunk(
                 text, text.start, memoryview(data)[: ends.last if ends.inside_quotes else None]
             )
             split, wanted = _table_rows(piece, layout, self._ragged)
@@ -95,7 +101,9 @@ class TextReader(Reader):
                 return text.file, self._block(split, wanted[:rows], layout, columns)
         return None
 
-    def _block(self, rows: Rows, wanted: Array, layout: Layout, columns: list[int]) -> Block:
+    def _block(
+        self, rows: SplitRows, wanted: Array, layout: TextLayout, columns: list[int]
+    ) -> Block:
         named = [column for column in columns if column < len(layout.positions)]
         block = _columns_at(rows, wanted, [layout.positions[column] for column in named])
         if len(named) < len(columns):
@@ -120,7 +128,7 @@ def header_names(file: InputFile, options: ReadOptions, ragged: bool) -> list[st
 
 def _describe(
     file: InputFile, options: ReadOptions, ragged: bool
-) -> tuple[TextFile, Layout] | None:
+) -> tuple[TextFile, TextLayout] | None:
     head = read_head(file, options)
     if arff.is_arff(head.lines):
         return head.text, arff.read_declarations(head)
@@ -128,14 +136,14 @@ def _describe(
     return (head.text, layout) if layout else None
 
 
-def _schema_of(layout: Layout) -> Schema:
+def _schema_of(layout: TextLayout) -> Schema:
     schema = Schema(list(layout.names), [None] * len(layout.names), layout.nominal)
     schema.free_text = set(range(len(layout.names))) - layout.nominal
     schema.row_labels = layout.row_labels
     return schema
 
 
-def _table_rows(piece: Piece, layout: Layout, ragged: bool) -> tuple[Rows, Array]:
+def _table_rows(piece: TextChunk, layout: TextLayout, ragged: bool) -> tuple[SplitRows, Array]:
     """The piece's rows, and the indexes of those that are data. Refuses a row that doesn't fit."""
     text = piece.text
     decoded = piece.decoded()
@@ -151,7 +159,7 @@ def _table_rows(piece: Piece, layout: Layout, ragged: bool) -> tuple[Rows, Array
     return rows, np.flatnonzero(is_data)
 
 
-def _misfits(rows: Rows, layout: Layout) -> Array:
+def _misfits(rows: SplitRows, layout: TextLayout) -> Array:
     """The rows that are too short, or have a filled cell where the table has no column."""
     lengths = np.diff(rows.offsets)
     wrong = lengths < layout.width
@@ -162,7 +170,7 @@ def _misfits(rows: Rows, layout: Layout) -> Array:
     return wrong
 
 
-def _refusal(place: str, cells: list[str], layout: Layout, text: TextFile) -> UserError:
+def _refusal(place: str, cells: list[str], layout: TextLayout, text: TextFile) -> UserError:
     cure = "Mend that line, or say how to read the file: --delimiter, --skip-lines, --skip-footer"
     if cells[0].startswith(("#", "%", "//")):
         cure = f"To skip such lines, use --comment '{cells[0][0]}'"
@@ -172,7 +180,7 @@ def _refusal(place: str, cells: list[str], layout: Layout, text: TextFile) -> Us
     )
 
 
-def _repeated_headers(rows: Rows, layout: Layout) -> Array:
+def _repeated_headers(rows: SplitRows, layout: TextLayout) -> Array:
     """Files joined by `cat`, and reports printed in pages, have their header again and again."""
     if not layout.header:
         return np.zeros(len(rows), bool)
@@ -184,7 +192,7 @@ def _repeated_headers(rows: Rows, layout: Layout) -> Array:
     return repeats
 
 
-def _columns_at(rows: Rows, wanted: Array, positions: list[int]) -> list[Column]:
+def _columns_at(rows: SplitRows, wanted: Array, positions: list[int]) -> list[Column]:
     """The `wanted` rows' cells at each position."""
     firsts, stops = rows.offsets[:-1], rows.offsets[1:]
     if len(wanted) < len(rows):
@@ -199,7 +207,7 @@ def _columns_at(rows: Rows, wanted: Array, positions: list[int]) -> list[Column]
     return columns
 
 
-def _rest(rows: Rows, wanted: Array, width: int) -> Column:
+def _rest(rows: SplitRows, wanted: Array, width: int) -> Column:
     """The `wanted` rows' cells from the position `width` on, as lists."""
     firsts = rows.offsets[wanted] + width
     lengths = np.maximum(rows.offsets[wanted + 1] - firsts, 0)

@@ -5,11 +5,11 @@ from itertools import starmap
 
 import numpy as np
 
-from mpimine._io.cells.notation import NumberReader
-from mpimine._io.cells.strings import as_text, keys_of, matches
-from mpimine._io.cells.survey import Findings, Survey
+from mpimine._io.columns.schema import Column, columns_of
+from mpimine._io.columns.strings import as_text, keys_of, matches
+from mpimine._io.parse.numbers import InferredType, NumberReader, TypeInference
 from mpimine._io.room import require_distinct_to_fit
-from mpimine._io.table import Column, Table, columns_of
+from mpimine._io.table import Table
 from mpimine._io.write.hdf5 import index_type
 from mpimine._io.write.inputs import StoredTable
 from mpimine._memory.spill import SpillPartitions
@@ -106,7 +106,7 @@ def _choose_types(team: Team, table: Table) -> tuple[list[DType | None], dict[in
     """Each column's type, None where it stays text; and that of the text to keep beside floats."""
     columns = range(len(table.names))
     table.use_spellings(columns)
-    surveys = [Survey(table) for _ in columns]
+    surveys = [TypeInference(table) for _ in columns]
     extents = [Extent() for _ in columns]
     for block in table.blocks(columns):
         for column, cells in enumerate(columns_of(block)):
@@ -115,7 +115,7 @@ def _choose_types(team: Team, table: Table) -> tuple[list[DType | None], dict[in
             elif not surveys[column].has_word:
                 extents[column] |= _extent_of(as_text(cells), surveys[column], extents[column])
     extents = fold(team, extents, lambda first, second: list(map(Extent.__or__, first, second)))
-    findings = Survey.agree(team, surveys)
+    findings = TypeInference.agree(team, surveys)
     dtypes = [_stored_type(table, c, findings[c], extents[c]) for c in columns]
     spelling_types = {
         column: np.dtype(f"S{extent.longest}")
@@ -125,7 +125,7 @@ def _choose_types(team: Team, table: Table) -> tuple[list[DType | None], dict[in
     return dtypes, spelling_types
 
 
-def _stored_type(table: Table, column: int, found: Findings, extent: Extent) -> DType | None:
+def _stored_type(table: Table, column: int, found: InferredType, extent: Extent) -> DType | None:
     if (given := table.dtypes[column]) is not None:
         return extent.integer_type() if given.kind in "iu" else given
     are_labels = extent.has_codes or column in table.schema.nominal
@@ -137,7 +137,7 @@ def _stored_type(table: Table, column: int, found: Findings, extent: Extent) -> 
     return None if extent.has_gaps else extent.integer_type()
 
 
-def _extent_of(text: Column, survey: Survey, so_far: Extent) -> Extent:
+def _extent_of(text: Column, survey: TypeInference, so_far: Extent) -> Extent:
     values = survey.read(text)
     known = values[~np.isnan(values)]
     has_gaps = len(known) < len(values)

@@ -12,8 +12,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mpimine._io import thrift
 from mpimine._io.room import block_bytes
-from mpimine._io.write import thrift
 from mpimine._io.write.cells import copied, is_list, is_text, slices_of
 from mpimine._io.write.shared import write_at, write_in_rank_order
 from mpimine._mpi.shuffle import fold

@@ -50,7 +50,7 @@ LISTED_CELLS = 1 << 16  # that are Python objects at a time
 
 @record
 class SheetColumn:
-    """Cells as a sheet takes them, and how to show them."""
+    """RowCells as a sheet takes them, and how to show them."""
 
     cells: pa.Array
     width: int  # in characters

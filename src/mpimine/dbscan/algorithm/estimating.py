@@ -16,8 +16,8 @@ from mpimine.dbscan.options import DbscanOptions
 
 def estimate(team: Team, source: Any, options: DbscanOptions) -> Estimate:
     """For a rank with an even share of the points. Collective."""
-    with team.phase("read"), sampled(team) as sample:
-        points = driver.read(team, source, options)
+    with team.phase("read"), sampled(team, source) as sample:
+        points = driver.read(team, sample, options)
     options = options.settled(len(points.axes.names))
 
     def share_of(own: int) -> int:

@@ -30,8 +30,8 @@ UNKNOWN = (
 def estimate_itemsets(team: Team, source: Any, options: ItemsetOptions) -> Estimate:
     """For `--estimate`. Collective."""
     options.require_threshold()
-    with team.phase("read"), sampled(team) as sample:
-        baskets = read_baskets(team, source, options, options)
+    with team.phase("read"), sampled(team, source) as sample:
+        baskets = read_baskets(team, sample, options, options)
     with team.phase("count items"):
         census = take_census(team, baskets)
         count = _least_count(census, options, sample.scale)

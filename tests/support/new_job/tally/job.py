@@ -9,9 +9,9 @@ from mpi4py import MPI
 
 from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._framework.results import Result
+from mpimine._io.columns.schema import columns_of
 from mpimine._io.options import ReadOptions
 from mpimine._io.sources import open_table
-from mpimine._io.table import columns_of
 from mpimine._io.write import hdf5
 from mpimine._io.write.inputs import StoredTable
 from mpimine._utils import options

@@ -7,9 +7,10 @@ import numpy as np
 from mpimine._data.baskets.names import ItemNumbers
 from mpimine._data.baskets.parts import Part, kept_lengths
 from mpimine._data.baskets.scheme import ItemScheme
-from mpimine._io.cells.missing import MissingWords
-from mpimine._io.cells.spellings import MISSING
-from mpimine._io.table import Block, Column, Table, columns_of
+from mpimine._io.columns.missing import MissingWords
+from mpimine._io.columns.schema import Block, Column, columns_of
+from mpimine._io.columns.spellings import MISSING
+from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._native._order import group_order
 from mpimine._native.keys import Keys
@@ -35,7 +36,7 @@ class ItemCells:
             return self._of_column(columns[0])
         if not columns:
             return Part(np.zeros(rows, np.int64), np.empty(0, np.uint32))
-        from mpimine._io.cells.strings import end_to_end, is_list
+        from mpimine._io.columns.strings import end_to_end, is_list
 
         lists = [cells for cells in columns if is_list(cells)]
         single = [_without_negative_zeros(cells) for cells in columns if not is_list(cells)]
@@ -49,7 +50,7 @@ class ItemCells:
         one_each = np.ones(len(cells), np.uint8)
         if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu":
             return Part(one_each, self._numbers.of_cells(cells))
-        from mpimine._io.cells import strings
+        from mpimine._io.columns import strings
 
         lengths, no_items = one_each, self._no_items
         if strings.is_list(cells) or self._delimiter:
@@ -67,7 +68,7 @@ class ItemCells:
         """The length of each cell's list, and all their items."""
         import pyarrow.compute as pc
 
-        from mpimine._io.cells.strings import as_text, is_list, trimmed
+        from mpimine._io.columns.strings import as_text, is_list, trimmed
 
         lists = cells if is_list(cells) else pc.split_pattern(as_text(cells), self._delimiter)
         lengths = pc.list_value_length(lists).fill_null(0).to_numpy().astype(np.int64)

@@ -7,8 +7,9 @@ import numpy as np
 from mpimine._data.baskets.grouping import KEY_SEPARATOR
 from mpimine._data.baskets.parts import Part
 from mpimine._data.baskets.scheme import ItemScheme
+from mpimine._io.columns.schema import Column
 from mpimine._io.diagnostics.spelling import is_folded
-from mpimine._io.table import Batch, Column, Table
+from mpimine._io.table import Table, TableBatch
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
@@ -49,14 +50,19 @@ class KeyColumns:
             return cells[0] if cells else None
         import pyarrow.compute as pc
 
-        from mpimine._io.cells.strings import as_text
+        from mpimine._io.columns.strings import as_text
 
         if len(cells) == 1:
             return as_text(cells[0])
         return pc.binary_join_element_wise(*map(as_text, cells), KEY_SEPARATOR)
 
     def without_gaps(
-        self, batch: Batch, cells: list[Column], keys: Column, part: Part, counting: Array | None
+        self,
+        batch: TableBatch,
+        cells: list[Column],
+        keys: Column,
+        part: Part,
+        counting: Array | None,
     ) -> tuple[Column, Part]:
         """Leave out the rows that belong to no basket, and any that aren't `counting`."""
         if not cells:
@@ -97,6 +103,6 @@ class KeyColumns:
 def _is_filled(cells: Column) -> Array:
     if isinstance(cells, np.ndarray):
         return cells == cells
-    from mpimine._io.cells.strings import as_text, is_filled
+    from mpimine._io.columns.strings import as_text, is_filled
 
     return is_filled(as_text(cells))

@@ -11,18 +11,18 @@ import numpy as np
 
 from mpimine._data.baskets.names import are_among
 from mpimine._data.baskets.parts import Part, Source, kept_lengths
-from mpimine._io.cells.missing import MissingWords
+from mpimine._io.columns.missing import MissingWords
 from mpimine._io.csv.arff import is_arff
-from mpimine._io.csv.delimiters import item_delimiter, table_delimiter
-from mpimine._io.csv.file import HEAD_LINES, Piece, TextFile
-from mpimine._io.csv.head import Head, quoted_line, read_head
+from mpimine._io.csv.file import HEAD_LINES, TextChunk, TextFile
+from mpimine._io.csv.head import TextHead, quoted_line, read_head
+from mpimine._io.csv.other_layouts import other_layout
 from mpimine._io.csv.ranges import pieces
-from mpimine._io.csv.rows import sample_rows, split_rows
+from mpimine._io.csv.rows import item_delimiter, sample_rows, split_rows, table_delimiter
 from mpimine._io.diagnostics import basket_lines
-from mpimine._io.diagnostics.basket_layout import other_layout
 from mpimine._io.files import InputFile
 from mpimine._io.numbering import finish_reading
 from mpimine._io.options import BLANKS, ReadOptions
+from mpimine._io.sampling import SampledInput
 from mpimine._mpi.shuffle import fold
 from mpimine._mpi.team import Team
 from mpimine._native.keys import Keys
@@ -58,12 +58,18 @@ class LinesSource(Source):
     has_empty_baskets = False
 
     def __init__(
-        self, team: Team, files: list[InputFile], options: ReadOptions, dialect: Dialect
+        self,
+        team: Team,
+        files: list[InputFile],
+        options: ReadOptions,
+        dialect: Dialect,
+        sample: SampledInput | None,
     ) -> None:
         super().__init__(str(files[0].path))
         self._team = team
         self._files = files
         self._dialect = dialect
+        self._sample = sample
         self.is_free_text = not dialect.has_names  # which are declared
         self._missing_words = MissingWords(options.missing_words).words.union(
             name for name in dialect.header if name and not name.isdecimal()
@@ -76,7 +82,7 @@ class LinesSource(Source):
                 pass
         rows_by_file: Counter[Path] = Counter()
         self._remarks, self._first_remark = 0, b""
-        for piece in pieces(self._team, self._dialect.texts):
+        for piece in pieces(self._team, self._dialect.texts, self._sample):
             text = piece.text
             rows = split_rows(self._records(piece), text.delimiter, text.comment, keep_empty=False)
             lengths, cells = np.diff(rows.offsets), rows.cells
@@ -91,7 +97,7 @@ class LinesSource(Source):
             self._note_remarks()
         finish_reading(self._team, self._files, rows_by_file)
 
-    def _records(self, piece: Piece) -> bytes | memoryview:
+    def _records(self, piece: TextChunk) -> bytes | memoryview:
         """The piece without its remarks, in which SPMF's names are noted."""
         text = piece.decoded()
         if self._dialect.skips_remarks and _may_have_remarks(text):
@@ -185,7 +191,7 @@ def dialect_of(
     return Dialect(texts, is_numbered, is_spmf, skips_remarks, whole.remarks, names)
 
 
-def _first_rows(head: Head) -> list[list[str]]:
+def _first_rows(head: TextHead) -> list[list[str]]:
     """Split as the first line is, which may be a header."""
     first = b"".join(head.lines[:1])
     marks = (mark for mark in "\t;,|" if mark.encode() in first)
@@ -193,12 +199,12 @@ def _first_rows(head: Head) -> list[list[str]]:
     return [row.cells for row in sample_rows(head.lines[:HEADER_LINES], delimiter)]
 
 
-def _below_any_header(team: Team, head: Head) -> Head:
+def _below_any_header(team: Team, head: TextHead) -> TextHead:
     is_header = basket_lines.has_header(team, _first_rows(head), str(head.text.file.path))
     return _below_first_line(head) if is_header else head
 
 
-def _below_first_line(head: Head) -> Head:
+def _below_first_line(head: TextHead) -> TextHead:
     head.text.skip(head.lines[:1])
     return replace(head, lines=head.lines[1:])
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from mpimine._data.baskets.names import is_held, item_name
 from mpimine._data.baskets.parts import Part, Source
-from mpimine._io.cells.missing import MissingWords
+from mpimine._io.columns.missing import MissingWords
 from mpimine._io.options import ReadOptions
-from mpimine._io.read.repeats import own_baskets
+from mpimine._io.read.memory import own_baskets
+from mpimine._io.sampling import SampledInput
 from mpimine._mpi.shuffle import fold
 from mpimine._mpi.team import Team
 from mpimine._native.keys import Keys
@@ -26,7 +27,12 @@ class MemorySource(Source):
     """Each rank passes its own baskets: lists, sets or other collections of any objects."""
 
     def __init__(
-        self, team: Team, baskets: Iterable[Any], options: ReadOptions, is_guess: bool
+        self,
+        team: Team,
+        baskets: Iterable[Any],
+        options: ReadOptions,
+        is_guess: bool,
+        sample: SampledInput | None,
     ) -> None:
         """`is_guess` says that the user named no layout."""
         super().__init__("the data")
@@ -35,9 +41,9 @@ class MemorySource(Source):
         self._is_guess = is_guess
         self._no_items = MissingWords(options.missing_words).words | {""}
         self._objects: dict[str, Any] = {}
-        if team.sample:
+        if sample:
             listed = baskets if isinstance(baskets, list) else list(baskets)
-            stretches = team.sample.of_own(len(listed), tuning.basket_batch_baskets)
+            stretches = sample.of_own(len(listed), tuning.basket_batch_baskets)
             self._baskets = [listed[row] for stretch in stretches for row in stretch]
 
     def count_rows(self) -> int:

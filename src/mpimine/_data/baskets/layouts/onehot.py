@@ -9,9 +9,10 @@ from mpimine._data.baskets.names import ItemNumbers
 from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.parts import Part
 from mpimine._data.baskets.scheme import ItemScheme
-from mpimine._io.cells.spellings import NO, YES
-from mpimine._io.diagnostics.basket_columns import OneHotFacts, judge_quantities
-from mpimine._io.table import Block, Column, Table
+from mpimine._io.columns.schema import Block, Column
+from mpimine._io.columns.spellings import NO, YES
+from mpimine._io.diagnostics.basket_items import OneHotFacts, judge_quantities
+from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._native.keys import Keys
 from mpimine._utils.arrays import Array
@@ -65,8 +66,8 @@ class OneHot:
         """A row of numbers for each column. Each spelling is read once."""
         import pyarrow.compute as pc
 
-        from mpimine._io.cells.notation import NumberReader
-        from mpimine._io.cells.strings import end_to_end, is_among
+        from mpimine._io.columns.strings import end_to_end, is_among
+        from mpimine._io.parse.numbers import NumberReader
 
         coded = end_to_end(cells).dictionary_encode()
         codes = coded.indices.to_numpy().reshape(len(cells), -1)

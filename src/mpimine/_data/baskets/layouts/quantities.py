@@ -3,9 +3,10 @@
 import numpy as np
 
 from mpimine._data.baskets.scheme import ItemScheme
-from mpimine._io.cells.spellings import NO_NUMBER
-from mpimine._io.diagnostics.basket_columns import judge_returns
-from mpimine._io.table import Column, Table
+from mpimine._io.columns.schema import Column
+from mpimine._io.columns.spellings import NO_NUMBER
+from mpimine._io.diagnostics.basket_items import judge_returns
+from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
@@ -39,8 +40,8 @@ class Quantities:
     def _are_positive(self, cells: Column) -> Array:
         if isinstance(cells, np.ndarray):
             return cells > 0
-        from mpimine._io.cells.notation import NumberReader
-        from mpimine._io.cells.strings import as_text, is_among
+        from mpimine._io.columns.strings import as_text, is_among
+        from mpimine._io.parse.numbers import NumberReader
 
         text = as_text(cells)
         numbers, wrong = NumberReader(self._table).parse(text)
@@ -75,7 +76,7 @@ class Quantities:
 def _are_negative(cells: Column) -> Array:
     if isinstance(cells, np.ndarray):
         return cells < 0
-    from mpimine._io.cells.strings import as_text, keys_of, matches
+    from mpimine._io.columns.strings import as_text, keys_of, matches
 
     text = as_text(cells)
     keys = keys_of(text)

@@ -11,15 +11,15 @@ import numpy as np
 from mpimine._data.baskets.names import are_among, renumbered
 from mpimine._data.baskets.parts import BASKET_CELLS, Part, Source, part_cells, spans_of_cells
 from mpimine._io import hdf5
-from mpimine._io.cells.missing import MissingWords
-from mpimine._io.changes import Stamp
+from mpimine._io.columns.missing import MissingWords
 from mpimine._io.columns.schema import FEWEST_SAMPLE_ROWS
-from mpimine._io.files import InputFile
-from mpimine._io.hdf5.groups import is_table
+from mpimine._io.files import InputFile, Stamp
+from mpimine._io.hdf5.nodes import is_table
 from mpimine._io.numbering import finish_reading
 from mpimine._io.options import ReadOptions
 from mpimine._io.read.arrays import column_of
-from mpimine._io.read.chunks import rows_in_chunks
+from mpimine._io.read.hdf5 import rows_in_chunks
+from mpimine._io.sampling import SampledInput
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._native.keys import Keys
@@ -71,7 +71,12 @@ class RaggedSource(Source):
     may_be_padded = False
 
     def __init__(
-        self, team: Team, files: list[InputFile], first: Group, options: ReadOptions
+        self,
+        team: Team,
+        files: list[InputFile],
+        first: Group,
+        options: ReadOptions,
+        sample: SampledInput | None,
     ) -> None:
         super().__init__(str(files[0].path))
         self._team = team
@@ -83,9 +88,9 @@ class RaggedSource(Source):
             self._groups += team.on_root(lambda: [_group(f.path, options) for f in files[1:]])
         starts = offsets_of([group.baskets for group in self._groups]).tolist()
         stretches = [slab(starts[-1], team.rank, team.size)]
-        if team.sample and starts[-1] > (wanted := self._sample_baskets()):
-            stretches = team.sample.stretches(starts[-1], wanted)
-            team.sample.read = sum(map(len, stretches))
+        if sample and starts[-1] > (wanted := self._sample_baskets()):
+            stretches = sample.stretches(starts[-1], wanted)
+            sample.read = sum(map(len, stretches))
         self._shares: list[tuple[InputFile, Group, range]] = []
         for stretch in stretches:
             for file, group, start in zip(files, self._groups, starts, strict=False):

@@ -14,7 +14,8 @@ from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.ordering import in_input_order
 from mpimine._data.baskets.parts import CELL, FOLDED_CELL, ID, KEPT, ROW, Facts, Part, Source
 from mpimine._data.baskets.scheme import ItemScheme
-from mpimine._io.table import Batch, Block, Column, Table, rows_in
+from mpimine._io.columns.schema import Block, Column, rows_in
+from mpimine._io.table import Table, TableBatch
 from mpimine._mpi.team import Team
 from mpimine._native.keys import Keys
 from mpimine._utils.arrays import Array
@@ -123,7 +124,9 @@ class TableSource(Source):
             self._items.settle(self._team)
         self._was_read = True
 
-    def _facts(self, batch: Batch, rows: Array | None, keys: Column, valued: list[Column]) -> Facts:
+    def _facts(
+        self, batch: TableBatch, rows: Array | None, keys: Column, valued: list[Column]
+    ) -> Facts:
         import pyarrow as pa
 
         from mpimine._data.baskets.values import has_folded_values, with_nulls

@@ -5,28 +5,32 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mpimine._io.cells.folding import are_codes, folded, without_zero_decimals
-from mpimine._io.cells.notation import NumberReader
-from mpimine._io.cells.spellings import INTEGER, MISSING
-from mpimine._io.cells.strings import as_text, is_among, mask_of, matches
 from mpimine._io.columns.date_formats import ORDERS, format_like
 from mpimine._io.columns.schema import Column
-from mpimine._io.columns.time_column import TimeColumn
+from mpimine._io.columns.spellings import INTEGER, MISSING
+from mpimine._io.columns.strings import (
+    are_codes,
+    as_text,
+    folded,
+    is_among,
+    mask_of,
+    matches,
+    without_zero_decimals,
+)
 from mpimine._io.columns.times import NO_TIME, is_no_time, of_calendar, of_clock, of_iso
 from mpimine._io.diagnostics.spelling import is_folded, tell_of_condition
 from mpimine._io.diagnostics.times import doubt_the_order
+from mpimine._io.filters.condition import Condition, Outcome, Value
+from mpimine._io.parse.numbers import NumberReader
+from mpimine._io.parse.time_column import TimeColumn
+from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
-
-if TYPE_CHECKING:
-    from mpimine._io.columns.where import Condition, Value
-    from mpimine._io.table import Table
 
 ARROW_COMPARISONS = {
     operator.lt: pc.less,
@@ -36,7 +40,6 @@ ARROW_COMPARISONS = {
 }
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?")
 KIND_NAMES = {"numbers": "numbers", "dates": "dates", "clocks": "times of day"}
-Verdict = tuple[Array, Array]  # for which cells it holds, and which are of the wrong kind
 
 
 class TextTest:
@@ -45,20 +48,18 @@ class TextTest:
     Making one is collective.
     """
 
-    def __init__(self, team: Team, table: "Table", condition: "Condition") -> None:
+    def __init__(self, team: Team, table: Table, condition: Condition) -> None:
         self._team, self._table, self._condition = team, table, condition
         self._numbers = NumberReader(table)
         self._is_folded = is_folded(
             table.options.spelling, condition.column in table.schema.free_text
         )
-        self._respelled: dict[
-            bool, str
-        ] = {}  # a cell that folding decided, by whether it is a code
+        # A cell whose outcome folding changed: one that is a code (True), and one that is not.
+        self._respelled: dict[bool, str] = {}
         self._has_words = False
         self._words: list[Value] = []
         self._as_written: list[str] = []  # dates that are to equal cells of their own spelling
-        self._tests: list[Callable[[Column], Verdict]] = []
-        self.wanted = "number"  # what a cell of the wrong kind should have been
+        self._tests: list[Callable[[Column], Outcome]] = []
         values = condition.values
         is_plain = all(value.number is not None and not value.is_quoted for value in values)
         if is_plain and not any(map(_may_be_packed_date, values)):  # the usual case needs no head
@@ -82,7 +83,7 @@ class TextTest:
             self._words = by_way["text"]
             self._tests.append(self._as_text)
 
-    def _way_of(self, value: "Value") -> str:
+    def _way_of(self, value: Value) -> str:
         """How cells are compared with it."""
         kind, is_ordering = self._kind, self._condition.is_ordering
         if value.text in MISSING or (
@@ -101,10 +102,10 @@ class TextTest:
         is_date = (is_ordering or kind == "numbers") and _readings(value.text)
         return "time" if is_iso or is_date else "text"
 
-    def _times_of(self, values: list["Value"]) -> list[int]:
+    def _times_of(self, values: list[Value]) -> list[int]:
         """Settle how the column is read, and read the values alike."""
         condition, column = self._condition, self._column
-        self.wanted = "time of day" if self._kind == "clocks" else "date"
+        condition.wanted = "time of day" if self._kind == "clocks" else "date"
         given = self._table.options.date_format
         if self._kind == "clocks":
             clocks = of_clock(pa.array([value.text for value in values]), given)
@@ -120,7 +121,7 @@ class TextTest:
                 raise condition.error(
                     f"{value.text!r} is no date on the calendar; write it as 2024-03-01"
                 )
-        # Cells equal a value that is written as they are, whichever the order is.
+        # RowCells equal a value that is written as they are, whichever the order is.
         # They may be no dates either, as the versions 1.2.10 and 1.2.0 aren't.
         is_unordered = not any("" in found for found in readings)
         if is_unordered and not condition.is_ordering and column.has_unordered_dates:
@@ -133,7 +134,7 @@ class TextTest:
             )
         return list(map(self._time_of, values, readings))
 
-    def _time_of(self, value: "Value", readings: dict[str, int]) -> int:
+    def _time_of(self, value: Value, readings: dict[str, int]) -> int:
         text, date_format = pa.array([value.text]), self._column.spelling.date_format
         date_format = self._table.options.date_format or date_format
         if not of_iso(text) and date_format and (read := of_calendar(text, date_format)).known[0]:
@@ -143,17 +144,17 @@ class TextTest:
             doubt_the_order(self._team, value.text, {key: format_like(key) for key in readings})
         return next(iter(readings.values()))
 
-    def test(self, cells: Column) -> Verdict:
+    def test(self, cells: Column) -> Outcome:
         """For which cells it holds, and which can't be compared with the values."""
         holds, wrong = zip(*(test(cells) for test in self._tests), strict=True)
         return np.logical_or.reduce(holds), np.logical_or.reduce(wrong)
 
-    def _as_missing(self, cells: Column) -> Verdict:
+    def _as_missing(self, cells: Column) -> Outcome:
         text = as_text(cells)
         holds = is_no_time(text) if self._kind in KIND_NAMES else is_among(text, MISSING)
         return holds, np.zeros(len(text), bool)
 
-    def _as_numbers(self, values: list["Value"], cells: Column) -> Verdict:
+    def _as_numbers(self, values: list[Value], cells: Column) -> Outcome:
         condition, text = self._condition, as_text(cells)
         numbers, wrong = self._numbers.read(text)
         holds = np.zeros(len(text), bool)
@@ -170,7 +171,7 @@ class TextTest:
             wrong &= condition.is_ordering & ~is_no_time(text)
         return holds, wrong
 
-    def _as_times(self, moments: list[int], cells: Column) -> Verdict:
+    def _as_times(self, moments: list[int], cells: Column) -> Outcome:
         condition, times = self._condition, self._column.read(cells, self._numbers)
         if condition.is_ordering:
             return condition.compare(times.values, moments[0]) & times.known, times.wrong
@@ -183,7 +184,7 @@ class TextTest:
             wrong &= matches(as_text(cells), r".*\d.*")
         return holds, wrong
 
-    def _as_text(self, cells: Column) -> Verdict:
+    def _as_text(self, cells: Column) -> Outcome:
         coded = as_text(cells).dictionary_encode()
         text, words = coded.dictionary, pa.array([value.text for value in self._words])
         holds = self._holds_for_text(text, words)
@@ -230,7 +231,7 @@ class TextTest:
                 tell_of_condition(team, self._condition.text, min(cells), is_code)
 
 
-def _may_be_packed_date(value: "Value") -> bool:
+def _may_be_packed_date(value: Value) -> bool:
     """As 2024 and 20240301 are, which must not pass for numbers in a column of dates."""
     return bool(re.fullmatch(r"(19|20)\d\d(\d\d)*", value.text))
 

@@ -1,4 +1,8 @@
-"""Columns of text, as pyarrow holds them."""
+"""Columns of text, as pyarrow holds them.
+
+To fold text is to remove the differences that a person overlooks: `Green  Tea.` folds to
+`green tea`.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,13 +11,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mpimine._io.table import Column
 from mpimine._native.keys import Keys
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 
+# Lower-case letters that Unicode's case folding changes further.
+OTHER_LOWER_CASE = {"ß": "ss", "ς": "\N{GREEK SMALL LETTER SIGMA}"}
+FEWEST_WORD_LETTERS = 3
+SHORT_WORDS = ("no",)
 
-def as_text(column: Column) -> pa.Array:
+
+def as_text(column: Array | pa.Array) -> pa.Array:
     """A column of any type as plain strings. A null or a NaN becomes ""."""
     if isinstance(column, np.ndarray):
         column = pa.array(column, mask=np.isnan(column) if column.dtype.kind == "f" else None)
@@ -36,7 +44,7 @@ def _spelled_floats(floats: pa.Array) -> pa.Array:
     return pc.if_else(is_long, integers.cast(pa.string()), text)
 
 
-def trimmed(column: Column) -> pa.Array:
+def trimmed(column: Array | pa.Array) -> pa.Array:
     """As `as_text`, and without outer blanks."""
     text = as_text(column)
     keys = keys_of(text)
@@ -47,8 +55,8 @@ def trimmed(column: Column) -> pa.Array:
     return text if min(edges) > ord(" ") else pc.utf8_trim_whitespace(text)
 
 
-def end_to_end(columns: Sequence[Column]) -> pa.Array:
-    """Columns as one array of strings, so that one call to Arrow serves them all."""
+def end_to_end(columns: Sequence[Array | pa.Array]) -> pa.Array:
+    """ColumnOrigins as one array of strings, so that one call to Arrow serves them all."""
     plain = pa.StringArray
     parts = [column if type(column) is plain else as_text(column) for column in columns]
     return as_text(parts[0] if len(parts) == 1 else pa.concat_arrays(parts))
@@ -105,7 +113,7 @@ def without(text: pa.Array, blanked: Array) -> pa.Array:
     return pc.if_else(blanked, "", text)
 
 
-def is_list(column: Column) -> bool:
+def is_list(column: Array | pa.Array) -> bool:
     """Whether each cell holds a list."""
     return not isinstance(column, np.ndarray) and pa.types.is_nested(column.type)
 
@@ -135,3 +143,43 @@ def contains(text: pa.Array, mark: str) -> Array:
 def matches(text: pa.Array, pattern: str) -> Array:
     """Which cells match a regular expression as a whole."""
     return mask_of(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def folded(text: pa.Array) -> pa.Array:
+    """Each cell in one Unicode form and lower case, with single blanks and no final full stop."""
+    data = keys_of(text).data
+    is_ascii = data.max(initial=0) < 128
+    if is_ascii:
+        text = pc.ascii_lower(text)
+    else:
+        text = pc.utf8_lower(pc.utf8_normalize(text, "NFKD"))
+        for letter, usual in OTHER_LOWER_CASE.items():
+            text = pc.replace_substring(text, letter, usual)
+    if not is_ascii or keys_of(text).has_odd_blanks():
+        text = pc.replace_substring_regex(text, r"\s+", " ")
+    if not is_ascii or (data == ord(".")).any():
+        text = _replaced(text, pc.ends_with(text, "."), r"([^. ]) ?\.$")
+    return without_zero_decimals(text)
+
+
+def without_zero_decimals(text: pa.Array) -> pa.Array:
+    """`10` for `10.0`, which is how pandas writes whole numbers in a column that has gaps."""
+    if not (keys_of(text).data == ord(".")).any():
+        return text
+    return _replaced(text, pc.match_substring(text, ".0"), r"^(-?[0-9]+)\.0+$")
+
+
+def _replaced(text: pa.Array, candidates: pa.Array, pattern: str) -> pa.Array:
+    """The pattern's group in place of its match. Regular expressions are slow, so few try it."""
+    if not pc.any(candidates).as_py():
+        return text
+    changed = pc.replace_substring_regex(text.filter(candidates), pattern, r"\1")
+    return pc.replace_with_mask(text, candidates, changed)
+
+
+def are_codes(folded_text: pa.Array) -> Array:
+    """Which folded cells are codes, as `77a` and `m` are, where letter case may carry meaning."""
+    has_digit = mask_of(pc.match_substring_regex(folded_text, r"\pN"))
+    letters = pc.count_substring_regex(folded_text, r"\pL").to_numpy()
+    is_short_word = mask_of(pc.is_in(folded_text, pa.array(SHORT_WORDS)))
+    return has_digit | np.logical_and(letters < FEWEST_WORD_LETTERS, ~is_short_word)

@@ -1,4 +1,4 @@
-"""`--where 'COL OP VALUE'` and `--where 'COL in A,B'`: which rows pass.
+"""One condition of `--where`: `COL OP VALUE` or `COL in A,B`.
 
 Cells are compared as numbers, as times, or as text. A missing cell equals nothing and is in no
 order, so it passes only `!=` and `not in`. Columns of numbers need no pyarrow.
@@ -7,20 +7,17 @@ order, so it passes only `!=` and `not in`. Columns of numbers need no pyarrow.
 import math
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpimine._io.cells.spellings import COMMA_MAY_GROUP, MISSING, MISSING_ELSEWHERE, is_number
 from mpimine._io.columns.schema import Column
-from mpimine._mpi.team import Team
+from mpimine._io.columns.spellings import COMMA_MAY_GROUP, MISSING, MISSING_ELSEWHERE, is_number
+from mpimine._io.table import Table
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
-
-if TYPE_CHECKING:
-    from mpimine._io.table import Table
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "=": operator.eq,
@@ -39,30 +36,8 @@ FURTHER_CONDITION = re.compile(rf"(?:\s(?:and|or)\s|[&|,;]).*(?:{SIGN.pattern})"
 FLAGS = {"false": 0, "true": 1}
 
 
-class Filter:
-    """All of a job's conditions."""
-
-    def __init__(self, team: Team, table: "Table", conditions: Sequence[str]) -> None:
-        """Collective."""
-        self._conditions = [Condition(team, table, text) for text in conditions]
-        self.columns = [condition.column for condition in self._conditions]
-
-    def passes(self, columns: list[Column]) -> Array:
-        """Which rows meet every condition, given the cells of `self.columns`."""
-        pairs = list(zip(self._conditions, columns, strict=True))
-        verdicts = [condition.test(cells) for condition, cells in pairs]
-        passes = np.logical_and.reduce([holds | wrong for holds, wrong in verdicts])
-        # A cell of the wrong kind matters only in a row that no other condition leaves out.
-        for (condition, cells), (_, wrong) in zip(pairs, verdicts, strict=True):
-            if (undecided := wrong & passes).any():
-                raise condition.refusal_of(str(cells[int(undecided.argmax())]))
-        return passes
-
-    def settle(self, team: Team) -> None:
-        """Refuse what shows only in the whole column. Collective."""
-        for condition in self._conditions:
-            if condition.text_test:
-                condition.text_test.settle(team)
+# Two flags for each cell: whether the comparison holds, and whether the cell can't be compared.
+Outcome = tuple[Array, Array]
 
 
 class Value(NamedTuple):
@@ -76,7 +51,7 @@ class Value(NamedTuple):
 class Condition:
     """One `COL OP VALUE`. With `in`, it has several values, of which a cell may equal any."""
 
-    def __init__(self, team: Team, table: "Table", text: str) -> None:
+    def __init__(self, table: Table, text: str) -> None:
         self.text = text
         name, sign, rest = _split(text, table.names)
         self.column = table.find(name, "--where")
@@ -88,19 +63,17 @@ class Condition:
         sign = LIST_SIGNS.get(sign, sign)
         self.compare = COMPARISONS[sign]
         self.is_ordering = self.compare is not operator.eq
-        self._is_negated = sign == "!="
+        self.is_negated = sign == "!="
         self.values = [self._value(word, table) for word in words]
-        self.text_test = None
         dtype = table.dtypes[self.column]
         words_given = [value for value in self.values if not self._is_number_or_missing(value)]
         if dtype is not None and words_given and dtype.kind == "b":
             raise self.wrong_kind("true or false", words_given[0])
-        if dtype is None or words_given:  # among numbers, those may be dates
-            from mpimine._io.columns.where_text import TextTest
+        # Words that are compared with a column of numbers may be dates.
+        self.is_numeric = dtype is not None and not words_given
+        self.wanted = "number"  # what a cell that can't be compared should have been
 
-            self.text_test = TextTest(team, table, self)
-
-    def _value(self, word: str, table: "Table") -> Value:
+    def _value(self, word: str, table: Table) -> Value:
         text = _unquoted(word)
         is_quoted, dtype = text != word, table.dtypes[self.column]
         if text in MISSING and self.is_ordering:
@@ -123,17 +96,12 @@ class Condition:
         is_missing = value.text.lower() in MISSING + MISSING_ELSEWHERE and not self.is_ordering
         return value.number is not None or is_missing
 
-    def test(self, cells: Column) -> tuple[Array, Array]:
-        """For which cells it holds, and which are of a kind that can't be compared with it."""
-        if self.text_test:
-            holds, wrong = self.text_test.test(cells)
-        else:
-            holds, wrong = np.zeros(len(cells), bool), np.zeros(len(cells), bool)
-            for _, _, number in self.values:
-                holds |= (
-                    np.isnan(cells) if number is None else self.holds_for_numbers(cells, number)
-                )
-        return (~holds if self._is_negated else holds), wrong
+    def test(self, cells: Column) -> Outcome:
+        """Compare NumPy's numbers with the values. The caller negates the outcome for `!=`."""
+        holds = np.zeros(len(cells), bool)
+        for _, _, number in self.values:
+            holds |= np.isnan(cells) if number is None else self.holds_for_numbers(cells, number)
+        return holds, np.zeros(len(cells), bool)
 
     def holds_for_numbers(self, cells: Array, number: Decimal) -> Array:
         """Integers compare exactly. A float compares with the nearest float of its own width."""
@@ -159,8 +127,7 @@ class Condition:
 
     def refusal_of(self, cell: str) -> UserError:
         """The refusal of a cell that is not of the value's kind."""
-        assert self.text_test
-        wanted = self.text_test.wanted
+        wanted = self.wanted
         cure = "write it as one" if wanted == "number" else "give its format as --date-format"
         return self.error(
             f"{cell!r} in column {self.name!r} is no {wanted}; {cure}, "

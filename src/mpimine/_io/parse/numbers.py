@@ -1,12 +1,17 @@
-"""Read numbers from text, with a decimal point or a decimal comma, and never guess which."""
+"""Numbers from text, with a decimal point or a decimal comma.
 
+`NumberReader` parses cells, and records which marks it met, so that a column in which they are
+ambiguous can be refused. `TypeInference` finds out whether columns hold only numbers.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mpimine._io.cells.spellings import (
+from mpimine._io.columns.spellings import (
     COMMA_MAY_GROUP,
     GROUP_MARKS,
     GROUPED,
@@ -16,8 +21,11 @@ from mpimine._io.cells.spellings import (
     NOT_FINITE,
     NUMBER,
 )
-from mpimine._io.cells.strings import contains, is_among, matches
+from mpimine._io.columns.strings import contains, is_among, matches
 from mpimine._io.table import Table
+from mpimine._mpi.shuffle import fold
+from mpimine._mpi.team import Team
+from mpimine._native.keys import Keys
 from mpimine._utils.arrays import Array
 from mpimine._utils.records import record
 
@@ -28,10 +36,11 @@ PLAINLY_GROUPED = {
     r"[^.,]+(\.[0-9]{3})+,[0-9]*": ".",
     r"[^.,]+([.,][0-9]*)?": GROUP_MARKS,
 }
+Examples = dict[str, dict[int, str]]  # the first cell of each kind, by column
 
 
 @record
-class Marks:
+class DecimalMarks:
     """An example of each way in which the numbers so far were written."""
 
     point: str | None = None
@@ -45,7 +54,7 @@ class NumberReader:
     def __init__(self, table: Table) -> None:
         self._decimal = table.decimal
         self._comma_is_usual = table.delimiter == ";"
-        self.marks = Marks()
+        self.marks = DecimalMarks()
 
     def read(self, text: pa.Array) -> tuple[Array, Array]:
         """The values, NaN where there is none, and which cells hold something that is no number."""
@@ -96,7 +105,7 @@ class NumberReader:
         return pc.replace_with_mask(text, is_grouped, cells)
 
     def marked(self, text: pa.Array, wrong: Array) -> dict[str, Array]:
-        """For each field of `Marks`, the cells that are numbers written so. One point will do."""
+        """For each field of `DecimalMarks`, flags for the cells that are written in that way."""
         if self._decimal:
             return {}
         if (commas := contains(text, ",") & ~wrong).any():
@@ -106,7 +115,7 @@ class NumberReader:
         found = {"comma": commas, "decimal_comma": decimal_commas}
         return found if self.marks.point else found | {"point": contains(text, ".") & ~wrong}
 
-    def doubt(self, seen: Sequence[Marks]) -> str | None:
+    def doubt(self, seen: Sequence[DecimalMarks]) -> str | None:
         """Why the numbers can't be trusted, if so, given every rank's `marks`."""
         comma = next((marks.comma for marks in seen if marks.comma), None)
         if not comma:
@@ -137,3 +146,108 @@ def exact_integers(text: pa.Array, values: Array) -> tuple[Array, Array]:
         long &= matches(text, INTEGER)
         integers[long] = pc.utf8_ltrim(text.filter(long), "+").cast(pa.int64()).to_numpy()
     return integers, whole
+
+
+@record
+class InferredType:
+    """What all ranks have seen in one column."""
+
+    word: str | None  # the first cell that is neither a number nor missing
+    no_number: str | None  # the first cell like NA, which is missing if the column is numeric
+    has_numbers: bool
+    has_long_integers: bool  # that a float would round
+    doubt: str | None  # about the decimal mark
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether every cell is a number or missing."""
+        is_only_words = self.no_number is not None and not self.has_numbers
+        return self.word is None and self.doubt is None and not is_only_words
+
+    @property
+    def why_not_numbers(self) -> str | None:
+        """For a column that has some numbers, what keeps it from being numeric."""
+        if not self.has_numbers:
+            return None
+        return f"it holds the text {self.word!r}" if self.word else self.doubt
+
+
+class TypeInference:
+    """Notes what kinds of cell some columns hold. Thousands are best read in one call."""
+
+    def __init__(self, table: Table, columns: int = 1) -> None:
+        self._reader = NumberReader(table)
+        self._columns = columns
+        self._examples: Examples = defaultdict(dict)
+
+    @property
+    def has_word(self) -> bool:
+        """Whether this rank has met a cell that is no number."""
+        return bool(self._examples["word"])
+
+    def read(self, text: pa.Array, bounds: Array | None = None) -> Array:
+        """The cells as floats, NaN where they are none. Column i is `bounds[i]:bounds[i + 1]`."""
+        values, wrong = self._reader.parse(text)
+        unread = np.isnan(values)
+        long = np.abs(values) >= 2.0**53
+        kinds = self._reader.marked(text, wrong) | {
+            "word": unread & ~is_among(text, MISSING + NO_NUMBER) if unread.any() else unread,
+            "no number": is_among(text, NO_NUMBER) if unread.any() else unread,
+            "number": ~unread,
+            "long integer": long & matches(text, INTEGER) if long.any() else long,
+        }
+        bounds = np.array([0, len(text)]) if bounds is None else bounds
+        for kind, cells in kinds.items():
+            if len(self._examples[kind]) < self._columns and cells.any():
+                self._examples[kind] = _first_of_each(text, cells, bounds) | self._examples[kind]
+        return values
+
+    @staticmethod
+    def agree(team: Team, surveys: list["TypeInference"]) -> list[InferredType]:
+        """The findings for each column of each survey in turn. Collective."""
+        own = [survey._examples for survey in surveys]
+        shared = fold(team, own, lambda earlier, later: list(map(_merged, earlier, later)))
+        return [
+            survey._findings(examples, column)
+            for survey, examples in zip(surveys, shared, strict=True)
+            for column in range(survey._columns)
+        ]
+
+    def _findings(self, examples: Examples, column: int) -> InferredType:
+        doubt = None
+        if comma := examples["comma"].get(column):
+            point, decimal_comma = examples["point"], examples["decimal_comma"]
+            doubt = self._reader.doubt(
+                [DecimalMarks(point.get(column), comma, decimal_comma.get(column))]
+            )
+        return InferredType(
+            word=examples["word"].get(column),
+            no_number=examples["no number"].get(column),
+            has_numbers=column in examples["number"],
+            has_long_integers=column in examples["long integer"],
+            doubt=doubt,
+        )
+
+
+def _first_of_each(text: pa.Array, chosen: Array, bounds: Array) -> dict[int, str]:
+    """Each column's first chosen cell."""
+    places = np.append(np.flatnonzero(chosen), len(text))
+    firsts = places[np.searchsorted(places, bounds[:-1])]
+    columns = np.flatnonzero(firsts < bounds[1:])
+    return dict(zip(columns.tolist(), text.take(firsts[columns]).to_pylist(), strict=True))
+
+
+def _merged(earlier: Examples, later: Examples) -> Examples:
+    return defaultdict(dict, {kind: later[kind] | earlier[kind] for kind in {*earlier, *later}})
+
+
+def exact_spellings(text: pa.Array, values: Array) -> Keys:
+    """One spelling for each number, in which an integer keeps all its digits."""
+
+    def spell(cell: str, value: float, is_integer: bool) -> str:
+        if is_integer:
+            return str(int(cell))
+        return str(int(value) if value.is_integer() else value)
+
+    integers = matches(text, r"[+-]?[0-9]{1,1000}")
+    return Keys.of_texts(map(spell, text.to_pylist(), values.tolist(), integers.tolist()))

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mpimine._io.cells.spellings import GROUPED, MISSING_ELSEWHERE, NO_NUMBER
-from mpimine._io.table import Column, Table
+from mpimine._io.columns.schema import Column
+from mpimine._io.columns.spellings import GROUPED, MISSING_ELSEWHERE, NO_NUMBER
+from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
@@ -24,7 +25,7 @@ class NumericColumns:
         self._fault: tuple[int, str] | None = None
         self.reader = None
         if any(table.dtypes[column] is None for column in columns):
-            from mpimine._io.cells.notation import NumberReader
+            from mpimine._io.parse.numbers import NumberReader
 
             self.reader = NumberReader(table)
 
@@ -54,7 +55,7 @@ class NumericColumns:
         self, cells: Sequence[Column], columns: Sequence[int], first_row: int, cure: str
     ) -> Array:
         """A row of values for each column of text."""
-        from mpimine._io.cells.strings import end_to_end, is_among
+        from mpimine._io.columns.strings import end_to_end, is_among
 
         assert self.reader
         text = end_to_end(cells)
@@ -74,8 +75,8 @@ class NumericColumns:
             whole = (values == np.floor(values)) & (values < 2**63)
             integers = np.where(whole, values, 0).astype(np.int64)
         else:
-            from mpimine._io.cells.notation import exact_integers
-            from mpimine._io.cells.strings import as_text
+            from mpimine._io.columns.strings import as_text
+            from mpimine._io.parse.numbers import exact_integers
 
             integers, whole = exact_integers(as_text(cells), values)
         why = "is no --weight: a whole number, 0 to 2^63"

@@ -1,16 +1,33 @@
-"""The columns that a job sees, and how each is taken from those that are stored."""
+"""From the columns that a file stores to the columns that a job asks for.
 
+`ColumnOrigins` lists the columns that a job sees, `ColumnIndex` finds them by name, and
+`ColumnSelection` takes some of them out of each block that a reader gives.
+"""
+
+import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mpimine._io.columns.reader import spelling_of
-from mpimine._io.columns.schema import MOST_COLUMNS, Block, Column, Schema, columns_of, rows_in
+from mpimine._io.columns.schema import (
+    MOST_COLUMNS,
+    Block,
+    Column,
+    ColumnNames,
+    Schema,
+    columns_of,
+    rows_in,
+)
 from mpimine._io.files import InputFile
+from mpimine._io.read.reader import spelling_of
 from mpimine._utils.arrays import Array, DType
-from mpimine._utils.errors import UserError
+from mpimine._utils.errors import UserError, listed
 from mpimine._utils.records import record
+
+ELEMENT = re.compile(r"(.*)\[\d+\]", re.DOTALL)
 
 
 class Origin(NamedTuple):
@@ -21,7 +38,7 @@ class Origin(NamedTuple):
     folder: str | None = None
 
 
-class Columns:
+class ColumnOrigins:
     """The stored columns with each vector spread out, and then those of `name=value` folders."""
 
     def __init__(self, stored: Schema, folders: Sequence[str], keep_lists: bool) -> None:
@@ -74,11 +91,11 @@ class StoredBlock:
     where: str
 
 
-class Selection:
+class ColumnSelection:
     """Takes some of a job's columns out of each stored block."""
 
     def __init__(
-        self, known: Columns, columns: Sequence[int], asked: dict[int, int], as_written: bool
+        self, known: ColumnOrigins, columns: Sequence[int], asked: dict[int, int], as_written: bool
     ) -> None:
         """`asked` has the place in a stored block of each stored column, and gains those needed."""
         self._known, self._columns = known, list(columns)
@@ -151,7 +168,7 @@ class Selection:
                 f"{what} has vectors of length {cells.shape[1]}, not {vector.width} as the first "
                 "part has; leave it out"
             )
-        from mpimine._io.columns.arrow import matrix_of
+        from mpimine._io.columns.vectors import matrix_of
 
         block.cells[place] = matrix_of(cells, vector, what)
         return block.cells[place]
@@ -176,7 +193,7 @@ def _conformed(cells: Column, dtype: DType | None, is_arrow: bool, keep_times: b
     if is_numbers and dtype is not None:
         return cells.astype(dtype, copy=False)
     if is_numbers:
-        from mpimine._io.cells.strings import as_text
+        from mpimine._io.columns.strings import as_text
 
         return as_text(cells)
     if is_arrow:
@@ -184,3 +201,80 @@ def _conformed(cells: Column, dtype: DType | None, is_arrow: bool, keep_times: b
 
         return cells if keep_times and is_time(cells.type) else plain(cells, dtype)
     return cells
+
+
+def is_among(column: str, names: ColumnNames | None) -> bool:
+    """Whether an option names the column, or one of its elements if it is a vector."""
+    if isinstance(names, str | int):
+        names = [names, *str(names).split(",")]
+    given = [str(name).strip().casefold() for name in (() if names is None else names)]
+    stems = (found[1] for name in given if (found := ELEMENT.fullmatch(name)))
+    return column.casefold() in (*given, *stems)
+
+
+class ColumnIndex:
+    """A table's names, which must be distinct and within the limit."""
+
+    def __init__(self, names: list[str], where: str, is_text: bool) -> None:
+        if len(names) > MOST_COLUMNS:
+            raise UserError(
+                f"{where} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}; "
+                "transposed?"
+            )
+        self._names, self._where = names, where
+        self._positions = {name: index for index, name in enumerate(names)}
+        if len(self._positions) < len(names):
+            twice = Counter(names).most_common(1)[0][0]
+            cure = ", or use --no-header if its first line is data" if is_text else ""
+            raise UserError(
+                f"{where} has two columns called {twice!r}, outer blanks aside; rename one{cure}"
+            )
+
+    @cached_property
+    def _vectors(self) -> dict[str, list[int]]:
+        """The columns `NAME[0]`, `NAME[1]`, ... by `NAME`."""
+        vectors: dict[str, list[int]] = {}
+        for index, name in enumerate(self._names):
+            if element := ELEMENT.fullmatch(name):
+                vectors.setdefault(element[1], []).append(index)
+        return vectors
+
+    def find(self, name: str | int, option: str) -> int:
+        """The one column of this name."""
+        first, *others = self._columns_called(str(name), option)
+        if others:
+            raise UserError(
+                f"{option} takes one column, and {name!r} of {self._where} is a vector; "
+                f"name one of its columns, such as {self._names[first]}"
+            )
+        return first
+
+    def find_all(self, names: ColumnNames | None, option: str) -> list[int]:
+        """The columns of these names, each once."""
+        if names is None:
+            return []
+        if isinstance(names, str | int):
+            is_one = str(names) in self._positions
+            names = [names] if is_one else [name for name in str(names).split(",") if name]
+        found = (column for name in names for column in self._columns_called(str(name), option))
+        return list(dict.fromkeys(found))
+
+    def _columns_called(self, name: str, option: str) -> list[int]:
+        if name in self._positions:
+            return [self._positions[name]]
+        if name in self._vectors:
+            return self._vectors[name]
+        wanted = name.strip().casefold()
+        close = [[i] for known, i in self._positions.items() if known.strip().casefold() == wanted]
+        close += [group for known, group in self._vectors.items() if known.casefold() == wanted]
+        if len(close) == 1:
+            return close[0]
+        problem = "fits several columns" if close else "is no column"
+        raise UserError(
+            f"{option}: {name!r} {problem} of {self._where}, which has {listed(self._shown())}"
+        )
+
+    def _shown(self) -> list[str]:
+        """The names for a message, with each vector once."""
+        stems = (found[1] if (found := ELEMENT.fullmatch(name)) else name for name in self._names)
+        return list(dict.fromkeys(stems))

@@ -1,4 +1,8 @@
-"""A table made of one or more files whose rows can be read by number."""
+"""What a format must provide: the stored columns, and this rank's rows of them.
+
+`Reader` is the interface that `Table` calls. A format whose rows can be read by number needs only
+a `FilePart`, which describes and reads one file. `PartsReader` then shares the rows among ranks.
+"""
 
 import copy
 from abc import ABC, abstractmethod
@@ -6,11 +10,10 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from mpimine._io.changes import Stamp, require_unchanged
-from mpimine._io.columns.reader import Reader
 from mpimine._io.columns.schema import Block, Schema, joined, rows_in, rows_to_sample
-from mpimine._io.files import InputFile
+from mpimine._io.files import InputFile, Stamp, require_unchanged
 from mpimine._io.options import ReadOptions
+from mpimine._io.sampling import SampledInput
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
@@ -18,7 +21,46 @@ from mpimine._utils.arrays import offsets_of
 from mpimine._utils.errors import UserError
 
 
-class Part(ABC):
+class Reader(ABC):
+    """Made on every rank, from `(team, files, options, sample)`. Only a `Table` calls it."""
+
+    schema: Schema  # the same on all ranks
+    rows: int | None = None  # on this rank, where known before reading
+    delimiter: str | None = None
+    coordinates: Sequence[str] = ()  # the columns that the format says are a point's axes
+    conditions: Sequence[str] = ()  # as --where's, for rows that the format marks as no data
+    can_reread = False  # whether `reread` is as quick as reading a copy would be
+    linked: Sequence[Stamp] = ()  # other files that the rows come from
+
+    @abstractmethod
+    def blocks(self, columns: list[int]) -> Iterator[tuple[InputFile | None, Block]]:
+        """This rank's rows, each block with its file. All ranks' rows, in turn, are the input.
+
+        No column is asked for twice. One in `schema.arrow_types` may come as it is stored, and a
+        vector comes as a matrix or as Arrow's lists. `spelling_of(c)` asks for the text of a
+        column in `schema.spelled`.
+        """
+
+    @abstractmethod
+    def head(self, columns: list[int], rows: int) -> tuple[InputFile | None, Block] | None:
+        """Up to this many of the input's first rows on rank 0, and None elsewhere. Collective."""
+
+    def reread(self, columns: list[int], rows: range) -> Iterator[tuple[InputFile, Block]]:
+        """Some of the rows that `blocks` gave, by their positions among those."""
+        raise NotImplementedError
+
+
+def spelling_of(column: int) -> int:
+    """The index by which a column's text is asked for. It is negative."""
+    return ~column
+
+
+def column_behind(asked: int) -> int:
+    """The stored column that is asked for, as itself or by `spelling_of`."""
+    return ~asked if asked < 0 else asked
+
+
+class FilePart(ABC):
     """What one file holds. It keeps no file open, so that ranks can pass it to each other."""
 
     schema: Schema
@@ -52,9 +94,11 @@ class Part(ABC):
 class PartsReader(Reader):
     """Ranks share out the files to describe them, and then the rows to read them."""
 
-    part_type: type[Part]
+    part_type: type[FilePart]
 
-    def __init__(self, team: Team, files: list[InputFile], options: ReadOptions) -> None:
+    def __init__(
+        self, team: Team, files: list[InputFile], options: ReadOptions, sample: SampledInput | None
+    ) -> None:
         own = [self.part_type(files[i], options) for i in slab(len(files), team.rank, team.size)]
         self.linked = [stamp for part in own for stamp in part.linked]
         parts = _with_tables(team, list(chain.from_iterable(team.allgather(own))))
@@ -66,12 +110,12 @@ class PartsReader(Reader):
             team.note(note)
         self._workspace = team.workspace
         self._first_parts = [part for part in parts if part.rows] if team.is_root else []
-        self._shares = _shares(team, parts, rows_to_sample(self.schema))
+        self._shares = _shares(team, parts, sample, rows_to_sample(self.schema))
         self.rows = sum(len(rows) for _, rows in self._shares)
         self.can_reread = all(part.is_raw for part in parts)
-        self._stamps: dict[Part, Stamp] = {}  # this host's own
+        self._stamps: dict[FilePart, Stamp] = {}  # this host's own
 
-    def check_parts(self, team: Team, parts: list[Part]) -> None:
+    def check_parts(self, team: Team, parts: list[FilePart]) -> None:
         """Hook to refuse, or tell of, parts that may not belong together."""
 
     def blocks(self, columns: list[int]) -> Iterator[tuple[InputFile, Block]]:
@@ -109,7 +153,7 @@ class PartsReader(Reader):
             first += len(share)
 
 
-def _with_tables(team: Team, parts: list[Part]) -> list[Part]:
+def _with_tables(team: Team, parts: list[FilePart]) -> list[FilePart]:
     lacking = [part.lacks for part in parts if part.lacks]
     if len(lacking) == len(parts):
         raise UserError(lacking[0])
@@ -118,27 +162,29 @@ def _with_tables(team: Team, parts: list[Part]) -> list[Part]:
     return [part for part in parts if not part.lacks]
 
 
-def _shares(team: Team, parts: list[Part], sampled: int) -> list[tuple[Part, range]]:
+def _shares(
+    team: Team, parts: list[FilePart], sample: SampledInput | None, sampled: int
+) -> list[tuple[FilePart, range]]:
     """The rows that this rank reads."""
     starts = offsets_of([part.rows for part in parts]).tolist()
-    if not team.sample or starts[-1] <= sampled:
+    if not sample or starts[-1] <= sampled:
         share = slab(starts[-1], team.rank, team.size)
         return [
             (part, range(_cut(part, share.start - start), _cut(part, share.stop - start)))
             for part, start in zip(parts, starts, strict=False)
         ]
     shares = []
-    for stretch in team.sample.stretches(starts[-1], sampled):
+    for stretch in sample.stretches(starts[-1], sampled):
         index = bisect_right(starts, stretch.start) - 1
         part, row = parts[index], stretch.start - starts[index]
         first = part.unpacked_from(row)
         row = first + (row - first) * sampled // starts[-1]  # with no gaps to unpack in vain
         shares.append((part, range(row, part.rows)[: len(stretch)]))
-    team.sample.read = sum(len(rows) for _, rows in shares)
+    sample.read = sum(len(rows) for _, rows in shares)
     return shares
 
 
-def _cut(part: Part, row: int) -> int:
+def _cut(part: FilePart, row: int) -> int:
     """Where in this part a rank's share starts or ends, if `row` is where it would."""
     if not 0 < row < part.rows:
         return 0 if row <= 0 else part.rows

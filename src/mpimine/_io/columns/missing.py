@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from mpimine._io.cells.spellings import is_number
 from mpimine._io.columns.schema import Block, Column, columns_of
+from mpimine._io.columns.spellings import is_number
 from mpimine._utils.arrays import Array, DType
 
 PADDING_ZEROS = 18  # as many decimals as programs write
@@ -42,7 +42,7 @@ class MissingWords:
         """As `blanked`. The items in a column of lists are left to the reader of baskets."""
         if isinstance(column, np.ndarray) and not self._turns_to_text(column.dtype):
             return self._blanked_numbers(column)
-        from mpimine._io.cells.strings import as_text, is_among, is_list, without
+        from mpimine._io.columns.strings import as_text, is_among, is_list, without
 
         if is_list(column):
             return column
@@ -51,7 +51,7 @@ class MissingWords:
         return without(text, found) if found.any() else text
 
     def nulled(self, cells: Column) -> Column:
-        """Cells in their original type, with a null or NaN in place of the words.
+        """RowCells in their original type, with a null or NaN in place of the words.
 
         They are NumPy's, or a chunked array.
         """
@@ -66,8 +66,8 @@ class MissingWords:
     def _nulled_chunk(self, cells: Column) -> Column:
         import pyarrow as pa
 
-        from mpimine._io.cells.strings import is_among
         from mpimine._io.columns.arrow import plain
+        from mpimine._io.columns.strings import is_among
 
         if pa.types.is_floating(cells.type):
             found = np.isnan(self._blanked_numbers(cells.to_numpy(zero_copy_only=False)))

@@ -1,0 +1,1 @@
+"""`--where`: `condition` parses one condition, `text` tests text, and `where` joins them."""
