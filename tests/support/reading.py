@@ -48,7 +48,9 @@ def read_own(comm, source, columns, originals, options):
     said = "\n".join(str(warning.message) for warning in caught)
     names = [table.names[column] for column in chosen]
     notes = "\n".join(team.notes)
-    return Seen(names, rows, numbers, kept, table.numbering.filtered, team.inputs, said, notes)
+    return Seen(
+        names, rows, numbers, kept, table.numbering.filtered, table.numbering.inputs, said, notes
+    )
 
 
 def read(on_ranks, source, ranks=3, columns=None, originals=None, tuned=None, **options):

@@ -36,6 +36,7 @@ class PointApplier(Applier):
         points = self.read(source, options_for_new_points(self.model, asdict(self.options)))
         labels = self.label(points)
         self._numbering = points.table.numbering
+        self.inputs = self._numbering.inputs
         self._labelled = count_where(lambda some: some >= 0, labels)
         columns = beside(points.kept, {"row", "label"}) | {"label": labels}
         yield from numbered_rows(self._numbering.own.start, columns)

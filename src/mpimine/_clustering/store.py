@@ -59,7 +59,9 @@ class Contents:
     def write(self, team: Team, result: Clustering, path: Path) -> None:
         """Fill an empty file. Collective."""
         given = result.parameters
-        hdf5.write_hdf5(team, path, result.job, given, self.whole, self.spread, self.totals)
+        hdf5.write_hdf5(
+            team, path, result.job, given, self.whole, self.spread, self.totals, result.inputs
+        )
 
 
 def own_rows(team: Team, file: h5py.File) -> range:

@@ -14,6 +14,7 @@ from mpi4py import MPI
 
 from mpimine._framework.registry import JOBS, find_job
 from mpimine._io import hdf5
+from mpimine._io.numbering import InputEntry
 from mpimine._io.write.formats import HDF5_SUFFIXES, ROW_WRITERS, SUFFIXES
 from mpimine._io.write.output import check_output, whole_or_nothing
 from mpimine._mpi.communicators import Portable
@@ -26,7 +27,7 @@ class Result(Portable, ABC):
 
     job: ClassVar[str]
     comm: MPI.Comm
-    inputs: Sequence[dict[str, Any]] = ()  # each file that it came from, and that file's first row
+    inputs: Sequence[InputEntry] = ()  # each file that it came from, and that file's first row
     notes: Sequence[str] = ()  # how the job read whatever was odd about the input
     time_spellings: Mapping[str, Sequence[Any]] = {}  # as `Team` has them, to read new data by
 
@@ -52,7 +53,7 @@ class Result(Portable, ABC):
     def write(self, team: Team, path: Path, suffix: str) -> None:
         """Fill an existing, empty file in the format that `suffix` names. Collective."""
         job, suffix = find_job(self.job), suffix.lower()
-        team.inputs, team.notes = list(self.inputs), list(self.notes)
+        team.notes = list(self.notes)
         team.time_spellings = dict(self.time_spellings)
         if suffix in job.writers:
             job.writers[suffix](team, self, path, suffix)

@@ -26,7 +26,7 @@ def run_job(team: Team, job: Job[Any, Any], source: Any, options: Options) -> An
             team.refuse_if_ambiguous()
             return estimate
     result = job.run(team, source, options)
-    result.inputs, result.notes = team.inputs, team.share_notes()
+    result.notes = team.share_notes()
     result.time_spellings = team.time_spellings
     return result
 

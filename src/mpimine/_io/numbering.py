@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -13,10 +13,20 @@ from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.errors import UserError
 
 
+class InputEntry(TypedDict):
+    """One of the `inputs` of a result: a file that was read, and the number of its first row."""
+
+    path: str
+    first_row: int
+
+
 class Numbering:
     """Which of the input's rows each rank has read. Rows that `--where` left out count too."""
 
-    def __init__(self, team: Team, rows: int, passed: "FilterMask | None") -> None:
+    def __init__(
+        self, team: Team, rows: int, passed: "FilterMask | None", inputs: list[InputEntry]
+    ) -> None:
+        self.inputs = inputs  # empty for data in memory
         self.starts = team.offsets(rows)  # each rank's first row, and then the total
         self.total = int(self.starts[-1])
         self.own = range(self.starts[team.rank], self.starts[team.rank + 1])
@@ -65,8 +75,8 @@ def finish_reading(
     files: Sequence[InputFile],
     rows_by_file: Counter[Path],
     linked: Iterable[Stamp] = (),
-) -> None:
-    """Refuse files that changed, and record each one's first row in `team.inputs`. Collective.
+) -> list[InputEntry]:
+    """Refuse files that changed, and return each file with its first row. Collective.
 
     `rows_by_file` counts this rank's rows. `linked` has the other files that the rows came from,
     such as a virtual dataset's sources, as this rank stamped them.
@@ -80,7 +90,7 @@ def finish_reading(
     team.roll_call()
     times_given = Counter(file.path for file in files)
     starts = offsets_of(rows // [times_given[file.path] for file in files])
-    team.inputs = [
+    return [
         {"path": str(file.path), "first_row": first}
         for file, first in zip(files, starts.tolist(), strict=False)
     ]

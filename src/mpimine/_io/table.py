@@ -233,9 +233,11 @@ class Table:
             if block.file:
                 rows_by_file[block.file.path] += rows_in(block.cells)
             yield batch
+        inputs = []
         if self.files:
-            finish_reading(self._team, self.files, rows_by_file, self._reader.linked)
-        self._number(rows, passed)
+            inputs = finish_reading(self._team, self.files, rows_by_file, self._reader.linked)
+        self.numbering = Numbering(self._team, rows, passed, inputs)
+        self._check_whole_input()
 
     def _stored_blocks(self, stored: list[int]) -> Iterator[StoredBlock]:
         try:
@@ -246,8 +248,7 @@ class Table:
                 require_unchanged(file.stamp for file in self.files)
             raise
 
-    def _number(self, rows: int, passed: FilterMask | None) -> None:
-        self.numbering = Numbering(self._team, rows, passed)
+    def _check_whole_input(self) -> None:
         if not self.numbering.total:
             raise UserError(f"{self.where} is empty: it has no data rows")
         if self._filter:

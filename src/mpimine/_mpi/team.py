@@ -50,7 +50,6 @@ class Team:
         self.is_root = self.rank == 0
         self.clock = Clock()
         self.workspace = Workspace()
-        self.inputs: list[dict[str, Any]] = []  # each file that was read, for the result to keep
         # By a column's name in lower case: how its times were written here, and in a model's data.
         self.time_spellings: dict[str, Sequence[Any]] = {}
         self.model_time_spellings: Mapping[str, Sequence[Any]] = {}

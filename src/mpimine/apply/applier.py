@@ -1,9 +1,10 @@
 """What a job gives `apply`, so that its results can serve as models."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from mpimine._io.numbering import InputEntry
 from mpimine._mpi.team import Team
 from mpimine.apply.options import ApplyOptions
 
@@ -29,6 +30,7 @@ class Applier(ABC):
     # from 0 in the column that `numbered` names, and say in `rows_read` how many input rows it had.
     numbered: str | None = None
     rows_read = 0
+    inputs: Sequence[InputEntry] = ()  # the files of the new data, once `rows` has ended
 
     def __init__(self, team: Team, model: Any, options: ApplyOptions) -> None:
         self.team = team

@@ -42,7 +42,6 @@ def run_apply(team: Team, source: Request | list[Path], options: ApplyOptions) -
         team.workspace.set_aside(
             _model_bytes(team), applier.working_bytes, "the model", "make a smaller one"
         )
-    team.inputs = []
     with team.phase("apply"):
         spool = Spool(applier.rows(data), team.workspace)
         totals = applier.totals()
@@ -57,7 +56,9 @@ def run_apply(team: Team, source: Request | list[Path], options: ApplyOptions) -
             numbered=applier.numbered,
             first_row=applier.first_row(),
         )
-        return with_first_rows(team, applied)
+        result = with_first_rows(team, applied)
+        result.inputs = applier.inputs
+        return result
 
 
 def estimate_apply(team: Team, source: Request | list[Path], options: ApplyOptions) -> Estimate:

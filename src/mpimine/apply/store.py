@@ -52,7 +52,9 @@ def write_hdf5(team: Team, applied: Applied, path: Path) -> None:
         "heading": applied.heading,
         "rows": len(applied),
     }
-    with hdf5_writer(team, path, "apply", applied.parameters, whole, spread, totals) as out:
+    with hdf5_writer(
+        team, path, "apply", applied.parameters, whole, spread, totals, applied.inputs
+    ) as out:
         texts = {
             name: RaggedAppender(out, f"columns/{name}")
             for name in names

@@ -10,9 +10,10 @@ import resource
 import sys
 import time
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mpimine import __version__
 from mpimine._mpi import launch
@@ -23,6 +24,9 @@ from mpimine._utils.errors import UserError
 from mpimine.cli.commands import find_command
 from mpimine.cli.parsing import parse
 from mpimine.cli.process import Stopped, complain, print_note, print_result
+
+if TYPE_CHECKING:
+    from mpimine._io.numbering import InputEntry
 
 
 class Console(Team):
@@ -75,13 +79,13 @@ class Console(Team):
     def show_note(self, message: str) -> None:
         self.tell(f"note: {message}")
 
-    def run_summary(self) -> dict[str, Any]:
+    def run_summary(self, inputs: Sequence["InputEntry"] = ()) -> dict[str, Any]:
         """The fields that every JSON summary has. Collective."""
         unit = 1 if sys.platform == "darwin" else 1024
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
         peaks, costs = zip(*self.allgather((peak, self.clock.costs)), strict=True)
         return {
-            "inputs": self.inputs,
+            "inputs": list(inputs),
             "notes": self.notes,
             "ranks": self.size,
             "version": __version__,
@@ -95,10 +99,12 @@ class Console(Team):
         if self.is_root:
             print_result(json.dumps(summary) if self.as_json else readable)
 
-    def show_written(self, output: Path, totals: dict[str, int]) -> None:
+    def show_written(
+        self, output: Path, totals: dict[str, int], inputs: Sequence["InputEntry"] = ()
+    ) -> None:
         """Print what a new input file holds. Collective."""
         facts = ", ".join(f"{count:,} {name}" for name, count in totals.items())
-        self.show(totals | self.run_summary(), f"Wrote {output}: {facts}")
+        self.show(totals | self.run_summary(inputs), f"Wrote {output}: {facts}")
 
 
 def _account_of(error: BaseException) -> str:

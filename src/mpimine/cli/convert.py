@@ -30,4 +30,4 @@ def run(console: Console, arguments: dict[str, Any]) -> None:
     console.refuse_if_ambiguous()
     with tidy_on_signals(), whole_or_nothing(console, output) as scratch, console.phase("write"):
         totals = data.write_hdf5(console, scratch, "convert", {"inputs": inputs, **arguments})
-    console.show_written(output, totals)
+    console.show_written(output, totals, data.inputs)

@@ -108,7 +108,7 @@ def _write(
             stored = files.enter_context(scratch_file(console, report))
             with console.phase("write"):
                 result.write(console, stored, ".h5")
-        summary = result.summary() | console.run_summary()
+        summary = result.summary() | console.run_summary(result.inputs)
         if isinstance(options, MemoryOptions):
             summary["spilled_bytes"] = spilled_bytes(console, options)
         if stored and console.is_root:

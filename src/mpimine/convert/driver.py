@@ -38,7 +38,7 @@ def run_convert(team: Team, paths: list[Path], **keywords: Any) -> StoredTable |
         if is_table or not (keywords or _holds_baskets(team, paths, reading)):
             return store_table(team, open_table(team, paths, reading))
         baskets = read_baskets(team, paths, BasketOptions(**keywords), reading)
-        return StoredBaskets(baskets.names.texts(), baskets.blocks)
+        return StoredBaskets(baskets.names.texts(), baskets.blocks, baskets.inputs)
 
 
 def _holds_baskets(team: Team, paths: list[Path], reading: ReadOptions) -> bool:

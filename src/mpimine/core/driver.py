@@ -20,6 +20,7 @@ def run_core(team: Team, source: Any, options: CoreOptions) -> Core:
     with team.phase("compare"):
         comparison = Comparison(table, options.criterion)
         result = _result_of(comparison, options)
+    result.inputs = table.numbering.inputs
     if options.wants_reduct:
         with team.phase("reduct"):
             reduct = comparison.reduct(options.share_to_spare)

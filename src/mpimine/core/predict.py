@@ -57,6 +57,7 @@ class Reducing(Applier):
             yield reduced(coder.codes(batch), passing_originals(batch))
         coder.settle(self.team)
         self._numbering, self._names = table.numbering, list(columns)
+        self.inputs = table.numbering.inputs
 
     def totals(self) -> dict[str, Any]:
         """The fields of the JSON summary."""

@@ -76,7 +76,7 @@ def write_hdf5(team: Team, result: Core, path: Path) -> None:
         whole["cuts/offsets"] = offsets_of(list(map(len, result.cuts.values())))
         whole["cuts/values"] = np.array(list(chain(*result.cuts.values())), np.float64)
     totals = {name: getattr(result, name) for name in (*TOTALS, "filtered", "information")}
-    hdf5.write_hdf5(team, path, "core", result.parameters, whole, {}, totals)
+    hdf5.write_hdf5(team, path, "core", result.parameters, whole, {}, totals, result.inputs)
 
 
 def read_hdf5(team: Team, file: h5py.File) -> Core:

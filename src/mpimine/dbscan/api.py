@@ -290,7 +290,7 @@ class DBSCAN(Clusterer[Clusters]):
                 self.estimate_ = JOB.estimate(team, checked_input(X), options)
                 return self
             result = run_dbscan(team, checked_input(X), options, sample_weight)
-            result.inputs, result.notes = team.inputs, team.share_notes()
+            result.notes = team.share_notes()
             result.time_spellings = team.time_spellings
             self._room, self._scratch = team.workspace.available_bytes, options.scratch
             with side_files(team, JOB, options, result):

@@ -76,7 +76,7 @@ def run_dbscan(
         first = labellings[0]
         flags = mapped(_flags, first.labels, first.is_core)
         extras |= {f"partitions/{name}": values for name, values in first.partitions.items()}
-        return Clusters(
+        result = Clusters(
             team,
             parameters=asdict(options) | {"eps": distances[0]},
             axes=points.axes,
@@ -94,6 +94,8 @@ def run_dbscan(
             suggested_eps=suggested,
             extras=extras | plotted_sample(team, points, first.labels),
         )
+        result.inputs = points.table.numbering.inputs
+        return result
 
 
 def read(team: Team, source: Any, options: DbscanOptions, sample_weight: Any = None) -> Points:

@@ -49,7 +49,7 @@ def _blocks(values: Array) -> Iterator[pa.Table]:
 
 
 def _write_hdf5(team: Team, path: Path, values: Array) -> None:
-    write_hdf5(team, path, "doctor", {}, {}, {"values": values}, {})
+    write_hdf5(team, path, "doctor", {}, {}, {"values": values}, {}, inputs=())
     if team.is_root:
         add_summary(path, {})
 

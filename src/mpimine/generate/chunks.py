@@ -38,4 +38,4 @@ def resampled(cases: StoredTable, chunks: Chunks) -> StoredTable:
             picks = rng.integers(0, cases.rows, count)
             yield [column[picks] for column in columns]
 
-    return replace(cases, rows=len(chunks.rows), blocks=blocks)
+    return replace(cases, rows=len(chunks.rows), blocks=blocks, inputs=())

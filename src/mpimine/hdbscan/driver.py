@@ -59,7 +59,9 @@ def run_hdbscan(team: Team, source: Any, options: HdbscanOptions) -> NestedClust
     selection_eps = options.distance("--selection-eps", options.selection_eps)
     options = replace(options, selection_eps=selection_eps)
     found = _from_model(team, earlier, options) if earlier else _from_points(team, source, options)
-    return _choose(team, found, options.settled(len(found.points.axes.names)))
+    result = _choose(team, found, options.settled(len(found.points.axes.names)))
+    result.inputs = earlier.inputs if earlier else found.points.table.numbering.inputs
+    return result
 
 
 def _from_points(team: Team, source: Any, options: HdbscanOptions) -> Condensed:

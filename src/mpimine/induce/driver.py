@@ -46,6 +46,7 @@ def run_induce(team: Team, source: Any, options: InduceOptions) -> DecisionRules
             filtered=table.filtered,
             uncovered=examples.uncovered_by(rules.drafts),
         )
+    result.inputs = table.numbering.inputs
     if not len(result):
         team.warn(f"no rule was found: {_why_none(demands)}")
     return result

@@ -57,7 +57,7 @@ class Classifying(Applier):
                 self._score(coder, batch, output["decision"])
             yield _with_kept(output, names, passing_originals(batch))
         coder.settle(self.team)
-        self._numbering = table.numbering
+        self._numbering, self.inputs = table.numbering, table.numbering.inputs
         self.rows_read = len(table.numbering.own)
 
     def _known_decision(self, table: Table, needed: list[int]) -> int | None:

@@ -39,7 +39,7 @@ def write_hdf5(team: Team, result: DecisionRules, path: Path) -> None:
         whole |= {f"{group}/{name}": column for name, column in table._asdict().items()}
     whole["objects_by_decision"] = np.array(result.objects_by_decision, np.int64)
     totals = {name: getattr(result, name) for name in TOTALS}
-    hdf5.write_hdf5(team, path, "induce", result.parameters, whole, {}, totals)
+    hdf5.write_hdf5(team, path, "induce", result.parameters, whole, {}, totals, result.inputs)
 
 
 def read_hdf5(team: Team, file: h5py.File) -> DecisionRules:

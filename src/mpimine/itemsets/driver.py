@@ -68,7 +68,7 @@ def mine_itemsets(team: Team, search: Search) -> Itemsets:
     mined = mine(team, data, query, search.options.method, census.transactions)
     with team.phase("order"):
         trie = Trie(team, mined.records)
-        return Itemsets.of(
+        result = Itemsets.of(
             team,
             trie,
             data.names,
@@ -84,6 +84,8 @@ def mine_itemsets(team: Team, search: Search) -> Itemsets:
             scheme=census.baskets.scheme,
             filtered=census.baskets.filtered,
         )
+        result.inputs = census.baskets.inputs
+        return result
 
 
 def _least_count(team: Team, census: Census, query: Query, options: ItemsetOptions) -> int:

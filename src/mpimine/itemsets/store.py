@@ -43,6 +43,7 @@ def write_hdf5(team: Team, result: Itemsets, path: Path) -> None:
         item_datasets(result),
         datasets(team, result),
         result.totals(),
+        result.inputs,
     ) as out:
         append_itemsets(out, result)
 

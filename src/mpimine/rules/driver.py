@@ -31,7 +31,9 @@ def run_rules(team: Team, source: Any, options: RuleOptions) -> Rules:
         if not team.sum(len(run)):
             advice = sides.obstacle or itemsets.advice or advise(team, directory, options, sides)
             advice = team.respell(advice)
-        return Rules.of(team, itemsets, run, _parameters(options, itemsets), advice)
+        result = Rules.of(team, itemsets, run, _parameters(options, itemsets), advice)
+        result.inputs = itemsets.inputs
+        return result
 
 
 def _itemsets_and_sides(team: Team, source: Any, options: RuleOptions) -> tuple[Itemsets, Sides]:

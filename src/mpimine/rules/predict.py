@@ -104,6 +104,7 @@ class Recommender(Applier):
             if options.evaluate:
                 counts.add(batch.offsets, items)
                 self._evaluate(batch, first_row + batch.rows, names, numbers)
+        self.inputs = stream.inputs
         if options.evaluate and not isinstance(source, SampledInput):
             reopen = partial(self._opened, source)
             require_held_out(self.team, self.model.itemsets, self._index, stream, counts, reopen)

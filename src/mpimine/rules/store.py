@@ -54,7 +54,9 @@ def write_hdf5(team: Team, rules: Rules, path: Path) -> None:
     spread = {**itemset_store.datasets(team, rules.itemsets), **_datasets(team, rules)}
     whole = itemset_store.item_datasets(rules.itemsets)
     totals = {"itemsets": rules.itemsets.totals(), "advice": rules.advice}
-    with hdf5_writer(team, path, "rules", rules.parameters, whole, spread, totals) as out:
+    with hdf5_writer(
+        team, path, "rules", rules.parameters, whole, spread, totals, rules.inputs
+    ) as out:
         itemset_store.append_itemsets(out, rules.itemsets)
         ragged = {side: RaggedAppender(out, f"rules/{side}") for side in SIDES}
         for block in rules.run.blocks():

@@ -1,6 +1,6 @@
 """Read all of a rank's baskets for mining, with item numbers that all ranks agree on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from mpimine._data.baskets.parts import Part, Source, kept_lengths, part_cells
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.diagnostics.basket_items import judge_lone_items, may_be_padded
 from mpimine._io.diagnostics.spelling import is_folded
+from mpimine._io.numbering import InputEntry
 from mpimine._io.options import ReadOptions
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
@@ -43,6 +44,7 @@ class Baskets:
     scheme: ItemScheme = field(default_factory=ItemScheme)
     filtered: int | None = None  # the rows of all ranks that --where left out
     reading_bytes: int = 0  # the peak of reading them, had it all been done in memory
+    inputs: Sequence[InputEntry] = ()
 
     def __len__(self) -> int:
         return self.count
@@ -98,7 +100,9 @@ def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptio
     reading_bytes = max(opened.grouping_bytes, 4 * records + 8 * count)
     originals = opened.originals(names)
     scheme = replace(scheme, rows=table.numbering.total if table else None)
-    return Baskets(partitions, count, records, names, originals, scheme, filtered, reading_bytes)
+    return Baskets(
+        partitions, count, records, names, originals, scheme, filtered, reading_bytes, opened.inputs
+    )
 
 
 def _cleaned(

@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from mpimine._data.baskets.names import ItemNumbers
 from mpimine._data.baskets.scheme import ItemScheme
+from mpimine._io.numbering import InputEntry
 from mpimine._io.room import block_bytes
 from mpimine._io.table import Table
 from mpimine._memory.workspace import UNLIMITED, Workspace
@@ -147,6 +148,7 @@ class Source(ABC):
     """An opened input, of which each rank reads its own run of rows."""
 
     table: Table | None = None
+    inputs: Sequence[InputEntry] = ()  # once `parts` has ended
     is_free_text = False  # whether the items come from text or a sheet, where spellings vary
     may_be_padded = True  # and not, for instance, stored by `convert`
     has_empty_baskets = True  # or else a row without items is no basket

@@ -1,6 +1,6 @@
 """Baskets a batch at a time, in the input's order, for a model to be applied to."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from mpimine._data.baskets.values import ValueItems
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.columns.spellings import NO_NUMBER
 from mpimine._io.diagnostics.basket_items import PADDING_WORDS, may_be_padded, note_padding
+from mpimine._io.numbering import InputEntry
 from mpimine._io.options import ReadOptions
 from mpimine._io.table import Table
 from mpimine._mpi.team import Team
@@ -111,6 +112,11 @@ class BasketStream:
         """Once all is read: the rows of all ranks that `--where` left out, if it was given."""
         table = self._source.table
         return table.numbering.filtered if table and table.is_filtered else None
+
+    @property
+    def inputs(self) -> Sequence[InputEntry]:
+        """Once all is read: each file, with its first row."""
+        return self._source.inputs
 
     @property
     def grouping_bytes(self) -> int:

@@ -5,7 +5,7 @@ The file's signature comes last, so that what a killed job leaves behind doesn't
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import h5py
 import numpy as np
 
 from mpimine._io.hdf5 import FORMAT_VERSION
+from mpimine._io.numbering import InputEntry
 from mpimine._io.write.draft import Draft
 from mpimine._io.write.shared import Region, shared_file, write_at
 from mpimine._memory.columns import LongColumn, pieces
@@ -80,18 +81,19 @@ def hdf5_writer(
     whole: Whole,
     spread: Spread,
     totals: Mapping[str, Any],
+    inputs: Sequence[InputEntry],
 ) -> Iterator[Appender]:
     """Fill an existing, empty file. Every rank must append just the rows that it announced.
 
     `whole` datasets come from rank 0. `spread` ones are all ranks' rows, end to end. `totals` are
-    single facts.
+    single facts. `inputs` are the files that the content came from.
     """
     attributes = {
         "format_version": FORMAT_VERSION,
         "job": job,
         "parameters": _json(parameters),
         "totals": _json(totals),
-        "inputs": _json(team.inputs),
+        "inputs": _json(inputs),
         "notes": _json(team.notes),
         "time_spellings": _json(team.time_spellings),
     }
@@ -118,12 +120,13 @@ def write_hdf5(
     whole: Whole,
     spread: Mapping[str, LongColumn],
     totals: Mapping[str, Any],
+    inputs: Sequence[InputEntry],
 ) -> None:
     """As `hdf5_writer`, for whole columns: arrays or spilled columns."""
     shapes = {
         name: (rows[:0].dtype, len(rows), *rows[:0].shape[1:]) for name, rows in spread.items()
     }
-    with hdf5_writer(team, path, job, parameters, whole, shapes, totals) as out:
+    with hdf5_writer(team, path, job, parameters, whole, shapes, totals, inputs) as out:
         for name, rows in spread.items():
             for (some,) in pieces(rows):
                 out.append(name, some)

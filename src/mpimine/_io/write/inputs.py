@@ -1,12 +1,13 @@
 """Our own layouts for inputs in HDF5, which `convert` and `generate` write."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mpimine._io.numbering import InputEntry
 from mpimine._io.write.hdf5 import RaggedAppender, hdf5_writer, index_type
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, DType
@@ -29,6 +30,7 @@ class StoredTable:
     spellings: dict[int, DType] = field(default_factory=dict)  # of floats' text, as written
     free_text: set[int] = field(default_factory=set)
     row_labels: set[int] = field(default_factory=set)
+    inputs: Sequence[InputEntry] = ()
 
     def write_hdf5(
         self, team: Team, path: Path, job: str, parameters: Mapping[str, Any]
@@ -49,7 +51,7 @@ class StoredTable:
             "row_label_columns": np.array(sorted(self.row_labels), np.int64),
         }
         totals = {"rows": team.sum(self.rows), "columns": len(self.names)}
-        with hdf5_writer(team, path, job, parameters, whole, spread, totals) as out:
+        with hdf5_writer(team, path, job, parameters, whole, spread, totals, self.inputs) as out:
             for block in self.blocks():
                 columns, spelled = block[: len(self.names)], block[len(self.names) :]
                 parts = columns if matrix_type is None else [np.column_stack(columns)]
@@ -71,6 +73,7 @@ class StoredBaskets:
 
     names: list[str]
     blocks: Callable[[], Iterator[tuple[Array, Array]]]  # offsets and items; called twice
+    inputs: Sequence[InputEntry] = ()
 
     def write_hdf5(
         self, team: Team, path: Path, job: str, parameters: Mapping[str, Any]
@@ -87,7 +90,7 @@ class StoredBaskets:
             "items": len(self.names),
         }
         whole = {"item_names": self.names}
-        with hdf5_writer(team, path, job, parameters, whole, spread, totals) as out:
+        with hdf5_writer(team, path, job, parameters, whole, spread, totals, self.inputs) as out:
             ragged = RaggedAppender(out, "")
             for block in self.blocks():
                 ragged.append(*block)

@@ -58,7 +58,7 @@ def model_in(team: Team, source: Any) -> NestedClusters | None:
         )
     if earlier.comm.size != team.size:
         raise UserError("pass the `comm` that holds this model, or the path of its saved file")
-    team.inputs, team.notes = list(earlier.inputs), list(earlier.notes)
+    team.notes = list(earlier.notes)
     return earlier
 
 

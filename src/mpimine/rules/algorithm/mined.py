@@ -31,7 +31,7 @@ def mined_itemsets(team: Team, source: Any, options: RuleOptions) -> Itemsets | 
     """The itemsets that the source holds, or None if it holds baskets. Collective."""
     if isinstance(source, Itemsets):
         itemsets = source
-        team.inputs, team.notes = list(source.inputs), list(source.notes)
+        team.notes = list(source.notes)
     elif team.max(is_itemset_frame(source)):
         _refuse_options_for_baskets(options)
         itemsets = itemsets_of_frame(team, source, options.num_itemsets)

@@ -40,7 +40,9 @@ def mine_for_rules(team: Team, search: Search, required: Array) -> Itemsets:
         _count_again(team, found.trie, search.data, required)
         top = top_itemsets(team, found.trie)
     selection = {"target": SELECTED, "selected_for": [search.data.names[i] for i in required]}
-    return replace(found, parameters=found.parameters | selection, advice=None, top=top)
+    selected = replace(found, parameters=found.parameters | selection, advice=None, top=top)
+    selected.inputs = found.inputs
+    return selected
 
 
 def require_selection_fits(itemsets: Itemsets, required: Array) -> None:

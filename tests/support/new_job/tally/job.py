@@ -41,7 +41,9 @@ def run_tally(team, source, given):
         table = open_table(team, source, given)
         blocks = table.blocks([table.find(given.of, "--of")])
         own = sum(np.array(columns_of(block)[0], float).sum() for block in blocks)
-    return Tally(team.comm, team.allreduce(np.array([own], float)).item())
+    result = Tally(team.comm, team.allreduce(np.array([own], float)).item())
+    result.inputs = table.numbering.inputs
+    return result
 
 
 def rows(result):
@@ -50,7 +52,7 @@ def rows(result):
 
 
 def write_hdf5(team, result, path):
-    hdf5.write_hdf5(team, path, "tally", {}, {}, {}, result.summary())
+    hdf5.write_hdf5(team, path, "tally", {}, {}, {}, result.summary(), result.inputs)
 
 
 def read_hdf5(team, file):

@@ -95,7 +95,7 @@ class LinesSource(Source):
         self._spmf_names = fold(self._team, self._spmf_names, dict.__or__)
         if self._dialect.skips_remarks:
             self._note_remarks()
-        finish_reading(self._team, self._files, rows_by_file)
+        self.inputs = finish_reading(self._team, self._files, rows_by_file)
 
     def _records(self, piece: TextChunk) -> bytes | memoryview:
         """The piece without its remarks, in which SPMF's names are noted."""

@@ -115,7 +115,7 @@ class RaggedSource(Source):
             rows_by_file[file.path] += len(rows)
             yield from self._read(file, group, rows, most)
         linked = [stamp for group in self._groups for stamp in group.linked]
-        finish_reading(self._team, self._files, rows_by_file, linked)
+        self.inputs = finish_reading(self._team, self._files, rows_by_file, linked)
 
     def _read(self, file: InputFile, group: Group, rows: range, most: int) -> Iterator[Part]:
         with hdf5.reopened(file.path) as content:

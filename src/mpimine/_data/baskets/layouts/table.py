@@ -67,6 +67,7 @@ class TableSource(Source):
             grouping = Grouping(self._team, self.numbers, self.keys.spelling)
             yield from grouping.baskets(self._rows(streaming))
             self.grouping_bytes = grouping.needed_bytes
+        self.inputs = self.table.numbering.inputs
 
     def count_rows(self) -> int:
         if self.table.rows is not None:
