@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine._memory import columns
-from mpimine._memory.columns import PassAssignment, SpilledColumn
+from mpimine._memory.columns import SpilledColumn
+from mpimine._memory.passes import PassAssignment
 from mpimine._memory.workspace import Workspace
 
 SEEDS = st.integers(0, 2**32)

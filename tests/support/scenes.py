@@ -99,8 +99,7 @@ def scenes(draw):
 
 def in_scratch(team, scene, workspace):
     """The scene's cloud and weights: in scratch, if a workspace's fields are given."""
-    from mpimine._memory.spilled import SpilledColumn
-
+    from mpimine._memory.columns import SpilledColumn
     from mpimine._memory.workspace import Workspace
     from mpimine._neighbors.cloud import Cloud
 

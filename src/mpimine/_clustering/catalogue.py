@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-BLOCK_CELLS = 1 << 23  # of a wide catalogue, that a writer gets at once
 CLUSTER_BYTES, AXIS_BYTES = 64, 64  # that totalling takes for a cluster, and for each of its axes
 # The last two are there only if the points have weights.
 ARRAYS = ("size", "core", "centre", "lower", "upper", "weight", "weighted_centre")
@@ -86,9 +85,9 @@ class Catalogue:
         import pyarrow as pa
 
         columns = self.columns()
-        for span in spans(
-            0, max(len(self), 1), min(tuning.write_block_rows, 1 + BLOCK_CELLS // len(columns))
-        ):
+        row_bytes = 8 * len(columns)
+        step = min(tuning.write_block_rows, 1 + tuning.write_block_bytes // row_bytes)
+        for span in spans(0, max(len(self), 1), step):
             sizes = self.arrays["size"][span]
             block = {"label": self.first_label + span.start + np.arange(len(sizes))}
             block |= {"size": sizes, "core": columns["core"][span], "weight": sizes.astype(float)}

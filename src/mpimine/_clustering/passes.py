@@ -6,10 +6,10 @@ every slab. The points are dealt to their clusters' passes, and each pass is one
     cluster   0 1 2 3 4 5 | 6 7 8 9
     keeper    0 0 0 0 0 0 | 1 1 1 1
     pass      0 0 1 1 2 2 | 0 0 1 1
-    in turn   0 1 0 1 0 1 | 2 3 2 3
+    in pass   0 1 0 1 0 1 | 2 3 2 3
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from math import ceil
 
 import numpy as np
@@ -19,18 +19,17 @@ from mpimine._io.columns.schema import Column
 from mpimine._memory.columns import (
     LazyColumn,
     LongColumn,
-    PassAssignment,
     SpilledColumn,
     count_where,
     mapped,
     rewritten,
 )
-from mpimine._memory.spill import ScratchFile
-from mpimine._memory.workspace import give_back_memory
+from mpimine._memory.passes import PassAssignment, in_passes
+from mpimine._memory.scratch import ScratchFile
+from mpimine._memory.workspace import Share
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 
-TOTALS_SHARE = 0.4  # of the available bytes
 SIZE_BYTES = 64  # that counting takes for a cluster
 
 
@@ -42,11 +41,11 @@ class ClusterPasses:
         workspace = team.workspace
         present = team.max(count if isinstance(labels, LazyColumn) else min(count, len(labels)))
         self._only: Members | None = None
-        if workspace.passes_for(present * cluster_bytes, TOTALS_SHARE) == 1:
+        if workspace.fits(present * cluster_bytes, Share.COPIED):
             self._only = Members(team, labels, count)
             self.first_kept = self._only.kept.start
             return
-        wanted = workspace.passes_for(count * cluster_bytes, TOTALS_SHARE)
+        wanted = workspace.passes_for(count * cluster_bytes, Share.COPIED)
         self._run = run = ceil(count / (team.size * wanted))
         passes = ceil(count / (team.size * run))
         self._slab = slab = run * passes
@@ -55,9 +54,9 @@ class ClusterPasses:
         def pass_of(labels: Array) -> Array:
             return np.where(labels < 0, passes, labels % slab // run).astype(np.uint32)
 
-        self._deal = PassAssignment(workspace, rewritten(pass_of, labels), passes)
+        self._assignment = PassAssignment(workspace, rewritten(pass_of, labels), passes)
         label_in_pass = mapped(lambda some: some // slab * run + some % run, labels)
-        self._labels = self._deal.split(label_in_pass)
+        self._labels = self._assignment.split(label_in_pass)
         self._file = ScratchFile(workspace)
 
     def each(
@@ -66,35 +65,30 @@ class ClusterPasses:
         """`step(members, *columns)` gives named columns, with a row for each kept cluster."""
         if self._only:
             return dict(step(self._only, *columns))
-        dealt = [None if column is None else self._deal.split(column) for column in columns]
-        spilled_columns: dict[str, SpilledColumn] = {}
-        for pass_number, members in enumerate(self._members()):
-            for name, rows in step(
-                members, *(parts and parts[pass_number] for parts in dealt)
-            ).items():
-                spilled_columns.setdefault(
-                    name, SpilledColumn(self.team.workspace, self._file)
-                ).append(rows)
-        return dict(spilled_columns)
+        totals: dict[str, SpilledColumn] = {}
+
+        def add_pass(number: int, *parts: LongColumn | None) -> None:
+            for name, rows in step(self._members(number), *parts).items():
+                totals.setdefault(name, SpilledColumn(self.team.workspace, self._file)).append(rows)
+
+        list(self._assignment.run(add_pass, *columns))
+        return dict(totals)
 
     def for_points(self, values: LongColumn, noise: int) -> LongColumn:
         """From a number for each kept cluster, one for each of this rank's points."""
         if self._only:
             return rewritten(np.asarray, self._only.for_points(values, noise))  # frees the table
-        answers = (
-            members.for_points(
-                values[pass_number * self._run : (pass_number + 1) * self._run], noise
-            )
-            for pass_number, members in enumerate(self._members())
-        )
-        return self._deal.merge(answers, noise)
 
-    def _members(self) -> Iterator[Members]:
-        for pass_number, labels in enumerate(self._labels):
-            give_back_memory()
-            firsts = np.arange(self.team.size) * self._slab + pass_number * self._run
-            starts = np.append(0, (self._count - firsts).clip(0, self._run).cumsum())
-            yield Members(self.team, labels, int(starts[-1]), starts)
+        def for_pass(number: int) -> LongColumn:
+            kept = values[number * self._run : (number + 1) * self._run]
+            return self._members(number).for_points(kept, noise)
+
+        return self._assignment.merge(in_passes(for_pass, len(self._labels)), noise)
+
+    def _members(self, pass_number: int) -> Members:
+        firsts = np.arange(self.team.size) * self._slab + pass_number * self._run
+        starts = np.append(0, (self._count - firsts).clip(0, self._run).cumsum())
+        return Members(self.team, self._labels[pass_number], int(starts[-1]), starts)
 
 
 def without_small(team: Team, labels: LongColumn, count: int, least: int) -> tuple[LongColumn, int]:

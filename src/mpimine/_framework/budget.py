@@ -7,7 +7,7 @@ from mpi4py import MPI
 
 from mpimine._memory import machine
 from mpimine._memory.options import MemoryOptions
-from mpimine._memory.spill import ScratchFile
+from mpimine._memory.scratch import ScratchFile
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.launch import ranks_on_host
 from mpimine._mpi.team import Team

@@ -33,7 +33,7 @@ class Estimate:
         cls, workspace: Workspace, data_bytes: float, spilled_bytes: float, unknown: str | None
     ) -> "Estimate":
         """From the peak of a rank's data in memory, and what it would spill if that didn't fit."""
-        scratch = 0 if data_bytes <= workspace.available_bytes else spilled_bytes
+        scratch = 0 if workspace.fits(data_bytes) else spilled_bytes
         memory = workspace.start_bytes + data_bytes
         return cls(int(memory), int(scratch), workspace.budget, unknown)
 

@@ -1,28 +1,29 @@
 """Columns too long for memory, behind the two things that an array can do: `len` and a slice.
 
-A *long* column is a NumPy array, a chunked Arrow array, or a `SpilledColumn` or `View` of either.
-The functions here take any of them. On arrays they work at once, as one *piece*, so a step that is
-written with them is the same code in memory and beyond it. Nothing here is collective.
+A `LongColumn` is a NumPy array, a chunked Arrow array, or a `LazyColumn` whose slices are either.
+The functions here take any of them. They go through a lazy column in *pieces* of a bounded number
+of bytes, and take a column in memory as one piece. So a step that is written with them is the same
+code in memory and beyond it.
 """
 
 from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from mpimine._memory.spill import ScratchFile, Spilled
-from mpimine._memory.workspace import Workspace
-from mpimine._native._order import group_order
-from mpimine._utils.arrays import Array, joined, offsets_of, spans
+from mpimine._memory.blocks import BLOCK_BYTES, block_spans, column_spans
+from mpimine._memory.scratch import ScratchFile, SpilledArray, table_to_bytes, tables_from_bytes
+from mpimine._memory.workspace import Share, Workspace
+from mpimine._utils.arrays import Array, joined
 
 LongColumn = Any
 
-PIECE_BYTES = 4 << 20
 PIECE_ROWS = 1 << 17
-PIECES_IN_ROOM = 32  # a step's temporaries are several times its piece
+INDEX_BYTES = 8  # the least that a row of a piece takes, since most steps make an index for each
 
 
 class LazyColumn(ABC):
@@ -43,6 +44,10 @@ class LazyColumn(ABC):
         """About what the whole column takes to load."""
         return int(self.row_bytes * len(self))
 
+    def bytes_in(self, span: slice) -> float:
+        """About what the rows from `span.start` up to `span.stop` take to load."""
+        return self.row_bytes * (span.stop - span.start)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return whole, (self[:],)
 
@@ -53,10 +58,10 @@ class SpilledColumn(LazyColumn):
     def __init__(self, workspace: Workspace, file: ScratchFile | None = None) -> None:
         self.workspace = workspace
         self._file = file or ScratchFile(workspace)
-        self._offsets, self._sizes = array("q"), array("q")  # each block's bytes in the file
+        self._offsets = array("q")  # of each block in the file
         self._starts = array("q", [0])  # each block's first row, and then the total
+        self._bytes_before = array("q", [0])  # in the blocks before each, and then the total
         self._empty: Any = None
-        self._bytes = 0
         self._last_read: tuple[int, Any] = -1, None  # of Arrow's blocks, which load only whole
 
     @classmethod
@@ -80,15 +85,17 @@ class SpilledColumn(LazyColumn):
         if is_numpy and len(block):
             self._add(block.astype(self._empty.dtype, copy=False), len(block))
         elif not is_numpy:
-            for span in spans(0, len(block), PIECE_ROWS):
-                self._add(_serialized(block[span]), span.stop - span.start)
-        self.row_bytes = self._bytes / max(len(self), 1)
+            import pyarrow as pa
+
+            most_bytes = self.workspace.block_bytes(BLOCK_BYTES, Share.PIECE)
+            for span in column_spans(block, most_bytes=most_bytes, most_rows=PIECE_ROWS):
+                self._add(table_to_bytes(pa.table({"": block[span]})), span.stop - span.start)
+        self.row_bytes = self._bytes_before[-1] / max(len(self), 1)
 
     def _add(self, data: Array, rows: int) -> None:
         self._offsets.append(self._file.write(data).offset)
-        self._sizes.append(data.nbytes)
         self._starts.append(len(self) + rows)
-        self._bytes += data.nbytes
+        self._bytes_before.append(self._bytes_before[-1] + data.nbytes)
 
     def __getitem__(self, span: slice) -> Any:
         start, stop, _ = span.indices(len(self))
@@ -96,12 +103,28 @@ class SpilledColumn(LazyColumn):
             parts = (self._cells(block)[rows] for block, rows in self._within(start, stop))
             return _chunked([chunk for part in parts for chunk in part.chunks], self._empty.type)
         found = np.empty((max(stop - start, 0), *self._empty.shape[1:]), self._empty.dtype)
-        for block, rows in self._within(start, stop):
-            at = self._starts[block] + rows.start - start
-            out = found[at : at + rows.stop - rows.start]
-            offset = self._offsets[block] + rows.start * found[:1].nbytes
-            self._file.read(Spilled(offset, out.dtype, out.shape), out)
+        self.read(start, found)
         return found
+
+    def read(self, start: int, out: Array) -> None:
+        """Fill a contiguous array with the rows from `start` on, of a column of NumPy's."""
+        for block, rows in self._within(start, start + len(out)):
+            at = self._starts[block] + rows.start - start
+            part = out[at : at + rows.stop - rows.start]
+            offset = self._offsets[block] + rows.start * out[:1].nbytes
+            self._file.read(SpilledArray(offset, part.dtype, part.shape), part)
+
+    def bytes_in(self, span: slice) -> float:
+        """By the sizes of the blocks that hold these rows, since text may grow long anywhere."""
+        return self._bytes_up_to(span.stop) - self._bytes_up_to(span.start)
+
+    def _bytes_up_to(self, row: int) -> int:
+        if row >= len(self):
+            return self._bytes_before[-1]
+        block = bisect_right(self._starts, row) - 1
+        first, end = self._starts[block : block + 2]
+        before, after = self._bytes_before[block : block + 2]
+        return before + (after - before) * (row - first) // (end - first)
 
     def expect(self, span: slice) -> None:
         """Have the disk fetch these rows of NumPy's meanwhile."""
@@ -119,31 +142,58 @@ class SpilledColumn(LazyColumn):
             block, start = block + 1, end
 
     def _cells(self, block: int) -> Any:
-        import pyarrow as pa
-
         if self._last_read[0] != block:
-            data = np.empty(self._sizes[block], np.uint8)
-            self._file.read(Spilled(self._offsets[block], data.dtype, data.shape), data)
-            self._last_read = block, pa.ipc.open_stream(pa.py_buffer(data)).read_all()[0]
+            size = self._bytes_before[block + 1] - self._bytes_before[block]
+            data = self._file.load(SpilledArray(self._offsets[block], np.dtype(np.uint8), (size,)))
+            self._last_read = block, next(tables_from_bytes(data))[0]
         return self._last_read[1]
 
 
-class View(LazyColumn):
+class MappedColumn(LazyColumn):
     """A column that a function makes, row by row, from slices of others."""
 
     def __init__(
-        self, like: LazyColumn, function: Callable[..., Any], columns: Sequence[LongColumn]
+        self,
+        like: LazyColumn,
+        function: Callable[..., Any],
+        columns: Sequence[LongColumn],
+        made_row_bytes: int = 0,
     ) -> None:
-        self.workspace = like.workspace
+        self.workspace, self.seek_bytes = like.workspace, like.seek_bytes
         self._length = next(len(column) for column in columns if column is not None)
-        self.row_bytes, self.seek_bytes = _row_bytes(columns), like.seek_bytes
-        self._function, self._columns = function, columns
+        self._function, self._columns, self._made_row_bytes = function, columns, made_row_bytes
+        self.row_bytes = self.bytes_in(slice(0, len(self))) / max(len(self), 1)
 
     def __len__(self) -> int:
         return self._length
 
     def __getitem__(self, span: slice) -> Any:
         return self._function(*_sliced(self._columns, span))
+
+    def bytes_in(self, span: slice) -> float:
+        """What the slices of the other columns take, and what the function makes of them."""
+        return _bytes_in(self._columns, span) + self._made_row_bytes * (span.stop - span.start)
+
+
+class _Window(LazyColumn):
+    """A run of another column's rows."""
+
+    def __init__(self, column: LazyColumn, rows: range) -> None:
+        self.workspace, self.seek_bytes = column.workspace, column.seek_bytes
+        self._column, self._rows, self.row_bytes = column, rows, column.row_bytes
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, span: slice) -> Any:
+        return self._column[self._shifted(span)]
+
+    def bytes_in(self, span: slice) -> float:
+        return self._column.bytes_in(self._shifted(span))
+
+    def _shifted(self, span: slice) -> slice:
+        rows = self._rows[span]
+        return slice(rows.start, rows.stop)
 
 
 class ColumnBuilder:
@@ -216,14 +266,24 @@ def pieces(*columns: LongColumn) -> Iterator[tuple[Any, ...]]:
     if lazy is None:
         yield columns
         return
-    for span in spans(0, max(len(lazy), 1), _piece_rows(lazy, columns)):
+    rows, most_bytes = range(max(len(lazy), 1)), _piece_bytes(lazy.workspace)
+    for span in block_spans(rows, partial(_bytes_in, columns), most_bytes, PIECE_ROWS):
         yield _sliced(columns, span)
 
 
-def mapped(function: Callable[..., Any], *columns: LongColumn) -> LongColumn:
-    """`function(*columns)`, for one that works row by row: now, or anew for each slice."""
+def mapped(
+    function: Callable[..., Any], *columns: LongColumn, made_row_bytes: int = 0
+) -> LongColumn:
+    """`function(*columns)`, for one that works row by row: now, or anew for each slice.
+
+    Give `made_row_bytes` if the function's rows are much wider than those that it takes.
+    """
     lazy = _first_lazy(columns)
-    return function(*columns) if lazy is None else View(lazy, function, columns)
+    return (
+        function(*columns)
+        if lazy is None
+        else MappedColumn(lazy, function, columns, made_row_bytes)
+    )
 
 
 def rewritten(function: Callable[..., Any], *columns: LongColumn) -> LongColumn:
@@ -238,7 +298,7 @@ def counting(like: LongColumn, first: int = 0) -> LongColumn:
     """A number for each of the column's rows, from `first` on."""
     numbers = range(first, first + len(like))
     if isinstance(like, LazyColumn):
-        return View(like, lambda some: np.arange(some.start, some.stop), [numbers])
+        return MappedColumn(like, lambda some: np.arange(some.start, some.stop), [numbers])
     return np.arange(numbers.start, numbers.stop)
 
 
@@ -246,9 +306,7 @@ def window(column: LongColumn, span: slice) -> LongColumn:
     """`column[span]`, without loading it."""
     if not isinstance(column, LazyColumn):
         return None if column is None else column[span]
-    view = View(column, lambda rows: column[rows.start : rows.stop], [range(len(column))[span]])
-    view.row_bytes = column.row_bytes
-    return view
+    return _Window(column, range(len(column))[span])
 
 
 def count_where(test: Callable[..., Array], *columns: LongColumn) -> int:
@@ -261,71 +319,24 @@ def rows_at(column: LongColumn, positions: Array) -> Array:
     if not isinstance(column, LazyColumn):
         return column[positions]
     is_far = np.diff(positions) * column.row_bytes > column.seek_bytes
-    is_in_next_piece = np.diff(positions // _piece_rows(column, [column])) > 0
+    piece_rows = int(_piece_bytes(column.workspace) / max(column.row_bytes, INDEX_BYTES))
+    is_in_next_piece = np.diff(positions // min(max(piece_rows, 1), PIECE_ROWS)) > 0
     runs = filter(len, np.split(positions, np.flatnonzero(is_far | is_in_next_piece) + 1))
     return np.concatenate([column[:0], *(column[at[0] : at[-1] + 1][at - at[0]] for at in runs)])
-
-
-class PassAssignment:
-    """Each row's pass, from 0 up to `passes`. A row whose pass is `passes` itself takes none."""
-
-    def __init__(self, workspace: Workspace, pass_of_row: LongColumn, passes: int) -> None:
-        self._workspace, self._pass_of_row, self.passes = workspace, pass_of_row, passes
-
-    def split(self, column: LongColumn) -> list[SpilledColumn]:
-        """A spilled column for each pass, on which its rows keep their order."""
-        file = ScratchFile(self._workspace)
-        spilled_columns = [SpilledColumn(self._workspace, file) for _ in range(self.passes)]
-        for pass_of_row, rows in pieces(self._pass_of_row, column):
-            order, starts = self._grouped(pass_of_row)
-            order = order[: starts[self.passes]]
-            rows = rows.take(order, axis=0) if isinstance(rows, np.ndarray) else rows.take(order)
-            for pass_number, spilled in enumerate(spilled_columns):
-                spilled.append(rows[starts[pass_number] : starts[pass_number + 1]])
-        return spilled_columns
-
-    def merge(self, by_pass: Iterable[LongColumn], other: int = -1) -> LongColumn:
-        """From each pass's number for each of its rows, one for every row.
-
-        A pass's answers go to scratch before those of the next are asked for.
-        """
-        file = ScratchFile(self._workspace)
-        answers = [
-            answer
-            if isinstance(answer, SpilledColumn)
-            else SpilledColumn.of(self._workspace, (rows for (rows,) in pieces(answer)), file)
-            for answer in by_pass
-        ]
-        done = np.zeros(self.passes, np.int64)
-
-        def in_order(pass_of_row: Array) -> Array:
-            order, starts = self._grouped(pass_of_row)
-            merged = np.full(len(order), other, answers[0][:0].dtype)
-            for pass_number, count in enumerate(np.diff(starts)[: self.passes].tolist()):
-                rows = order[starts[pass_number] : starts[pass_number + 1]]
-                merged[rows] = answers[pass_number][done[pass_number] : done[pass_number] + count]
-                done[pass_number] += count
-            return merged
-
-        return rewritten(in_order, self._pass_of_row)
-
-    def _grouped(self, pass_of_row: Array) -> tuple[Array, list[int]]:
-        order, counts = group_order(pass_of_row.astype(np.uint32, copy=False), self.passes + 1)
-        return order, offsets_of(counts).tolist()
 
 
 def _first_lazy(columns: Sequence[LongColumn]) -> LazyColumn | None:
     return next((column for column in columns if isinstance(column, LazyColumn)), None)
 
 
-def _piece_rows(lazy: LazyColumn, columns: Sequence[LongColumn]) -> int:
-    piece_bytes = min(PIECE_BYTES, lazy.workspace.available_bytes // PIECES_IN_ROOM)
-    return max(1, min(PIECE_ROWS, int(piece_bytes / _row_bytes(columns))))
+def _piece_bytes(workspace: Workspace) -> int:
+    return workspace.bytes_for(Share.PIECE, BLOCK_BYTES)
 
 
-def _row_bytes(columns: Sequence[LongColumn]) -> float:
-    """At least that of an index, which most steps make for each row."""
-    return max(8, sum(column.row_bytes for column in columns if isinstance(column, LazyColumn)))
+def _bytes_in(columns: Sequence[LongColumn], span: slice) -> float:
+    """What it takes to load these rows of those columns that aren't in memory."""
+    loaded = sum(column.bytes_in(span) for column in columns if isinstance(column, LazyColumn))
+    return max(loaded, INDEX_BYTES * (span.stop - span.start))
 
 
 def _sliced(columns: Sequence[LongColumn], span: slice) -> tuple[Any, ...]:
@@ -336,12 +347,3 @@ def _chunked(chunks: list[Any], arrow_type: Any) -> Any:
     import pyarrow as pa
 
     return pa.chunked_array(chunks, arrow_type)
-
-
-def _serialized(cells: Any) -> Array:
-    import pyarrow as pa
-
-    table, sink = pa.table({"": cells}), pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as stream:
-        stream.write_table(table)
-    return np.frombuffer(sink.getvalue(), np.uint8)

@@ -1,117 +1,43 @@
-"""Rows that wait: in memory while the workspace allows, and otherwise in a scratch file.
+"""Blocks that wait for a later step: in memory while the workspace allows, and then in scratch.
 
-Nothing here is collective. A *block* is a tuple of arrays, such as points and their row numbers.
+A *block* is a tuple of NumPy arrays and Arrow tables, such as points and their row numbers.
 """
 
-import os
-import pickle
-import socket
-import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
-from tempfile import TemporaryFile
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mpimine._memory.workspace import Workspace
+from mpimine._memory.scratch import ScratchFile, SpilledArray, table_to_bytes, tables_from_bytes
+from mpimine._memory.workspace import UNLIMITED, Workspace
 from mpimine._native._order import group_order
-from mpimine._native.keys import bytes_of
-from mpimine._utils.arrays import Array, DType, offsets_of, spans
-from mpimine._utils.errors import UserError
+from mpimine._utils.arrays import Array, offsets_of
 
-EXPECTED_BYTES = 512 << 10  # Linux heeds little more in one piece of advice
+if TYPE_CHECKING:
+    import pyarrow as pa
 
+    Block = tuple[Array | pa.Table, ...]
 
-class Spilled(NamedTuple):
-    """An array in a scratch file."""
-
-    offset: int
-    dtype: DType
-    shape: tuple[int, ...]
-    narrowed: DType | None = None  # the type that it is stored as, if a smaller one holds it
-
-
-class ScratchFile:
-    """A private file that has no name, so that it is gone however the process ends."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._folder = workspace.folder
-        with self._complaining():
-            self._file = TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
-        self.close = weakref.finalize(self, self._file.close)
-        self._size = 0
-
-    def write(self, array: Array, narrow: bool = False) -> Spilled:
-        """Add the array at the end; if `narrow`, with its integers in as few bytes as will do."""
-        stored = _narrowed(array) if narrow else array
-        place = Spilled(self._size, array.dtype, array.shape)
-        if stored is not array:
-            place = place._replace(narrowed=stored.dtype)
-        left = bytes_of(stored)
-        with self._complaining():
-            while len(left):
-                done = os.pwrite(self._file.fileno(), left.data, self._size)
-                left = left[done:]
-                self._size += done
-        self._workspace.spilled_bytes += stored.nbytes
-        return place
-
-    def read(self, place: Spilled, out: Array) -> None:
-        """Fill a contiguous array of the same type and shape."""
-        stored = out if place.narrowed is None else np.empty(out.shape, place.narrowed)
-        left, offset = bytes_of(stored), place.offset
-        with self._complaining():
-            while len(left):
-                done = os.preadv(self._file.fileno(), [left.data], offset)
-                if not done:
-                    raise OSError("the file was cut short")
-                left = left[done:]
-                offset += done
-        if stored is not out:
-            np.copyto(out, stored, casting="unsafe")
-
-    def expect(self, offset: int, size: int) -> None:
-        """Have the disk fetch these bytes meanwhile, since they will soon be read."""
-        if advise := getattr(os, "posix_fadvise", None):
-            for span in spans(offset, offset + size, EXPECTED_BYTES):
-                advise(
-                    self._file.fileno(), span.start, span.stop - span.start, os.POSIX_FADV_WILLNEED
-                )
-
-    @contextmanager
-    def _complaining(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise UserError(
-                f"can't use the scratch folder {self._folder} on {socket.gethostname()}: "
-                f"{error.strerror or error}. Name one with room with --scratch, or raise --memory"
-            ) from None
-
-
-def _narrowed(array: Array) -> Array:
-    """Integers in the least signed type that keeps their bits. An unsigned maximum is -1 there."""
-    if array.dtype.kind not in "iu" or not array.dtype.isnative or not array.size:
-        return array
-    signed = array.view(f"i{array.itemsize}")
-    reach = max(int(signed.max()), -1 - int(signed.min()))
-    least = np.min_scalar_type(-1 - reach)
-    return signed.astype(least) if least.itemsize < array.itemsize else array
+# A table waits as the bytes of its stream. This type tells those from an array's own bytes.
+TABLE_BYTES = np.dtype([("arrow", np.uint8)])
 
 
 class SpillPartitions:
     """Numbered sequences of blocks, which share one scratch file. It is gone when they are."""
 
-    def __init__(self, workspace: Workspace, count: int = 1, narrow: bool = False) -> None:
-        """With `narrow`, small integers take fewer bytes in scratch, for a little more time."""
+    def __init__(
+        self, workspace: Workspace, count: int = 1, narrow: bool = False, most_held: int = UNLIMITED
+    ) -> None:
+        """With `narrow`, small integers take fewer bytes in scratch, for a little more time.
+
+        Blocks go to scratch once they have over `most_held` bytes, however large the budget.
+        """
         self._workspace = workspace
-        self._narrow = narrow
-        self._partitions: list[list[tuple[Array | Spilled, ...]]] = [[] for _ in range(count)]
+        self._narrow, self._most_held = narrow, most_held
+        self._partitions: list[list[tuple[Array | SpilledArray, ...]]] = [[] for _ in range(count)]
         self._file: ScratchFile | None = None
         self._held_bytes = 0
-        self.rows = np.zeros(count, np.int64)  # by partition, counted in each block's first array
+        self.rows = np.zeros(count, np.int64)  # by partition, counted in each block's first member
 
     def __len__(self) -> int:
         return len(self._partitions)
@@ -119,11 +45,12 @@ class SpillPartitions:
     def __del__(self) -> None:
         self._hold(-self._held_bytes)
 
-    def append(self, *arrays: Array, partition: int = 0) -> None:
+    def append(self, *block: "Array | pa.Table", partition: int = 0) -> None:
         """Add a block. It keeps the arrays, so pass no buffer that is used again."""
-        self.rows[partition] += len(arrays[0])
+        self.rows[partition] += len(block[0])
+        arrays = tuple(map(_as_array, block))
         size = sum(array.nbytes for array in arrays)
-        if self._file is None and not self._workspace.may_hold(size):
+        if self._held_bytes + size > self._most_held or not self._workspace.may_hold(size):
             self.spill()
         if self._file:
             self._partitions[partition].append(self._written(arrays))
@@ -142,7 +69,7 @@ class SpillPartitions:
             self.append(*(array.take(rows, axis=0) for array in arrays), partition=partition)
 
     def spill(self) -> None:
-        """Move all to scratch, and what comes later too, to leave the available bytes to a step."""
+        """Move all to scratch, and what comes later too, to leave the memory to a step."""
         if self._file is None:
             self._file = ScratchFile(self._workspace)
             for blocks in self._partitions:
@@ -150,23 +77,23 @@ class SpillPartitions:
                     blocks[index] = self._written(block)
             self._hold(-self._held_bytes)
 
-    def blocks(self, partition: int = 0) -> Iterator[tuple[Array, ...]]:
+    def blocks(self, partition: int = 0) -> Iterator["Block"]:
         """A partition's blocks in order, as often as needed. Don't change them."""
         for block in self._partitions[partition]:
-            yield tuple(map(self._loaded, block))
+            yield tuple(map(self._restored, block))
 
-    def block(self, index: int, partition: int = 0) -> tuple[Array, ...]:
+    def block(self, index: int, partition: int = 0) -> "Block":
         """One of a partition's blocks, by its place. Don't change it."""
-        return tuple(map(self._loaded, self._partitions[partition][index]))
+        return tuple(map(self._restored, self._partitions[partition][index]))
 
-    def drain(self, partition: int = 0) -> Iterator[tuple[Array, ...]]:
+    def drain(self, partition: int = 0) -> Iterator["Block"]:
         """Remove a partition, and give its blocks in order. Each is let go as it is given."""
         blocks, self._partitions[partition] = self._partitions[partition][::-1], []
         self.rows[partition] = 0
         while blocks:
             block = blocks.pop()
-            self._hold(-sum(part.nbytes for part in block if not isinstance(part, Spilled)))
-            yield tuple(map(self._loaded, block))
+            self._hold(-sum(part.nbytes for part in block if not isinstance(part, SpilledArray)))
+            yield tuple(map(self._restored, block))
 
     def whole(self, empty: Array, partition: int = 0) -> Array:
         """The first array of each of a partition's blocks, end to end. Don't change it.
@@ -186,11 +113,11 @@ class SpillPartitions:
         """Remove a partition without reading it."""
         blocks, self._partitions[partition] = self._partitions[partition], []
         self.rows[partition] = 0
-        held = (part for block in blocks for part in block if not isinstance(part, Spilled))
+        held = (part for block in blocks for part in block if not isinstance(part, SpilledArray))
         self._hold(-sum(part.nbytes for part in held))
 
     def take(self, *empty: Array, partition: int = 0) -> tuple[Array, ...]:
-        """Remove a partition, and give each of its arrays end to end.
+        """Remove a partition, and give each of its arrays end to end. It must hold no tables.
 
         `empty` is a block with no rows, which tells the types even of a partition that has none.
         """
@@ -208,19 +135,24 @@ class SpillPartitions:
                 ends[index] = start
         return tuple(wholes)
 
-    def _written(self, block: tuple[Array | Spilled, ...]) -> tuple[Spilled, ...]:
+    def _written(self, block: tuple[Array | SpilledArray, ...]) -> tuple[SpilledArray, ...]:
         assert self._file
         return tuple(self._file.write(np.asarray(array), self._narrow) for array in block)
 
-    def _loaded(self, part: Array | Spilled) -> Array:
-        if not isinstance(part, Spilled):
+    def _loaded(self, part: Array | SpilledArray) -> Array:
+        if not isinstance(part, SpilledArray):
             return part
-        array = np.empty(part.shape, part.dtype)
-        self._move(part, array)
+        assert self._file
+        return self._file.load(part)
+
+    def _restored(self, part: Array | SpilledArray) -> "Array | pa.Table":
+        array = self._loaded(part)
+        if array.dtype == TABLE_BYTES:
+            return next(tables_from_bytes(array.view(np.uint8)))
         return array
 
-    def _move(self, part: Array | Spilled, out: Array) -> None:
-        if not isinstance(part, Spilled):
+    def _move(self, part: Array | SpilledArray, out: Array) -> None:
+        if not isinstance(part, SpilledArray):
             out[:] = part
             self._hold(-part.nbytes)
         elif part.dtype != out.dtype:
@@ -234,21 +166,5 @@ class SpillPartitions:
         self._workspace.held_bytes += size
 
 
-T = TypeVar("T")
-
-
-class SpilledObject(Generic[T]):
-    """The file lasts as long as anything that is stowed in it."""
-
-    def __init__(self, file: ScratchFile, value: T) -> None:
-        buffers: list[pickle.PickleBuffer] = []
-        self._file, self._pickle = file, pickle.dumps(value, 5, buffer_callback=buffers.append)
-        self._places = [file.write(np.frombuffer(buffer.raw(), np.uint8)) for buffer in buffers]
-
-    def load(self) -> T:
-        """A new copy."""
-        buffers = [np.empty(place.shape, np.uint8) for place in self._places]
-        for place, buffer in zip(self._places, buffers, strict=True):
-            self._file.read(place, buffer)
-        value: T = pickle.loads(self._pickle, buffers=buffers)
-        return value
+def _as_array(member: "Array | pa.Table") -> Array:
+    return member if isinstance(member, np.ndarray) else table_to_bytes(member).view(TABLE_BYTES)

@@ -1,41 +1,58 @@
-"""One budget for a rank's memory, from which each step of a job plans.
+"""The one owner of a rank's memory, which every step of a job asks for bytes.
 
-A step asks how many *passes* its data needs. With one, it works in memory. With more, it deals its
-rows into that many `spill.SpillPartitions`, and takes up one partition at a time with the same
-code.
+    budget = Python and its libraries + what `reserve` has taken + available bytes
+
+A step knows what its rows cost. How much it may take is decided here, by `Share`. Plans are made
+from the available bytes and not from the memory in use, so all ranks make the same plan.
 """
 
 import ctypes
 import os
 import warnings
 from collections.abc import Callable
+from enum import Enum
 from math import ceil
 from pathlib import Path
 
 from mpimine._utils.errors import UserError
 from mpimine._utils.formatting import size_of
 from mpimine._utils.records import record
+from mpimine._utils.tuning import tuning
 
 UNLIMITED = 1 << 62
-HELD_SHARE = 0.25  # of the available bytes, for blocks that wait in memory
-BUDGET_PER_DATA_BYTE = (
-    1.1  # what a further byte of room takes of the budget, with the allocator's waste
-)
+BUDGET_PER_DATA_BYTE = 1.1  # the tenth is the allocator's waste
 START_NOISE_BYTES = 2 << 20  # by which a rank's memory at its start varies from run to run
+
+
+class Share(Enum):
+    """What memory is wanted for, and the part of the available bytes that this may take.
+
+    WAITING and STEP make up the whole. The smaller shares are parts of a step: the search for
+    itemsets, for one, has a STRUCTURE to mine in, a SIDE for its answer and a SIDE for messages.
+    """
+
+    ALL = 1.0  # a step that can't be split, and beside which nothing waits
+    WAITING = 1 / 4  # all blocks that wait in memory for a later step
+    STEP = 3 / 4  # all that one pass of a step works on
+    MODEL = 0.6  # a model's index, beside the new rows that are sought in it
+    STRUCTURE = 1 / 2  # a step's main data: its dictionaries, the miner's arrays, a sort's piece
+    COPIED = 0.4  # a table of which the step may make a copy
+    SIDE = 1 / 8  # what a step keeps beside its main data: a sample, its answer, a large block
+    BATCH = 1 / 16  # rows on their way between ranks or steps, of which there are several copies
+    PIECE = 1 / 32  # a slice of a column, whose temporaries are several times as large
+    FILE_BLOCK = 1 / 128  # a file's block, which grows tenfold through cells, numbers and codes
 
 
 @record
 class Workspace:
-    """The budget and the available bytes are the same on all ranks, so that they plan alike."""
+    """A rank's budget and its scratch folder. All ranks have the same budget."""
 
     budget: int = UNLIMITED  # the most resident bytes
-    available_bytes: int = (
-        UNLIMITED  # of those, what a job's data may take beside Python and its libraries
-    )
+    available_bytes: int = UNLIMITED  # of the budget, for the job's data. Steps ask the methods
     is_given: bool = False  # by the user, so that a job that can't keep to it is refused
     scratch: Path | None = None
     start_bytes: int = 0  # resident before the job
-    held_bytes: int = 0  # in blocks that may yet go to scratch
+    held_bytes: int = 0  # in blocks that wait in memory, and may yet go to scratch
     spilled_bytes: int = 0
     warn: Callable[[str], None] = warnings.warn
     _has_warned: bool = False
@@ -45,44 +62,71 @@ class Workspace:
         """Where scratch files go. A TMPDIR that is missing is an error, and no cue to use /tmp."""
         return self.scratch or Path(os.environ.get("TMPDIR") or "/tmp")
 
-    def passes_for(self, needed: int, share: float = 1 - HELD_SHARE) -> int:
-        """In how many equal passes this many bytes fit in a share of the available bytes."""
-        return max(1, ceil(needed / (self.available_bytes * share)))
+    def bytes_for(self, share: Share, most: int = UNLIMITED) -> int:
+        """The bytes of a share, or `most` if that is less."""
+        return min(int(self.available_bytes * share.value), most)
+
+    def rows_for(self, share: Share, row_bytes: float, most: int = UNLIMITED) -> int:
+        """How many rows of this size fit in a share: at least one, and at most `most`."""
+        return max(min(int(self.bytes_for(share) // max(row_bytes, 1)), most), 1)
+
+    def block_bytes(self, usual: int, share: Share = Share.FILE_BLOCK) -> int:
+        """The size of a block for a reader or a writer.
+
+        The `usual` size suits the cache. A small budget shrinks it, but never to next to nothing.
+        """
+        return min(usual, max(self.bytes_for(share), tuning.io_least_block_bytes))
+
+    def fits(self, needed: float, share: Share = Share.ALL) -> bool:
+        """Whether so many bytes fit in a share."""
+        return needed <= self.available_bytes * share.value
+
+    def passes_for(self, needed: float, share: Share = Share.STEP) -> int:
+        """In how many equal passes so many bytes fit in a share."""
+        return max(1, ceil(needed / (self.available_bytes * share.value)))
 
     def may_hold(self, more: int) -> bool:
-        """Whether this many more bytes may wait in memory."""
-        return self.held_bytes + more <= self.available_bytes * HELD_SHARE
+        """Whether so many more bytes may wait in memory."""
+        return self.fits(self.held_bytes + more, Share.WAITING)
 
-    def require(self, needed: int, what: str, cure: str = "use more ranks") -> None:
-        """Refuse a step that can't go in passes, if it needs more room than the user gave.
+    def budget_for(self, needed: float, share: Share = Share.ALL) -> float:
+        """The budget under which so many bytes, too many for this one, would fit in a share."""
+        shortfall = needed / share.value - self.available_bytes
+        return self.budget + shortfall * BUDGET_PER_DATA_BYTE + START_NOISE_BYTES
 
-        A budget that is only a share of a limit gets a warning: other ranks may leave theirs.
+    def require(
+        self, needed: float, what: str, hint: str = "use more ranks", share: Share = Share.ALL
+    ) -> None:
+        """Refuse a step that can't go in passes, if it doesn't fit in the budget that was given.
+
+        A budget that is only a rank's part of a limit gets a warning: other ranks may leave theirs.
         """
-        if needed <= self.available_bytes:
+        if self.fits(needed, share):
             return
-        shortfall = (needed - self.available_bytes) * BUDGET_PER_DATA_BYTE + START_NOISE_BYTES
-        least, budget = size_of(self.budget + shortfall), size_of(self.budget)
+        least, budget = size_of(self.budget_for(needed, share)), size_of(self.budget)
         if self.is_given:
             raise UserError(
                 f"{what} must fit in memory, and needs more than the {budget} that a rank has. "
-                f"Give --memory {least}, or {cure}"
+                f"Give --memory {least}, or {hint}"
             )
         if not self._has_warned:
             self._has_warned = True
             self.warn(
                 f"{what} must fit in memory, and needs about {least} a rank, whose share is "
-                f"{budget}. If the job is killed, ask for more memory, or {cure}"
+                f"{budget}. If the job is killed, ask for more memory, or {hint}"
             )
 
-    def set_aside(self, held: int, least_left: int, what: str, cure: str) -> None:
-        """Reserve what stays in memory from now on. All ranks give the same."""
-        self.require(held + least_left, what, cure)
-        self.available_bytes = max(
-            self.available_bytes - held, min(self.available_bytes, least_left)
-        )
+    def reserve(self, size: int, least_left: int, what: str, hint: str) -> None:
+        """Take bytes that stay in memory until the job ends. All ranks must give the same sizes.
+
+        Later steps plan with what is left, of which they need `least_left`.
+        """
+        self.require(size + least_left, what, hint)
+        left = self.available_bytes - size
+        self.available_bytes = max(left, min(self.available_bytes, least_left))
 
 
 def give_back_memory() -> None:
-    """Between passes: have the C library return what was freed, which it would keep resident."""
+    """Have the C library return what was freed, which it would otherwise keep resident."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

@@ -12,8 +12,9 @@ from math import ceil
 
 import numpy as np
 
+from mpimine._memory.blocks import joined_blocks
 from mpimine._memory.spill import SpillPartitions
-from mpimine._memory.workspace import Workspace
+from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi._splitters import splitters_before
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.slabs import sample_positions
@@ -28,7 +29,6 @@ MOST_SAMPLES = 1 << 17
 MOST_PASSES = 128  # unless the budget needs more, since each block is cut into so many parts
 PART_ROWS = 2048
 NOTE_BYTES = 400  # that say where a part is
-SHARE, NOTES_SHARE = 0.5, 0.25  # of the available bytes
 COPIES = 4  # of a piece while it is sorted, or of a block while it is dealt, with their indexes
 MOST_OWN_ROWS = 2**32
 SIGN = np.uint64(1 << 63)
@@ -95,7 +95,8 @@ class SampleSort:
         rank_of, pass_of = np.divmod(np.arange(team.size * passes, dtype=np.uint32), passes)
         rank_of = rank_of.astype(self._rank_type)
         sizes = np.zeros(team.size * passes, np.int64)
-        for block in self._in_blocks(rows):
+        blocks = ((block.view(self._opaque),) for (block,) in rows.drain())
+        for (block,) in joined_blocks(blocks, self._block_rows):
             pieces = np.empty(len(block), np.intp)
             for span in spans(0, len(block), tuning.sort_cached_rows // 8):
                 keys = self._keys(block[span], np.arange(place + span.start, place + span.stop))
@@ -105,35 +106,23 @@ class SampleSort:
             place += len(block)
         return sizes.reshape(team.size, passes).sum(axis=1)
 
-    def _in_blocks(self, rows: SpillPartitions) -> Iterator[Array]:
-        """Empty the partition, and join its small blocks."""
-        waiting: list[Array] = []
-        count = 0
-        for (block,) in rows.drain():
-            if waiting and count + len(block) > self._block_rows:
-                yield joined(waiting, self._opaque)
-                count = 0
-            waiting.append(block.view(self._opaque))
-            count += len(block)
-        yield joined(waiting, self._opaque)
-
 
 def _plan(workspace: Workspace, rows: int, row_bytes: int) -> tuple[int, int]:
     """For a rank with this many rows: the passes, and the rows to deal at a time."""
-    fitting = max(int(workspace.available_bytes * SHARE) // (COPIES * row_bytes), 1)
+    fitting = workspace.rows_for(Share.STRUCTURE, COPIES * row_bytes)
     passes = max(min(ceil(rows / tuning.sort_piece_rows), MOST_PASSES), ceil(rows / fitting), 1)
     block_rows = min(max(passes * PART_ROWS, tuning.sort_cached_rows), fitting)
     notes = ceil(rows / block_rows) * passes * NOTE_BYTES
-    workspace.require(int(notes / NOTES_SHARE), f"the plan to sort {rows:,} rows on a rank")
+    workspace.require(notes, f"the plan to sort {rows:,} rows on a rank", share=Share.WAITING)
     return passes, block_rows
 
 
 def stable_order(keys: Sequence[Array]) -> Array:
     """The order that sorts this rank's rows by the first key, then by the second, and so on.
 
-    NumPy sorts plain integers many times faster than it finds a stable order. So each pass packs
+    NumPy sorts plain integers many times faster than it finds a stable order. So each round packs
     some bits of a key above the row's present place and sorts those, least significant bits first.
-    Only the bits in which a key varies need a pass.
+    Only the bits in which a key varies need a round.
     """
     rows = len(keys[0])
     if rows > MOST_OWN_ROWS:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mpimine._memory.columns import LongColumn, pieces, rows_at
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
@@ -26,7 +27,6 @@ MOST_LENGTH = 2.0**40  # of a rough coordinate: products stay far from float32's
 
 LEAST_SAMPLE = 4096
 SAMPLE_VALUES = 2_000_000  # that rank 0 can always afford
-SAMPLES_IN_ROOM = 4
 SAMPLE_PER_CELL = 14
 LLOYD_ROUNDS = 2
 HELD_OUT_EVERY = 10  # of the sample, to judge the centres by
@@ -82,9 +82,7 @@ def choose_cells(
         return None
     count = math.ceil(tuning.gemm_cells_per_root * math.sqrt(total))
     affordable = max(SAMPLE_VALUES // ball.width, total // 10, 1)
-    affordable = min(
-        affordable, team.workspace.available_bytes // (SAMPLES_IN_ROOM * 8 * ball.width) + 1
-    )
+    affordable = team.workspace.rows_for(Share.STRUCTURE, 2 * 8 * ball.width, affordable)
     wanted = min(max(LEAST_SAMPLE, SAMPLE_PER_CELL * count), affordable)
     count = min(count, wanted // SAMPLE_PER_CELL + 1)
     sample = send_to(team, rows_at(points, sample_positions(team, len(points), wanted)))

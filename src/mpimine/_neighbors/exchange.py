@@ -4,16 +4,17 @@ An *item* is a row of each of some arrays, such as a point and who sent it. Item
 `SpillPartitions`, and travel and are handed out in batches that suit the workspace.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
+from mpimine._memory.blocks import joined_blocks
 from mpimine._memory.spill import SpillPartitions
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, spans
 
-BATCHES_IN_ROOM = 16  # a step holds several copies of its batch
 MOST_ROUND_BYTES = 16 << 20  # that a rank sends at once
 
 Items = tuple[Array, ...]
@@ -33,7 +34,7 @@ class Exchange:
             SpillPartitions(team.workspace, stop - self._first),
         )
         item_bytes = 4 + sum(np.empty(like.shape[1:], like.dtype).nbytes for like in empty)
-        self.batch_items = max(1, team.workspace.available_bytes // BATCHES_IN_ROOM // item_bytes)
+        self.batch_items = team.workspace.rows_for(Share.BATCH, item_bytes)
         # All ranks may send to one.
         self._round_items = min(self.batch_items // team.size, MOST_ROUND_BYTES // item_bytes) + 1
         self.sent = 0
@@ -59,7 +60,7 @@ class Exchange:
 
     def deliver(self) -> None:
         """Take all ranks' items to their addresses. Collective."""
-        rounds = _batches(self._outbox.blocks(), self._round_items)
+        rounds = joined_blocks(self._outbox.blocks(), self._round_items)
         while self._team.max((items := next(rounds, None)) is not None):
             addresses, *arrays = items or (np.empty(0, np.uint32), *self._empty)
             route = Route(self._team, self._owners[addresses])
@@ -77,29 +78,8 @@ class Exchange:
 
     def batches(self, address: int) -> Iterator[Items]:
         """Those items, as new arrays, as often as needed. No batch is empty."""
-        return _batches(self._inbox.blocks(address - self._first), self.batch_items)
+        return joined_blocks(self._inbox.blocks(address - self._first), self.batch_items)
 
     def take(self, address: int) -> Items:
         """All those items at once, and for the last time."""
         return self._inbox.take(*self._empty, partition=address - self._first)
-
-
-def _batches(blocks: Iterable[Items], most: int) -> Iterator[Items]:
-    """The blocks, joined for as long as that gives no more than `most` items."""
-    waiting: list[Items] = []
-    count = 0
-    for block in blocks:
-        if count and count + len(block[0]) > most:
-            yield _joined(waiting)
-            count = 0
-        waiting.append(block)
-        count += len(block[0])
-    if count:
-        yield _joined(waiting)
-
-
-def _joined(blocks: list[Items]) -> Items:
-    """It empties the list."""
-    items = tuple(map(np.concatenate, zip(*blocks, strict=True)))
-    blocks.clear()
-    return items

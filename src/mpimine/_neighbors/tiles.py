@@ -13,6 +13,7 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine._memory.columns import LongColumn, SpilledColumn
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Traffic
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
@@ -23,7 +24,6 @@ from mpimine._neighbors.partition import Estimate, choose_cuts, deal_regions
 from mpimine._utils.arrays import Array, joined, offsets_of, spans
 from mpimine._utils.tuning import tuning
 
-SAMPLES_IN_ROOM = 8
 SKIM = 8  # the first sample comes from runs of rows that make up one in so many
 RUNS_PER_TILE = 32
 FILL = 0.9  # of the points that a tile is meant to hold, on average
@@ -151,15 +151,18 @@ class Tiling:
 def _block_points(team: Team, own_points: int, tiles: int, tile_points: int) -> int:
     block_points, workspace = min(tile_points, MOST_BLOCK_POINTS), team.workspace
     table_bytes = team.max(own_points // block_points) * tiles * ENTRY_BYTES
-    if table_bytes > workspace.available_bytes // 2:
-        shrinking = 2 if block_points == tile_points else 1  # as which power of the available bytes
-        needed = (2 * table_bytes * workspace.available_bytes**shrinking) ** (1 / (shrinking + 1))
+    if not workspace.fits(table_bytes, Share.STRUCTURE):
+        # More memory makes larger tiles, so the table shrinks as this power of it.
+        shrinking = 2 if block_points == tile_points else 1
+        needed = (2 * table_bytes * workspace.bytes_for(Share.ALL) ** shrinking) ** (
+            1 / (shrinking + 1)
+        )
         workspace.require(ceil(needed), f"a table of {tiles:,} partitions")
     return block_points
 
 
 def _sample_size(team: Team, tiles: int, ball: Ball) -> int:
-    affordable = team.workspace.available_bytes // SAMPLES_IN_ROOM // (8 * ball.width + 16)
+    affordable = team.workspace.rows_for(Share.SIDE, 8 * ball.width + 16)
     return max(
         min(tuning.point_sample_per_tile * tiles, affordable),
         tuning.point_least_sample_per_tile * tiles,

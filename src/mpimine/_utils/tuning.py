@@ -24,7 +24,7 @@ class Tuning:
     dbscan_most_open_pairs: int = 8_000_000
     # A smaller --max-points cuts up the parts where they are.
     dbscan_least_tiled_points: int = 100_000
-    # Of room for each, since all of a rank's may go to one rank's parts.
+    # Bytes allowed for each, since all of a rank's may go to one rank's parts.
     dbscan_sent_value_bytes: int = 128
     dbscan_pass_values: int = 1 << 22  # the coordinates of new points that a rank sends out at once
     # Products win once a tree compares a point with this many times sqrt(all points).
@@ -68,7 +68,8 @@ class Tuning:
     text_most_line_bytes: int = 64 << 20
     text_tail_bytes: int = 8 << 10
     text_sample_bytes: int = 8 << 20
-    write_block_rows: int = 1 << 16  # that a job hands to a writer at once
+    write_block_rows: int = 1 << 16  # that a job hands to a writer at once,
+    write_block_bytes: int = 64 << 20  # unless they take more than this
     las_chunk_points: int = 50_000  # as lazrs compresses them
     parquet_group_rows: int = 1 << 16  # a row group is closed once it has so many rows
     file_gathered_edges: int = 4096  # that rank 0 holds at a time

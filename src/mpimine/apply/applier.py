@@ -50,7 +50,7 @@ class Applier(ABC):
         return None
 
     def data_bytes(self) -> tuple[float, float]:
-        """After `output_bytes`: what more a rank holds given room, and what it spills without."""
+        """After `output_bytes`: what more a rank holds if that fits, and else what it spills."""
         return 0, 0
 
     def first_row(self) -> int:

@@ -39,7 +39,7 @@ def run_apply(team: Team, source: Request | list[Path], options: ApplyOptions) -
     with team.phase("read model"):
         model = _result_of(team, model)
         applier = _applier_for(team, model, options)
-        team.workspace.set_aside(
+        team.workspace.reserve(
             _model_bytes(team), applier.working_bytes, "the model", "make a smaller one"
         )
     with team.phase("apply"):
@@ -72,7 +72,7 @@ def estimate_apply(team: Team, source: Request | list[Path], options: ApplyOptio
         output = applier.output_bytes(data)
         held, spilled = map(int, applier.data_bytes())
     memory += held
-    scratch = spilled if held > workspace.available_bytes else 0
+    scratch = 0 if workspace.fits(held) else spilled
     if output is None:
         unknown = "the scratch in which the output's rows wait"
         return Estimate(memory, scratch, workspace.budget, unknown)

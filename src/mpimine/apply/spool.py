@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from mpimine._memory.spill import SpillPartitions
@@ -15,20 +14,13 @@ class Spool:
     """One rank's blocks of rows, of one schema. They can be read any number of times."""
 
     def __init__(self, blocks: Iterable[pa.Table], workspace: Workspace) -> None:
-        self._packed = SpillPartitions(workspace)
-        self.rows = 0
+        self._blocks = SpillPartitions(workspace, most_held=tuning.apply_most_held_bytes)
         for block in blocks:
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, block.schema) as stream:
-                stream.write_table(block)
-            if self._packed.rows[0] + sink.tell() > tuning.apply_most_held_bytes:
-                self._packed.spill()
-            self._packed.append(np.frombuffer(sink.getvalue(), np.uint8))
-            self.rows += len(block)
+            self._blocks.append(block)
+        self.rows = int(self._blocks.rows[0])
 
     def __iter__(self) -> Iterator[pa.Table]:
-        for (packed,) in self._packed.blocks():
-            yield pa.ipc.open_stream(pa.py_buffer(packed)).read_all()
+        return (table for (table,) in self._blocks.blocks())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Spool, (list(self), Workspace())

@@ -128,7 +128,7 @@ def scratch_needed(points: Points, scale: float) -> int:
 
 def _where_they_fit(team: Team, points: Points, options: DbscanOptions) -> Points:
     """In memory on all ranks, or else in scratch on all."""
-    if team.max(memory_needed(points, 1, options)) <= team.workspace.available_bytes:
+    if team.workspace.fits(team.max(memory_needed(points, 1, options))):
         return points.in_memory()
     return points.in_scratch(team.workspace)
 

@@ -11,7 +11,8 @@ from mpimine._data.baskets.parts import CELL, FOLDED_CELL, ID, Facts, Part, part
 from mpimine._data.baskets.waiting import WaitingParts
 from mpimine._io.columns.schema import Column
 from mpimine._io.diagnostics.spelling import usual_spellings
-from mpimine._memory.workspace import give_back_memory
+from mpimine._memory.passes import in_passes
+from mpimine._memory.workspace import Share, give_back_memory
 from mpimine._mpi.dictionary import owned_numbers
 from mpimine._mpi.shuffle import Route, Traffic
 from mpimine._mpi.team import Team
@@ -158,10 +159,10 @@ def _picked(items: Array, order: Array) -> Array:
 
 
 class Grouping:
-    """Rows that fit the available bytes are shuffled at once.
+    """Rows that fit in memory are shuffled at once.
 
-    More are condensed, a roomful at a time, into partial baskets that wait. Those are then dealt
-    into passes by their keys' hash, and each pass is shuffled as if it were all.
+    More are condensed, as many at a time as fit, into partial baskets that wait. Those are then
+    dealt into passes by their keys' hash, and each pass is shuffled as if it were all.
     """
 
     def __init__(self, team: Team, item_numbers: ItemNumbers, spelling: str | None) -> None:
@@ -181,7 +182,7 @@ class Grouping:
         rows = _Rows()
         for keys, part in blocks:
             rows.add(keys, part)
-            if self._workspace.passes_for(rows.needed_bytes()) > 1:
+            if not self._workspace.fits(rows.needed_bytes(), Share.STEP):
                 self._put_by(rows)
                 rows = _Rows()
         has_waiting = self._team.max(self._waiting_bytes)
@@ -192,13 +193,15 @@ class Grouping:
             return
         self._put_by(rows)
         pass_count = self._workspace.passes_for(self._team.max(self._waiting_bytes))
-        passes = self._dealt(pass_count)
-        for pass_number in range(pass_count):
-            give_back_memory()
+        partitions = self._dealt(pass_count)
+
+        def grouped(partition: int) -> Part:
             rows = _Rows()
-            for part in passes.drain(pass_number):
+            for part in partitions.drain(partition):
                 rows.add(part.keys, part)
-            yield rows.shuffled(self._team, shared_numbers, self._spelling)
+            return rows.shuffled(self._team, shared_numbers, self._spelling)
+
+        yield from in_passes(grouped, pass_count)
 
     def _put_by(self, rows: _Rows) -> None:
         self.needed_bytes += rows.needed_bytes()
@@ -216,14 +219,14 @@ class Grouping:
         give_back_memory()
 
     def _dealt(self, pass_count: int) -> WaitingParts:
-        passes = WaitingParts(self._workspace, pass_count)
+        partitions = WaitingParts(self._workspace, pass_count)
         for part in self._waiting.drain():
             assert part.keys is not None
             keys = part.keys if self._spelling == "exact" else _folded(part.keys)
             # A key's rank is its bucket over the number of passes, so the rest is free to use.
             buckets = spread_keys(keys.data, keys.offsets, self._team.size * pass_count)
-            passes.deal(buckets % pass_count, part)
-        return passes
+            partitions.deal(buckets % pass_count, part)
+        return partitions
 
 
 def _folded(keys: Keys) -> Keys:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mpimine._io.columns.schema import Column
 from mpimine._io.columns.spellings import NO
-from mpimine._io.room import require_distinct_to_fit
+from mpimine._io.limits import require_distinct_to_fit
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.dictionary import shared_vocabulary
 from mpimine._mpi.team import Team

@@ -7,7 +7,7 @@ import numpy as np
 from mpimine._data.baskets.grouping import sent
 from mpimine._data.baskets.parts import ROW, Part
 from mpimine._data.baskets.waiting import WaitingParts
-from mpimine._memory.workspace import give_back_memory
+from mpimine._memory.passes import in_passes
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 
@@ -16,7 +16,7 @@ COPIES = 6  # of a pass's baskets: while they are sorted, and beside the job tha
 
 
 def in_input_order(team: Team, passes: Iterable[Part], total_rows: int) -> Iterator[Part]:
-    """An even share for each rank, of baskets that came in as many turns on each. Collective."""
+    """An even share for each rank, of baskets that came in as many passes on each. Collective."""
     slot_rows = total_rows // SLOTS + 1
     scattered, counts = WaitingParts(team.workspace), np.zeros(SLOTS, np.int64)
     size = 0
@@ -34,12 +34,13 @@ def in_input_order(team: Team, passes: Iterable[Part], total_rows: int) -> Itera
     for part in scattered.drain():
         part = sent(team, part, rank_of_slot[_first_rows(part) // slot_rows])
         own.deal(pass_of_slot[_first_rows(part) // slot_rows], part)
-    for pass_number in range(pass_count):
-        part = Part.joined(list(own.drain(pass_number)))
-        part = part.take(np.argsort(_first_rows(part)))
-        if pass_count > 1:
-            give_back_memory()
-        yield part
+    del part
+
+    def ordered(partition: int) -> Part:
+        part = Part.joined(list(own.drain(partition)))
+        return part.take(np.argsort(_first_rows(part)))
+
+    yield from in_passes(ordered, pass_count)
 
 
 def _first_rows(part: Part) -> Array:

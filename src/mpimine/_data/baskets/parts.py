@@ -2,7 +2,6 @@
 
 import sys
 from abc import ABC, abstractmethod
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,16 +11,14 @@ import numpy as np
 from mpimine._data.baskets.names import ItemNumbers
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.numbering import InputEntry
-from mpimine._io.room import block_bytes
 from mpimine._io.table import Table
-from mpimine._memory.workspace import UNLIMITED, Workspace
+from mpimine._memory.blocks import BLOCK_BYTES, block_spans
+from mpimine._memory.workspace import UNLIMITED, Share, Workspace
 from mpimine._native.keys import DistinctRows, Keys, bytes_of
 from mpimine._utils.arrays import Array, joined, offsets_of, spans
 from mpimine._utils.records import record
 
 BASKET_CELLS = 4
-PARTS_IN_ROOM = 16
-STREAMED_BYTES = 4 << 20
 
 Facts = Any  # a pyarrow table with a row for each basket
 # The columns that it may have. The last three are followed by an input column's name.
@@ -113,24 +110,18 @@ class Part:
 
 
 def part_cells(workspace: Workspace, streaming: bool) -> int:
-    """The size of a part. A cell is an item, or the like room in a basket's length and offset."""
-    return (
-        1 + block_bytes(workspace, STREAMED_BYTES if streaming else UNLIMITED, PARTS_IN_ROOM) // 4
-    )
+    """The size of a part. A cell is 4 bytes: an item, or some of a basket's length and offset."""
+    return 1 + workspace.block_bytes(BLOCK_BYTES if streaming else UNLIMITED, Share.BATCH) // 4
 
 
 def spans_of_cells(offsets: Array, most: int) -> Iterator[slice]:
     """Runs of baskets with at most so many cells, or else of one basket."""
-    count = len(offsets) - 1
 
-    def cells_before(basket: int) -> int:
-        return BASKET_CELLS * basket + int(offsets[basket])
+    def cells_in(run: slice) -> int:
+        items = int(offsets[run.stop]) - int(offsets[run.start])
+        return BASKET_CELLS * (run.stop - run.start) + items
 
-    start = 0
-    while start < count:
-        fitting = bisect_right(range(count + 1), cells_before(start) + most, key=cells_before) - 1
-        yield slice(start, stop := max(fitting, start + 1))
-        start = stop
+    return block_spans(range(len(offsets) - 1), cells_in, most)
 
 
 def kept_lengths(lengths: Array, counts: Array) -> Array:

@@ -36,8 +36,8 @@ from mpimine._io.diagnostics.basket_items import (
 )
 from mpimine._io.diagnostics.columns import Distinct, ids_among, is_id, judge_decimal_mark, note_ids
 from mpimine._io.diagnostics.spelling import is_folded, usual_spellings
+from mpimine._io.limits import require_distinct_to_fit
 from mpimine._io.parse.numbers import NumberReader, TypeInference
-from mpimine._io.room import require_distinct_to_fit
 from mpimine._io.table import Table
 from mpimine._mpi.dictionary import global_numbers
 from mpimine._mpi.team import Team

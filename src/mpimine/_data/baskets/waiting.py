@@ -1,15 +1,17 @@
-"""Parts that wait in `SpillPartitions`: in memory while there is room, and otherwise in scratch."""
+"""Parts of baskets as the blocks of `SpillPartitions`."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from mpimine._data.baskets.parts import Facts, Part
+from mpimine._data.baskets.parts import Part
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._native._order import group_order
 from mpimine._native.keys import Keys
 from mpimine._utils.arrays import Array, offsets_of
+
+NO_FACTS = np.empty(0, np.uint8)  # an empty table would import pyarrow
 
 
 class WaitingParts:
@@ -21,9 +23,8 @@ class WaitingParts:
     def append(self, part: Part, partition: int = 0) -> None:
         """Add a part, which may be empty."""
         keys = () if part.keys is None else (part.keys.data, part.keys.offsets)
-        self._partitions.append(
-            part.lengths, part.items, _as_bytes(part.facts), *keys, partition=partition
-        )
+        facts = NO_FACTS if part.facts is None else part.facts
+        self._partitions.append(part.lengths, part.items, facts, *keys, partition=partition)
 
     def deal(self, partitions: Array, part: Part) -> None:
         """Add basket i to partition `partitions[i]`. Baskets keep their order there."""
@@ -38,20 +39,5 @@ class WaitingParts:
     def drain(self, partition: int = 0) -> Iterator[Part]:
         """Remove a partition's parts, one at a time and in order."""
         for lengths, items, facts, *keys in self._partitions.drain(partition):
-            yield Part(lengths, items, _as_facts(facts), Keys(*keys) if keys else None)
-
-
-def _as_bytes(facts: Facts) -> Array:
-    if facts is None:
-        return np.empty(0, np.uint8)
-    from mpimine._io.write.cells import serialised
-
-    return serialised(facts)
-
-
-def _as_facts(data: Array) -> Facts:
-    if not len(data):
-        return None
-    import pyarrow as pa
-
-    return pa.ipc.open_stream(pa.py_buffer(data)).read_all()
+            table = None if isinstance(facts, np.ndarray) else facts
+            yield Part(lengths, items, table, Keys(*keys) if keys else None)

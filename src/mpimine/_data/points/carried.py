@@ -12,13 +12,12 @@ import numpy as np
 
 from mpimine._io.columns.schema import Column
 from mpimine._io.table import Table
+from mpimine._memory.blocks import column_spans
 from mpimine._memory.columns import ColumnBuilder, LazyColumn, LongColumn, pieces, rewritten
 from mpimine._mpi.shuffle import Route, Traffic
 from mpimine._mpi.team import Team
-from mpimine._utils.arrays import Array, spans
+from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
-
-TEXT_ROWS = 1 << 16
 
 
 def no_cells(table: Table, column: int) -> Column:
@@ -45,7 +44,7 @@ def text_blocks(column: LongColumn) -> Iterator[Any]:
 
     for (cells,) in pieces(column):
         is_numpy = isinstance(cells, np.ndarray)
-        for span in spans(0, len(cells), TEXT_ROWS):
+        for span in column_spans(cells, most_rows=tuning.write_block_rows):
             yield as_text(cells[span] if is_numpy else plain_cells(cells[span]))
 
 
@@ -91,7 +90,9 @@ def numbered_rows(first_row: int, columns: dict[str, LongColumn]) -> Iterator[An
     import pyarrow as pa
 
     for piece in pieces(*columns.values()):
-        for span in spans(0, max(len(piece[0]), 1), tuning.write_block_rows):
+        most_bytes, most_rows = tuning.write_block_bytes, tuning.write_block_rows
+        blocks = column_spans(*piece, most_bytes=most_bytes, most_rows=most_rows)
+        for span in list(blocks) or [slice(0, 0)]:
             block = [cells[span] for cells in piece]
             numbers = first_row + np.arange(len(block[0]))
             first_row += len(numbers)

@@ -11,7 +11,7 @@ from mpimine._io.diagnostics.points import MOST_RADIANS
 from mpimine._io.parse.required_numbers import NumericColumns
 from mpimine._io.table import Table, TableBatch
 from mpimine._memory.columns import ColumnBuilder, LongColumn
-from mpimine._memory.spill import ScratchFile
+from mpimine._memory.scratch import ScratchFile
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array

@@ -12,11 +12,11 @@ from mpimine._io.diagnostics.spelling import is_folded, usual_spellings
 from mpimine._memory.columns import (
     ColumnBuilder,
     LongColumn,
-    PassAssignment,
     mapped,
     pieces,
     rewritten,
 )
+from mpimine._memory.passes import PassAssignment
 from mpimine._mpi.dictionary import global_numbers
 from mpimine._mpi.team import Team
 from mpimine._native._keys import spread_keys
@@ -153,9 +153,8 @@ def _numbered(
     if passes == 1:  # rewritten, so that the table of numbers can go
         return rewritten(np.asarray, numbers_in(column, is_counted))
     pass_of_row = _passes_of_rows(team, column, _folded_keys if merge else keys_in, passes)
-    deal = PassAssignment(workspace, pass_of_row, passes)
-    counted = [None] * passes if is_counted is None else deal.split(is_counted)
-    return deal.merge(map(numbers_in, deal.split(column), counted))
+    assignment = PassAssignment(workspace, pass_of_row, passes)
+    return assignment.merge(assignment.run(lambda _, *rows: numbers_in(*rows), column, is_counted))
 
 
 def _counts(places: LongColumn, is_counted: LongColumn | None, keys: int) -> Array:

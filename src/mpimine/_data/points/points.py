@@ -26,7 +26,7 @@ from mpimine._memory.columns import (
     rewritten,
     whole,
 )
-from mpimine._memory.spill import ScratchFile
+from mpimine._memory.scratch import ScratchFile
 from mpimine._memory.workspace import Workspace, give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, column_range

@@ -7,6 +7,7 @@ import numpy as np
 
 from mpimine._data.points.members import Members
 from mpimine._memory.columns import LazyColumn, LongColumn, counting, mapped
+from mpimine._memory.workspace import Share
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.records import record
@@ -41,7 +42,7 @@ class Scaling:
 
         variance = np.empty(width)
         most_held = team.max(0 if isinstance(points, LazyColumn) else len(points))
-        band_values = min(tuning.standardize_band_values, team.workspace.available_bytes // 32)
+        band_values = team.workspace.rows_for(Share.STRUCTURE, 16, tuning.standardize_band_values)
         for band in spans(0, width, 1 + band_values // most_held if most_held else width):
             squares = mapped(partial(squares_in, band), points)
             variance[band] = _on_all_ranks(team, everyone.mean(squares))

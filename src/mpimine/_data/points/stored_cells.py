@@ -11,9 +11,8 @@ import numpy as np
 
 from mpimine._data.points.carried import as_text_column, text_blocks
 from mpimine._io.columns.schema import Column
+from mpimine._memory.blocks import block_spans
 from mpimine._memory.columns import (
-    PIECE_BYTES,
-    LazyColumn,
     LongColumn,
     SpilledColumn,
     mapped,
@@ -21,7 +20,7 @@ from mpimine._memory.columns import (
 )
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
-from mpimine._utils.arrays import Array, spans
+from mpimine._utils.arrays import Array
 
 Types = dict[str, str]  # by a dataset's path, its Arrow type: a schema of one field, in base64
 
@@ -63,10 +62,9 @@ def read_rows(dataset: h5py.Dataset, rows: range, spill_to: Workspace | None = N
     """Some rows as an array; or as a spilled column, given a workspace."""
     if spill_to is None or not rows:
         return dataset[rows.start : rows.stop]
-    step = 1 + PIECE_BYTES // max(dataset[:1].nbytes, 1)
-    return SpilledColumn.of(
-        spill_to, (dataset[span] for span in spans(rows.start, rows.stop, step))
-    )
+    row_bytes = dataset[:1].nbytes
+    blocks = block_spans(rows, lambda span: row_bytes * (span.stop - span.start))
+    return SpilledColumn.of(spill_to, (dataset[span] for span in blocks))
 
 
 def _path(group: str, name: str) -> str:
@@ -82,10 +80,7 @@ def _of_one_width(team: Team, cells: LongColumn) -> LongColumn:
     texts = as_text_column(cells)
     longest = max(pc.max(pc.binary_length(some)).as_py() or 1 for (some,) in pieces(texts))
     width = team.max(longest)
-    padded = mapped(partial(_padded, width), texts)
-    if isinstance(padded, LazyColumn):
-        padded.row_bytes += width
-    return padded
+    return mapped(partial(_padded, width), texts, made_row_bytes=width)
 
 
 def _padded(width: int, texts: Column) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 
 from mpimine._data.tables.cuts import mdl_cuts, quantile_cuts, tidied, width_cuts
 from mpimine._data.tables.options import DEFAULT_BINS
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import exchange
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows
@@ -42,13 +43,13 @@ def choose_cuts(
     entries = (_distinct_entries(Numbers(*column)) for column in columns)
     cuts: list[Array] = []
     columns_each = 1
-    pass_values = min(PASS_VALUES, team.workspace.available_bytes // (2 * MDL_VALUE_BYTES))
-    while pass_number := list(islice(entries, columns_each * team.size)):
-        longest = team.sum(max(map(len, pass_number)))
+    pass_values = team.workspace.rows_for(Share.STRUCTURE, MDL_VALUE_BYTES, PASS_VALUES)
+    while batch := list(islice(entries, columns_each * team.size)):
+        longest = team.sum(max(map(len, batch)))
         needed = longest * (MDL_VALUE_BYTES if method == "mdl" else VALUE_BYTES)
         team.workspace.require(needed, "the list of a cut column's values", "round them")
         own = []
-        for column in _dealt(team, pass_number, columns_each):
+        for column in _dealt(team, batch, columns_each):
             ordered = column[np.argsort(column["value"])]
             chosen = _cuts_of(ordered, method, bins or DEFAULT_BINS)
             own.append(tidied(chosen, ordered["value"]) if tidy else chosen)

@@ -8,12 +8,11 @@ import numpy as np
 from mpimine._data.tables.cells import Cells, Combiner, Layout
 from mpimine._data.tables.kernels._squeeze import squeeze, unsqueeze
 from mpimine._memory.spill import SpillPartitions
-from mpimine._memory.workspace import Workspace
+from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.slabs import GOLDEN_RATIO
 from mpimine._utils.arrays import Array, joined
 
 WORKING_COPIES = 3  # cells that are worked on in memory need this many times their size
-BLOCKS_IN_ROOM = 8
 SAMPLES_IN_BLOCK = 8
 MOST_SAMPLED = 100_000
 
@@ -22,7 +21,7 @@ class CellBlocks:
     """Cells that are gone through a block at a time. Nothing here is collective.
 
     Either they are `held`, as one block in memory; or blocks are appended, and wait in memory while
-    there is room and then squeezed in scratch. A sample of those stays in memory.
+    they fit and then squeezed in scratch. A sample of those stays in memory.
     """
 
     def __init__(
@@ -34,8 +33,8 @@ class CellBlocks:
     ) -> None:
         """With `counts_decisions`, `by_decision` is made as blocks come, which saves a pass."""
         self.workspace, self.layout = workspace, layout
-        self.most_held = workspace.available_bytes // (WORKING_COPIES * layout.cell_bytes)
-        self.block_cells = max(workspace.available_bytes // (BLOCKS_IN_ROOM * layout.cell_bytes), 2)
+        self.most_held = workspace.bytes_for(Share.ALL) // (WORKING_COPIES * layout.cell_bytes)
+        self.block_cells = max(workspace.rows_for(Share.SIDE, layout.cell_bytes), 2)
         self._held = held
         self._partitions = SpillPartitions(workspace)
         self._row_spans: list[range] = []  # from each block's first cell to its last
@@ -115,7 +114,7 @@ class CellBlocks:
     def _combine(self, combiner: Combiner, cells: Cells, done: int) -> None:
         combiner.add(cells)
         needed = 2 * combiner.counter.nbytes
-        if needed > self.workspace.available_bytes:
+        if not self.workspace.fits(needed):
             cure = "name a --decision that has fewer values"
             self.workspace.require(needed * len(self) // done, "the list of decisions", cure)
 

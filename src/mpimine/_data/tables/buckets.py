@@ -1,6 +1,6 @@
 """Bring each class's cells onto one rank, but hold back the classes that would swamp a rank.
 
-A hash of the class's attributes picks its bucket. Buckets cross the ranks in passes that fit the
+A hash of the class's attributes picks its bucket. Buckets cross the ranks in rounds that fit the
 cache. Cells that don't fit in memory are first dealt, by another hash, into partitions that do.
 """
 
@@ -14,6 +14,7 @@ from mpimine._data.tables.blocks import CellBlocks
 from mpimine._data.tables.cells import Cells
 from mpimine._data.tables.kernels._cells import buckets_of, recode
 from mpimine._data.tables.kernels._squeeze import squeeze
+from mpimine._memory.passes import in_passes
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
@@ -23,7 +24,7 @@ from mpimine._utils.tuning import tuning
 
 BUCKETS_PER_RANK = 64
 BUCKETS_PER_PARTITION = 32
-PILING_SEED = 2
+PARTITION_SEED = 2
 ONLY_COLUMN = np.zeros(1, np.int64)
 GROUPING_BYTES = 70  # for each cell, in the kernels' hash table and lists
 
@@ -47,14 +48,13 @@ class Gathering:
     def __iter__(self) -> Iterator[Cells]:
         cells = self._cells
         if self._team.max(len(cells)) <= cells.most_held:
-            yield from self._in_passes(cells.whole(), self._all_cells)
+            yield from self._in_rounds(cells.whole(), self._all_cells)
             return
         for partition in self._in_partitions():
-            yield from self._in_passes(partition, None)
-            del partition
-            give_back_memory()
+            yield from self._in_rounds(partition, None)
+            del partition  # before the next is loaded
 
-    def _in_passes(self, cells: Cells, all_cells: int | None) -> Iterator[Cells]:
+    def _in_rounds(self, cells: Cells, all_cells: int | None) -> Iterator[Cells]:
         team = self._team
         pass_cells = (
             max(tuning.table_pass_cells, tuning.table_least_message_cells * team.size) * team.size
@@ -92,7 +92,7 @@ class Gathering:
         )
         partitions.spill()
         for cells in blocks:
-            chosen = buckets_of(cells.table, self._mask, len(partition_of), PILING_SEED)
+            chosen = buckets_of(cells.table, self._mask, len(partition_of), PARTITION_SEED)
             recode(chosen[:, None], ONLY_COLUMN, ONLY_COLUMN, partition_of)
             order, sizes = group_order(chosen, count + 1)
             *light, held = np.split(order, np.cumsum(sizes[:-1]))
@@ -101,9 +101,13 @@ class Gathering:
             if len(held):
                 large.append(cells.take(held) if is_staying else cells.take(held).merged())
             del cells, chosen, order, light, held
-        for partition in range(count):
+
+        def cells_of(partition: int) -> Cells:
             tables = [blocks.unsqueezed(data).table for (data,) in partitions.drain(partition)]
-            yield Cells(joined(tables, np.uint64, layout.cell_words), layout)
+            return Cells(joined(tables, np.uint64, layout.cell_words), layout)
+
+        yield from in_passes(cells_of, count)
+        give_back_memory()
         if not (large_cells := team.sum(len(large))):
             return
         if is_staying:
@@ -117,7 +121,7 @@ class Gathering:
         team, blocks = self._team, self._cells
         count = BUCKETS_PER_PARTITION * ceil(team.sum(len(blocks)) / blocks.block_cells)
         sample, scale = blocks.sample()
-        buckets = buckets_of(sample.table, self._mask, count, PILING_SEED)
+        buckets = buckets_of(sample.table, self._mask, count, PARTITION_SEED)
         sizes = (group_order(buckets, count)[1] * scale).astype(np.int64)
         totals = team.allreduce(sizes)
         is_large = totals > blocks.block_cells

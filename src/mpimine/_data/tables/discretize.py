@@ -9,11 +9,12 @@ from mpimine._data.tables.bins import Numbers, bins_of, choose_cuts
 from mpimine._data.tables.counting import CountingTable, RowCounter
 from mpimine._data.tables.legend import Legend
 from mpimine._data.tables.options import TableOptions
-from mpimine._data.tables.reading import VALUES_SHARE, require_values
+from mpimine._data.tables.reading import require_values
 from mpimine._data.tables.tables import CountingTables
 from mpimine._data.tables.values import Values
 from mpimine._io.columns.spellings import GROUPED, MISSING, NO_NUMBER, NUMBER
 from mpimine._io.diagnostics import columns as diagnostics
+from mpimine._memory.workspace import Share
 from mpimine._mpi.dictionary import global_numbers
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows, Keys
@@ -88,9 +89,8 @@ def _tallies(
         for table in counts:
             for span in spans(0, len(table), BLOCK_LINES):
                 lines += span.stop - span.start
-                if (
-                    workspace.is_given
-                    and _working_bytes(counters) > workspace.available_bytes * VALUES_SHARE
+                if workspace.is_given and not workspace.fits(
+                    _working_bytes(counters), Share.STRUCTURE
                 ):
                     continue  # the rest is only counted, to tell what it all needs
                 counted_lines = lines

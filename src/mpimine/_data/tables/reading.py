@@ -16,7 +16,7 @@ from mpimine._io.columns.schema import columns_of, rows_in
 from mpimine._io.numbering import Numbering
 from mpimine._io.parse.required_numbers import NumericColumns
 from mpimine._io.table import Table
-from mpimine._memory.workspace import give_back_memory
+from mpimine._memory.workspace import Share, give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows, bytes_of
 from mpimine._utils.arrays import Array, joined, spans
@@ -30,8 +30,6 @@ LOOSE_BYTES = 64 << 20  # in one table; pages never reached are free
 LOOSE_LINE_BYTES = 24  # beside its row, for the steps that follow
 TRACKED_ROW_BYTES = 12
 NO_LINE = np.int64(-1)
-TABLES_SHARE = 0.45  # of the available bytes, since a step may copy a table
-VALUES_SHARE = 0.5  # of the available bytes, for the columns' distinct values
 
 
 def count_rows(
@@ -44,18 +42,18 @@ def count_rows(
 ) -> tuple[CountingTables, list[Entries]]:
     """Read the columns, with codes that are this rank's own, and what those stand for. Collective.
 
-    With `track_rows`, the tables know each row's line. They leave room for so many `copies`.
+    With `track_rows`, the tables know each row's line. They leave memory for so many `copies`.
     """
     workspace = team.workspace
     coder = BlockCoder(table, columns)
     tables = CountingTables(workspace, coder.dtype, len(columns))
-    filler = _Filler(tables, int(workspace.available_bytes * TABLES_SHARE / copies), track_rows)
+    filler = _Filler(tables, int(workspace.bytes_for(Share.COPIED) / copies), track_rows)
     weighing = [] if weight is None else [weight]
     numbers = NumericColumns(table, weighing)
     objects, rows, has_zeros = 0.0, 0, False
     for block in table.blocks(columns + weighing):
         rows += rows_in(block)
-        if workspace.is_given and coder.working_bytes() > workspace.available_bytes * VALUES_SHARE:
+        if workspace.is_given and not workspace.fits(coder.working_bytes(), Share.STRUCTURE):
             continue  # the rest is only counted, to tell what it all needs
         weights = None
         if weight is not None:
@@ -81,9 +79,10 @@ def count_rows(
 def require_values(team: Team, own_bytes: float) -> None:
     """Refuse distinct values that are too many for the budget. Collective."""
     team.workspace.require(
-        team.max(int(own_bytes / VALUES_SHARE) + 1),
+        team.max(int(own_bytes) + 1),
         "the list of each column's distinct values",
         "use more ranks, round the measurements, or --ignore an id",
+        Share.STRUCTURE,
     )
 
 
@@ -182,9 +181,9 @@ class _LooseRows:
         if self._count + len(rows) > len(self._rows):
             self.close()
             row_bytes = self._rows.itemsize * self._tables.width
-            room = max(len(rows), LOOSE_BYTES // row_bytes)
-            self._rows = np.empty((room, self._tables.width), self._tables.dtype)
-            self._weights = None if weights is None else np.empty(room, np.int64)
+            capacity = max(len(rows), LOOSE_BYTES // row_bytes)
+            self._rows = np.empty((capacity, self._tables.width), self._tables.dtype)
+            self._weights = None if weights is None else np.empty(capacity, np.int64)
         span = slice(self._count, self._count + len(rows))
         self._rows[span] = rows
         if self._weights is not None:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from mpimine._io.csv.file import TextChunk, TextFile, line_ends
-from mpimine._io.room import block_bytes
 from mpimine._io.sampling import STRETCHES, SampledInput
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.slabs import slab
@@ -32,7 +31,7 @@ def pieces(team: Team, texts: list[TextFile], sample: SampledInput | None) -> It
 
 
 def _step(team: Team) -> int:
-    return block_bytes(team.workspace, tuning.text_block_bytes)
+    return team.workspace.block_bytes(tuning.text_block_bytes)
 
 
 def _by_whole_file(team: Team, texts: list[TextFile]) -> Iterator[TextChunk]:

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from mpimine._io.columns.schema import MOST_COLUMNS, Block, Column, Schema, Vector, number_type
-from mpimine._io.room import block_bytes
-from mpimine._memory.workspace import Workspace
+from mpimine._memory.workspace import Share, Workspace
 from mpimine._utils.arrays import Array, DType
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 
 MOST_BLOCK_BYTES = 256 << 20
-WIDE_BLOCKS_IN_ROOM = 32
 OBJECT_BYTES = 64
 TIME_UNITS = ("s", "ms", "us", "ns")  # those that Arrow has
 
@@ -69,7 +67,7 @@ def rows_at_once(
 ) -> int:
     """Whole chunks, and about a cache's worth unless the rows are very wide."""
     row_bytes = max(row_bytes, 1)
-    most = block_bytes(workspace, MOST_BLOCK_BYTES, WIDE_BLOCKS_IN_ROOM) // row_bytes
+    most = workspace.block_bytes(MOST_BLOCK_BYTES, Share.PIECE) // row_bytes
     rows = min(
         max(tuning.input_block_bytes // row_bytes, fewest or tuning.array_fewest_block_rows), most
     )

@@ -22,6 +22,7 @@ from mpimine._io.hdf5.storage import (
     unwritten_refusal,
     written_share,
 )
+from mpimine._io.limits import require_memory_to_read
 from mpimine._io.read.arrays import (
     array_schema,
     block_of,
@@ -31,7 +32,6 @@ from mpimine._io.read.arrays import (
     schema_of,
 )
 from mpimine._io.read.reader import FilePart, PartsReader, column_behind
-from mpimine._io.room import require_memory_to_read
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array

@@ -17,12 +17,12 @@ from mpimine._io.columns.schema import MOST_COLUMNS, Block, Schema
 from mpimine._io.columns.vectors import first_width
 from mpimine._io.diagnostics.columns import row_label_columns
 from mpimine._io.files import InputFile, reading
+from mpimine._io.limits import require_memory_to_read
 from mpimine._io.options import ReadOptions
 from mpimine._io.read.arrays import rows_at_once
 from mpimine._io.read.reader import FilePart, PartsReader
-from mpimine._io.room import READING_SHARE, require_memory_to_read
 from mpimine._io.sampling import SampledInput
-from mpimine._memory.workspace import Workspace
+from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import offsets_of
 
@@ -43,7 +43,7 @@ def require_pages_to_fit(
 ) -> None:
     """Refuse pages too large for the budget, judging by the largest of these row groups."""
     group = max(map(metadata.row_group, groups), key=lambda group: group.total_byte_size)
-    if PAGE_COPIES * group.total_byte_size <= READING_SHARE * workspace.available_bytes:
+    if workspace.fits(PAGE_COPIES * group.total_byte_size, Share.STRUCTURE):
         return
     whole_names, prefixes = set(names), tuple(f"{name}." for name in names)  # a list's is longer
     chunks = map(group.column, range(group.num_columns))
@@ -183,7 +183,7 @@ class ParquetReader(PartsReader):
     def __init__(
         self, team: Team, files: list[InputFile], options: ReadOptions, sample: SampledInput | None
     ) -> None:
-        if team.workspace.available_bytes >= LIBRARY_BYTES:
+        if team.workspace.fits(LIBRARY_BYTES):
             cure = "convert it to HDF5 first"
-            team.workspace.set_aside(LIBRARY_BYTES, LEAST_LEFT_BYTES, "Parquet's library", cure)
+            team.workspace.reserve(LIBRARY_BYTES, LEAST_LEFT_BYTES, "Parquet's library", cure)
         super().__init__(team, files, options, sample)

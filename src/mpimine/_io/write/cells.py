@@ -3,11 +3,10 @@
 import json
 from collections.abc import Iterator
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mpimine._utils.arrays import Array, spans
+from mpimine._utils.arrays import spans
 
 NEEDS_ESCAPES = r'["\\\x00-\x1f]'  # in a JSON string
 
@@ -28,14 +27,6 @@ def copied(block: pa.Table) -> pa.Table:
         pa.concat_arrays(column.chunks or [column.combine_chunks()]) for column in block.columns
     ]
     return pa.Table.from_arrays(columns, schema=block.schema)
-
-
-def serialised(table: pa.Table) -> Array:
-    """As the bytes of an Arrow stream."""
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as stream:
-        stream.write_table(table)
-    return np.frombuffer(sink.getvalue(), np.uint8)
 
 
 def slices_of(block: pa.Table, most_bytes: int) -> Iterator[pa.Table]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from mpimine._io.columns.schema import Column, columns_of
 from mpimine._io.columns.strings import as_text, keys_of, matches
+from mpimine._io.limits import require_distinct_to_fit
 from mpimine._io.parse.numbers import InferredType, NumberReader, TypeInference
-from mpimine._io.room import require_distinct_to_fit
 from mpimine._io.table import Table
 from mpimine._io.write.hdf5 import index_type
 from mpimine._io.write.inputs import StoredTable

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mpimine._io.room import block_bytes
 from mpimine._io.write.cells import as_json, concatenated, is_list, simple_columns, slices_of
 from mpimine._io.write.shared import write_in_rank_order
 from mpimine._mpi.team import Team
@@ -21,7 +20,7 @@ def write_csv(
     team: Team, path: Path, blocks: Iterator[pa.Table], for_spreadsheets: bool = True
 ) -> None:
     """With `for_spreadsheets`, text that a spreadsheet would run as a formula gets a `'` first."""
-    most_bytes = block_bytes(team.workspace, BLOCK_BYTES)
+    most_bytes = team.workspace.block_bytes(BLOCK_BYTES)
 
     def pieces() -> Iterator[memoryview]:
         for index, block in enumerate(blocks):

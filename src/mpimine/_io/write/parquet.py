@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mpimine._io import thrift
-from mpimine._io.room import block_bytes
 from mpimine._io.write.cells import copied, is_list, is_text, slices_of
 from mpimine._io.write.shared import write_at, write_in_rank_order
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import fold
 from mpimine._mpi.team import Team
 from mpimine._utils.tuning import tuning
@@ -23,7 +23,6 @@ from mpimine._utils.tuning import tuning
 MAGIC = b"PAR1"
 LENGTH_BYTES = 4
 GROUP_BYTES = 16 << 20  # or so many bytes
-GROUPS_IN_ROOM = 32
 
 # The numbers of fields in parquet.thrift: of FileMetaData, RowGroup, ColumnChunk, ColumnMetaData.
 FILE_ROWS, FILE_GROUPS = 3, 4
@@ -45,7 +44,7 @@ def write_parquet(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
         if team.is_root:
             yield MAGIC
             position = len(MAGIC)
-        group_bytes = block_bytes(team.workspace, GROUP_BYTES, GROUPS_IN_ROOM)
+        group_bytes = team.workspace.block_bytes(GROUP_BYTES, Share.PIECE)
         for group in _row_groups(chain([first], blocks), schema, group_bytes):
             body, footer = _encoded(group)
             footers.append((footer, position - len(MAGIC)))

@@ -20,11 +20,11 @@ from mpimine._io.write.cells import (
     copied,
     is_list,
     iso_text,
-    serialised,
     simple_columns,
     with_members,
 )
 from mpimine._io.write.shared import write_at
+from mpimine._memory.scratch import table_to_bytes, tables_from_bytes
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import spans
@@ -66,14 +66,13 @@ def write_xlsx(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
         rows += len(block)
         size += simple.nbytes
         _require_to_fit(rows, block.num_columns)
-        if not (own and team.workspace.is_given and COPIES * size > team.workspace.available_bytes):
+        if not (own and team.workspace.is_given and not team.workspace.fits(COPIES * size)):
             own.append(simple)  # or else it is about to be refused, with what it needs
     _require_to_fit(team.sum(rows), own[0].num_columns)
     team.workspace.require(COPIES * team.sum(size), "a sheet", CURE)
-    arrived = send_to(team, serialised(_stacked(own)))
+    arrived = send_to(team, table_to_bytes(_stacked(own)))
     if team.is_root:
-        streams = pa.BufferReader(pa.py_buffer(arrived))
-        tables = [pa.ipc.open_stream(streams).read_all() for _ in range(team.size)]
+        tables = list(tables_from_bytes(arrived))
         write_at(path, [(0, _workbook(_stacked(tables)))])
 
 

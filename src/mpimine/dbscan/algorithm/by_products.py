@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._memory.workspace import HELD_SHARE
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Route, fold, send_to_all
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
@@ -113,17 +113,14 @@ class Tally:
 
 def _count_pairs(team: Team, search: ProductSearch, tallies: list[Tally]) -> bool:
     """Go through all pairs. Returns whether every rank could keep those that stay open."""
-    room = min(
-        tuning.dbscan_most_open_pairs,
-        int(team.workspace.available_bytes * HELD_SHARE) // PAIR.itemsize,
-    )
+    spare = team.workspace.rows_for(Share.WAITING, PAIR.itemsize, tuning.dbscan_most_open_pairs)
     for pairs in _scan(search, tallies[0]):
         for tally in tallies:
             still_open = tally.links.count(pairs)
-            room -= len(still_open)
-            if len(still_open) and room >= 0:
+            spare -= len(still_open)
+            if len(still_open) and spare >= 0:
                 tally.open_pairs.append(still_open)
-    return not team.max(room < 0)
+    return not team.max(spare < 0)
 
 
 def _scan(search: ProductSearch, smallest: Tally) -> Iterator[Array]:

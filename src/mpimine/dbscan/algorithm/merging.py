@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
@@ -173,7 +174,7 @@ def number_clusters(
     """
     points, workspace = int(atlas.sizes.sum()), team.workspace
     counts = [len(site.founders()) for site in sites]
-    are_many = workspace.passes_for(team.sum(sum(counts)) * FOUNDER_BYTES) > 1
+    are_many = not workspace.fits(team.sum(sum(counts)) * FOUNDER_BYTES, Share.STEP)
     passes = workspace.passes_for(points // team.size * FOUNDER_BYTES) if are_many else 1
     length = points // (passes * team.size) + 1
     # A true founder, the part that asks, and its mark there:

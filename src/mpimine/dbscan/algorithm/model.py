@@ -15,7 +15,8 @@ from mpimine._data.points.space import Space
 from mpimine._io.diagnostics.times import TimeSpelling
 from mpimine._io.table import Table
 from mpimine._memory.columns import ColumnBuilder, LongColumn, mapped, window
-from mpimine._memory.workspace import give_back_memory
+from mpimine._memory.passes import in_passes
+from mpimine._memory.workspace import Share, give_back_memory
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._neighbors.cloud import Cloud
@@ -27,7 +28,6 @@ from mpimine.dbscan.algorithm.predict import Labeller
 from mpimine.dbscan.options import microseconds_in
 from mpimine.dbscan.result import CORE, Clusters, Cores
 
-INDEX_SHARE = 0.6  # of the available bytes
 CORE_BYTES, AXIS_BYTES = 36, 20  # that the index takes for a core point, and for each of its axes
 
 
@@ -63,10 +63,8 @@ class Model:
     def warn_of_passes(self, team: Team) -> None:
         """Say what a model needs that doesn't fit."""
         workspace, needed = team.workspace, self.index_bytes(team)
-        if (passes := workspace.passes_for(needed, INDEX_SHARE)) > 1:
-            enough = size_of(
-                (workspace.budget - workspace.available_bytes + needed / INDEX_SHARE) * 1.15
-            )
+        if (passes := workspace.passes_for(needed, Share.MODEL)) > 1:
+            enough = size_of(workspace.budget_for(needed, Share.MODEL) * 1.1)  # and some to spare
             team.warn(
                 f"a rank's share of the model doesn't fit in {size_of(workspace.budget)}, so each "
                 f"new point is sought in {passes} parts of it in turn. For one search, give "
@@ -92,10 +90,8 @@ class Model:
         """For each row, the lowest label among the core points that are its neighbours, or -1."""
         space = Space.of(self._result.parameters, self._result.scaling)
         core_groups, groups = self._groups(team, points)
-        values = min(
-            tuning.dbscan_pass_values,
-            team.workspace.available_bytes // (tuning.dbscan_sent_value_bytes * team.size),
-        )
+        value_bytes = tuning.dbscan_sent_value_bytes * team.size
+        values = team.workspace.rows_for(Share.ALL, value_bytes, tuning.dbscan_pass_values)
         step = 1 + values // len(self._result.columns)
         most, lowest = team.max(len(points.coordinates)), None
         for labeller in self._labellers(team, space, core_groups):
@@ -140,18 +136,18 @@ class Model:
         eps, time_eps = result.parameters["eps"], microseconds_in(result.parameters.get("time_eps"))
 
         def labeller_of(pass_number: int) -> Labeller:
-            give_back_memory()
             own = slab(len(labels), pass_number, passes)
             span = slice(own.start, own.stop)
             cloud = _cloud(space, span, points, groups, times)
             return Labeller(team, cloud, labels[span], space.geometry, eps, time_eps)
 
-        passes = team.workspace.passes_for(self.index_bytes(team), INDEX_SHARE)
+        passes = team.workspace.passes_for(self.index_bytes(team), Share.MODEL)
+        give_back_memory()
         if passes == 1 and groups is None:
             self._labeller = labeller_of(0)
             yield self._labeller
         else:
-            yield from map(labeller_of, range(passes))
+            yield from in_passes(labeller_of, passes)
 
 
 def _time_spellings(result: Clusters) -> Mapping[str, Sequence[Any]]:

@@ -1,6 +1,6 @@
 """The memory and scratch that the engine takes. `width` counts a packed point's columns."""
 
-from mpimine._memory.workspace import HELD_SHARE, Workspace
+from mpimine._memory.workspace import Share, Workspace
 
 LEAST_TILE_POINTS = 16
 MOST_TILE_POINTS = 1 << 22  # larger ones are no quicker
@@ -28,5 +28,5 @@ def memory_for_tile(points: int, width: int) -> int:
 
 def tile_points(workspace: Workspace, width: int) -> int:
     """The most points that a tile is meant to hold."""
-    fitting = int(workspace.available_bytes * (1 - HELD_SHARE)) // memory_for_tile(1, width)
-    return max(min(fitting, MOST_TILE_POINTS), LEAST_TILE_POINTS)
+    fitting = workspace.rows_for(Share.STEP, memory_for_tile(1, width), MOST_TILE_POINTS)
+    return max(fitting, LEAST_TILE_POINTS)

@@ -8,7 +8,7 @@ that has a fragment in place of a label. A border point of several fragments has
 
 import numpy as np
 
-from mpimine._memory.spill import ScratchFile, SpilledObject
+from mpimine._memory.scratch import ScratchFile, SpilledObject
 from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._utils.arrays import INDEX_ROWS, Array, joined, spans

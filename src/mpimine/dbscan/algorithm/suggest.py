@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mpimine._memory.columns import LongColumn, rows_at
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import fold
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
@@ -45,7 +46,9 @@ def k_distances(
     queries = np.vstack(team.allgather(rows_at(points, picks)))
     ball = Ball.of(metric, math.inf, replace(cloud, coordinates=cloud.coordinates[:0]), time_eps)
     ball = replace(ball, scale=safe_scale(ball.norm, _typical_size(queries, ball)))
-    at_once = 1 + min(team.workspace.available_bytes // 2, MOST_BATCH_BYTES) // (DISTANCE_BYTES * k)
+    at_once = 1 + team.workspace.bytes_for(Share.STRUCTURE, MOST_BATCH_BYTES) // (
+        DISTANCE_BYTES * k
+    )
     batches = spans(0, len(queries), at_once)
     totals = np.concatenate([_kth_totals(team, points, ball, queries[b], k) for b in batches])
     curve = np.sort(ball.distances(totals))

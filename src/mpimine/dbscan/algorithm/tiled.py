@@ -3,7 +3,7 @@
 import numpy as np
 
 from mpimine._memory.columns import LongColumn
-from mpimine._memory.spill import ScratchFile
+from mpimine._memory.scratch import ScratchFile
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball

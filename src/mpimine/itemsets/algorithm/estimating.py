@@ -9,13 +9,12 @@ import numpy as np
 from mpimine._data.baskets.collect import read_baskets
 from mpimine._framework.estimates import Estimate
 from mpimine._io.sampling import sampled
-from mpimine._memory.workspace import HELD_SHARE
+from mpimine._memory.workspace import Share
 from mpimine._mpi.team import Team
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm import room
 from mpimine.itemsets.algorithm.footprint import Footprint
 from mpimine.itemsets.algorithm.methods import suits_son
-from mpimine.itemsets.algorithm.recoded import Recoded, keep_frequent
+from mpimine.itemsets.algorithm.recoded import WORD_BYTES, Recoded, keep_frequent
 from mpimine.itemsets.algorithm.search import END, Census, Query, take_census
 from mpimine.itemsets.options import ItemsetOptions
 
@@ -41,9 +40,9 @@ def estimate_itemsets(team: Team, source: Any, options: ItemsetOptions) -> Estim
         words = team.sum(data.streams.words)
         held_words = team.sum(baskets.records) + words
         held_baskets = census.transactions + team.sum(data.streams.baskets)
-        held = share * (room.WORD_BYTES * held_words + BASKET_BYTES * held_baskets)
+        held = share * (WORD_BYTES * held_words + BASKET_BYTES * held_baskets)
         if _takes_son(team, data, query, options.method, census, sample.scale):
-            mining, dealt = share * words * SON_WORD_BYTES, share * words * room.WORD_BYTES
+            mining, dealt = share * words * SON_WORD_BYTES, share * words * WORD_BYTES
         else:
             mining, dealt = Footprint(team, data, query).busiest(sample.scale), 0
         reading = share * team.sum(baskets.reading_bytes)
@@ -69,4 +68,4 @@ def _takes_son(
 
 def _spills(team: Team, held: float) -> bool:
     """Baskets go to scratch before memory is full, to leave most of it to the search."""
-    return held > team.workspace.available_bytes * HELD_SHARE
+    return not team.workspace.fits(held, Share.WAITING)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from mpimine._memory.workspace import Share
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm import room
 from mpimine.itemsets.algorithm.plan import deal_items
 from mpimine.itemsets.algorithm.recoded import Recoded
 from mpimine.itemsets.algorithm.search import Query
@@ -39,7 +39,7 @@ class Footprint:
         as_columns = self.counts * (live * COLUMN_BYTES + (live >= MASKS_FROM) * MASK_BYTES)
 
         self._ranks = team.size
-        self._mining_bytes = room.mining_bytes(team.workspace)
+        self._mining_bytes = team.workspace.bytes_for(Share.STRUCTURE)
         self._all_streams = STREAM_BYTES * all_words
         self._streams = STREAM_BYTES * words
         self._lists = self.counts * (0 if is_dense else LIST_BYTES)

@@ -4,11 +4,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from mpimine._memory.spill import SpillPartitions
+from mpimine._memory.workspace import Share
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm import room, son
+from mpimine.itemsets.algorithm import son
 from mpimine.itemsets.algorithm.footprint import Footprint
 from mpimine.itemsets.algorithm.plan import expected_itemsets
 from mpimine.itemsets.algorithm.prefix import Head, mine_by_prefix
@@ -58,11 +59,11 @@ def by_prefix_if_possible(team: Team, data: Recoded, query: Query) -> Mined:
             head = _head_by_son(team, data, query, items=int(too_large[-1]) + 1)
     except son.TooManyCandidates:
         needs = footprint.each()
-        room.require_mining_memory(
-            team.workspace,
+        team.workspace.require(
             needs.max(),
             f"the search among the baskets that hold {data.names[needs.argmax()]!r}",
             "ask for fewer itemsets",
+            Share.STRUCTURE,
         )
     return Mined(mine_by_prefix(team, data, query, footprint, head), "prefix")
 

@@ -10,8 +10,7 @@ from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm.found import Found
-from mpimine.itemsets.algorithm.room import RECORD_BYTES, held_records
+from mpimine.itemsets.algorithm.found import RECORD_BYTES, Found, held_records
 
 RECORD_WORDS = 3
 

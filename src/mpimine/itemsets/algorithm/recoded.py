@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mpimine._memory.spill import SpillPartitions
-from mpimine._memory.workspace import Workspace
+from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of, ranges
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm import room
 from mpimine.itemsets.algorithm.search import END, Census
 from mpimine.itemsets.algorithm.trie import COUNT
 from mpimine.itemsets.kernels._baskets import project, recode
@@ -44,6 +43,7 @@ class Block(NamedTuple):
             start = stop
 
 
+WORD_BYTES = 4  # an item of a stream, or an END
 NO_BASKETS = Block(np.empty(0, np.uint32), np.zeros(1, np.int64))
 
 
@@ -68,7 +68,7 @@ class Streams:
 
     def in_step(self, team: Team, copies: int, by_item: bool = False) -> Iterator[Block]:
         """Blocks small enough to send so many copies of, equally many on each rank. Collective."""
-        most_words = room.transit_words(self.workspace)
+        most_words = self.workspace.rows_for(Share.SIDE, 2 * WORD_BYTES)  # leaving, and arriving
         blocks = (part for block in self for part in block.split(most_words, copies, by_item))
         yield next(blocks, NO_BASKETS)
         while team.max((block := next(blocks, None)) is not None):
@@ -111,11 +111,11 @@ class Recoded:
 def keep_frequent(team: Team, census: Census, min_count: int) -> Recoded:
     """Drop the items below `min_count`, and number the rest."""
     frequent = np.flatnonzero(census.counts >= min_count)
-    room.require_mining_memory(
-        team.workspace,
+    team.workspace.require(
         len(frequent) * tuning.itemset_item_bytes,
         f"the list of {len(frequent):,} frequent items",
         "ask for fewer itemsets",
+        Share.STRUCTURE,
     )
     names = census.baskets.names.take(frequent).texts()
     by_name = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)

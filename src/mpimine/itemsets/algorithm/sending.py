@@ -53,7 +53,7 @@ def baskets_by_pass(
 ) -> Iterator[Array]:
     """For each pass, the baskets that hold an item which this rank mines then.
 
-    `passes` and `ranks` give each item's seat. One pass over the baskets serves several passes.
+    `passes` and `ranks` give each item's seat. One reading of the baskets serves several passes.
     """
     for batch in spans(0, int(passes.max(initial=0)) + 1, max(1, SEATS_AT_ONCE // team.size)):
         partitions = SpillPartitions(team.workspace, batch.stop - batch.start, narrow=True)

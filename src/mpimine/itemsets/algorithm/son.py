@@ -11,12 +11,12 @@ from math import ceil
 import numpy as np
 
 from mpimine._memory.spill import SpillPartitions
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import fold, send_to
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm import room
-from mpimine.itemsets.algorithm.found import Found
+from mpimine.itemsets.algorithm.found import Found, held_records
 from mpimine.itemsets.algorithm.pieces import evened, in_one_piece
 from mpimine.itemsets.algorithm.recoded import Recoded
 from mpimine.itemsets.algorithm.search import END, LimitPassed, Query
@@ -42,7 +42,7 @@ class TooManyCandidates(Exception):
 def least_partitions(team: Team, data: Recoded) -> int:
     """Into how many the baskets must be split for each to fit in a rank. Collective."""
     needed = MINED_WORD_BYTES * team.sum(data.streams.words)
-    return team.workspace.passes_for(needed, room.MINING_SHARE)
+    return team.workspace.passes_for(needed, Share.STRUCTURE)
 
 
 def partitions_for(team: Team, data: Recoded, min_count: int) -> int:
@@ -61,7 +61,7 @@ def mine_by_son(
     Each partition may propose an equal share of `most_candidates`.
     """
     item_count = len(data.names)
-    most_held = room.held_records(team.workspace) // CANDIDATE_COPIES
+    most_held = held_records(team.workspace) // CANDIDATE_COPIES
     limit = min(most_candidates // partitions, most_held)
 
     def united(first: Array | None, second: Array | None) -> Array | None:
@@ -90,9 +90,7 @@ def mine_by_son(
             counts = data.count(candidates)
         else:
             counts = np.zeros(len(candidates), np.uint32)
-            for pass_number in range(
-                own.passes
-            ):  # a count from the first pass needn't be made again
+            for pass_number in range(own.passes):  # a partition's own counts are kept
                 partly_counted = merge(candidates, proposed.whole(NO_RECORDS, pass_number))
                 counts += recount(partly_counted, own.stream(pass_number), item_count)
         candidates[:, COUNT] = team.allreduce(counts)

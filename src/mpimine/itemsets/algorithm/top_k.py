@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import fold
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, pieces_of
 from mpimine._utils.errors import UserError
-from mpimine.itemsets.algorithm import room
 from mpimine.itemsets.algorithm.methods import by_prefix_if_possible
 from mpimine.itemsets.algorithm.recoded import keep_frequent
 from mpimine.itemsets.algorithm.search import END, Census, LimitPassed, Query
@@ -71,7 +71,7 @@ def _highest_counts(team: Team, trie: Trie, k: int) -> Array:
         return np.sort(np.concatenate(counts))[-k:]
 
     needed = min(k, trie.total) * COUNT_BYTES
-    room.require_mining_memory(team.workspace, needed, f"the search for the top {k:,}", NOT_TOP_K)
+    team.workspace.require(needed, f"the search for the top {k:,}", NOT_TOP_K, Share.STRUCTURE)
     own = np.empty(0, np.uint32)
     for records in trie.record_blocks():
         own = highest(own, records[records[:, COUNT] > 0, COUNT])
@@ -107,7 +107,7 @@ def _closed_sets(team: Team, census: Census, query: Query) -> list[ClosedSet]:
     holder_bytes = np.count_nonzero(census.counts >= query.min_count) / 8
     set_bytes = CLOSED_SET_BYTES + holder_bytes + CLOSED_ITEM_BYTES * np.arange(len(trie.by_length))
     what = "the search for the top maximal sets"
-    room.require_mining_memory(team.workspace, int(trie.by_length @ set_bytes), what, NOT_TOP_K)
+    team.workspace.require(int(trie.by_length @ set_bytes), what, NOT_TOP_K, Share.STRUCTURE)
     own: list[ClosedSet] = []
     for block in trie.blocks():
         own += map(ClosedSet, block.counts.tolist(), pieces_of(block.items.tolist(), block.offsets))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from mpi4py import MPI
 
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Route, Traffic
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, joined, offsets_of
@@ -20,7 +21,6 @@ from mpimine.rules.algorithm.sets import LONGEST, Sets, Subsets
 from mpimine.rules.kernels._sets import find_runs, sizes_of
 from mpimine.rules.kernels._tree import PrefixTree
 
-COPIED_SHARE = 1 / 8  # of the available bytes, since making the copy takes three times as much
 OWN_BYTES, COPIED_BYTES = 44, 28  # that an itemset takes
 LEAST_WORKING_BYTES = 24 << 20  # to make and sort rules in
 MOST_ITEMSETS = 2**32 - 2 * LONGEST
@@ -95,7 +95,7 @@ class Directory:
         own_rows = np.arange(*self.run_starts[team.rank : team.rank + 2], dtype=np.uint32)
         most_copied = _most_copied(team)
         self._has_all = team.size == 1 or trie.total <= most_copied
-        team.workspace.set_aside(
+        team.workspace.reserve(
             index_bytes(team, trie),
             LEAST_WORKING_BYTES,
             f"the index of {trie.total:,} itemsets",
@@ -157,9 +157,8 @@ def index_bytes(team: Team, trie: Trie) -> int:
 
 
 def _most_copied(team: Team) -> int:
-    return min(
-        tuning.rule_most_copied, int(team.workspace.available_bytes * COPIED_SHARE) // COPIED_BYTES
-    )
+    """Only a side share, since making the copy takes three times its size."""
+    return min(tuning.rule_most_copied, team.workspace.bytes_for(Share.SIDE) // COPIED_BYTES)
 
 
 def _copied(team: Team, trie: Trie, own_rows: Array, longest: int) -> Shelf:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mpimine._memory.spill import SpillPartitions
-from mpimine._memory.workspace import Workspace
+from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.sort import COPIES, SampleSort, stable_order
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
@@ -32,7 +32,7 @@ class Harvest:
         self.bar = np.inf  # a rule with a higher key can't be among the top
         # So many top rules that they don't fit are picked only once all are sorted.
         self._cut_at = np.inf
-        if top and workspace.passes_for(2 * top * self._dtype.itemsize * COPIES) == 1:
+        if top and workspace.fits(2 * top * self._dtype.itemsize * COPIES, Share.STEP):
             self._cut_at = 2 * top + tuning.rule_spare_rules
 
     def __len__(self) -> int:
