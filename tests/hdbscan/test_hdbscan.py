@@ -17,8 +17,7 @@ SMALL_STEPS = {
     "hdbscan_tree_box_points": 20,
     "hdbscan_tree_top_values": 100,
     "hdbscan_gemm_batch_values": 900,
-    "hdbscan.algorithm.by_products.TILE_QUERIES": 16,
-    "hdbscan.algorithm.by_products.TILE_POINTS": 24,
+    "hdbscan_gemm_tile_side": 20,
 }
 FEWER = settings(max_examples=settings().max_examples // 2)  # where small tiles take long
 STEPS = st.sampled_from([{}, SMALL_STEPS])

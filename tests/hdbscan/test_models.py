@@ -15,7 +15,7 @@ from mpimine.hdbscan import HDBSCAN
 from tests.support.launching import SAMPLES, share
 
 POINTS = np.loadtxt(SAMPLES / "points.csv", delimiter=",", skiprows=1)
-HEAVY_POINTS = {"hdbscan.algorithm.needs.POINT_BYTES": 10**7}
+HEAVY_POINTS = {"hdbscan_point_bytes": 10**7}
 
 
 def test_the_command_goes_from_a_file_to_a_model_and_on_to_new_points(mpimine):

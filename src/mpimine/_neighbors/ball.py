@@ -13,6 +13,8 @@ from mpimine._utils.arrays import Array
 from mpimine._utils.records import record
 
 SAFE_LENGTHS = (1e-100, 1e100)  # whose squares are far from underflow and overflow
+LEAST_GEMM_DIMENSIONS = 12
+MOST_GEMM_DIMENSIONS = 2**20  # as far as the proof of the float32 screen's margin holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,12 @@ class Ball:
     def width(self) -> int:
         """The columns of a packed point."""
         return self.dimensions + len(self.gate_limits)
+
+    @property
+    def suits_gemm(self) -> bool:
+        """Whether the distance is plain Euclidean, in enough dimensions for matrix products."""
+        is_plain = self.norm == SQUARES and self.periods is None and self.scale == 1
+        return is_plain and LEAST_GEMM_DIMENSIONS <= self.dimensions <= MOST_GEMM_DIMENSIONS
 
     def distances(self, totals: Array) -> Array:
         """The plain distances that some pairs' totals stand for."""

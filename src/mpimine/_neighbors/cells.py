@@ -13,15 +13,13 @@ from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import Ball
-from mpimine._neighbors.kernels._products import Batch
-from mpimine._neighbors.metrics import SQUARES
+from mpimine._neighbors.ball import LEAST_GEMM_DIMENSIONS, Ball
+from mpimine._neighbors.kernels._pairs import Batch
+from mpimine._neighbors.kernels._screen import Float32Points, margin_for
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 
-LEAST_DIMENSIONS = 12
-MOST_DIMENSIONS = 2**20  # as far as the margin's proof holds
 MOST_POINTS = 20_000_000  # every rank holds a few numbers for each
 MOST_LENGTH = 2.0**40  # of a rough coordinate: products stay far from float32's overflow
 
@@ -45,7 +43,7 @@ class Cells:
     @property
     def margin(self) -> float:
         """The most that a sum of rough products is off, over the squared lengths that enter it."""
-        return (len(self.origin) + 8) * 2.0**-23
+        return margin_for(len(self.origin))
 
     def batch(self, points: Array, rows: Array, places: Array) -> Batch:
         """Some rows of packed points, made ready for products."""
@@ -53,16 +51,15 @@ class Cells:
             points, rows.astype(np.int64), places.astype(np.int32), self.origin, self.scale
         )
 
-    def rough(self, points: Array) -> Array:
+    def to_float32(self, points: Array) -> Array:
         """The rough copies of packed points."""
-        rows = np.arange(len(points))
-        return self.batch(points, rows, rows).rough
+        return Float32Points(points, np.arange(len(points)), self.origin, self.scale).values
 
     def cells_of(self, points: Array) -> Array:
         """The cell of each packed point."""
         cells = np.zeros(len(points), np.uint32)
         for span in spans(0, len(points) if len(self.centres) > 1 else 0, ROWS_AT_ONCE):
-            cells[span] = _nearest_centres(self.rough(points[span]), self.centres)
+            cells[span] = _nearest_centres(self.to_float32(points[span]), self.centres)
         return cells
 
 
@@ -75,8 +72,7 @@ def choose_cells(
     """
     ball, total = balls[-1], team.sum(len(points))
     if not (
-        all(map(_is_plain, balls))
-        and LEAST_DIMENSIONS <= ball.dimensions <= MOST_DIMENSIONS
+        all(each.suits_gemm and 0 < each.radius < math.inf for each in balls)
         and tuning.gemm_least_values / ball.dimensions <= total <= MOST_POINTS
     ):
         return None
@@ -97,11 +93,6 @@ def choose_cells(
     return None if team.max(int(may_overflow)) else cells
 
 
-def _is_plain(ball: Ball) -> bool:
-    is_euclidean = ball.norm == SQUARES and ball.periods is None
-    return is_euclidean and ball.scale == 1 and 0 < ball.radius < math.inf
-
-
 def _from_sample(sample: Array, ball: Ball, count: int) -> Cells | None:
     scale = math.ldexp(1, -math.frexp(ball.radius)[1])
     some = sample[:: len(sample) // 200 + 1, : ball.dimensions]
@@ -109,7 +100,7 @@ def _from_sample(sample: Array, ball: Ball, count: int) -> Cells | None:
     cells = Cells(origin, scale, np.zeros((1, ball.dimensions), np.float32))
     if np.abs(sample[:, : ball.dimensions]).max() > MOST_LENGTH / scale:
         return None
-    rough = cells.rough(sample)
+    rough = cells.to_float32(sample)
     typical_square = np.quantile(np.einsum("ij,ij->i", rough, rough), 0.9)
     if 2 * typical_square * cells.margin > tuning.gemm_most_doubt * ball.limit * scale * scale:
         return None
@@ -136,7 +127,7 @@ def _axes_to_keep(rough: Array, radius: float) -> int:
     """How many axes the products should cover: the first few may rule out nearly every pair."""
     some, dimensions = rough[:PROBED_PAIRS_ROOT], rough.shape[1]
     kept, best, least_cost = dimensions, dimensions, float(dimensions)
-    while (kept := kept * 2 // 3) >= LEAST_DIMENSIONS:
+    while (kept := kept * 2 // 3) >= LEAST_GEMM_DIMENSIONS:
         products = some[:, :kept] @ some[:, :kept].T
         squares = products.diagonal()
         passing = np.count_nonzero(squares + squares[:, None] - 2 * products <= radius * radius)

@@ -16,7 +16,7 @@ from mpimine._mpi.team import Team
 from mpimine._native._order import group_order
 from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.cells import Cells
-from mpimine._neighbors.kernels._products import Batch, PairFinder
+from mpimine._neighbors.kernels._pairs import Batch, PairFinder
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
@@ -75,7 +75,7 @@ class ProductSearch:
                     yield Candidates(visitors, rows, np.arange(self._count_below(places.stop)))
                 continue
             centres = self._cells.centres[[cell for cell, _ in blocks]]
-            own_products = centres @ self.own.rough[: self._count_below(stop)].T
+            own_products = centres @ self.own.values[: self._count_below(stop)].T
             for (cell, places), with_centre in zip(blocks, own_products, strict=True):
                 rows = np.arange(places.start, places.stop) - first
                 below = self._count_below(places.stop)
@@ -85,10 +85,10 @@ class ProductSearch:
         """The neighbours among those rows, as arrays of `PAIR`: the highest own places first."""
         if not len(rows):
             return
-        rough = _rows_of(visitors.rough, rows)
-        step = max(min(tuning.gemm_tile_products // len(rows), TILE_VALUES // rough.shape[1]), 64)
+        values = _rows_of(visitors.values, rows)
+        step = max(min(tuning.gemm_tile_products // len(rows), TILE_VALUES // values.shape[1]), 64)
         for span in reversed(list(spans(0, len(own_rows), step))):
-            products = rough @ _rows_of(self.own.rough, own_rows[span]).T
+            products = values @ _rows_of(self.own.values, own_rows[span]).T
             yield self._finder.pairs(products, visitors, rows, self.own, own_rows[span])
 
     def _count_below(self, place: int) -> int:
@@ -116,7 +116,7 @@ class ProductSearch:
         own_cells = self._own_cells[: len(with_centre)]
 
         squares = visitors.squares[rows]
-        products = _rows_of(visitors.rough, rows) @ centres.T
+        products = _rows_of(visitors.values, rows) @ centres.T
         leans = (products[:, cell] - margin * squares)[:, None] - products
         centre_squares = self._centre_squares[: cell + 1] + self._centre_squares[cell]
         slack = margin * (centre_squares + 1)
@@ -143,7 +143,7 @@ def _depths(batch: Batch, its_cells: Array, cells: Cells) -> Array:
     """Each point's product with its own centre, less its share of the margin."""
     depths = -cells.margin * batch.squares
     for span in spans(0, len(batch), tuning.gemm_block_points):
-        depths[span] += np.einsum("ij,ij->i", batch.rough[span], cells.centres[its_cells[span]])
+        depths[span] += np.einsum("ij,ij->i", batch.values[span], cells.centres[its_cells[span]])
     return depths
 
 

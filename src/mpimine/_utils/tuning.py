@@ -47,9 +47,11 @@ class Tuning:
     hdbscan_gemm_break_even: float = 0.1
     # A typical pair's margin, as a share of a typical core total.
     hdbscan_gemm_most_doubt: float = 0.05
+    hdbscan_gemm_tile_side: int = 512  # the queries, and the points, of one matrix product
+    hdbscan_point_bytes: int = 125  # that a rank adds for each of its points, beside the axes
     # Of the questions and answers that a rank has under way.
     hdbscan_tree_batch_values: int = 1 << 19
-    hdbscan_tree_box_points: int = 1024  # that one box asks for, unless that makes over about
+    hdbscan_tree_box_points: int = 1024  # that one box stands for, unless there are too many boxes
     hdbscan_tree_top_values: int = 1 << 20  # of all ranks' top nodes
 
     # --- induce ---

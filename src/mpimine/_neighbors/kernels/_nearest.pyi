@@ -1,8 +1,13 @@
 from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.kernels._tree import Tree
+from mpimine._neighbors.kernels._walk import Walk
 from mpimine._utils.arrays import Array
 
-def search_nearest(
-    tree: Tree, ball: Ball, queries: Array, bounds: Array, k: int
-) -> tuple[Array, Array]: ...
+class CoreSearch(Walk):
+    pairs: int
+    is_done: bool
+    def __init__(self, tree: Tree, ball: Ball, k: int) -> None: ...
+    def own_points(self, cores: Array, clearances: Array, most: int) -> tuple[Array, Array]: ...
+    def nearest(self, queries: Array, bounds: Array) -> Array: ...
+
 def gaps_to_boxes(ball: Ball, queries: Array, boxes: Array) -> Array: ...

@@ -1,84 +1,110 @@
-"""The k nearest points of a tree, exactly, by the totals of distance.h.
+"""The k least totals of each query with a tree's points. The k-th is a point's *core total*."""
 
-    queries  (m, width)  packed points
-    totals   (m, k)      for each query a heap of the least totals so far, the greatest first
-    names    (m, k)      what the caller calls those points
-
-A point gets in only if it is nearer than the heap's first, so a heap that starts full of one total
-finds the points below it, and many equally near points cost no more than k do.
-"""
-
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from mpimine._native.bits cimport lowest_bit
+from mpimine._neighbors.kernels._walk cimport MOST_SORTED, PACKET, Walk, keep_least, scan_nearest
+from mpimine._native.bits cimport count_ones
 from mpimine._neighbors.kernels._tree cimport Node, Tree
-from mpimine._neighbors.kernels.distance cimport Space, box_gap, fill_space, neighbours, pair_total
+from mpimine._neighbors.kernels.distance cimport Space, box_gap, fill_space
 
 import numpy as np
 
 
-cdef struct Heap:
-    double* totals
-    int64_t* names
-    Py_ssize_t size
+@cython.final
+cdef class CoreSearch(Walk):
+    cdef double[:, ::1] lists  # (PACKET, list_size), as packet.h keeps them
+    cdef double[::1] blank  # a sorted list before any total is in it
+    cdef int64_t[::1] entries  # where in a list its k totals are
+    cdef int32_t next_node
+    cdef readonly int64_t pairs  # compared so far
 
+    def __init__(self, Tree tree, ball, int64_t k):
+        Walk.__init__(self, tree, ball)
+        if k <= MOST_SORTED:  # a list fills whole vectors, so zeros come before its totals
+            size = (k + 3) // 4 * 4
+            entries = np.arange(size).reshape(-1, 4).T.ravel()[size - k:]
+            self.blank = np.where(np.isin(np.arange(size), entries), INFINITY, 0)
+        else:
+            size, entries = k + k // 2 + 2 * PACKET, np.arange(k)
+        self.entries, self.lists = entries, np.zeros((PACKET, size))
+        self.packet.lists, self.packet.k, self.packet.list_size = &self.lists[0, 0], k, size
 
-cdef inline void offer(Heap heap, double total, int64_t name) noexcept:
-    cdef Py_ssize_t hole = 0, child = 1
-    if total >= heap.totals[0]:
-        return
-    while child < heap.size:
-        if child + 1 < heap.size and heap.totals[child + 1] > heap.totals[child]:
-            child += 1
-        if heap.totals[child] <= total:
-            break
-        heap.totals[hole], heap.names[hole] = heap.totals[child], heap.names[child]
-        hole, child = child, 2 * child + 1
-    heap.totals[hole], heap.names[hole] = total, name
+    cdef void scan(self, const Node* leaf, uint32_t asking) noexcept:
+        self.pairs += count_ones(asking) * leaf.count
+        scan_nearest(&self.space, &self.packet, asking, leaf.leaf, leaf.count)
 
+    cdef inline void begin(self, int i, double bound) noexcept:
+        cdef Py_ssize_t j
+        self.packet.bounds[i], self.packet.piled[i] = bound, 0
+        if self.packet.k <= MOST_SORTED:
+            for j in range(self.packet.list_size):
+                self.lists[i, j] = min(self.blank[j], bound)
 
-cdef void descend(Tree tree, int32_t index, Space* space, const double* query, Heap heap) noexcept:
-    # `query` is a box round one point.
-    cdef const Node* node = tree.nodes + index
-    cdef int64_t box_values = 2 * tree.columns.width
-    cdef int32_t near = index + 1, far = node.right
-    cdef double near_gap, far_gap, total
-    cdef uint32_t hits
-    cdef int i
-    if node.leaf:
-        space.limit = min(heap.totals[0], DBL_MAX)
-        neighbours(space, query, 1, 1, node.leaf, node.count, &hits)
-        while hits:
-            i, hits = lowest_bit(hits), hits & (hits - 1)
-            total = pair_total(space, query, node.leaf + i, node.count)
-            offer(heap, total, tree.id_at[node.start + i])
-        return
-    near_gap = box_gap(space, query, tree.boxes + near * box_values)
-    far_gap = box_gap(space, query, tree.boxes + far * box_values)
-    if far_gap < near_gap:
-        near, far = far, near
-        near_gap, far_gap = far_gap, near_gap
-    if near_gap < heap.totals[0]:
-        descend(tree, near, space, query, heap)
-    if far_gap < heap.totals[0]:
-        descend(tree, far, space, query, heap)
+    cdef inline double finish(self, int i) noexcept:
+        # The query's k-th total. Its bound stands in for those that it lacks.
+        cdef Py_ssize_t j, k = self.packet.k
+        if k <= MOST_SORTED:
+            return self.packet.bounds[i]
+        for j in range(self.packet.piled[i], k):
+            self.lists[i, j] = self.packet.bounds[i]
+        return keep_least(&self.lists[i, 0], max(self.packet.piled[i], k), k)
 
+    cdef inline void copy_list(self, int i, double* totals) noexcept:
+        cdef Py_ssize_t j
+        for j in range(self.packet.k):
+            totals[j] = self.lists[i, self.entries[j]]
 
-def search_nearest(Tree tree, ball, queries, bounds, Py_ssize_t k):
-    """Heaps of each query's k nearest below its bound, named by id. Spare places are named -1."""
-    cdef const double[:, ::1] boxes = np.hstack([queries, queries])
-    cdef double[:, ::1] totals = np.repeat(bounds[:, None], k, axis=1)
-    cdef int64_t[:, ::1] ids = np.full((len(queries), k), -1, np.int64)
-    cdef Space space
-    cdef Py_ssize_t i
-    fill_space(&space, ball)
-    for i in range(len(boxes) if tree.size else 0):
-        PyErr_CheckSignals()
-        descend(tree, 0, &space, &boxes[i, 0], Heap(&totals[i, 0], &ids[i, 0], k))
-    return np.asarray(totals), np.asarray(ids)
+    @property
+    def is_done(self):
+        """Whether `own_points` has been through the whole tree."""
+        return self.next_node == self.tree.node_count
+
+    def own_points(self, double[::1] cores, const double[::1] clearances, Py_ssize_t most):
+        """Go on to fill in `cores` by position, as far as this tree shows.
+
+        Stops at about `most` points whose clearance is less, so that other ranks may have nearer
+        ones. Returns their positions, and their (positions, k) totals.
+        """
+        cdef int32_t[::1] positions = np.empty(most + PACKET, np.int32)
+        cdef double[:, ::1] totals = np.empty((most + PACKET, self.packet.k))
+        cdef Py_ssize_t doubtful = 0
+        cdef const Node* node
+        cdef int i
+        while self.next_node < self.tree.node_count and doubtful < most:
+            node = self.tree.nodes + self.next_node
+            if node.leaf:
+                PyErr_CheckSignals()
+                self.load_leaf(node)
+                for i in range(node.count):
+                    self.begin(i, INFINITY)
+                self.from_leaf(self.next_node)
+                for i in range(node.count):
+                    cores[node.start + i] = self.finish(i)
+                    if clearances[node.start + i] < cores[node.start + i]:
+                        positions[doubtful] = node.start + i
+                        self.copy_list(i, &totals[doubtful, 0])
+                        doubtful += 1
+            self.next_node += 1
+        return np.asarray(positions)[:doubtful], np.asarray(totals)[:doubtful]
+
+    def nearest(self, const double[:, ::1] queries, const double[::1] bounds):
+        """(queries, k): the least totals below each one's bound, which fills the spare places."""
+        cdef double[:, ::1] totals = np.empty((len(queries), self.packet.k))
+        cdef Py_ssize_t first
+        cdef int i
+        for first in range(0, len(queries), PACKET):
+            PyErr_CheckSignals()
+            self.load_rows(&queries[first, 0], min(PACKET, len(queries) - first))
+            for i in range(self.count):
+                self.begin(i, bounds[first + i])
+            self.from_root()
+            for i in range(self.count):
+                self.finish(i)
+                self.copy_list(i, &totals[first + i, 0])
+        return np.asarray(totals)
 
 
 def gaps_to_boxes(ball, queries, const double[:, ::1] boxes):

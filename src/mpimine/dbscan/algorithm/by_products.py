@@ -16,7 +16,7 @@ from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.cells import Cells
 from mpimine._neighbors.kernels._forest import flatten, unite_pairs
-from mpimine._neighbors.kernels._products import PAIR
+from mpimine._neighbors.kernels._pairs import PAIR
 from mpimine._neighbors.products import Candidates, ProductSearch
 from mpimine._utils.arrays import Array, column_range
 from mpimine._utils.tuning import tuning

@@ -12,7 +12,7 @@ from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball, safe_scale
 from mpimine._neighbors.cloud import Cloud
-from mpimine._neighbors.kernels._nearest import search_nearest
+from mpimine._neighbors.kernels._nearest import CoreSearch
 from mpimine._neighbors.metrics import Geometry
 from mpimine._neighbors.parts import tree_of
 from mpimine._utils.arrays import Array, spans
@@ -65,7 +65,8 @@ def _kth_totals(team: Team, points: LongColumn, ball: Ball, queries: Array, k: i
     for block in spans(0, len(points), min(needs.tile_points(team.workspace, ball.width), BLOCK)):
         tree = tree_of(np.array(points[block]), ball)
         # Spare places have the bound, which can't change the k-th.
-        nearest = nearest_of(nearest, search_nearest(tree, ball, queries, nearest[:, -1], k)[0])
+        found = CoreSearch(tree, ball, k).nearest(queries, nearest[:, -1].copy())
+        nearest = nearest_of(nearest, found)
     return fold(team, nearest, nearest_of)[:, -1]
 
 

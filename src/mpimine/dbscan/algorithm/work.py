@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mpimine._neighbors.ball import Ball
-from mpimine._neighbors.kernels._nearest import search_nearest
+from mpimine._neighbors.kernels._nearest import CoreSearch
 from mpimine._neighbors.kernels._radius import RadiusSearch
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.parts import tree_of
@@ -31,8 +31,8 @@ def estimate_work(
 ) -> Array:
     """A `partition.Estimate`, once the first two arguments are given."""
     tree = _tree_of(sample, len(sample), ball)
-    totals, _ = search_nearest(tree, ball, places, np.full(len(places), np.inf), NEAREST)
-    spacing = ball.distances(totals.max(axis=1))
+    rdists = CoreSearch(tree, ball, NEAREST).nearest(places, np.full(len(places), np.inf))
+    spacing = ball.distances(rdists.max(axis=1))
     with np.errstate(all="ignore"):
         neighbours = (NEAREST - 2) * points_each * (ball.radius / spacing) ** ball.dimensions
         crowding = np.nan_to_num((1 + neighbours) / min_samples)

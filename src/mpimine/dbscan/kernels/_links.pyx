@@ -11,7 +11,7 @@ A pair of points that are both known to be core is joined at once, and forgotten
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from mpimine._neighbors.kernels._products cimport Pair
+from mpimine._neighbors.kernels._pairs cimport Pair
 from mpimine._neighbors.kernels.forest cimport find, unite
 
 import numpy as np

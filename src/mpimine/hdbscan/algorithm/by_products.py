@@ -13,20 +13,17 @@ import numpy as np
 from mpimine._mpi.shuffle import Route, send_to_all
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
+from mpimine._neighbors.kernels._nearest import CoreSearch
 from mpimine._neighbors.kernels._tree import Tree
-from mpimine._neighbors.metrics import SQUARES
 from mpimine._utils.arrays import Array, column_range, spans
 from mpimine._utils.tuning import tuning
 from mpimine.hdbscan.algorithm.joining import Candidates, first_fragment, join_fragments
 from mpimine.hdbscan.algorithm.spanning import ANSWER, LINK, SpanningTree
-from mpimine.hdbscan.kernels._cores import CoreSearch
-from mpimine.hdbscan.kernels._rough import Rough, margin_for, merge_heaps
+from mpimine.hdbscan.kernels._gemm_edges import lower_answers
+from mpimine._neighbors.kernels._screen import Float32Points, margin_for, merge_heaps, offer_nearest
 
-LEAST_DIMENSIONS = 12
-MOST_DIMENSIONS = 2**20  # as far as the margin's proof holds
 PROBED_POINTS = 64  # on each rank
 
-TILE_QUERIES, TILE_POINTS = 512, 512
 KEPT_NEIGHBOURS = 3  # as candidates, beside the one with the lowest edge
 SCOUTING_STEP = 64
 NOBODY = -1
@@ -34,8 +31,7 @@ NOBODY = -1
 
 def are_products_quicker(team: Team, tree: Tree, ball: Ball, k: int) -> bool:
     """By a trial of the trees on a few points. No answer depends on it. Collective."""
-    is_plain = ball.norm == SQUARES and ball.periods is None and ball.scale == 1
-    if not (is_plain and LEAST_DIMENSIONS <= ball.dimensions <= MOST_DIMENSIONS):
+    if not ball.suits_gemm:
         return False
     points = tree.points_at(np.arange(0, len(tree), len(tree) // PROBED_POINTS + 1, dtype=np.int32))
     search, doubtful = CoreSearch(tree, ball, k), 0
@@ -68,14 +64,18 @@ class ProductIndex:
             lower, upper = column_range(points)
             exponent = math.frexp((upper - lower).max())[1]
             self._scale = math.ldexp(1, min(-exponent, 400))  # so that its square is finite
-        self._own = Rough(points, self._origin, self._scale)
+        self._own = self._to_float32(points)
 
-    def _tiles(self, queries: Array) -> Iterator[tuple[slice, Array, int, Rough]]:
+    def _to_float32(self, points: Array) -> Float32Points:
+        return Float32Points(points, np.arange(len(points)), self._origin, self._scale)
+
+    def _tiles(self, queries: Array) -> Iterator[tuple[slice, Array, int, Float32Points]]:
         """Each tile's rows of the queries, its products, its first point, and those queries."""
-        for rows in spans(0, len(queries), TILE_QUERIES):
-            block = Rough(queries[rows], self._origin, self._scale)
-            for columns in spans(0, len(self._own), TILE_POINTS * (TILE_QUERIES // len(block))):
-                yield rows, block.rough @ self._own.rough[columns].T, columns.start, block
+        side = tuning.hdbscan_gemm_tile_side
+        for rows in spans(0, len(queries), side):
+            block = self._to_float32(queries[rows])
+            for columns in spans(0, len(self._own), side * (side // len(block))):
+                yield rows, block.values @ self._own.values[columns].T, columns.start, block
 
     def _batch(self, answer_values: int) -> int:
         return (
@@ -105,7 +105,7 @@ class ProductIndex:
     def _heaps(self, queries: Array, bounds: Array, k: int, tags: Array) -> tuple[Array, Array]:
         totals, names = np.repeat(bounds[:, None], k, axis=1), np.full((len(queries), k), NOBODY)
         for rows, tile, first, block in self._tiles(queries):
-            self._own.offer(tile, first, block, tags, totals[rows], names[rows])
+            offer_nearest(tile, block, self._own, first, tags, totals[rows], names[rows])
         return totals, names
 
 
@@ -140,8 +140,8 @@ class ProductSearcher(ProductIndex):
         answers["height"] = answers["floor"] = np.inf
         own = self.cores, self._half_cores, self.labels
         for rows, tile, first, block in self._tiles(queries):
-            self._own.answer(
-                tile, first, block, cores[rows], labels[rows], *own, lowest, answers[rows]
+            lower_answers(
+                tile, block, cores[rows], labels[rows], self._own, first, *own, lowest, answers[rows]
             )
         return answers
 

@@ -14,14 +14,13 @@ from mpi4py import MPI
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
-from mpimine._neighbors.kernels._nearest import gaps_to_boxes
+from mpimine._neighbors.kernels._nearest import CoreSearch, gaps_to_boxes
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.tuning import tuning
 from mpimine.hdbscan.algorithm.joining import Candidates, first_fragment, join_fragments
 from mpimine.hdbscan.algorithm.spanning import SpanningTree, as_links, take
 from mpimine.hdbscan.kernels._boruvka import number_sets, span_tree, unite_ends
-from mpimine.hdbscan.kernels._cores import CoreSearch
 from mpimine.hdbscan.kernels._foreign import ForeignSearch
 
 LIKELY_RANKS = 4  # that a point near a border asks

@@ -3,9 +3,10 @@
 from mpimine._data.points.points import Points
 from mpimine._data.points.space import Space
 from mpimine._mpi.team import Team
+from mpimine._utils.tuning import tuning
 from mpimine.hdbscan.options import HdbscanOptions
 
-POINT_BYTES, AXIS_BYTES = 125, 10  # that a rank adds for each of its points, and each axis of one
+AXIS_BYTES = 10  # that a rank adds for each coordinate of its points
 CLUSTER_BYTES = 250  # for each cluster of the condensed tree, which every rank holds
 CLUSTERS_PER_PIECE = 0.35  # of the points over M, as in smooth data
 MODEL_GROWTH = 2.4  # over its file
@@ -18,7 +19,7 @@ def memory_needed(team: Team, points: Points, scale: float, options: HdbscanOpti
     embedded = Space.of(vars(options.settled(as_read.shape[1])), None).embed(as_read)
     is_copied = options.standardize or embedded is not as_read
     axis_bytes = AXIS_BYTES + embedded.itemsize * is_copied
-    own = total / team.size * (POINT_BYTES + axis_bytes * embedded.shape[1])
+    own = total / team.size * (tuning.hdbscan_point_bytes + axis_bytes * embedded.shape[1])
     clusters = CLUSTERS_PER_PIECE * total / max(options.min_cluster_size, options.k)
     return int(team.max(points.nbytes) * scale + own + clusters * CLUSTER_BYTES)
 

@@ -16,16 +16,14 @@ from mpimine._mpi.shuffle import Route
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._neighbors.ball import Ball
-from mpimine._neighbors.kernels._nearest import gaps_to_boxes
+from mpimine._neighbors.kernels._nearest import CoreSearch, gaps_to_boxes
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.parts import tree_of
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError
 from mpimine.hdbscan.algorithm.by_products import ProductIndex, are_products_quicker, points_in
 from mpimine.hdbscan.algorithm.by_trees import batch_for, merge_totals
-from mpimine.hdbscan.algorithm.engine import place
-from mpimine.hdbscan.algorithm.levels import levels_of
-from mpimine.hdbscan.kernels._cores import CoreSearch
+from mpimine.hdbscan.algorithm.engine import levels_of, place
 from mpimine.hdbscan.kernels._tags import TagSearch
 from mpimine.hdbscan.result import NestedClusters
 

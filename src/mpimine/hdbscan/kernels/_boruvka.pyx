@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from mpimine.hdbscan.kernels._foreign cimport ForeignSearch
-from mpimine.hdbscan.kernels._walk cimport PACKET
+from mpimine._neighbors.kernels._walk cimport PACKET
 from mpimine.hdbscan.kernels.edges cimport Edge
 from mpimine._native._buffer cimport Buffer
 from mpimine._neighbors.kernels.forest cimport find

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, uint32_t
 
-from mpimine.hdbscan.kernels._walk cimport Walk
+from mpimine._neighbors.kernels._walk cimport Walk
 
 
 @cython.final

@@ -1,7 +1,7 @@
 from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.kernels._tree import Tree
+from mpimine._neighbors.kernels._walk import Walk
 from mpimine._utils.arrays import Array
-from mpimine.hdbscan.kernels._walk import Walk
 
 class ForeignSearch(Walk):
     def __init__(self, tree: Tree, ball: Ball, cores: Array) -> None: ...

@@ -13,7 +13,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from mpimine.hdbscan.kernels._walk cimport MIXED, PACKET, Walk, gap_to_foreign, measure_gaps, scan_foreign
+from mpimine._neighbors.kernels._walk cimport MIXED, PACKET, Walk, gap_to_foreign, measure_gaps, scan_foreign
 from mpimine.hdbscan.kernels.edges cimport Answer
 from mpimine._native._buffer cimport Buffer
 from mpimine._native.bits cimport lowest_bit
@@ -36,7 +36,7 @@ cdef class ForeignSearch(Walk):
         Walk.__init__(self, tree, ball)
         self.cores = np.concatenate([cores, np.zeros(OVERREAD)])
         self.labels = np.zeros(tree.size + OVERREAD, np.int32)
-        self.packet_box = np.empty(2 * self.dimensions)
+        self.packet_box = np.empty(2 * self.width)
         self.leaves = np.flatnonzero(_is_leaf(tree)).astype(np.int32)
         cdef const Node* node
         cdef int32_t index, i
@@ -90,7 +90,7 @@ cdef class ForeignSearch(Walk):
         for i in range(count):
             position = self.positions[i]
             begin(self, i, self.labels[position], self.floors[position])
-            for axis in range(self.dimensions):
+            for axis in range(self.width):
                 self.columns[axis, i] = node.leaf[axis * node.count + position - node.start]
         self.count = count
         if not count:
@@ -101,7 +101,7 @@ cdef class ForeignSearch(Walk):
         # Whether one search, with the packet's box, shows that none of its queries can beat their
         # bound. That saves most of the last rounds, in which whole clumps look far out.
         cdef double* box = &self.packet_box[0]
-        cdef double* upper = box + self.dimensions
+        cdef double* upper = box + self.width
         cdef double floor, bound = self.packet.bounds[0]
         cdef int32_t label = self.packet.labels[0]
         cdef Py_ssize_t i, axis
@@ -110,7 +110,7 @@ cdef class ForeignSearch(Walk):
         for i in range(self.count):
             if self.packet.labels[i] != label:
                 return False
-        for axis in range(self.dimensions):
+        for axis in range(self.width):
             box[axis] = upper[axis] = self.columns[axis, 0]
             for i in range(self.count):
                 box[axis] = min(box[axis], self.columns[axis, i])
@@ -180,7 +180,7 @@ cdef class ForeignSearch(Walk):
             node, label = self.tree.nodes + index, self.node_labels[index]
             if node.start < covered or label == MIXED or not least <= node.count <= most:
                 continue
-            box = self.tree.boxes + <Py_ssize_t>index * 2 * self.dimensions
+            box = self.tree.boxes + <Py_ssize_t>index * 2 * self.width
             if NARROW * box_span(&self.space, box, box) > lowest[label]:
                 continue
             covered = node.start + node.count
@@ -273,7 +273,7 @@ cdef double floor_of_box(ForeignSearch search, int32_t index, const double* box,
                          double bound) noexcept:
     # Under the edges from the box to a node's foreign points. It gives up once that is below bound.
     cdef const Node* node = search.tree.nodes + index
-    cdef const double* own = search.tree.boxes + <Py_ssize_t>index * 2 * search.dimensions
+    cdef const double* own = search.tree.boxes + <Py_ssize_t>index * 2 * search.width
     if search.node_labels[index] == label:
         return INFINITY
     cdef double floor = max(box_gap(&search.space, box, own), search.node_floors[index])
@@ -295,7 +295,7 @@ cdef uint32_t reach(ForeignSearch search, const double* boxes, const double* flo
     cdef double gaps[PACKET]
     cdef uint32_t arrived
     asking = measure_gaps(&search.space, &search.packet, asking,
-                          boxes + place * 2 * search.dimensions, floors[place], labels[place], gaps)
+                          boxes + place * 2 * search.width, floors[place], labels[place], gaps)
     if not asking or 2 * place >= places:
         return asking
     arrived = reach(search, boxes, floors, labels, places, 2 * place, asking)

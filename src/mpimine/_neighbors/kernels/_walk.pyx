@@ -19,9 +19,9 @@ cdef double FAR = 4  # times the widest bound: a node so far from a leaf isn't m
 
 cdef class Walk:
     def __init__(self, Tree tree, ball):
-        self.tree, self.ball, self.dimensions = tree, ball, ball.dimensions
+        self.tree, self.ball, self.width = tree, ball, ball.width
         fill_space(&self.space, ball)
-        self.columns = np.zeros((self.dimensions, PACKET))
+        self.columns = np.zeros((self.width, PACKET))
         self.packet.points = &self.columns[0, 0]
         self.node_floors = np.zeros(tree.node_count)
         self.node_labels = np.full(tree.node_count, MIXED, np.int32)
@@ -29,15 +29,15 @@ cdef class Walk:
     cdef void load_leaf(self, const Node* leaf) noexcept:
         cdef Py_ssize_t axis
         self.count = leaf.count
-        for axis in range(self.dimensions):
+        for axis in range(self.width):
             memcpy(&self.columns[axis, 0], leaf.leaf + axis * leaf.count, PACKET * sizeof(double))
 
     cdef void load_rows(self, const double* rows, int count) noexcept:
         cdef Py_ssize_t i, axis
         self.count = count
         for i in range(count):
-            for axis in range(self.dimensions):
-                self.columns[axis, i] = rows[i * self.dimensions + axis]
+            for axis in range(self.width):
+                self.columns[axis, i] = rows[i * self.width + axis]
 
     cdef void scan(self, const Node* leaf, uint32_t asking) noexcept:
         pass
@@ -80,7 +80,7 @@ cdef class Walk:
 
 
 cdef inline const double* box_of(Walk walk, int32_t node) noexcept:
-    return walk.tree.boxes + <Py_ssize_t>node * 2 * walk.dimensions
+    return walk.tree.boxes + <Py_ssize_t>node * 2 * walk.width
 
 
 cdef inline double widest_bound(Walk walk) noexcept:

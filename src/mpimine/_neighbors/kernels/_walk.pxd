@@ -36,7 +36,7 @@ cdef class Walk:
     cdef readonly Tree tree
     cdef object ball
     cdef Space space
-    cdef Py_ssize_t dimensions
+    cdef Py_ssize_t width  # the columns of a packed point
     cdef Packet packet
     cdef int count  # of the packet's queries
     cdef double[:, ::1] columns

@@ -11,7 +11,7 @@
 enum { PACKET = 32, MIXED = -1, MOST_SORTED = 32 };
 
 typedef struct {
-    double *points;        /* (dimensions, PACKET) */
+    double *points;        /* (columns, PACKET) */
     double bounds[PACKET]; /* a query wants only what lies below its bound */
     double floors[PACKET]; /* and knows that nothing lies below its floor */
     double beyond[PACKET]; /* the least gap to a node that it passed over */

@@ -1,6 +1,7 @@
 /* The steps of a packet. packet.h includes this once for each vector path, so it has no guard.
  *
- * A leaf is as in scan.h. The core totals and labels of its points may be read 8 past its end. */
+ * A leaf is as in scan.h. The core totals and labels of its points may be read 8 past its end.
+ * The steps that seek edges between components serve HDBSCAN, and take no gate columns. */
 
 #define INLINE TARGET ALWAYS_INLINE
 #define ENTRY TARGET __attribute__((unused)) static
@@ -35,13 +36,24 @@ INLINE void STEP(pair_totals)(Rule rule, const double *query, const double *leaf
         }
 }
 
-/* The least totals with a box of four points, whose columns lie `stride` apart. */
-INLINE Lanes STEP(box_gaps)(Rule rule, const double *points, int64_t stride, const double *box) {
+/* Infinity for each of four values of a gate column that lies over `limit` outside the
+ * interval from `low` to `high`, and 0 for the others. */
+INLINE Lanes STEP(excluded)(const double *values, double low, double high, int64_t limit) {
+    typedef uint64_t Unsigned __attribute__((vector_size(32))); /* spare lanes may wrap round */
+    Unsigned x = (Unsigned)LANES(values);
+    LaneBits below = (LaneBits)((uint64_t)whole(low) - x);
+    LaneBits above = (LaneBits)(x - (uint64_t)whole(high));
+    return INFINITE_IF((below > limit) | (above > limit));
+}
+
+/* The gaps between a box and four points, whose columns lie `stride` apart. */
+INLINE Lanes STEP(box_gaps)(Rule rule, const double *points, int64_t stride, const double *box,
+                            const double *upper) {
     Lanes gap = ALL(0);
 #pragma GCC unroll 4
     for (int64_t axis = 0; axis < rule.dimensions; axis++) {
         Lanes x = LANES(points + axis * stride);
-        Lanes low = ALL(box[axis]), high = ALL(box[rule.dimensions + axis]);
+        Lanes low = ALL(box[axis]), high = ALL(upper[axis]);
         Lanes near = STEP(greater)(x, low) - STEP(lesser)(x, high);
         gap = STEP(add_axis)(rule, axis, gap, near, STEP(greater)(x - low, high - x));
     }
@@ -58,10 +70,14 @@ INLINE uint32_t STEP(admit_four)(Packet *packet, int i, Lanes gaps) {
 
 INLINE uint32_t STEP(gaps_by)(Rule rule, const Space *space, Packet *restrict packet,
                               uint32_t asking, const double *box, double floor, int32_t label,
-                              double *restrict gaps) {
+                              double *restrict gaps, int gates) {
+    const double *upper = box + rule.dimensions + gates;
     uint32_t admitted = 0;
     EACH_VECTOR(i, asking) {
-        Lanes gap = STEP(box_gaps)(rule, packet->points + i, PACKET, box);
+        Lanes gap = STEP(box_gaps)(rule, packet->points + i, PACKET, box, upper);
+        for (int c = 0, column = rule.dimensions; c < gates; c++, column++)
+            gap += STEP(excluded)(packet->points + column * PACKET + i, box[column], upper[column],
+                                  space->gate_limits[c]);
         gap = STEP(greater)(gap, STEP(greater)(LANES(packet->floors + i), ALL(floor)));
         gap = STEP(greater)(gap, INFINITE_IF(SAME_LABEL(packet->labels + i, label)));
         LANES(gaps + i) = gap;
@@ -74,7 +90,10 @@ INLINE uint32_t STEP(gaps_by)(Rule rule, const Space *space, Packet *restrict pa
  * the node has only the query's own label. Returns those that must look inside. */
 ENTRY uint32_t STEP(measure_gaps)(const Space *space, Packet *packet, uint32_t asking,
                                   const double *box, double floor, int32_t label, double *gaps) {
-    return SPECIALISED(STEP(gaps_by), space, packet, asking, box, floor, label, gaps);
+    if (space->gates)
+        return STEP(gaps_by)(space->rule, space, packet, asking, box, floor, label, gaps,
+                             space->gates);
+    return SPECIALISED(STEP(gaps_by), space, packet, asking, box, floor, label, gaps, 0);
 }
 
 /* Those that must still look inside, now that their bounds may have fallen. */
@@ -129,7 +148,7 @@ INLINE void STEP(take_hits)(Packet *packet, int i, const double *totals, uint32_
 /* Fill in each query's totals with the leaf's points, and the mask of those below its bound. */
 INLINE uint32_t STEP(hits_by)(Rule rule, const Space *space, const Packet *packet, uint32_t asking,
                               const double *leaf, int count, double (*restrict totals)[PACKET],
-                              uint32_t *restrict hits) {
+                              uint32_t *restrict hits, int gates) {
     uint32_t hitting = 0;
     EACH_QUERY(i, asking) {
         uint32_t below = 0;
@@ -137,6 +156,11 @@ INLINE uint32_t STEP(hits_by)(Rule rule, const Space *space, const Packet *packe
             Lanes eight[2];
             STEP(pair_totals)(rule, packet->points + i, leaf, count, j, eight);
             for (int half = 0, at = j; half < 2; half++, at += 4) {
+                for (int c = 0, column = rule.dimensions; c < gates; c++, column++) {
+                    double own = packet->points[column * PACKET + i];
+                    eight[half] += STEP(excluded)(leaf + column * count + at, own, own,
+                                                  space->gate_limits[c]);
+                }
                 LANES(totals[i] + at) = eight[half];
                 below |= STEP(mask_of)(eight[half] < packet->bounds[i]) << at;
             }
@@ -152,7 +176,11 @@ ENTRY void STEP(scan_nearest)(const Space *space, Packet *packet, uint32_t askin
                               const double *leaf, int count) {
     double totals[PACKET][PACKET] __attribute__((aligned(32)));
     uint32_t hits[PACKET];
-    uint32_t hitting = SPECIALISED(STEP(hits_by), space, packet, asking, leaf, count, totals, hits);
+    uint32_t hitting;
+    if (space->gates)
+        hitting = STEP(hits_by)(space->rule, space, packet, asking, leaf, count, totals, hits,
+                                space->gates);
+    else hitting = SPECIALISED(STEP(hits_by), space, packet, asking, leaf, count, totals, hits, 0);
     EACH_QUERY(i, hitting) STEP(take_hits)(packet, i, totals[i], hits[i]);
 }
 
@@ -205,8 +233,8 @@ INLINE double STEP(foreign_gap_by)(Rule rule, const Space *space, const double *
     for (int j = 0; j < count; j += 4) {
         Lanes floor = STEP(greater)(LANES(cores + j), LANES(PAST_END + PACKET - count + j));
         floor = STEP(greater)(floor, INFINITE_IF(SAME_LABEL(labels + j, label)));
-        Lanes edge = STEP(greater)(STEP(box_gaps)(rule, leaf + j, count, box), floor);
-        least = STEP(lesser)(least, edge);
+        Lanes gap = STEP(box_gaps)(rule, leaf + j, count, box, box + rule.dimensions);
+        least = STEP(lesser)(least, STEP(greater)(gap, floor));
     }
     return STEP(least_of)(least);
 }
