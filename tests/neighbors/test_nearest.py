@@ -15,7 +15,7 @@ pytestmark = pytest.mark.kernels
 
 def nearest(comm, scene, queries, k, by_space):
     from mpimine._neighbors.ball import Ball
-    from mpimine._neighbors.kernels._nearest import search_nearest
+    from mpimine._neighbors.kernels._nearest import CoreSearch
     from mpimine._neighbors.kernels._tree import Tree
 
     cloud = scene.cloud()
@@ -23,19 +23,16 @@ def nearest(comm, scene, queries, k, by_space):
     ids = np.arange(len(cloud), dtype=np.uint32)
     tree = Tree(np.array(cloud.packed()), ids, ball.grain, by_space)
     bounds = np.full(len(queries.grid), np.inf)
-    totals, names = search_nearest(tree, ball, queries.cloud().packed(), bounds, k)
-    return ball.distances(totals), names
+    return ball.distances(CoreSearch(tree, ball, k).nearest(queries.cloud().packed(), bounds))
 
 
-@given(scenes(), st.sampled_from([1, 2, 5, 70]), st.booleans())
-def test_the_nearest_are_those_of_all_distances(on_ranks, scene, k, by_space):
+@given(scenes(), st.sampled_from([1, 2, 5, 70]), st.booleans(), st.booleans())
+def test_the_nearest_are_those_of_all_distances(on_ranks, on_portable_ranks, scene, k, by_space, is_portable):
     scene = replace(scene, unit=1.0)
     queries, scene = scene.rows(np.s_[::7]), scene.rows(np.s_[1:])
-    ((distances, ids),) = on_ranks(1, nearest, scene, queries, k, by_space)
+    (distances,) = (on_portable_ranks if is_portable else on_ranks)(1, nearest, scene, queries, k, by_space)
     true = np.pad(queries.distances(scene), [(0, 0), (0, k)], constant_values=np.inf)
     assert np.array_equal(np.sort(distances), np.sort(true)[:, :k])
-    assert np.array_equal(distances, np.take_along_axis(true, ids, axis=1))
-    assert all(len(set(row[row >= 0])) == (row >= 0).sum() for row in ids)
 
 
 def curve(comm, scene, min_samples):

@@ -13,8 +13,8 @@ ALWAYS_INLINE int screen_from(int j, const float *products, const float *halves,
 #define screen_portable(...) screen_from(0, __VA_ARGS__)
 
 #ifdef AVX2
-AVX2 static int screen_avx2(const float *products, const float *halves, float bar, int count,
-                            int32_t *passed) {
+AVX2 __attribute__((unused)) static int screen_avx2(const float *products, const float *halves,
+                                                    float bar, int count, int32_t *passed) {
     int found = 0, j = 0;
     for (; j + 32 <= count; j += 32) {
         uint32_t passing = 0;

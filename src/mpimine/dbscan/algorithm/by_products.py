@@ -162,6 +162,6 @@ def _even_out(team: Team, count: int) -> Route | None:
 def _describe_ranks(team: Team, points: Array, dimensions: int) -> dict[str, Array]:
     """Each rank's points count as one partition."""
     own = [(np.concatenate(column_range(points)), len(points), team.rank)] if len(points) else []
-    everyone = [part for parts in team.allgather(own) for part in parts]
+    everyone = [box for of_rank in team.allgather(own) for box in of_rank]
     boxes, sizes, owners = map(np.array, zip(*everyone, strict=True))
     return describe_partitions(boxes, sizes, owners, dimensions)

@@ -7,7 +7,8 @@ from mpimine._data.points.space import Space
 from mpimine._framework.estimates import Estimate
 from mpimine._io.sampling import sampled
 from mpimine._mpi.team import Team
-from mpimine._neighbors.cells import LEAST_DIMENSIONS, MOST_POINTS
+from mpimine._neighbors.ball import LEAST_GEMM_DIMENSIONS
+from mpimine._neighbors.cells import MOST_POINTS
 from mpimine._neighbors.metrics import SQUARES
 from mpimine.dbscan import driver
 from mpimine.dbscan.algorithm import needs
@@ -35,7 +36,7 @@ def estimate(team: Team, source: Any, options: DbscanOptions) -> Estimate:
 
     is_plain = geometry.norm == SQUARES and not (options.periodic or options.max_points)
     total = count * team.size
-    if is_plain and dimensions >= LEAST_DIMENSIONS and total <= MOST_POINTS:
+    if is_plain and dimensions >= LEAST_GEMM_DIMENSIONS and total <= MOST_POINTS:
         memory = max(memory, needs.memory_for_products(count, total, width, eps_count))
         unknown += "; and whether cuts keep these points apart, without which scratch can't serve"
     return Estimate.of(team.workspace, memory, scratch, unknown)
