@@ -80,8 +80,8 @@ def curve(comm, scene, k, workspace):
     from mpimine.dbscan.algorithm.suggest import k_distances
 
     with Team(comm) as team:
-        cloud, _ = in_scratch(team, scene.share(comm), workspace)
-        return k_distances(team, cloud, scene.geometry(), k, scene.time_eps)
+        point_set, _ = in_scratch(team, scene.share(comm), workspace)
+        return k_distances(team, point_set, scene.geometry(), k, scene.time_eps)
 
 
 @settings(max_examples=12)

@@ -38,13 +38,13 @@ def labelled(comm, cores, labels, batches, radius):
     with Team(comm) as team:
         model = Labeller(
             team,
-            cores.share(comm).cloud(),
+            cores.share(comm).point_set(),
             share(comm, labels),
             cores.geometry(),
             radius * cores.unit,
             cores.time_eps,
         )
-        return [model.label(team, batch.share(comm).cloud()) for batch in batches]
+        return [model.label(team, batch.share(comm).point_set()) for batch in batches]
 
 
 @given(scenes(), st.sampled_from([1, 2, 3]), RANKS)

@@ -11,7 +11,7 @@ from tests.support.scenes import RANKS, SEEDS
 
 pytestmark = pytest.mark.kernels
 
-PRODUCTS = {"hdbscan_gemm_break_even": -1, "hdbscan_gemm_most_doubt": 1e30}
+PRODUCTS = {"hdbscan_gemm_break_even": -1, "hdbscan_gemm_most_error": 1e30}
 SMALL_STEPS = {
     "hdbscan_tree_batch_values": 200,
     "hdbscan_tree_box_points": 20,

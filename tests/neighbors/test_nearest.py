@@ -14,23 +14,29 @@ pytestmark = pytest.mark.kernels
 
 
 def nearest(comm, scene, queries, k, by_space):
-    from mpimine._neighbors.ball import Ball
-    from mpimine._neighbors.kernels._nearest import CoreSearch
+    from mpimine._neighbors.kernels._nearest import NearestSearch
     from mpimine._neighbors.kernels._tree import Tree
+    from mpimine._neighbors.radius import RadiusTest
 
-    cloud = scene.cloud()
-    ball = Ball.of(scene.geometry(), math.inf, cloud, scene.time_eps)
-    ids = np.arange(len(cloud), dtype=np.uint32)
-    tree = Tree(np.array(cloud.packed()), ids, ball.grain, by_space)
+    point_set = scene.point_set()
+    radius_test = RadiusTest.of(scene.geometry(), math.inf, point_set, scene.time_eps)
+    ids = np.arange(len(point_set), dtype=np.uint32)
+    tree = Tree(np.array(point_set.packed()), ids, radius_test.grain, by_space)
     bounds = np.full(len(queries.grid), np.inf)
-    return ball.distances(CoreSearch(tree, ball, k).nearest(queries.cloud().packed(), bounds))
+    return radius_test.distances(
+        NearestSearch(tree, radius_test, k).nearest(queries.point_set().packed(), bounds)
+    )
 
 
 @given(scenes(), st.sampled_from([1, 2, 5, 70]), st.booleans(), st.booleans())
-def test_the_nearest_are_those_of_all_distances(on_ranks, on_portable_ranks, scene, k, by_space, is_portable):
+def test_the_nearest_are_those_of_all_distances(
+    on_ranks, on_portable_ranks, scene, k, by_space, is_portable
+):
     scene = replace(scene, unit=1.0)
     queries, scene = scene.rows(np.s_[::7]), scene.rows(np.s_[1:])
-    (distances,) = (on_portable_ranks if is_portable else on_ranks)(1, nearest, scene, queries, k, by_space)
+    (distances,) = (on_portable_ranks if is_portable else on_ranks)(
+        1, nearest, scene, queries, k, by_space
+    )
     true = np.pad(queries.distances(scene), [(0, 0), (0, k)], constant_values=np.inf)
     assert np.array_equal(np.sort(distances), np.sort(true)[:, :k])
 
@@ -40,8 +46,8 @@ def curve(comm, scene, min_samples):
     from mpimine.dbscan.algorithm.suggest import k_distances
 
     with Team(comm) as team:
-        cloud = scene.share(comm).cloud()
-        return k_distances(team, cloud, scene.geometry(), min_samples, scene.time_eps)
+        point_set = scene.share(comm).point_set()
+        return k_distances(team, point_set, scene.geometry(), min_samples, scene.time_eps)
 
 
 @given(scenes().filter(lambda scene: len(scene.grid) > 9), st.integers(2, 9), RANKS)

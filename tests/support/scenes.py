@@ -34,10 +34,10 @@ class Scene:
     def share(self, comm):
         return self.rows(share(comm, np.arange(len(self.grid))))
 
-    def cloud(self):
-        from mpimine._neighbors.cloud import Cloud
+    def point_set(self):
+        from mpimine._neighbors.point_set import PointSet
 
-        return Cloud(self.grid * self.unit, self.groups, self.times)
+        return PointSet(self.grid * self.unit, self.groups, self.times)
 
     def geometry(self):
         from mpimine._neighbors.metrics import geometry_of
@@ -62,7 +62,7 @@ class Scene:
         return distances
 
 
-def with_gates(draw, scene, rng):
+def with_constraints(draw, scene, rng):
     """Perhaps with groups, times and weights. Times lie where float64 can't tell them apart."""
     count = len(scene.grid)
     groups = {
@@ -94,23 +94,23 @@ def scenes(draw):
         unit=draw(st.sampled_from([1.0, 1.0, 1.0, 2.0**-1070, 2.0**-600, 2.0**600, 2.0**1000])),
         side=side * (draw(st.integers(0, 3)) == 0),
     )
-    return with_gates(draw, scene, rng)
+    return with_constraints(draw, scene, rng)
 
 
 def in_scratch(team, scene, workspace):
-    """The scene's cloud and weights: in scratch, if a workspace's fields are given."""
+    """The scene's point set and weights: in scratch, if a workspace's fields are given."""
     from mpimine._memory.columns import SpilledColumn
     from mpimine._memory.workspace import Workspace
-    from mpimine._neighbors.cloud import Cloud
+    from mpimine._neighbors.point_set import PointSet
 
     if workspace is None:
-        return scene.cloud(), scene.weights
+        return scene.point_set(), scene.weights
     team.workspace = Workspace(**{"budget": 100 << 20, "warn": lambda message: None} | workspace)
     *columns, weights = (
         None if column is None else SpilledColumn.of(team.workspace, [column])
-        for column in (*vars(scene.cloud()).values(), scene.weights)
+        for column in (*vars(scene.point_set()).values(), scene.weights)
     )
-    return Cloud(*columns), weights
+    return PointSet(*columns), weights
 
 
 def clustered(comm, scene, radii, min_samples, max_points, workspace=None):
@@ -119,10 +119,10 @@ def clustered(comm, scene, radii, min_samples, max_points, workspace=None):
 
     own, eps_values = scene.share(comm), [radius * scene.unit for radius in radii]
     with Team(comm) as team:
-        cloud, weights = in_scratch(team, own, workspace)
+        point_set, weights = in_scratch(team, own, workspace)
         options = {"weights": weights, "time_eps": own.time_eps, "max_points": max_points}
-        found = cluster(team, cloud, own.geometry(), eps_values, min_samples, **options)
-    assert np.array_equal(cloud.coordinates[:], own.grid * own.unit)
+        found = cluster(team, point_set, own.geometry(), eps_values, min_samples, **options)
+    assert np.array_equal(point_set.coordinates[:], own.grid * own.unit)
     assert {isinstance(each.labels, np.ndarray) for each in found} == {workspace is None}
     return found, set(team.clock.costs)
 

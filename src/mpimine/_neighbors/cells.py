@@ -13,15 +13,15 @@ from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import LEAST_GEMM_DIMENSIONS, Ball
-from mpimine._neighbors.kernels._pairs import Batch
+from mpimine._neighbors.kernels._pairs import GemmBatch
 from mpimine._neighbors.kernels._screen import Float32Points, margin_for
+from mpimine._neighbors.radius import LEAST_GEMM_DIMENSIONS, RadiusTest
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 
 MOST_POINTS = 20_000_000  # every rank holds a few numbers for each
-MOST_LENGTH = 2.0**40  # of a rough coordinate: products stay far from float32's overflow
+MOST_LENGTH = 2.0**40  # of a float32 coordinate: products stay far from float32's overflow
 
 LEAST_SAMPLE = 4096
 SAMPLE_VALUES = 2_000_000  # that rank 0 can always afford
@@ -33,26 +33,26 @@ ROWS_AT_ONCE = 1024
 
 
 @record(frozen=True)
-class Cells:
-    """How points become rough ones, and the cells' centres among those."""
+class KMeansCells:
+    """How points become float32 ones, and the cells' centres among those."""
 
-    origin: Array  # rough points have only these first axes
+    origin: Array  # float32 points have only these first axes
     scale: float  # a power of two that brings the radius near 1
     centres: Array  # (cells, len(origin)) float32
 
     @property
     def margin(self) -> float:
-        """The most that a sum of rough products is off, over the squared lengths that enter it."""
+        """The float32 screen's relative error: see `margin_for`."""
         return margin_for(len(self.origin))
 
-    def batch(self, points: Array, rows: Array, places: Array) -> Batch:
+    def batch(self, points: Array, rows: Array, sorted_indices: Array) -> GemmBatch:
         """Some rows of packed points, made ready for products."""
-        return Batch(
-            points, rows.astype(np.int64), places.astype(np.int32), self.origin, self.scale
+        return GemmBatch(
+            points, rows.astype(np.int64), sorted_indices.astype(np.int32), self.origin, self.scale
         )
 
     def to_float32(self, points: Array) -> Array:
-        """The rough copies of packed points."""
+        """The float32 copies of packed points."""
         return Float32Points(points, np.arange(len(points)), self.origin, self.scale).values
 
     def cells_of(self, points: Array) -> Array:
@@ -64,68 +64,74 @@ class Cells:
 
 
 def choose_cells(
-    team: Team, points: LongColumn, balls: list[Ball], are_wanted: Callable[[Array, int], bool]
-) -> Cells | None:
+    team: Team,
+    points: LongColumn,
+    radius_tests: list[RadiusTest],
+    are_wanted: Callable[[Array, int], bool],
+) -> KMeansCells | None:
     """Cells for all ranks' packed points, or None where products can't serve. Collective.
 
     `are_wanted` has a say too, from a sample and the number of all points.
     """
-    ball, total = balls[-1], team.sum(len(points))
+    radius_test, total = radius_tests[-1], team.sum(len(points))
     if not (
-        all(each.suits_gemm and 0 < each.radius < math.inf for each in balls)
-        and tuning.gemm_least_values / ball.dimensions <= total <= MOST_POINTS
+        all(each.suits_gemm and 0 < each.radius < math.inf for each in radius_tests)
+        and tuning.gemm_least_values / radius_test.dimensions <= total <= MOST_POINTS
     ):
         return None
     count = math.ceil(tuning.gemm_cells_per_root * math.sqrt(total))
-    affordable = max(SAMPLE_VALUES // ball.width, total // 10, 1)
-    affordable = team.workspace.rows_for(Share.STRUCTURE, 2 * 8 * ball.width, affordable)
+    affordable = max(SAMPLE_VALUES // radius_test.width, total // 10, 1)
+    affordable = team.workspace.rows_for(Share.STRUCTURE, 2 * 8 * radius_test.width, affordable)
     wanted = min(max(LEAST_SAMPLE, SAMPLE_PER_CELL * count), affordable)
     count = min(count, wanted // SAMPLE_PER_CELL + 1)
     sample = send_to(team, rows_at(points, sample_positions(team, len(points), wanted)))
     cells = team.on_root(
-        lambda: _from_sample(sample, ball, count) if are_wanted(sample, total) else None
+        lambda: _from_sample(sample, radius_test, count) if are_wanted(sample, total) else None
     )
     if cells is None:
         return None
-    coordinates = (some[:, : ball.dimensions] for (some,) in pieces(points))
+    coordinates = (some[:, : radius_test.dimensions] for (some,) in pieces(points))
     largest = max(max(some.max(initial=0), -some.min(initial=0)) for some in coordinates)
     may_overflow = largest > MOST_LENGTH / cells.scale
     return None if team.max(int(may_overflow)) else cells
 
 
-def _from_sample(sample: Array, ball: Ball, count: int) -> Cells | None:
-    scale = math.ldexp(1, -math.frexp(ball.radius)[1])
-    some = sample[:: len(sample) // 200 + 1, : ball.dimensions]
+def _from_sample(sample: Array, radius_test: RadiusTest, count: int) -> KMeansCells | None:
+    scale = math.ldexp(1, -math.frexp(radius_test.radius)[1])
+    some = sample[:: len(sample) // 200 + 1, : radius_test.dimensions]
     origin = np.sort(some, axis=0)[len(some) // 2]
-    cells = Cells(origin, scale, np.zeros((1, ball.dimensions), np.float32))
-    if np.abs(sample[:, : ball.dimensions]).max() > MOST_LENGTH / scale:
+    cells = KMeansCells(origin, scale, np.zeros((1, radius_test.dimensions), np.float32))
+    if np.abs(sample[:, : radius_test.dimensions]).max() > MOST_LENGTH / scale:
         return None
-    rough = cells.to_float32(sample)
-    typical_square = np.quantile(np.einsum("ij,ij->i", rough, rough), 0.9)
-    if 2 * typical_square * cells.margin > tuning.gemm_most_doubt * ball.limit * scale * scale:
+    values = cells.to_float32(sample)
+    typical_square = np.quantile(np.einsum("ij,ij->i", values, values), 0.9)
+    if (
+        2 * typical_square * cells.margin
+        > tuning.gemm_most_error * radius_test.limit * scale * scale
+    ):
         return None
-    radius = ball.radius * scale
-    is_held_out = np.arange(len(rough)) % HELD_OUT_EVERY == 1
-    held_out = rough[is_held_out] if len(rough) > 1 else rough
-    centres = _k_means(rough[~is_held_out], count)
+    radius = radius_test.radius * scale
+    is_held_out = np.arange(len(values)) % HELD_OUT_EVERY == 1
+    held_out = values[is_held_out] if len(values) > 1 else values
+    centres = _k_means(values[~is_held_out], count)
     if _typical_separation(held_out, centres) > radius:
-        return Cells(origin, scale, centres)
+        return KMeansCells(origin, scale, centres)
     # The planes would keep few points apart, and one cell makes larger products.
     kept = _axes_to_keep(held_out, radius)
-    return Cells(origin[:kept], scale, cells.centres[:, :kept])
+    return KMeansCells(origin[:kept], scale, cells.centres[:, :kept])
 
 
-def _typical_separation(rough: Array, centres: Array) -> float:
+def _typical_separation(values: Array, centres: Array) -> float:
     """How far two points lie apart along the line between their centres, by the median."""
-    own = centres[_nearest_centres(rough, centres)]
-    steps, lines = rough - np.roll(rough, 1, axis=0), own - np.roll(own, 1, axis=0)
+    own = centres[_nearest_centres(values, centres)]
+    steps, lines = values - np.roll(values, 1, axis=0), own - np.roll(own, 1, axis=0)
     lengths = np.linalg.norm(lines, axis=1).clip(1e-30)
     return float(np.median(np.einsum("ij,ij->i", steps, lines) / lengths))
 
 
-def _axes_to_keep(rough: Array, radius: float) -> int:
+def _axes_to_keep(values: Array, radius: float) -> int:
     """How many axes the products should cover: the first few may rule out nearly every pair."""
-    some, dimensions = rough[:PROBED_PAIRS_ROOT], rough.shape[1]
+    some, dimensions = values[:PROBED_PAIRS_ROOT], values.shape[1]
     kept, best, least_cost = dimensions, dimensions, float(dimensions)
     while (kept := kept * 2 // 3) >= LEAST_GEMM_DIMENSIONS:
         products = some[:, :kept] @ some[:, :kept].T
@@ -140,20 +146,23 @@ def _axes_to_keep(rough: Array, radius: float) -> int:
     return best
 
 
-def _k_means(rough: Array, count: int) -> Array:
+def _k_means(values: Array, count: int) -> Array:
     """A few of Lloyd's rounds. The centres' order is random, even for sorted input."""
-    centres = rough[np.random.default_rng(0).permutation(len(rough))[:count]]
+    centres = values[np.random.default_rng(0).permutation(len(values))[:count]]
     for _ in range(LLOYD_ROUNDS):
         nearest = np.concatenate(
-            [_nearest_centres(rough[span], centres) for span in spans(0, len(rough), ROWS_AT_ONCE)]
+            [
+                _nearest_centres(values[span], centres)
+                for span in spans(0, len(values), ROWS_AT_ONCE)
+            ]
         )
         order = np.argsort(nearest, kind="stable")
         members = np.split(order, np.flatnonzero(np.diff(nearest[order])) + 1)
-        centres = np.array([rough[rows].mean(axis=0) for rows in members])
+        centres = np.array([values[rows].mean(axis=0) for rows in members])
     return centres
 
 
-def _nearest_centres(rough: Array, centres: Array) -> Array:
-    scores = rough @ centres.T
+def _nearest_centres(values: Array, centres: Array) -> Array:
+    scores = values @ centres.T
     scores -= np.einsum("ij,ij->i", centres, centres) / 2
     return scores.argmax(axis=1)

@@ -1,4 +1,4 @@
-"""Items on their way to parts, or other numbered addresses, however many there are.
+"""Items on their way to partitions, or other numbered addresses, however many there are.
 
 An *item* is a row of each of some arrays, such as a point and who sent it. Items wait in
 `SpillPartitions`, and travel and are handed out in batches that suit the workspace.

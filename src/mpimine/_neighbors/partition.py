@@ -5,8 +5,8 @@ there are several regions for each rank, dealt in *passes* of one each: the cost
 and of those the costliest to the rank that has least. So each rank gets as many points as the
 others, and as much of each kind of surroundings, and every phase of a job is balanced at once.
 
-A point's *serial* is its number among all ranks' points, in input order. Its *id* is its number on
-the rank that owns it. Within a region, ids ascend as serials do.
+A point's *global index* is its number among all ranks' points, in input order. Its *id* is its
+number on the rank that owns it. Within a region, ids ascend as global indices do.
 """
 
 from collections.abc import Callable
@@ -17,12 +17,98 @@ from mpimine._memory.columns import LongColumn, rows_at
 from mpimine._mpi.shuffle import Traffic, send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import Ball
-from mpimine._neighbors.cuts import Cuts
-from mpimine._neighbors.kernels._regions import group_rows, ungroup_rows
+from mpimine._neighbors.kernels._regions import find_regions, group_rows, ungroup_rows
+from mpimine._neighbors.point_set import whole_numbers
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, joined, offsets_of
 from mpimine._utils.errors import UserError
+from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
+
+# A point lies above a cut if (its `column`, its `tie_column`, its global index) is at least the
+# cut's. So a cut can pass through one huge group, and through copies of one point.
+CUT = np.dtype(
+    [
+        ("value", "f8"),
+        ("tie_value", "f8"),
+        ("tie_global_index", "i8"),
+        ("column", "i4"),
+        ("tie_column", "i4"),
+    ]
+)
+MEASURED_POINTS = 200  # that show which column is the widest
+
+
+@record(frozen=True)
+class Cuts:
+    """A full binary tree. The root is cut 1, and cut c leads to 2c and 2c + 1."""
+
+    cuts: Array  # of `CUT`; one that isn't needed lies at infinity, and sends every point to 2c
+    regions: Array  # at the tree's leaves
+    count: int
+
+    @classmethod
+    def of(
+        cls, sample: Array, global_indices: Array, count: int, radius_test: RadiusTest
+    ) -> "Cuts":
+        """`count` regions, from packed points whose global indices ascend."""
+        leaves = 1 << (count - 1).bit_length()
+        cuts, regions = np.zeros(leaves, CUT), np.zeros(leaves, np.uint32)
+        cuts["value"] = np.inf
+        pending = [(1, range(count), np.arange(len(sample)))]
+        while pending:
+            place, shared, members = pending.pop()
+            if len(shared) == 1 or not len(members):
+                while place < leaves:
+                    place *= 2
+                regions[place - leaves] = shared.start
+                continue
+            half = len(shared) // 2
+            below = len(members) * half // len(shared)
+            cuts[place], is_above = _cut(sample, global_indices, members, below, radius_test)
+            pending.append((2 * place, shared[:half], members.compress(~is_above)))
+            pending.append((2 * place + 1, shared[half:], members.compress(is_above)))
+        return cls(cuts, regions, count)
+
+    def regions_of(self, points: Array, first_global_index: int) -> tuple[Array, Array]:
+        """Each packed point's region, and each region's size. The points' indices are in a row."""
+        regions, sizes = find_regions(points, first_global_index, self.cuts, self.regions)
+        return regions, sizes[: self.count]
+
+
+def _cut(
+    sample: Array, global_indices: Array, members: Array, below: int, radius_test: RadiusTest
+) -> tuple[tuple[float, float, int, int, int], Array]:
+    """The `CUT` that leaves `below` of the members below it, and which of them lie above."""
+    column = (
+        radius_test.dimensions if radius_test.has_groups else _widest(sample, members, radius_test)
+    )
+    keys = sample[:, column][members]
+    value = np.partition(keys, below)[below]
+    is_above, tied = keys > value, np.flatnonzero(keys == value)
+    below -= len(members) - int(np.count_nonzero(is_above)) - len(tied)
+
+    tie_column = _widest(sample, members[tied], radius_test) if len(tied) > 1 else 0
+    tie_keys = sample[members[tied], tie_column]
+    upper = np.argsort(tie_keys, kind="stable")[below:]
+    is_above[tied[upper]] = True
+    first = members[tied[upper[0]]]
+    return (value, sample[first, tie_column], global_indices[first], column, tie_column), is_above
+
+
+def _widest(sample: Array, members: Array, radius_test: RadiusTest) -> int:
+    """The column in which the members differ most, by the mean, which outliers hardly move."""
+    some = sample.take(members[:: len(members) // MEASURED_POINTS + 1], axis=0)
+    half = (len(some) + 1) // 2
+    first, second = some[:half].T, some[-half:].T  # pairs that lie far apart in the input
+    with np.errstate(over="ignore"):
+        widths = np.abs(np.subtract(first, second, order="C")).sum(axis=1) / half
+    for constraint, column in enumerate(range(radius_test.dimensions, radius_test.width)):
+        steps = float(np.abs(whole_numbers(first[column]) - whole_numbers(second[column])).mean())
+        is_wide = steps > radius_test.column_scales.floors[constraint]
+        widths[column] = steps * radius_test.column_scales.stretches[constraint] if is_wide else 0
+    return int(widths.argmax())
+
 
 MOST_POINTS = 2**31 - 2  # on one rank
 SAMPLE_PER_RANK = 2000
@@ -38,37 +124,39 @@ Estimate = Callable[[Array, Array, float], Array]
 ESTIMATES_PER_REGION = 32
 
 
-class Partition:
-    """The way from each point to its owner, and back. All but `serials` is collective."""
+class Partitioner:
+    """The way from each point to its owner, and back. All but `global_indices` is collective."""
 
     def __init__(
-        self, team: Team, points: Array, ball: Ball, estimate: Estimate | None = None
+        self, team: Team, points: Array, radius_test: RadiusTest, estimate: Estimate | None = None
     ) -> None:
-        self._first_serials = team.offsets(len(points))
+        self._first_global_indices = team.offsets(len(points))
         self._passes: list[Traffic] = []  # a single rank needs none
         self.sizes = [len(points)]  # of this rank's regions
         if team.size > 1:
-            self._plan(team, points, ball, estimate)
+            self._plan(team, points, radius_test, estimate)
         if sum(self.sizes) > MOST_POINTS:
             raise UserError(
                 f"one rank would own over {MOST_POINTS:,} points, the limit; use more ranks"
             )
 
-    def _plan(self, team: Team, points: Array, ball: Ball, estimate: Estimate | None) -> None:
-        first_serial, total = self._first_serials[[team.rank, -1]].tolist()
-        passes = _count_passes(total, team.size, ball) if estimate else 1
-        wanted = min(SAMPLE_PER_RANK * team.size, MOST_SAMPLE_VALUES // ball.width)
+    def _plan(
+        self, team: Team, points: Array, radius_test: RadiusTest, estimate: Estimate | None
+    ) -> None:
+        first_global_index, total = self._first_global_indices[[team.rank, -1]].tolist()
+        passes = _count_passes(total, team.size, radius_test) if estimate else 1
+        wanted = min(SAMPLE_PER_RANK * team.size, MOST_SAMPLE_VALUES // radius_test.width)
         picks = sample_positions(team, len(points), max(wanted, LEAST_SAMPLE_PER_RANK * team.size))
-        cuts, work = choose_cuts(team, points, picks, ball, passes, estimate)
-        self._regions, sizes = cuts.regions_of(points, first_serial)
+        cuts, work = choose_cuts(team, points, picks, radius_test, passes, estimate)
+        self._regions, sizes = cuts.regions_of(points, first_global_index)
         hands = deal_regions(team.allreduce(sizes) * work, team.size)
         self._region_starts = np.empty_like(sizes)  # in the order in which they leave
         self._region_starts[hands.ravel()] = offsets_of(sizes[hands.ravel()])[:-1]
         self._pass_starts = self._region_starts[hands[1:, 0]]
         self._passes = [Traffic.of(team, sizes[regions]) for regions in hands]
         self.sizes = [int(pass_number.incoming.sum()) for pass_number in self._passes]
-        # Each point's row on the rank that gave it, from which its serial follows.
-        row_type = np.uint32 if np.diff(self._first_serials).max() < 2**32 else np.int64
+        # Each point's row on the rank that gave it, from which its global index follows.
+        row_type = np.uint32 if np.diff(self._first_global_indices).max() < 2**32 else np.int64
         self._given_rows = self.send(np.arange(len(points), dtype=row_type))
 
     def send(self, values: Array) -> list[Array]:
@@ -90,29 +178,37 @@ class Partition:
         returned = list(map(Traffic.carry, map(Traffic.reversed, self._passes), regions))
         return ungroup_rows(joined(returned, answers.dtype), self._regions, self._region_starts)
 
-    def serials(self, ids: Array) -> Array:
-        """The serials of some points of one region."""
+    def global_indices(self, ids: Array) -> Array:
+        """The global indices of some points of one region."""
         if not self._passes or not ids.size:
             return ids.astype(np.int64)
         first_ids = offsets_of(self.sizes)
         region = int(np.searchsorted(first_ids, ids.max(), side="right")) - 1
         arrivals = ids - first_ids[region]
         sources = np.searchsorted(np.cumsum(self._passes[region].incoming), arrivals, side="right")
-        return self._first_serials[sources] + self._given_rows[region][arrivals]
+        return self._first_global_indices[sources] + self._given_rows[region][arrivals]
 
 
 def choose_cuts(
-    team: Team, points: LongColumn, picks: Array, ball: Ball, passes: int, estimate: Estimate | None
+    team: Team,
+    points: LongColumn,
+    picks: Array,
+    radius_test: RadiusTest,
+    passes: int,
+    estimate: Estimate | None,
 ) -> tuple[Cuts, Array]:
     """A region for each rank and pass, and the estimated work of a point in each. Collective.
 
     The rank's sample is its points at the ascending `picks`.
     """
-    first_serial, total = team.offsets(len(points))[[team.rank, -1]].tolist()
-    sample, serials = send_to(team, rows_at(points, picks)), send_to(team, first_serial + picks)
+    first_global_index, total = team.offsets(len(points))[[team.rank, -1]].tolist()
+    sample, global_indices = (
+        send_to(team, rows_at(points, picks)),
+        send_to(team, first_global_index + picks),
+    )
 
     def cut() -> tuple[Cuts, Array]:
-        cuts = Cuts.of(sample, serials, passes * team.size, ball)
+        cuts = Cuts.of(sample, global_indices, passes * team.size, radius_test)
         if estimate is None or passes == 1:
             return cuts, np.ones(cuts.count)
         return cuts, _mean_work(cuts, sample, total, estimate)
@@ -120,8 +216,8 @@ def choose_cuts(
     return team.on_root(cut)
 
 
-def _count_passes(total: int, ranks: int, ball: Ball) -> int:
-    if ball.dimensions > MOST_DEALT_DIMENSIONS:
+def _count_passes(total: int, ranks: int, radius_test: RadiusTest) -> int:
+    if radius_test.dimensions > MOST_DEALT_DIMENSIONS:
         return 1
     return max(
         1,

@@ -1,105 +1,115 @@
-"""The parts of space that a rank works through: its regions, perhaps cut further, as trees."""
+"""The partitions of space that a rank works through: its regions, perhaps cut further, as trees."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.kernels._split import split_at, split_points
 from mpimine._neighbors.kernels._tree import Tree
-from mpimine._neighbors.partition import Partition
+from mpimine._neighbors.partition import Partitioner
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, column_range, joined
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 
-MOST_PARTS = 25_000  # points over --max-points; every rank holds every part's box
+MOST_PARTITIONS = 25_000  # points over --max-points; every rank holds every partition's box
 
 Piece = tuple[Array, Array]  # packed points, and their ids
-Outline = tuple[Array, int]  # a part's box, (1, 2 * width), and its size
+Outline = tuple[Array, int]  # a partition's box, (1, 2 * width), and its size
 
 
 @record(frozen=True)
-class Atlas:
-    """Where all ranks' parts lie, in rank order. None is empty."""
+class PartitionIndex:
+    """Where all ranks' partitions lie, in rank order. None is empty."""
 
-    numbers: range  # of this rank's parts among all
-    boxes: Array  # (all parts, 2 * width): the lower corner, then the upper one
+    numbers: range  # of this rank's partitions among all
+    boxes: Array  # (all partitions, 2 * width): the lower corner, then the upper one
     sizes: Array
     owners: Array
 
     @staticmethod
-    def of(team: Team, outlines: list[Outline], ball: Ball) -> "Atlas":
-        """From this rank's parts. Collective."""
+    def of(team: Team, outlines: list[Outline], radius_test: RadiusTest) -> "PartitionIndex":
+        """From this rank's partitions. Collective."""
         everyones = team.allgather(outlines)
         counts = list(map(len, everyones))
         first = sum(counts[: team.rank])
-        return Atlas(
+        return PartitionIndex(
             numbers=range(first, first + len(outlines)),
-            boxes=joined([box for own in everyones for box, _ in own], float, 2 * ball.width),
+            boxes=joined(
+                [box for own in everyones for box, _ in own], float, 2 * radius_test.width
+            ),
             sizes=np.array([size for own in everyones for _, size in own], np.int64),
             owners=np.repeat(np.arange(team.size), counts),
         )
 
 
 @record(frozen=True)
-class Parts(Atlas):
+class LocalPartitions(PartitionIndex):
     """With this rank's trees, all in memory."""
 
-    partition: Partition
+    partitioner: Partitioner
     trees: list[Tree]
 
     @classmethod
     def build(
         cls,
         team: Team,
-        partition: Partition,
+        partitioner: Partitioner,
         regions: list[Array],
-        ball: Ball,
+        radius_test: RadiusTest,
         max_points: int | None = None,
-    ) -> "Parts":
+    ) -> "LocalPartitions":
         """Collective. It takes over `regions`, the packed points that the partition sent here."""
         if max_points:
-            require_few_parts(team.sum(sum(partition.sizes)), max_points)
-        ids = np.arange(sum(partition.sizes), dtype=np.uint32)
-        pieces = zip(regions, np.split(ids, np.cumsum(partition.sizes)[:-1]), strict=True)
+            require_few_partitions(team.sum(sum(partitioner.sizes)), max_points)
+        ids = np.arange(sum(partitioner.sizes), dtype=np.uint32)
+        pieces = zip(regions, np.split(ids, np.cumsum(partitioner.sizes)[:-1]), strict=True)
         is_alone = team.size == 1
-        trees = [tree for piece in pieces for tree in trees_of(piece, ball, max_points, is_alone)]
-        atlas = Atlas.of(team, list(map(outline_of, trees)), ball)
-        return cls(**vars(atlas), partition=partition, trees=trees)
+        trees = [
+            tree for piece in pieces for tree in trees_of(piece, radius_test, max_points, is_alone)
+        ]
+        partition_index = PartitionIndex.of(team, list(map(outline_of, trees)), radius_test)
+        return cls(**vars(partition_index), partitioner=partitioner, trees=trees)
 
     def zeros(self, dtype: type) -> list[Array]:
-        """An array by position for each tree. They are views of one, which gets large pages."""
+        """An array by tree index for each tree. They are views of one, which gets large pages."""
         sizes = [len(tree) for tree in self.trees]
         return np.split(np.zeros(sum(sizes), dtype), np.cumsum(sizes, dtype=int))[:-1]
 
 
-def require_few_parts(points: int, max_points: int) -> None:
+def require_few_partitions(points: int, max_points: int) -> None:
     """Refuse a --max-points that is too small for so many points."""
-    if points > MOST_PARTS * max_points:
+    if points > MOST_PARTITIONS * max_points:
         raise UserError(
-            f"--max-points {max_points} would make over {MOST_PARTS:,} partitions, the limit; "
+            f"--max-points {max_points} would make over {MOST_PARTITIONS:,} partitions, the limit; "
             "raise it"
         )
 
 
-def tree_of(points: Array, ball: Ball, by_space: bool = False) -> Tree:
+def tree_of(points: Array, radius_test: RadiusTest, by_space: bool = False) -> Tree:
     """It takes over the points, and an id is a row."""
-    return Tree(points, np.arange(len(points), dtype=np.uint32), ball.grain, by_space)
+    return Tree(
+        points, np.arange(len(points), dtype=np.uint32), radius_test.column_scales, by_space
+    )
 
 
-def trees_of(region: Piece, ball: Ball, max_points: int | None, is_alone: bool) -> list[Tree]:
-    """The parts of one region, whose arrays they take over. It may be the only region."""
+def trees_of(
+    region: Piece, radius_test: RadiusTest, max_points: int | None, is_alone: bool
+) -> list[Tree]:
+    """The partitions of one region, whose arrays they take over. It may be the only region."""
     pieces = [region]
-    if ball.has_groups and not is_alone:
-        pieces = list(_set_end_groups_apart(region, ball))
+    if radius_test.has_groups and not is_alone:
+        pieces = list(_set_end_groups_apart(region, radius_test))
     if max_points:
-        pieces = [part for piece in pieces for part in _cut_down(piece, max_points, ball)]
-    return [Tree(points, ids, ball.grain) for points, ids in pieces if len(ids)]
+        pieces = [
+            partition for piece in pieces for partition in _cut_down(piece, max_points, radius_test)
+        ]
+    return [Tree(points, ids, radius_test.column_scales) for points, ids in pieces if len(ids)]
 
 
 def outline_of(tree: Tree) -> Outline:
-    """What the atlas has of a part."""
+    """What the partition index has of a partition."""
     return tree.node_boxes()[:1].copy(), len(tree)
 
 
@@ -108,21 +118,21 @@ def _halves(piece: Piece, cut: int) -> tuple[Piece, Piece]:
     return (points[:cut], ids[:cut]), (points[cut:], ids[cut:])
 
 
-def _set_end_groups_apart(piece: Piece, ball: Ball) -> Iterator[Piece]:
+def _set_end_groups_apart(piece: Piece, radius_test: RadiusTest) -> Iterator[Piece]:
     """Only its first and last group can reach beyond a region, and each needs a box of its own."""
-    groups = piece[0][:, ball.dimensions]
+    groups = piece[0][:, radius_test.dimensions]
     if len(groups) and (first := groups.min()) < (last := groups.max()):
         for bound in (np.nextafter(first, np.inf), last):
-            lower, piece = _halves(piece, split_at(*piece, ball.dimensions, bound))
+            lower, piece = _halves(piece, split_at(*piece, radius_test.dimensions, bound))
             yield lower
     yield piece
 
 
-def _cut_down(piece: Piece, max_points: int, ball: Ball) -> Iterator[Piece]:
+def _cut_down(piece: Piece, max_points: int, radius_test: RadiusTest) -> Iterator[Piece]:
     """The paper's MaxPoints: pieces that each own no more points, or hold just one place."""
     points, ids = piece
     if len(ids) <= max_points or np.array_equal(*column_range(points)):
         yield piece
         return
-    for half in _halves(piece, split_points(points, ids, ball.grain)):
-        yield from _cut_down(half, max_points, ball)
+    for half in _halves(piece, split_points(points, ids, radius_test.column_scales)):
+        yield from _cut_down(half, max_points, radius_test)

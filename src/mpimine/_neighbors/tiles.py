@@ -1,8 +1,8 @@
 """A partition of more points than memory holds: regions, called *tiles*, that fit one at a time.
 
 A rank sorts its points by tile, a *block* of its rows at a time, into scratch. In each pass every
-rank then fetches one tile from all ranks. Answers go back the same way. Serials and passes are as
-in partition.py, but a point's id is its number within its tile.
+rank then fetches one tile from all ranks. Answers go back the same way. Global indices and passes
+are as in partition.py, but a point's id is its number within its tile.
 """
 
 from collections.abc import Iterable, Iterator
@@ -17,10 +17,9 @@ from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Traffic
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import Ball
-from mpimine._neighbors.cuts import Cuts
 from mpimine._neighbors.kernels._regions import group_rows, widen_boxes
-from mpimine._neighbors.partition import Estimate, choose_cuts, deal_regions
+from mpimine._neighbors.partition import Cuts, Estimate, choose_cuts, deal_regions
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, joined, offsets_of, spans
 from mpimine._utils.tuning import tuning
 
@@ -38,7 +37,7 @@ class Tile(NamedTuple):
     """Its arrays are new, and go by id."""
 
     columns: list[Array]
-    serials: Array
+    global_indices: Array
     others_boxes: Array  # of all other tiles that have points
 
 
@@ -53,22 +52,22 @@ class Tiling:
         self,
         team: Team,
         columns: list[LongColumn],
-        ball: Ball,
+        radius_test: RadiusTest,
         tile_points: int,
         estimate: Estimate,
     ) -> None:
         self._team, self._tile_points, points = team, tile_points, columns[0]
-        self._first_serial, total = team.offsets(len(points))[[team.rank, -1]].tolist()
-        self._serial_type = np.uint32 if total < 2**32 else np.int64
+        self._first_global_index, total = team.offsets(len(points))[[team.rank, -1]].tolist()
+        self._global_index_type = np.uint32 if total < 2**32 else np.int64
         passes = max(1, ceil(total / (FILL * tile_points * team.size)))
         block_points = _block_points(team, len(points), passes * team.size, tile_points)
         self._blocks = list(spans(0, len(points), block_points)) or [slice(0, 0)]
 
-        sampled = _sample_size(team, passes * team.size, ball)
+        sampled = _sample_size(team, passes * team.size, radius_test)
         for skim in (SKIM, 1):
             picks = _picks(team, len(points), sampled, skim, tile_points)
-            cuts, work = choose_cuts(team, points, picks, ball, passes, estimate)
-            self._sort_by_tile(columns, cuts, ball.width)
+            cuts, work = choose_cuts(team, points, picks, radius_test, passes, estimate)
+            self._sort_by_tile(columns, cuts, radius_test.width)
             self._sizes = team.allreduce(self._counts.sum(axis=0))
             self.largest = int(self._sizes.max())
             if self.largest <= MOST_FILL * tile_points:
@@ -79,15 +78,20 @@ class Tiling:
     def _sort_by_tile(self, columns: list[LongColumn], cuts: Cuts, width: int) -> None:
         team = self._team
         self._sorted = [SpilledColumn(team.workspace) for _ in columns]
-        self._sorted_serials = SpilledColumn(team.workspace)
+        self._sorted_global_indices = SpilledColumn(team.workspace)
         self._counts = np.empty((len(self._blocks), cuts.count), np.int64)
         lower, upper = np.full((cuts.count, width), np.inf), np.full((cuts.count, width), -np.inf)
         for block, counts in zip(self._blocks, self._counts, strict=True):
-            first, own = self._first_serial + block.start, [column[block] for column in columns]
+            first, own = (
+                self._first_global_index + block.start,
+                [column[block] for column in columns],
+            )
             tiles, counts[:] = cuts.regions_of(own[0], first)
             widen_boxes(own[0], tiles, lower, upper)
-            own.append(np.arange(first, first + len(tiles), dtype=self._serial_type))
-            for spilled, values in zip([*self._sorted, self._sorted_serials], own, strict=True):
+            own.append(np.arange(first, first + len(tiles), dtype=self._global_index_type))
+            for spilled, values in zip(
+                [*self._sorted, self._sorted_global_indices], own, strict=True
+            ):
                 spilled.append(group_rows(values, tiles, offsets_of(counts)[:-1]))
         self._boxes = np.hstack([team.allreduce(lower, MPI.MIN), team.allreduce(upper, MPI.MAX)])
 
@@ -96,7 +100,7 @@ class Tiling:
         own_sizes = self._counts.sum(axis=0)
         largest_shares = self._team.allreduce(own_sizes, MPI.MAX)
         starts, counts = _starts_of(self._counts).T, self._counts.T  # by tile, then by block
-        spilled_columns = [*self._sorted, self._sorted_serials]
+        spilled_columns = [*self._sorted, self._sorted_global_indices]
         del self._sorted
 
         def fetch(spilled: SpilledColumn, steps: list[Step]) -> Array:
@@ -138,11 +142,11 @@ class Tiling:
         def in_order(index: int) -> Array:
             block, following = self._blocks[index], slice(index + 1, index + 2)
             by_tile = _runs_of(returned, starts[index], self._counts[index])
-            serials = self._sorted_serials[block]
+            global_indices = self._sorted_global_indices[block]
             for run in _runs(starts[following], self._counts[following]):
                 returned.expect(run)
             by_row = np.empty_like(by_tile)
-            by_row[serials - np.intp(self._first_serial + block.start)] = by_tile
+            by_row[global_indices - np.intp(self._first_global_index + block.start)] = by_tile
             return by_row
 
         return SpilledColumn.of(self._team.workspace, map(in_order, range(len(self._blocks))))
@@ -161,8 +165,8 @@ def _block_points(team: Team, own_points: int, tiles: int, tile_points: int) -> 
     return block_points
 
 
-def _sample_size(team: Team, tiles: int, ball: Ball) -> int:
-    affordable = team.workspace.rows_for(Share.SIDE, 8 * ball.width + 16)
+def _sample_size(team: Team, tiles: int, radius_test: RadiusTest) -> int:
+    affordable = team.workspace.rows_for(Share.SIDE, 8 * radius_test.width + 16)
     return max(
         min(tuning.point_sample_per_tile * tiles, affordable),
         tuning.point_least_sample_per_tile * tiles,
@@ -170,7 +174,7 @@ def _sample_size(team: Team, tiles: int, ball: Ball) -> int:
 
 
 def _picks(team: Team, count: int, wanted: int, skim: int, tile_points: int) -> Array:
-    """Positions from every so-manieth run of rows only, so that the others needn't be read."""
+    """Tree indices from every so-manieth run of rows only, so that the others needn't be read."""
     run = 1 + tile_points // (skim * RUNS_PER_TILE)
     runs, within = np.divmod(sample_positions(team, ceil(count / skim), wanted), run)
     picks = runs * run * skim + within

@@ -46,7 +46,7 @@ class Tuning:
     # Products win once a tree compares a point with this share of all others.
     hdbscan_gemm_break_even: float = 0.1
     # A typical pair's margin, as a share of a typical core total.
-    hdbscan_gemm_most_doubt: float = 0.05
+    hdbscan_gemm_most_error: float = 0.05
     hdbscan_gemm_tile_side: int = 512  # the queries, and the points, of one matrix product
     hdbscan_point_bytes: int = 125  # that a rank adds for each of its points, beside the axes
     # Of the questions and answers that a rank has under way.
@@ -129,7 +129,7 @@ class Tuning:
     # --- spatial ---
     gemm_cells_per_root: float = 1.5  # cells over the square root of the points
     gemm_least_values: int = 50_000
-    gemm_most_doubt: float = 0.02  # a typical pair's margin, as a share of the limit
+    gemm_most_error: float = 0.02  # a typical pair's margin, as a share of the limit
     gemm_pair_test_cost: int = 100  # of one axis, over its cost in a matrix product
     # Columns are totalled a few at a time, so that the temporaries stay small.
     member_band_values: int = 1 << 20

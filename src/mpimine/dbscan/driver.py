@@ -18,7 +18,7 @@ from mpimine._io.sources import open_table
 from mpimine._memory.columns import LongColumn, count_where, mapped, pieces
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
-from mpimine._neighbors.cloud import Cloud
+from mpimine._neighbors.point_set import PointSet
 from mpimine._utils.arrays import Array
 from mpimine.dbscan.algorithm import needs
 from mpimine.dbscan.algorithm.engine import cluster
@@ -45,7 +45,7 @@ def run_dbscan(
         scaling = Scaling.of(team, points.coordinates) if options.standardize else None
         space = Space.of(asdict(options), scaling)
         numbers = group_numbers(team, points) if points.roles.groups else None
-        cloud = Cloud(mapped(space.embed, points.coordinates), numbers, points.times)
+        point_set = PointSet(mapped(space.embed, points.coordinates), numbers, points.times)
         weights = _core_weights(team, points, options)
         time_eps = microseconds_in(options.time_eps)
         if points.times is not None and time_eps:
@@ -54,13 +54,13 @@ def run_dbscan(
     extras, suggested = {}, None
     if options.suggest_eps:
         with team.phase("suggest eps"):
-            curve = k_distances(team, cloud, space.geometry, options.min_samples, time_eps)
+            curve = k_distances(team, point_set, space.geometry, options.min_samples, time_eps)
             extras["k_distances"], suggested = curve, knee(curve)
     distances = options.distances() or [knee(extras["k_distances"])]
 
     labellings = cluster(
         team,
-        cloud,
+        point_set,
         space.geometry,
         distances,
         options.min_samples,
@@ -68,7 +68,7 @@ def run_dbscan(
         time_eps=time_eps,
         max_points=options.max_points,
     )
-    del cloud, numbers
+    del point_set, numbers
 
     with team.phase("describe"):
         for index, found in enumerate(labellings):

@@ -24,7 +24,7 @@ from mpimine._mpi.shuffle import all_rows
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
-from mpimine.hdbscan.algorithm.predict import Labeller
+from mpimine.hdbscan.algorithm.predict import NearestLabeller
 from mpimine.hdbscan.algorithm.reusing import is_model
 from mpimine.hdbscan.job import JOB
 from mpimine.hdbscan.keywords import as_options
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Made by the first `predict`, which must leave the estimator as it is.
-_LABELLERS: WeakKeyDictionary[NestedClusters, Labeller] = WeakKeyDictionary()
+_LABELLERS: WeakKeyDictionary[NestedClusters, NearestLabeller] = WeakKeyDictionary()
 
 
 @takes(HdbscanOptions)
@@ -269,7 +269,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
         with Team(self.result_.comm) as team:
             options = self._options_for_new(team, X, keywords)
             if team.max(self.result_ not in _LABELLERS):
-                _LABELLERS[self.result_] = Labeller(team, self.result_)
+                _LABELLERS[self.result_] = NearestLabeller(team, self.result_)
             labeller = _LABELLERS[self.result_]
             points = read_new_points(
                 team, self.result_, checked_input(X), options, self._require_width

@@ -21,9 +21,9 @@ from mpimine._utils.errors import UserError
 from mpimine._utils.formatting import counted
 from mpimine._utils.records import record
 from mpimine.hdbscan.algorithm import needs
-from mpimine.hdbscan.algorithm.condensing import Outline, condense
+from mpimine.hdbscan.algorithm.condensing import CondensedTree, condense
 from mpimine.hdbscan.algorithm.engine import span
-from mpimine.hdbscan.algorithm.hierarchy import lowest_levels, measure_clusters, weight_of
+from mpimine.hdbscan.algorithm.hierarchy import lowest_distances, measure_clusters, weight_of
 from mpimine.hdbscan.algorithm.reusing import (
     model_in,
     options_for,
@@ -33,7 +33,7 @@ from mpimine.hdbscan.algorithm.reusing import (
 )
 from mpimine.hdbscan.algorithm.selection import select
 from mpimine.hdbscan.algorithm.spanning import take
-from mpimine.hdbscan.kernels._select import judge_points
+from mpimine.hdbscan.kernels._select import score_points
 from mpimine.hdbscan.options import HdbscanOptions
 from mpimine.hdbscan.result import Model, NestedClusters
 
@@ -44,7 +44,7 @@ class Condensed:
 
     points: Points
     scaling: Scaling | None
-    outline: Outline
+    condensed_tree: CondensedTree
     falls: Array
     tree_weight: float
     model: Model | None
@@ -74,22 +74,22 @@ def _from_points(team: Team, source: Any, options: HdbscanOptions) -> Condensed:
     tree, placement = span(team, points.coordinates, space, options.k)
     with team.phase("condense"):
         weight = weight_of(team, tree)
-        outline, falls = condense(team, tree, options.min_cluster_size)
+        condensed_tree, falls = condense(team, tree, options.min_cluster_size)
         model = None
         if options.save_model:
-            model = Model(points.coordinates, points.weights, tree, placement.serials())
+            model = Model(points.coordinates, points.weights, tree, placement.global_indices())
         del tree
-        return Condensed(points, scaling, outline, placement.reply(falls), weight, model)
+        return Condensed(points, scaling, condensed_tree, placement.reply(falls), weight, model)
 
 
 def _from_model(team: Team, earlier: NestedClusters, options: HdbscanOptions) -> Condensed:
     assert earlier.model
     with team.phase("condense"):
         points, model = points_of(team, earlier), earlier.model
-        outline, falls = condense(team, model.tree, options.min_cluster_size)
+        condensed_tree, falls = condense(team, model.tree, options.min_cluster_size)
         falls = to_input_order(team, model, falls)
         kept = model if options.save_model else None
-        return Condensed(points, earlier.scaling, outline, falls, earlier.tree_weight, kept)
+        return Condensed(points, earlier.scaling, condensed_tree, falls, earlier.tree_weight, kept)
 
 
 def _require_enough(team: Team, points: Points, options: HdbscanOptions) -> None:
@@ -108,13 +108,13 @@ def _require_enough(team: Team, points: Points, options: HdbscanOptions) -> None
 def _choose(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClusters:
     points = found.points
     with team.phase("select"):
-        hierarchy, rows = measure_clusters(team, found.outline, found.falls)
-        lowest = lowest_levels(team, hierarchy, found.falls, rows)
-        selection, verdicts = select(hierarchy, options, lowest)
-        labels, probabilities, scores, clusters, levels = judge_points(
-            found.falls, take(verdicts, rows)
+        hierarchy, rows = measure_clusters(team, found.condensed_tree, found.falls)
+        lowest = lowest_distances(team, hierarchy, found.falls, rows)
+        selection, label_rules = select(hierarchy, options, lowest)
+        labels, probabilities, scores, clusters, distances = score_points(
+            found.falls, take(label_rules, rows)
         )
-        del found.falls, found.outline, verdicts
+        del found.falls, found.condensed_tree, label_rules
     with team.phase("describe"):
         geometry = Space.of(asdict(options), None).geometry
         catalogue = describe_clusters(
@@ -139,7 +139,7 @@ def _choose(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClus
             probabilities=points.for_rows(probabilities, 0),
             outlier_scores=points.for_rows(scores, np.nan),
             last_clusters=last_clusters,
-            last_levels=points.for_rows(levels, np.nan),
+            last_levels=points.for_rows(distances, np.nan),
             hierarchy=hierarchy,
             selection=selection,
             tree_weight=found.tree_weight,

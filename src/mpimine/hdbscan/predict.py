@@ -5,7 +5,7 @@ from mpimine._data.points.points import Points
 from mpimine._memory.columns import LongColumn
 from mpimine._mpi.team import Team
 from mpimine.apply.options import ApplyOptions
-from mpimine.hdbscan.algorithm.predict import Labeller
+from mpimine.hdbscan.algorithm.predict import NearestLabeller
 from mpimine.hdbscan.result import NestedClusters
 
 
@@ -14,7 +14,7 @@ class NearestApplier(PointApplier):
 
     def __init__(self, team: Team, model: NestedClusters, options: ApplyOptions) -> None:
         super().__init__(team, model, options)
-        self._labeller = Labeller(team, model)
+        self._labeller = NearestLabeller(team, model)
 
     def label(self, points: Points) -> LongColumn:
         return self._labeller.label(self.team, points)

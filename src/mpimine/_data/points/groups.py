@@ -21,7 +21,7 @@ from mpimine._mpi.dictionary import global_numbers
 from mpimine._mpi.team import Team
 from mpimine._native._keys import spread_keys
 from mpimine._native.keys import Keys, Vocabulary, bytes_of
-from mpimine._neighbors.cloud import MOST_WHOLE
+from mpimine._neighbors.point_set import MOST_WHOLE
 from mpimine._utils.arrays import Array
 
 KEY_BYTES = 100  # that a distinct key takes on its way to a number, beside copies of itself

@@ -1,11 +1,18 @@
-"""The k least totals of each query with a tree's points. The k-th is a point's *core total*."""
+"""The k-nearest-neighbour search of a k-d tree, exact for every metric and constraint column.
+
+It finds the k least reduced distances from each query to the tree's points, and not which points
+those are. The k-th is HDBSCAN's core distance, and a value of DBSCAN's k-distance curve. Queries go
+through the tree in packets of 32 (see _walk.pyx), so it pays to keep neighbours together.
+"""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from mpimine._neighbors.kernels._walk cimport MOST_SORTED, PACKET, Walk, keep_least, scan_nearest
+from mpimine._neighbors.kernels._walk cimport (
+    MOST_SORTED, PACKET, PacketWalk, keep_least, scan_nearest
+)
 from mpimine._native.bits cimport count_ones
 from mpimine._neighbors.kernels._tree cimport Node, Tree
 from mpimine._neighbors.kernels.distance cimport Space, box_gap, fill_space
@@ -14,16 +21,16 @@ import numpy as np
 
 
 @cython.final
-cdef class CoreSearch(Walk):
+cdef class NearestSearch(PacketWalk):
     cdef double[:, ::1] lists  # (PACKET, list_size), as packet.h keeps them
-    cdef double[::1] blank  # a sorted list before any total is in it
-    cdef int64_t[::1] entries  # where in a list its k totals are
+    cdef double[::1] blank  # a sorted list before any reduced distance is in it
+    cdef int64_t[::1] entries  # where in a list its k reduced distances are
     cdef int32_t next_node
     cdef readonly int64_t pairs  # compared so far
 
-    def __init__(self, Tree tree, ball, int64_t k):
-        Walk.__init__(self, tree, ball)
-        if k <= MOST_SORTED:  # a list fills whole vectors, so zeros come before its totals
+    def __init__(self, Tree tree, radius_test, int64_t k):
+        PacketWalk.__init__(self, tree, radius_test)
+        if k <= MOST_SORTED:  # a list fills whole vectors, so zeros come before its entries
             size = (k + 3) // 4 * 4
             entries = np.arange(size).reshape(-1, 4).T.ravel()[size - k:]
             self.blank = np.where(np.isin(np.arange(size), entries), INFINITY, 0)
@@ -44,7 +51,7 @@ cdef class CoreSearch(Walk):
                 self.lists[i, j] = min(self.blank[j], bound)
 
     cdef inline double finish(self, int i) noexcept:
-        # The query's k-th total. Its bound stands in for those that it lacks.
+        # The query's k-th reduced distance. Its bound stands in for those that it lacks.
         cdef Py_ssize_t j, k = self.packet.k
         if k <= MOST_SORTED:
             return self.packet.bounds[i]
@@ -52,10 +59,10 @@ cdef class CoreSearch(Walk):
             self.lists[i, j] = self.packet.bounds[i]
         return keep_least(&self.lists[i, 0], max(self.packet.piled[i], k), k)
 
-    cdef inline void copy_list(self, int i, double* totals) noexcept:
+    cdef inline void copy_list(self, int i, double* rdists) noexcept:
         cdef Py_ssize_t j
         for j in range(self.packet.k):
-            totals[j] = self.lists[i, self.entries[j]]
+            rdists[j] = self.lists[i, self.entries[j]]
 
     @property
     def is_done(self):
@@ -63,13 +70,13 @@ cdef class CoreSearch(Walk):
         return self.next_node == self.tree.node_count
 
     def own_points(self, double[::1] cores, const double[::1] clearances, Py_ssize_t most):
-        """Go on to fill in `cores` by position, as far as this tree shows.
+        """Go on to fill in `cores` by tree index, as far as this tree shows.
 
         Stops at about `most` points whose clearance is less, so that other ranks may have nearer
-        ones. Returns their positions, and their (positions, k) totals.
+        ones. Returns their tree indices, and their (tree indices, k) reduced distances.
         """
-        cdef int32_t[::1] positions = np.empty(most + PACKET, np.int32)
-        cdef double[:, ::1] totals = np.empty((most + PACKET, self.packet.k))
+        cdef int32_t[::1] tree_indices = np.empty(most + PACKET, np.int32)
+        cdef double[:, ::1] rdists = np.empty((most + PACKET, self.packet.k))
         cdef Py_ssize_t doubtful = 0
         cdef const Node* node
         cdef int i
@@ -84,15 +91,15 @@ cdef class CoreSearch(Walk):
                 for i in range(node.count):
                     cores[node.start + i] = self.finish(i)
                     if clearances[node.start + i] < cores[node.start + i]:
-                        positions[doubtful] = node.start + i
-                        self.copy_list(i, &totals[doubtful, 0])
+                        tree_indices[doubtful] = node.start + i
+                        self.copy_list(i, &rdists[doubtful, 0])
                         doubtful += 1
             self.next_node += 1
-        return np.asarray(positions)[:doubtful], np.asarray(totals)[:doubtful]
+        return np.asarray(tree_indices)[:doubtful], np.asarray(rdists)[:doubtful]
 
     def nearest(self, const double[:, ::1] queries, const double[::1] bounds):
-        """(queries, k): the least totals below each one's bound, which fills the spare places."""
-        cdef double[:, ::1] totals = np.empty((len(queries), self.packet.k))
+        """(queries, k): the least reduced distances, unsorted. A query's bound caps its row."""
+        cdef double[:, ::1] rdists = np.empty((len(queries), self.packet.k))
         cdef Py_ssize_t first
         cdef int i
         for first in range(0, len(queries), PACKET):
@@ -103,17 +110,17 @@ cdef class CoreSearch(Walk):
             self.from_root()
             for i in range(self.count):
                 self.finish(i)
-                self.copy_list(i, &totals[first + i, 0])
-        return np.asarray(totals)
+                self.copy_list(i, &rdists[first + i, 0])
+        return np.asarray(rdists)
 
 
-def gaps_to_boxes(ball, queries, const double[:, ::1] boxes):
-    """The least total that each query can have with a point of each box: (m, len(boxes))."""
+def gaps_to_boxes(radius_test, queries, const double[:, ::1] boxes):
+    """(queries, boxes): the least reduced distance from each query to a point of each box."""
     cdef const double[:, ::1] own = np.hstack([queries, queries])
     cdef double[:, ::1] gaps = np.full((len(own), len(boxes)), INFINITY)
     cdef Space space
     cdef Py_ssize_t i, j
-    fill_space(&space, ball)
+    fill_space(&space, radius_test)
     for i in range(len(own)):
         for j in range(len(boxes)):
             gaps[i, j] = box_gap(&space, &own[i, 0], &boxes[j, 0])

@@ -3,7 +3,9 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t
 from mpimine._native._buffer cimport Buffer
 from mpimine._native.bits cimport leading_zeros, lowest_bit
 from mpimine._neighbors.kernels._tree cimport Node, Tree
-from mpimine._neighbors.kernels.distance cimport Space, box_span, first_bits, near_box, neighbours, sieve
+from mpimine._neighbors.kernels.distance cimport (
+    Space, box_span, first_bits, near_box, neighbours, sieve
+)
 
 
 cdef enum:
@@ -12,7 +14,7 @@ cdef enum:
 
 cdef class RadiusSearch:
     cdef readonly Tree tree
-    cdef readonly object ball
+    cdef readonly object radius_test
     cdef Space space
     cdef const Node* nodes  # these five repeat the tree's, to be one step nearer
     cdef const double* boxes

@@ -1,4 +1,4 @@
-"""A tree together with a ball: the steps that any search for neighbours is made of.
+"""A tree together with a radius test: the steps that any search for neighbours is made of.
 
 The steps that run for each node are inline, in _radius.pxd. A job subclasses `RadiusSearch`, and
 adds what it needs to know of each node.
@@ -8,7 +8,7 @@ from libc.math cimport ldexp, log2, sqrt
 from libc.stdint cimport uint8_t
 
 from mpimine._neighbors.kernels._tree cimport LEAF_SIZE
-from mpimine._neighbors.kernels.distance cimport SQUARES, box_gap, coarsen, fill_space
+from mpimine._neighbors.kernels.distance cimport SQUARES, Rule, box_gap, coarsen, fill_space
 
 import numpy as np
 
@@ -18,14 +18,15 @@ cdef enum:
 
 
 cdef class RadiusSearch:
-    def __init__(self, Tree tree, ball):
-        self.tree, self.ball = tree, ball
+    def __init__(self, Tree tree, radius_test):
+        self.tree, self.radius_test = tree, radius_test
         self.nodes, self.boxes = tree.nodes, tree.boxes
         self.size, self.node_count = tree.size, tree.node_count
         self.box_values = 2 * tree.columns.width
-        fill_space(&self.space, ball)
-        is_plain = ball.norm == SQUARES and ball.periods is None and ball.scale == 1
-        if is_plain and ball.dimensions >= LEAST_SIEVED_DIMENSIONS and ball.radius < np.inf:
+        fill_space(&self.space, radius_test)
+        cdef Rule rule = self.space.rule
+        is_plain = rule.norm == SQUARES and rule.periods == NULL and rule.scale == 1
+        if is_plain and rule.dimensions >= LEAST_SIEVED_DIMENSIONS and radius_test.radius < np.inf:
             self.make_sieve()
 
     def __len__(self):
@@ -60,9 +61,9 @@ cdef class RadiusSearch:
         return np.flatnonzero(is_near)
 
     def reaching(self, const double[:, ::1] boxes, const uint8_t[::1] is_chosen):
-        """The chosen points that may have a neighbour in each box. `is_chosen` goes by position.
+        """The chosen points that may have a neighbour in each box. `is_chosen` goes by tree index.
 
-        Returns their positions, box after box, and their number for each box.
+        Returns their tree indices, box after box, and their number for each box.
         """
         cdef int64_t[::1] ends = np.zeros(len(boxes) + 1, np.int64)
         cdef Buffer found = Buffer()
@@ -75,7 +76,7 @@ cdef class RadiusSearch:
         return found.array(np.int32, ends[len(boxes)]), np.diff(ends)
 
     def note_reaching(self, const double[:, ::1] boxes, uint8_t[::1] is_near):
-        """Set `is_near`, by position, for each point that may have a neighbour in some box."""
+        """Set `is_near`, by tree index, for each point that may have a neighbour in some box."""
         cdef uint32_t[::1] everyone = np.full(self.node_count, 0xFFFFFFFF, np.uint32)
         cdef Buffer found = Buffer()
         cdef Py_ssize_t box, i
@@ -85,7 +86,7 @@ cdef class RadiusSearch:
 
     cdef int64_t collect(self, int32_t index, const double* box, const uint32_t* chosen,
                          Buffer found, int64_t count) except -1:
-        # Add to the `count` positions found so far, and return their new number. `chosen` has a
+        # Add to the `count` tree indices found so far, and return their new number. `chosen` has a
         # mask for each leaf, and is 0 for a node with no chosen point.
         cdef const Node* node = self.nodes + index
         if not chosen[index] or box_gap(&self.space, box_of(self, index), box) > self.space.limit:

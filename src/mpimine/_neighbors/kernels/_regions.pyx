@@ -15,12 +15,13 @@ cdef enum:
 
 cdef struct Cut:  # as `cuts.CUT`
     double value, tie_value
-    int64_t tie_serial
+    int64_t tie_global_index
     int32_t column, tie_column
 
 
-cdef inline void descend(const double* points, int count, Py_ssize_t width, int64_t first_serial,
-                         const Cut* cuts, int levels, size_t* places) noexcept:
+cdef inline void descend(const double* points, int count, Py_ssize_t width,
+                         int64_t first_global_index, const Cut* cuts, int levels,
+                         size_t* places) noexcept:
     # Take some points down to their leaves side by side, so that no step waits for the last.
     cdef const double* point
     cdef const Cut* cut
@@ -35,14 +36,15 @@ cdef inline void descend(const double* points, int count, Py_ssize_t width, int6
             elif point[cut.tie_column] != cut.tie_value:
                 places[i] = 2 * places[i] + (point[cut.tie_column] > cut.tie_value)
             else:
-                places[i] = 2 * places[i] + (first_serial + i >= cut.tie_serial)
+                places[i] = 2 * places[i] + (first_global_index + i >= cut.tie_global_index)
 
 
-def find_regions(const double[:, ::1] points, int64_t first_serial, const Cut[::1] cuts,
+def find_regions(const double[:, ::1] points, int64_t first_global_index, const Cut[::1] cuts,
                  const uint32_t[::1] regions):
     """Cut c leads to 2c, or to 2c + 1 for the points above it. `regions` names the tree's leaves.
 
-    The points' serials count up from `first_serial`. Returns their regions, and the regions' sizes.
+    The points' global indices count up from `first_global_index`. Returns their regions, and the
+    regions' sizes.
     """
     cdef uint32_t[::1] found = np.empty(len(points), np.uint32)
     cdef int64_t[::1] sizes = np.zeros(len(regions), np.int64)
@@ -52,9 +54,11 @@ def find_regions(const double[:, ::1] points, int64_t first_serial, const Cut[::
     while first < len(points):
         count = min(LANES, len(points) - first)
         if count == LANES:  # as a constant, it keeps the places in registers
-            descend(&points[first, 0], LANES, width, first_serial + first, &cuts[0], levels, places)
+            descend(&points[first, 0], LANES, width, first_global_index + first, &cuts[0], levels,
+                    places)
         else:
-            descend(&points[first, 0], count, width, first_serial + first, &cuts[0], levels, places)
+            descend(&points[first, 0], count, width, first_global_index + first, &cuts[0], levels,
+                    places)
         for i in range(count):
             found[first + i] = regions[places[i] - len(regions)]
             sizes[found[first + i]] += 1

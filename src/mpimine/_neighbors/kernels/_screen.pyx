@@ -96,30 +96,30 @@ def offer_nearest(const float[:, ::1] products, Float32Points queries, Float32Po
             start, width = start + width, start + width
 
 
-cdef inline bint is_before(double total, int64_t name, double other, int64_t other_name) noexcept:
-    return total < other or (total == other and name < other_name)
+cdef inline bint is_before(double rdist, int64_t name, double other, int64_t other_name) noexcept:
+    return rdist < other or (rdist == other and name < other_name)
 
 
-cdef inline void sift(double* totals, int64_t* names, Py_ssize_t size, double total,
+cdef inline void sift(double* rdists, int64_t* names, Py_ssize_t size, double rdist,
                       int64_t name) noexcept:
     cdef Py_ssize_t hole = 0, child = 1
-    if not is_before(total, name, totals[0], names[0]):
+    if not is_before(rdist, name, rdists[0], names[0]):
         return
     while child < size:
         if child + 1 < size:
-            child += is_before(totals[child], names[child], totals[child + 1], names[child + 1])
-        if not is_before(total, name, totals[child], names[child]):
+            child += is_before(rdists[child], names[child], rdists[child + 1], names[child + 1])
+        if not is_before(rdist, name, rdists[child], names[child]):
             break
-        totals[hole], names[hole] = totals[child], names[child]
+        rdists[hole], names[hole] = rdists[child], names[child]
         hole, child = child, 2 * child + 1
-    totals[hole], names[hole] = total, name
+    rdists[hole], names[hole] = rdist, name
 
 
-def merge_heaps(double[:, ::1] totals, int64_t[:, ::1] names, const double[:, ::1] more_totals,
+def merge_heaps(double[:, ::1] rdists, int64_t[:, ::1] names, const double[:, ::1] more_rdists,
                 const int64_t[:, ::1] more_names):
     """Offer row i of the others, which has any whole number of heaps' rows, to heap i % heaps."""
-    cdef Py_ssize_t i, j, heap, k = totals.shape[1]
-    for i in range(len(more_totals)):
-        heap = i % len(totals)
+    cdef Py_ssize_t i, j, heap, k = rdists.shape[1]
+    for i in range(len(more_rdists)):
+        heap = i % len(rdists)
         for j in range(k):
-            sift(&totals[heap, 0], &names[heap, 0], k, more_totals[i, j], more_names[i, j])
+            sift(&rdists[heap, 0], &names[heap, 0], k, more_rdists[i, j], more_names[i, j])

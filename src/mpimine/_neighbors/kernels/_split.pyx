@@ -1,6 +1,6 @@
 """Cut points in two across their widest column, in place.
 
-`points` is (count, width), packed as in cloud.py. `ids` is (count,), and moves along with them.
+`points` is (count, width), packed as in point_set.py. `ids` is (count,), and moves along with them.
 """
 
 from libc.math cimport INFINITY, nextafter
@@ -11,12 +11,12 @@ cdef enum:
     BLOCK = 256  # points examined between swaps
 
 
-cdef Columns columns_of(int width, grain) except *:
+cdef Columns columns_of(int width, column_scales) except *:
     cdef Columns columns
-    columns.width, columns.dimensions = width, width - len(grain.floors)
-    for gate in range(len(grain.floors)):
-        columns.floors[gate] = grain.floors[gate]
-        columns.stretches[gate] = grain.stretches[gate]
+    columns.width, columns.dimensions = width, width - len(column_scales.floors)
+    for constraint in range(len(column_scales.floors)):
+        columns.floors[constraint] = column_scales.floors[constraint]
+        columns.stretches[constraint] = column_scales.stretches[constraint]
     return columns
 
 
@@ -74,16 +74,17 @@ cdef inline int widest_column(const double* points, Py_ssize_t count, int width,
     cdef Py_ssize_t i, samples = min(count, 16), step = count // samples * width
     cdef double least, greatest, extent, widest = -1
     cdef int64_t steps
-    cdef int column, gate, best = 0
+    cdef int column, constraint, best = 0
     for column in range(width):
         least, greatest = INFINITY, -INFINITY
         for i in range(samples):
             least = min(least, points[i * step + column])
             greatest = max(greatest, points[i * step + column])
-        extent, gate = greatest - least, column - columns.dimensions
-        if gate >= 0:
+        extent, constraint = greatest - least, column - columns.dimensions
+        if constraint >= 0:
             steps = whole(greatest) - whole(least)
-            extent = steps * columns.stretches[gate] if steps > columns.floors[gate] else -1
+            extent = steps * columns.stretches[constraint]
+            extent = extent if steps > columns.floors[constraint] else -1
         if extent > widest:
             best, widest = column, extent
     return best
@@ -165,9 +166,9 @@ cdef Py_ssize_t halve_box(double* points, uint32_t* ids, Py_ssize_t count, int w
     return halve_in(points, ids, count, width, box)
 
 
-def split_points(double[:, ::1] points, uint32_t[::1] ids, grain):
+def split_points(double[:, ::1] points, uint32_t[::1] ids, column_scales):
     """Cut two or more points about in half. Returns the size of the lower part."""
-    cdef Columns columns = columns_of(points.shape[1], grain)
+    cdef Columns columns = columns_of(points.shape[1], column_scales)
     return split(&points[0, 0], &ids[0], len(points), &columns)
 
 

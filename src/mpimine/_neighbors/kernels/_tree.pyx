@@ -5,8 +5,8 @@
     points  (size, width)           taken over and reordered; a leaf is stored column by column
     ids     (size,)                 the caller's name for each point, reordered likewise
 
-A node owns the points at the *positions* [start, start + count). Arrays with a value for each
-point go by position.
+A node owns the points at the *tree indices* [start, start + count). Arrays with a value for each
+point go by tree index.
 
 A node is cut into halves of equally many points. A tree `by_space` halves its box instead, which
 sets stray points apart from dense clumps: a search with a long reach is several times quicker.
@@ -28,11 +28,12 @@ cdef enum:
 
 @cython.final
 cdef class Tree:
-    def __init__(self, double[:, ::1] points, uint32_t[::1] ids, grain, bint by_space=False):
+    def __init__(self, double[:, ::1] points, uint32_t[::1] ids, column_scales,
+                 bint by_space=False):
         cdef int width = points.shape[1]
         cdef int64_t likely_nodes = len(points) // 8 + 1
         self.points, self.id_at, self.size = points, ids, len(points)
-        self.columns = columns_of(width, grain)
+        self.columns = columns_of(width, column_scales)
         self.scratch = np.empty(LEAF_SIZE * width)
         self.tail = np.zeros((LEAF_SIZE + 1) * (width + 2))
         self.node_memory, self.box_memory = Buffer(), Buffer()
@@ -94,7 +95,7 @@ cdef class Tree:
 
     @property
     def ids(self):
-        """The id of the point at each position."""
+        """The id of the point at each tree index."""
         return np.asarray(self.id_at)
 
     def node_boxes(self):
@@ -106,21 +107,21 @@ cdef class Tree:
         """The nodes that are leaves."""
         return np.array([node for node in range(self.node_count) if self.nodes[node].leaf], int)
 
-    def points_at(self, const int32_t[::1] positions):
-        """Those points, (len(positions), width). It is quickest where they mostly ascend."""
-        points = np.empty((len(positions), self.columns.width))
+    def points_at(self, const int32_t[::1] tree_indices):
+        """Those points, (len(tree indices), width). It is quickest where they mostly ascend."""
+        points = np.empty((len(tree_indices), self.columns.width))
         cdef double[:, ::1] out = points
         cdef const Node* node = self.nodes
         cdef const Node* right
         cdef Py_ssize_t i, column
-        for i in range(len(positions)):
-            while not node.start <= positions[i] < node.start + node.count:
+        for i in range(len(tree_indices)):
+            while not node.start <= tree_indices[i] < node.start + node.count:
                 node = self.nodes + node.parent
             while not node.leaf:
                 right = self.nodes + node.right
-                node = node + 1 if positions[i] < right.start else right
+                node = node + 1 if tree_indices[i] < right.start else right
             for column in range(self.columns.width):
-                out[i, column] = node.leaf[column * node.count + positions[i] - node.start]
+                out[i, column] = node.leaf[column * node.count + tree_indices[i] - node.start]
         return points
 
 

@@ -3,7 +3,7 @@
 Each query meets the nodes in the order that it would choose alone, and passes over the same ones.
 But a node's gaps to all of them are one vector loop, and its branches are taken once.
 
-    node_floors  (node_count,)  nothing in the node counts as nearer than this
+    node_lower_bounds  (node_count,)  nothing in the node counts as nearer than this
     node_labels  (node_count,)  the one label of all its points, or MIXED
 """
 
@@ -17,13 +17,13 @@ import numpy as np
 cdef double FAR = 4  # times the widest bound: a node so far from a leaf isn't measured by query
 
 
-cdef class Walk:
-    def __init__(self, Tree tree, ball):
-        self.tree, self.ball, self.width = tree, ball, ball.width
-        fill_space(&self.space, ball)
+cdef class PacketWalk:
+    def __init__(self, Tree tree, radius_test):
+        self.tree, self.radius_test, self.width = tree, radius_test, radius_test.width
+        fill_space(&self.space, radius_test)
         self.columns = np.zeros((self.width, PACKET))
         self.packet.points = &self.columns[0, 0]
-        self.node_floors = np.zeros(tree.node_count)
+        self.node_lower_bounds = np.zeros(tree.node_count)
         self.node_labels = np.full(tree.node_count, MIXED, np.int32)
 
     cdef void load_leaf(self, const Node* leaf) noexcept:
@@ -72,18 +72,18 @@ cdef class Walk:
             self.packet.beyond[i] = min(self.packet.beyond[i], least_far)
 
     def clearances(self, const double[:, ::1] boxes):
-        """By position: a total that the point can't get below with any point of the boxes."""
+        """By tree index: a lower bound on the reduced distance to any point of the boxes."""
         cdef double[::1] clearances = np.full(self.tree.size, INFINITY)
         if self.tree.size and len(boxes):
             clear(self, 0, boxes, &clearances[0])
         return np.asarray(clearances)
 
 
-cdef inline const double* box_of(Walk walk, int32_t node) noexcept:
+cdef inline const double* box_of(PacketWalk walk, int32_t node) noexcept:
     return walk.tree.boxes + <Py_ssize_t>node * 2 * walk.width
 
 
-cdef inline double widest_bound(Walk walk) noexcept:
+cdef inline double widest_bound(PacketWalk walk) noexcept:
     cdef double widest = 0
     cdef int i
     for i in range(walk.count):
@@ -91,12 +91,12 @@ cdef inline double widest_bound(Walk walk) noexcept:
     return widest
 
 
-cdef inline uint32_t measure(Walk walk, int32_t node, uint32_t asking, double* gaps) noexcept:
+cdef inline uint32_t measure(PacketWalk walk, int32_t node, uint32_t asking, double* gaps) noexcept:
     return measure_gaps(&walk.space, &walk.packet, asking, box_of(walk, node),
-                        walk.node_floors[node], walk.node_labels[node], gaps)
+                        walk.node_lower_bounds[node], walk.node_labels[node], gaps)
 
 
-cdef inline bint enter(Walk walk, int32_t node, uint32_t asking) noexcept:
+cdef inline bint enter(PacketWalk walk, int32_t node, uint32_t asking) noexcept:
     cdef double gaps[PACKET]
     asking = measure(walk, node, asking, gaps)
     if asking:
@@ -104,7 +104,7 @@ cdef inline bint enter(Walk walk, int32_t node, uint32_t asking) noexcept:
     return asking != 0
 
 
-cdef void descend(Walk walk, int32_t node, uint32_t asking) noexcept:
+cdef void descend(PacketWalk walk, int32_t node, uint32_t asking) noexcept:
     if walk.tree.nodes[node].leaf:
         walk.scan(walk.tree.nodes + node, asking)
         return
@@ -129,7 +129,8 @@ cdef void descend(Walk walk, int32_t node, uint32_t asking) noexcept:
         descend(walk, left, left_later)
 
 
-cdef void clear(Walk walk, int32_t index, const double[:, ::1] boxes, double* clearances) noexcept:
+cdef void clear(PacketWalk walk, int32_t index, const double[:, ::1] boxes,
+                double* clearances) noexcept:
     # A node that is further from every box than it is wide gives its own gap to all its points.
     cdef const Node* node = walk.tree.nodes + index
     cdef const double* own = box_of(walk, index)

@@ -1,9 +1,10 @@
 /* The pair test, and bounds on it for boxes.
  *
- * A point is its coordinates and then its gates (see cloud.py). The *total* of two points is their
- * differences combined in column order, in float64. They are neighbours when it is at most `limit`
- * and no gate keeps them apart. A bound does the same operations in the same order on a box's
- * edges. Each of them is monotonic under rounding, so a bound never overrules the pair test.
+ * A point is its coordinates and then its constraint columns (see point_set.py). The *reduced
+ * distance* of two points is their differences combined in column order, in float64. They are
+ * neighbours when it is at most `limit` and no constraint column keeps them apart. A bound does the
+ * same operations in the same order on a box's edges. Each of them is monotonic under rounding, so
+ * a bound never overrules the pair test.
  *
  * A box is its lower corner, then its upper one. */
 #ifndef MPIMINE_DISTANCE_H
@@ -13,7 +14,7 @@
 #include "vector.h"
 
 enum { SQUARES, SUM, LARGEST };
-enum { MOST_GATES = 2 };
+enum { MOST_CONSTRAINTS = 2 };
 
 /* How differences combine. */
 typedef struct {
@@ -24,9 +25,9 @@ typedef struct {
 
 typedef struct {
     Rule rule;
-    double limit; /* finite, so that an infinite total is never within it */
-    int gates;
-    int64_t gate_limits[MOST_GATES];
+    double limit; /* finite, so that an infinite reduced distance is never within it */
+    int constraints;
+    int64_t constraint_limits[MOST_CONSTRAINTS];
 } Space;
 
 /* Calls `function(rule, space, ...)`. The usual rules are constants, so they compile apart. */
@@ -41,17 +42,17 @@ typedef struct {
 ALWAYS_INLINE double larger(double a, double b) { return a > b ? a : b; }
 ALWAYS_INLINE double smaller(double a, double b) { return a < b ? a : b; }
 
-/* The whole number that a gate's column holds in the bits of a double. */
+/* The whole number that a constraint column's column holds in the bits of a double. */
 ALWAYS_INLINE int64_t whole(double stored) {
     int64_t value;
     memcpy(&value, &stored, sizeof value);
     return value;
 }
 
-ALWAYS_INLINE double combine(Rule rule, double total, double step) {
+ALWAYS_INLINE double combine(Rule rule, double rdist, double step) {
     step *= rule.scale;
-    if (rule.norm == SQUARES) return total + step * step;
-    return rule.norm == SUM ? total + step : larger(total, step);
+    if (rule.norm == SQUARES) return rdist + step * step;
+    return rule.norm == SUM ? rdist + step : larger(rdist, step);
 }
 
 /* The least or the greatest difference between two intervals. */
@@ -63,30 +64,34 @@ ALWAYS_INLINE double separation(Rule rule, int axis, double low_a, double high_a
     return rule.periods ? smaller(rule.periods[axis] - (greatest ? near : far), direct) : direct;
 }
 
-/* The total of two points, infinite if a gate parts them. The columns of `b` lie `stride` apart. */
-ALWAYS_INLINE double pair_total(const Space *space, const double *a, const double *b, int stride) {
+/* The reduced distance of two points, or infinity if a constraint column separates them. The
+ * columns of `b` lie `stride` apart. */
+ALWAYS_INLINE double reduced_distance(const Space *space, const double *a, const double *b,
+                                      int stride) {
     const Rule rule = space->rule;
-    double total = 0;
-    for (int gate = 0, column = rule.dimensions; gate < space->gates; gate++, column++)
-        if (llabs(whole(a[column]) - whole(b[column * stride])) > space->gate_limits[gate])
+    double rdist = 0;
+    for (int constraint = 0,
+         column = rule.dimensions; constraint < space->constraints; constraint++, column++)
+        if (llabs(whole(a[column]) - whole(b[column * stride])) >
+            space->constraint_limits[constraint])
             return INFINITY;
     for (int axis = 0; axis < rule.dimensions; axis++) {
         double x = a[axis], y = b[axis * stride];
-        total = combine(rule, total, separation(rule, axis, x, x, y, y, 0));
+        rdist = combine(rule, rdist, separation(rule, axis, x, x, y, y, 0));
     }
-    return total;
+    return rdist;
 }
 
 ALWAYS_INLINE double short_bound(Rule rule, const Space *space, const double *a, const double *b,
                                  int greatest) {
-    int upper = rule.dimensions + space->gates;
-    double total = 0;
+    int upper = rule.dimensions + space->constraints;
+    double rdist = 0;
     for (int axis = 0; axis < rule.dimensions; axis++) {
         double step =
             separation(rule, axis, a[axis], a[upper + axis], b[axis], b[upper + axis], greatest);
-        total = combine(rule, total, step);
+        rdist = combine(rule, rdist, step);
     }
-    return total;
+    return rdist;
 }
 
 #ifdef AVX2
@@ -94,27 +99,27 @@ ALWAYS_INLINE double short_bound(Rule rule, const Space *space, const double *a,
  * order can change it. */
 AVX2 ALWAYS_INLINE double bound_in_lanes(Rule rule, const Space *space, const double *a,
                                          const double *b, int greatest) {
-    int upper = rule.dimensions + space->gates, axis = 0;
+    int upper = rule.dimensions + space->constraints, axis = 0;
     int from = greatest ? upper : 0, to = greatest ? 0 : upper; /* the corners to subtract */
-    double total = 0, slack = rule.norm == LARGEST ? 0 : rule.dimensions * 0x1p-51;
-    __m256d totals = _mm256_setzero_pd();
+    double rdist = 0, slack = rule.norm == LARGEST ? 0 : rule.dimensions * 0x1p-51;
+    __m256d rdists = _mm256_setzero_pd();
     for (; axis + 4 <= rule.dimensions; axis += 4) {
         __m256d up = _mm256_loadu_pd(a + from + axis) - _mm256_loadu_pd(b + to + axis);
         __m256d down = _mm256_loadu_pd(b + from + axis) - _mm256_loadu_pd(a + to + axis);
         __m256d step = _mm256_max_pd(_mm256_max_pd(up, down), _mm256_setzero_pd()) * rule.scale;
         if (rule.norm == SQUARES) step *= step;
-        if (rule.norm == LARGEST) totals = _mm256_max_pd(totals, step);
-        else totals += step;
-        if (greatest && totals[0] > space->limit) return INFINITY;
+        if (rule.norm == LARGEST) rdists = _mm256_max_pd(rdists, step);
+        else rdists += step;
+        if (greatest && rdists[0] > space->limit) return INFINITY;
     }
     for (; axis < rule.dimensions; axis++) {
         double step =
             separation(rule, axis, a[axis], a[upper + axis], b[axis], b[upper + axis], greatest);
-        total = combine(rule, total, step);
+        rdist = combine(rule, rdist, step);
     }
     for (int lane = 0; lane < 4; lane++)
-        total = rule.norm == LARGEST ? larger(total, totals[lane]) : total + totals[lane];
-    return total * (greatest ? 1 + slack : 1 - slack);
+        rdist = rule.norm == LARGEST ? larger(rdist, rdists[lane]) : rdist + rdists[lane];
+    return rdist * (greatest ? 1 + slack : 1 - slack);
 }
 
 AVX2 __attribute__((unused)) static double long_bound(const Space *space, const double *a,
@@ -127,12 +132,13 @@ AVX2 __attribute__((unused)) static double long_bound(const Space *space, const 
 #endif
 
 ALWAYS_INLINE double box_bound(const Space *space, const double *a, const double *b, int greatest) {
-    int upper = space->rule.dimensions + space->gates;
+    int upper = space->rule.dimensions + space->constraints;
     int from = greatest ? upper : 0, to = greatest ? 0 : upper;
-    for (int gate = 0, column = space->rule.dimensions; gate < space->gates; gate++, column++) {
+    for (int constraint = 0,
+         column = space->rule.dimensions; constraint < space->constraints; constraint++, column++) {
         int64_t up = whole(a[from + column]) - whole(b[to + column]);
         int64_t down = whole(b[from + column]) - whole(a[to + column]);
-        if ((up > down ? up : down) > space->gate_limits[gate]) return INFINITY;
+        if ((up > down ? up : down) > space->constraint_limits[constraint]) return INFINITY;
     }
 #ifdef AVX2
     if (space->rule.dimensions >= 8 && use_avx2 && !space->rule.periods)
@@ -141,7 +147,7 @@ ALWAYS_INLINE double box_bound(const Space *space, const double *a, const double
     return SPECIALISED(short_bound, space, a, b, greatest);
 }
 
-/* No pair of points from the two boxes has a total below their gap, or above their span. */
+/* The reduced distance of any two points from two boxes lies between their gap and their span. */
 #define box_gap(space, a, b) box_bound(space, a, b, 0)
 #define box_span(space, a, b) box_bound(space, a, b, 1)
 

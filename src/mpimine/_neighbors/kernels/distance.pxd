@@ -2,7 +2,7 @@ from libc.stdint cimport int16_t, int64_t, uint32_t, uint64_t
 
 
 cdef extern from "distance.h" nogil:
-    enum: SQUARES, MOST_GATES
+    enum: SQUARES, MOST_CONSTRAINTS
 
     ctypedef struct Rule:
         int dimensions
@@ -13,11 +13,11 @@ cdef extern from "distance.h" nogil:
     ctypedef struct Space:
         Rule rule
         double limit
-        int gates
-        int64_t gate_limits[MOST_GATES]
+        int constraints
+        int64_t constraint_limits[MOST_CONSTRAINTS]
 
     int64_t whole(double stored)
-    double pair_total(const Space* space, const double* a, const double* b, int stride)
+    double reduced_distance(const Space* space, const double* a, const double* b, int stride)
     double box_gap(const Space* space, const double* a, const double* b)
     double box_span(const Space* space, const double* a, const double* b)
 
@@ -35,13 +35,13 @@ cdef extern from "sieve.h" nogil:
                    const int16_t* leaf, int count)
 
 
-cdef inline int fill_space(Space* space, ball) except -1:
-    # From a `Ball`, which must outlive the space: it holds the periods.
-    cdef const double[::1] periods = ball.periods
-    space.rule = Rule(ball.dimensions, ball.norm, ball.scale, NULL)
+cdef inline int fill_space(Space* space, radius_test) except -1:
+    # From a `RadiusTest`, which must outlive the space: it holds the periods.
+    cdef const double[::1] periods = radius_test.periods
+    space.rule = Rule(radius_test.dimensions, radius_test.norm, radius_test.scale, NULL)
     if periods is not None:
         space.rule.periods = &periods[0]
-    space.limit, space.gates = ball.limit, len(ball.gate_limits)
-    for gate, limit in enumerate(ball.gate_limits):
-        space.gate_limits[gate] = limit
+    space.limit, space.constraints = radius_test.limit, len(radius_test.constraint_limits)
+    for constraint, limit in enumerate(radius_test.constraint_limits):
+        space.constraint_limits[constraint] = limit
     return 0

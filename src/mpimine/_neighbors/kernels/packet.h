@@ -13,13 +13,13 @@ enum { PACKET = 32, MIXED = -1, MOST_SORTED = 32 };
 typedef struct {
     double *points;        /* (columns, PACKET) */
     double bounds[PACKET]; /* a query wants only what lies below its bound */
-    double floors[PACKET]; /* and knows that nothing lies below its floor */
+    double lower_bounds[PACKET]; /* and knows that nothing lies below its lower bound */
     double beyond[PACKET]; /* the least gap to a node that it passed over */
 
-    /* In a search for the k nearest, each query has `list_size` places for totals. Up to
+    /* In a search for the k nearest, each query has `list_size` places for reduced distances. Up to
      * MOST_SORTED are kept in order; more are piled up, and thinned out now and then. */
     double *lists;
-    int64_t k, list_size, piled[PACKET];
+    int64_t k, list_size, held_count[PACKET];
 
     /* In a search for the lowest edge to a point of another label. */
     int32_t labels[PACKET], partners[PACKET];
@@ -98,7 +98,7 @@ __attribute__((unused)) static double keep_least(double *values, int64_t count, 
 #define admit(...) DISPATCH(admit, __VA_ARGS__)
 #define nearer(...) DISPATCH(nearer, __VA_ARGS__)
 #define scan_nearest(...) DISPATCH(scan_nearest, __VA_ARGS__)
-#define gap_to_foreign(...) DISPATCH(gap_to_foreign, __VA_ARGS__)
-#define scan_foreign(...) DISPATCH(scan_foreign, __VA_ARGS__)
+#define gap_to_outgoing(...) DISPATCH(gap_to_outgoing, __VA_ARGS__)
+#define scan_outgoing(...) DISPATCH(scan_outgoing, __VA_ARGS__)
 
 #endif

@@ -10,33 +10,33 @@
 
 ALWAYS_INLINE uint32_t first_bits(int count) { return ~0U >> (32 - count); }
 
-/* The values that a gate lets through: `length` and one, from `first` on. */
+/* The values that a constraint column lets through: `length` and one, from `first` on. */
 typedef struct {
     uint64_t first, length;
 } Opening;
 
-ALWAYS_INLINE Opening opening_of(const Space *space, int gate, const double *low,
+ALWAYS_INLINE Opening opening_of(const Space *space, int constraint, const double *low,
                                  const double *high, int stride) {
-    int column = space->rule.dimensions + gate;
-    uint64_t limit = space->gate_limits[gate], least = whole(low[column * stride]);
+    int column = space->rule.dimensions + constraint;
+    uint64_t limit = space->constraint_limits[constraint], least = whole(low[column * stride]);
     uint64_t first = least > limit ? least - limit : 0;
     return (Opening){first, (high ? whole(high[column]) : least) + limit - first};
 }
 
 ALWAYS_INLINE uint32_t scan_portable(Rule rule, const Space *space, const double *leaf, int count,
                                      const double *low, const double *high, int stride) {
-    double totals[32] = {0};
+    double rdists[32] = {0};
     uint32_t near = 0;
     for (int axis = 0; axis < rule.dimensions; axis++, leaf += count) {
         double from = low[axis * stride], to = high ? high[axis] : from;
         for (int i = 0; i < count; i++) {
             double step = separation(rule, axis, leaf[i], leaf[i], from, to, 0);
-            totals[i] = combine(rule, totals[i], step);
+            rdists[i] = combine(rule, rdists[i], step);
         }
     }
-    for (int i = 0; i < count; i++) near |= (uint32_t)(totals[i] <= space->limit) << i;
-    for (int gate = 0; gate < space->gates && near; gate++, leaf += count) {
-        Opening open = opening_of(space, gate, low, high, stride);
+    for (int i = 0; i < count; i++) near |= (uint32_t)(rdists[i] <= space->limit) << i;
+    for (int constraint = 0; constraint < space->constraints && near; constraint++, leaf += count) {
+        Opening open = opening_of(space, constraint, low, high, stride);
         for (int i = 0; i < count; i++)
             near &= ~((uint32_t)(whole(leaf[i]) - open.first > open.length) << i);
     }
@@ -44,10 +44,10 @@ ALWAYS_INLINE uint32_t scan_portable(Rule rule, const Space *space, const double
 }
 
 #ifdef AVX2
-AVX2 ALWAYS_INLINE uint32_t lanes_within(const __m256d totals[8], double limit) {
+AVX2 ALWAYS_INLINE uint32_t lanes_within(const __m256d rdists[8], double limit) {
     uint32_t near = 0;
     for (int k = 0; k < 8; k++) {
-        __m256d within = _mm256_cmp_pd(totals[k], _mm256_set1_pd(limit), _CMP_LE_OQ);
+        __m256d within = _mm256_cmp_pd(rdists[k], _mm256_set1_pd(limit), _CMP_LE_OQ);
         near |= (uint32_t)_mm256_movemask_pd(within) << 4 * k;
     }
     return near;
@@ -68,7 +68,7 @@ AVX2 ALWAYS_INLINE uint32_t lanes_shut_out(const double *column, Opening open) {
 AVX2 ALWAYS_INLINE uint32_t scan_avx2(Rule rule, const Space *space, const double *leaf, int count,
                                       const double *low, const double *high, int stride) {
     const __m256d zero = _mm256_setzero_pd(), sign = _mm256_set1_pd(-0.0);
-    __m256d totals[8] = {zero, zero, zero, zero, zero, zero, zero, zero};
+    __m256d rdists[8] = {zero, zero, zero, zero, zero, zero, zero, zero};
     for (int axis = 0; axis < rule.dimensions; axis++, leaf += count) {
         __m256d from = _mm256_set1_pd(low[axis * stride]);
         __m256d to = high ? _mm256_set1_pd(high[axis]) : from;
@@ -83,16 +83,16 @@ AVX2 ALWAYS_INLINE uint32_t scan_avx2(Rule rule, const Space *space, const doubl
             if (rule.periods) step = _mm256_min_pd(_mm256_set1_pd(rule.periods[axis]) - far, step);
             step *= rule.scale;
             if (rule.norm == SQUARES) step *= step;
-            if (rule.dimensions <= 3 && axis == 0) totals[k] = step;
-            else if (rule.norm == LARGEST) totals[k] = _mm256_max_pd(totals[k], step);
-            else totals[k] += step;
+            if (rule.dimensions <= 3 && axis == 0) rdists[k] = step;
+            else if (rule.norm == LARGEST) rdists[k] = _mm256_max_pd(rdists[k], step);
+            else rdists[k] += step;
         }
-        /* Totals only grow, so a long scan looks now and then whether any point is left. */
-        if (axis % 16 == 15 && !(lanes_within(totals, space->limit) & first_bits(count))) return 0;
+        /* Reduced distances only grow, so a long scan checks now and then if any point is left. */
+        if (axis % 16 == 15 && !(lanes_within(rdists, space->limit) & first_bits(count))) return 0;
     }
-    uint32_t near = lanes_within(totals, space->limit) & first_bits(count);
-    for (int gate = 0; gate < space->gates; gate++, leaf += count)
-        near &= ~lanes_shut_out(leaf, opening_of(space, gate, low, high, stride));
+    uint32_t near = lanes_within(rdists, space->limit) & first_bits(count);
+    for (int constraint = 0; constraint < space->constraints; constraint++, leaf += count)
+        near &= ~lanes_shut_out(leaf, opening_of(space, constraint, low, high, stride));
     return near;
 }
 #endif
@@ -102,7 +102,7 @@ AVX2 ALWAYS_INLINE uint32_t scan_avx2(Rule rule, const Space *space, const doubl
 #define DEFINE_SCANS(path, target)                                                                 \
     target static uint32_t near_box_##path(const Space *space, const double *leaf, int count,      \
                                            const double *box) {                                    \
-        const double *upper = box + space->rule.dimensions + space->gates;                         \
+        const double *upper = box + space->rule.dimensions + space->constraints;                   \
         return SPECIALISED(scan_##path, space, leaf, count, box, upper, 1);                        \
     }                                                                                              \
     target static void neighbours_##path(const Space *restrict space, const double *a,             \

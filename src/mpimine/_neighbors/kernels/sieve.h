@@ -19,16 +19,16 @@ static inline int16_t coarsen(double scaled) {
 __attribute__((unused)) static uint64_t sieve_portable(int pairs, uint32_t limit, const int16_t *a,
                                                        const int16_t *b, int stride,
                                                        const int16_t *leaf, int count) {
-    uint32_t totals[64] = {0};
+    uint32_t rdists[64] = {0};
     uint64_t near = 0;
     for (int pair = 0; pair < pairs; pair++, leaf += 2 * count, a += 2 * stride, b += 2 * stride)
         for (int i = 0; i < count; i++) {
             int16_t x = a[0] - leaf[2 * i], y = a[1] - leaf[2 * i + 1];
             int16_t u = b[0] - leaf[2 * i], v = b[1] - leaf[2 * i + 1];
-            totals[i] += (uint32_t)(x * x) + (uint32_t)(y * y);
-            totals[32 + i] += (uint32_t)(u * u) + (uint32_t)(v * v);
+            rdists[i] += (uint32_t)(x * x) + (uint32_t)(y * y);
+            rdists[32 + i] += (uint32_t)(u * u) + (uint32_t)(v * v);
         }
-    for (int i = 0; i < 64; i++) near |= (uint64_t)(i % 32 < count && totals[i] <= limit) << i;
+    for (int i = 0; i < 64; i++) near |= (uint64_t)(i % 32 < count && rdists[i] <= limit) << i;
     return near;
 }
 
@@ -42,24 +42,24 @@ __attribute__((unused)) static uint64_t sieve_portable(int pairs, uint32_t limit
                                                         int count) {                               \
         typedef uint32_t Words __attribute__((vector_size(4 * lanes)));                            \
         typedef uint16_t Halves __attribute__((vector_size(4 * lanes), aligned(2), may_alias));    \
-        Words totals[2 * vectors], zero = {0};                                                     \
+        Words rdists[2 * vectors], zero = {0};                                                     \
         uint64_t near;                                                                             \
-        for (int k = 0; k < 2 * vectors; k++) totals[k] = zero;                                    \
+        for (int k = 0; k < 2 * vectors; k++) rdists[k] = zero;                                    \
         do {                                                                                       \
             for (int left = pairs < 32 ? 0 : pairs - 16; pairs > left; pairs--) {                  \
                 Halves from_a = (Halves)(zero + two_columns(a));                                   \
                 Halves from_b = (Halves)(zero + two_columns(b));                                   \
                 for (int k = 0; k < vectors; k++) {                                                \
                     Halves others = ((const Halves *)leaf)[k];                                     \
-                    totals[k] += (Words)square_pairs(from_a - others);                             \
-                    totals[vectors + k] += (Words)square_pairs(from_b - others);                   \
+                    rdists[k] += (Words)square_pairs(from_a - others);                             \
+                    rdists[vectors + k] += (Words)square_pairs(from_b - others);                   \
                 }                                                                                  \
                 leaf += 2 * count, a += 2 * stride, b += 2 * stride;                               \
             }                                                                                      \
             near = 0;                                                                              \
             for (int k = 0; k < 2 * vectors; k++) {                                                \
                 int first_bit = k / vectors * 32 + k % vectors * lanes;                            \
-                near |= (uint64_t)passing(totals[k], zero + limit) << first_bit;                   \
+                near |= (uint64_t)passing(rdists[k], zero + limit) << first_bit;                   \
             }                                                                                      \
             near &= (~0U >> (32 - count)) * 0x100000001ULL;                                        \
         } while (near && pairs);                                                                   \
@@ -72,8 +72,8 @@ ALWAYS_INLINE uint32_t two_columns(const int16_t *point) {
 
 #define SQUARE_256(step) _mm256_madd_epi16((__m256i)(step), (__m256i)(step))
 #define SQUARE_512(step) _mm512_madd_epi16((__m512i)(step), (__m512i)(step))
-#define PASSING_256(totals, limits) _mm256_movemask_ps((__m256)((totals) <= (limits)))
-#define PASSING_512(totals, limits) _mm512_cmple_epu32_mask((__m512i)(totals), (__m512i)(limits))
+#define PASSING_256(rdists, limits) _mm256_movemask_ps((__m256)((rdists) <= (limits)))
+#define PASSING_512(rdists, limits) _mm512_cmple_epu32_mask((__m512i)(rdists), (__m512i)(limits))
 DEFINE_SIEVE(sieve_24, AVX2, 3, 8, SQUARE_256, PASSING_256)
 DEFINE_SIEVE(sieve_32, AVX2, 4, 8, SQUARE_256, PASSING_256)
 DEFINE_SIEVE(sieve_avx512, AVX512, 2, 16, SQUARE_512, PASSING_512)

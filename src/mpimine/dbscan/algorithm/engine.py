@@ -10,24 +10,26 @@ from functools import partial
 
 from mpimine._memory.columns import LazyColumn, LongColumn, SpilledColumn, mapped, whole
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import Ball
-from mpimine._neighbors.cells import Cells, choose_cells
-from mpimine._neighbors.cloud import Cloud
+from mpimine._neighbors.cells import KMeansCells, choose_cells
 from mpimine._neighbors.metrics import Geometry
+from mpimine._neighbors.point_set import PointSet
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.tuning import tuning
 from mpimine.dbscan.algorithm import needs
-from mpimine.dbscan.algorithm.by_products import cluster_by_products
 from mpimine.dbscan.algorithm.by_trees import cluster_by_trees
+from mpimine.dbscan.algorithm.gemm import cluster_by_gemm
 from mpimine.dbscan.algorithm.labelling import Density, Labelling
 from mpimine.dbscan.algorithm.layouts import InMemory, Layout
 from mpimine.dbscan.algorithm.work import estimate_work, trees_would_be_slow
 
-SPARE_GHOST_BYTES = 2 << 30  # that many small parts may add on one rank, beyond the whole input
+SPARE_GHOST_BYTES = (
+    2 << 30
+)  # that many small partitions may add on one rank, beyond the whole input
 
 
 def cluster(
     team: Team,
-    cloud: Cloud,
+    point_set: PointSet,
     metric: Geometry,
     eps_values: Sequence[float],
     min_samples: int,
@@ -38,44 +40,50 @@ def cluster(
 ) -> list[Labelling]:
     """Cluster all ranks' points once for each eps. Collective; it opens its own phases.
 
-    `time_eps` is in the ticks of the cloud's times. The columns given are left as they are. They
-    are arrays, or on all ranks they lie in scratch, and the answers' columns are of the same kind.
+    `time_eps` is in the ticks of the point set's times. The columns given are left as they are.
+    They are arrays, or on all ranks they lie in scratch, and the answers' columns are of the same
+    kind.
     """
     ascending = sorted(set(eps_values))
     with team.phase("partition"):
-        no_points = replace(cloud, coordinates=cloud.coordinates[:0])
-        balls = [Ball.of(metric, eps, no_points, time_eps) for eps in ascending]
+        no_points = replace(point_set, coordinates=point_set.coordinates[:0])
+        radius_tests = [RadiusTest.of(metric, eps, no_points, time_eps) for eps in ascending]
         density = Density.of(weights, min_samples)
-        columns = [packed(cloud)] if weights is None else [packed(cloud), density.weights]
-        are_wanted = partial(trees_would_be_slow, balls, min_samples)
-        cells = None if max_points else choose_cells(team, columns[0], balls, are_wanted)
+        columns = [packed(point_set)] if weights is None else [packed(point_set), density.weights]
+        are_wanted = partial(trees_would_be_slow, radius_tests, min_samples)
+        cells = None if max_points else choose_cells(team, columns[0], radius_tests, are_wanted)
     threshold = density.threshold
     del density  # only the list holds the columns, so that a copy can go as soon as it is sent
     if cells is None:
-        found = _by_trees(team, columns, balls, threshold, min_samples, max_points)
+        found = _by_trees(team, columns, radius_tests, threshold, min_samples, max_points)
     else:
-        found = _by_products(team, columns, balls, threshold, cells)
+        found = _by_gemm(team, columns, radius_tests, threshold, cells)
     by_eps = {
-        eps: _of_kind(team, labelling, isinstance(cloud.coordinates, LazyColumn))
+        eps: _of_kind(team, labelling, isinstance(point_set.coordinates, LazyColumn))
         for eps, labelling in zip(ascending, found, strict=True)
     }
     return [by_eps[eps] for eps in eps_values]
 
 
-def packed(cloud: Cloud) -> LongColumn:
-    """As `Cloud.packed`, wherever the cloud's columns lie."""
-    return mapped(lambda *some: Cloud(*some).packed(), cloud.coordinates, cloud.groups, cloud.times)
+def packed(point_set: PointSet) -> LongColumn:
+    """As `PointSet.packed`, wherever the point set's columns lie."""
+    return mapped(
+        lambda *some: PointSet(*some).packed(),
+        point_set.coordinates,
+        point_set.groups,
+        point_set.times,
+    )
 
 
 def _by_trees(
     team: Team,
     columns: list[LongColumn],
-    balls: list[Ball],
+    radius_tests: list[RadiusTest],
     threshold: int,
     min_samples: int,
     max_points: int | None,
 ) -> Iterator[Labelling]:
-    typical = balls[len(balls) // 2]
+    typical = radius_tests[len(radius_tests) // 2]
     estimate = partial(estimate_work, typical, min_samples)
     total = team.sum(len(columns[0]))
     is_tiled = isinstance(columns[0], LazyColumn)
@@ -86,26 +94,33 @@ def _by_trees(
     if is_tiled:
         from mpimine.dbscan.algorithm.tiled import InTiles
 
-        layout = InTiles(team, columns, balls, threshold, estimate, max_points, tile_points)
+        layout = InTiles(team, columns, radius_tests, threshold, estimate, max_points, tile_points)
     else:
         layout = InMemory(team, columns, typical, estimate, max_points)
     most_ghosts = 2 * total + SPARE_GHOST_BYTES / (8 * typical.width) if max_points else math.inf
-    return cluster_by_trees(team, layout, balls, threshold, most_ghosts)
+    return cluster_by_trees(team, layout, radius_tests, threshold, most_ghosts)
 
 
-def _by_products(
-    team: Team, columns: list[LongColumn], balls: list[Ball], threshold: int, cells: Cells
+def _by_gemm(
+    team: Team,
+    columns: list[LongColumn],
+    radius_tests: list[RadiusTest],
+    threshold: int,
+    cells: KMeansCells,
 ) -> Iterator[Labelling]:
     with team.phase("partition"):
-        own, ball = len(columns[0]), balls[0]
-        needed = needs.memory_for_products(team.max(own), team.sum(own), ball.width, len(balls))
+        own, radius_test = len(columns[0]), radius_tests[0]
+        needed = needs.memory_for_products(
+            team.max(own), team.sum(own), radius_test.width, len(radius_tests)
+        )
         team.workspace.require(
             needed,
-            f"a rank's share of points in {ball.dimensions:,} dimensions, which no cuts can part,",
+            f"a rank's share of points in {radius_test.dimensions:,} dimensions, "
+            "too many to cut space into tiles,",
         )
         points, *weights = map(whole, columns)
     density = Density(weights[0] if weights else None, threshold)
-    return cluster_by_products(team, points, cells, balls, density)
+    return cluster_by_gemm(team, points, cells, radius_tests, density)
 
 
 def _of_kind(team: Team, found: Labelling, in_scratch: bool) -> Labelling:

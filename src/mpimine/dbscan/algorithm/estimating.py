@@ -7,9 +7,9 @@ from mpimine._data.points.space import Space
 from mpimine._framework.estimates import Estimate
 from mpimine._io.sampling import sampled
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import LEAST_GEMM_DIMENSIONS
 from mpimine._neighbors.cells import MOST_POINTS
 from mpimine._neighbors.metrics import SQUARES
+from mpimine._neighbors.radius import LEAST_GEMM_DIMENSIONS
 from mpimine.dbscan import driver
 from mpimine.dbscan.algorithm import needs
 from mpimine.dbscan.options import DbscanOptions

@@ -42,14 +42,16 @@ class Labelling:
     partitions: dict[str, Array]  # as `describe_partitions` gives them
 
     @classmethod
-    def of(cls, verdicts: LongColumn, count: int, partitions: dict[str, Array]) -> "Labelling":
-        """From the kernels' verdicts."""
-        return cls(mapped(labels_in, verdicts), mapped(cores_in, verdicts), count, partitions)
+    def of(cls, packed_labels: LongColumn, count: int, partitions: dict[str, Array]) -> "Labelling":
+        """From the kernels' packed labels."""
+        return cls(
+            mapped(labels_in, packed_labels), mapped(cores_in, packed_labels), count, partitions
+        )
 
 
 def describe_partitions(
     boxes: Array, sizes: Array, owners: Array, dimensions: int
 ) -> dict[str, Array]:
-    """Where all ranks' parts lay, from their boxes, which may have gates."""
+    """Where all ranks' parts lay, from their boxes, which may have constraint columns."""
     lower, upper = (corner[:, :dimensions].copy() for corner in np.hsplit(boxes, 2))
     return {"lower": lower, "upper": upper, "points": sizes, "rank": owners}

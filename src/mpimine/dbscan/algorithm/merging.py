@@ -1,8 +1,8 @@
-"""Make one cluster of the pieces that different parts have found, and number the clusters.
+"""Make one cluster of the pieces that different partitions have found, and number the clusters.
 
-A cluster goes by its *founder*, the lowest serial among its core points, until the very end.
-Founders in ascending order are numbered from 0, the order in which scikit-learn meets the clusters.
-Two founders that turn out to be of one cluster are *aliases*.
+A cluster goes by its *representative*, the lowest global index among its core points, until the
+very end. Representatives in ascending order are numbered from 0, the order in which scikit-learn
+meets the clusters. Two representatives that turn out to be of one cluster are *merge pairs*.
 """
 
 from collections.abc import Callable
@@ -12,10 +12,10 @@ import numpy as np
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.exchange import Exchange, Items
 from mpimine._neighbors.kernels._forest import flatten, unite_pairs
-from mpimine._neighbors.parts import Atlas, tree_of
+from mpimine._neighbors.parts import PartitionIndex, tree_of
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, joined
 from mpimine.dbscan.algorithm.marked import Marked, distinct_of
 from mpimine.dbscan.algorithm.sites import Site
@@ -25,127 +25,167 @@ from mpimine.dbscan.algorithm.visits import (
     some_at_a_time,
     visit,
 )
-from mpimine.dbscan.kernels._join import join_parts
-from mpimine.dbscan.kernels._part import Part
-from mpimine.dbscan.kernels._patches import PATCH, cores_under, find_patches, screen_patches
+from mpimine.dbscan.kernels._dense_leaves import (
+    DENSE_LEAF,
+    cores_under,
+    find_dense_leaves,
+    screen_dense_leaves,
+)
+from mpimine.dbscan.kernels._join import join_partitions
+from mpimine.dbscan.kernels._partition_tree import PartitionTree
 
-NO_FOUNDERS, NO_INDEXES = np.empty(0, np.int64), np.empty(0, np.int32)
+NO_REPRESENTATIVES, NO_INDEXES = np.empty(0, np.int64), np.empty(0, np.int32)
 ALIAS_BYTES = 110  # on rank 0, while it joins them
-FOUNDER_BYTES = 100  # while a stretch is numbered
+REPRESENTATIVE_BYTES = 100  # while a stretch is numbered
 
 
 class Meeting:
-    """A part's clusters and those of some visitors, as the elements of one forest."""
+    """A partition's clusters and those of some visitors, as the elements of one forest."""
 
-    def __init__(self, host: Marked, visitors_founders: Array) -> None:
-        distinct, places = np.unique(visitors_founders, return_inverse=True)
-        self._founders = np.append(host.clusters, distinct)
-        self.visitors_marks = (len(host.clusters) + places).astype(np.int32)
-        self.forest = np.arange(len(self._founders), dtype=np.int32)
+    def __init__(self, host: Marked, visitors_representatives: Array) -> None:
+        distinct, places = np.unique(visitors_representatives, return_inverse=True)
+        self._representatives = np.append(host.clusters, distinct)
+        self.visitors_local_labels = (len(host.clusters) + places).astype(np.int32)
+        self.forest = np.arange(len(self._representatives), dtype=np.int32)
 
-    def aliases(self) -> Array:
-        """(n, 2): the founders that were joined."""
+    def merge_pairs(self) -> Array:
+        """(n, 2): the representatives that were joined."""
         roots = flatten(self.forest)
         moved = np.flatnonzero(roots != np.arange(len(roots), dtype=np.int32))
-        return np.column_stack([self._founders[moved], self._founders[roots[moved]]])
+        return np.column_stack([self._representatives[moved], self._representatives[roots[moved]]])
 
 
-def find_aliases(
-    team: Team, atlas: Atlas, ball: Ball, sites: list[Site], most_ghosts: float
+def find_merge_pairs(
+    team: Team,
+    partition_index: PartitionIndex,
+    radius_test: RadiusTest,
+    sites: list[Site],
+    most_ghosts: float,
 ) -> Array:
-    """Pairs of founders, (n, 2). Collective.
+    """Pairs of representatives, (n, 2). Collective.
 
-    Patches visit first, as _patches.pyx describes. Only where their scouts leave a doubt do their
-    core points follow.
+    Dense leaves visit first, as _patches.pyx describes. Only where their representative points
+    leave a doubt do their core points follow.
     """
-    aliases: list[Array] = []
-    points, boxes = np.empty((0, ball.width)), np.empty((0, 2 * ball.width))
-    # A patch's box, its scout, the scout's founder, the part that sent it, and the patch itself:
-    scouts = Exchange(
-        team, atlas.owners, boxes, points, NO_FOUNDERS, NO_INDEXES, np.empty(0, PATCH)
+    merge_pairs: list[Array] = []
+    points, boxes = np.empty((0, radius_test.width)), np.empty((0, 2 * radius_test.width))
+    # A dense leaf's box, its representative point, the representative point's representative, the
+    # partition that sent it, and the dense leaf itself:
+    leaf_points = Exchange(
+        team,
+        partition_index.owners,
+        boxes,
+        points,
+        NO_REPRESENTATIVES,
+        NO_INDEXES,
+        np.empty(0, DENSE_LEAF),
     )
-    wanted = Exchange(team, atlas.owners, NO_INDEXES)  # the nodes whose core points must follow
-    cores = Exchange(team, atlas.owners, points, NO_FOUNDERS)  # a core point, and its founder
+    wanted = Exchange(
+        team, partition_index.owners, NO_INDEXES
+    )  # the nodes whose core points must follow
+    cores = Exchange(
+        team, partition_index.owners, points, NO_REPRESENTATIVES
+    )  # a core point, and its representative
 
     def screen(site: Site, host: Marked, items: Items) -> None:
-        its_boxes, its_scouts, founders, senders, patches = items
-        meeting = Meeting(host, founders)
-        marks = meeting.visitors_marks
-        is_wanted = screen_patches(host.part, its_boxes, its_scouts, marks, meeting.forest)
-        is_wanted |= patches["is_uniform"] == 0  # a scout speaks for one cluster only
-        wanted.send(senders[is_wanted], patches["node"][is_wanted])
-        aliases.append(meeting.aliases())
+        its_boxes, its_leaf_points, representatives, senders, dense_leaves = items
+        meeting = Meeting(host, representatives)
+        local_labels = meeting.visitors_local_labels
+        is_wanted = screen_dense_leaves(
+            host.partition, its_boxes, its_leaf_points, local_labels, meeting.forest
+        )
+        is_wanted |= (
+            dense_leaves["is_uniform"] == 0
+        )  # a representative point speaks for one cluster only
+        wanted.send(senders[is_wanted], dense_leaves["node"][is_wanted])
+        merge_pairs.append(meeting.merge_pairs())
 
     def join(site: Site, host: Marked, items: Items) -> None:
-        its_cores, founders = items
-        meeting, visitors = Meeting(host, founders), Part(tree_of(its_cores, ball), ball)
-        visitors.mark(meeting.visitors_marks[visitors.tree.ids])
-        join_parts(host.part, visitors, meeting.forest)
-        aliases.append(meeting.aliases())
+        its_cores, representatives = items
+        meeting, visitors = (
+            Meeting(host, representatives),
+            PartitionTree(tree_of(its_cores, radius_test), radius_test),
+        )
+        visitors.set_local_labels(meeting.visitors_local_labels[visitors.tree.ids])
+        join_partitions(host.partition, visitors, meeting.forest)
+        merge_pairs.append(meeting.merge_pairs())
 
     for site in sites:
-        _send_scouts(scouts, site, atlas, most_ghosts)
-    visit(sites, scouts, screen)
-    del scouts
+        _send_leaf_points(leaf_points, site, partition_index, most_ghosts)
+    visit(sites, leaf_points, screen)
+    del leaf_points
     wanted.deliver()
     for site in sites:
-        _send_cores(cores, site, atlas, most_ghosts, wanted)
+        _send_cores(cores, site, partition_index, most_ghosts, wanted)
     visit(sites, cores, join)
-    return joined(aliases, np.int64, 2)
+    return joined(merge_pairs, np.int64, 2)
 
 
 def _hosts_of(site: Site) -> Array:
-    """Of two parts, only one visits the other: the earlier or the later, so that all host alike."""
+    """Only one of two partitions visits: the earlier or the later, so that all host alike."""
     near = site.reach
     return near[(near > site.number) == ((near + site.number) % 2 == 1)]
 
 
-def _send_scouts(exchange: Exchange, site: Site, atlas: Atlas, most_ghosts: float) -> None:
+def _send_leaf_points(
+    exchange: Exchange, site: Site, partition_index: PartitionIndex, most_ghosts: float
+) -> None:
     if not len(hosts := _hosts_of(site)):
         return
     marked = site.load()
-    boxes = marked.part.tree.node_boxes()
+    boxes = marked.partition.tree.node_boxes()
     for some in some_at_a_time(hosts, len(boxes), exchange):
-        patches, counts = find_patches(marked.part, atlas.boxes[some])
+        dense_leaves, counts = find_dense_leaves(marked.partition, partition_index.boxes[some])
         require_few_ghosts(
-            exchange.sent + len(patches), most_ghosts / 3
-        )  # a patch is as three points
+            exchange.sent + len(dense_leaves), most_ghosts / 3
+        )  # a dense leaf is as three points
         addresses = np.repeat(some, counts)
-        for span in exchange.spans(len(patches)):
-            sent = patches[span].copy()
-            scouts = marked.part.tree.points_at(sent["scout"].copy())
-            founders = marked.clusters_at(sent["scout"])
-            exchange.send(addresses[span], boxes[sent["node"]], scouts, founders, site.number, sent)
+        for span in exchange.spans(len(dense_leaves)):
+            sent = dense_leaves[span].copy()
+            leaf_points = marked.partition.tree.points_at(sent["leaf_point"].copy())
+            representatives = marked.clusters_at(sent["leaf_point"])
+            exchange.send(
+                addresses[span],
+                boxes[sent["node"]],
+                leaf_points,
+                representatives,
+                site.number,
+                sent,
+            )
 
 
 def _send_cores(
-    exchange: Exchange, site: Site, atlas: Atlas, most_ghosts: float, wanted: Exchange
+    exchange: Exchange,
+    site: Site,
+    partition_index: PartitionIndex,
+    most_ghosts: float,
+    wanted: Exchange,
 ) -> None:
     if not wanted.count(site.number):
         return
     marked = site.load()
-    is_chosen = np.zeros(len(marked.part), bool)
+    is_chosen = np.zeros(len(marked.partition), bool)
     for (nodes,) in wanted.batches(site.number):
-        is_chosen |= cores_under(marked.part, nodes)
+        is_chosen |= cores_under(marked.partition, nodes)
     hosts = _hosts_of(site)
     send_ghosts(
         exchange,
-        marked.part,
+        marked.partition,
         is_chosen,
         hosts,
-        atlas,
+        partition_index,
         most_ghosts,
         lambda at: (marked.clusters_at(at),),
     )
 
 
-def resolve(team: Team, aliases: Array) -> Callable[[Array], Array]:
-    """Rank 0 joins the aliases. Returns the way from founders to the true ones. Collective."""
+def resolve(team: Team, merge_pairs: Array) -> Callable[[Array], Array]:
+    """Rank 0 joins the merge pairs. Returns the map to the final representatives. Collective."""
     what = "the list of clusters that cross from one partition to another"
     team.workspace.require(
-        team.sum(len(aliases)) * ALIAS_BYTES, what, "cluster fewer points at once"
+        team.sum(len(merge_pairs)) * ALIAS_BYTES, what, "cluster fewer points at once"
     )
-    gathered = send_to(team, aliases)
+    gathered = send_to(team, merge_pairs)
 
     def join() -> tuple[Array, Array]:
         named, elements = np.unique(gathered.T.ravel(), return_inverse=True)
@@ -156,50 +196,56 @@ def resolve(team: Team, aliases: Array) -> Callable[[Array], Array]:
 
     false, true = team.on_root(join)
 
-    def true_founders(founders: Array) -> Array:
+    def true_representatives(representatives: Array) -> Array:
         if not len(false):
-            return founders
-        at = np.searchsorted(false, founders).clip(max=len(false) - 1)
-        return np.where(false[at] == founders, true[at], founders)
+            return representatives
+        at = np.searchsorted(false, representatives).clip(max=len(false) - 1)
+        return np.where(false[at] == representatives, true[at], representatives)
 
-    return true_founders
+    return true_representatives
 
 
 def number_clusters(
-    team: Team, atlas: Atlas, sites: list[Site], true_founders: Callable[[Array], Array]
+    team: Team,
+    partition_index: PartitionIndex,
+    sites: list[Site],
+    true_representatives: Callable[[Array], Array],
 ) -> int:
-    """Replace founders by labels, and return how many there are. Collective.
+    """Replace representatives by labels, and return how many there are. Collective.
 
-    The serials are cut into equal *stretches*, and each rank numbers the founders in some of them.
+    The global indices are cut into equal *stretches*, and each rank numbers the representatives in
+    some of them.
     """
-    points, workspace = int(atlas.sizes.sum()), team.workspace
-    counts = [len(site.founders()) for site in sites]
-    are_many = not workspace.fits(team.sum(sum(counts)) * FOUNDER_BYTES, Share.STEP)
-    passes = workspace.passes_for(points // team.size * FOUNDER_BYTES) if are_many else 1
+    points, workspace = int(partition_index.sizes.sum()), team.workspace
+    counts = [len(site.representatives()) for site in sites]
+    are_many = not workspace.fits(team.sum(sum(counts)) * REPRESENTATIVE_BYTES, Share.STEP)
+    passes = workspace.passes_for(points // team.size * REPRESENTATIVE_BYTES) if are_many else 1
     length = points // (passes * team.size) + 1
-    # A true founder, the part that asks, and its mark there:
-    asked = Exchange(team, np.arange(team.size).repeat(passes), NO_FOUNDERS, NO_INDEXES, NO_INDEXES)
+    # A true representative, the partition that asks, and its local label there:
+    asked = Exchange(
+        team, np.arange(team.size).repeat(passes), NO_REPRESENTATIVES, NO_INDEXES, NO_INDEXES
+    )
     for site in sites:
-        founders = site.founders()
-        for span in asked.spans(len(founders)):
-            true = true_founders(founders[span])
+        representatives = site.representatives()
+        for span in asked.spans(len(representatives)):
+            true = true_representatives(representatives[span])
             asked.send(true // length, true, site.number, np.arange(span.start, span.stop))
     asked.deliver()
 
-    # A mark, its cluster's number among those that one rank numbered, and that rank:
-    told = Exchange(team, atlas.owners, NO_INDEXES, NO_FOUNDERS, NO_INDEXES)
+    # A local label, its cluster's number among those that one rank numbered, and that rank:
+    told = Exchange(team, partition_index.owners, NO_INDEXES, NO_REPRESENTATIVES, NO_INDEXES)
     own_count = 0
     for stretch in range(team.rank * passes, (team.rank + 1) * passes):
-        founders, senders, marks = asked.take(stretch)
-        distinct, numbers = distinct_of(founders)
-        told.send(senders, marks, numbers + own_count, team.rank)
+        representatives, senders, local_labels = asked.take(stretch)
+        distinct, numbers = distinct_of(representatives)
+        told.send(senders, local_labels, numbers + own_count, team.rank)
         own_count += len(distinct)
     told.deliver()
 
     first_labels = team.offsets(own_count)
     for site, count in zip(sites, counts, strict=True):
         labels = np.empty(count, np.int64)
-        for marks, numbers, ranks in told.batches(site.number):
-            labels[marks] = first_labels[ranks] + numbers
+        for local_labels, numbers, ranks in told.batches(site.number):
+            labels[local_labels] = first_labels[ranks] + numbers
         site.keep_labels(labels)
     return int(first_labels[-1])

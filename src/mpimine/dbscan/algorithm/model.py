@@ -19,7 +19,7 @@ from mpimine._memory.passes import in_passes
 from mpimine._memory.workspace import Share, give_back_memory
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
-from mpimine._neighbors.cloud import Cloud
+from mpimine._neighbors.point_set import PointSet
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError
 from mpimine._utils.formatting import size_of
@@ -56,8 +56,8 @@ class Model:
     def index_bytes(self, team: Team) -> int:
         """What a rank needs to search its whole share of the core points. Not collective."""
         cores, space = self._cores, Space.of(self._result.parameters, self._result.scaling)
-        gates = bool(cores.groups) + (cores.times is not None)
-        width = space.embed(cores.points[:0]).shape[1] + gates
+        constraints = bool(cores.groups) + (cores.times is not None)
+        width = space.embed(cores.points[:0]).shape[1] + constraints
         return self._result.counts["core"] * (CORE_BYTES + AXIS_BYTES * width) // team.size
 
     def warn_of_passes(self, team: Team) -> None:
@@ -97,8 +97,8 @@ class Model:
         for labeller in self._labellers(team, space, core_groups):
             labels = ColumnBuilder.like(points.coordinates, np.empty(0, np.int64))
             for span in spans(0, max(most, 1), step):
-                cloud = _cloud(space, span, points.coordinates, groups, points.times)
-                found = labeller.label(team, cloud).astype(np.int64, copy=False)
+                point_set = _point_set(space, span, points.coordinates, groups, points.times)
+                found = labeller.label(team, point_set).astype(np.int64, copy=False)
                 labels.append(found if lowest is None else _lower(found, lowest[span]))
             lowest = labels.finish()
             del labeller  # before the next is made
@@ -138,8 +138,8 @@ class Model:
         def labeller_of(pass_number: int) -> Labeller:
             own = slab(len(labels), pass_number, passes)
             span = slice(own.start, own.stop)
-            cloud = _cloud(space, span, points, groups, times)
-            return Labeller(team, cloud, labels[span], space.geometry, eps, time_eps)
+            point_set = _point_set(space, span, points, groups, times)
+            return Labeller(team, point_set, labels[span], space.geometry, eps, time_eps)
 
         passes = team.workspace.passes_for(self.index_bytes(team), Share.MODEL)
         give_back_memory()
@@ -156,9 +156,11 @@ def _time_spellings(result: Clusters) -> Mapping[str, Sequence[Any]]:
     return result.time_spellings or {str(result.parameters.get("time")).casefold(): in_seconds}
 
 
-def _cloud(space: Space, span: slice, coordinates: LongColumn, *gates: LongColumn | None) -> Cloud:
-    some = (None if gate is None else gate[span] for gate in gates)
-    return Cloud(space.embed(coordinates[span]), *some)
+def _point_set(
+    space: Space, span: slice, coordinates: LongColumn, *constraints: LongColumn | None
+) -> PointSet:
+    some = (None if constraint is None else constraint[span] for constraint in constraints)
+    return PointSet(space.embed(coordinates[span]), *some)
 
 
 def _lower(labels: Array, others: Array) -> Array:

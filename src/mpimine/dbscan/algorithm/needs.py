@@ -12,12 +12,12 @@ def memory_needed(points: int, width: int, eps_count: int = 1) -> int:
 
 
 def memory_for_products(points: int, total: int, width: int, eps_count: int) -> int:
-    """With its own points: a rank has rough copies of those, and a few numbers for all `total`."""
+    """A rank holds its own points, their float32 copies, and a few numbers for all `total`."""
     return points * (12 * width + 200) + total * (56 + 20 * eps_count)
 
 
 def scratch_needed(points: int, width: int, eps_count: int) -> int:
-    """A rank's most, by tiles: the sorted points, and for each eps their seams and verdicts."""
+    """A rank's most, by tiles: the sorted points, and for each eps their seams and labels."""
     return points * (8 * width + 4 + eps_count * (2 * width + 8))
 
 

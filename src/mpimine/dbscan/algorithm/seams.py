@@ -1,65 +1,78 @@
 """Settle all that can be settled within a tile, so that its points need be in memory only once.
 
-A part's points that are core by their neighbours there are joined into *fragments*. Only its *seam*
-can still change: the points within reach of another part, and the neighbours of those of them that
-aren't core yet. The seam goes on as a site, in scratch. Every point also gets a *draft*: a verdict
-that has a fragment in place of a label. A border point of several fragments has one for each.
+A partition's points that are core by their neighbours there are joined into *fragments*. Only its
+*seam* can still change: the points within reach of another partition, and the neighbours of those
+of them that aren't core yet. The seam goes on as a site, in scratch. Every point also gets a
+*draft*: a packed label that has a fragment in place of a label. A border point of several fragments
+has one for each.
 """
 
 import numpy as np
 
 from mpimine._memory.scratch import ScratchFile, SpilledObject
-from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.kernels._tree import Tree
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import INDEX_ROWS, Array, joined, spans
 from mpimine.dbscan.algorithm.marked import Marked
 from mpimine.dbscan.algorithm.sites import Fill, Site
-from mpimine.dbscan.kernels._join import join_cores, plant_forest
-from mpimine.dbscan.kernels._part import UNMARKED, Part
+from mpimine.dbscan.kernels._join import join_cores, start_forest
+from mpimine.dbscan.kernels._partition_tree import NO_LOCAL_LABEL, PartitionTree
 from mpimine.dbscan.kernels._search import (
-    NOISE_VERDICT,
+    NOISE_PACKED_LABEL,
     claim_points,
     find_lacking,
-    lower_verdicts,
+    lower_packed_labels,
     relabelled,
 )
 
-MOST_SEAM_SHARE = 0.5  # of a part's points; with more, the whole part serves as its seam
+MOST_SEAM_SHARE = 0.5  # of a partition's points; with more, the whole partition serves as its seam
 
 
 class Seam(Site):
-    """The seam of a part, for one ball. It starts with the part's fragments as its clusters."""
+    """The seam of a partition, for one eps. It starts with the fragments as its clusters."""
 
-    def __init__(self, file: ScratchFile, whole: Marked, near_boxes: Array, serials: Array) -> None:
-        """`serials` go by id, and the seam's points keep their ids."""
-        part, marks = whole.part, whole.marks
-        tree, weights = part.tree, None if part.weights is None else np.asarray(part.weights)
-        if (positions := _find_seam(whole, near_boxes)) is not None:
-            tree = Tree(tree.points_at(positions), positions.view(np.uint32), part.ball.grain)
-            marks, weights = marks[tree.ids], None if weights is None else weights[tree.ids]
-            tree.ids[:] = part.tree.ids[tree.ids]
+    def __init__(
+        self, file: ScratchFile, whole: Marked, near_boxes: Array, global_indices: Array
+    ) -> None:
+        """`global_indices` go by id, and the seam's points keep their ids."""
+        partition, local_labels = whole.partition, whole.local_labels
+        tree, weights = (
+            partition.tree,
+            None if partition.weights is None else np.asarray(partition.weights),
+        )
+        if (tree_indices := _find_seam(whole, near_boxes)) is not None:
+            tree = Tree(
+                tree.points_at(tree_indices),
+                tree_indices.view(np.uint32),
+                partition.radius_test.column_scales,
+            )
+            local_labels, weights = (
+                local_labels[tree.ids],
+                None if weights is None else weights[tree.ids],
+            )
+            tree.ids[:] = partition.tree.ids[tree.ids]
         ids = np.sort(tree.ids)
         self._file = file
-        self._points, self._serials = (
+        self._points, self._global_indices = (
             SpilledObject(file, (tree, weights)),
-            SpilledObject(file, (ids, serials[ids])),
+            SpilledObject(file, (ids, global_indices[ids])),
         )
-        self._marks = SpilledObject(file, marks)
+        self._local_labels = SpilledObject(file, local_labels)
         self._clusters = self._fragments = SpilledObject(file, whole.clusters)
         self._is_joined = self._is_labelled = False
 
-    def start(self, ball: Ball, threshold: int) -> Marked:
-        self._ball, self._threshold = ball, threshold
+    def start(self, radius_test: RadiusTest, threshold: int) -> Marked:
+        self._radius_test, self._threshold = radius_test, threshold
         return self.load()
 
     def load(self) -> Marked:
         tree, weights = self._points.load()
-        part = Part(tree, self._ball, weights, self._threshold)
-        marked = Marked(part, self._marks.load(), self._clusters.load())
+        partition = PartitionTree(tree, self._radius_test, weights, self._threshold)
+        marked = Marked(partition, self._local_labels.load(), self._clusters.load())
         if self._is_labelled:
             marked.relabel(marked.clusters)
         elif self._is_joined:
-            part.mark(marked.marks)
+            partition.set_local_labels(marked.local_labels)
         return marked
 
     def keep_lacking(self, lacking: Array) -> None:
@@ -69,21 +82,21 @@ class Seam(Site):
         return self._lacking.load()
 
     def keep_joined(self, marked: Marked, lowest_ids: Array) -> None:
-        ids, serials = self._serials.load()
-        founders = serials[np.searchsorted(ids, lowest_ids)].astype(np.int64)
-        fragments, fragment_at = self._fragments.load(), self._marks.load()
-        were_core = fragment_at != UNMARKED
-        fragment_at, cluster_at = fragment_at[were_core], marked.marks[were_core]
-        np.minimum.at(founders, cluster_at, fragments[fragment_at])
-        fragments[fragment_at] = founders[cluster_at]
-        self._marks, self._is_joined = SpilledObject(self._file, marked.marks), True
+        ids, global_indices = self._global_indices.load()
+        representatives = global_indices[np.searchsorted(ids, lowest_ids)].astype(np.int64)
+        fragments, fragment_at = self._fragments.load(), self._local_labels.load()
+        were_core = fragment_at != NO_LOCAL_LABEL
+        fragment_at, cluster_at = fragment_at[were_core], marked.local_labels[were_core]
+        np.minimum.at(representatives, cluster_at, fragments[fragment_at])
+        fragments[fragment_at] = representatives[cluster_at]
+        self._local_labels, self._is_joined = SpilledObject(self._file, marked.local_labels), True
         self._clusters, self._fragments = (
-            SpilledObject(self._file, founders),
+            SpilledObject(self._file, representatives),
             SpilledObject(self._file, fragments),
         )
-        self._cluster_count = len(founders)
+        self._cluster_count = len(representatives)
 
-    def founders(self) -> Array:
+    def representatives(self) -> Array:
         return np.append(self._clusters.load(), self._fragments.load())
 
     def keep_labels(self, labels: Array) -> None:
@@ -97,60 +110,61 @@ class Seam(Site):
 
 
 def _find_seam(whole: Marked, near_boxes: Array) -> Array | None:
-    """Its positions, of which there is at least one; or None if it is most of the part."""
-    part, most = whole.part, MOST_SEAM_SHARE * len(whole.part)
-    is_seam = np.zeros(len(part), bool)
+    """Its tree indices, of which there is at least one; or None if it is most of the partition."""
+    partition, most = whole.partition, MOST_SEAM_SHARE * len(whole.partition)
+    is_seam = np.zeros(len(partition), bool)
     is_seam[0] = True
-    part.note_reaching(near_boxes, is_seam.view(np.uint8))
+    partition.note_reaching(near_boxes, is_seam.view(np.uint8))
     if np.count_nonzero(is_seam) > most:
         return None
-    undecided = np.flatnonzero(is_seam & (whole.marks == UNMARKED)).astype(np.int32)
+    undecided = np.flatnonzero(is_seam & (whole.local_labels == NO_LOCAL_LABEL)).astype(np.int32)
     for span in spans(0, len(undecided), INDEX_ROWS):
-        points = part.tree.points_at(undecided[span])
-        part.note_reaching(np.hstack([points, points]), is_seam.view(np.uint8))
+        points = partition.tree.points_at(undecided[span])
+        partition.note_reaching(np.hstack([points, points]), is_seam.view(np.uint8))
     return None if np.count_nonzero(is_seam) > most else np.flatnonzero(is_seam).astype(np.int32)
 
 
 class Settled:
-    """What is left of a tile, for one ball: its parts' seams, and its points' drafts.
+    """What is left of a tile, for one radius test: its partitions' seams, and its points' drafts.
 
-    `parts` start with the clusters of a smaller ball, if any, and end with their fragments.
-    `boxes` are those of the parts, and then of all other tiles. `serials` go by id.
+    `partitions` start with the clusters of a smaller radius test, if any, and end with their
+    fragments. `boxes` are those of the partitions, and then of all other tiles. `global_indices` go
+    by id.
     """
 
     def __init__(
-        self, file: ScratchFile, parts: list[Marked], boxes: Array, serials: Array
+        self, file: ScratchFile, partitions: list[Marked], boxes: Array, global_indices: Array
     ) -> None:
-        drafts, further, fragments = np.empty(len(serials), np.int32), [], 0
+        drafts, further, fragments = np.empty(len(global_indices), np.int32), [], 0
         self.seams = []
-        for index, marked in enumerate(parts):
-            _find_fragments(marked, serials)
-            further.append(claim_points(marked.part, fragments, drafts))
+        for index, marked in enumerate(partitions):
+            _find_fragments(marked, global_indices)
+            further.append(claim_points(marked.partition, fragments, drafts))
             fragments += len(marked.clusters)
-            near = marked.part.boxes_in_reach(boxes)
-            self.seams.append(Seam(file, marked, boxes[near[near != index]], serials))
+            near = marked.partition.boxes_in_reach(boxes)
+            self.seams.append(Seam(file, marked, boxes[near[near != index]], global_indices))
         narrowest = np.min_scalar_type(-2 * fragments - 2)
         self._drafts = SpilledObject(file, (drafts.astype(narrowest), joined(further, np.int32, 2)))
 
-    def verdicts(self, fill: Fill, dtype: type) -> Array:
+    def packed_labels(self, fill: Fill, dtype: type) -> Array:
         """By id, once the seams have their labels."""
         drafts, further = self._drafts.load()
-        verdicts: Array = np.full(len(drafts), NOISE_VERDICT, dtype)
+        packed_labels: Array = np.full(len(drafts), NOISE_PACKED_LABEL, dtype)
         for seam in self.seams:
-            fill(seam, verdicts)
+            fill(seam, packed_labels)
         labels = joined([seam.fragments_labels() for seam in self.seams], dtype)
         everyone = np.arange(len(drafts), dtype=np.uint32)
         for ids, offers in ((everyone, drafts), further.T):
             final = relabelled(offers.astype(np.int32), labels)
-            lower_verdicts(verdicts, np.ascontiguousarray(ids, np.uint32), final)
-        return verdicts
+            lower_packed_labels(packed_labels, np.ascontiguousarray(ids, np.uint32), final)
+        return packed_labels
 
 
-def _find_fragments(marked: Marked, serials: Array) -> None:
-    part, marks, earlier = marked.part, marked.marks, len(marked.clusters)
-    lacking = np.zeros(len(part), np.int64)
-    find_lacking(part, part, lacking, marks if earlier else None)
-    plant_forest(marks, lacking, earlier)
+def _find_fragments(marked: Marked, global_indices: Array) -> None:
+    partition, local_labels, earlier = marked.partition, marked.local_labels, len(marked.clusters)
+    lacking = np.zeros(len(partition), np.int64)
+    find_lacking(partition, partition, lacking, local_labels if earlier else None)
+    start_forest(local_labels, lacking, earlier)
     del lacking
-    marked.clusters = serials[join_cores(part, marks)].astype(np.int64)
-    part.mark(marks)
+    marked.clusters = global_indices[join_cores(partition, local_labels)].astype(np.int64)
+    partition.set_local_labels(local_labels)

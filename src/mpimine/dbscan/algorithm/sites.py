@@ -1,36 +1,36 @@
-"""A *site* is one of a rank's parts, with what DBSCAN knows of it between the steps."""
+"""A *site* is one of a rank's partitions, with what DBSCAN knows of it between the steps."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
 
-from mpimine._neighbors.ball import Ball
 from mpimine._neighbors.kernels._tree import Tree
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array
 from mpimine.dbscan.algorithm.marked import Marked
-from mpimine.dbscan.kernels._part import Part
+from mpimine.dbscan.kernels._partition_tree import PartitionTree
 
 NOTHING = np.empty(0, np.int64)
 
 
 class Site(ABC):
-    """The methods are in the order of the steps for one ball."""
+    """The methods are in the order of the steps for one radius test."""
 
-    number: int  # in the atlas
-    reach: Array  # the other parts that lie within the ball's reach
+    number: int  # in the partition index
+    reach: Array  # the other partitions that lie within the radius test's reach
 
     @abstractmethod
-    def start(self, ball: Ball, threshold: int) -> Marked:
-        """The part for this ball. It may have clusters already, of points that are surely core."""
+    def start(self, radius_test: RadiusTest, threshold: int) -> Marked:
+        """The partition for this eps. It may have clusters already, of points known to be core."""
 
     @abstractmethod
     def load(self) -> Marked:
-        """The part again, as it was last kept."""
+        """The partition again, as it was last kept."""
 
     @abstractmethod
     def keep_lacking(self, lacking: Array) -> None:
-        """By position, the weight that each point lacks within the part."""
+        """By tree index, the weight that each point lacks within the partition."""
 
     @abstractmethod
     def take_lacking(self) -> Array:
@@ -38,10 +38,10 @@ class Site(ABC):
 
     @abstractmethod
     def keep_joined(self, marked: Marked, lowest_ids: Array) -> None:
-        """Keep the part's new marks, and name each one's cluster by its founder here."""
+        """Keep the new local labels, and name each one's cluster by its representative here."""
 
     @abstractmethod
-    def founders(self) -> Array:
+    def representatives(self) -> Array:
         """Those that need a label."""
 
     @abstractmethod
@@ -49,23 +49,29 @@ class Site(ABC):
         """Put a label in the place of each of those."""
 
 
-Fill = Callable[[Site, Array], None]  # writes the verdict on each of a site's points, at its id
+Fill = Callable[
+    [Site, Array], None
+]  # writes the packed label on each of a site's points, at its id
 
 
 class HeldSite(Site):
-    """A whole part, in memory. It serves one growing ball after another."""
+    """A whole partition, in memory. It serves one growing radius test after another."""
 
     def __init__(
-        self, tree: Tree, weights: Array | None, marks: Array, serials: Callable[[Array], Array]
+        self,
+        tree: Tree,
+        weights: Array | None,
+        local_labels: Array,
+        global_indices: Callable[[Array], Array],
     ) -> None:
-        self._tree, self._marks, self._serials = tree, marks, serials
+        self._tree, self._local_labels, self._global_indices = tree, local_labels, global_indices
         self._weights = None if weights is None else weights[tree.ids]
         self._marked: Marked | None = None
 
-    def start(self, ball: Ball, threshold: int) -> Marked:
+    def start(self, radius_test: RadiusTest, threshold: int) -> Marked:
         clusters = self._marked.clusters if self._marked else NOTHING
-        part = Part(self._tree, ball, self._weights, threshold)
-        self._marked = Marked(part, self._marks, clusters)
+        partition = PartitionTree(self._tree, radius_test, self._weights, threshold)
+        self._marked = Marked(partition, self._local_labels, clusters)
         return self._marked
 
     def load(self) -> Marked:
@@ -80,11 +86,11 @@ class HeldSite(Site):
         return lacking
 
     def keep_joined(self, marked: Marked, lowest_ids: Array) -> None:
-        marked.clusters = self._serials(lowest_ids)
+        marked.clusters = self._global_indices(lowest_ids)
         if len(self.reach):
-            marked.part.mark(marked.marks)
+            marked.partition.set_local_labels(marked.local_labels)
 
-    def founders(self) -> Array:
+    def representatives(self) -> Array:
         return self.load().clusters
 
     def keep_labels(self, labels: Array) -> None:

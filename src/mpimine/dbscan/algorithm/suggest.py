@@ -10,11 +10,11 @@ from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import fold
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import Ball, safe_scale
-from mpimine._neighbors.cloud import Cloud
-from mpimine._neighbors.kernels._nearest import CoreSearch
+from mpimine._neighbors.kernels._nearest import NearestSearch
 from mpimine._neighbors.metrics import Geometry
 from mpimine._neighbors.parts import tree_of
+from mpimine._neighbors.point_set import PointSet
+from mpimine._neighbors.radius import RadiusTest, safe_scale
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError
 from mpimine.dbscan.algorithm import needs
@@ -29,7 +29,7 @@ BLOCK = 1 << 18  # of points, whose tree is built in cache
 
 
 def k_distances(
-    team: Team, cloud: Cloud, metric: Geometry, min_samples: int, time_eps: int | None = None
+    team: Team, point_set: PointSet, metric: Geometry, min_samples: int, time_eps: int | None = None
 ) -> Array:
     """The curve, ascending, in the metric's own unit. Collective.
 
@@ -37,42 +37,52 @@ def k_distances(
     time is infinitely far from being core.
     """
     k, most = max(min_samples, 2), MOST_DISTANCES // LEAST_SAMPLE_POINTS
-    if k > min(team.sum(len(cloud)), most):
+    if k > min(team.sum(len(point_set)), most):
         raise UserError(
             f"--suggest-eps needs at least {k:,} points, and --min-samples of at most {most:,}"
         )
-    points = packed(cloud)
+    points = packed(point_set)
     picks = sample_positions(team, len(points), min(SAMPLE_POINTS, MOST_DISTANCES // k))
     queries = np.vstack(team.allgather(rows_at(points, picks)))
-    ball = Ball.of(metric, math.inf, replace(cloud, coordinates=cloud.coordinates[:0]), time_eps)
-    ball = replace(ball, scale=safe_scale(ball.norm, _typical_size(queries, ball)))
+    radius_test = RadiusTest.of(
+        metric, math.inf, replace(point_set, coordinates=point_set.coordinates[:0]), time_eps
+    )
+    radius_test = replace(
+        radius_test, scale=safe_scale(radius_test.norm, _typical_size(queries, radius_test))
+    )
     at_once = 1 + team.workspace.bytes_for(Share.STRUCTURE, MOST_BATCH_BYTES) // (
         DISTANCE_BYTES * k
     )
     batches = spans(0, len(queries), at_once)
-    totals = np.concatenate([_kth_totals(team, points, ball, queries[b], k) for b in batches])
-    curve = np.sort(ball.distances(totals))
+    rdists = np.concatenate(
+        [_kth_rdists(team, points, radius_test, queries[b], k) for b in batches]
+    )
+    curve = np.sort(radius_test.distances(rdists))
     return np.where(np.isfinite(curve), metric.distances(curve), np.inf)
 
 
-def _kth_totals(team: Team, points: LongColumn, ball: Ball, queries: Array, k: int) -> Array:
+def _kth_rdists(
+    team: Team, points: LongColumn, radius_test: RadiusTest, queries: Array, k: int
+) -> Array:
     """Every rank searches its points where they are, a block at a time, for all the queries."""
 
     def nearest_of(first: Array, second: Array) -> Array:
         return np.partition(np.hstack([first, second]), k - 1)[:, :k].copy()
 
     nearest = np.full((len(queries), k), np.inf)  # the k-th is the last
-    for block in spans(0, len(points), min(needs.tile_points(team.workspace, ball.width), BLOCK)):
-        tree = tree_of(np.array(points[block]), ball)
+    for block in spans(
+        0, len(points), min(needs.tile_points(team.workspace, radius_test.width), BLOCK)
+    ):
+        tree = tree_of(np.array(points[block]), radius_test)
         # Spare places have the bound, which can't change the k-th.
-        found = CoreSearch(tree, ball, k).nearest(queries, nearest[:, -1].copy())
+        found = NearestSearch(tree, radius_test, k).nearest(queries, nearest[:, -1].copy())
         nearest = nearest_of(nearest, found)
     return fold(team, nearest, nearest_of)[:, -1]
 
 
-def _typical_size(sample: Array, ball: Ball) -> float:
+def _typical_size(sample: Array, radius_test: RadiusTest) -> float:
     """How far a sampled point lies from the next on their most distant axis, by the median."""
     with np.errstate(over="ignore"):
-        steps = np.abs(np.diff(sample[:, : ball.dimensions], axis=0)).max(axis=1)
+        steps = np.abs(np.diff(sample[:, : radius_test.dimensions], axis=0)).max(axis=1)
     steps = np.sort(steps[(steps > 0) & np.isfinite(steps)])
     return float(steps[len(steps) // 2]) if len(steps) else 0

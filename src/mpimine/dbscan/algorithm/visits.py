@@ -1,16 +1,16 @@
-"""Ghosts are copies of points, which visit the other parts in which they may have a neighbour."""
+"""Ghosts are copies of points, sent to the other partitions where they may have a neighbour."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from mpimine._neighbors.exchange import Exchange, Items
-from mpimine._neighbors.parts import Atlas
+from mpimine._neighbors.parts import PartitionIndex
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine.dbscan.algorithm.marked import Marked
 from mpimine.dbscan.algorithm.sites import Site
-from mpimine.dbscan.kernels._part import Part
+from mpimine.dbscan.kernels._partition_tree import PartitionTree
 
 
 def visit(
@@ -26,32 +26,34 @@ def visit(
             del host  # before the next is loaded
 
 
-def some_at_a_time(parts: Array, most_for_each: int, exchange: Exchange) -> Iterator[Array]:
-    """Groups of the parts, so small that the items for each group can be picked at once."""
+def some_at_a_time(partitions: Array, most_for_each: int, exchange: Exchange) -> Iterator[Array]:
+    """Groups of the partitions, so small that the items for each group can be picked at once."""
     step = 1 + exchange.batch_items // (most_for_each + 1)
-    return (parts[start : start + step] for start in range(0, len(parts), step))
+    return (partitions[start : start + step] for start in range(0, len(partitions), step))
 
 
 def send_ghosts(
     exchange: Exchange,
-    part: Part,
+    partition: PartitionTree,
     is_chosen: Array,
     hosts: Array,
-    atlas: Atlas,
+    partition_index: PartitionIndex,
     most_ghosts: float,
     details: Callable[[Array], tuple[Array | int, ...]],
 ) -> None:
     """Send each chosen point to the hosts that it may have a neighbour in.
 
-    An item is the point, and the `details` of its position.
+    An item is the point, and the `details` of its tree index.
     """
     for some in some_at_a_time(hosts, int(np.count_nonzero(is_chosen)), exchange):
-        positions, counts = part.reaching(atlas.boxes[some], is_chosen.view(np.uint8))
-        require_few_ghosts(exchange.sent + len(positions), most_ghosts)
+        tree_indices, counts = partition.reaching(
+            partition_index.boxes[some], is_chosen.view(np.uint8)
+        )
+        require_few_ghosts(exchange.sent + len(tree_indices), most_ghosts)
         addresses = np.repeat(some.astype(np.uint32), counts)
-        for span in exchange.spans(len(positions)):
-            at = positions[span].copy()
-            exchange.send(addresses[span].copy(), part.tree.points_at(at), *details(at))
+        for span in exchange.spans(len(tree_indices)):
+            at = tree_indices[span].copy()
+            exchange.send(addresses[span].copy(), partition.tree.points_at(at), *details(at))
 
 
 def require_few_ghosts(count: int, most_ghosts: float) -> None:

@@ -2,9 +2,10 @@
 
 Each rank goes up through its own edges. A set of its points becomes a *seed* once it is large
 enough to be a cluster, or meets an edge to another rank. Any other set ends as a *piece*: it joins
-a seed's component whole, at one level. Only the seeds and the edges between them are shared. They
-make the *skeleton*, a dendrogram in which all edges of one level join at once. Each rank then
-counts its pieces into the skeleton's nodes, and the nodes' sizes tell which of them are clusters.
+a seed's component whole, at one distance. Only the seeds and the edges between them are shared.
+They make the *skeleton*, a dendrogram in which all edges of one distance join at once. Each rank
+then counts its pieces into the skeleton's nodes, and the nodes' sizes tell which of them are
+clusters.
 """
 
 import numpy as np
@@ -26,57 +27,61 @@ from mpimine.hdbscan.kernels._condense import (
 
 MOST_SEEDS = 2**30 - 1
 
-# The last cluster that a point belongs to, and the level at which it leaves that.
-FALL = np.dtype([("level", "f8"), ("cluster", "i4")], align=True)
+# The last cluster that a point belongs to, and the distance at which it leaves that.
+FALL = np.dtype([("distance", "f8"), ("cluster", "i4")], align=True)
 
 
 @record
-class Outline:
+class CondensedTree:
     """All clusters, the same on every rank. The root is the first, and births never rise."""
 
     parents: Array  # int32; -1 for the root
     sizes: Array
-    ends: Array  # the level at which each splits, or its last points leave
+    ends: Array  # the distance at which each splits, or its last points leave
 
 
 @record
-class Pieces:
-    """This rank's, in the order of their levels."""
+class AttachedSets:
+    """This rank's, in the order of their distances."""
 
     nodes: Array  # of the skeleton: at first their seeds
-    levels: Array
+    distances: Array
     sizes: Array
 
 
-def condense(team: Team, tree: SpanningTree, least_size: int) -> tuple[Outline, Array]:
-    """The clusters, and a `FALL` for each of this rank's positions. Collective.
+def condense(team: Team, tree: SpanningTree, least_size: int) -> tuple[CondensedTree, Array]:
+    """The clusters, and a `FALL` for each of this rank's tree indices. Collective.
 
-    The heights of the tree's edges must be levels.
+    The heights of the tree's edges must be distances.
     """
     total = int(tree.starts[-1])
     if total == 1:
-        alone = Outline(np.array([-1], np.int32), np.ones(1, np.int64), np.zeros(1))
+        alone = CondensedTree(np.array([-1], np.int32), np.ones(1, np.int64), np.zeros(1))
         return alone, np.zeros(np.diff(tree.starts)[team.rank], FALL)
     least_size = min(least_size, total)  # the root is a cluster, however small
-    piece_of, pieces, levels, bridges = _sow(team, tree, least_size)
-    parents = grow_skeleton(bridges, levels)
+    piece_of, pieces, distances, bridges = _reduce_edges(team, tree, least_size)
+    parents = grow_skeleton(bridges, distances)
     sizes, late = team.allreduce(
-        place_pieces(parents, levels, pieces.nodes, pieces.levels, pieces.sizes)
+        place_pieces(parents, distances, pieces.nodes, pieces.distances, pieces.sizes)
     )
-    clusters, floors, (mothers, cluster_sizes, feet) = find_clusters(
-        parents, levels, sizes, least_size
+    clusters, lower_bounds, (cluster_parents, cluster_sizes, lowest_nodes) = find_clusters(
+        parents, distances, sizes, least_size
     )
-    lacking = least_size - (sizes[feet] - late[feet])
-    ends = _ends(team, pieces, levels, feet, lacking)
+    lacking = least_size - (sizes[lowest_nodes] - late[lowest_nodes])
+    ends = _ends(team, pieces, distances, lowest_nodes, lacking)
 
     falls = np.empty(len(pieces.nodes), FALL)
     falls["cluster"] = clusters[pieces.nodes]
-    falls["level"] = np.maximum(np.maximum(floors, ends[clusters])[pieces.nodes], pieces.levels)
-    return Outline(mothers, cluster_sizes, ends), take(falls, piece_of)
+    falls["distance"] = np.maximum(
+        np.maximum(lower_bounds, ends[clusters])[pieces.nodes], pieces.distances
+    )
+    return CondensedTree(cluster_parents, cluster_sizes, ends), take(falls, piece_of)
 
 
-def _sow(team: Team, tree: SpanningTree, least_size: int) -> tuple[Array, Pieces, Array, Array]:
-    """Each point's piece, and the pieces; the levels of the skeleton's nodes, and its edges."""
+def _reduce_edges(
+    team: Team, tree: SpanningTree, least_size: int
+) -> tuple[Array, AttachedSets, Array, Array]:
+    """Each point's piece, and the pieces; the distances of the skeleton's nodes, and its edges."""
     start, stop = tree.starts[team.rank : team.rank + 2]
     crossing = np.concatenate(team.allgather(tree.crossing))
     _require_few(len(crossing))
@@ -88,13 +93,13 @@ def _sow(team: Team, tree: SpanningTree, least_size: int) -> tuple[Array, Pieces
 
     end_seeds = np.zeros(len(vertices), np.int64)
     edges = by_height(np.concatenate([tree.inner, stubs]) if len(stubs) else tree.inner)
-    piece_of, of_pieces, seed_levels, bridges = gather_pieces(
+    piece_of, of_pieces, seed_distances, bridges = gather_pieces(
         edges, stop - start, least_size, end_seeds
     )
     del edges
-    seed_starts = team.offsets(len(seed_levels))
+    seed_starts = team.offsets(len(seed_distances))
     _require_few(seed_starts[-1])
-    pieces, first_seed = Pieces(*of_pieces), int(seed_starts[team.rank])
+    pieces, first_seed = AttachedSets(*of_pieces), int(seed_starts[team.rank])
     for seeds in (pieces.nodes, bridges["first"], bridges["second"]):
         seeds += first_seed
     end_seeds[own] += first_seed
@@ -103,8 +108,8 @@ def _sow(team: Team, tree: SpanningTree, least_size: int) -> tuple[Array, Pieces
     across["first"], across["second"] = team.allreduce(end_seeds).reshape(2, -1)
     across["height"] = crossing["height"]
     bridges = by_height(np.concatenate([*team.allgather(bridges), across]))
-    levels = np.concatenate([*team.allgather(seed_levels), bridges["height"]])
-    return piece_of, pieces, levels, bridges
+    distances = np.concatenate([*team.allgather(seed_distances), bridges["height"]])
+    return piece_of, pieces, distances, bridges
 
 
 def _require_few(seeds: int) -> None:
@@ -115,25 +120,32 @@ def _require_few(seeds: int) -> None:
         )
 
 
-def _ends(team: Team, pieces: Pieces, levels: Array, feet: Array, lacking: Array) -> Array:
-    """Each cluster's last level: that of its foot, or of the piece that makes up what it lacks."""
-    ends, short = levels[feet], np.flatnonzero(lacking > 0)
+def _ends(
+    team: Team, pieces: AttachedSets, distances: Array, lowest_nodes: Array, lacking: Array
+) -> Array:
+    """The distance at which each cluster ends. Collective.
+
+    That is the distance of its lowest node in the skeleton. But if that node is formed with fewer
+    than `least_size` points, it is the distance of the piece that brings it up to that size.
+    `lacking` has each cluster's shortfall.
+    """
+    ends, short = distances[lowest_nodes], np.flatnonzero(lacking > 0)
     if not len(short):
         return ends
     lacking = lacking[short]
-    numbers = np.full(len(levels), -1, np.int32)  # of the feet, among the short ones
-    numbers[feet[short]] = np.arange(len(short))
+    numbers = np.full(len(distances), -1, np.int32)  # of the lowest nodes, among the short ones
+    numbers[lowest_nodes[short]] = np.arange(len(short))
     late = np.flatnonzero(numbers[pieces.nodes] >= 0)
-    late = late[pieces.levels[late] > levels[pieces.nodes[late]]]
+    late = late[pieces.distances[late] > distances[pieces.nodes[late]]]
     late = late[first_pieces(numbers[pieces.nodes[late]], pieces.sizes[late], lacking.copy())]
 
     route = Route(team, numbers[pieces.nodes[late]] % team.size)
-    their_levels = route.send(pieces.levels[late])
-    order = np.argsort(their_levels)
-    their_feet = route.send(numbers[pieces.nodes[late]])[order]
-    is_needed = first_pieces(their_feet, route.send(pieces.sizes[late])[order], lacking)
+    their_distances = route.send(pieces.distances[late])
+    order = np.argsort(their_distances)
+    their_lowest_nodes = route.send(numbers[pieces.nodes[late]])[order]
+    is_needed = first_pieces(their_lowest_nodes, route.send(pieces.sizes[late])[order], lacking)
     last = np.zeros(len(short))
-    np.maximum.at(last, their_feet[is_needed], their_levels[order][is_needed])
+    np.maximum.at(last, their_lowest_nodes[is_needed], their_distances[order][is_needed])
     ends[short] = team.allreduce(last, MPI.MAX)
     return ends
 

@@ -8,11 +8,13 @@ from mpi4py import MPI
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.records import record
-from mpimine.hdbscan.algorithm.condensing import Outline
+from mpimine.hdbscan.algorithm.condensing import CondensedTree
 from mpimine.hdbscan.algorithm.spanning import SpanningTree
-from mpimine.hdbscan.kernels._select import least_below, sum_halves, tally_points
+from mpimine.hdbscan.kernels._select import add_stabilities, least_below, sum_halves
 
-TALLY = np.dtype([("birth", "f8"), ("scale", "f8"), ("high", "i8"), ("low", "i8"), ("first", "i8")])
+STABILITY_SUM = np.dtype(
+    [("birth", "f8"), ("scale", "f8"), ("high", "i8"), ("low", "i8"), ("first", "i8")]
+)
 BITS, HALF = 62, 2.0**31  # of the whole numbers that are summed, as in _select.pyx
 MOST_EXPONENT = 1000  # keeps a scale finite
 
@@ -22,37 +24,39 @@ class Hierarchy:
     """A row for each cluster, the same on all ranks: by falling birth, and then by first point."""
 
     parent: Array  # int32; -1 for the root, which is the first
-    birth: Array  # the level at which its parent splits; infinite for the root
-    end: Array  # the level at which it splits, or its last points leave
+    birth: Array  # the distance at which its parent splits; infinite for the root
+    end: Array  # the distance at which it splits, or its last points leave
     size: Array  # at its birth
     stability: Array
-    first_point: Array  # the lowest serial that it has at its birth
+    first_point: Array  # the lowest global index that it has at its birth
 
     def __len__(self) -> int:
         return len(self.parent)
 
 
-def measure_clusters(team: Team, outline: Outline, falls: Array) -> tuple[Hierarchy, Array]:
+def measure_clusters(
+    team: Team, condensed_tree: CondensedTree, falls: Array
+) -> tuple[Hierarchy, Array]:
     """From a `FALL` for each of this rank's points, in input order. Collective.
 
     Also returns the row in the hierarchy of each of the outline's clusters.
     """
-    parents, ends = outline.parents, outline.ends
+    parents, ends = condensed_tree.parents, condensed_tree.ends
     births = ends[parents]
     births[0] = np.inf
-    tallies = np.zeros(len(parents), TALLY)
+    stability_sums = np.zeros(len(parents), STABILITY_SUM)
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-        tallies["birth"] = 1 / births
-        stays = 1 / ends - tallies["birth"]  # of the points that stay to the end
+        stability_sums["birth"] = 1 / births
+        stays = 1 / ends - stability_sums["birth"]  # of the points that stay to the end
     is_finite = np.isfinite(stays)
     scales = _scales_for(np.where(is_finite, stays, 1))
-    tallies["scale"], tallies["first"] = scales * is_finite, 2**53
-    tally_points(falls, team.offsets(len(falls))[team.rank], tallies)
-    high, low = team.allreduce(np.array([tallies["high"], tallies["low"]]))
-    firsts = least_below(parents, team.allreduce(tallies["first"], MPI.MIN).astype(float))
-    del tallies
+    stability_sums["scale"], stability_sums["first"] = scales * is_finite, 2**53
+    add_stabilities(falls, team.offsets(len(falls))[team.rank], stability_sums)
+    high, low = team.allreduce(np.array([stability_sums["high"], stability_sums["low"]]))
+    firsts = least_below(parents, team.allreduce(stability_sums["first"], MPI.MIN).astype(float))
+    del stability_sums
 
-    in_children = np.bincount(parents[1:], outline.sizes[1:], len(parents))
+    in_children = np.bincount(parents[1:], condensed_tree.sizes[1:], len(parents))
     with np.errstate(over="ignore", invalid="ignore"):
         stabilities = np.where(
             is_finite, (high * HALF + low) / scales + in_children * stays, np.inf
@@ -63,20 +67,20 @@ def measure_clusters(team: Team, outline: Outline, falls: Array) -> tuple[Hierar
     rows[order] = np.arange(len(order), dtype=np.int32)
     new_parents = rows[parents[order]]
     new_parents[0] = -1
-    columns = births, ends, outline.sizes, stabilities, firsts.astype(np.int64)
+    columns = births, ends, condensed_tree.sizes, stabilities, firsts.astype(np.int64)
     return Hierarchy(new_parents, *(values[order] for values in columns)), rows
 
 
-def lowest_levels(team: Team, tree: Hierarchy, falls: Array, rows: Array) -> Array:
-    """The least positive level under each cluster; infinite under one of copies alone. Collective.
+def lowest_distances(team: Team, tree: Hierarchy, falls: Array, rows: Array) -> Array:
+    """The least positive distance at which a point falls out of each cluster or its descendants.
 
-    Copies of a point part at the level 0, beside whose density any other would count as none.
+    Copies of a point part at the distance 0, beside whose density any other would count as none.
     """
     lowest = np.where(tree.end > 0, tree.end, np.inf)
     if not tree.end.all():
         clusters = rows[falls["cluster"]]
-        beside_copies = np.flatnonzero((tree.end == 0)[clusters] & (falls["level"] > 0))
-        np.minimum.at(lowest, clusters[beside_copies], falls["level"][beside_copies])
+        beside_copies = np.flatnonzero((tree.end == 0)[clusters] & (falls["distance"] > 0))
+        np.minimum.at(lowest, clusters[beside_copies], falls["distance"][beside_copies])
         lowest = team.allreduce(lowest, MPI.MIN)
     return least_below(tree.parent, lowest)
 
@@ -94,9 +98,9 @@ def _scales_for(largest: Array) -> Array:
 
 
 def weight_of(team: Team, tree: SpanningTree) -> float:
-    """The sum of the tree's levels, each to 2^-62 of the highest. Collective."""
-    levels = tree.inner["height"], tree.crossing["height"]
-    highest = team.allreduce(np.array([max(part.max(initial=0) for part in levels)]), MPI.MAX)
+    """The sum of the tree's distances, each to 2^-62 of the highest. Collective."""
+    distances = tree.inner["height"], tree.crossing["height"]
+    highest = team.allreduce(np.array([max(part.max(initial=0) for part in distances)]), MPI.MAX)
     scale = float(_scales_for(highest)[0])
-    high, low = team.allreduce(np.sum([sum_halves(part, scale) for part in levels], axis=0))
+    high, low = team.allreduce(np.sum([sum_halves(part, scale) for part in distances], axis=0))
     return math.ldexp((int(high) << 31) + int(low), 1 - math.frexp(scale)[1])

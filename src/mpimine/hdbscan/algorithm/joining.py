@@ -23,22 +23,23 @@ NO_CLAIM = np.iinfo(np.int64).max
 
 
 class Searcher(Protocol):
-    """A rank's points, in a form that can be searched. Its arrays go by position."""
+    """A rank's points, in a form that can be searched. Its arrays go by tree index."""
 
     cores: Array
     labels: Array  # int32: each point's component
-    floors: Array  # under the edges to other components that are not among the candidates
+    lower_bounds: Array  # under the edges to other components that are not among the candidates
 
     def relabel(self, new_labels: Array) -> None:
         """Give the points of each label l the label `new_labels[l]`. Collective."""
 
     def askers(self, lowest: Array) -> Iterator[tuple[Array, Array]]:
-        """Batches of the positions that may beat `lowest`, each with a rank to ask. Collective.
+        """Batches of the tree indices that may beat `lowest`, each with a rank to ask. Collective.
 
-        `lowest` falls between batches. It raises those points' floors as if nothing will be found.
+        `lowest` falls between batches. It raises those points' lower bounds as if nothing will be
+        found.
         """
 
-    def points_at(self, positions: Array) -> Array:
+    def points_at(self, tree_indices: Array) -> Array:
         """Their coordinates."""
 
     def answer(self, queries: Array, cores: Array, labels: Array, lowest: Array) -> Array:
@@ -46,7 +47,7 @@ class Searcher(Protocol):
 
 
 @record
-class Candidates:
+class CandidateEdges:
     """Edges that this rank knows to lead from one component to another."""
 
     links: Array  # of `LINK`
@@ -91,7 +92,9 @@ def first_fragment(team: Team, own: int) -> int:
     return int(starts[team.rank])
 
 
-def join_fragments(team: Team, searcher: Searcher, candidates: Candidates, starts: Array) -> Array:
+def join_fragments(
+    team: Team, searcher: Searcher, candidates: CandidateEdges, starts: Array
+) -> Array:
     """This rank's share of the `LINK`s that make one tree of the searcher's labels. Collective."""
     count = team.max(int(searcher.labels.max(initial=-1))) + 1
     sizes = team.allreduce(np.bincount(searcher.labels, minlength=count))
@@ -101,8 +104,8 @@ def join_fragments(team: Team, searcher: Searcher, candidates: Candidates, start
         candidates.relabel(new_labels)
         lowest = team.allreduce(candidates.lowest(len(sizes)), MPI.MIN)
         lowest[sizes.argmax()] = -np.inf  # it sits out
-        for positions, ranks in searcher.askers(lowest):
-            _ask(team, searcher, candidates, starts, positions, ranks, lowest)
+        for tree_indices, ranks in searcher.askers(lowest):
+            _ask(team, searcher, candidates, starts, tree_indices, ranks, lowest)
             lowest[:] = team.allreduce(lowest, MPI.MIN)
         new_labels, links = _unite(team, candidates, lowest)
         taken.append(links)
@@ -113,28 +116,28 @@ def join_fragments(team: Team, searcher: Searcher, candidates: Candidates, start
 def _ask(
     team: Team,
     searcher: Searcher,
-    candidates: Candidates,
+    candidates: CandidateEdges,
     starts: Array,
-    positions: Array,
+    tree_indices: Array,
     ranks: Array,
     lowest: Array,
 ) -> None:
-    """Send some points to other ranks, and keep the edges and the floors that come back."""
-    route, labels = Route(team, ranks), searcher.labels[positions]
-    questions = searcher.points_at(positions), searcher.cores[positions], labels
+    """Send some points to other ranks, and keep the edges and the lower bounds that come back."""
+    route, labels = Route(team, ranks), searcher.labels[tree_indices]
+    questions = searcher.points_at(tree_indices), searcher.cores[tree_indices], labels
     queries, cores, their_labels = map(route.send, questions)
     answers = route.reply(searcher.answer(queries, cores, their_labels, lowest))
-    np.minimum.at(searcher.floors, positions, answers["floor"].copy())
+    np.minimum.at(searcher.lower_bounds, tree_indices, answers["lower_bound"].copy())
     found = np.flatnonzero(answers["height"] < np.inf)
     answers = take(answers, found)
     links = np.empty(len(found), LINK)
-    links["first"] = starts[team.rank] + positions[found]
+    links["first"] = starts[team.rank] + tree_indices[found]
     links["second"] = starts[ranks[found]] + answers["partner"]
     links["height"] = answers["height"]
     candidates.add(links, np.column_stack([labels[found], answers["label"]]))
 
 
-def _unite(team: Team, candidates: Candidates, lowest: Array) -> tuple[Array, Array]:
+def _unite(team: Team, candidates: CandidateEdges, lowest: Array) -> tuple[Array, Array]:
     """Each component's new label, and the links of this rank's that were taken.
 
     Of the ranks that know a component's lowest edge, the first claims it and names its far side.

@@ -2,7 +2,7 @@
 
 A new point takes the label of the model's nearest point; of several, the lowest label, with noise
 last. It is noise all the same if it is too sparse for that cluster: if its own core distance, or
-its distance to that point, is not below the level at which the cluster was born.
+its distance to that point, is not below the distance at which the cluster was born.
 """
 
 from collections.abc import Iterator
@@ -15,22 +15,22 @@ from mpimine._memory.columns import ColumnBuilder, LongColumn
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import Ball
-from mpimine._neighbors.kernels._nearest import CoreSearch, gaps_to_boxes
+from mpimine._neighbors.kernels._nearest import NearestSearch, gaps_to_boxes
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.parts import tree_of
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError
-from mpimine.hdbscan.algorithm.by_products import ProductIndex, are_products_quicker, points_in
-from mpimine.hdbscan.algorithm.by_trees import batch_for, merge_totals
-from mpimine.hdbscan.algorithm.engine import levels_of, place
+from mpimine.hdbscan.algorithm.by_trees import batch_for, merge_rdists
+from mpimine.hdbscan.algorithm.engine import distances_of, place
+from mpimine.hdbscan.algorithm.gemm import GemmIndex, is_gemm_quicker, points_in
 from mpimine.hdbscan.kernels._tags import TagSearch
 from mpimine.hdbscan.result import NestedClusters
 
 NO_TAG = np.iinfo(np.int64).max
 
 
-class Labeller:
+class NearestLabeller:
     """A model's points, spread over the ranks and tagged by label. Making one is collective."""
 
     def __init__(self, team: Team, result: NestedClusters) -> None:
@@ -46,70 +46,79 @@ class Labeller:
         if result.comm.size == 1:  # each rank holds them all
             own = slab(len(points), team.rank, team.size)
             points, labels = points[own.start : own.stop], labels[own.start : own.stop]
-        self._ball, tree, placement = place(team, points, self._space)
+        self._radius_test, tree, placement = place(team, points, self._space)
         tags = placement.send(np.where(labels < 0, self._noise, labels))
-        kind = _ByProducts if are_products_quicker(team, tree, self._ball, self._k) else _ByTrees
-        self._index = kind(team, tree, self._ball, self._k, tags)
+        kind = _ByGemm if is_gemm_quicker(team, tree, self._radius_test, self._k) else _ByTrees
+        self._index = kind(team, tree, self._radius_test, self._k, tags)
 
     def label(self, team: Team, points: Points) -> LongColumn:
         """For each of this rank's rows, a label or -1. Collective."""
         labels = ColumnBuilder.like(points.coordinates, np.empty(0, np.int64))
-        batch = batch_for(team, self._ball, self._k)
+        batch = batch_for(team, self._radius_test, self._k)
         for span in spans(0, team.max(len(points.coordinates)), batch):
             queries = np.ascontiguousarray(self._space.embed(points.coordinates[span]))
-            totals, tags = self._index.search(team, queries)
-            tags = np.where(np.isfinite(totals), tags, self._noise)
-            is_dense = levels_of(totals, self._ball, self._space.geometry) < self._reaches[tags]
+            rdists, tags = self._index.search(team, queries)
+            tags = np.where(np.isfinite(rdists), tags, self._noise)
+            is_dense = (
+                distances_of(rdists, self._radius_test, self._space.geometry) < self._reaches[tags]
+            )
             labels.append(np.where(is_dense, tags, -1))
         return points.for_rows(labels.finish(), -1)
 
 
 class _ByTrees:
-    def __init__(self, team: Team, tree: Tree, ball: Ball, k: int, tags: Array) -> None:
-        self._ball, self._k = ball, k
-        self._totals, self._tags = CoreSearch(tree, ball, k), TagSearch(tree, ball, tags)
+    def __init__(
+        self, team: Team, tree: Tree, radius_test: RadiusTest, k: int, tags: Array
+    ) -> None:
+        self._radius_test, self._k = radius_test, k
+        self._rdists, self._tags = (
+            NearestSearch(tree, radius_test, k),
+            TagSearch(tree, radius_test, tags),
+        )
         roots = team.allgather(tree.node_boxes()[:1])
         self._boxes, self._owners = np.concatenate(roots), np.flatnonzero(list(map(len, roots)))
 
     def search(self, team: Team, queries: Array) -> tuple[Array, Array]:
-        """Each query's k-th total, and the lowest tag at its first. Collective."""
-        order = tree_of(queries.copy(), self._ball).ids
+        """Each query's k-th reduced distance, and the lowest tag at its first. Collective."""
+        order = tree_of(queries.copy(), self._radius_test).ids
         queries = queries[order]  # so that a packet's queries lie together
-        totals = np.full((len(queries), self._k), np.inf)
-        gaps = gaps_to_boxes(self._ball, queries, self._boxes).T
-        for is_asked in self._passes(gaps, totals):
+        rdists = np.full((len(queries), self._k), np.inf)
+        gaps = gaps_to_boxes(self._radius_test, queries, self._boxes).T
+        for is_asked in self._passes(gaps, rdists):
             asked, askers = np.nonzero(is_asked)
             route = Route(team, self._owners[asked])
-            arrived = route.send(queries[askers]), route.send(totals.max(axis=1)[askers])
-            merge_totals(totals, asked, askers, route.reply(self._totals.nearest(*arrived)))
+            arrived = route.send(queries[askers]), route.send(rdists.max(axis=1)[askers])
+            merge_rdists(rdists, asked, askers, route.reply(self._rdists.nearest(*arrived)))
 
-        least, tags = totals.min(axis=1), np.full(len(queries), NO_TAG)
+        least, tags = rdists.min(axis=1), np.full(len(queries), NO_TAG)
         asked, askers = np.nonzero((gaps <= least) & np.isfinite(least))
         route = Route(team, self._owners[asked])
         found = self._tags.lowest(route.send(queries[askers]), route.send(least[askers]))
         np.minimum.at(tags, askers, route.reply(found))
         back = np.argsort(order)
-        return totals.max(axis=1)[back], tags[back]
+        return rdists.max(axis=1)[back], tags[back]
 
     @staticmethod
-    def _passes(gaps: Array, totals: Array) -> Iterator[Array]:
-        """Who asks which rank: each its nearest, and then those within the totals it got."""
+    def _passes(gaps: Array, rdists: Array) -> Iterator[Array]:
+        """Masks of (ranks, queries): each query's nearest rank, then those that may be nearer."""
         is_home = np.arange(len(gaps))[:, None] == gaps.argmin(axis=0)
         yield is_home
-        yield ~is_home & (gaps < totals.max(axis=1))
+        yield ~is_home & (gaps < rdists.max(axis=1))
 
 
-class _ByProducts:
-    def __init__(self, team: Team, tree: Tree, ball: Ball, k: int, tags: Array) -> None:
-        self._index, self._k, self._tags = ProductIndex(team, points_in(tree)), k, tags
+class _ByGemm:
+    def __init__(
+        self, team: Team, tree: Tree, radius_test: RadiusTest, k: int, tags: Array
+    ) -> None:
+        self._index, self._k, self._tags = GemmIndex(team, points_in(tree)), k, tags
 
     def search(self, team: Team, queries: Array) -> tuple[Array, Array]:
         """As `_ByTrees.search`."""
         greatest, tags = np.empty(len(queries)), np.empty(len(queries), np.int64)
-        for rows, totals, names in self._index.nearest(team, queries, self._k, self._tags):
-            is_nearest = totals == totals.min(axis=1, keepdims=True)
+        for rows, rdists, names in self._index.nearest(team, queries, self._k, self._tags):
+            is_nearest = rdists == rdists.min(axis=1, keepdims=True)
             greatest[rows], tags[rows] = (
-                totals[:, 0],
+                rdists[:, 0],
                 np.where(is_nearest, names, NO_TAG).min(axis=1),
             )
         return greatest, tags

@@ -5,14 +5,14 @@ import numpy as np
 from mpimine._utils.arrays import Array
 from mpimine._utils.records import record
 from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
-from mpimine.hdbscan.kernels._select import highest_marked, outweighs, pass_up
+from mpimine.hdbscan.kernels._select import highest_chosen, outweighs, pass_up
 from mpimine.hdbscan.options import SelectionOptions
 
 ROOT = 0
 
-# For the points that fall out of one cluster: the `label` of those below the level `reach`, the
-# `end` of the chosen cluster, the `deepest` level under their own, and their own one's `number`.
-VERDICT = np.dtype(
+# For the points that fall out of one cluster: the `label` of those below the distance `reach`, the
+# `end` of the chosen cluster, the `deepest` distance under their own, and their own one's `number`.
+LABEL_RULE = np.dtype(
     [("reach", "f8"), ("end", "f8"), ("deepest", "f8"), ("label", "i4"), ("number", "i4")]
 )
 
@@ -22,14 +22,14 @@ class Selection:
     """The chosen clusters, by label."""
 
     clusters: Array  # rows of the hierarchy
-    reaches: Array  # a point belongs to one only below this level
+    reaches: Array  # a point belongs to one only below this distance
 
     def __len__(self) -> int:
         return len(self.clusters)
 
 
 def select(tree: Hierarchy, options: SelectionOptions, lowest: Array) -> tuple[Selection, Array]:
-    """The choice, and a `VERDICT` for each cluster of the tree, given its `lowest_levels`."""
+    """The choice, and a `LABEL_RULE` for each cluster of the tree, given its `lowest_distances`."""
     eps = float(options.selection_eps)  # its unit is gone by now
     owners = _owners(tree, options, eps)
     chosen = np.flatnonzero(owners == np.arange(len(tree)))
@@ -40,29 +40,32 @@ def select(tree: Hierarchy, options: SelectionOptions, lowest: Array) -> tuple[S
 
     labels = np.full(len(tree) + 1, -1, np.int32)  # the last is for no owner
     labels[chosen] = np.arange(len(chosen))
-    verdicts = np.empty(len(tree), VERDICT)
-    verdicts["label"] = labels[owners]
-    verdicts["reach"] = np.append(reaches, 0)[verdicts["label"]]
-    verdicts["end"], verdicts["deepest"] = np.where(tree.end > 0, tree.end, lowest)[owners], lowest
-    verdicts["number"] = np.arange(len(tree))
-    return Selection(chosen, reaches), verdicts
+    label_rules = np.empty(len(tree), LABEL_RULE)
+    label_rules["label"] = labels[owners]
+    label_rules["reach"] = np.append(reaches, 0)[label_rules["label"]]
+    label_rules["end"], label_rules["deepest"] = (
+        np.where(tree.end > 0, tree.end, lowest)[owners],
+        lowest,
+    )
+    label_rules["number"] = np.arange(len(tree))
+    return Selection(chosen, reaches), label_rules
 
 
 def _owners(tree: Hierarchy, options: SelectionOptions, eps: float) -> Array:
     """For each cluster, the chosen one that it is or lies in, or -1."""
     may_be_root = options.allow_single_cluster and tree.size[ROOT] >= options.min_cluster_size
-    is_marked = tree.size <= (options.max_cluster_size or tree.size[ROOT])
-    is_marked[ROOT] &= may_be_root
+    is_chosen = tree.size <= (options.max_cluster_size or tree.size[ROOT])
+    is_chosen[ROOT] &= may_be_root
     if options.selection == "leaf":
-        is_marked[tree.parent[1:]] = False
+        is_chosen[tree.parent[1:]] = False
     else:
-        is_marked = outweighs(tree.parent, tree.stability, is_marked.view(np.uint8))
-    owners = highest_marked(tree.parent, is_marked.view(np.uint8))
+        is_chosen = outweighs(tree.parent, tree.stability, is_chosen.view(np.uint8))
+    owners = highest_chosen(tree.parent, is_chosen.view(np.uint8))
     if eps:
-        is_marked = owners == np.arange(len(tree))
+        is_chosen = owners == np.arange(len(tree))
         yields = (tree.birth < eps) & ((tree.parent != ROOT) | may_be_root)
-        pass_up(tree.parent, is_marked.view(np.uint8), yields.view(np.uint8))
-        owners = highest_marked(tree.parent, is_marked.view(np.uint8))
+        pass_up(tree.parent, is_chosen.view(np.uint8), yields.view(np.uint8))
+        owners = highest_chosen(tree.parent, is_chosen.view(np.uint8))
     if owners[ROOT] == ROOT and 0 < eps < tree.end.min():
         owners[:] = -1  # the root keeps no point
     return owners

@@ -1,8 +1,9 @@
 """A minimum spanning tree of all ranks' points, as the ranks hold it.
 
-The points lie in an order that keeps neighbours together. A point's *position* is its place on its
-rank, and its *vertex* its place among all ranks'. An edge's *height* is the largest of its ends'
-total and their core totals, and becomes its *level* once that is put in the metric's own unit.
+The points lie in an order that keeps neighbours together. A point's *tree index* is its place on
+its rank, and its *vertex* its place among all ranks'. An edge's *height* is the largest of its
+ends' reduced distance and their core reduced distances, and becomes its *distance* once that is put
+in the metric's own unit.
 """
 
 from typing import Self
@@ -14,12 +15,13 @@ from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.records import record
 
-EDGE = np.dtype([("first", "i4"), ("second", "i4"), ("height", "f8")])  # between two positions
+EDGE = np.dtype([("first", "i4"), ("second", "i4"), ("height", "f8")])  # between two tree indices
 LINK = np.dtype([("first", "i8"), ("second", "i8"), ("height", "f8")])  # between two vertices
 
 # A rank's reply to a point that asks for its lowest edge to another label: the lowest that was
-# seen, which may be infinite, with its far end's position and label; and a floor under all of them.
-ANSWER = np.dtype([("height", "f8"), ("floor", "f8"), ("partner", "i4"), ("label", "i4")])
+# seen, which may be infinite, with its far end's tree index and label; and a lower bound under all
+# of them.
+ANSWER = np.dtype([("height", "f8"), ("lower_bound", "f8"), ("partner", "i4"), ("label", "i4")])
 
 
 @record

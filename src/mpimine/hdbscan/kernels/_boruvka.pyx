@@ -8,7 +8,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from mpimine.hdbscan.kernels._foreign cimport ForeignSearch
+from mpimine.hdbscan.kernels._outgoing cimport OutgoingSearch
 from mpimine._neighbors.kernels._walk cimport PACKET
 from mpimine.hdbscan.kernels.edges cimport Edge
 from mpimine._native._buffer cimport Buffer
@@ -19,11 +19,12 @@ import numpy as np
 from mpimine.hdbscan.algorithm.spanning import EDGE
 
 
-def span_tree(ForeignSearch search, double[::1] exits):
+def span_tree(OutgoingSearch search, double[::1] remote_bounds):
     """The minimum spanning tree of one rank's points: its `EDGE`s, and which of them are *sure*.
 
     No edge from a point to another rank is lower than the point's exit. So a pick that is no higher
-    than all its component's exits is also an edge of the tree of all ranks. `exits` is used up.
+    than all its component's exits is also an edge of the tree of all ranks. `remote_bounds` is used
+    up.
     """
     cdef Py_ssize_t count = search.tree.size, taken = 0, known = 0, component
     edges, sure = np.empty(max(count - 1, 0), EDGE), np.empty(max(count - 1, 0), bool)
@@ -50,9 +51,9 @@ def span_tree(ForeignSearch search, double[::1] exits):
             b = find(&parents[0], search.labels[edge.second])
             if a != b:
                 parents[max(a, b)] = min(a, b)
-                out[taken], is_sure[taken] = edge, edge.height <= exits[component]
+                out[taken], is_sure[taken] = edge, edge.height <= remote_bounds[component]
                 taken += 1
-        count = contract(&parents[0], &sizes[0], &exits[0], count, &largest)
+        count = contract(&parents[0], &sizes[0], &remote_bounds[0], count, &largest)
         search.rename(&parents[0])
         for component in range(count):
             parents[component] = component
@@ -60,7 +61,7 @@ def span_tree(ForeignSearch search, double[::1] exits):
     return edges, sure
 
 
-cdef Py_ssize_t review(ForeignSearch search, Edge* candidates, Py_ssize_t known, int64_t* picks,
+cdef Py_ssize_t review(OutgoingSearch search, Edge* candidates, Py_ssize_t known, int64_t* picks,
                        Py_ssize_t components) noexcept:
     # Drop the candidates that now lie within a component, and pick among the others.
     cdef const int32_t* labels = &search.labels[0]
@@ -85,7 +86,7 @@ cdef inline void offer(double* lowest, int64_t* picks, int32_t component, double
     lowest[component] = min(lowest[component], height)
 
 
-cdef Py_ssize_t seek(ForeignSearch search, Buffer candidates, Py_ssize_t known,
+cdef Py_ssize_t seek(OutgoingSearch search, Buffer candidates, Py_ssize_t known,
                      int64_t* picks) except -1:
     # Search from every point that may beat its component's pick. Returns the candidates' number.
     cdef int32_t leaf
@@ -96,21 +97,21 @@ cdef Py_ssize_t seek(ForeignSearch search, Buffer candidates, Py_ssize_t known,
         if not search.load_asking(leaf):
             continue
         PyErr_CheckSignals()
-        if not search.is_hopeless():
+        if not search.is_box_ruled_out():
             search.from_leaf(leaf)
-        search.raise_floors(leaf)
+        search.raise_lower_bounds(leaf)
         candidates.reserve((known + PACKET) * sizeof(Edge))
         for i in range(search.count):
             height = search.packet.found[i]
             if height < INFINITY:
-                (<Edge*>candidates.data)[known] = Edge(search.positions[i],
+                (<Edge*>candidates.data)[known] = Edge(search.tree_indices[i],
                                                        search.packet.partners[i], height)
                 offer(&search.lowest[0], picks, search.packet.labels[i], height, known)
                 known += 1
     return known
 
 
-cdef Py_ssize_t contract(int32_t* parents, int32_t* sizes, double* exits, Py_ssize_t count,
+cdef Py_ssize_t contract(int32_t* parents, int32_t* sizes, double* remote_bounds, Py_ssize_t count,
                          int32_t* largest) noexcept:
     # Number the sets of a forest, and turn each parent into its set's number. The sizes and exits
     # become the sets'. Returns how many there are.
@@ -118,13 +119,13 @@ cdef Py_ssize_t contract(int32_t* parents, int32_t* sizes, double* exits, Py_ssi
     cdef double least
     largest[0] = 0
     for old in range(count):
-        size, least = sizes[old], exits[old]
-        sizes[old], exits[old] = 0, INFINITY
+        size, least = sizes[old], remote_bounds[old]
+        sizes[old], remote_bounds[old] = 0, INFINITY
         new = sets if parents[old] == old else parents[parents[old]]
         sets += parents[old] == old
         parents[old] = new
         sizes[new] += size
-        exits[new] = min(exits[new], least)
+        remote_bounds[new] = min(remote_bounds[new], least)
     for new in range(sets):
         if sizes[new] > sizes[largest[0]]:
             largest[0] = new

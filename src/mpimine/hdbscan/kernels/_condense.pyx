@@ -28,16 +28,16 @@ def gather_pieces(const Edge[::1] edges, Py_ssize_t points, int64_t least_size,
                   int64_t[::1] end_seeds):
     """Go up through a rank's sorted edges. One whose `second` is ~e is end e of a crossing edge.
 
-    Fills in the seed at each such end. Returns each point's piece; the pieces' seeds, levels and
-    sizes, in the order of their levels; the seeds' levels; and the `EDGE`s between seeds.
+    Fills in the seed at each such end. Returns each point's piece; the pieces' seeds, distances and
+    sizes, in the order of their distances; the seeds' distances; and the `EDGE`s between seeds.
     """
     cdef int32_t[:, ::1] memory = np.full((points + 1, 2), -1, np.int32)
     cdef Member* members = <Member*>&memory[0, 0]
     cdef int32_t[::1] roots = np.empty(points, np.int32), seeds = np.empty(points, np.int32)
     cdef int32_t[::1] sizes = np.empty(points, np.int32)
-    cdef double[::1] levels = np.empty(points), seed_levels = np.empty(points)
+    cdef double[::1] distances = np.empty(points), seed_distances = np.empty(points)
     cdef Edge[::1] bridges = np.empty_like(edges)
-    cdef int32_t pieces = 0, sown = 0, bridged = 0, a, b, seed
+    cdef int32_t pieces = 0, seed_count = 0, bridged = 0, a, b, seed
     cdef Py_ssize_t i, last = len(edges) - 1
     cdef Edge edge
     for i in range(len(edges)):
@@ -47,9 +47,9 @@ def gather_pieces(const Edge[::1] edges, Py_ssize_t points, int64_t least_size,
         edge = edges[i]
         a = root_of(members, edge.first)
         if edge.second < 0:
-            seed = sown if members[a].seed == NONE else members[a].seed
+            seed = seed_count if members[a].seed == NONE else members[a].seed
             end_seeds[~edge.second] = seed
-            if seed != sown:
+            if seed != seed_count:
                 continue
         else:
             b = root_of(members, edge.second)
@@ -67,49 +67,50 @@ def gather_pieces(const Edge[::1] edges, Py_ssize_t points, int64_t least_size,
                 members[b].up = a
                 if -members[a].up < least_size:
                     continue
-                seed = sown
-        if seed == sown:
-            seed_levels[sown] = edge.height
-            sown += 1
+                seed = seed_count
+        if seed == seed_count:
+            seed_distances[seed_count] = edge.height
+            seed_count += 1
         members[a].seed = seed
         roots[pieces], seeds[pieces] = a, seed
-        levels[pieces], sizes[pieces] = edge.height, -members[a].up
+        distances[pieces], sizes[pieces] = edge.height, -members[a].up
         pieces += 1
 
     for i in range(pieces):
         members[roots[i]].seed = i
     for i in range(points):
         roots[i] = members[root_of(members, i)].seed
-    of_pieces = [values[:pieces] for values in (seeds.base, levels.base, sizes.base)]
-    return np.asarray(roots), of_pieces, np.array(seed_levels[:sown]), np.array(bridges[:bridged])
+    of_pieces = [values[:pieces] for values in (seeds.base, distances.base, sizes.base)]
+    of_seeds = np.array(seed_distances[:seed_count])
+    return np.asarray(roots), of_pieces, of_seeds, np.array(bridges[:bridged])
 
 
-def grow_skeleton(const Edge[::1] bridges, const double[::1] levels):
+def grow_skeleton(const Edge[::1] bridges, const double[::1] distances):
     """Each node's parent. The nodes are the seeds, and then the sorted edges between them.
 
-    All nodes of one level that touch become their highest. The others then have it as their parent,
-    and no children. The root is the last node, and its own parent.
+    All nodes of one distance that touch become their highest. The others then have it as their
+    parent, and no children. The root is the last node, and its own parent.
     """
     cdef int32_t seeds = len(bridges) + 1, a, b, node, parent
-    cdef int32_t[::1] parents = np.arange(len(levels), dtype=np.int32)
+    cdef int32_t[::1] parents = np.arange(len(distances), dtype=np.int32)
     cdef int32_t[::1] sets = np.arange(seeds, dtype=np.int32), tops = np.array(sets)
-    for node in range(seeds, len(levels)):
+    for node in range(seeds, len(distances)):
         a = find(&sets[0], bridges[node - seeds].first)
         b = find(&sets[0], bridges[node - seeds].second)
         parents[tops[a]] = parents[tops[b]] = node
         sets[max(a, b)], tops[min(a, b)] = min(a, b), node
-    for node in reversed(range(len(levels))):
+    for node in reversed(range(len(distances))):
         parent = parents[node]
-        if levels[parents[parent]] == levels[parent]:
+        if distances[parents[parent]] == distances[parent]:
             parents[node] = parents[parent]
     return np.asarray(parents)
 
 
-def place_pieces(const int32_t[::1] parents, const double[::1] node_levels, int32_t[::1] nodes,
-                 const double[::1] levels, const int32_t[::1] sizes):
-    """Move each piece up from its seed in `nodes`, to the highest node that is not above its level.
+def place_pieces(const int32_t[::1] parents, const double[::1] node_distances, int32_t[::1] nodes,
+                 const double[::1] distances, const int32_t[::1] sizes):
+    """Move each piece up from its seed in `nodes`, to the last node formed at its distance or less.
 
-    Returns (2, nodes): how many points each node got in all, and how many above its own level.
+    Returns (2, nodes): how many points each node got in all, and how many above its own distance.
     """
     cdef int64_t[:, ::1] counts = np.zeros((2, len(parents)), np.int64)
     cdef int32_t[::1] reached = np.arange(len(parents), dtype=np.int32)  # by lower pieces
@@ -117,27 +118,29 @@ def place_pieces(const int32_t[::1] parents, const double[::1] node_levels, int3
     cdef Py_ssize_t i
     for i in range(len(nodes)):
         node = find(&reached[0], nodes[i])
-        while parents[node] != node and node_levels[parents[node]] <= levels[i]:
+        while parents[node] != node and node_distances[parents[node]] <= distances[i]:
             reached[node] = parents[node]
             node = find(&reached[0], node)
         nodes[i] = node
         counts[0, node] += sizes[i]
-        counts[1, node] += sizes[i] * (levels[i] > node_levels[node])
+        counts[1, node] += sizes[i] * (distances[i] > node_distances[node])
     return np.asarray(counts)
 
 
-def find_clusters(const int32_t[::1] parents, const double[::1] levels, int64_t[::1] sizes,
+def find_clusters(const int32_t[::1] parents, const double[::1] distances, int64_t[::1] sizes,
                   int64_t least_size):
     """Condense the skeleton. `sizes` become those of the nodes with all below them.
 
-    Returns for each node its cluster, and the least level at which its points leave that. Then for
-    each cluster its parent, its size and its lowest node. They come in the order of their births.
+    Returns for each node its cluster, and the least distance at which its points leave that. Then
+    for each cluster its parent, its size and its lowest node. They come in the order of their
+    births.
     """
     cdef int32_t root = len(parents) - 1, node, parent, cluster, count = 1
     cdef int32_t[::1] large_children = np.zeros(root + 1, np.int32)
     cdef int32_t[::1] clusters = np.zeros(root + 1, np.int32), next_child = np.array(clusters)
-    cdef double[::1] floors = np.zeros(root + 1)
-    cdef int32_t[::1] mothers = np.full(root + 1, NONE, np.int32), feet = np.array(clusters)
+    cdef double[::1] lower_bounds = np.zeros(root + 1)
+    cdef int32_t[::1] cluster_parents = np.full(root + 1, NONE,
+                                                np.int32), lowest_nodes = np.array(clusters)
     cdef int64_t[::1] cluster_sizes = np.empty(root + 1, np.int64)
     for node in range(root):
         sizes[parents[node]] += sizes[node]
@@ -147,18 +150,20 @@ def find_clusters(const int32_t[::1] parents, const double[::1] levels, int64_t[
         parent = parents[node]
         clusters[node] = cluster = clusters[parent]
         if sizes[node] < least_size:
-            floors[node] = levels[parent] if sizes[parent] >= least_size else floors[parent]
+            lower_bounds[node] = (distances[parent] if sizes[parent] >= least_size
+                                  else lower_bounds[parent])
             continue
         if node != root and large_children[parent] > 1:
             clusters[node] = cluster = next_child[parent]
             next_child[parent] += 1
-            mothers[cluster], cluster_sizes[cluster] = clusters[parent], sizes[node]
-        feet[cluster] = node
+            cluster_parents[cluster], cluster_sizes[cluster] = clusters[parent], sizes[node]
+        lowest_nodes[cluster] = node
         if large_children[node] > 1:
             next_child[node] = count
             count += large_children[node]
-    of_clusters = np.array(mothers[:count]), np.array(cluster_sizes[:count]), np.array(feet[:count])
-    return np.asarray(clusters), np.asarray(floors), of_clusters
+    columns = cluster_parents[:count], cluster_sizes[:count], lowest_nodes[:count]
+    of_clusters = tuple(map(np.array, columns))
+    return np.asarray(clusters), np.asarray(lower_bounds), of_clusters
 
 
 def first_pieces(const int32_t[::1] nodes, const int32_t[::1] sizes, int64_t[::1] lacking):

@@ -25,7 +25,7 @@ def lower_answers(float[:, ::1] products, Float32Points queries, const double[::
     `half_cores` are the points' `cores` on the scale of their `halves`, rounded down.
     """
     cdef double exact[ABREAST]
-    cdef double floor, height
+    cdef double lower_bound, height
     cdef double* bound
     cdef float least
     cdef int32_t j, best
@@ -33,16 +33,16 @@ def lower_answers(float[:, ::1] products, Float32Points queries, const double[::
     for i in range(len(products)):
         least = bound_edges(&products[i, 0], columns, queries.half_at[i], query_labels[i],
                             &points.half_at[first], &half_cores[first], &labels[first])
-        floor, bound = max(least / points.unit, query_cores[i]), &lowest[query_labels[i]]
-        answers[i].floor = min(answers[i].floor, floor)
-        if floor >= bound[0]:
+        lower_bound, bound = max(least / points.unit, query_cores[i]), &lowest[query_labels[i]]
+        answers[i].lower_bound = min(answers[i].lower_bound, lower_bound)
+        if lower_bound >= bound[0]:
             continue
         best = 0
         while products[i, best] != least:
             best += 1
         for j in range(best, best + columns):  # the likeliest first, and then round
             j = j if j < columns else j - columns
-            if products[i, j] < bound[0] * points.unit and floor < bound[0]:
+            if products[i, j] < bound[0] * points.unit and lower_bound < bound[0]:
                 exact_rdists(points, exact_point(queries, i), first, &j, 1, exact)
                 height = max(exact[0], query_cores[i], cores[first + j])
                 if height < bound[0]:

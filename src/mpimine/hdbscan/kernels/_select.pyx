@@ -11,32 +11,33 @@ cdef enum:
     HALF_BITS = 31
     NONE = -1
 
-cdef double TIE = 1 - 2.0**-44  # sums that are equal but for the rounding of each 1 / level
+cdef double TIE = 1 - 2.0**-44  # sums that are equal but for the rounding of each 1 / distance
 
 
 cdef struct Fall:  # as `condensing.FALL`
-    double level
+    double distance
     int32_t cluster
 
 
-cdef struct Tally:  # as `hierarchy.TALLY`
+cdef struct StabilitySum:  # as `hierarchy.STABILITY_SUM`
     double birth, scale
     int64_t high, low, first
 
 
-def tally_points(const Fall[::1] falls, int64_t first_serial, Tally[::1] tallies):
+def add_stabilities(const Fall[::1] falls, int64_t first_global_index,
+                    StabilitySum[::1] stability_sums):
     """Add each point's stay, times the scale, to the cluster that it falls out of, and note the
-    lowest serial. A tally's `birth` is 1 / level. A scale of 0 is for an endless stay."""
-    cdef Tally* tally
+    lowest global index. A tally's `birth` is 1 / distance. A scale of 0 is for an endless stay."""
+    cdef StabilitySum* stability
     cdef int64_t whole
     cdef Py_ssize_t i
     for i in range(len(falls)):
-        tally = &tallies[falls[i].cluster]
-        tally.first = min(tally.first, first_serial + i)
-        if tally.scale:
-            whole = <int64_t>((1 / falls[i].level - tally.birth) * tally.scale)
-            tally.high += whole >> HALF_BITS
-            tally.low += whole & ((1LL << HALF_BITS) - 1)
+        stability = &stability_sums[falls[i].cluster]
+        stability.first = min(stability.first, first_global_index + i)
+        if stability.scale:
+            whole = <int64_t>((1 / falls[i].distance - stability.birth) * stability.scale)
+            stability.high += whole >> HALF_BITS
+            stability.low += whole & ((1LL << HALF_BITS) - 1)
 
 
 def sum_halves(const double[:] values, double scale):
@@ -72,44 +73,44 @@ def outweighs(const int32_t[::1] parents, const double[::1] stabilities,
     return np.asarray(wins).view(bool)
 
 
-def pass_up(const int32_t[::1] parents, uint8_t[::1] is_marked, const uint8_t[::1] yields):
+def pass_up(const int32_t[::1] parents, uint8_t[::1] is_chosen, const uint8_t[::1] yields):
     """Mark the parent of each marked cluster that yields, and so on upwards."""
     cdef Py_ssize_t cluster
     for cluster in reversed(range(1, len(parents))):
-        is_marked[parents[cluster]] |= is_marked[cluster] & yields[cluster]
+        is_chosen[parents[cluster]] |= is_chosen[cluster] & yields[cluster]
 
 
-def highest_marked(const int32_t[::1] parents, const uint8_t[::1] is_marked):
+def highest_chosen(const int32_t[::1] parents, const uint8_t[::1] is_chosen):
     """For each cluster, the marked one nearest the root among it and its ancestors, or -1."""
     cdef int32_t[::1] highest = np.empty(len(parents), np.int32)
     cdef int32_t cluster, above
     for cluster in range(len(parents)):
         above = highest[parents[cluster]] if cluster else NONE
-        highest[cluster] = cluster if above == NONE and is_marked[cluster] else above
+        highest[cluster] = cluster if above == NONE and is_chosen[cluster] else above
     return np.asarray(highest)
 
 
-cdef struct Verdict:  # as `selection.VERDICT`
+cdef struct LabelRule:  # as `selection.LABEL_RULE`
     double reach, end, deepest
     int32_t label, number
 
 
-def judge_points(const Fall[::1] falls, const Verdict[::1] verdicts):
-    """Each point's label, probability and outlier score; its cluster's number, and its level."""
+def score_points(const Fall[::1] falls, const LabelRule[::1] label_rules):
+    """Each point's label, probability and outlier score; its cluster's number, and its distance."""
     cdef int64_t[::1] labels = np.empty(len(falls), np.int64)
     cdef double[::1] probabilities = np.empty(len(falls)), scores = np.empty(len(falls))
     cdef int32_t[::1] numbers = np.empty(len(falls), np.int32)
-    cdef double[::1] levels = np.empty(len(falls))
-    cdef const Verdict* verdict
-    cdef double level
+    cdef double[::1] distances = np.empty(len(falls))
+    cdef const LabelRule* label_rule
+    cdef double distance
     cdef Py_ssize_t i
     for i in range(len(falls)):
-        level, verdict = falls[i].level, &verdicts[falls[i].cluster]
-        labels[i] = verdict.label if level < verdict.reach else NONE
-        probabilities[i] = (labels[i] != NONE) * share(verdict.end, level)
-        scores[i] = 1 - share(verdict.deepest, level)
-        numbers[i], levels[i] = verdict.number, level
-    return labels.base, probabilities.base, scores.base, numbers.base, levels.base
+        distance, label_rule = falls[i].distance, &label_rules[falls[i].cluster]
+        labels[i] = label_rule.label if distance < label_rule.reach else NONE
+        probabilities[i] = (labels[i] != NONE) * share(label_rule.end, distance)
+        scores[i] = 1 - share(label_rule.deepest, distance)
+        numbers[i], distances[i] = label_rule.number, distance
+    return labels.base, probabilities.base, scores.base, numbers.base, distances.base
 
 
 cdef inline double share(double part, double whole) noexcept:

@@ -18,7 +18,8 @@ ALWAYS_INLINE int32_t bits_of(float value) {
                                            const float *half_cores, const int32_t *labels) {       \
         int32_t least = bits_of(INFINITY);                                                         \
         for (int j = 0; j < count; j++) {                                                          \
-            int32_t bound = bits_of(half + halves[j] - products[j]), core = bits_of(half_cores[j]); \
+            int32_t bound = bits_of(half + halves[j] - products[j]);                               \
+            int32_t core = bits_of(half_cores[j]);                                                 \
             bound = bound > core ? bound : core;                                                   \
             bound = labels[j] == label ? bits_of(INFINITY) : bound;                                \
             memcpy(products + j, &bound, sizeof bound);                                            \

@@ -7,5 +7,5 @@ cdef struct Edge:  # as `spanning.EDGE`
 
 
 cdef struct Answer:  # as `spanning.ANSWER`
-    double height, floor
+    double height, lower_bound
     int32_t partner, label

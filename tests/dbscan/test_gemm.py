@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.scenes import RANKS, SEEDS, Scene, check_clusters, clustered, with_gates
+from tests.support.scenes import RANKS, SEEDS, Scene, check_clusters, clustered, with_constraints
 
 pytestmark = pytest.mark.kernels
 
 ALWAYS = {
     "gemm_least_values": 1,
     "dbscan_break_even": 0,
-    "gemm_most_doubt": np.inf,
+    "gemm_most_error": np.inf,
 }
 SMALL_STEPS = {
     "gemm_block_points": 20,
@@ -34,7 +34,9 @@ def clumps(draw):
     grid = centres[rng.integers(0, len(centres), count)]
     grid += rng.integers(-1, 2, grid.shape) * (rng.random(grid.shape) < 2.5 / dimensions)
     grid[:, 0] += rng.integers(0, draw(st.sampled_from([1, 60])), count)
-    return with_gates(draw, Scene(grid, unit=draw(st.sampled_from([1.0, 2.0**-200, 2.0**70]))), rng)
+    return with_constraints(
+        draw, Scene(grid, unit=draw(st.sampled_from([1.0, 2.0**-200, 2.0**70]))), rng
+    )
 
 
 @given(

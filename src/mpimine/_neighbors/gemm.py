@@ -1,9 +1,10 @@
 """Every pair of neighbours among all ranks' points, each once, by matrix products.
 
-Points stay on their ranks. All points, in the order of their cells, have *places* 0, 1, 2 and so
-on. That order is cut into *blocks*, each within one cell, and every rank sees the blocks one after
-another. It compares each with those of its own points that have lower places, and that the planes
-between the cells' centres don't rule out. docs/dbscan-method.md has the bound and its margin.
+Points stay on their ranks. All points, in the order of their cells, have *sorted indices* 0, 1, 2
+and so on. That order is cut into *blocks*, each within one cell, and every rank sees the blocks one
+after another. It compares each with those of its own points that have lower sorted indices, and
+that the planes between the cells' centres don't rule out. docs/dbscan-method.md has the bound and
+its margin.
 """
 
 from collections.abc import Iterator
@@ -14,75 +15,80 @@ import numpy as np
 from mpimine._mpi.shuffle import exchange
 from mpimine._mpi.team import Team
 from mpimine._native._order import group_order
-from mpimine._neighbors.ball import Ball
-from mpimine._neighbors.cells import Cells
-from mpimine._neighbors.kernels._pairs import Batch, PairFinder
+from mpimine._neighbors.cells import KMeansCells
+from mpimine._neighbors.kernels._pairs import GemmBatch, PairFinder
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 
 TILE_VALUES = 1 << 18
 STEP_BYTES = 8 << 20  # of blocks sent at once
-RIM_SHARE = 0.25  # of a block: its points farthest from the centre, which are bounded apart
+OUTER_SHARE = 0.25  # of a block: its points farthest from the centre, which are bounded apart
 
 
 @record(frozen=True)
-class Candidates:
+class CandidateRows:
     """Rows of a batch of visitors, and rows of the rank's own batch, which may hold neighbours."""
 
-    visitors: Batch
+    visitors: GemmBatch
     rows: Array
     own_rows: Array
 
 
-class ProductSearch:
+class GemmSearch:
     """Making one is collective. `points` are this rank's, packed, and are not copied."""
 
-    def __init__(self, team: Team, points: Array, cells: Cells, balls: list[Ball]) -> None:
+    def __init__(
+        self, team: Team, points: Array, cells: KMeansCells, radius_tests: list[RadiusTest]
+    ) -> None:
         self._team, self._points, self._cells = team, points, cells
-        self._finder = PairFinder(balls, cells)
-        self._radius = balls[-1].radius * cells.scale * (1 + cells.margin)
+        self._finder = PairFinder(radius_tests, cells)
+        self._radius = radius_tests[-1].radius * cells.scale * (1 + cells.margin)
         own_cells = cells.cells_of(points)
         shares = team.allgather(own_cells)
         owners = np.repeat(np.arange(team.size), list(map(len, shares)))
-        # Within a cell the ranks take turns, so that each has an equal share of the lower places.
+        # Within a cell the ranks take turns, so that each has an equal share of the lower sorted
+        # indices.
         in_passes = np.argsort(
             np.concatenate([np.arange(len(own)) for own in shares]), kind="stable"
         )
         order, sizes = group_order(np.concatenate(shares)[in_passes], len(cells.centres))
-        self.serials = in_passes[order]  # of the point at each place
-        self._owners = owners[self.serials]
-        places = np.flatnonzero(self._owners == team.rank)
+        self.global_indices = in_passes[order]  # of the point at each sorted index
+        self._owners = owners[self.global_indices]
+        sorted_indices = np.flatnonzero(self._owners == team.rank)
         # The row in `points` of each row of `own`.
-        self.own_rows = self.serials[places] - np.searchsorted(owners, team.rank)
-        self.own = cells.batch(points, self.own_rows, places)
+        self.own_rows = self.global_indices[sorted_indices] - np.searchsorted(owners, team.rank)
+        self.own = cells.batch(points, self.own_rows, sorted_indices)
         self._own_cells = own_cells[self.own_rows].astype(np.intp)
         self._own_depths = _depths(self.own, self._own_cells, cells)
         self._centre_squares = np.square(cells.centres, dtype=float).sum(axis=1)
         self._blocks = list(_cut_blocks(sizes))
 
-    def candidates(self) -> Iterator[Candidates]:
+    def candidates(self) -> Iterator[CandidateRows]:
         """Sets of rows whose `pairs`, on all ranks together, are all there are. Collective."""
-        block_bytes = 8 * self._points.shape[1] * len(self.serials) // len(self._blocks)
+        block_bytes = 8 * self._points.shape[1] * len(self.global_indices) // len(self._blocks)
         step_blocks = min(STEP_BYTES // block_bytes + 1, tuning.gemm_most_step_blocks)
         for step in spans(0, len(self._blocks), step_blocks):
             blocks = self._blocks[step]
             first, stop = blocks[0][1].start, blocks[-1][1].stop
             visitors = self._gather(first, stop)
             if len(self._cells.centres) == 1:
-                for _, places in blocks:
-                    rows = np.arange(places.start, places.stop) - first
-                    yield Candidates(visitors, rows, np.arange(self._count_below(places.stop)))
+                for _, sorted_indices in blocks:
+                    rows = np.arange(sorted_indices.start, sorted_indices.stop) - first
+                    yield CandidateRows(
+                        visitors, rows, np.arange(self._count_below(sorted_indices.stop))
+                    )
                 continue
             centres = self._cells.centres[[cell for cell, _ in blocks]]
             own_products = centres @ self.own.values[: self._count_below(stop)].T
-            for (cell, places), with_centre in zip(blocks, own_products, strict=True):
-                rows = np.arange(places.start, places.stop) - first
-                below = self._count_below(places.stop)
+            for (cell, sorted_indices), with_centre in zip(blocks, own_products, strict=True):
+                rows = np.arange(sorted_indices.start, sorted_indices.stop) - first
+                below = self._count_below(sorted_indices.stop)
                 yield from self._prune(visitors, rows, cell, with_centre[:below])
 
-    def pairs(self, visitors: Batch, rows: Array, own_rows: Array) -> Iterator[Array]:
-        """The neighbours among those rows, as arrays of `PAIR`: the highest own places first."""
+    def pairs(self, visitors: GemmBatch, rows: Array, own_rows: Array) -> Iterator[Array]:
+        """The neighbours among those rows, as arrays of `PAIR`: the highest own sorted indices first."""
         if not len(rows):
             return
         values = _rows_of(visitors.values, rows)
@@ -91,21 +97,21 @@ class ProductSearch:
             products = values @ _rows_of(self.own.values, own_rows[span]).T
             yield self._finder.pairs(products, visitors, rows, self.own, own_rows[span])
 
-    def _count_below(self, place: int) -> int:
-        return int(np.searchsorted(self.own.places, np.int32(place)))
+    def _count_below(self, sorted_index: int) -> int:
+        return int(np.searchsorted(self.own.sorted_indices, np.int32(sorted_index)))
 
-    def _gather(self, first: int, stop: int) -> Batch:
-        """All ranks' points in a range of places, in that order."""
+    def _gather(self, first: int, stop: int) -> GemmBatch:
+        """All ranks' points in a range of sorted indices, in that order."""
         team, own = self._team, slice(self._count_below(first), self._count_below(stop))
         counts = np.full(team.size, own.stop - own.start)
         points = exchange(team, self._points, counts, np.tile(self.own_rows[own], team.size))
-        # They come by rank, and from each rank by place.
+        # They come by rank, and from each rank by sorted index.
         rows = np.argsort(np.argsort(self._owners[first:stop], kind="stable"))
         return self._cells.batch(points, rows, np.arange(first, stop))
 
     def _prune(
-        self, visitors: Batch, rows: Array, cell: int, with_centre: Array
-    ) -> Iterator[Candidates]:
+        self, visitors: GemmBatch, rows: Array, cell: int, with_centre: Array
+    ) -> Iterator[CandidateRows]:
         """A block against the first own points, whose products with its centre are given.
 
         A point's *lean* is its product with its own centre less that with the other point's. The
@@ -124,22 +130,24 @@ class ProductSearch:
         most = self._radius * spacing + slack
 
         outwards = np.argsort(squares - 2 * products[:, cell])
-        heart, rim = np.split(outwards, [len(rows) - int(RIM_SHARE * len(rows))])
-        near_heart = own_leans <= (most - leans[heart].min(axis=0))[own_cells]
-        near_rim = own_leans <= (most - leans[rim].min(axis=0, initial=np.inf))[own_cells]
-        yield Candidates(visitors, rows, np.flatnonzero(near_heart))
-        yield Candidates(visitors, rows[np.sort(rim)], np.flatnonzero(near_rim & ~near_heart))
+        inner, outer = np.split(outwards, [len(rows) - int(OUTER_SHARE * len(rows))])
+        near_inner = own_leans <= (most - leans[inner].min(axis=0))[own_cells]
+        near_outer = own_leans <= (most - leans[outer].min(axis=0, initial=np.inf))[own_cells]
+        yield CandidateRows(visitors, rows, np.flatnonzero(near_inner))
+        yield CandidateRows(
+            visitors, rows[np.sort(outer)], np.flatnonzero(near_outer & ~near_inner)
+        )
 
 
 def _cut_blocks(cell_sizes: Array) -> Iterator[tuple[int, range]]:
-    """Each block's cell and places."""
+    """Each block's cell and sorted indices."""
     for cell, (start, stop) in enumerate(pairwise(offsets_of(cell_sizes).tolist())):
         pieces = -(-(stop - start) // tuning.gemm_block_points)
         edges = np.linspace(start, stop, pieces + 1).astype(int).tolist()
         yield from ((cell, range(*ends)) for ends in pairwise(edges))
 
 
-def _depths(batch: Batch, its_cells: Array, cells: Cells) -> Array:
+def _depths(batch: GemmBatch, its_cells: Array, cells: KMeansCells) -> Array:
     """Each point's product with its own centre, less its share of the margin."""
     depths = -cells.margin * batch.squares
     for span in spans(0, len(batch), tuning.gemm_block_points):

@@ -12,47 +12,47 @@ import numpy as np
 
 from mpimine._mpi.shuffle import Route, send_to_all
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import Ball
-from mpimine._neighbors.kernels._nearest import CoreSearch
+from mpimine._neighbors.kernels._nearest import NearestSearch
+from mpimine._neighbors.kernels._screen import Float32Points, margin_for, merge_heaps, offer_nearest
 from mpimine._neighbors.kernels._tree import Tree
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, column_range, spans
 from mpimine._utils.tuning import tuning
-from mpimine.hdbscan.algorithm.joining import Candidates, first_fragment, join_fragments
+from mpimine.hdbscan.algorithm.joining import CandidateEdges, first_fragment, join_fragments
 from mpimine.hdbscan.algorithm.spanning import ANSWER, LINK, SpanningTree
 from mpimine.hdbscan.kernels._gemm_edges import lower_answers
-from mpimine._neighbors.kernels._screen import Float32Points, margin_for, merge_heaps, offer_nearest
 
 PROBED_POINTS = 64  # on each rank
 
 KEPT_NEIGHBOURS = 3  # as candidates, beside the one with the lowest edge
-SCOUTING_STEP = 64
+FIRST_PASS_STEP = 64
 NOBODY = -1
 
 
-def are_products_quicker(team: Team, tree: Tree, ball: Ball, k: int) -> bool:
+def is_gemm_quicker(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> bool:
     """By a trial of the trees on a few points. No answer depends on it. Collective."""
-    if not ball.suits_gemm:
+    if not radius_test.suits_gemm:
         return False
     points = tree.points_at(np.arange(0, len(tree), len(tree) // PROBED_POINTS + 1, dtype=np.int32))
-    search, doubtful = CoreSearch(tree, ball, k), 0
+    search, uncertain = NearestSearch(tree, radius_test, k), 0
     if len(points):
         cores = search.nearest(points, np.full(len(points), np.inf)).max(axis=1)
         squares = np.square(points - np.median(points, axis=0)).sum(axis=1)
-        doubts = 2 * margin_for(ball.dimensions) * squares
-        doubtful = int(
-            np.count_nonzero((cores > 0) & (doubts > tuning.hdbscan_gemm_most_doubt * cores))
+        errors = 2 * margin_for(radius_test.dimensions) * squares
+        uncertain = int(
+            np.count_nonzero((cores > 0) & (errors > tuning.hdbscan_gemm_most_error * cores))
         )
-    own = [search.pairs, len(points) * len(tree), doubtful, len(points)]
-    compared, pairs, doubtful, probed = team.allreduce(np.array(own))
-    return bool(compared > tuning.hdbscan_gemm_break_even * pairs and doubtful < probed / 4)
+    own = [search.pairs, len(points) * len(tree), uncertain, len(points)]
+    compared, pairs, uncertain, probed = team.allreduce(np.array(own))
+    return bool(compared > tuning.hdbscan_gemm_break_even * pairs and uncertain < probed / 4)
 
 
 def points_in(tree: Tree) -> Array:
-    """A copy of them all, with a row for each position."""
+    """A copy of them all, with a row for each tree index."""
     return tree.points_at(np.arange(len(tree), dtype=np.int32))
 
 
-class ProductIndex:
+class GemmIndex:
     """This rank's points, ready for products. `starts` has each rank's first vertex."""
 
     def __init__(self, team: Team, points: Array) -> None:
@@ -87,35 +87,35 @@ class ProductIndex:
     def nearest(
         self, team: Team, queries: Array, k: int, tags: Array
     ) -> Iterator[tuple[slice, Array, Array]]:
-        """The totals and tags of the queries' k nearest, some rows at a time. Collective.
+        """The reduced distances and tags of the queries' k nearest, some rows at a time. Collective.
 
-        Both are (rows, k), with the greatest total first. Of equally near points, the lowest tags
-        are named, unless k of them lie at the query itself.
+        Both are (rows, k), with the greatest reduced distance first. Of equally near points, the
+        lowest tags are named, unless k of them lie at the query itself.
         """
         others = self._ranks[self._ranks != team.rank]
         for rows in spans(0, team.max(len(queries)), max(self._batch(2 * k), 64)):
             own = queries[rows]
-            totals, names = self._heaps(own, np.full(len(own), np.inf), k, tags)
+            rdists, names = self._heaps(own, np.full(len(own), np.inf), k, tags)
             route = Route(team, np.repeat(others, len(own)))
             arrived = route.send(np.tile(own, (len(others), 1)))
-            bounds = route.send(np.tile(np.nextafter(totals[:, 0], np.inf), len(others)))
-            merge_heaps(totals, names, *map(route.reply, self._heaps(arrived, bounds, k, tags)))
-            yield rows, totals, names
+            bounds = route.send(np.tile(np.nextafter(rdists[:, 0], np.inf), len(others)))
+            merge_heaps(rdists, names, *map(route.reply, self._heaps(arrived, bounds, k, tags)))
+            yield rows, rdists, names
 
     def _heaps(self, queries: Array, bounds: Array, k: int, tags: Array) -> tuple[Array, Array]:
-        totals, names = np.repeat(bounds[:, None], k, axis=1), np.full((len(queries), k), NOBODY)
+        rdists, names = np.repeat(bounds[:, None], k, axis=1), np.full((len(queries), k), NOBODY)
         for rows, tile, first, block in self._tiles(queries):
-            offer_nearest(tile, block, self._own, first, tags, totals[rows], names[rows])
-        return totals, names
+            offer_nearest(tile, block, self._own, first, tags, rdists[rows], names[rows])
+        return rdists, names
 
 
-class ProductSearcher(ProductIndex):
+class GemmSearcher(GemmIndex):
     """A `joining.Searcher` whose fragments are single points."""
 
     def start(self, team: Team, cores: Array, labels: Array) -> None:
-        """Take the points' core totals and their first labels."""
+        """Take the points' core reduced distances and their first labels."""
         self._team = team
-        self.cores, self.labels, self.floors = cores, labels, cores.copy()
+        self.cores, self.labels, self.lower_bounds = cores, labels, cores.copy()
         halves = np.minimum(cores * (self._scale**2 / 2), 2.0**100).astype(np.float32)
         self._half_cores = np.nextafter(halves, np.float32(0))
 
@@ -124,38 +124,49 @@ class ProductSearcher(ProductIndex):
 
     def askers(self, lowest: Array) -> Iterator[tuple[Array, Array]]:
         # A few points go first, or a large component would send them all for want of a bound.
-        for step in (SCOUTING_STEP, 1):
-            waiting = np.flatnonzero(self.floors < lowest[self.labels])[::step]
+        for step in (FIRST_PASS_STEP, 1):
+            waiting = np.flatnonzero(self.lower_bounds < lowest[self.labels])[::step]
             while self._team.max(len(waiting)):
-                positions, waiting = np.split(waiting, [self._batch(4)])
-                self.floors[positions] = np.inf
-                yield np.tile(positions, len(self._ranks)), np.repeat(self._ranks, len(positions))
-                waiting = waiting[self.floors[waiting] < lowest[self.labels[waiting]]]
+                tree_indices, waiting = np.split(waiting, [self._batch(4)])
+                self.lower_bounds[tree_indices] = np.inf
+                yield (
+                    np.tile(tree_indices, len(self._ranks)),
+                    np.repeat(self._ranks, len(tree_indices)),
+                )
+                waiting = waiting[self.lower_bounds[waiting] < lowest[self.labels[waiting]]]
 
-    def points_at(self, positions: Array) -> Array:
-        return self.points[positions]
+    def points_at(self, tree_indices: Array) -> Array:
+        return self.points[tree_indices]
 
     def answer(self, queries: Array, cores: Array, labels: Array, lowest: Array) -> Array:
         answers = np.zeros(len(queries), ANSWER)
-        answers["height"] = answers["floor"] = np.inf
+        answers["height"] = answers["lower_bound"] = np.inf
         own = self.cores, self._half_cores, self.labels
         for rows, tile, first, block in self._tiles(queries):
             lower_answers(
-                tile, block, cores[rows], labels[rows], self._own, first, *own, lowest, answers[rows]
+                tile,
+                block,
+                cores[rows],
+                labels[rows],
+                self._own,
+                first,
+                *own,
+                lowest,
+                answers[rows],
             )
         return answers
 
 
-def span_by_products(team: Team, points: Array, k: int) -> SpanningTree:
-    """The points' rows are the result's positions. Collective; it opens its own phases."""
+def span_by_gemm(team: Team, points: Array, k: int) -> SpanningTree:
+    """The points' rows are the result's tree indices. Collective; it opens its own phases."""
     with team.phase("core distances"):
-        searcher = ProductSearcher(team, points)
+        searcher = GemmSearcher(team, points)
         vertices = first_fragment(team, len(points)) + np.arange(len(points))
         cores = np.empty(len(points))
         kept = min(k, 4 * KEPT_NEIGHBOURS)
         neighbours = np.empty((len(points), kept), np.int32)
-        for rows, totals, names in searcher.nearest(team, points, k, vertices):
-            cores[rows], neighbours[rows] = totals[:, 0], names[:, :kept]
+        for rows, rdists, names in searcher.nearest(team, points, k, vertices):
+            cores[rows], neighbours[rows] = rdists[:, 0], names[:, :kept]
     with team.phase("join"):
         searcher.start(team, cores, vertices.astype(np.int32))
         candidates = _among_neighbours(team, vertices, cores, neighbours)
@@ -164,8 +175,10 @@ def span_by_products(team: Team, points: Array, k: int) -> SpanningTree:
         return SpanningTree.of_links(team, searcher.starts, links)
 
 
-def _among_neighbours(team: Team, vertices: Array, cores: Array, neighbours: Array) -> Candidates:
-    """Edges to points within the core distance, which are as high as the greater core total."""
+def _among_neighbours(
+    team: Team, vertices: Array, cores: Array, neighbours: Array
+) -> CandidateEdges:
+    """Edges to points within the core distance, which are as high as the greater core reduced distance."""
     all_cores = send_to_all(team, cores)
     their_cores = np.where(neighbours == vertices[:, None], np.inf, all_cores[neighbours])
     best = np.take_along_axis(neighbours, their_cores.argmin(axis=1)[:, None], axis=1)
@@ -173,4 +186,6 @@ def _among_neighbours(team: Team, vertices: Array, cores: Array, neighbours: Arr
     links = np.empty(seconds.size, LINK)
     links["first"], links["second"] = np.repeat(vertices, seconds.shape[1]), seconds.ravel()
     links["height"] = np.maximum(cores[:, None], all_cores[seconds]).ravel()
-    return Candidates(links, np.column_stack([links["first"], links["second"]]).astype(np.int32))
+    return CandidateEdges(
+        links, np.column_stack([links["first"], links["second"]]).astype(np.int32)
+    )

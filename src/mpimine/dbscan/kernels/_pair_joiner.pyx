@@ -1,6 +1,6 @@
-"""DBSCAN from a stream of neighbouring pairs, for one ball. Each array has all ranks' points.
+"""DBSCAN from a stream of neighbouring pairs, for one radius test. Each array has all ranks' points.
 
-    weights  (n,)  by place; None weighs each point as 1
+    weights  (n,)  by sorted index; None weighs each point as 1
     found    (n,)  the weight of the neighbours that this rank has seen, up to the threshold
     forest   (n,)  disjoint sets of the core points that this rank knows to be one cluster
 
@@ -18,15 +18,16 @@ import numpy as np
 
 
 @cython.final
-cdef class Links:
+cdef class PairJoiner:
     cdef const int64_t[::1] weights
     cdef int64_t[::1] found
     cdef int32_t[::1] forest
     cdef int64_t threshold
-    cdef int ball
+    cdef int radius_test
 
-    def __init__(self, int ball, const int64_t[::1] weights, int64_t threshold, found, forest):
-        self.ball, self.weights, self.threshold = ball, weights, threshold
+    def __init__(self, int radius_test, const int64_t[::1] weights, int64_t threshold, found,
+                 forest):
+        self.radius_test, self.weights, self.threshold = radius_test, weights, threshold
         self.found, self.forest = found, forest
 
     cdef inline int64_t weight_of(self, int32_t point) noexcept:
@@ -43,12 +44,12 @@ cdef class Links:
         cdef Py_ssize_t i
         for i in range(len(given)):
             a, b = given[i].first, given[i].second
-            if given[i].ball <= self.ball:
+            if given[i].radius_test <= self.radius_test:
                 self.found[a] = min(self.found[a] + self.weight_of(b), self.threshold)
                 self.found[b] = min(self.found[b] + self.weight_of(a), self.threshold)
         for i in range(len(given)):
             a, b = given[i].first, given[i].second
-            if given[i].ball > self.ball:
+            if given[i].radius_test > self.radius_test:
                 continue
             if self.is_core(a) and self.is_core(b):
                 unite(&self.forest[0], a, b)
@@ -60,7 +61,7 @@ cdef class Links:
         """Join the pairs of two core points."""
         cdef Py_ssize_t i
         for i in range(len(pairs)):
-            if pairs[i].ball <= self.ball:
+            if pairs[i].radius_test <= self.radius_test:
                 if self.is_core(pairs[i].first) and self.is_core(pairs[i].second):
                     unite(&self.forest[0], pairs[i].first, pairs[i].second)
 
@@ -70,15 +71,16 @@ cdef class Links:
         cdef Py_ssize_t i
         for i in range(len(pairs)):
             a, b = pairs[i].first, pairs[i].second
-            if pairs[i].ball <= self.ball and self.is_core(a) != self.is_core(b):
+            if pairs[i].radius_test <= self.radius_test and self.is_core(a) != self.is_core(b):
                 if self.is_core(a):
                     a, b = b, a
                 labels[a] = min(labels[a], labels[b])
 
-    def roots(self, const int32_t[::1] places):
+    def roots(self, const int32_t[::1] sorted_indices):
         """The set of each of these points that is known to be core, and -1 for the others."""
-        cdef int32_t[::1] roots = np.empty(len(places), np.int32)
+        cdef int32_t[::1] roots = np.empty(len(sorted_indices), np.int32)
         cdef Py_ssize_t i
-        for i in range(len(places)):
-            roots[i] = find(&self.forest[0], places[i]) if self.is_core(places[i]) else -1
+        for i in range(len(sorted_indices)):
+            roots[i] = find(&self.forest[0],
+                            sorted_indices[i]) if self.is_core(sorted_indices[i]) else -1
         return np.asarray(roots)

@@ -1,7 +1,8 @@
 """Points as the searches take them.
 
-Beside its coordinates a point may have *gates*: whole numbers in which neighbours differ by no
-more than a limit, whatever the metric. A group is a gate whose limit is 0, and a time is another.
+Beside its coordinates a point may have *constraint columns*: whole numbers in which neighbours
+differ by no more than a limit, whatever the metric. A group is a constraint column whose limit is
+0, and a time is another.
 """
 
 import numpy as np
@@ -11,11 +12,11 @@ from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 
 MOST_WHOLE = 2**62 - 2**53  # of a group's code or a time, on either side of 0
-GATE_ZERO = 2**62
+CONSTRAINT_ZERO = 2**62
 
 
 @record(frozen=True)
-class Cloud:
+class PointSet:
     """One rank's points, in input order. Each optional array is given on all ranks or on none."""
 
     coordinates: Array  # (n, dimensions) float64: finite, and embedded by the metric
@@ -26,21 +27,24 @@ class Cloud:
         return len(self.coordinates)
 
     def packed(self) -> Array:
-        """The points as the kernels take them: (n, width) float64, the coordinates and then gates.
+        """The points as the kernels take them: (n, width) float64, the coordinates and then constraint columns.
 
-        A gate's column holds the bits of the int64 `GATE_ZERO + value`. Read as floats those are
-        positive, finite and in the values' order, so trees and boxes treat all columns alike.
-        Without gates this is the caller's own array.
+        A constraint column's column holds the bits of the int64 `CONSTRAINT_ZERO + value`. Read as
+        floats those are positive, finite and in the values' order, so trees and boxes treat all
+        columns alike. Without constraint columns this is the caller's own array.
         """
-        gates = [values for values in (self.groups, self.times) if values is not None]
-        if not gates:
+        constraints = [values for values in (self.groups, self.times) if values is not None]
+        if not constraints:
             return np.ascontiguousarray(self.coordinates)
-        if any(max(-int(gate.min(initial=0)), gate.max(initial=0)) > MOST_WHOLE for gate in gates):
+        if any(
+            max(-int(constraint.min(initial=0)), constraint.max(initial=0)) > MOST_WHOLE
+            for constraint in constraints
+        ):
             raise UserError(
                 f"a time lies over {MOST_WHOLE:.1e} of its smallest units from 0, the limit; "
                 "give the times in a coarser unit"
             )
-        columns = [*self.coordinates.T, *gates]
+        columns = [*self.coordinates.T, *constraints]
         dimensions = self.coordinates.shape[1]
         points = np.empty((len(self), len(columns)))
         for span in spans(0, len(self), INDEX_ROWS):  # so that the rows stay in cache
@@ -48,10 +52,10 @@ class Cloud:
                 if index < dimensions:
                     points[span, index] = column[span]
                 else:
-                    whole_numbers(points[span, index])[:] = column[span] + np.int64(GATE_ZERO)
+                    whole_numbers(points[span, index])[:] = column[span] + np.int64(CONSTRAINT_ZERO)
         return points
 
 
-def whole_numbers(gate_columns: Array) -> Array:
-    """Gates of packed points as integers, which differ as their groups' codes or times do."""
-    return gate_columns.view(np.int64)
+def whole_numbers(constraint_columns: Array) -> Array:
+    """Constraint columns of packed points as integers, which differ as their groups' codes or times do."""
+    return constraint_columns.view(np.int64)

@@ -1,7 +1,7 @@
-"""A tree as DBSCAN sees it, for one eps: its points have weights and marks.
+"""A tree as DBSCAN sees it, for one eps: its points have weights and local labels.
 
-    weights    (size,)        by position; None weighs each point as 1
-    marks      (size,)        by position: a core point's cluster, and NO_MARK for any other
+    weights    (size,)        by tree index; None weighs each point as 1
+    local_labels      (size,)        by tree index: a core point's cluster, and NOT_CORE for any other
     summaries  (node_count,)  both, summed up for each node, so that a search can skip it whole
 
 A point is core if its neighbours weigh `threshold`, which no single weight exceeds.
@@ -14,13 +14,14 @@ from mpimine._neighbors.kernels._tree cimport Node, Tree
 
 import numpy as np
 
-UNMARKED = NO_MARK
+NO_LOCAL_LABEL = NOT_CORE
 
 
 @cython.final
-cdef class Part(RadiusSearch):
-    def __init__(self, Tree tree, ball, const int64_t[::1] weights=None, int64_t threshold=0):
-        RadiusSearch.__init__(self, tree, ball)
+cdef class PartitionTree(RadiusSearch):
+    def __init__(self, Tree tree, radius_test, const int64_t[::1] weights=None,
+                 int64_t threshold=0):
+        RadiusSearch.__init__(self, tree, radius_test)
         cdef uint8_t[::1] memory = np.empty((tree.node_count + 1) * sizeof(Summary), np.uint8)
         cdef const Node* node
         cdef int32_t index, at
@@ -36,35 +37,35 @@ cdef class Part(RadiusSearch):
                     weight += weights[at]
             else:
                 weight = self.summaries[index + 1].weight + self.summaries[node.right].weight
-            self.summaries[index] = Summary(min(weight, threshold), NO_MARK, 0, 0, True)
+            self.summaries[index] = Summary(min(weight, threshold), NOT_CORE, 0, 0, True)
 
-    def mark(self, const int32_t[::1] marks):
-        """Take these marks, without a copy."""
+    def set_local_labels(self, const int32_t[::1] local_labels):
+        """Take these local labels, without a copy."""
         cdef const Node* node
         cdef Summary* summary
         cdef int32_t index
-        self.marks = marks
+        self.local_labels = local_labels
         for index in range(self.node_count - 1, -1, -1):
             node, summary = self.nodes + index, self.summaries + index
             if node.leaf:
-                sum_up_leaf(summary, &marks[node.start], node.count)
+                sum_up_leaf(summary, &local_labels[node.start], node.count)
             else:
                 sum_up_children(summary, summary + 1, self.summaries + node.right)
 
 
-cdef inline void sum_up_leaf(Summary* summary, const int32_t* marks, int count) noexcept:
-    cdef int32_t lowest = NO_MARK, highest = 0
-    cdef uint32_t marked = 0
+cdef inline void sum_up_leaf(Summary* summary, const int32_t* local_labels, int count) noexcept:
+    cdef int32_t lowest = NOT_CORE, highest = 0
+    cdef uint32_t cores = 0
     cdef int i
     for i in range(count):
-        marked |= <uint32_t>(marks[i] != NO_MARK) << i
-        lowest = min(lowest, marks[i])
-        highest = max(highest, marks[i] * (marks[i] != NO_MARK))
-    summary.lowest, summary.marked, summary.uniform = lowest, marked, highest <= lowest
+        cores |= <uint32_t>(local_labels[i] != NOT_CORE) << i
+        lowest = min(lowest, local_labels[i])
+        highest = max(highest, local_labels[i] * (local_labels[i] != NOT_CORE))
+    summary.lowest, summary.cores, summary.uniform = lowest, cores, highest <= lowest
 
 
 cdef inline void sum_up_children(Summary* summary, const Summary* left,
                                  const Summary* right) noexcept:
     cdef int32_t higher = max(left.lowest, right.lowest)
     summary.lowest = min(left.lowest, right.lowest)
-    summary.uniform = left.uniform and right.uniform and higher in (summary.lowest, NO_MARK)
+    summary.uniform = left.uniform and right.uniform and higher in (summary.lowest, NOT_CORE)

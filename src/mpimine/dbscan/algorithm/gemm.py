@@ -1,7 +1,7 @@
-"""DBSCAN in many dimensions, from one stream of neighbouring pairs for all balls.
+"""DBSCAN in many dimensions, from one stream of neighbouring pairs for all radius tests.
 
-Every rank keeps a few numbers for each of all points, by place, and the ranks pool them between
-the steps. docs/dbscan-method.md explains it.
+Every rank keeps a few numbers for each of all points, by sorted index, and the ranks pool them
+between the steps. docs/dbscan-method.md explains it.
 """
 
 from collections.abc import Iterator
@@ -13,72 +13,74 @@ from mpi4py import MPI
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Route, fold, send_to_all
 from mpimine._mpi.team import Team
-from mpimine._neighbors.ball import Ball
-from mpimine._neighbors.cells import Cells
+from mpimine._neighbors.cells import KMeansCells
+from mpimine._neighbors.gemm import CandidateRows, GemmSearch
 from mpimine._neighbors.kernels._forest import flatten, unite_pairs
 from mpimine._neighbors.kernels._pairs import PAIR
-from mpimine._neighbors.products import Candidates, ProductSearch
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, column_range
 from mpimine._utils.tuning import tuning
 from mpimine.dbscan.algorithm.labelling import Density, Labelling, describe_partitions
-from mpimine.dbscan.kernels._links import Links
+from mpimine.dbscan.kernels._pair_joiner import PairJoiner
 
 MOST_UNEVEN = 1.2  # a rank's points over the mean; with more, they are shared out afresh
 LOOK_GROWTH = 4
 NO_LABEL = np.iinfo(np.int32).max
 
 
-def cluster_by_products(
-    team: Team, points: Array, cells: Cells, balls: list[Ball], density: Density
+def cluster_by_gemm(
+    team: Team, points: Array, cells: KMeansCells, radius_tests: list[RadiusTest], density: Density
 ) -> Iterator[Labelling]:
-    """Label packed points for each of some growing balls."""
+    """Label packed points for each of some growing radius tests."""
     with team.phase("partition"):
         route, weights = _even_out(team, len(points)), density.weights
         if route:
             points = route.send(points)
             weights = None if weights is None else route.send(weights)
-        search = ProductSearch(team, points, cells, balls)
+        search = GemmSearch(team, points, cells, radius_tests)
         if weights is not None:
-            weights = send_to_all(team, weights)[search.serials]
+            weights = send_to_all(team, weights)[search.global_indices]
         density = Density(weights, density.threshold)
-        tallies = [Tally(index, density, search.serials) for index in range(len(balls))]
-        partitions = _describe_ranks(team, points, balls[0].dimensions)
+        states = [
+            GlobalState(index, density, search.global_indices) for index in range(len(radius_tests))
+        ]
+        partitions = _describe_ranks(team, points, radius_tests[0].dimensions)
     with team.phase("find cores"):
-        are_kept = _count_pairs(team, search, tallies)
-        for tally in tallies:
-            tally.pool_weights(team)
+        are_kept = _count_pairs(team, search, states)
+        for state in states:
+            state.pool_weights(team)
 
-    def open_pairs() -> Iterator[tuple[Tally, Array]]:
+    def open_pairs() -> Iterator[tuple[GlobalState, Array]]:
         if are_kept:
-            return ((tally, pairs) for tally in tallies for pairs in tally.open_pairs)
-        return ((tally, pairs) for pairs in _scan(search, tallies[0]) for tally in tallies)
+            return ((state, pairs) for state in states for pairs in state.open_pairs)
+        return ((state, pairs) for pairs in _scan(search, states[0]) for state in states)
 
     with team.phase("cluster"):
-        for tally, pairs in open_pairs():
-            tally.links.join(pairs)
+        for state, pairs in open_pairs():
+            state.joiner.join(pairs)
     with team.phase("merge"):
-        counts = [tally.number_clusters(team) for tally in tallies]
+        counts = [state.number_clusters(team) for state in states]
     with team.phase("label"):
-        for tally, pairs in open_pairs():
-            tally.links.claim(pairs, tally.labels)
-    for tally, count in zip(tallies, counts, strict=True):
+        for state, pairs in open_pairs():
+            state.joiner.claim(pairs, state.labels)
+    for state, count in zip(states, counts, strict=True):
         with team.phase("label"):
-            labels, is_core = tally.own_answers(team, search)
+            labels, is_core = state.own_answers(team, search)
             if route:
                 labels, is_core = route.reply(labels), route.reply(is_core)
         yield Labelling(labels, is_core, count, partitions)
 
 
-class Tally:
-    """What a rank knows of all points for one ball, by place."""
+class GlobalState:
+    """What a rank knows of all points for one radius test, by sorted index."""
 
-    def __init__(self, ball_index: int, density: Density, serials: Array) -> None:
-        self._serials = serials
-        self._found = np.zeros(len(serials), np.int64)
-        self._forest = np.arange(len(serials), dtype=np.int32)
-        self.labels = np.full(len(serials), NO_LABEL, np.int32)
-        self.links = Links(
-            ball_index, density.weights, density.threshold, self._found, self._forest
+    def __init__(self, radius_test_index: int, density: Density, global_indices: Array) -> None:
+        self._global_indices = global_indices
+        self._found = np.zeros(len(global_indices), np.int64)
+        self._forest = np.arange(len(global_indices), dtype=np.int32)
+        self.labels = np.full(len(global_indices), NO_LABEL, np.int32)
+        self.joiner = PairJoiner(
+            radius_test_index, density.weights, density.threshold, self._found, self._forest
         )
         self.open_pairs: list[Array] = []
 
@@ -88,45 +90,45 @@ class Tally:
 
     def number_clusters(self, team: Team) -> int:
         """Pool the forests, label the core points, and return the number of clusters."""
-        places = np.arange(len(self._forest), dtype=np.int32)
+        sorted_indices = np.arange(len(self._forest), dtype=np.int32)
 
         def join(forest: Array, other: Array) -> Array:
-            unite_pairs(forest, places, other)
+            unite_pairs(forest, sorted_indices, other)
             return flatten(forest)
 
         self._forest[:] = fold(team, self._forest, join)
-        roots = self.links.roots(places)
+        roots = self.joiner.roots(sorted_indices)
         cores = np.flatnonzero(roots >= 0)
-        founders = np.full(len(places), len(places))
-        np.minimum.at(founders, roots[cores], self._serials[cores])
-        distinct, self.labels[cores] = np.unique(founders[roots[cores]], return_inverse=True)
+        representatives = np.full(len(sorted_indices), len(sorted_indices))
+        np.minimum.at(representatives, roots[cores], self._global_indices[cores])
+        distinct, self.labels[cores] = np.unique(representatives[roots[cores]], return_inverse=True)
         return len(distinct)
 
-    def own_answers(self, team: Team, search: ProductSearch) -> tuple[Array, Array]:
+    def own_answers(self, team: Team, search: GemmSearch) -> tuple[Array, Array]:
         """Pool the labels. Returns those of the rank's own points, and which of them are core."""
-        places = np.empty_like(search.own.places)
-        places[search.own_rows] = search.own.places
-        labels = team.allreduce(self.labels, MPI.MIN)[places].astype(np.int64)
+        sorted_indices = np.empty_like(search.own.sorted_indices)
+        sorted_indices[search.own_rows] = search.own.sorted_indices
+        labels = team.allreduce(self.labels, MPI.MIN)[sorted_indices].astype(np.int64)
         labels[labels == NO_LABEL] = -1
-        return labels, self.links.roots(places) >= 0
+        return labels, self.joiner.roots(sorted_indices) >= 0
 
 
-def _count_pairs(team: Team, search: ProductSearch, tallies: list[Tally]) -> bool:
+def _count_pairs(team: Team, search: GemmSearch, states: list[GlobalState]) -> bool:
     """Go through all pairs. Returns whether every rank could keep those that stay open."""
     spare = team.workspace.rows_for(Share.WAITING, PAIR.itemsize, tuning.dbscan_most_open_pairs)
-    for pairs in _scan(search, tallies[0]):
-        for tally in tallies:
-            still_open = tally.links.count(pairs)
+    for pairs in _scan(search, states[0]):
+        for state in states:
+            still_open = state.joiner.count(pairs)
             spare -= len(still_open)
             if len(still_open) and spare >= 0:
-                tally.open_pairs.append(still_open)
+                state.open_pairs.append(still_open)
     return not team.max(spare < 0)
 
 
-def _scan(search: ProductSearch, smallest: Tally) -> Iterator[Array]:
+def _scan(search: GemmSearch, smallest: GlobalState) -> Iterator[Array]:
     """Arrays of neighbouring pairs. It skips core points that are known to be of one cluster.
 
-    What holds for the smallest ball holds for all.
+    What holds for the smallest radius test holds for all.
     """
     for candidates in search.candidates():
         # Each look, from the block's own cell outwards, shows better what the next can skip.
@@ -134,20 +136,20 @@ def _scan(search: ProductSearch, smallest: Tally) -> Iterator[Array]:
         while len(left) and len(candidates.rows):
             look = replace(candidates, own_rows=left[-size:])
             left, size = left[:-size], size * LOOK_GROWTH
-            for rows, own_rows in _unsettled(look, search.own.places, smallest.links):
+            for rows, own_rows in _unsettled(look, search.own.sorted_indices, smallest.joiner):
                 yield from filter(len, search.pairs(look.visitors, rows, own_rows))
 
 
 def _unsettled(
-    candidates: Candidates, own_places: Array, links: Links
+    candidates: CandidateRows, own_sorted_indices: Array, joiner: PairJoiner
 ) -> list[tuple[Array, Array]]:
     """The candidates, less the pairs within the cluster that most visitors are in, if any."""
     rows, own_rows = candidates.rows, candidates.own_rows
-    roots = links.roots(candidates.visitors.places[rows])
+    roots = joiner.roots(candidates.visitors.sorted_indices[rows])
     root = np.sort(roots)[len(roots) // 2]
     if root < 0:
         return [(rows, own_rows)]
-    is_within = links.roots(own_places[own_rows]) == root
+    is_within = joiner.roots(own_sorted_indices[own_rows]) == root
     return [(rows, own_rows[~is_within]), (rows[roots != root], own_rows[is_within])]
 
 

@@ -1,11 +1,11 @@
-"""Search a tree for low edges to *foreign* points: those whose label differs from the query's.
+"""Search a tree for low edges to *outgoing* points: those whose label differs from the query's.
 
-    cores   (size,)    by position: the core totals
-    labels  (size,)    by position: the point's component
-    floors  (size,)    by position: the edges still sought from the point are at least this high
+    cores   (size,)    by tree index: the core reduced distances
+    labels  (size,)    by tree index: the point's component
+    lower_bounds  (size,)    by tree index: the edges still sought from the point are at least this high
     lowest  (labels,)  the lowest edge yet found out of each component, which bounds its searches
 
-Components only grow, so what a search learns of a point's floor holds in all later rounds.
+Components only grow, so what a search learns of a point's lower bound holds in all later rounds.
 """
 
 cimport cython
@@ -13,7 +13,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from mpimine._neighbors.kernels._walk cimport MIXED, PACKET, Walk, gap_to_foreign, measure_gaps, scan_foreign
+from mpimine._neighbors.kernels._walk cimport (
+    MIXED, PACKET, PacketWalk, gap_to_outgoing, measure_gaps, scan_outgoing
+)
 from mpimine.hdbscan.kernels.edges cimport Answer
 from mpimine._native._buffer cimport Buffer
 from mpimine._native.bits cimport lowest_bit
@@ -26,14 +28,14 @@ from mpimine.hdbscan.algorithm.spanning import ANSWER
 
 cdef enum:
     OVERREAD = 8  # how far a vector loop may read past a leaf's cores and labels
-    NARROW = 4  # a packet goes as one box if its bound is so many times the box's own total
+    NARROW = 4  # a packet goes as one box if its bound is so many times the box's own reduced distance
     LEAST_BOXED = 4  # queries
 
 
 @cython.final
-cdef class ForeignSearch(Walk):
-    def __init__(self, Tree tree, ball, cores):
-        Walk.__init__(self, tree, ball)
+cdef class OutgoingSearch(PacketWalk):
+    def __init__(self, Tree tree, radius_test, cores):
+        PacketWalk.__init__(self, tree, radius_test)
         self.cores = np.concatenate([cores, np.zeros(OVERREAD)])
         self.labels = np.zeros(tree.size + OVERREAD, np.int32)
         self.packet_box = np.empty(2 * self.width)
@@ -43,18 +45,19 @@ cdef class ForeignSearch(Walk):
         for index in reversed(range(tree.node_count)):
             node = tree.nodes + index
             if node.leaf:
-                self.node_floors[index] = INFINITY
+                self.node_lower_bounds[index] = INFINITY
                 for i in range(node.start, node.start + node.count):
-                    self.node_floors[index] = min(self.node_floors[index], self.cores[i])
+                    self.node_lower_bounds[index] = min(self.node_lower_bounds[index],
+                                                        self.cores[i])
             else:
-                self.node_floors[index] = min(self.node_floors[index + 1],
-                                              self.node_floors[node.right])
+                self.node_lower_bounds[index] = min(self.node_lower_bounds[index + 1],
+                                                    self.node_lower_bounds[node.right])
 
-    def start(self, labels, floors):
-        """Begin anew with these labels. It takes over the `floors`."""
+    def start(self, labels, lower_bounds):
+        """Begin anew with these labels. It takes over the `lower_bounds`."""
         np.asarray(self.labels)[:self.tree.size] = labels
         np.asarray(self.node_labels).fill(MIXED)
-        self.floors, self.leaf_floors = floors, np.zeros(self.tree.node_count)
+        self.lower_bounds, self.leaf_lower_bounds = lower_bounds, np.zeros(self.tree.node_count)
 
     def relabel(self, const int32_t[::1] new_labels):
         """Give the points of each label l the label `new_labels[l]`."""
@@ -80,29 +83,29 @@ cdef class ForeignSearch(Walk):
     cdef bint load_asking(self, int32_t leaf) noexcept:
         # Make a packet of the leaf's points that may beat their component's lowest edge, if any do.
         cdef const Node* node = self.tree.nodes + leaf
-        cdef int32_t label = self.node_labels[leaf], position
+        cdef int32_t label = self.node_labels[leaf], tree_index
         cdef Py_ssize_t count = 0, i, axis
-        if label != MIXED and self.leaf_floors[leaf] >= self.lowest[label]:
+        if label != MIXED and self.leaf_lower_bounds[leaf] >= self.lowest[label]:
             return False
-        for position in range(node.start, node.start + node.count):
-            self.positions[count] = position
-            count += self.floors[position] < self.lowest[self.labels[position]]
+        for tree_index in range(node.start, node.start + node.count):
+            self.tree_indices[count] = tree_index
+            count += self.lower_bounds[tree_index] < self.lowest[self.labels[tree_index]]
         for i in range(count):
-            position = self.positions[i]
-            begin(self, i, self.labels[position], self.floors[position])
+            tree_index = self.tree_indices[i]
+            begin(self, i, self.labels[tree_index], self.lower_bounds[tree_index])
             for axis in range(self.width):
-                self.columns[axis, i] = node.leaf[axis * node.count + position - node.start]
+                self.columns[axis, i] = node.leaf[axis * node.count + tree_index - node.start]
         self.count = count
         if not count:
-            self.raise_floors(leaf)
+            self.raise_lower_bounds(leaf)
         return count > 0
 
-    cdef bint is_hopeless(self) noexcept:
+    cdef bint is_box_ruled_out(self) noexcept:
         # Whether one search, with the packet's box, shows that none of its queries can beat their
         # bound. That saves most of the last rounds, in which whole clumps look far out.
         cdef double* box = &self.packet_box[0]
         cdef double* upper = box + self.width
-        cdef double floor, bound = self.packet.bounds[0]
+        cdef double lower_bound, bound = self.packet.bounds[0]
         cdef int32_t label = self.packet.labels[0]
         cdef Py_ssize_t i, axis
         if self.count < LEAST_BOXED or not self.tree.size:
@@ -117,27 +120,27 @@ cdef class ForeignSearch(Walk):
                 upper[axis] = max(upper[axis], self.columns[axis, i])
         if NARROW * box_span(&self.space, box, box) > bound:
             return False
-        floor = floor_of_box(self, 0, box, label, bound)
-        for i in range(self.count if floor >= bound else 0):
-            self.packet.beyond[i] = floor
-        return floor >= bound
+        lower_bound = lower_bound_of_box(self, 0, box, label, bound)
+        for i in range(self.count if lower_bound >= bound else 0):
+            self.packet.beyond[i] = lower_bound
+        return lower_bound >= bound
 
-    cdef void raise_floors(self, int32_t leaf) noexcept:
+    cdef void raise_lower_bounds(self, int32_t leaf) noexcept:
         # Keep what the packet of a leaf's points has learned.
         cdef const Node* node = self.tree.nodes + leaf
         cdef double least = INFINITY
         cdef int i
         for i in range(self.count):
-            self.floors[self.positions[i]] = floor_of(self, i)
+            self.lower_bounds[self.tree_indices[i]] = lower_bound_of(self, i)
         if self.node_labels[leaf] != MIXED:
             for i in range(node.start, node.start + node.count):
-                least = min(least, self.floors[i])
-            self.leaf_floors[leaf] = least
+                least = min(least, self.lower_bounds[i])
+            self.leaf_lower_bounds[leaf] = least
 
     cdef void scan(self, const Node* leaf, uint32_t asking) noexcept:
-        cdef uint32_t lowering = scan_foreign(&self.space, &self.packet, asking, leaf.leaf,
-                                              leaf.count, leaf.start, &self.cores[0],
-                                              &self.labels[0])
+        cdef uint32_t lowering = scan_outgoing(&self.space, &self.packet, asking, leaf.leaf,
+                                               leaf.count, leaf.start, &self.cores[0],
+                                               &self.labels[0])
         cdef double* lowest
         cdef int i
         if not lowering:
@@ -162,11 +165,11 @@ cdef class ForeignSearch(Walk):
             self.load_rows(&queries[first, 0], min(PACKET, len(queries) - first))
             for i in range(self.count):
                 begin(self, i, labels[first + i], cores[first + i])
-            if not self.is_hopeless():
+            if not self.is_box_ruled_out():
                 self.from_root()
             for i in range(self.count):
                 partner = self.packet.partners[i]
-                out[first + i] = Answer(self.packet.found[i], floor_of(self, i), partner,
+                out[first + i] = Answer(self.packet.found[i], lower_bound_of(self, i), partner,
                                         self.labels[partner])
         return answers
 
@@ -185,32 +188,33 @@ cdef class ForeignSearch(Walk):
                 continue
             covered = node.start + node.count
             for i in range(node.start, covered):
-                if self.floors[i] < lowest[label]:
+                if self.lower_bounds[i] < lowest[label]:
                     found.append(index)
                     break
         return np.array(found, np.int32)
 
-    def floors_of(self, const double[:, ::1] boxes, const int32_t[::1] labels,
-                  const double[::1] lowest):
-        """For each box, a floor under its edges to foreign points; 0 if one may beat `lowest`."""
-        cdef double[::1] floors = np.full(len(boxes), INFINITY)
+    def lower_bounds_of(self, const double[:, ::1] boxes, const int32_t[::1] labels,
+                        const double[::1] lowest):
+        """For each box, a lower bound under its edges to outgoing points; 0 if one may beat `lowest`."""
+        cdef double[::1] lower_bounds = np.full(len(boxes), INFINITY)
         cdef Py_ssize_t i
         for i in range(len(boxes) if self.tree.size else 0):
-            floors[i] = floor_of_box(self, 0, &boxes[i, 0], labels[i], lowest[labels[i]])
-            floors[i] = floors[i] if floors[i] >= lowest[labels[i]] else 0
-        return np.asarray(floors)
+            lower_bounds[i] = lower_bound_of_box(self, 0, &boxes[i, 0], labels[i],
+                                                 lowest[labels[i]])
+            lower_bounds[i] = lower_bounds[i] if lower_bounds[i] >= lowest[labels[i]] else 0
+        return np.asarray(lower_bounds)
 
-    def raise_floors_in(self, const int32_t[::1] nodes, const double[::1] floors):
-        """Give each node's points at least its floor."""
+    def raise_lower_bounds_in(self, const int32_t[::1] nodes, const double[::1] lower_bounds):
+        """Give each node's points at least its lower bound."""
         cdef const Node* node
-        cdef Py_ssize_t i, position
+        cdef Py_ssize_t i, tree_index
         for i in range(len(nodes)):
             node = self.tree.nodes + nodes[i]
-            for position in range(node.start, node.start + node.count):
-                self.floors[position] = max(self.floors[position], floors[i])
+            for tree_index in range(node.start, node.start + node.count):
+                self.lower_bounds[tree_index] = max(self.lower_bounds[tree_index], lower_bounds[i])
 
     def top_nodes(self, int depth):
-        """The first levels as a heap, in which place h leads to 2h and 2h + 1. A leaf repeats."""
+        """The first distances as a heap, in which place h leads to 2h and 2h + 1. A leaf repeats."""
         cdef int32_t[::1] top = np.zeros(2 << depth, np.int32)
         cdef const Node* node
         cdef Py_ssize_t place
@@ -220,19 +224,20 @@ cdef class ForeignSearch(Walk):
             top[2 * place + 1] = top[place] if node.leaf else node.right
         return np.asarray(top)
 
-    def marks(self):
-        """Views of the points' cores and labels, and of the nodes' labels and floors."""
+    def views(self):
+        """Views of the points' cores and labels, and of the nodes' labels and lower bounds."""
         cores, labels = np.asarray(self.cores)[:-OVERREAD], np.asarray(self.labels)[:-OVERREAD]
-        return cores, labels, np.asarray(self.node_labels), np.asarray(self.node_floors)
+        return cores, labels, np.asarray(self.node_labels), np.asarray(self.node_lower_bounds)
 
-    def askers(self, const double[:, :, ::1] boxes, const double[:, ::1] floors,
+    def askers(self, const double[:, :, ::1] boxes, const double[:, ::1] lower_bounds,
                const int32_t[:, ::1] labels, double[::1] lowest, Py_ssize_t leaf, Py_ssize_t step,
                Py_ssize_t most):
         """The points that may beat their component's lowest edge in some other trees.
 
         Those are given by their `top_nodes`. It takes every `step`-th of its leaves from number
-        `leaf` on, until it has about `most` pairs of a position and a tree. Returns the (pairs, 2),
-        and the leaf to go on from, or None. The answers must then lower those points' floors.
+        `leaf` on, until it has about `most` pairs of a tree index and a tree. Returns the (pairs,
+        2), and the leaf to go on from, or None. The answers must then lower those points' lower
+        bounds.
         """
         cdef Buffer found = Buffer()
         cdef int64_t count = 0
@@ -245,62 +250,64 @@ cdef class ForeignSearch(Walk):
                 found.reserve((count + PACKET * len(boxes)) * 2 * sizeof(int32_t))
                 pairs = <int32_t*>found.data
                 for other in range(len(boxes)):
-                    reaching = reach(self, &boxes[other, 0, 0], &floors[other, 0],
+                    reaching = reach(self, &boxes[other, 0, 0], &lower_bounds[other, 0],
                                      &labels[other, 0], boxes.shape[1], 1, first_bits(self.count))
                     while reaching:
-                        pairs[2 * count] = self.positions[lowest_bit(reaching)]
+                        pairs[2 * count] = self.tree_indices[lowest_bit(reaching)]
                         pairs[2 * count + 1] = other
                         count, reaching = count + 1, reaching & (reaching - 1)
-                self.raise_floors(self.leaves[leaf])
+                self.raise_lower_bounds(self.leaves[leaf])
                 if count and pairs[2 * count - 2] >= self.tree.nodes[self.leaves[leaf]].start:
-                    self.leaf_floors[self.leaves[leaf]] = 0  # the answers are yet to come
+                    self.leaf_lower_bounds[self.leaves[leaf]] = 0  # the answers are yet to come
             leaf += step
         rest = leaf if leaf < len(self.leaves) else None
         return found.array(np.int32, 2 * count).reshape(-1, 2), rest
 
 
-cdef inline void begin(ForeignSearch search, int i, int32_t label, double floor) noexcept:
-    search.packet.labels[i], search.packet.floors[i] = label, floor
+cdef inline void begin(OutgoingSearch search, int i, int32_t label, double lower_bound) noexcept:
+    search.packet.labels[i], search.packet.lower_bounds[i] = label, lower_bound
     search.packet.bounds[i], search.packet.partners[i] = search.lowest[label], 0
     search.packet.found[i] = search.packet.beyond[i] = INFINITY
 
 
-cdef inline double floor_of(ForeignSearch search, int i) noexcept:
-    return max(search.packet.floors[i], min(search.packet.found[i], search.packet.beyond[i]))
+cdef inline double lower_bound_of(OutgoingSearch search, int i) noexcept:
+    return max(search.packet.lower_bounds[i], min(search.packet.found[i], search.packet.beyond[i]))
 
 
-cdef double floor_of_box(ForeignSearch search, int32_t index, const double* box, int32_t label,
-                         double bound) noexcept:
-    # Under the edges from the box to a node's foreign points. It gives up once that is below bound.
+cdef double lower_bound_of_box(OutgoingSearch search, int32_t index, const double* box,
+                               int32_t label, double bound) noexcept:
+    # Under the edges from the box to a node's outgoing points. It gives up once that is below
+    # bound.
     cdef const Node* node = search.tree.nodes + index
     cdef const double* own = search.tree.boxes + <Py_ssize_t>index * 2 * search.width
     if search.node_labels[index] == label:
         return INFINITY
-    cdef double floor = max(box_gap(&search.space, box, own), search.node_floors[index])
-    if floor >= bound:
-        return floor
+    cdef double lower_bound = max(box_gap(&search.space, box, own), search.node_lower_bounds[index])
+    if lower_bound >= bound:
+        return lower_bound
     if node.leaf:
-        return gap_to_foreign(&search.space, box, label, node.leaf, node.count,
-                              &search.cores[node.start], &search.labels[node.start])
-    floor = floor_of_box(search, index + 1, box, label, bound)
-    if floor < bound:
-        return floor
-    return min(floor, floor_of_box(search, node.right, box, label, bound))
+        return gap_to_outgoing(&search.space, box, label, node.leaf, node.count,
+                               &search.cores[node.start], &search.labels[node.start])
+    lower_bound = lower_bound_of_box(search, index + 1, box, label, bound)
+    if lower_bound < bound:
+        return lower_bound
+    return min(lower_bound, lower_bound_of_box(search, node.right, box, label, bound))
 
 
-cdef uint32_t reach(ForeignSearch search, const double* boxes, const double* floors,
+cdef uint32_t reach(OutgoingSearch search, const double* boxes, const double* lower_bounds,
                     const int32_t* labels, Py_ssize_t places, Py_ssize_t place,
                     uint32_t asking) noexcept:
     # The queries that get to the bottom of another tree's top nodes.
     cdef double gaps[PACKET]
     cdef uint32_t arrived
-    asking = measure_gaps(&search.space, &search.packet, asking,
-                          boxes + place * 2 * search.width, floors[place], labels[place], gaps)
+    asking = measure_gaps(&search.space, &search.packet, asking, boxes + place * 2 * search.width,
+                          lower_bounds[place], labels[place], gaps)
     if not asking or 2 * place >= places:
         return asking
-    arrived = reach(search, boxes, floors, labels, places, 2 * place, asking)
+    arrived = reach(search, boxes, lower_bounds, labels, places, 2 * place, asking)
     if arrived != asking:
-        arrived |= reach(search, boxes, floors, labels, places, 2 * place + 1, asking & ~arrived)
+        arrived |= reach(search, boxes, lower_bounds, labels, places, 2 * place + 1,
+                         asking & ~arrived)
     return arrived
 
 

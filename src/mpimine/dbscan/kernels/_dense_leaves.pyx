@@ -1,0 +1,116 @@
+"""Join clusters across a partition's edge without sending all core points that lie along it.
+
+A *dense leaf* is a leaf, or a larger node whose points are all neighbours, that has core points. It
+travels as its box and one of those points, its *representative point*. In a dense cluster the
+representative points alone make the join, and the boxes then show that the dense leaves' other
+points have nothing to add.
+
+    boxes   (dense leaves, 2 * width)
+    leaf_points  (dense leaves, width)
+    local_labels   (dense leaves,)  each representative point's element in the `forest`, which also holds the partition's local labels
+"""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+from mpimine.dbscan.kernels._partition_tree cimport NOT_CORE, PartitionTree, Summary
+from mpimine._native._buffer cimport Buffer
+from mpimine._native.bits cimport lowest_bit
+from mpimine._neighbors.kernels._radius cimport box_of, is_tight
+from mpimine._neighbors.kernels._tree cimport Node
+from mpimine._neighbors.kernels.distance cimport box_gap, near_box
+from mpimine._neighbors.kernels.forest cimport find, unite
+
+import numpy as np
+
+DENSE_LEAF = np.dtype([("node", "i4"), ("leaf_point", "i4"), ("is_uniform", "i4")])
+
+cdef enum:
+    MOST_DENSE_LEAF_POINTS = 1024  # or one doubt would call for millions of points
+
+cdef struct DenseLeaf:
+    int32_t node, leaf_point, is_uniform  # the representative point is a tree index
+
+
+cdef int64_t collect(PartitionTree partition, int32_t index, const double* box, Buffer found,
+                     int64_t count) except -1:
+    # Add to the `count` dense leaves found so far, and return their new number.
+    cdef const Node* node = partition.nodes + index
+    cdef int32_t leaf_point = node.start
+    if partition.summaries[index].lowest == NOT_CORE:
+        return count
+    if box_gap(&partition.space, box_of(partition, index), box) > partition.space.limit:
+        return count
+    if not node.leaf and (node.count > MOST_DENSE_LEAF_POINTS or not is_tight(partition, index)):
+        count = collect(partition, index + 1, box, found, count)
+        return collect(partition, node.right, box, found, count)
+    while partition.local_labels[leaf_point] == NOT_CORE:
+        leaf_point += 1
+    found.reserve((count + 1) * sizeof(DenseLeaf))
+    (<DenseLeaf*>found.data)[count] = DenseLeaf(index, leaf_point,
+                                                partition.summaries[index].uniform)
+    return count + 1
+
+
+def find_dense_leaves(PartitionTree partition, const double[:, ::1] boxes):
+    """The `DENSE_LEAF`es within reach of each box, box after box, and their number for each."""
+    cdef int64_t[::1] ends = np.zeros(len(boxes) + 1, np.int64)
+    cdef Buffer found = Buffer()
+    cdef Py_ssize_t i
+    for i in range(len(boxes)):
+        ends[i + 1] = collect(partition, 0, &boxes[i, 0], found, ends[i])
+    return found.array(DENSE_LEAF, ends[len(boxes)]), np.diff(ends)
+
+
+def cores_under(PartitionTree partition, const int32_t[::1] nodes):
+    """By tree index, which points are core and lie under one of the nodes."""
+    cdef uint8_t[::1] is_under = np.zeros(partition.size, np.uint8)
+    cdef const Node* node
+    cdef Py_ssize_t i, at
+    for i in range(len(nodes)):
+        node = partition.nodes + nodes[i]
+        for at in range(node.start, node.start + node.count):
+            is_under[at] = partition.local_labels[at] != NOT_CORE
+    return np.asarray(is_under).view(bool)
+
+
+cdef int32_t find_other_cluster(PartitionTree partition, int32_t index, const double* box,
+                                int32_t root, int32_t* forest) noexcept:
+    # The local label of a core point within reach of the box that isn't in the root's set, or
+    # NOT_CORE.
+    cdef const Node* node = partition.nodes + index
+    cdef const Summary* summary = partition.summaries + index
+    cdef int32_t local_label
+    cdef uint32_t near
+    if summary.lowest == NOT_CORE or (summary.uniform and find(forest, summary.lowest) == root):
+        return NOT_CORE
+    if box_gap(&partition.space, box_of(partition, index), box) > partition.space.limit:
+        return NOT_CORE
+    if not node.leaf:
+        local_label = find_other_cluster(partition, index + 1, box, root, forest)
+        return local_label if local_label != NOT_CORE else find_other_cluster(partition, node.right,
+                                                                              box, root, forest)
+    near = summary.cores & near_box(&partition.space, node.leaf, node.count, box)
+    while near:
+        local_label = partition.local_labels[node.start + lowest_bit(near)]
+        if find(forest, local_label) != root:
+            return local_label
+        near &= near - 1
+    return NOT_CORE
+
+
+def screen_dense_leaves(PartitionTree partition, const double[:, ::1] boxes, leaf_points,
+                        const int32_t[::1] local_labels, int32_t[::1] forest):
+    """Join each representative point to a cluster here. Returns which dense leaves may still touch another."""
+    cdef const double[:, ::1] places = np.hstack([leaf_points, leaf_points])  # such a box tests as its point
+    cdef uint8_t[::1] is_wanted = np.empty(len(local_labels), np.uint8)
+    cdef int32_t root, other_cluster
+    cdef Py_ssize_t i
+    for i in range(len(local_labels)):
+        root = find(&forest[0], local_labels[i])
+        other_cluster = find_other_cluster(partition, 0, &places[i, 0], root, &forest[0])
+        if other_cluster != NOT_CORE:
+            unite(&forest[0], root, other_cluster)
+    for i in range(len(local_labels)):
+        root = find(&forest[0], local_labels[i])
+        is_wanted[i] = find_other_cluster(partition, 0, &boxes[i, 0], root, &forest[0]) != NOT_CORE
+    return np.asarray(is_wanted).view(bool)
