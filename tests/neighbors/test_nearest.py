@@ -21,7 +21,7 @@ def nearest(comm, scene, queries, k, by_space):
     point_set = scene.point_set()
     radius_test = RadiusTest.of(scene.geometry(), math.inf, point_set, scene.time_eps)
     ids = np.arange(len(point_set), dtype=np.uint32)
-    tree = Tree(np.array(point_set.packed()), ids, radius_test.grain, by_space)
+    tree = Tree(np.array(point_set.packed()), ids, radius_test.column_scales, by_space)
     bounds = np.full(len(queries.grid), np.inf)
     return radius_test.distances(
         NearestSearch(tree, radius_test, k).nearest(queries.point_set().packed(), bounds)

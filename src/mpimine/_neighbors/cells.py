@@ -1,6 +1,7 @@
-"""Make points fit for matrix products, if they can be, and choose their cells.
+"""Decide whether matrix products can serve, and choose the cells by which they skip pairs.
 
-A *cell* is the points that are nearest to one k-means centre. No answer depends on these choices.
+A *cell* is the points that are nearest to one k-means centre. The centres come from a sample, on
+rank 0. No answer depends on these choices, only the time.
 """
 
 import math
@@ -21,7 +22,7 @@ from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 
 MOST_POINTS = 20_000_000  # every rank holds a few numbers for each
-MOST_LENGTH = 2.0**40  # of a float32 coordinate: products stay far from float32's overflow
+MOST_COORDINATE = 2.0**40  # of a float32 coordinate: the screen clips larger ones
 
 LEAST_SAMPLE = 4096
 SAMPLE_VALUES = 2_000_000  # that rank 0 can always afford
@@ -34,7 +35,7 @@ ROWS_AT_ONCE = 1024
 
 @record(frozen=True)
 class KMeansCells:
-    """How points become float32 ones, and the cells' centres among those."""
+    """The origin and scale of the float32 points, and the cells' centres among those."""
 
     origin: Array  # float32 points have only these first axes
     scale: float  # a power of two that brings the radius near 1
@@ -46,7 +47,7 @@ class KMeansCells:
         return margin_for(len(self.origin))
 
     def batch(self, points: Array, rows: Array, sorted_indices: Array) -> GemmBatch:
-        """Some rows of packed points, made ready for products."""
+        """The given `rows` of packed points as float32, with their sorted indices."""
         return GemmBatch(
             points, rows.astype(np.int64), sorted_indices.astype(np.int32), self.origin, self.scale
         )
@@ -69,9 +70,10 @@ def choose_cells(
     radius_tests: list[RadiusTest],
     are_wanted: Callable[[Array, int], bool],
 ) -> KMeansCells | None:
-    """Cells for all ranks' packed points, or None where products can't serve. Collective.
+    """Cells for all ranks' packed points, or None where k-d trees must serve. Collective.
 
-    `are_wanted` has a say too, from a sample and the number of all points.
+    `are_wanted(sample, total)` says whether products are likely to be quicker than trees, from a
+    sample of packed points and the number of all points.
     """
     radius_test, total = radius_tests[-1], team.sum(len(points))
     if not (
@@ -92,16 +94,17 @@ def choose_cells(
         return None
     coordinates = (some[:, : radius_test.dimensions] for (some,) in pieces(points))
     largest = max(max(some.max(initial=0), -some.min(initial=0)) for some in coordinates)
-    may_overflow = largest > MOST_LENGTH / cells.scale
+    may_overflow = largest > MOST_COORDINATE / cells.scale
     return None if team.max(int(may_overflow)) else cells
 
 
 def _from_sample(sample: Array, radius_test: RadiusTest, count: int) -> KMeansCells | None:
+    """About `count` cells; or None if float32 would overflow, or leave many pairs undecided."""
     scale = math.ldexp(1, -math.frexp(radius_test.radius)[1])
     some = sample[:: len(sample) // 200 + 1, : radius_test.dimensions]
     origin = np.sort(some, axis=0)[len(some) // 2]
     cells = KMeansCells(origin, scale, np.zeros((1, radius_test.dimensions), np.float32))
-    if np.abs(sample[:, : radius_test.dimensions]).max() > MOST_LENGTH / scale:
+    if np.abs(sample[:, : radius_test.dimensions]).max() > MOST_COORDINATE / scale:
         return None
     values = cells.to_float32(sample)
     typical_square = np.quantile(np.einsum("ij,ij->i", values, values), 0.9)

@@ -1,10 +1,10 @@
-"""Every pair of neighbours among all ranks' points, each once, by matrix products.
+"""Find every pair of neighbours among all ranks' points, once, by matrix products (BLAS's `gemm`).
 
-Points stay on their ranks. All points, in the order of their cells, have *sorted indices* 0, 1, 2
-and so on. That order is cut into *blocks*, each within one cell, and every rank sees the blocks one
-after another. It compares each with those of its own points that have lower sorted indices, and
-that the planes between the cells' centres don't rule out. docs/dbscan-method.md has the bound and
-its margin.
+Points stay on their ranks. They are sorted by their k-means cell (see cells.py), and a point's
+*sorted index* is its number in that order, among all ranks. The order is cut into *blocks*, each
+within one cell, and every rank receives the blocks one after another. It multiplies each block with
+those of its own points that have lower sorted indices, except for the points that the planes
+between the cells' centres rule out. docs/dbscan-method.md derives that bound, and its margin.
 """
 
 from collections.abc import Iterator
@@ -29,7 +29,11 @@ OUTER_SHARE = 0.25  # of a block: its points farthest from the centre, which are
 
 @record(frozen=True)
 class CandidateRows:
-    """Rows of a batch of visitors, and rows of the rank's own batch, which may hold neighbours."""
+    """Two sets of points that may hold pairs of neighbours.
+
+    `rows` are rows of `visitors`, a batch of received blocks. `own_rows` are rows of the rank's own
+    batch, `GemmSearch.own`. Both ascend.
+    """
 
     visitors: GemmBatch
     rows: Array
@@ -37,7 +41,10 @@ class CandidateRows:
 
 
 class GemmSearch:
-    """Making one is collective. `points` are this rank's, packed, and are not copied."""
+    """The search over all ranks' points. Making one is collective.
+
+    `points` are this rank's packed points, (n, width), and are not copied. `radius_tests` ascend.
+    """
 
     def __init__(
         self, team: Team, points: Array, cells: KMeansCells, radius_tests: list[RadiusTest]
@@ -61,12 +68,12 @@ class GemmSearch:
         self.own_rows = self.global_indices[sorted_indices] - np.searchsorted(owners, team.rank)
         self.own = cells.batch(points, self.own_rows, sorted_indices)
         self._own_cells = own_cells[self.own_rows].astype(np.intp)
-        self._own_depths = _depths(self.own, self._own_cells, cells)
+        self._own_centre_products = _centre_products(self.own, self._own_cells, cells)
         self._centre_squares = np.square(cells.centres, dtype=float).sum(axis=1)
         self._blocks = list(_cut_blocks(sizes))
 
     def candidates(self) -> Iterator[CandidateRows]:
-        """Sets of rows whose `pairs`, on all ranks together, are all there are. Collective."""
+        """Sets of rows whose `pairs`, on all ranks together, are all neighbours. Collective."""
         block_bytes = 8 * self._points.shape[1] * len(self.global_indices) // len(self._blocks)
         step_blocks = min(STEP_BYTES // block_bytes + 1, tuning.gemm_most_step_blocks)
         for step in spans(0, len(self._blocks), step_blocks):
@@ -88,7 +95,7 @@ class GemmSearch:
                 yield from self._prune(visitors, rows, cell, with_centre[:below])
 
     def pairs(self, visitors: GemmBatch, rows: Array, own_rows: Array) -> Iterator[Array]:
-        """The neighbours among those rows, as arrays of `PAIR`: the highest own sorted indices first."""
+        """The neighbours among those rows, as arrays of `PAIR`, the last own rows first."""
         if not len(rows):
             return
         values = _rows_of(visitors.values, rows)
@@ -112,18 +119,19 @@ class GemmSearch:
     def _prune(
         self, visitors: GemmBatch, rows: Array, cell: int, with_centre: Array
     ) -> Iterator[CandidateRows]:
-        """A block against the first own points, whose products with its centre are given.
+        """The candidates for one block, whose points are the `rows` of `visitors`, in one `cell`.
 
-        A point's *lean* is its product with its own centre less that with the other point's. The
-        leans of two neighbours add up to at most the radius times the distance of their centres.
+        `with_centre` has the product of that cell's centre with each own point to be considered.
+        For a point x with the centre a, and a point y with the centre b, the *projection* of x is
+        x.(a - b). The projections of two neighbours add up to at most the radius times |a - b|.
         """
         margin, centres = self._cells.margin, self._cells.centres[: cell + 1]
-        own_leans = self._own_depths[: len(with_centre)] - with_centre
+        own_projections = self._own_centre_products[: len(with_centre)] - with_centre
         own_cells = self._own_cells[: len(with_centre)]
 
         squares = visitors.squares[rows]
         products = _rows_of(visitors.values, rows) @ centres.T
-        leans = (products[:, cell] - margin * squares)[:, None] - products
+        projections = (products[:, cell] - margin * squares)[:, None] - products
         centre_squares = self._centre_squares[: cell + 1] + self._centre_squares[cell]
         slack = margin * (centre_squares + 1)
         spacing = np.sqrt(centre_squares - 2 * (centres @ centres[cell]) + slack)
@@ -131,8 +139,10 @@ class GemmSearch:
 
         outwards = np.argsort(squares - 2 * products[:, cell])
         inner, outer = np.split(outwards, [len(rows) - int(OUTER_SHARE * len(rows))])
-        near_inner = own_leans <= (most - leans[inner].min(axis=0))[own_cells]
-        near_outer = own_leans <= (most - leans[outer].min(axis=0, initial=np.inf))[own_cells]
+        near_inner = own_projections <= (most - projections[inner].min(axis=0))[own_cells]
+        near_outer = (
+            own_projections <= (most - projections[outer].min(axis=0, initial=np.inf))[own_cells]
+        )
         yield CandidateRows(visitors, rows, np.flatnonzero(near_inner))
         yield CandidateRows(
             visitors, rows[np.sort(outer)], np.flatnonzero(near_outer & ~near_inner)
@@ -147,12 +157,12 @@ def _cut_blocks(cell_sizes: Array) -> Iterator[tuple[int, range]]:
         yield from ((cell, range(*ends)) for ends in pairwise(edges))
 
 
-def _depths(batch: GemmBatch, its_cells: Array, cells: KMeansCells) -> Array:
+def _centre_products(batch: GemmBatch, its_cells: Array, cells: KMeansCells) -> Array:
     """Each point's product with its own centre, less its share of the margin."""
-    depths = -cells.margin * batch.squares
+    products = -cells.margin * batch.squares
     for span in spans(0, len(batch), tuning.gemm_block_points):
-        depths[span] += np.einsum("ij,ij->i", batch.values[span], cells.centres[its_cells[span]])
-    return depths
+        products[span] += np.einsum("ij,ij->i", batch.values[span], cells.centres[its_cells[span]])
+    return products
 
 
 def _rows_of(matrix: Array, rows: Array) -> Array:

@@ -1,4 +1,8 @@
-"""Each metric as a space that the kernels know: a norm on differences, and a limit on it."""
+"""The five metrics, each turned into one of the three norms that the kernels know.
+
+A metric *embeds* the input's coordinates, and translates eps to the embedded points. Cosine takes
+unit vectors, and haversine takes points on the unit sphere; both then use the Euclidean norm.
+"""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,9 +1,10 @@
 """Give each point to one rank. No answer depends on how, but the balance and the ghosts do.
 
-Space is cut into regions of equally many points. Where a point's work depends on its surroundings,
-there are several regions for each rank, dealt in *passes* of one each: the costliest regions first,
-and of those the costliest to the rank that has least. So each rank gets as many points as the
-others, and as much of each kind of surroundings, and every phase of a job is balanced at once.
+Rank 0 cuts a sample in two, again and again, into *regions* of equally many points. Where a point's
+work depends on its surroundings, there are several regions for each rank. They are dealt in *turns*
+of one for each rank: the costliest regions first, and of those the costliest to the rank that has
+least. So each rank gets as many points as the others, and as much of each kind of surroundings,
+and every phase of a job is balanced at once.
 
 A point's *global index* is its number among all ranks' points, in input order. Its *id* is its
 number on the rank that owns it. Within a region, ids ascend as global indices do.
@@ -41,7 +42,7 @@ MEASURED_POINTS = 200  # that show which column is the widest
 
 @record(frozen=True)
 class Cuts:
-    """A full binary tree. The root is cut 1, and cut c leads to 2c and 2c + 1."""
+    """A full binary tree of cuts through space. Cut 1 is the root, and c leads to 2c and 2c + 1."""
 
     cuts: Array  # of `CUT`; one that isn't needed lies at infinity, and sends every point to 2c
     regions: Array  # at the tree's leaves
@@ -71,7 +72,10 @@ class Cuts:
         return cls(cuts, regions, count)
 
     def regions_of(self, points: Array, first_global_index: int) -> tuple[Array, Array]:
-        """Each packed point's region, and each region's size. The points' indices are in a row."""
+        """Each packed point's region, and each region's size.
+
+        The points' global indices count up from `first_global_index`.
+        """
         regions, sizes = find_regions(points, first_global_index, self.cuts, self.regions)
         return regions, sizes[: self.count]
 
@@ -125,7 +129,10 @@ ESTIMATES_PER_REGION = 32
 
 
 class Partitioner:
-    """The way from each point to its owner, and back. All but `global_indices` is collective."""
+    """Sends each point to the rank that owns its region, and answers about it back again.
+
+    `points` are this rank's packed points. All methods but `global_indices` are collective.
+    """
 
     def __init__(
         self, team: Team, points: Array, radius_test: RadiusTest, estimate: Estimate | None = None
@@ -160,7 +167,7 @@ class Partitioner:
         self._given_rows = self.send(np.arange(len(points), dtype=row_type))
 
     def send(self, values: Array) -> list[Array]:
-        """From a value for each point given, new arrays for this rank's regions, by id."""
+        """From a value for each point given, a new array for each of this rank's regions, by id."""
         if not self._passes:
             return [values.copy()]
         grouped = group_rows(values, self._regions, self._region_starts)

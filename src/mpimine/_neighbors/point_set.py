@@ -1,8 +1,8 @@
-"""Points as the searches take them.
+"""Points as the neighbour searches take them.
 
-Beside its coordinates a point may have *constraint columns*: whole numbers in which neighbours
-differ by no more than a limit, whatever the metric. A group is a constraint column whose limit is
-0, and a time is another.
+Beside its coordinates a point may have *constraint columns*: whole numbers in which two neighbours
+differ by no more than a limit, whatever the metric. A group (`--group-by`) is such a column whose
+limit is 0, and a time is one whose limit is `--time-eps`.
 """
 
 import numpy as np
@@ -27,11 +27,11 @@ class PointSet:
         return len(self.coordinates)
 
     def packed(self) -> Array:
-        """The points as the kernels take them: (n, width) float64, the coordinates and then constraint columns.
+        """The points as the kernels take them: (n, width) float64, with constraint columns last.
 
-        A constraint column's column holds the bits of the int64 `CONSTRAINT_ZERO + value`. Read as
-        floats those are positive, finite and in the values' order, so trees and boxes treat all
-        columns alike. Without constraint columns this is the caller's own array.
+        A constraint column holds the bits of the int64 `CONSTRAINT_ZERO + value`. Read as floats
+        those are positive, finite and in the values' order, so trees and boxes treat all columns
+        alike. With no constraint column, the result is the caller's own array.
         """
         constraints = [values for values in (self.groups, self.times) if values is not None]
         if not constraints:
@@ -57,5 +57,5 @@ class PointSet:
 
 
 def whole_numbers(constraint_columns: Array) -> Array:
-    """Constraint columns of packed points as integers, which differ as their groups' codes or times do."""
+    """Constraint columns of packed points as int64, which differ as the codes or times do."""
     return constraint_columns.view(np.int64)

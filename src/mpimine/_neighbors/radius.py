@@ -1,4 +1,9 @@
-"""Which pairs of points are neighbours, in the terms that the kernels know."""
+"""The radius test: which pairs of points are neighbours, in the terms that the kernels know.
+
+The kernels compare *reduced distances* (`rdist`), as scikit-learn's trees do: squared distances
+under the Euclidean norm, and plain ones otherwise. Two points are neighbours if their reduced
+distance is at most a limit, and no constraint column separates them. distance.h computes that.
+"""
 
 import math
 import sys
@@ -19,7 +24,7 @@ MOST_GEMM_DIMENSIONS = 2**20  # as far as the proof of the float32 screen's marg
 
 @dataclass(frozen=True, eq=False)
 class RadiusTest:
-    """A metric's norm, a limit on it, and the constraint columns' limits. distance.h has the pair test."""
+    """A metric's norm, and the limits for one eps."""
 
     dimensions: int
     norm: int
@@ -34,7 +39,7 @@ class RadiusTest:
     def of(
         cls, metric: Geometry, eps: float, point_set: PointSet, time_eps: int | None
     ) -> "RadiusTest":
-        """The neighbours within `eps`, in the metric's own unit, among points like the point set's."""
+        """The test for `eps`, in the metric's own unit, on points with the columns of this set."""
         radius = metric.radius(eps)
         scale = safe_scale(metric.norm, radius)
         limit = metric.limit(eps) if scale == 1 else (radius * scale) * (radius * scale)
@@ -65,7 +70,7 @@ class RadiusTest:
         return is_plain and LEAST_GEMM_DIMENSIONS <= self.dimensions <= MOST_GEMM_DIMENSIONS
 
     def distances(self, rdists: Array) -> Array:
-        """The plain distances that some pairs' reduced distances stand for."""
+        """The plain distances, between embedded points, that some reduced distances stand for."""
         return np.sqrt(rdists) / self.scale if self.norm == SQUARES else rdists
 
     @cached_property
@@ -77,7 +82,7 @@ class RadiusTest:
 
 @record(frozen=True)
 class ColumnScales:
-    """How the width of each constraint column compares with a coordinate's. It shapes cuts, never answers."""
+    """How wide each constraint column is beside a coordinate. It shapes cuts, never answers."""
 
     floors: tuple[int, ...] = ()  # a constraint column that is no wider than this isn't cut
     stretches: tuple[float, ...] = ()  # the distance that one step of a constraint column counts as

@@ -20,12 +20,12 @@ def split_unit(value: Any) -> tuple[Any, str | None]:
 
 
 def unit_of(given: Mapping[str, Any]) -> str | None:
-    """That of the distances under a job's parameters; None where it is the coordinates' own."""
+    """The unit of distances under a job's parameters; None where it is the coordinates' own."""
     if given["metric"] != "haversine":
         return None
     return "radians" if given.get("angles") == "radians" else "km"
 
 
 def spell_distance(distance: float, given: Mapping[str, Any]) -> str:
-    """As in `0.05 km`."""
+    """The distance with its unit under a job's parameters, as in `0.05 km`."""
     return f"{distance:g} {unit_of(given) or ''}".rstrip()

@@ -1,4 +1,13 @@
-"""The HDBSCAN job, step by step."""
+"""The HDBSCAN job, step by step.
+
+1. Read the points.
+2. Find their core distances, and their minimum spanning tree under mutual reachability (`span`).
+3. Condense that tree to the clusters of at least min_cluster_size points (`condense`).
+4. Measure the clusters' stabilities, choose among them, and label the points (`_choose`).
+
+A saved model holds the spanning tree, so a job on a model starts at step 3. docs/hdbscan.md has the
+definitions.
+"""
 
 from dataclasses import asdict, replace
 from typing import Any
@@ -40,7 +49,7 @@ from mpimine.hdbscan.result import Model, NestedClusters
 
 @record
 class Condensed:
-    """All that the last steps need. `falls` has a `FALL` for each point, in input order."""
+    """The outcome of steps 1 to 3. `falls` has a `FALL` for each point, in input order."""
 
     points: Points
     scaling: Scaling | None
@@ -51,7 +60,7 @@ class Condensed:
 
 
 def run_hdbscan(team: Team, source: Any, options: HdbscanOptions) -> NestedClusters:
-    """Cluster the points; or those of a model, with no new tree. Collective."""
+    """Cluster the source's points, or choose anew from a model's tree. Collective."""
     with team.phase("read"):
         earlier = model_in(team, source)
     if earlier:
@@ -96,11 +105,11 @@ def _require_enough(team: Team, points: Points, options: HdbscanOptions) -> None
     """Refuse too few points, and too little memory."""
     total = team.sum(len(points.coordinates))
     if total < options.k:
-        source = "" if options.min_samples else ", which is by default --min-cluster-size"
+        source = "" if options.min_samples else " (its default is --min-cluster-size)"
         cure = f"give --min-samples {total} or less" if total else "check the input and --where"
         raise UserError(
-            f"the input has {counted(total, 'sample')}, fewer points than the {options.k:,} "
-            f"of --min-samples{source}; {cure}"
+            f"the input has {counted(total, 'sample')}, but HDBSCAN needs at least "
+            f"--min-samples points, here {options.k:,}{source}; {cure}"
         )
     team.workspace.require(needs.memory_needed(team, points, 1, options), "HDBSCAN's tree")
 
@@ -148,7 +157,7 @@ def _choose(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClus
 
 
 def estimate(team: Team, source: Any, options: HdbscanOptions) -> Estimate:
-    """From a sample of the input, or from the size of a model. Collective."""
+    """The memory that the job needs, from a sample or from the size of a model. Collective."""
     if path := saved_at(team, source):
         needed = needs.memory_for_model(team, path.stat().st_size)
     else:

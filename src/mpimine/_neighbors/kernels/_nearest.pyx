@@ -22,6 +22,7 @@ import numpy as np
 
 @cython.final
 cdef class NearestSearch(PacketWalk):
+    """A search for the `k` nearest of the tree's points. It ignores the radius test's radius."""
     cdef double[:, ::1] lists  # (PACKET, list_size), as packet.h keeps them
     cdef double[::1] blank  # a sorted list before any reduced distance is in it
     cdef int64_t[::1] entries  # where in a list its k reduced distances are
@@ -45,7 +46,7 @@ cdef class NearestSearch(PacketWalk):
 
     cdef inline void begin(self, int i, double bound) noexcept:
         cdef Py_ssize_t j
-        self.packet.bounds[i], self.packet.piled[i] = bound, 0
+        self.packet.bounds[i], self.packet.held_count[i] = bound, 0
         if self.packet.k <= MOST_SORTED:
             for j in range(self.packet.list_size):
                 self.lists[i, j] = min(self.blank[j], bound)
@@ -55,9 +56,9 @@ cdef class NearestSearch(PacketWalk):
         cdef Py_ssize_t j, k = self.packet.k
         if k <= MOST_SORTED:
             return self.packet.bounds[i]
-        for j in range(self.packet.piled[i], k):
+        for j in range(self.packet.held_count[i], k):
             self.lists[i, j] = self.packet.bounds[i]
-        return keep_least(&self.lists[i, 0], max(self.packet.piled[i], k), k)
+        return keep_least(&self.lists[i, 0], max(self.packet.held_count[i], k), k)
 
     cdef inline void copy_list(self, int i, double* rdists) noexcept:
         cdef Py_ssize_t j
@@ -70,17 +71,19 @@ cdef class NearestSearch(PacketWalk):
         return self.next_node == self.tree.node_count
 
     def own_points(self, double[::1] cores, const double[::1] clearances, Py_ssize_t most):
-        """Go on to fill in `cores` by tree index, as far as this tree shows.
+        """Search for the tree's own points, going on from where the last call stopped.
 
-        Stops at about `most` points whose clearance is less, so that other ranks may have nearer
-        ones. Returns their tree indices, and their (tree indices, k) reduced distances.
+        It fills in `cores`, each point's k-th reduced distance in this tree, by tree index. A point
+        whose entry in `clearances` is less may have nearer neighbours on another rank. The search
+        stops after about `most` of those, and returns their tree indices and their k least reduced
+        distances, (points, k).
         """
         cdef int32_t[::1] tree_indices = np.empty(most + PACKET, np.int32)
         cdef double[:, ::1] rdists = np.empty((most + PACKET, self.packet.k))
-        cdef Py_ssize_t doubtful = 0
+        cdef Py_ssize_t uncertain = 0
         cdef const Node* node
         cdef int i
-        while self.next_node < self.tree.node_count and doubtful < most:
+        while self.next_node < self.tree.node_count and uncertain < most:
             node = self.tree.nodes + self.next_node
             if node.leaf:
                 PyErr_CheckSignals()
@@ -91,11 +94,11 @@ cdef class NearestSearch(PacketWalk):
                 for i in range(node.count):
                     cores[node.start + i] = self.finish(i)
                     if clearances[node.start + i] < cores[node.start + i]:
-                        tree_indices[doubtful] = node.start + i
-                        self.copy_list(i, &rdists[doubtful, 0])
-                        doubtful += 1
+                        tree_indices[uncertain] = node.start + i
+                        self.copy_list(i, &rdists[uncertain, 0])
+                        uncertain += 1
             self.next_node += 1
-        return np.asarray(tree_indices)[:doubtful], np.asarray(rdists)[:doubtful]
+        return np.asarray(tree_indices)[:uncertain], np.asarray(rdists)[:uncertain]
 
     def nearest(self, const double[:, ::1] queries, const double[::1] bounds):
         """(queries, k): the least reduced distances, unsorted. A query's bound caps its row."""

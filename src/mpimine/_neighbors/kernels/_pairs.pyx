@@ -1,8 +1,8 @@
-"""Find neighbours from float32 dot products, exactly.
+"""Find the pairs of neighbours in a float32 matrix product, exactly.
 
-The squared distance of x and y is |x|^2 + |y|^2 - 2 x.y. Taken from float32, float32 copies of the
-points, that is off by less than a margin, as docs/dbscan-method.md proves. A pair that lies further
-than the margin from a radius test's limit is decided by it. Any other gets the float64 pair test.
+The screen of _screen.pyx rules out most pairs. Any other pair's estimated squared distance is
+compared with each eps. If it differs by more than its possible error, the estimate decides.
+Otherwise the float64 pair test does.
 """
 
 cimport cython
@@ -35,7 +35,7 @@ cdef class GemmBatch(Float32Points):
 
 @cython.final
 cdef class PairFinder:
-    """For some growing `radius_tests`, and the float32 points that `cells` makes."""
+    """For some `radius_tests` of ascending radius, and the float32 points that `cells` makes."""
 
     cdef Space* spaces
     cdef double[::1] limits  # on the float32 points' scale
@@ -57,9 +57,10 @@ cdef class PairFinder:
 
     def pairs(self, const float[:, ::1] products, GemmBatch first, const int64_t[::1] first_rows,
               GemmBatch second, const int64_t[::1] second_rows):
-        """The `PAIR`s among these rows of two batches, whose second has the lower sorted index.
+        """The `PAIR`s among the given rows of two batches.
 
-        `products` is (len(first_rows), len(second_rows)).
+        `products` is (len(first_rows), len(second_rows)). A pair is listed only if its second point
+        has the lower sorted index, so that no pair is listed twice.
         """
         cdef Py_ssize_t columns = len(second_rows), count = 0, i, j, a, b
         cdef float[::1] halves = np.empty(columns, np.float32)

@@ -117,7 +117,10 @@ cdef inline void sift(double* rdists, int64_t* names, Py_ssize_t size, double rd
 
 def merge_heaps(double[:, ::1] rdists, int64_t[:, ::1] names, const double[:, ::1] more_rdists,
                 const int64_t[:, ::1] more_names):
-    """Offer row i of the others, which has any whole number of heaps' rows, to heap i % heaps."""
+    """Merge other ranks' heaps into the (queries, k) `rdists` and `names`.
+
+    `more_rdists` and `more_names` are (ranks * queries, k). Row i belongs to query i % queries.
+    """
     cdef Py_ssize_t i, j, heap, k = rdists.shape[1]
     for i in range(len(more_rdists)):
         heap = i % len(rdists)

@@ -108,7 +108,7 @@ cdef class Tree:
         return np.array([node for node in range(self.node_count) if self.nodes[node].leaf], int)
 
     def points_at(self, const int32_t[::1] tree_indices):
-        """Those points, (len(tree indices), width). It is quickest where they mostly ascend."""
+        """Those points, (len(tree_indices), width). It is quickest where they mostly ascend."""
         points = np.empty((len(tree_indices), self.columns.width))
         cdef double[:, ::1] out = points
         cdef const Node* node = self.nodes

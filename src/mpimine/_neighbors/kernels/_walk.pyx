@@ -1,10 +1,13 @@
-"""Take a packet of queries through a k-d tree. A subclass says what happens at the leaves.
+"""Take a packet of up to 32 queries through a k-d tree. A subclass's `scan` handles the leaves.
 
-Each query meets the nodes in the order that it would choose alone, and passes over the same ones.
-But a node's gaps to all of them are one vector loop, and its branches are taken once.
+Each query meets the nodes in the order that it would choose alone, and skips the same ones. But the
+gaps from a node to all queries are one vector loop, and the node's branches are taken once.
 
-    node_lower_bounds  (node_count,)  nothing in the node counts as nearer than this
-    node_labels  (node_count,)  the one label of all its points, or MIXED
+HDBSCAN's search for edges between components skips more nodes by two arrays. A search for the
+nearest neighbours leaves them at 0 and MIXED.
+
+    node_lower_bounds  (node_count,)  no point of the node counts as nearer than this
+    node_labels        (node_count,)  the component of all the node's points, or MIXED
 """
 
 from libc.math cimport INFINITY

@@ -1,12 +1,12 @@
-/* The pair test, and bounds on it for boxes.
+/* The distance between two points, and bounds on it for boxes.
  *
- * A point is its coordinates and then its constraint columns (see point_set.py). The *reduced
- * distance* of two points is their differences combined in column order, in float64. They are
- * neighbours when it is at most `limit` and no constraint column keeps them apart. A bound does the
- * same operations in the same order on a box's edges. Each of them is monotonic under rounding, so
- * a bound never overrules the pair test.
+ * A packed point is its coordinates and then its constraint columns (see point_set.py). The
+ * *reduced distance* of two points, `rdist`, is their distance before any square root is taken: the
+ * differences combined in column order, in float64. The *pair test* makes them neighbours if it is
+ * at most `limit` and no constraint column separates them.
  *
- * A box is its lower corner, then its upper one. */
+ * A box is its lower corner, then its upper one. A bound does the same operations in the same order
+ * on a box's edges. Each is monotonic under rounding, so a bound never overrules the pair test. */
 #ifndef MPIMINE_DISTANCE_H
 #define MPIMINE_DISTANCE_H
 
@@ -42,7 +42,7 @@ typedef struct {
 ALWAYS_INLINE double larger(double a, double b) { return a > b ? a : b; }
 ALWAYS_INLINE double smaller(double a, double b) { return a < b ? a : b; }
 
-/* The whole number that a constraint column's column holds in the bits of a double. */
+/* The whole number that a constraint column holds in the bits of a double. */
 ALWAYS_INLINE int64_t whole(double stored) {
     int64_t value;
     memcpy(&value, &stored, sizeof value);

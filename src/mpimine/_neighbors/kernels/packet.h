@@ -1,6 +1,8 @@
-/* A packet: up to 32 queries that go through a tree together. A set of them is a 32-bit mask.
+/* A packet: up to 32 queries that go through a tree together. A set of them is a 32-bit mask, and
+ * `asking` is always the set of those that take part in a step. A query's *gap* to a node is a
+ * lower bound on its reduced distance to the node's points.
  *
- * Its steps are written once, in packet_steps.h, on vectors of four doubles, and compiled for each
+ * The steps are written once, in packet_steps.h, on vectors of four doubles, and compiled for each
  * vector path. A lane does for one pair exactly what the pair test of distance.h does.
  * AVX-512 is no quicker here, since branches set the pace. */
 #ifndef MPIMINE_PACKET_H
@@ -13,7 +15,7 @@ enum { PACKET = 32, MIXED = -1, MOST_SORTED = 32 };
 typedef struct {
     double *points;        /* (columns, PACKET) */
     double bounds[PACKET]; /* a query wants only what lies below its bound */
-    double lower_bounds[PACKET]; /* and knows that nothing lies below its lower bound */
+    double lower_bounds[PACKET]; /* and knows that nothing lies below this */
     double beyond[PACKET]; /* the least gap to a node that it passed over */
 
     /* In a search for the k nearest, each query has `list_size` places for reduced distances. Up to

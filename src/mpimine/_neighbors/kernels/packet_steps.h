@@ -1,8 +1,8 @@
 /* The steps of a packet. packet.h includes this once for each vector path, so it has no guard.
  *
- * A leaf is as in scan.h. The core reduced distances and labels of its points may be read 8 past
+ * A leaf is as in scan.h. The reduced core distances and labels of its points may be read 8 past
  * its end. The steps that seek edges between components serve HDBSCAN, and take no constraint
- * column columns. */
+ * columns. */
 
 #define INLINE TARGET ALWAYS_INLINE
 #define ENTRY TARGET __attribute__((unused)) static
@@ -37,7 +37,7 @@ INLINE void STEP(pair_rdists)(Rule rule, const double *query, const double *leaf
         }
 }
 
-/* Infinity for each of four values of a constraint column column that lies over `limit` outside the
+/* Infinity for each of four values of a constraint column that lies over `limit` outside the
  * interval from `low` to `high`, and 0 for the others. */
 INLINE Lanes STEP(excluded)(const double *values, double low, double high, int64_t limit) {
     typedef uint64_t Unsigned __attribute__((vector_size(32))); /* spare lanes may wrap round */

@@ -1,5 +1,6 @@
-/* The first look at a row of dot products: list the columns j in which products[j] - halves[j] is
- * at least `bar`, and return their number. Nearly all fail, so 32 are tried at a time. */
+/* The float32 screen's loop over one row of a matrix product (see _screen.pyx): list the columns j
+ * in which products[j] - halves[j] is at least `bar`, and return their number. Nearly all fail, so
+ * 32 are tried at a time. */
 #include "vector.h"
 
 ALWAYS_INLINE int screen_from(int j, const float *products, const float *halves, float bar,

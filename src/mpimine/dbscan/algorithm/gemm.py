@@ -1,7 +1,13 @@
-"""DBSCAN in many dimensions, from one stream of neighbouring pairs for all radius tests.
+"""DBSCAN in many dimensions, from the pairs of neighbours that matrix products find.
 
-Every rank keeps a few numbers for each of all points, by sorted index, and the ranks pool them
-between the steps. docs/dbscan-method.md explains it.
+1. Each pair adds to the weights of its two points. The ranks add up those weights, and so know
+   which points are core.
+2. Each pair of core points is joined in a disjoint-set forest. The ranks merge their forests.
+3. Each pair of a core point and another offers the other point a label, and the lowest wins.
+
+A pair of points that are already known to be core is joined in step 1. The other pairs stay *open*:
+they are kept for steps 2 and 3, or found again if they are too many. One stream of pairs serves
+every eps. Every rank keeps a few numbers for each of all points, by sorted index.
 """
 
 from collections.abc import Iterator
@@ -31,7 +37,7 @@ NO_LABEL = np.iinfo(np.int32).max
 def cluster_by_gemm(
     team: Team, points: Array, cells: KMeansCells, radius_tests: list[RadiusTest], density: Density
 ) -> Iterator[Labelling]:
-    """Label packed points for each of some growing radius tests."""
+    """Label this rank's packed points for each of the ascending radius tests. Collective."""
     with team.phase("partition"):
         route, weights = _even_out(team, len(points)), density.weights
         if route:
@@ -72,7 +78,7 @@ def cluster_by_gemm(
 
 
 class GlobalState:
-    """What a rank knows of all points for one radius test, by sorted index."""
+    """What a rank knows of all ranks' points for one eps. Its arrays go by sorted index."""
 
     def __init__(self, radius_test_index: int, density: Density, global_indices: Array) -> None:
         self._global_indices = global_indices
@@ -85,7 +91,7 @@ class GlobalState:
         self.open_pairs: list[Array] = []
 
     def pool_weights(self, team: Team) -> None:
-        """After this every rank knows which points are core."""
+        """Add up the ranks' weights, so that each knows which points are core. Collective."""
         self._found[:] = team.allreduce(self._found)
 
     def number_clusters(self, team: Team) -> int:
@@ -143,7 +149,7 @@ def _scan(search: GemmSearch, smallest: GlobalState) -> Iterator[Array]:
 def _unsettled(
     candidates: CandidateRows, own_sorted_indices: Array, joiner: PairJoiner
 ) -> list[tuple[Array, Array]]:
-    """The candidates, less the pairs within the cluster that most visitors are in, if any."""
+    """The candidates as (rows, own rows), less the pairs within the visitors' main cluster."""
     rows, own_rows = candidates.rows, candidates.own_rows
     roots = joiner.roots(candidates.visitors.sorted_indices[rows])
     root = np.sort(roots)[len(roots) // 2]

@@ -1,13 +1,13 @@
-"""Join clusters across a partition's edge without sending all core points that lie along it.
+"""Join clusters across a partition's boundary without sending all core points that lie along it.
 
-A *dense leaf* is a leaf, or a larger node whose points are all neighbours, that has core points. It
-travels as its box and one of those points, its *representative point*. In a dense cluster the
-representative points alone make the join, and the boxes then show that the dense leaves' other
-points have nothing to add.
+A *dense leaf* is a leaf that has core points, or a larger such node whose points are all each
+other's neighbours. It is sent as its box and one representative core point. In a dense cluster
+those points alone make the join, and the boxes then show that the other points can add nothing.
 
-    boxes   (dense leaves, 2 * width)
-    leaf_points  (dense leaves, width)
-    local_labels   (dense leaves,)  each representative point's element in the `forest`, which also holds the partition's local labels
+    boxes         (dense leaves, 2 * width)
+    leaf_points   (dense leaves, width)      the representative points
+    local_labels  (dense leaves,)            each one's element in the disjoint-set `forest`, which
+                                             also holds the partition's own local labels
 """
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
@@ -25,7 +25,7 @@ import numpy as np
 DENSE_LEAF = np.dtype([("node", "i4"), ("leaf_point", "i4"), ("is_uniform", "i4")])
 
 cdef enum:
-    MOST_DENSE_LEAF_POINTS = 1024  # or one doubt would call for millions of points
+    MOST_DENSE_LEAF_POINTS = 1024  # or one request could fetch millions
 
 cdef struct DenseLeaf:
     int32_t node, leaf_point, is_uniform  # the representative point is a tree index
@@ -52,7 +52,7 @@ cdef int64_t collect(PartitionTree partition, int32_t index, const double* box, 
 
 
 def find_dense_leaves(PartitionTree partition, const double[:, ::1] boxes):
-    """The `DENSE_LEAF`es within reach of each box, box after box, and their number for each."""
+    """A `DENSE_LEAF` for each one within reach, box after box; and their number for each box."""
     cdef int64_t[::1] ends = np.zeros(len(boxes) + 1, np.int64)
     cdef Buffer found = Buffer()
     cdef Py_ssize_t i
@@ -100,14 +100,15 @@ cdef int32_t find_other_cluster(PartitionTree partition, int32_t index, const do
 
 def screen_dense_leaves(PartitionTree partition, const double[:, ::1] boxes, leaf_points,
                         const int32_t[::1] local_labels, int32_t[::1] forest):
-    """Join each representative point to a cluster here. Returns which dense leaves may still touch another."""
-    cdef const double[:, ::1] places = np.hstack([leaf_points, leaf_points])  # such a box tests as its point
+    """Join each leaf's point to a cluster here. Returns the leaves that may touch another."""
+    # A box round one point tests as that point does.
+    cdef const double[:, ::1] point_boxes = np.hstack([leaf_points, leaf_points])
     cdef uint8_t[::1] is_wanted = np.empty(len(local_labels), np.uint8)
     cdef int32_t root, other_cluster
     cdef Py_ssize_t i
     for i in range(len(local_labels)):
         root = find(&forest[0], local_labels[i])
-        other_cluster = find_other_cluster(partition, 0, &places[i, 0], root, &forest[0])
+        other_cluster = find_other_cluster(partition, 0, &point_boxes[i, 0], root, &forest[0])
         if other_cluster != NOT_CORE:
             unite(&forest[0], root, other_cluster)
     for i in range(len(local_labels)):

@@ -1,4 +1,4 @@
-"""DBSCAN from a stream of neighbouring pairs, for one radius test. Each array has all ranks' points.
+"""DBSCAN from a stream of neighbouring pairs, for one eps. Each array has all ranks' n points.
 
     weights  (n,)  by sorted index; None weighs each point as 1
     found    (n,)  the weight of the neighbours that this rank has seen, up to the threshold

@@ -1,8 +1,8 @@
-"""A tree as DBSCAN sees it, for one eps: its points have weights and local labels.
+"""The k-d tree of one partition as DBSCAN sees it, for one eps.
 
-    weights    (size,)        by tree index; None weighs each point as 1
-    local_labels      (size,)        by tree index: a core point's cluster, and NOT_CORE for any other
-    summaries  (node_count,)  both, summed up for each node, so that a search can skip it whole
+    weights       (size,)        by tree index; None weighs each point as 1
+    local_labels  (size,)        by tree index: a core point's cluster here, or else NOT_CORE
+    summaries     (node_count,)  both, summed up for each node, so that a search can skip it whole
 
 A point is core if its neighbours weigh `threshold`, which no single weight exceeds.
 """

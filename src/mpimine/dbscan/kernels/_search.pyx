@@ -29,7 +29,7 @@ cdef struct LeafQueries:
     void* partition
     const Node* leaf
     const double* box
-    uint32_t open  # those that still lack their answer
+    uint32_t open  # the queries that still lack their answer
     int64_t values[LEAF_SIZE]  # the weight still lacking, or the lowest local label so far
     int64_t floors[LEAF_SIZE]  # in a search for all local labels: the highest listed so far
     uint32_t contested  # those that have met several local labels above their floors
@@ -189,7 +189,7 @@ def find_lacking(PartitionTree asking, PartitionTree partition, int64_t[::1] lac
         asking.summaries[index].lonely = lonely
 
 
-cdef void lower_local_label(PartitionTree partition, int32_t index, LeafQueries* askers,
+cdef void find_lowest_label(PartitionTree partition, int32_t index, LeafQueries* askers,
                             uint32_t asking) noexcept:
     cdef const Node* node = partition.nodes + index
     cdef const Summary* summary = partition.summaries + index
@@ -206,8 +206,8 @@ cdef void lower_local_label(PartitionTree partition, int32_t index, LeafQueries*
     if not asking:
         return
     if not node.leaf:
-        try_node(lower_local_label, partition, index + 1, askers, asking)
-        try_node(lower_local_label, partition, node.right, askers, asking)
+        try_node(find_lowest_label, partition, index + 1, askers, asking)
+        try_node(find_lowest_label, partition, node.right, askers, asking)
         return
     find_hits(<PartitionTree>askers.partition, askers.leaf, asking, partition, node, hits)
     while asking:
@@ -244,16 +244,16 @@ def label_points(PartitionTree asking, PartitionTree partition, const int64_t[::
         for i in range(node.count):
             askers.values[i] = asking.local_labels[node.start + i] if summary.cores else NOT_CORE
         if askers.open:
-            search_partition(lower_local_label, partition, index, &askers)
+            search_partition(find_lowest_label, partition, index, &askers)
         for i in range(node.count):
             label = labels[min(askers.values[i], len(labels) - 1)]
             packed_labels[asking.tree.id_at[node.start + i]] = packed_label_of(
                 label, summary.cores >> i & 1)
 
 
-cdef void next_local_label(PartitionTree partition, int32_t index, LeafQueries* askers,
+cdef void find_next_label(PartitionTree partition, int32_t index, LeafQueries* askers,
                            uint32_t asking) noexcept:
-    # As `lower_local_label`, among the local labels above each asker's floor.
+    # As `find_lowest_label`, among the local labels above each asker's floor.
     cdef const Node* node = partition.nodes + index
     cdef const Summary* summary = partition.summaries + index
     cdef uint32_t hits[LEAF_SIZE]
@@ -271,8 +271,8 @@ cdef void next_local_label(PartitionTree partition, int32_t index, LeafQueries* 
     if not asking:
         return
     if not node.leaf:
-        try_node(next_local_label, partition, index + 1, askers, asking)
-        try_node(next_local_label, partition, node.right, askers, asking)
+        try_node(find_next_label, partition, index + 1, askers, asking)
+        try_node(find_next_label, partition, node.right, askers, asking)
         return
     find_hits(partition, askers.leaf, asking, partition, node, hits)
     while asking:
@@ -312,7 +312,7 @@ def claim_points(PartitionTree partition, int32_t first_label, int32_t[::1] pack
         for i in range(node.count):
             askers.values[i], askers.floors[i] = partition.local_labels[node.start + i], -1
         if askers.open:
-            search_partition(next_local_label, partition, index, &askers)
+            search_partition(find_next_label, partition, index, &askers)
         for i in range(node.count):
             label = -1 if askers.values[i] == NOT_CORE else first_label + askers.values[i]
             packed_labels[ids[i]] = packed_label_of(label, summary.cores >> i & 1)
@@ -321,7 +321,7 @@ def claim_points(PartitionTree partition, int32_t first_label, int32_t[::1] pack
             askers.contested = 0
             for i in range(node.count):
                 askers.values[i], askers.floors[i] = NOT_CORE, askers.values[i]
-            search_partition(next_local_label, partition, index, &askers)
+            search_partition(find_next_label, partition, index, &askers)
             further.reserve(2 * (count + LEAF_SIZE) * sizeof(int32_t))
             while left:
                 i, left = lowest_bit(left), left & (left - 1)

@@ -1,9 +1,11 @@
-"""The spanning tree by k-d trees, one on each rank.
+"""The minimum spanning tree by k-d trees, one on each rank.
 
-An edge between two points of one rank can be in the tree of all points only if it is in the tree of
-that rank's points. So each rank first spans its own. Most of those edges are sure to stay, and make
-the *fragments*. The others compete with the edges between ranks, which are sought only from the
-points that lie near enough to another rank's.
+1. Core distances. Each point searches its own rank's tree, and then any rank that may be nearer.
+2. Span. Each rank finds the spanning tree of its own points. No other edge between two of them can
+   be in the tree of all points.
+3. Join. Most of those edges are too low for any other rank's point to replace them. They connect
+   the *fragments*. The other edges compete with those between ranks, in joining.py. Only points
+   that lie near enough to another rank search there.
 """
 
 from collections.abc import Iterator
@@ -30,7 +32,7 @@ MOST_BOXES = 1 << 15
 
 
 def span_by_trees(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> SpanningTree:
-    """The tree's tree indices are the result's. Collective; it opens its own phases."""
+    """The spanning tree of all k-d trees, for min_samples `k`. Collective; opens phases."""
     with team.phase("core distances"):
         starts = team.offsets(len(tree))
         others = np.flatnonzero(np.diff(starts) * (np.arange(team.size) != team.rank))
@@ -79,7 +81,10 @@ def _core_rdists(
 
 
 def merge_rdists(rdists: Array, asked: Array, askers: Array, more: Array) -> None:
-    """Keep in `rdists` each asker's k least. The rows of `more` go by who was asked."""
+    """Keep in `rdists`, (queries, k), each query's k least, given the replies of other ranks.
+
+    Row i of `more` is the reply of rank `asked[i]` to query `askers[i]`, and `asked` ascends.
+    """
     k = rdists.shape[1]
     for rows in np.split(np.arange(len(asked)), np.flatnonzero(np.diff(asked)) + 1):
         both = np.hstack([rdists[askers[rows]], more[rows]])
@@ -96,7 +101,7 @@ def batch_for(team: Team, radius_test: RadiusTest, k: int) -> int:
 
 
 def _without(edges: Array, places: Array) -> Array:
-    """All but the edges at these ascending places, with no copy: the last ones fill the holes."""
+    """All but the edges at these ascending indices, with no copy: the last ones fill the holes."""
     count = len(edges) - len(places)
     last = np.delete(np.arange(count, len(edges)), places[places >= count] - count)
     edges[places[places < count]] = edges[last]
@@ -143,7 +148,7 @@ class TreeSearcher:
         yield from self._askers_in(1, lowest)
 
     def _askers_in(self, step: int, lowest: Array) -> Iterator[tuple[Array, Array]]:
-        """From every `step`-th leaf."""
+        """As `askers`, from every `step`-th leaf."""
         leaf: int | None = 0
         while self._team.max(leaf is not None):
             pairs = np.empty((0, 2), np.int32)
@@ -154,7 +159,7 @@ class TreeSearcher:
             yield pairs[:, 0].copy(), self._others[pairs[:, 1]]
 
     def _ask_with_boxes(self, lowest: Array) -> None:
-        """Where a clump looks far out, one box settles that a whole node has nothing to find."""
+        """Let one box ask for a whole node: far from other components, it often finds nothing."""
         team, search = self._team, self._search
         nodes = search.narrow_nodes(lowest, self._box_points // 16, self._box_points)
         own = search.tree.node_boxes()[nodes], self._node_labels[nodes]

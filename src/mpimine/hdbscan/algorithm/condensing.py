@@ -1,11 +1,15 @@
-"""From the spanning tree to the condensed one, with no rank seeing all edges.
+"""From the spanning tree to the condensed tree, with no rank seeing all edges.
 
-Each rank goes up through its own edges. A set of its points becomes a *seed* once it is large
-enough to be a cluster, or meets an edge to another rank. Any other set ends as a *piece*: it joins
-a seed's component whole, at one distance. Only the seeds and the edges between them are shared.
-They make the *skeleton*, a dendrogram in which all edges of one distance join at once. Each rank
-then counts its pieces into the skeleton's nodes, and the nodes' sizes tell which of them are
-clusters.
+Single linkage would merge the edges in ascending order into a dendrogram of all points. But merges
+of sets below the least cluster size only tell when points fall out, so they stay on their rank:
+
+- A set of one rank's points becomes a *seed* once it is large enough to be a cluster, or meets an
+  edge to another rank.
+- A *piece* is a set that joins a seed's component whole, at one distance. A seed is also a piece.
+- Only the seeds and the edges between them are shared. They make the *skeleton*, a dendrogram in
+  which all edges of one height merge at once.
+
+Each rank counts its pieces into the skeleton's nodes. The nodes' sizes tell which are clusters.
 """
 
 import numpy as np
@@ -33,7 +37,7 @@ FALL = np.dtype([("distance", "f8"), ("cluster", "i4")], align=True)
 
 @record
 class CondensedTree:
-    """All clusters, the same on every rank. The root is the first, and births never rise."""
+    """The clusters, the same on every rank. The root is first, and births never rise."""
 
     parents: Array  # int32; -1 for the root
     sizes: Array
@@ -41,8 +45,8 @@ class CondensedTree:
 
 
 @record
-class AttachedSets:
-    """This rank's, in the order of their distances."""
+class LocalPieces:
+    """This rank's pieces, in ascending order of the distances at which they join."""
 
     nodes: Array  # of the skeleton: at first their seeds
     distances: Array
@@ -50,9 +54,9 @@ class AttachedSets:
 
 
 def condense(team: Team, tree: SpanningTree, least_size: int) -> tuple[CondensedTree, Array]:
-    """The clusters, and a `FALL` for each of this rank's tree indices. Collective.
+    """The condensed tree, and a `FALL` for each of this rank's points, by tree index. Collective.
 
-    The heights of the tree's edges must be distances.
+    The edges' heights must be in the metric's own unit. `least_size` is min_cluster_size.
     """
     total = int(tree.starts[-1])
     if total == 1:
@@ -80,8 +84,12 @@ def condense(team: Team, tree: SpanningTree, least_size: int) -> tuple[Condensed
 
 def _reduce_edges(
     team: Team, tree: SpanningTree, least_size: int
-) -> tuple[Array, AttachedSets, Array, Array]:
-    """Each point's piece, and the pieces; the distances of the skeleton's nodes, and its edges."""
+) -> tuple[Array, LocalPieces, Array, Array]:
+    """Reduce this rank's edges to pieces, and share the seeds. Collective.
+
+    Returns each point's piece, the pieces, the distance of each node of the skeleton, and the
+    sorted `EDGE`s between the seeds of all ranks.
+    """
     start, stop = tree.starts[team.rank : team.rank + 2]
     crossing = np.concatenate(team.allgather(tree.crossing))
     _require_few(len(crossing))
@@ -99,7 +107,7 @@ def _reduce_edges(
     del edges
     seed_starts = team.offsets(len(seed_distances))
     _require_few(seed_starts[-1])
-    pieces, first_seed = AttachedSets(*of_pieces), int(seed_starts[team.rank])
+    pieces, first_seed = LocalPieces(*of_pieces), int(seed_starts[team.rank])
     for seeds in (pieces.nodes, bridges["first"], bridges["second"]):
         seeds += first_seed
     end_seeds[own] += first_seed
@@ -115,13 +123,13 @@ def _reduce_edges(
 def _require_few(seeds: int) -> None:
     if seeds > MOST_SEEDS:
         raise UserError(
-            f"the clusters and the edges between ranks number over {MOST_SEEDS:,}, the limit; "
-            "raise --min-cluster-size, or use fewer ranks"
+            f"the tree has over {MOST_SEEDS:,} clusters and edges between ranks, which is the "
+            "limit; raise --min-cluster-size, or use fewer ranks"
         )
 
 
 def _ends(
-    team: Team, pieces: AttachedSets, distances: Array, lowest_nodes: Array, lacking: Array
+    team: Team, pieces: LocalPieces, distances: Array, lowest_nodes: Array, lacking: Array
 ) -> Array:
     """The distance at which each cluster ends. Collective.
 

@@ -1,4 +1,9 @@
-"""From points to their minimum spanning tree under mutual reachability."""
+"""From the input's points to their minimum spanning tree under mutual reachability.
+
+The points are embedded, given to ranks by region, and put into a k-d tree on each. A trial then
+chooses the method: by_trees.py, or gemm.py where boxes prune too little. Both compare reduced
+distances, which become distances in the metric's own unit only at the end.
+"""
 
 import numpy as np
 from mpi4py import MPI
@@ -21,27 +26,34 @@ MOST_SPAN = 1e290  # of all axes together, so that no sum of distances overflows
 
 
 def radius_test_around(team: Team, points: Array, geometry: Geometry) -> RadiusTest:
-    """The metric, scaled to all ranks' points so no reduced distance overflows. Collective."""
+    """The metric in the form that the kernels take. Collective.
+
+    HDBSCAN has no eps. The radius is the span of all ranks' embedded points, which sets the scale
+    so that no reduced distance overflows.
+    """
     nowhere = np.full(points.shape[1], np.inf)
     lower, upper = column_range(points) if len(points) else (nowhere, -nowhere)
     bounds = team.allreduce(np.array([-lower, upper]), MPI.MAX)
     with np.errstate(over="ignore"):
         span = float(bounds.sum(axis=0).sum())
     if span > MOST_SPAN:
-        raise UserError(f"the coordinates span over {MOST_SPAN:g}, the limit; scale them down")
+        raise UserError(
+            f"the coordinates' ranges add up to over {MOST_SPAN:g}, which is the limit; "
+            "divide them by a constant"
+        )
     plain = Geometry(geometry.norm, geometry.lengths.tolist())
     return RadiusTest.of(plain, span, PointSet(points[:0]), None)
 
 
 def distances_of(rdists: Array, radius_test: RadiusTest, geometry: Geometry) -> Array:
-    """The distances that pairs' reduced distances stand for, in the metric's own unit."""
+    """The distances, in the metric's own unit, that some reduced distances stand for."""
     if isinstance(geometry, Cosine):  # a square root and its square would round twice
         return rdists / 2 / radius_test.scale / radius_test.scale
     return geometry.distances(radius_test.distances(rdists))
 
 
 class Placement:
-    """The way from the points as they were given to their tree indices, and back."""
+    """Moves values between the input's order and the order of the ranks' k-d trees."""
 
     def __init__(self, partitioner: Partitioner, ids: Array) -> None:
         self._partitioner, self._ids = partitioner, ids
@@ -72,7 +84,7 @@ def place(team: Team, points: Array, space: Space) -> tuple[RadiusTest, Tree, Pl
 
 
 def span(team: Team, points: Array, space: Space, k: int) -> tuple[SpanningTree, Placement]:
-    """The tree of all ranks' points, with distances for heights. Collective; it opens phases."""
+    """The spanning tree of all ranks' points, for `k` = min_samples. Collective; opens phases."""
     with team.phase("partition"):
         radius_test, tree, placement = place(team, points, space)
         if uses_gemm := is_gemm_quicker(team, tree, radius_test, k):

@@ -1,8 +1,9 @@
-"""The spanning tree by matrix products, for many dimensions, where boxes prune nothing.
+"""The minimum spanning tree by matrix products, for many dimensions, where boxes prune nothing.
 
-Points stay on their ranks, and queries go to all ranks. One pass gives the core distances, and some
-of each point's neighbours as first candidates. Boruvka's rounds then start from single points, and
-ask only for those that may still beat their component's lowest edge.
+Points stay on their ranks, and each query goes to all ranks. There the float32 screen rules out
+most points, and the rest get their exact distances. One pass gives the core distances, and a few of
+each point's neighbours as first candidate edges. Boruvka's rounds (joining.py) then start from
+single points, and search again only from those that may still beat their component's lowest edge.
 """
 
 import math
@@ -30,7 +31,11 @@ NOBODY = -1
 
 
 def is_gemm_quicker(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> bool:
-    """By a trial of the trees on a few points. No answer depends on it. Collective."""
+    """Whether to use matrix products, by a trial search of each rank's tree. Collective.
+
+    They win if the trees compare a point with a large share of all others, and float32 is precise
+    enough to rule most pairs out. No answer depends on the choice.
+    """
     if not radius_test.suits_gemm:
         return False
     points = tree.points_at(np.arange(0, len(tree), len(tree) // PROBED_POINTS + 1, dtype=np.int32))
@@ -48,7 +53,7 @@ def is_gemm_quicker(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> 
 
 
 def points_in(tree: Tree) -> Array:
-    """A copy of them all, with a row for each tree index."""
+    """A copy of the tree's points, (n, dimensions), by tree index."""
     return tree.points_at(np.arange(len(tree), dtype=np.int32))
 
 
@@ -70,7 +75,7 @@ class GemmIndex:
         return Float32Points(points, np.arange(len(points)), self._origin, self._scale)
 
     def _tiles(self, queries: Array) -> Iterator[tuple[slice, Array, int, Float32Points]]:
-        """Each tile's rows of the queries, its products, its first point, and those queries."""
+        """For each matrix product: its query rows, itself, its first own point, and the queries."""
         side = tuning.hdbscan_gemm_tile_side
         for rows in spans(0, len(queries), side):
             block = self._to_float32(queries[rows])
@@ -87,9 +92,10 @@ class GemmIndex:
     def nearest(
         self, team: Team, queries: Array, k: int, tags: Array
     ) -> Iterator[tuple[slice, Array, Array]]:
-        """The reduced distances and tags of the queries' k nearest, some rows at a time. Collective.
+        """Search all ranks for the k nearest of this rank's queries, in batches. Collective.
 
-        Both are (rows, k), with the greatest reduced distance first. Of equally near points, the
+        Each batch is its rows of `queries`, their reduced distances and their neighbours' `tags`.
+        The last two are (rows, k), the farthest first. Of equally near points, those with the
         lowest tags are named, unless k of them lie at the query itself.
         """
         others = self._ranks[self._ranks != team.rank]
@@ -113,7 +119,7 @@ class GemmSearcher(GemmIndex):
     """A `joining.Searcher` whose fragments are single points."""
 
     def start(self, team: Team, cores: Array, labels: Array) -> None:
-        """Take the points' core reduced distances and their first labels."""
+        """Take each point's reduced core distance and its first component label."""
         self._team = team
         self.cores, self.labels, self.lower_bounds = cores, labels, cores.copy()
         halves = np.minimum(cores * (self._scale**2 / 2), 2.0**100).astype(np.float32)
@@ -158,7 +164,7 @@ class GemmSearcher(GemmIndex):
 
 
 def span_by_gemm(team: Team, points: Array, k: int) -> SpanningTree:
-    """The points' rows are the result's tree indices. Collective; it opens its own phases."""
+    """The spanning tree, whose tree indices are the rows of `points`. Collective; opens phases."""
     with team.phase("core distances"):
         searcher = GemmSearcher(team, points)
         vertices = first_fragment(team, len(points)) + np.arange(len(points))
@@ -178,7 +184,10 @@ def span_by_gemm(team: Team, points: Array, k: int) -> SpanningTree:
 def _among_neighbours(
     team: Team, vertices: Array, cores: Array, neighbours: Array
 ) -> CandidateEdges:
-    """Edges to points within the core distance, which are as high as the greater core reduced distance."""
+    """First candidate edges, from each point to a few of its k nearest `neighbours`.
+
+    Those lie within the point's core distance, so an edge is as high as the greater core distance.
+    """
     all_cores = send_to_all(team, cores)
     their_cores = np.where(neighbours == vertices[:, None], np.inf, all_cores[neighbours])
     best = np.take_along_axis(neighbours, their_cores.argmin(axis=1)[:, None], axis=1)

@@ -1,4 +1,9 @@
-"""The condensed tree: its clusters, their stabilities, and an order that no rank count changes."""
+"""Measure the condensed tree's clusters, and put them in an order that no rank count changes.
+
+    stability(C) = sum over the points p of C:  1 / (distance at which p leaves C) - 1 / birth(C)
+
+Each term is scaled to a whole number before it is added, so the order of adding changes no bit.
+"""
 
 import math
 
@@ -37,9 +42,10 @@ class Hierarchy:
 def measure_clusters(
     team: Team, condensed_tree: CondensedTree, falls: Array
 ) -> tuple[Hierarchy, Array]:
-    """From a `FALL` for each of this rank's points, in input order. Collective.
+    """Each cluster's stability and first point. Collective.
 
-    Also returns the row in the hierarchy of each of the outline's clusters.
+    `falls` has a `FALL` for each of this rank's points, in input order. Also returns the row in the
+    hierarchy of each cluster of `condensed_tree`.
     """
     parents, ends = condensed_tree.parents, condensed_tree.ends
     births = ends[parents]
@@ -74,7 +80,8 @@ def measure_clusters(
 def lowest_distances(team: Team, tree: Hierarchy, falls: Array, rows: Array) -> Array:
     """The least positive distance at which a point falls out of each cluster or its descendants.
 
-    Copies of a point part at the distance 0, beside whose density any other would count as none.
+    It is infinite for a cluster of copies alone. Copies of a point separate at the distance 0,
+    whose density is infinite: beside that, all other points would be outliers. Collective.
     """
     lowest = np.where(tree.end > 0, tree.end, np.inf)
     if not tree.end.all():
@@ -98,7 +105,7 @@ def _scales_for(largest: Array) -> Array:
 
 
 def weight_of(team: Team, tree: SpanningTree) -> float:
-    """The sum of the tree's distances, each to 2^-62 of the highest. Collective."""
+    """The sum of the spanning tree's heights, each exact to 2^-62 of the highest. Collective."""
     distances = tree.inner["height"], tree.crossing["height"]
     highest = team.allreduce(np.array([max(part.max(initial=0) for part in distances)]), MPI.MAX)
     scale = float(_scales_for(highest)[0])

@@ -1,7 +1,9 @@
 """Boruvka's rounds among all ranks, which join the fragments that each rank has made alone.
 
-Every rank holds a few numbers for each component, and so all make the same unions. An edge stays
-with the rank that found it.
+In a round, each component starts from its lowest known edge to another. Its points that may have a
+lower one ask other ranks. The ranks then agree on each component's lowest edge, and merge along
+those. Every rank holds a few numbers for each component, and so all make the same merges. An edge
+stays with the rank that found it.
 """
 
 from collections.abc import Iterator
@@ -27,20 +29,20 @@ class Searcher(Protocol):
 
     cores: Array
     labels: Array  # int32: each point's component
-    lower_bounds: Array  # under the edges to other components that are not among the candidates
+    lower_bounds: Array  # on the edges to other components that aren't candidates yet
 
     def relabel(self, new_labels: Array) -> None:
         """Give the points of each label l the label `new_labels[l]`. Collective."""
 
     def askers(self, lowest: Array) -> Iterator[tuple[Array, Array]]:
-        """Batches of the tree indices that may beat `lowest`, each with a rank to ask. Collective.
+        """The points that may have an edge below their component's `lowest`. Collective.
 
-        `lowest` falls between batches. It raises those points' lower bounds as if nothing will be
-        found.
+        Each batch is their tree indices, and for each a rank to ask. The caller lowers `lowest`
+        between batches. The points' `lower_bounds` are raised as if nothing will be found.
         """
 
     def points_at(self, tree_indices: Array) -> Array:
-        """Their coordinates."""
+        """The coordinates of those points, (len(tree_indices), dimensions)."""
 
     def answer(self, queries: Array, cores: Array, labels: Array, lowest: Array) -> Array:
         """An `ANSWER` for each query. It lowers `lowest` by what it finds."""
@@ -65,7 +67,7 @@ class CandidateEdges:
         self.links, self.sides = take(self.links, leaves), sides.compress(leaves, axis=0)
 
     def lowest(self, components: int) -> Array:
-        """The height of each component's lowest."""
+        """For each component, the height of its lowest edge here, or infinity."""
         lowest = np.full(components, np.inf)
         heights = self.links["height"].copy()
         for side in self.sides.T:
@@ -73,7 +75,7 @@ class CandidateEdges:
         return lowest
 
     def picks(self, lowest: Array) -> Array:
-        """For each component, the place of an edge that is as low as `lowest` says, or -1."""
+        """For each component, the index of an edge here whose height is its `lowest`, or -1."""
         picks = np.full(len(lowest), -1)
         for side in self.sides.T:
             places = np.flatnonzero(self.links["height"] == lowest[side])
@@ -82,12 +84,12 @@ class CandidateEdges:
 
 
 def first_fragment(team: Team, own: int) -> int:
-    """Where the numbers of this rank's fragments start. Collective."""
+    """The number of this rank's first fragment, given how many it has. Collective."""
     starts = team.offsets(own)
     if starts[-1] > MOST_FRAGMENTS:
         raise UserError(
-            f"over {MOST_FRAGMENTS:,} points, the limit, have near neighbours on other ranks; "
-            "use fewer ranks or fewer dimensions"
+            f"the spanning tree has over {MOST_FRAGMENTS:,} fragments to join between ranks, "
+            "which is the limit; use fewer ranks, fewer dimensions or fewer points"
         )
     return int(starts[team.rank])
 
@@ -95,7 +97,10 @@ def first_fragment(team: Team, own: int) -> int:
 def join_fragments(
     team: Team, searcher: Searcher, candidates: CandidateEdges, starts: Array
 ) -> Array:
-    """This rank's share of the `LINK`s that make one tree of the searcher's labels. Collective."""
+    """Join the searcher's components into one tree. Collective.
+
+    `starts` has each rank's first vertex. Returns this rank's share of the new edges, as `LINK`s.
+    """
     count = team.max(int(searcher.labels.max(initial=-1))) + 1
     sizes = team.allreduce(np.bincount(searcher.labels, minlength=count))
     new_labels, taken = np.arange(count, dtype=np.int32), [np.empty(0, LINK)]
@@ -103,7 +108,7 @@ def join_fragments(
         searcher.relabel(new_labels)
         candidates.relabel(new_labels)
         lowest = team.allreduce(candidates.lowest(len(sizes)), MPI.MIN)
-        lowest[sizes.argmax()] = -np.inf  # it sits out
+        lowest[sizes.argmax()] = -np.inf  # the largest component picks no edge
         for tree_indices, ranks in searcher.askers(lowest):
             _ask(team, searcher, candidates, starts, tree_indices, ranks, lowest)
             lowest[:] = team.allreduce(lowest, MPI.MIN)

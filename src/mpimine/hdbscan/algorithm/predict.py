@@ -79,7 +79,7 @@ class _ByTrees:
         self._boxes, self._owners = np.concatenate(roots), np.flatnonzero(list(map(len, roots)))
 
     def search(self, team: Team, queries: Array) -> tuple[Array, Array]:
-        """Each query's k-th reduced distance, and the lowest tag at its first. Collective."""
+        """Each query's k-th reduced distance, and its nearest points' lowest tag. Collective."""
         order = tree_of(queries.copy(), self._radius_test).ids
         queries = queries[order]  # so that a packet's queries lie together
         rdists = np.full((len(queries), self._k), np.inf)

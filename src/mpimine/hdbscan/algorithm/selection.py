@@ -1,4 +1,4 @@
-"""Choose clusters from the condensed tree, and judge each point by them."""
+"""Choose clusters from the condensed tree, and say how their points are labelled."""
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from mpimine.hdbscan.options import SelectionOptions
 
 ROOT = 0
 
-# For the points that fall out of one cluster: the `label` of those below the distance `reach`, the
-# `end` of the chosen cluster, the `deepest` distance under their own, and their own one's `number`.
+# How to score the points that fall out of cluster `number`. Those that fall out below the distance
+# `reach` get the `label`. `end` is the distance at which the chosen cluster ends, for their
+# probability, and `deepest` is this cluster's entry of `lowest_distances`, for their outlier score.
 LABEL_RULE = np.dtype(
     [("reach", "f8"), ("end", "f8"), ("deepest", "f8"), ("label", "i4"), ("number", "i4")]
 )
@@ -29,7 +30,10 @@ class Selection:
 
 
 def select(tree: Hierarchy, options: SelectionOptions, lowest: Array) -> tuple[Selection, Array]:
-    """The choice, and a `LABEL_RULE` for each cluster of the tree, given its `lowest_distances`."""
+    """The chosen clusters, and a `LABEL_RULE` for each cluster of the tree.
+
+    `lowest` is the tree's `lowest_distances`.
+    """
     eps = float(options.selection_eps)  # its unit is gone by now
     owners = _owners(tree, options, eps)
     chosen = np.flatnonzero(owners == np.arange(len(tree)))
@@ -52,7 +56,7 @@ def select(tree: Hierarchy, options: SelectionOptions, lowest: Array) -> tuple[S
 
 
 def _owners(tree: Hierarchy, options: SelectionOptions, eps: float) -> Array:
-    """For each cluster, the chosen one that it is or lies in, or -1."""
+    """For each cluster, the chosen cluster that is it or one of its ancestors, or -1."""
     may_be_root = options.allow_single_cluster and tree.size[ROOT] >= options.min_cluster_size
     is_chosen = tree.size <= (options.max_cluster_size or tree.size[ROOT])
     is_chosen[ROOT] &= may_be_root

@@ -1,9 +1,11 @@
 """A minimum spanning tree of all ranks' points, as the ranks hold it.
 
-The points lie in an order that keeps neighbours together. A point's *tree index* is its place on
-its rank, and its *vertex* its place among all ranks'. An edge's *height* is the largest of its
-ends' reduced distance and their core reduced distances, and becomes its *distance* once that is put
-in the metric's own unit.
+A point's *tree index* is its number in its rank's k-d tree. Its *vertex* is that plus the number of
+points on lower ranks. An edge's *height* is the mutual reachability of its ends a and b:
+
+    max(distance(a, b), core distance of a, core distance of b)
+
+Heights are reduced distances while the tree is being built, and in the metric's own unit after.
 """
 
 from typing import Self
@@ -18,9 +20,9 @@ from mpimine._utils.records import record
 EDGE = np.dtype([("first", "i4"), ("second", "i4"), ("height", "f8")])  # between two tree indices
 LINK = np.dtype([("first", "i8"), ("second", "i8"), ("height", "f8")])  # between two vertices
 
-# A rank's reply to a point that asks for its lowest edge to another label: the lowest that was
-# seen, which may be infinite, with its far end's tree index and label; and a lower bound under all
-# of them.
+# A rank's reply to a point that asks for its lowest edge to another component. `height` is that of
+# the lowest edge that was seen, or infinite; `partner` and `label` are the tree index and component
+# of its far end. No edge from the point to another component on that rank is below `lower_bound`.
 ANSWER = np.dtype([("height", "f8"), ("lower_bound", "f8"), ("partner", "i4"), ("label", "i4")])
 
 

@@ -1,7 +1,7 @@
-"""Boruvka's algorithm: in each round, every component takes the lowest edge that leaves it.
+"""Boruvka's algorithm: in each round, every component picks its lowest outgoing edge.
 
-Equal edges need no order. Picks can close a cycle only if all on it are equal, and the one that
-would close it is dropped. The largest component sits out, since it has the most points to ask.
+Equal edges need no order. Picked edges can close a cycle only if all on it are equal, and the one
+that would close it is dropped. The largest component picks none, since its search costs the most.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
@@ -20,11 +20,11 @@ from mpimine.hdbscan.algorithm.spanning import EDGE
 
 
 def span_tree(OutgoingSearch search, double[::1] remote_bounds):
-    """The minimum spanning tree of one rank's points: its `EDGE`s, and which of them are *sure*.
+    """The minimum spanning tree of one rank's points: its `EDGE`s, and a mask of the *sure* ones.
 
-    No edge from a point to another rank is lower than the point's exit. So a pick that is no higher
-    than all its component's exits is also an edge of the tree of all ranks. `remote_bounds` is used
-    up.
+    `remote_bounds` has a lower bound on each point's edges to other ranks, and is overwritten.
+    A picked edge that is no higher than all such bounds of its component is sure: it is also an
+    edge of the spanning tree of all ranks' points.
     """
     cdef Py_ssize_t count = search.tree.size, taken = 0, known = 0, component
     edges, sure = np.empty(max(count - 1, 0), EDGE), np.empty(max(count - 1, 0), bool)

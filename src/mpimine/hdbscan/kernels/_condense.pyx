@@ -26,10 +26,15 @@ cdef inline int32_t root_of(Member* members, int32_t point) noexcept:
 
 def gather_pieces(const Edge[::1] edges, Py_ssize_t points, int64_t least_size,
                   int64_t[::1] end_seeds):
-    """Go up through a rank's sorted edges. One whose `second` is ~e is end e of a crossing edge.
+    """Run single linkage over a rank's edges, sorted by height, and cut the result into pieces.
 
-    Fills in the seed at each such end. Returns each point's piece; the pieces' seeds, distances and
-    sizes, in the order of their distances; the seeds' distances; and the `EDGE`s between seeds.
+    An edge whose `second` is ~e is end e of an edge to another rank, and `end_seeds[e]` is set to
+    the seed there. Returns:
+
+    - each point's piece;
+    - each piece's seed, distance and size, as three arrays in ascending order of distance;
+    - the distance at which each seed was formed;
+    - the `EDGE`s between seeds.
     """
     cdef int32_t[:, ::1] memory = np.full((points + 1, 2), -1, np.int32)
     cdef Member* members = <Member*>&memory[0, 0]
@@ -86,10 +91,11 @@ def gather_pieces(const Edge[::1] edges, Py_ssize_t points, int64_t least_size,
 
 
 def grow_skeleton(const Edge[::1] bridges, const double[::1] distances):
-    """Each node's parent. The nodes are the seeds, and then the sorted edges between them.
+    """The dendrogram of the seeds, as each node's parent.
 
-    All nodes of one distance that touch become their highest. The others then have it as their
-    parent, and no children. The root is the last node, and its own parent.
+    Its nodes are the seeds, and then one for each of the sorted edges between them, `bridges`.
+    Touching nodes of equal distance count as one, the last of them: the others get it as their
+    parent, and have no children. The root is the last node, and its own parent.
     """
     cdef int32_t seeds = len(bridges) + 1, a, b, node, parent
     cdef int32_t[::1] parents = np.arange(len(distances), dtype=np.int32)
@@ -129,11 +135,11 @@ def place_pieces(const int32_t[::1] parents, const double[::1] node_distances, i
 
 def find_clusters(const int32_t[::1] parents, const double[::1] distances, int64_t[::1] sizes,
                   int64_t least_size):
-    """Condense the skeleton. `sizes` become those of the nodes with all below them.
+    """Condense the skeleton. Each node's entry in `sizes` grows by those of its descendants.
 
-    Returns for each node its cluster, and the least distance at which its points leave that. Then
-    for each cluster its parent, its size and its lowest node. They come in the order of their
-    births.
+    Returns each node's cluster, and a lower bound on the distance at which its points fall out of
+    that cluster. Then, for the clusters in the order of their births: the parent, the size, and
+    the lowest node that still belongs to the cluster.
     """
     cdef int32_t root = len(parents) - 1, node, parent, cluster, count = 1
     cdef int32_t[::1] large_children = np.zeros(root + 1, np.int32)
@@ -167,7 +173,7 @@ def find_clusters(const int32_t[::1] parents, const double[::1] distances, int64
 
 
 def first_pieces(const int32_t[::1] nodes, const int32_t[::1] sizes, int64_t[::1] lacking):
-    """Which of some pieces come while their node still lacks points. It uses up `lacking`."""
+    """A mask of the pieces that come while their node's `lacking` is positive. It counts down."""
     cdef uint8_t[::1] is_needed = np.empty(len(nodes), np.uint8)
     cdef Py_ssize_t i
     for i in range(len(nodes)):

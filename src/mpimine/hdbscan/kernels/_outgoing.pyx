@@ -1,11 +1,14 @@
-"""Search a tree for low edges to *outgoing* points: those whose label differs from the query's.
+"""Search a k-d tree for each component's lowest *outgoing* edge: one to another component.
 
-    cores   (size,)    by tree index: the core reduced distances
-    labels  (size,)    by tree index: the point's component
-    lower_bounds  (size,)    by tree index: the edges still sought from the point are at least this high
-    lowest  (labels,)  the lowest edge yet found out of each component, which bounds its searches
+An edge's *height* is the mutual reachability of its ends, as a reduced distance: the greatest of
+their reduced distance and their two `cores`.
 
-Components only grow, so what a search learns of a point's lower bound holds in all later rounds.
+    cores         (size,)        by tree index: the point's core distance, reduced
+    labels        (size,)        by tree index: the point's component
+    lower_bounds  (size,)        by tree index: no outgoing edge still to be found is lower
+    lowest        (components,)  the height of the lowest outgoing edge so far; it bounds a search
+
+Components only grow, so a lower bound that one search proves holds in all later rounds.
 """
 
 cimport cython
@@ -28,7 +31,7 @@ from mpimine.hdbscan.algorithm.spanning import ANSWER
 
 cdef enum:
     OVERREAD = 8  # how far a vector loop may read past a leaf's cores and labels
-    NARROW = 4  # a packet goes as one box if its bound is so many times the box's own reduced distance
+    NARROW = 4  # a packet goes as one box if its bound is so many times the box's span
     LEAST_BOXED = 4  # queries
 
 
@@ -54,7 +57,7 @@ cdef class OutgoingSearch(PacketWalk):
                                                     self.node_lower_bounds[node.right])
 
     def start(self, labels, lower_bounds):
-        """Begin anew with these labels. It takes over the `lower_bounds`."""
+        """Begin anew with these component labels. The `lower_bounds` are changed in place."""
         np.asarray(self.labels)[:self.tree.size] = labels
         np.asarray(self.node_labels).fill(MIXED)
         self.lower_bounds, self.leaf_lower_bounds = lower_bounds, np.zeros(self.tree.node_count)
@@ -154,7 +157,10 @@ cdef class OutgoingSearch(PacketWalk):
 
     def answer(self, const double[:, ::1] queries, const double[::1] cores,
                const int32_t[::1] labels, double[::1] lowest):
-        """An `ANSWER` for each of another rank's points. It lowers `lowest` as it goes."""
+        """An `ANSWER` for each of another rank's points, `queries`, which is (m, dimensions).
+
+        `cores` and `labels` are the queries'. Each edge that is found may lower `lowest`.
+        """
         answers = np.zeros(len(queries), ANSWER)
         cdef Answer[::1] out = answers
         cdef Py_ssize_t first
@@ -174,7 +180,11 @@ cdef class OutgoingSearch(PacketWalk):
         return answers
 
     def narrow_nodes(self, const double[::1] lowest, int32_t least, int32_t most):
-        """Nodes of `least` to `most` points, all of one label, whose box may ask for them all."""
+        """The nodes for which one search with their box is worth a try.
+
+        Each has `least` to `most` points of one component, and is small beside that component's
+        lowest outgoing edge.
+        """
         cdef const Node* node
         cdef const double* box
         cdef int32_t index, label, i, covered = 0
@@ -195,7 +205,10 @@ cdef class OutgoingSearch(PacketWalk):
 
     def lower_bounds_of(self, const double[:, ::1] boxes, const int32_t[::1] labels,
                         const double[::1] lowest):
-        """For each box, a lower bound under its edges to outgoing points; 0 if one may beat `lowest`."""
+        """For each box, a lower bound on its outgoing edges into this tree.
+
+        It is 0 if an edge may be lower than the entry in `lowest` of the box's label.
+        """
         cdef double[::1] lower_bounds = np.full(len(boxes), INFINITY)
         cdef Py_ssize_t i
         for i in range(len(boxes) if self.tree.size else 0):
@@ -214,7 +227,7 @@ cdef class OutgoingSearch(PacketWalk):
                 self.lower_bounds[tree_index] = max(self.lower_bounds[tree_index], lower_bounds[i])
 
     def top_nodes(self, int depth):
-        """The first distances as a heap, in which place h leads to 2h and 2h + 1. A leaf repeats."""
+        """The nodes down to `depth` as a heap: entry h leads to 2h and 2h + 1. A leaf repeats."""
         cdef int32_t[::1] top = np.zeros(2 << depth, np.int32)
         cdef const Node* node
         cdef Py_ssize_t place
@@ -232,12 +245,14 @@ cdef class OutgoingSearch(PacketWalk):
     def askers(self, const double[:, :, ::1] boxes, const double[:, ::1] lower_bounds,
                const int32_t[:, ::1] labels, double[::1] lowest, Py_ssize_t leaf, Py_ssize_t step,
                Py_ssize_t most):
-        """The points that may beat their component's lowest edge in some other trees.
+        """Find the points that may have an edge below `lowest` into another rank's tree.
 
-        Those are given by their `top_nodes`. It takes every `step`-th of its leaves from number
-        `leaf` on, until it has about `most` pairs of a tree index and a tree. Returns the (pairs,
-        2), and the leaf to go on from, or None. The answers must then lower those points' lower
-        bounds.
+        `boxes`, `lower_bounds` and `labels` describe those trees' `top_nodes`, (trees, nodes).
+        It looks at every `step`-th leaf from number `leaf` on, until it has about `most` pairs of a
+        tree index and a tree. Returns those pairs, (pairs, 2), and the next leaf or None.
+
+        It raises the points' lower bounds as if the other ranks will find nothing, so the caller
+        must lower them again by the answers.
         """
         cdef Buffer found = Buffer()
         cdef int64_t count = 0
@@ -276,8 +291,8 @@ cdef inline double lower_bound_of(OutgoingSearch search, int i) noexcept:
 
 cdef double lower_bound_of_box(OutgoingSearch search, int32_t index, const double* box,
                                int32_t label, double bound) noexcept:
-    # Under the edges from the box to a node's outgoing points. It gives up once that is below
-    # bound.
+    # A lower bound on the edges from the box to the node's points of other components. The search
+    # gives up once that is below `bound`.
     cdef const Node* node = search.tree.nodes + index
     cdef const double* own = search.tree.boxes + <Py_ssize_t>index * 2 * search.width
     if search.node_labels[index] == label:

@@ -26,8 +26,12 @@ cdef struct StabilitySum:  # as `hierarchy.STABILITY_SUM`
 
 def add_stabilities(const Fall[::1] falls, int64_t first_global_index,
                     StabilitySum[::1] stability_sums):
-    """Add each point's stay, times the scale, to the cluster that it falls out of, and note the
-    lowest global index. A tally's `birth` is 1 / distance. A scale of 0 is for an endless stay."""
+    """Add each point's share of stability to the cluster that it falls out of.
+
+    The share is 1 / distance - `birth`, where `birth` is 1 / (the distance of the cluster's birth).
+    It is added as a whole number, times `scale`, which is 0 for an infinite stability. `first`
+    becomes the lowest global index.
+    """
     cdef StabilitySum* stability
     cdef int64_t whole
     cdef Py_ssize_t i
@@ -74,14 +78,14 @@ def outweighs(const int32_t[::1] parents, const double[::1] stabilities,
 
 
 def pass_up(const int32_t[::1] parents, uint8_t[::1] is_chosen, const uint8_t[::1] yields):
-    """Mark the parent of each marked cluster that yields, and so on upwards."""
+    """Choose the parent of each chosen cluster for which `yields` is set, and so on upwards."""
     cdef Py_ssize_t cluster
     for cluster in reversed(range(1, len(parents))):
         is_chosen[parents[cluster]] |= is_chosen[cluster] & yields[cluster]
 
 
 def highest_chosen(const int32_t[::1] parents, const uint8_t[::1] is_chosen):
-    """For each cluster, the marked one nearest the root among it and its ancestors, or -1."""
+    """For each cluster, the chosen one nearest the root among it and its ancestors, or -1."""
     cdef int32_t[::1] highest = np.empty(len(parents), np.int32)
     cdef int32_t cluster, above
     for cluster in range(len(parents)):
@@ -96,7 +100,7 @@ cdef struct LabelRule:  # as `selection.LABEL_RULE`
 
 
 def score_points(const Fall[::1] falls, const LabelRule[::1] label_rules):
-    """Each point's label, probability and outlier score; its cluster's number, and its distance."""
+    """Each point's label, probability and outlier score, last cluster and last distance."""
     cdef int64_t[::1] labels = np.empty(len(falls), np.int64)
     cdef double[::1] probabilities = np.empty(len(falls)), scores = np.empty(len(falls))
     cdef int32_t[::1] numbers = np.empty(len(falls), np.int32)

@@ -1,4 +1,8 @@
-"""The lowest tag among a tree's points that lie within a reduced distance of a query."""
+"""Find the lowest tag among a tree's points that lie within a given distance of a query.
+
+A tag is any whole number for each point. Prediction tags the model's points by their labels, to
+break ties between equally near ones.
+"""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
