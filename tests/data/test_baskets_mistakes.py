@@ -60,11 +60,11 @@ def test_an_id_before_the_items_is_refused_with_a_cure_that_works(read, content)
     assert read(content, **options_in(str(refusal.value))).baskets == sorted(BASKETS)
 
 
-@pytest.mark.parametrize("remark", ["# a, b; c", "##a,b", "% one, two", "// x|y"])
-def test_remarks_at_the_top_are_no_baskets_and_set_no_delimiter(read, remark):
-    found = read(f"{remark}\n\n" + lines("{1}", "  "))
+@pytest.mark.parametrize("comment", ["# a, b; c", "##a,b", "% one, two", "// x|y"])
+def test_comments_at_the_top_are_no_baskets_and_set_no_delimiter(read, comment):
+    found = read(f"{comment}\n\n" + lines("{1}", "  "))
     assert found.baskets == sorted(BASKETS)
-    assert "skipped 1 remark" in found.said
+    assert "skipped 1 comment" in found.said
 
 
 def test_a_hashtag_is_an_item_and_a_comment_may_hold_a_quote(read):

@@ -136,7 +136,7 @@ def test_a_rule_with_no_condition_needs_no_column(on_ranks, tmp_path):
             CUT,
             {"w": ["a", "a"], "x": ["1", "high"]},
             {},
-            "row 1 .* 'high' in column 'x' is no number",
+            "row 1 .* 'high' in column 'x' is not a number",
         ),
         ({"reduct": False}, NEW, {}, "holds no reduct"),
         ({"reduct": True}, NEW, {"keep": "d"}, "has a column 'd' already"),

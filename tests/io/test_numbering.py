@@ -49,6 +49,6 @@ def test_a_result_and_what_it_predicts_list_their_own_files(on_ranks, tmp_path, 
     found = on_ranks(2, run_and_save, name, parts, sample.options | more, model, tuned=selecting)
     assert found == [expected] * 2
     assert stored_inputs(model) == expected
-    if find_job(name).applier:
+    if name != "itemsets":  # which can't be applied
         on_ranks(2, run_and_save, "apply", [model, parts[1]], {}, output)
         assert stored_inputs(output) == [{"path": str(parts[1]), "first_row": 0}]

@@ -13,8 +13,7 @@ from tests.io.test_write_rows import EVERY_TYPE, NOON, write
 
 @pytest.fixture
 def sheet_of(on_ranks, tmp_path):
-    def written(table, ranks=3, **limits):
-        tuned = {f"_io.write.xlsx.{name}": value for name, value in limits.items()}
+    def written(table, ranks=3, **tuned):
         on_ranks(ranks, write, tmp_path / "out.xlsx", pa.table(table), tuned=tuned)
         return openpyxl.load_workbook(tmp_path / "out.xlsx").active
 
@@ -77,7 +76,7 @@ def test_measures_are_shown_rounded_in_columns_wide_enough(sheet_of):
 
 @pytest.mark.parametrize("rows", [0, 9])
 def test_rows_arrive_in_order_up_to_the_limit(sheet_of, rows):
-    sheet = sheet_of({"row": np.arange(rows), "half": np.arange(rows) / 2}, 4, MOST_ROWS=9)
+    sheet = sheet_of({"row": np.arange(rows), "half": np.arange(rows) / 2}, 4, sheet_most_rows=9)
     assert list(sheet.values) == [("row", "half"), *((row, row / 2) for row in range(rows))]
 
 
@@ -92,5 +91,5 @@ def test_rows_arrive_in_order_up_to_the_limit(sheet_of, rows):
 )
 def test_what_a_sheet_cannot_hold_is_refused(sheet_of, tmp_path, table, cause):
     with pytest.raises(UserError, match=f"{cause}.*write .csv or .parquet"):
-        sheet_of(table, MOST_ROWS=9, MOST_COLUMNS=2)
+        sheet_of(table, sheet_most_rows=9, sheet_most_columns=2)
     assert not list(tmp_path.iterdir())

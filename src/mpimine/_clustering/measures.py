@@ -132,7 +132,7 @@ def _numbers_in(team: Team, table: Table, cells: LongColumn) -> Quantity | None:
             exact, is_whole = exact_integers(text, values)
             integers.append(exact)
             has_fraction = bool((~is_whole & ~np.isnan(values)).any())
-    if team.max(has_word) or reader.doubt(team.allgather(reader.marks)):
+    if team.max(has_word) or reader.ambiguity(team.allgather(reader.marks)):
         return None
     quantity = _of_numbers(floats.finish())
     return quantity if team.max(has_fraction) else quantity._replace(values=integers.finish())

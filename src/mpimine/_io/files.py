@@ -108,7 +108,7 @@ def _looks_like_path(word: str) -> bool:
 
 
 @contextmanager
-def reading(path: Path, *errors: type[Exception]) -> Iterator[None]:
+def reading_file(path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a file into a message that names the file."""
     try:
         yield
@@ -174,7 +174,7 @@ def _parts(team: Team, paths: list[Path]) -> Iterator[tuple[Path, dict[str, str]
         named = sifted(named, are_named=True)
     kept = set(named)
     for path in paths:
-        with reading(path):
+        with reading_file(path):
             if path.is_dir():
                 parts = sifted(_files_under(path), are_named=False)
                 yield from ((part, _folder_columns(part, path)) for part in parts)
@@ -189,7 +189,7 @@ def open_hdf5_files() -> list[h5py.h5f.FileID]:
 
 
 def _describe(path: Path, constants: dict[str, str]) -> InputFile:
-    with reading(path, zlib.error):
+    with reading_file(path, zlib.error):
         if path.exists() and not path.is_file():
             raise UserError(
                 f"{path} is a pipe or a device, which ranks can't share; save it to a file"

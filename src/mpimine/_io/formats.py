@@ -1,6 +1,6 @@
-"""The formats that we read, those that we know and don't, and how to tell them from a file.
+"""The formats that mpimine reads, those that it refuses by name, and how to recognise each.
 
-A new format is a module in `io.tables` with a `Reader`, and a line in `FORMATS`.
+A new format is a module in `read/` with a `Reader`, and an entry in `FORMATS`.
 """
 
 import re
@@ -22,17 +22,23 @@ GZIP = b"\x1f\x8b"
 class Format:
     """A format that holds a table."""
 
-    reader: str  # under `mpimine._io.read`; imported only when needed
+    reader: str  # `module.Class` under `read/`; imported only when needed
     signature: bytes | None = None  # a pattern for the start of the file
     suffixes: tuple[str, ...] = ()  # those that promise this format
+    has_datasets: bool = False  # whether --dataset picks among several tables in a file
+    has_own_encoding: bool = False  # whether --encoding has no effect
 
 
 FORMATS = {
-    "HDF5": Format("hdf5.Hdf5Reader", rb"\x89HDF", (".h5", ".hdf5")),
-    "Parquet": Format("parquet.ParquetReader", rb"PAR1(?![ -~\s])", (".parquet",)),
+    "HDF5": Format("hdf5.Hdf5Reader", rb"\x89HDF", (".h5", ".hdf5"), has_datasets=True),
+    "Parquet": Format(
+        "parquet.ParquetReader", rb"PAR1(?![ -~\s])", (".parquet",), has_own_encoding=True
+    ),
     "npy": Format("npy.NpyReader", rb"\x93NUMPY", (".npy",)),
-    "LAS": Format("las.LasReader", rb"LASF.{20}\x01[\0-\x09]", (".las", ".laz")),
-    # A zip archive with a workbook's members. Its sheet becomes text: see `sources.unpacked`.
+    "LAS": Format(
+        "las.LasReader", rb"LASF.{20}\x01[\0-\x09]", (".las", ".laz"), has_own_encoding=True
+    ),
+    # A zip archive with a workbook's members. `sources` turns its sheet into text.
     "Excel": Format(
         "text.TextReader", rb"PK\x03\x04.*(?:\[Content_Types\]|docProps/|xl/)", (".xlsx",)
     ),
@@ -136,9 +142,9 @@ def _is_workbook(path: Path, head: bytes) -> bool:
 
 
 def _refuse_foreign(path: Path, head: bytes) -> None:
-    for signature, what, cure in FOREIGN:
+    for signature, what, hint in FOREIGN:
         if re.match(signature, head, re.DOTALL):
-            raise UserError(f"{path} is {what}, which mpimine doesn't read; {cure}")
+            raise UserError(f"{path} is {what}, which mpimine doesn't read; {hint}")
 
 
 def _is_binary(head: bytes) -> bool:

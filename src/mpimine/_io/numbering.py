@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict, overload
 
 import numpy as np
 
@@ -33,7 +33,13 @@ class Numbering:
         self.filtered = 0 if passed is None else self.total - team.sum(passed.count)
         self._passed = passed
 
-    def rows_of(self, positions: Any) -> Any:
+    @overload
+    def rows_of(self, positions: int) -> int: ...
+
+    @overload
+    def rows_of(self, positions: Array) -> Array: ...
+
+    def rows_of(self, positions: int | Array) -> int | Array:
         """The input's row numbers, for a position or an array of them among this rank's blocks."""
         if self._passed is None:
             return positions + self.own.start

@@ -64,19 +64,23 @@ class ReadOptions(Options):
     header: bool = options.switch("the first line holds names, even if they are numbers")
     no_header: bool = options.switch("the first line of a table is data")
     delimiter: str | None = options.option(
-        "a character, `tab` or `space`; by default it is told from the content", as_delimiter, "C"
+        "a character, `tab` or `space`; by default it is detected from the content",
+        as_delimiter,
+        "C",
     )
     encoding: str = options.option("the encoding of text", _as_encoding, "NAME", "utf-8")
     decimal: str | None = options.choice(
-        "the decimal mark; by default it is told from the content", (".", ",")
+        "the decimal mark; by default it is detected from the content", (".", ",")
     )
     skip_lines: int | None = options.count(
-        "the lines above the header; by default they are told from the content", least=0
+        "the lines above the header; by default they are detected from the content", least=0
     )
     skip_footer: int | None = options.count(
-        "the rows at the end of a file that are no data; by default only a row of totals", least=0
+        "the rows at the end of a file that are not data; by default only a row of totals", least=0
     )
-    comment: str | None = options.text("skip the lines that start so, anywhere in the file", "TEXT")
+    comment: str | None = options.text(
+        "skip the lines that start with this text, anywhere in the file", "TEXT"
+    )
     missing_words: tuple[str, ...] = options.words("more words that mean missing, or no item")
     spelling: str | None = options.choice(
         "whether values that differ only in letter case, blanks, Unicode form or a final full stop "
@@ -84,12 +88,12 @@ class ReadOptions(Options):
         ("fold", "exact"),
     )
     date_format: str | None = options.option(
-        "how dates are written, such as %d/%m/%Y; by default it is told from the column",
+        "how dates are written, such as %d/%m/%Y; by default it is detected from the column",
         _as_date_format,
         "FORMAT",
     )
     time_unit: str | None = options.choice(
-        "the unit of times that are numbers; by default it is told from their size", TIME_UNITS
+        "the unit of times that are numbers; by default it is detected from their size", TIME_UNITS
     )
     replicated: bool | None = options.option(
         "whether all ranks pass the same data in memory, which then counts once",
@@ -107,4 +111,4 @@ class ReadOptions(Options):
         if self.header and self.no_header:
             raise UserError("give either --header or --no-header")
         if self.comment and not self.comment.strip():
-            raise UserError("--comment needs the text that starts a remark, such as '#'")
+            raise UserError("--comment needs the text that starts a comment, such as '#'")

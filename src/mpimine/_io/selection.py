@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from mpimine._io.read.reader import spelling_of
 from mpimine._utils.arrays import Array, DType
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.records import record
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 ELEMENT = re.compile(r"(.*)\[\d+\]", re.DOTALL)
 
@@ -84,7 +87,7 @@ class ColumnOrigins:
 
 @record
 class StoredBlock:
-    """What a reader gave, and where from."""
+    """A block as a reader gave it, with its file and that file's name for messages."""
 
     cells: Block
     file: InputFile | None
@@ -97,7 +100,11 @@ class ColumnSelection:
     def __init__(
         self, known: ColumnOrigins, columns: Sequence[int], asked: dict[int, int], as_written: bool
     ) -> None:
-        """`asked` has the place in a stored block of each stored column, and gains those needed."""
+        """Enters the stored columns that it needs in `asked`.
+
+        `asked` maps a stored column to its position in the blocks that the reader is to give.
+        Several selections can share it, and then take their columns from the same blocks.
+        """
         self._known, self._columns = known, list(columns)
         self._origins = [known.origin(column, as_written) for column in columns]
         for origin in self._origins:
@@ -129,7 +136,7 @@ class ColumnSelection:
             )
         ]
 
-    def originals(self, block: StoredBlock) -> list[Any]:
+    def originals(self, block: StoredBlock) -> list["pa.Array"]:
         """The columns as pyarrow arrays of their original types."""
         if not self._columns:
             return []
@@ -203,7 +210,7 @@ def _conformed(cells: Column, dtype: DType | None, is_arrow: bool, keep_times: b
     return cells
 
 
-def is_among(column: str, names: ColumnNames | None) -> bool:
+def is_named_in(column: str, names: ColumnNames | None) -> bool:
     """Whether an option names the column, or one of its elements if it is a vector."""
     if isinstance(names, str | int):
         names = [names, *str(names).split(",")]
@@ -219,15 +226,16 @@ class ColumnIndex:
         if len(names) > MOST_COLUMNS:
             raise UserError(
                 f"{where} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}; "
-                "transposed?"
+                "if its rows and columns are swapped, transpose it"
             )
         self._names, self._where = names, where
         self._positions = {name: index for index, name in enumerate(names)}
         if len(self._positions) < len(names):
             twice = Counter(names).most_common(1)[0][0]
-            cure = ", or use --no-header if its first line is data" if is_text else ""
+            hint = ", or use --no-header if its first line is data" if is_text else ""
             raise UserError(
-                f"{where} has two columns called {twice!r}, outer blanks aside; rename one{cure}"
+                f"{where} has two columns called {twice!r} (ignoring outer blanks); "
+                f"rename one{hint}"
             )
 
     @cached_property

@@ -39,7 +39,7 @@ def table_in_memory(
 
     warn_of_text_options(team, options, "data in memory")
     options.warn_if_given(team, ["dataset", "encoding"], "the data is in memory")
-    return _table(
+    return _with_vectors(
         team, MemoryReader(team, data, options.replicated, sample), [], options, lists, sample
     )
 
@@ -52,22 +52,24 @@ def table_in(
     sample: SampledInput | None,
 ) -> Table:
     """As `open_table`, for files that have been found."""
-    files, options = unpacked(team, files, options)
+    files, options = with_sheets_as_text(team, files, options)
     name = files[0].format
-    if options.dataset is not None and name != "HDF5":
+    if options.dataset is not None and not FORMATS[name].has_datasets:
         raise UserError(
             f"--dataset is for HDF5 and workbooks, and {files[0].path} is {name}; leave it out"
         )
     if name != "text":
         warn_of_text_options(team, options, name)
-    if name in ("Parquet", "LAS"):
+    if FORMATS[name].has_own_encoding:
         options.warn_if_given(team, ["encoding"], f"{name} has an encoding of its own")
     module, _, reader = FORMATS[name].reader.rpartition(".")
     reader_type = getattr(import_module(f"mpimine._io.read.{module}"), reader)
-    return _table(team, reader_type(team, files, options, sample), files, options, lists, sample)
+    return _with_vectors(
+        team, reader_type(team, files, options, sample), files, options, lists, sample
+    )
 
 
-def _table(
+def _with_vectors(
     team: Team,
     reader: Reader,
     files: list[InputFile],
@@ -75,6 +77,7 @@ def _table(
     lists: bool,
     sample: SampledInput | None,
 ) -> Table:
+    """As `table_of`, but text that spells vectors is first marked, where the job allows them."""
     schema = reader.schema
     taken = schema.lists.union(schema.vectors, schema.unreadable)
     texts = [c for c, dtype in enumerate(schema.dtypes) if dtype is None and c not in taken]
@@ -100,7 +103,7 @@ def table_of(
     return table
 
 
-def unpacked(
+def with_sheets_as_text(
     team: Team, files: list[InputFile], options: ReadOptions
 ) -> tuple[list[InputFile], ReadOptions]:
     """A workbook's sheet as text, with the options that read it; other files as they are."""

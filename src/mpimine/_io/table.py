@@ -36,11 +36,11 @@ FEWEST_HEAD_ROWS = 24  # but not below this
 
 @record
 class TableBatch:
-    """Consecutive rows of the input, with those that `--where` leaves out."""
+    """Consecutive rows of the input, including those that `--where` leaves out."""
 
-    cells: Block
-    originals: list["pa.Array"]
-    passes: Array | None  # None without --where
+    cells: Block  # the columns that the job asked for
+    originals: list["pa.Array"]  # the passthrough columns, in their stored types
+    passes: Array | None  # a flag for each row; None without --where
     first: int  # the first row's position among this rank's rows
 
     def passing(self) -> Block:

@@ -72,6 +72,8 @@ class Tuning:
     text_sample_bytes: int = 8 << 20
     write_block_rows: int = 1 << 16  # that a job hands to a writer at once,
     write_block_bytes: int = 64 << 20  # unless they take more than this
+    sheet_most_rows: int = (1 << 20) - 1  # Excel's limit, less the header
+    sheet_most_columns: int = 1 << 14
     las_chunk_points: int = 50_000  # as lazrs compresses them
     parquet_group_rows: int = 1 << 16  # a row group is closed once it has so many rows
     file_gathered_edges: int = 4096  # that rank 0 holds at a time

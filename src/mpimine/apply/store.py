@@ -14,8 +14,9 @@ import h5py
 import numpy as np
 import pyarrow as pa
 
+from mpimine._io.columns.arrow import is_list
 from mpimine._io.columns.strings import keys_of
-from mpimine._io.write.cells import as_json, is_list, simple_columns
+from mpimine._io.write.cells import as_json, simple_columns
 from mpimine._io.write.hdf5 import RaggedAppender, hdf5_writer
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team

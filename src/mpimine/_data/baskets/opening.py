@@ -13,7 +13,7 @@ from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import InputFile, find_files, paths_in
 from mpimine._io.options import ReadOptions
 from mpimine._io.sampling import SampledInput, source_and_sample
-from mpimine._io.sources import table_in, table_of, unpacked, warn_of_text_options
+from mpimine._io.sources import table_in, table_of, warn_of_text_options, with_sheets_as_text
 from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
@@ -43,7 +43,7 @@ class Opener:
             from mpimine._data.baskets.opening_data import open_data
 
             return open_data(opener, source)
-        files, reading = unpacked(self.team, find_files(self.team, paths), self.reading)
+        files, reading = with_sheets_as_text(self.team, find_files(self.team, paths), self.reading)
         opener = replace(opener, reading=reading)
         if files[0].format == "text" and reading.dataset is None:
             return opener._in_text(files)

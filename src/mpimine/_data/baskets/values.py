@@ -170,8 +170,8 @@ class ValueItems:
 
     def settle(self) -> None:
         """Refuse the numbers that `added` has read, if their decimal mark is open. Collective."""
-        if doubt := self._reader.doubt(self._team.allgather(self._reader.marks)):
-            raise UserError(f"in {self._table.where}, {doubt}")
+        if ambiguity := self._reader.ambiguity(self._team.allgather(self._reader.marks)):
+            raise UserError(f"in {self._table.where}, {ambiguity}")
 
     def _refuse_like_items(self, scheme: ItemScheme) -> None:
         names = self._numbers.names().texts()
@@ -221,8 +221,8 @@ class ValueItems:
                         gaps.add(found.no_number)
                 elif how.cuts_numbers and found.has_numbers and found.word:
                     self._judge_words(name, texts[name].text, own)
-                elif how.cuts_numbers and found.has_numbers and found.doubt:
-                    judge_decimal_mark(self._team, name, found.doubt)
+                elif how.cuts_numbers and found.has_numbers and found.ambiguity:
+                    judge_decimal_mark(self._team, name, found.ambiguity)
                 elif may_be_gaps and found.no_number in MARKS:
                     words.add(found.no_number)
             note_padding(self._team, gaps)

@@ -10,7 +10,7 @@ from mpimine._data.points.options import PointOptions
 from mpimine._io.columns.schema import Column
 from mpimine._io.columns.spellings import is_number
 from mpimine._io.diagnostics import points as coordinates
-from mpimine._io.diagnostics.points import check_order, doubt_plane
+from mpimine._io.diagnostics.points import check_order, check_plane
 from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError, listed
@@ -177,7 +177,7 @@ def _check_plane(team: Team, table: Table, axes: list[int], options: PointOption
         in_the_way = options.given(["periodic", "wrap", "standardize"])
         if options.columns is not None and len(axes) > 2:
             in_the_way.append("the other --columns")
-        doubt_plane(team, table.names[north[0]], table.names[east[0]], in_the_way)
+        check_plane(team, table.names[north[0]], table.names[east[0]], in_the_way)
 
 
 def _named(table: Table, columns: Collection[int], words: set[str]) -> list[int]:

@@ -52,7 +52,8 @@ def plain_cells(cells: Any) -> Any:
     """One Arrow array of numbers, times or text. Lists, bytes and UUIDs are spelled as in CSV."""
     import pyarrow as pa
 
-    from mpimine._io.write.cells import as_json, is_list, simple_columns
+    from mpimine._io.columns.arrow import is_list
+    from mpimine._io.write.cells import as_json, simple_columns
 
     (simple,) = simple_columns(pa.table({"cells": cells}))
     return as_json(simple) if is_list(simple.type) else simple

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.options import ReadOptions
-from mpimine._io.selection import is_among
+from mpimine._io.selection import is_named_in
 from mpimine._neighbors.units import EARTH_KM, IN_A_KM, split_unit
 from mpimine._utils import options
 from mpimine._utils.errors import UserError
@@ -68,8 +68,10 @@ class PointOptions(ReadOptions):
     def may_spell_vectors(self, column: str) -> bool:
         """In any column that may be among the coordinates."""
         if self.columns is not None:
-            return is_among(column, self.columns)
-        return not any(is_among(column, getattr(self, role, None)) for role in ("keep", "group_by"))
+            return is_named_in(column, self.columns)
+        return not any(
+            is_named_in(column, getattr(self, role, None)) for role in ("keep", "group_by")
+        )
 
     def check(self) -> None:
         super().check()

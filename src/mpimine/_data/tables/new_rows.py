@@ -114,8 +114,10 @@ class RowCoder:
     def settle(self, team: Team) -> None:
         """After the last batch, refuse a cell that should have been a number. Collective."""
         self._numbers.settle(team)
-        if self._reader and (doubt := self._reader.doubt(team.allgather(self._reader.marks))):
-            raise UserError(f"in {self._table.where}, {doubt}")
+        if self._reader and (
+            ambiguity := self._reader.ambiguity(team.allgather(self._reader.marks))
+        ):
+            raise UserError(f"in {self._table.where}, {ambiguity}")
         for name in sorted(set().union(*team.allgather(set(self._matchers)))):
             self._matcher(Coding(name)).report(team)
 

@@ -27,7 +27,7 @@ class Values:
     numbers: Array | None
     spellings: Keys | None = None
     no_numbers: dict[int, str] = field(default_factory=dict)  # a cell like NA, read as missing
-    # For a column of words that has numbers too: why its decimal mark is in doubt, if it is.
+    # For a column of words that has numbers too: why its decimal mark is in ambiguity, if it is.
     with_numbers: dict[int, str | None] = field(default_factory=dict)
 
     @cached_property
@@ -94,7 +94,7 @@ def _of_text(
     is_missing = is_among(text, MISSING)
     by_column = dict(zip(entries.columns.tolist(), findings, strict=True))
     with_numbers = {
-        column: None if by_column[column].word else by_column[column].doubt
+        column: None if by_column[column].word else by_column[column].ambiguity
         for column in entries.columns[~is_numeric & ~is_nominal].tolist()
         if by_column[column].has_numbers
     }

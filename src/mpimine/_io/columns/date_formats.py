@@ -1,7 +1,7 @@
 """How dates are written: `strptime` formats, and the patterns that find their fields in a cell.
 
 Arrow's `strptime` can't take a cell whole: it has no `%f`, reads `24` as a year of antiquity and
-ignores `%Z`. So a pattern parts the cell into fields, each named by its directive's letter.
+ignores `%Z`. So a pattern splits the cell into fields, each named by its directive's letter.
 """
 
 import re
@@ -130,7 +130,7 @@ def _literal(date_format: str) -> str:
 
 
 def _pattern(with_directives: str) -> str:
-    # Numbers keep their zeros where no marks part them; and so must a lone time, as 16:9 is none.
+    # Numbers keep their zeros where no mark separates them, and in a lone time: 16:9 is no time.
     padded = "md" if re.search("%m%d|%d%m", with_directives) else ""
     padded += "MS" if padded or "%H%M" in with_directives or with_directives == CLOCK else ""
     fields = FIELDS | dict.fromkeys(padded, r"\d\d")

@@ -42,9 +42,9 @@ class MissingWords:
         """As `blanked`. The items in a column of lists are left to the reader of baskets."""
         if isinstance(column, np.ndarray) and not self._turns_to_text(column.dtype):
             return self._blanked_numbers(column)
-        from mpimine._io.columns.strings import as_text, is_among, is_list, without
+        from mpimine._io.columns.strings import as_text, holds_lists, is_among, without
 
-        if is_list(column):
+        if holds_lists(column):
             return column
         text = as_text(column)
         found = is_among(text, list(self.words))

@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 MOST_COLUMNS = 100_000
 FEWEST_SAMPLE_ROWS = 256
 
-# A NumPy array of numbers, or a pyarrow array of trimmed text in which a null is "".
+# The cells of one column in some rows: a NumPy array of numbers, shape (rows,), or a `pa.Array` of
+# trimmed text in which a null is "". `Schema.dtypes` says which, and mypy can't follow that.
 Column = Any
-# A matrix where all columns share a type. The next block may overwrite it.
+# Some rows of several columns: a list of columns, or a matrix of shape (rows, columns) where all
+# share a type. The next block may overwrite it.
 Block = Array | list[Column]
 ColumnNames = str | int | Iterable[str | int]
 

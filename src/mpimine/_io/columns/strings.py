@@ -5,7 +5,6 @@ To fold text is to remove the differences that a person overlooks: `Green  Tea.`
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -62,10 +61,10 @@ def end_to_end(columns: Sequence[Array | pa.Array]) -> pa.Array:
     return as_text(parts[0] if len(parts) == 1 else pa.concat_arrays(parts))
 
 
-def text_of_objects(values: Iterable[Any], encoding: str = "utf-8") -> pa.Array:
+def text_of_objects(values: Iterable[object], encoding: str = "utf-8") -> pa.Array:
     """Python objects as trimmed strings."""
 
-    def spell(value: Any) -> str:
+    def spell(value: object) -> str:
         if isinstance(value, bytes):
             return value.decode(encoding)
         # As Arrow spells them, since another rank may hold the same column with a type.
@@ -113,7 +112,7 @@ def without(text: pa.Array, blanked: Array) -> pa.Array:
     return pc.if_else(blanked, "", text)
 
 
-def is_list(column: Array | pa.Array) -> bool:
+def holds_lists(column: Array | pa.Array) -> bool:
     """Whether each cell holds a list."""
     return not isinstance(column, np.ndarray) and pa.types.is_nested(column.type)
 

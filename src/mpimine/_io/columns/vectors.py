@@ -115,7 +115,7 @@ def _parsed_lists(cells: pa.Array, what: str) -> pa.Array:
     for cell in text.filter(~is_vector).unique().to_pylist():
         if cell not in MISSING and cell.lower() not in NO_VECTOR:
             raise UserError(
-                f"{what} holds vectors, but {cell[:60]!r} is none; mend that cell, or empty it"
+                f"{what} holds vectors, but {cell[:60]!r} is not one; correct or empty that cell"
             )
     inner = pc.utf8_trim(pc.if_else(is_vector, text, None), BRACKETS_AND_BLANKS)
     return pc.split_pattern_regex(inner, GAP).cast(pa.list_(pa.float64()))

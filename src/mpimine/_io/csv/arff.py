@@ -12,9 +12,9 @@ from mpimine._io.options import BLANKS
 from mpimine._utils.errors import UserError
 
 QUOTED = r"""'(?:[^'\\\r\n]|\\.)*'|"(?:[^"\\\r\n]|\\.)*\""""
-# A % glued to a value starts a remark only if words follow it: 50% is a value.
-REMARK = r"""(?:(?<![^\s'"])%|%(?= ?[A-Za-z]))[^\r\n]*"""
-QUOTED_OR_REMARK = re.compile(rf"(?<![^,;\s])({QUOTED})|{REMARK}")
+# A % glued to a value starts a comment only if words follow it: 50% is a value.
+COMMENT = r"""(?:(?<![^\s'"])%|%(?= ?[A-Za-z]))[^\r\n]*"""
+QUOTED_OR_COMMENT = re.compile(rf"(?<![^,;\s])({QUOTED})|{COMMENT}")
 ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 ROLES = re.compile(r"@(input|output)s?\s+([^%]*).*", re.IGNORECASE)
 SPARSE_OR_WEIGHTED = re.compile(r"^\s*\{|[,\s]\{[^{}]*\}\s*$", re.MULTILINE)
@@ -52,7 +52,7 @@ def read_declarations(head: TextHead) -> TextLayout:
         elif in_braces:
             in_braces = "}" not in line
         elif not line.lower().startswith("@relation"):
-            raise UserError(f"{text.place(offset)} is no ARFF declaration: {line[:60]!r}")
+            raise UserError(f"{text.place(offset)} is not an ARFF declaration: {line[:60]!r}")
     if not names:
         raise UserError(f"{text.file.path} is ARFF with no @attribute line: it has no columns")
     text.delimiter = head.delimiter or _delimiter(text, len(names))
@@ -60,7 +60,7 @@ def read_declarations(head: TextHead) -> TextLayout:
 
 
 def _declarations(text: TextFile) -> Iterator[tuple[str, int]]:
-    """Each line above @data that is no remark, and its offset."""
+    """Each line above @data that is no comment, and its offset."""
     while lines := text.head():
         for raw in lines:
             line, offset = raw.decode().strip(), text.start
@@ -101,10 +101,10 @@ def _by_roles(
     if len(positions) < len(names):
         name = min(set(names) - first - last)
         message = f"left out {name!r}, which is in neither @inputs nor @outputs of {where}"
-        layout.findings.append(Diagnostic(message))
+        layout.diagnostics.append(Diagnostic(message))
     if len(last) > 1:
         message = f"{where} has {len(last)} @outputs, which are its last columns"
-        layout.findings.append(Diagnostic(f"{message}; to pick the decision, use --decision"))
+        layout.diagnostics.append(Diagnostic(f"{message}; to pick the decision, use --decision"))
     return layout
 
 
@@ -113,10 +113,10 @@ def _unquoted(token: str) -> str:
 
 
 def as_csv(records: str) -> str:
-    """The same lines with remarks dropped, and quotes as CSV has them."""
+    """The same lines with comments dropped, and quotes as CSV has them."""
     records = records.replace(KEEL_NULL, "?")
     if any(mark in records for mark in "'\"%"):
-        records = QUOTED_OR_REMARK.sub(_requoted, records)
+        records = QUOTED_OR_COMMENT.sub(_requoted, records)
     if "{" in records and SPARSE_OR_WEIGHTED.search(records):
         raise UserError(
             "this ARFF has sparse rows or {weights}; "

@@ -1,4 +1,4 @@
-"""One text file as a stream of UTF-8 bytes, cut into pieces of whole records."""
+"""One text file as a stream of UTF-8 bytes, cut into chunks of whole records."""
 
 import gzip
 import io
@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 from mpimine._io.csv._quotes import scan
 from mpimine._io.diagnostics.rows import Diagnostic
-from mpimine._io.files import InputFile, changed, reading
+from mpimine._io.files import InputFile, changed, reading_file
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
@@ -36,7 +36,7 @@ class Footer(Protocol):
     """Finds the rows at a file's end that are no data. See `footers.py`."""
 
     most_bytes: int
-    findings: list[Diagnostic]
+    diagnostics: list[Diagnostic]
 
     def length_in(self, text: "TextFile", tail: bytes, offset: int) -> int:
         """The footer's bytes, given the file's last lines, which start at `offset`."""
@@ -83,7 +83,7 @@ class TextFile:
     @contextmanager
     def open(self, start: int = 0) -> Iterator[tuple[Read, BinaryIO]]:
         """A function that reads on from `start`, and the file on disk under it."""
-        with reading(self.file.path, zlib.error), self.decoding(), self.file.open() as raw:
+        with reading_file(self.file.path, zlib.error), self.decoding(), self.file.open() as raw:
             stream = gzip.GzipFile(fileobj=raw) if self.file.gzipped else raw
             if self.encoding == "utf-8":
                 stream.seek(start)
@@ -138,7 +138,10 @@ class TextFile:
     def records(
         self, read: Read, raw: BinaryIO, step: int, start: int, stop: int | None = None
     ) -> Iterator["TextChunk"]:
-        """Cut what `open` gave, from `start` up to `stop`, into pieces of about `step` bytes."""
+        """Cut the bytes from `start` up to `stop` into chunks of about `step` bytes.
+
+        `read` and `raw` are those that `open` gives. Each chunk holds whole records.
+        """
         held = b""  # the beginning of a record
         footer = self.footer if self.stop is None else None  # that is still to be found
         while True:

@@ -19,8 +19,8 @@ from mpimine._utils.records import record
 MOST_FOOTER_BYTES = 1 << 20
 MOST_FOUND_ROWS = 12
 PADDING = b' \t\r\n,;|"'  # a line that holds nothing else is blank
-EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[\r\n]*')
-REMARK = re.compile(rb"#(#|\s|$)")  # but not a hashtag
+EXCEL_SEP_LINE = re.compile(rb'"?sep=([ -~\t])"?[\r\n]*')
+COMMENT = re.compile(rb"#(#|\s|$)")  # but not a hashtag
 
 
 @record
@@ -29,7 +29,7 @@ class GivenFooter:
 
     rows: int
     most_bytes: int = MOST_FOOTER_BYTES
-    findings: list[Diagnostic] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
 
     def length_in(self, text: TextFile, tail: bytes, offset: int) -> int:
         """The footer's bytes, given the file's last lines, which start at `offset`."""
@@ -51,10 +51,10 @@ class FoundFooter:
     sample: dict[int, RowCells]  # by their offsets
     most_bytes: int
     width: int | None  # where notes stand beside the table
-    findings: list[Diagnostic] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
 
     def length_in(self, text: TextFile, tail: bytes, offset: int) -> int:
-        """As `GivenFooter.length_in`. It also sets `findings`."""
+        """As `GivenFooter.length_in`. It also sets `diagnostics`."""
         starts = _last_row_starts(tail, text.comment, MOST_FOUND_ROWS)
         last, gaps, kept_starts = [], [], []
         for start, stop in zip(starts, [*starts[1:], len(tail)], strict=False):
@@ -68,7 +68,7 @@ class FoundFooter:
         first = offset + min(kept_starts, default=len(tail))
         sample = [cells for start, cells in self.sample.items() if start < first]
         is_whole = len(sample) < len(self.sample)  # no row lies between the sample and `last`
-        count, self.findings = judge_last_rows(last, gaps, sample, is_whole, str(text.file.path))
+        count, self.diagnostics = judge_last_rows(last, gaps, sample, is_whole, str(text.file.path))
         return len(tail) - kept_starts[-count] if count else 0
 
 
@@ -103,18 +103,18 @@ def _follows_blank_line(tail: bytes, start: int) -> bool:
 
 @record
 class TextHead:
-    """What the dialect is told by."""
+    """The first lines of a file, from which its delimiter and header are found."""
 
     text: TextFile  # starts at the first of `lines`
     lines: list[bytes]  # with those of --comment blanked
-    remarks: list[bytes]  # above them
+    comments: list[bytes]  # above them
     delimiter: str | None  # where an option or the file names it
 
 
 def read_head(
-    file: InputFile, options: ReadOptions, remark: re.Pattern[bytes] = REMARK
+    file: InputFile, options: ReadOptions, comment_line: re.Pattern[bytes] = COMMENT
 ) -> TextHead:
-    """Pass a BOM, Excel's `sep=` line, `--skip-lines`, and the remarks above the data."""
+    """Pass a BOM, Excel's `sep=` line, `--skip-lines`, and the comments above the data."""
     text = TextFile(file, options.encoding, (options.comment or "").encode())
     skipped = options.skip_lines or 0
     lines = text.head(HEAD_LINES + skipped)
@@ -126,22 +126,22 @@ def read_head(
             f"--skip-lines {skipped} is more than the {len(lines)} lines of {file.path}"
         )
     delimiter = options.delimiter
-    if lines and (hint := EXCEL_HINT.fullmatch(lines[0])):
-        delimiter = delimiter or hint[1].decode()
+    if lines and (named := EXCEL_SEP_LINE.fullmatch(lines[0])):
+        delimiter = delimiter or named[1].decode()
         skipped = max(skipped, 1)
     if options.skip_footer and lines:
         text.cut_footer(GivenFooter(options.skip_footer))
         lines = _above_footer(lines, text)
-    remarks = []
+    comments = []
     while True:
         for line in _blanked(lines[skipped:], text.comment):
-            if not text.comment and remark.match(line):
-                remarks.append(line)
+            if not text.comment and comment_line.match(line):
+                comments.append(line)
             elif line.strip():
                 break
             skipped += 1
         if not skipped:
-            return TextHead(text, _blanked(lines, text.comment), remarks, delimiter)
+            return TextHead(text, _blanked(lines, text.comment), comments, delimiter)
         text.skip(lines[:skipped])
         lines, skipped = text.head(), 0
 

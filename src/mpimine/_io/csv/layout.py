@@ -9,7 +9,7 @@ from mpimine._io.columns.spellings import counts_up, is_number, only_numbers
 from mpimine._io.csv.file import TextFile
 from mpimine._io.csv.head import FoundFooter, TextHead, quoted_line
 from mpimine._io.csv.rows import Row, item_delimiter, sample_rows, table_delimiter, usual_width
-from mpimine._io.diagnostics import rows as diagnostics
+from mpimine._io.diagnostics import rows as row_diagnostics
 from mpimine._io.diagnostics.columns import row_label_columns
 from mpimine._io.diagnostics.rows import Diagnostic, RowCells
 from mpimine._io.options import BLANKS, ReadOptions
@@ -17,7 +17,7 @@ from mpimine._utils.arrays import offsets_of
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 
-REMARK_MARKS = ("#", "%", "//")
+COMMENT_MARKS = ("#", "%", "//")
 FOOTNOTE_BYTES = 4096
 LATE_SAMPLE_ROWS = 50
 MOST_UNNAMED = 32  # columns of a ragged table without a header; its other cells stay a list
@@ -26,7 +26,7 @@ MOST_UNNAMED = 32  # columns of a ragged table without a header; its other cells
 def count_titles(rows: list[Row], text: TextFile, options: ReadOptions, is_uneven: bool) -> int:
     """How many rows stand above the table.
 
-    In doubt a row is no title, and the reader then refuses what doesn't fit.
+    A row that may be either is not counted, and the reader then refuses what doesn't fit.
     """
     if is_uneven:
         return 0 if options.no_header else _count_lone_cells(rows)
@@ -41,7 +41,7 @@ def count_titles(rows: list[Row], text: TextFile, options: ReadOptions, is_uneve
         # Without a header, a lone cell among empty ones is a row with missing values.
         is_lone = _filled(row) == 1 and (len(row.cells) < width or not options.no_header)
         is_title = not only_numbers(row.cells) and (is_lone or has_gap_below)
-        if not is_title and not row.cells[0].startswith(REMARK_MARKS):
+        if not is_title and not row.cells[0].startswith(COMMENT_MARKS):
             return index
     return start
 
@@ -68,9 +68,9 @@ def _is_prose(row: Row, following: Row, width: int) -> bool:
     """Whether a row with enough cells for a header is only a sentence."""
     if only_numbers(row.cells):
         return False
-    is_remark = row.cells[0] == "#" or row.cells[0].startswith("# ")
+    is_comment = row.cells[0] == "#" or row.cells[0].startswith("# ")
     if len(row.cells) != width:
-        return is_remark or following.line > row.line + 1
+        return is_comment or following.line > row.line + 1
     return row.cells[0].startswith("# ") and not only_numbers(following.cells)
 
 
@@ -103,7 +103,7 @@ class TextLayout:
     unused: list[int] = field(default_factory=list)  # and so must these: they have no name
     header: dict[int, str] = field(default_factory=dict)  # by position, if no data row is like it
     nominal: set[int] = field(default_factory=set)  # columns that are declared to be labels
-    findings: list[Diagnostic] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
     has_side_notes: bool = False  # then the cells from `width` on may be filled
     has_header: bool = True
     row_labels: set[int] = field(default_factory=set)
@@ -119,14 +119,16 @@ def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> T
     rows = sample_rows(head.lines, text.delimiter)
     if not rows:
         return None
-    side, findings = 0, list[Diagnostic]()
+    side, diagnostics = 0, list[Diagnostic]()
     if not ragged:
-        side, findings = diagnostics.width_without_side_notes([row.cells for row in rows], where)
+        side, diagnostics = row_diagnostics.width_without_side_notes(
+            [row.cells for row in rows], where
+        )
     if side:
         rows = [Row(line, cells[:side]) for line, cells in rows if any(cells[:side])]
     is_uneven = ragged and not _have_one_width(rows)
     titles = 0 if options.skip_lines is not None else count_titles(rows, text, options, is_uneven)
-    skipped = head.remarks + [head.lines[row.line] for row in rows[:titles]]
+    skipped = head.comments + [head.lines[row.line] for row in rows[:titles]]
     if titles and head.delimiter is None:
         _refuse_decimal_commas(rows[titles - 1], rows[titles:], head)
     rows = rows[titles:]
@@ -135,12 +137,12 @@ def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> T
 
     header: RowCells = []
     if not options.no_header:
-        if not titles and (header := _header_in_remarks(head, rows)):
+        if not titles and (header := _header_in_comments(head, rows)):
             skipped = skipped[:-1]
         elif options.header:
             header = rows.pop(0).cells
         else:
-            header = _take_header(head, rows, options, ragged, findings)
+            header = _take_header(head, rows, options, ragged, diagnostics)
     text.skip(head.lines[: rows[0].line] if rows else head.lines)
     if text.stop is not None:
         text.start = min(text.start, text.stop)
@@ -153,8 +155,10 @@ def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> T
     if layout.has_header:
         layout.row_labels = row_label_columns([header[at] for at in layout.positions])
     if skipped:
-        findings.insert(0, diagnostics.note_titles(len(skipped), quoted_line(skipped[0]), where))
-    layout.findings = [*findings, *diagnostics.judge_remarks(body, options, where)]
+        diagnostics.insert(
+            0, row_diagnostics.note_titles(len(skipped), quoted_line(skipped[0]), where)
+        )
+    layout.diagnostics = [*diagnostics, *row_diagnostics.judge_comments(body, options, where)]
     layout.has_side_notes = side > 0
     return layout
 
@@ -174,22 +178,26 @@ def _above_footer(head: TextHead, rows: list[Row], side: int) -> list[Row]:
 
 
 def _take_header(
-    head: TextHead, rows: list[Row], options: ReadOptions, ragged: bool, findings: list[Diagnostic]
+    head: TextHead,
+    rows: list[Row],
+    options: ReadOptions,
+    ragged: bool,
+    diagnostics: list[Diagnostic],
 ) -> RowCells:
-    """The names, if any. Their rows leave `rows`, and what was odd joins `findings`."""
+    """The names, if any. Their rows leave `rows`, and what was odd joins `diagnostics`."""
     text, missing = head.text, MissingWords(options.missing_words).words
     where, (header, *below) = str(text.file.path), [row.cells for row in rows]
     if has_row_names(header, below, text.delimiter) and not (ragged or only_numbers(header)):
         return rows.pop(0).cells
-    is_header, found = diagnostics.judge_first_row(header, below, missing, where, ragged)
-    findings += found
+    is_header, found = row_diagnostics.judge_first_row(header, below, missing, where, ragged)
+    diagnostics += found
     if not is_header:
         return []
     del rows[0]
     if below and not ragged and not found:
         lines_above = text.line_at(text.start) - 1 + rows[0].line
-        second = diagnostics.judge_second_row(header, below, lines_above, missing, where)
-        findings += second.findings
+        second = row_diagnostics.judge_second_row(header, below, lines_above, missing, where)
+        diagnostics += second.diagnostics
         if second.holds_names:
             header = below[0]
         if second.holds_names or second.holds_units:
@@ -222,12 +230,15 @@ def _refuse_decimal_commas(title: Row, rows: list[Row], head: TextHead) -> None:
         )
 
 
-def _header_in_remarks(head: TextHead, rows: list[Row]) -> RowCells:
-    """The last remark that names each column, as `numpy.savetxt` writes it, if the data follow."""
-    if not head.remarks or not _is_like_data(rows):
+def _header_in_comments(head: TextHead, rows: list[Row]) -> RowCells:
+    """The last comment that names each column, as `numpy.savetxt` writes it, if the data follow."""
+    if not head.comments or not _is_like_data(rows):
         return []
-    for remark in reversed(head.remarks):
-        for line in (remark.lstrip(b"#").lstrip(), remark):  # `#` may name a column of row numbers
+    for comment in reversed(head.comments):
+        for line in (
+            comment.lstrip(b"#").lstrip(),
+            comment,
+        ):  # `#` may name a column of row numbers
             for _, cells in sample_rows([line], head.text.delimiter):
                 if cells[0] == "#" and head.text.delimiter == BLANKS:
                     continue

@@ -13,7 +13,7 @@ SAMPLE_ROWS = 2000
 
 
 def other_layout(head: TextHead) -> str | None:
-    """What the first lines look like, with the cure, unless they look like baskets."""
+    """What the first lines look like, with the hint, unless they look like baskets."""
     filled = [line.strip() for line in head.lines[:SAMPLE_ROWS] if line.strip()]
     if not filled:
         return None
@@ -30,17 +30,17 @@ def other_layout(head: TextHead) -> str | None:
 
 
 def _ids_and_lists(head: TextHead) -> str | None:
-    """Lines such as `T1;tea, jam`: an id of its own, one mark, and items parted by another."""
+    """Lines such as `T1;tea, jam`: an id of its own, one mark, and items separated by another."""
     for mark in head.delimiter or SEPARATORS:
         rows = [row.cells for row in sample_rows(head.lines, mark, most=100)]
         if inner := list_separator(rows, mark):
-            cure = "use --layout long"
+            hint = "use --layout long"
             if not head.delimiter:
-                cure += f" --delimiter='{SEPARATORS[mark]}'"
-            cure += f" --item-delimiter='{SEPARATORS[inner]}'"
+                hint += f" --delimiter='{SEPARATORS[mark]}'"
+            hint += f" --item-delimiter='{SEPARATORS[inner]}'"
             if not has_digit(rows[1][0]):
-                cure += " (and --no-header if it has none)"
+                hint += " (and --no-header if it has none)"
             elif has_digit(rows[0][0]):
-                cure += " --no-header"
-            return f"an id and then a list of items: {cure}"
+                hint += " --no-header"
+            return f"an id and then a list of items: {hint}"
     return None

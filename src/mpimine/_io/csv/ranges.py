@@ -1,4 +1,9 @@
-"""Give each rank its own run of the records in text files."""
+"""Give each rank its own run of the records in text files.
+
+Plain UTF-8 is split by bytes, and all ranks read at once. Gzip and other encodings can be read only
+from their beginning: rank 0 streams one such file and sends on its chunks, and several such files
+go whole to different ranks.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -13,10 +18,12 @@ from mpimine._mpi.team import Team
 from mpimine._utils.arrays import offsets_of
 from mpimine._utils.tuning import tuning
 
-ALL_DEALT = -1  # in place of the next piece's offset
+ALL_SENT = -1  # in place of the next chunk's offset
 
 
-def pieces(team: Team, texts: list[TextFile], sample: SampledInput | None) -> Iterator[TextChunk]:
+def own_chunks(
+    team: Team, texts: list[TextFile], sample: SampledInput | None
+) -> Iterator[TextChunk]:
     """This rank's records. Collective."""
     has_streams = any(text.is_stream for text in texts)
     if sample and has_streams:
@@ -26,7 +33,7 @@ def pieces(team: Team, texts: list[TextFile], sample: SampledInput | None) -> It
     if not has_streams:
         return _by_byte_range(team, texts)
     if len(texts) == 1 and team.size > 1:
-        return _dealt(team, texts[0])
+        return _streamed_by_root(team, texts[0])
     return _by_whole_file(team, texts)
 
 
@@ -43,22 +50,22 @@ def _by_whole_file(team: Team, texts: list[TextFile]) -> Iterator[TextChunk]:
                 yield from text.records(read, raw, _step(team), text.start)
 
 
-def _dealt(team: Team, text: TextFile) -> Iterator[TextChunk]:
-    """Rank 0 unpacks the stream. A piece goes to the rank whose share of the file it came from."""
+def _streamed_by_root(team: Team, text: TextFile) -> Iterator[TextChunk]:
+    """Rank 0 unpacks the stream. A chunk goes to the rank whose share of the file it came from."""
     if team.is_root:
         with text.open(text.start) as (read, raw):
             rank = 0
-            for piece in text.records(read, raw, _step(team), text.start):
+            for chunk in text.records(read, raw, _step(team), text.start):
                 if rank == 0:
-                    yield piece
+                    yield chunk
                 else:
-                    team.broadcast(piece.offset)
-                    send_to(team, np.frombuffer(piece.data, np.uint8), rank)
+                    team.broadcast(chunk.offset)
+                    send_to(team, np.frombuffer(chunk.data, np.uint8), rank)
                 rank = min(raw.tell() * team.size // text.file.size, team.size - 1)
-        team.broadcast(ALL_DEALT)
+        team.broadcast(ALL_SENT)
         return
     offset: int
-    while (offset := team.broadcast(None)) != ALL_DEALT:
+    while (offset := team.broadcast(None)) != ALL_SENT:
         data = send_to(team, np.empty(0, np.uint8))
         if len(data):
             yield TextChunk(text, offset, data.data)
@@ -128,9 +135,9 @@ def _first_records(team: Team, sample: SampledInput, texts: list[TextFile]) -> I
     left = tuning.text_sample_bytes
     for text in texts:
         with text.open(text.start) as (read, raw):
-            for piece in text.records(read, raw, tuning.text_sample_bytes // STRETCHES, text.start):
-                yield piece
-                left -= len(piece.data)
+            for chunk in text.records(read, raw, tuning.text_sample_bytes // STRETCHES, text.start):
+                yield chunk
+                left -= len(chunk.data)
                 if left <= 0:
                     sample.read += raw.tell()
                     return
@@ -149,9 +156,9 @@ def _stretches(sample: SampledInput, texts: list[TextFile]) -> Iterator[TextChun
             cut = whole.next_end(settled, True) if from_inside else settled
         for text, start, _ in whole.between(cut, cut + 1):
             with text.open(start) as (read, raw):
-                piece = next(text.records(read, raw, len(stretch), start))
-            sample.read += len(piece.data)
-            yield piece
+                chunk = next(text.records(read, raw, len(stretch), start))
+            sample.read += len(chunk.data)
+            yield chunk
 
 
 def _outcomes(whole: _Bytes, start: int, stop: int) -> list[bool]:

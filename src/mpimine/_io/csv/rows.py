@@ -139,8 +139,8 @@ def item_delimiter(lines: list[bytes], where: str) -> str:
         return BLANKS
     if _is_only_in_title(best, bare):
         raise UserError(
-            f"{where} has {best!r} only in its first lines, and blanks below. Pass a title with "
-            "--skip-lines or remarks with --comment, or name the --delimiter"
+            f"{where} has {best!r} only in its first lines, and blanks below. Skip a title with "
+            "--skip-lines or comments with --comment, or name the --delimiter"
         )
     if 2 * fewer < most:
         return best

@@ -109,32 +109,32 @@ def judge_quantities(
         stated = {"layout": "onehot"} if is_guess else {}
         team.ambiguous(
             f"{listed(list(map(repr, ids)))} has a number in every row, as an id has",
-            reading("it is no item", **stated, ignore=[*ignored, *ids]),
+            reading("it is not an item", **stated, ignore=[*ignored, *ids]),
             reading("it is the quantity of an item", **stated, columns=list(table.names)),
             *(others if is_guess else ()),
         )
     elif is_guess:
-        finding = f"column {table.with_quantities[0]!r} holds numbers other than 0 and 1"
+        message = f"column {table.with_quantities[0]!r} holds numbers other than 0 and 1"
         if table.everywhere or table.share_present > 2 / 3:
-            team.ambiguous(finding, reading("they are quantities", layout="onehot"), *others)
+            team.ambiguous(message, reading("they are quantities", layout="onehot"), *others)
         else:
-            team.note(f"{finding}, which are read as quantities", *others[:2])
+            team.note(f"{message}, which are read as quantities", *others[:2])
 
 
 def judge_lone_items(team: Team, examples: Sequence[str], open_layout: str | None) -> None:
     """Every basket has one item. `open_layout` is the layout if a cell may yet be a list in it."""
-    finding = f"there is just one item to a basket, such as {listed([*map(repr, examples)], 3)}"
+    message = f"there is just one item to a basket, such as {listed([*map(repr, examples)], 3)}"
     held = {mark: sum(mark in name for name in examples) for mark in ITEM_MARKS}
     mark, absent = max(held, key=held.__getitem__), min(held, key=held.__getitem__)
     if open_layout is None or 3 * held[mark] < len(examples):
-        team.note(f"{finding}; if a cell lists several, use --item-delimiter or --delimiter")
+        team.note(f"{message}; if a cell lists several, use --item-delimiter or --delimiter")
         return
     split: dict[str, Any] = {"item_delimiter": ITEM_MARKS[mark]}
     whole = {"item_delimiter": ITEM_MARKS[absent]}
     if open_layout == "lines":
         split, whole = split | {"no_header": True}, {"layout": "lines"}
     team.ambiguous(
-        finding, reading("a cell lists several items", **split), reading("it is one item", **whole)
+        message, reading("a cell lists several items", **split), reading("it is one item", **whole)
     )
 
 
@@ -209,7 +209,7 @@ def judge_words_among_numbers(
 def note_padding(team: Team, words: Iterable[str]) -> None:
     """Say that these words, if any, were read as no item."""
     if shown := sorted(map(repr, words)):
-        team.note(f"read {listed(shown)} as no item", AS_ITEMS)
+        team.note(f"read {listed(shown)} as padding, which is not an item", AS_ITEMS)
 
 
 def note_kept_words(team: Team, words: Iterable[str], what: str) -> None:

@@ -33,7 +33,7 @@ AS_BASKETS = reading("each line is a basket, and each cell an item", layout="lin
 
 
 def list_separator(rows: list[list[str]], mark: str) -> str | None:
-    """What parts the items, if the rows that `mark` gave are each an id and a list."""
+    """The mark between the items, if the rows that `mark` gave are each an id and a list."""
     ids = [cells[0] for cells in rows]
     lists = [cells[1] for cells in rows if len(cells) == 2]
     if len(rows) < 3 or max(map(len, rows)) > 2 or len(set(ids)) < len(ids):
@@ -60,8 +60,8 @@ def table_layout(rows: list[list[str]]) -> str | None:
     if len(rows) < 2 or len(rows[0]) < 2:
         return None
     if _has_id_before_items(rows):
-        cure = f"use --layout wide --ignore={rows[0][0] or '0'!r}"
-        return f"an id and then items, under a header: {cure}"
+        hint = f"use --layout wide --ignore={rows[0][0] or '0'!r}"
+        return f"an id and then items, under a header: {hint}"
     if len({len(cells) for cells in rows}) > 1:
         return None
     sample = _EvenRows(rows[0], rows[1:])
@@ -212,7 +212,7 @@ def judge_lines(
         team.ambiguous(
             f"each line of {where} starts with what may be an id, such as {rows[1][0]!r}",
             reading(
-                "that is no item",
+                "that is not an item",
                 layout="wide",
                 **no_header,
                 ignore="0" if no_header else rows[0][0] or "0",
@@ -267,9 +267,9 @@ def _count_titles(rows: Rows) -> int:
     return min(is_alone.index(False), MOST_TITLES) if is_rare else 0
 
 
-def note_remarks(team: Team, count: int, first: str, where: str) -> None:
+def note_comments(team: Team, count: int, first: str, where: str) -> None:
     """Say that lines were skipped for how they start."""
     team.note(
-        f"skipped {count:,} remark(s) in {where}, from {first}; "
+        f"skipped {count:,} comment(s) in {where}, from {first}; "
         "to read them as baskets, give --comment another mark"
     )

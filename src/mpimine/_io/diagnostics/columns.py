@@ -78,7 +78,7 @@ def note_ids(team: Team, names: Sequence[str]) -> None:
 
 
 def judge_folder_decision(team: Team, folder_column: str, stored_column: str) -> None:
-    """The last column comes from `name=value` folders, which may part the data by anything."""
+    """The last column comes from `name=value` folders, which may partition the data by anything."""
     team.ambiguous(
         f"the last column, {folder_column!r}, comes from the folders' names",
         reading("it is the decision", decision=folder_column),
@@ -116,7 +116,7 @@ def note_no_numbers(team: Team, examples: dict[str, str]) -> None:
 def note_na_word(team: Team) -> None:
     """Under --missing drop: R writes a missing value as NA, but so is North America written."""
     team.note(
-        "NA stands among words, so it is a word and its rows stay",
+        "NA stands among other words, so it is read as a word and its rows stay",
         reading("to drop them", missing_words="NA"),
     )
 
@@ -146,10 +146,10 @@ def judge_uncut(
     )
 
 
-def judge_decimal_mark(team: Team, name: str, doubt: str) -> None:
+def judge_decimal_mark(team: Team, name: str, ambiguity: str) -> None:
     """Under --discretize: an attribute's numbers have commas that can be read in two ways."""
     team.ambiguous(
-        f"in {name!r}, {doubt.partition(';')[0]}",
+        f"in {name!r}, {ambiguity.partition(';')[0]}",
         reading("a point marks decimals", decimal="."),
         reading("a comma marks decimals", decimal=","),
     )

@@ -25,7 +25,7 @@ REPORT_SUFFIXES = (".txt", ".log")  # side files only under the name of a binary
 TRANSACTION = re.compile(r"-tid-(\d+)-")  # in the name of a part that Databricks wrote
 ANY_DATASET = "*"  # as --dataset: each file's only table, wherever it lies
 MOST_READINGS = 4
-SHEET_OF_REMARKS = re.compile(
+SHEET_OF_NOTES = re.compile(
     r"read[ _-]?me|notes?|about|info(?:rmation)?|instructions?|cover|contents|legend|licen[cs]e"
     r"|meta[ _-]?data|(?:data[ _])?dictionary|codebook"
 )
@@ -59,7 +59,7 @@ def without_uncommitted(team: Team, paths: list[Path], are_named: bool) -> list[
 def _without(team: Team, paths: list[Path], is_out: list[bool], what: str) -> list[Path]:
     if any(is_out):
         team.note(
-            f"passed over {sum(is_out):,} {what}, such as {paths[is_out.index(True)]}; "
+            f"skipped {sum(is_out):,} {what}, such as {paths[is_out.index(True)]}; "
             "to read one, name it alone"
         )
     return [path for path, out in zip(paths, is_out, strict=True) if not out]
@@ -95,7 +95,7 @@ def tell_of_order(team: Team, paths: Sequence[Path]) -> None:
     """Note what may surprise in how the rows of several files are counted."""
     if pair := _out_of_numeric_order(paths):
         team.note(
-            f"{pair[0]} is read before {pair[1]}, and row numbers count so; "
+            f"{pair[0]} is read before {pair[1]}, and the rows are numbered in that order; "
             "for numeric order, name the files in that order"
         )
     path, times = Counter(map(Path.resolve, paths)).most_common(1)[0]
@@ -149,8 +149,8 @@ def check_table_paths(team: Team, tables: Mapping[Path, str]) -> None:
 
 
 def sheet_with_table(team: Team, sheets: Sequence[str], path: Path) -> str:
-    """Of a workbook's sheets that have cells, the only one that isn't named as remarks are."""
-    tables = [name for name in sheets if not SHEET_OF_REMARKS.fullmatch(name.strip().lower())]
+    """Of a workbook's sheets that have cells, the only one whose name doesn't suggest notes."""
+    tables = [name for name in sheets if not SHEET_OF_NOTES.fullmatch(name.strip().lower())]
     if len(sheets) == 1:
         return sheets[0]
     if len(tables) != 1:

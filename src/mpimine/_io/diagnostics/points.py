@@ -141,25 +141,25 @@ def coordinates_among(
     if ids := [suspect.name for suspect in suspects if suspect.is_plainly_id]:
         team.note(
             f"left out the column {_quoted(ids)} of {where}, which is an id; "
-            "--columns names the coordinates, and --keep carries a column into the result"
+            "--columns names the coordinates, and --keep copies a column to the result"
         )
-    doubtful = [suspect for suspect in suspects if not suspect.is_plainly_id]
+    uncertain = [suspect for suspect in suspects if not suspect.is_plainly_id]
     numeric = _without(stems, suspects, lambda each: each.is_plainly_id or not each.is_numeric)
-    findings = [f"{suspect.name!r} looks like {suspect.what}" for suspect in doubtful]
+    problems = [f"{suspect.name!r} looks like {suspect.what}" for suspect in uncertain]
     readings = []
     if vectors and len(plain) > 1:
         vectors = list(dict.fromkeys(vectors))
-        findings.append(f"the vector {vectors[0]!r} has other columns beside it")
+        problems.append(f"the vector {vectors[0]!r} has other columns beside it")
         readings += [reading("this vector alone", columns=[vector]) for vector in vectors]
-    elif doubtful:
+    elif uncertain:
         if len(plain) <= MOST_SPELLED:
             readings.append(reading("only these are coordinates", columns=plain))
-        kept = [suspect.name for suspect in doubtful]
-        readings.append(reading("no coordinate, but carried into the result", keep=kept))
-    if findings:
+        kept = [suspect.name for suspect in uncertain]
+        readings.append(reading("not a coordinate, but copied to the result", keep=kept))
+    if problems:
         if len(numeric) > len(plain) or (vectors and len(plain) > 1):
             readings.append(reading("all these are coordinates", columns=numeric))
-        team.ambiguous(f"among the coordinates of {where}, {listed(findings)}", *readings)
+        team.ambiguous(f"among the coordinates of {where}, {listed(problems)}", *readings)
     return plain
 
 
@@ -179,7 +179,7 @@ def _quoted(names: Sequence[str]) -> str:
     return listed(list(map(repr, names)))
 
 
-def doubt_plane(team: Team, latitude: str, longitude: str, in_the_way: Sequence[str]) -> None:
+def check_plane(team: Team, latitude: str, longitude: str, in_the_way: Sequence[str]) -> None:
     """For coordinates that are named like degrees, where no metric was given.
 
     `in_the_way` are the given options that haversine doesn't go with.
@@ -224,17 +224,17 @@ def check_box(team: Team, names: Sequence[str], bounds: Bounds, lengths: Sequenc
         return
     far = [axis for axis in outside if not _lies_in_a_box(*axis[1:])]
     name, least, greatest, length = (far or outside)[0]
-    finding = (
+    message = (
         f"{name!r} runs from {least:g} to {greatest:g}, and the periodic box is {length:g} long"
     )
     if far:
         team.ambiguous(
-            f"{finding}; if that is in another unit, mend --periodic",
+            f"{message}; if that is in another unit, mend --periodic",
             reading("the box is right, and the points are wrapped into it", wrap=True),
         )
     else:
         team.note(
-            f"{finding}: wrapped the points into it; for an open axis, give --periodic 0 there"
+            f"{message}: wrapped the points into it; for an open axis, give --periodic 0 there"
         )
 
 

@@ -1,7 +1,7 @@
 """Rows and cells of a text table that are no data: headers, totals, footnotes and side notes.
 
-One rank judges a file from its first and last rows, so these functions return their findings, and
-`report` passes them on. A row is a list of cells.
+One rank judges a file from its first and last rows, so these functions return their diagnostics,
+and `report` passes them on. A row is a list of cells.
 """
 
 import re
@@ -37,9 +37,9 @@ class Diagnostic(NamedTuple):
     is_ambiguous: bool = False
 
 
-def report(team: Team, findings: Iterable[Diagnostic]) -> None:
-    """Pass findings on to the user."""
-    for message, readings, is_ambiguous in findings:
+def report(team: Team, diagnostics: Iterable[Diagnostic]) -> None:
+    """Pass diagnostics on to the user."""
+    for message, readings, is_ambiguous in diagnostics:
         (team.ambiguous if is_ambiguous else team.note)(message, *readings)
 
 
@@ -166,7 +166,7 @@ class SecondRow(NamedTuple):
 
     holds_names: bool = False  # and the row above it only groups them
     holds_units: bool = False
-    findings: Sequence[Diagnostic] = ()
+    diagnostics: Sequence[Diagnostic] = ()
 
 
 def judge_second_row(
@@ -185,7 +185,7 @@ def judge_second_row(
     as_data = reading("if it is data", header=True)
     if is_grouping and votes.above_numbers:
         message = f"took the names from the second header row of {where}"
-        return SecondRow(holds_names=True, findings=[Diagnostic(message, [as_data])])
+        return SecondRow(holds_names=True, diagnostics=[Diagnostic(message, [as_data])])
     has_letters = all(re.search(r"[^\W\d]|[%°]", cell) for cell in second if cell)
     is_bracketed = all(re.fullmatch(r"[(\[].*[)\]]", cell) for cell in second if cell)
     is_only_above_numbers = votes.above_numbers == votes.filled and len(header) > 1
@@ -194,7 +194,7 @@ def judge_second_row(
     if votes.above_numbers and are_units:
         units = ", ".join(filter(None, second))[:60]
         message = f"skipped the units below the header of {where}: {units}"
-        return SecondRow(holds_units=True, findings=[Diagnostic(message, [as_data])])
+        return SecondRow(holds_units=True, diagnostics=[Diagnostic(message, [as_data])])
     is_unlike_data = votes.unseen == votes.filled or len(below) < FEWEST_SUMMED_ROWS
     if (is_grouping and (votes.unseen or is_unlike_data)) or (
         votes.above_numbers > 1 and has_letters
@@ -204,7 +204,7 @@ def judge_second_row(
             reading("it is data", header=True),
         )
         message = f"the second row of {where} is like a header too: {', '.join(second)[:60]}"
-        return SecondRow(findings=[Diagnostic(message, readings, True)])
+        return SecondRow(diagnostics=[Diagnostic(message, readings, True)])
     return SecondRow()
 
 
@@ -219,10 +219,10 @@ def note_titles(count: int, first: str, where: str) -> Diagnostic:
     return Diagnostic(f"{message}; to skip more or fewer, use --skip-lines")
 
 
-def judge_remarks(body: list[RowCells], options: ReadOptions, where: str) -> Iterator[Diagnostic]:
-    """Lines among the data that start as remarks do, and yet fit the table."""
+def judge_comments(body: list[RowCells], options: ReadOptions, where: str) -> Iterator[Diagnostic]:
+    """Lines among the data that start as comments do, and yet fit the table."""
     if options.comment is None and any(cells[0].startswith(("# ", "##")) for cells in body):
-        readings = reading("they are remarks", comment="#"), reading("they are data", comment="")
+        readings = reading("they are comments", comment="#"), reading("they are data", comment="")
         yield Diagnostic(f"lines among the data of {where} start with #", readings, True)
 
 
@@ -280,7 +280,9 @@ def judge_last_rows(
         is_set_off = gaps[-count] or FOOTNOTE.fullmatch(row[0])
         if is_set_off or not _is_lone_word(row, above) or _is_labelled_total(row, above):
             shown = ", ".join(filter(None, row))[:60]
-            message = f"left out the last {count} row(s) of {where}, from {shown!r}, as no data"
+            message = (
+                f"left out the last {count} row(s) of {where}, from {shown!r}, which are not data"
+            )
             return count, [Diagnostic(message, [reading("to keep them", skip_footer=0)])]
         count -= 1
     if last and not is_whole and _is_like_a_sum(last[-1], sample + last[:-1]):

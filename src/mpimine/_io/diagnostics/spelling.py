@@ -58,7 +58,7 @@ def usual_spellings(
     route = Route(team, spread_keys(keys.data, keys.offsets, team.size))
     columns = np.zeros(len(values), np.int64) if columns is None else columns
     owned = _OwnedSpellings(send_keys(route, values), route.send(columns))
-    if not team.max(len(owned.rivals)):
+    if not team.max(len(owned.variants)):
         return None
     owned.choose(route.send(np.asarray(counts() if callable(counts) else counts, np.int64)))
     found = team.allgather(owned.examples(codes_are_words=spelling == "fold"))
@@ -89,7 +89,7 @@ class _OwnedSpellings:
         self._text, self._columns = text_of_keys(values.take(firsts)), columns[firsts]
         self._folded = folded(self._text)
         self._groups, _ = _numbered(keys_of(self._folded), self._columns)
-        self.rivals = np.flatnonzero(np.bincount(self._groups)[self._groups] > 1)
+        self.variants = np.flatnonzero(np.bincount(self._groups)[self._groups] > 1)
         self._usual = np.arange(len(firsts))
 
     def choose(self, counts: Array) -> None:
@@ -97,10 +97,10 @@ class _OwnedSpellings:
         import pyarrow.compute as pc
 
         totals, groups = np.bincount(self._spelling_of, counts), self._groups
-        rivals = self.rivals[pc.sort_indices(self._text.take(self.rivals)).to_numpy()]
-        rivals = rivals[np.lexsort((-totals[rivals], groups[rivals]))]
-        _, firsts, group_of = np.unique(groups[rivals], return_index=True, return_inverse=True)
-        self._usual[rivals] = rivals[firsts][group_of]
+        variants = self.variants[pc.sort_indices(self._text.take(self.variants)).to_numpy()]
+        variants = variants[np.lexsort((-totals[variants], groups[variants]))]
+        _, firsts, group_of = np.unique(groups[variants], return_index=True, return_inverse=True)
+        self._usual[variants] = variants[firsts][group_of]
 
     def examples(self, codes_are_words: bool) -> list[tuple[int, Example | None]]:
         """For words and then for codes: how many spellings give way, and the least example."""
@@ -136,8 +136,8 @@ def _tell(team: Team, what: str, example: Example, total: int, is_code: bool) ->
     kept, other = (spell(text.replace("\x1f", "|")) for text in (example.kept, example.other))
     if is_code:
         more = f", as do {total - 1:,} more" if total > 1 else ""
-        finding = f"among {what}, the codes {kept} and {other} differ only in spelling{more}"
-        team.ambiguous(finding, AS_ONE, AS_TWO)
+        message = f"among {what}, the codes {kept} and {other} differ only in spelling{more}"
+        team.ambiguous(message, AS_ONE, AS_TWO)
     else:
         more = f", and merged {total - 1:,} more spellings likewise" if total > 1 else ""
         team.note(
@@ -148,9 +148,9 @@ def _tell(team: Team, what: str, example: Example, total: int, is_code: bool) ->
 
 def tell_of_condition(team: Team, condition: str, cell: str, is_code: bool) -> None:
     """Say that folding decides whether a cell passes a condition of `--where`."""
-    finding = f"whether {cell!r} passes --where {condition!r} depends on its spelling"
+    message = f"whether {cell!r} passes --where {condition!r} depends on its spelling"
     if is_code:
-        team.ambiguous(finding, AS_ONE, AS_TWO)
+        team.ambiguous(message, AS_ONE, AS_TWO)
     else:
         team.note(
             f"--where {condition!r} overlooks spelling, as in {cell!r}",

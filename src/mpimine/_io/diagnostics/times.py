@@ -87,26 +87,26 @@ class CellCounts:
 
 def settle_format(
     team: Team,
-    counted: CellCounts,
+    tally: CellCounts,
     name: str,
     known: TimeSpelling | None,
     order_matters: bool = True,
 ) -> str | None:
     """The format of a column's dates, if they need one. `known` is how a model's were written."""
-    if not counted.unordered:
-        if example := counted.examples.get("dates, not ISO"):
+    if not tally.unordered:
+        if example := tally.examples.get("dates, not ISO"):
             team.note(
                 f"read column {name!r} as dates, such as {example!r}; --date-format overrules"
             )
         return known.date_format if known else None
-    example, orders = counted.examples["unordered"], counted.likely_orders(is_whole=True)
-    if known and known.date_format and counted.valid["format"] >= counted.valid[orders[0]]:
+    example, orders = tally.examples["unordered"], tally.likely_orders(is_whole=True)
+    if known and known.date_format and tally.valid["format"] >= tally.valid[orders[0]]:
         team.note(
             f"read the dates in column {name!r} as the model's were, by {known.date_format}; "
             "--date-format overrules"
         )
         return known.date_format
-    mark, is_year_short = counted.examples["mark"], max(counted.thirds) < 100
+    mark, is_year_short = tally.examples["mark"], max(tally.thirds) < 100
     formats = {order: format_like(order, mark, is_year_short) for order in orders}
     if len(orders) == 1:
         years = ", in the years 1969 to 2068" if is_year_short else ""
@@ -114,29 +114,29 @@ def settle_format(
             f"read the dates in column {name!r}, such as {example!r}, {ORDER_NAMES[orders[0]]} "
             f"({formats[orders[0]]}){years}; --date-format overrules"
         )
-    elif order_matters and (counted.day_may_be_month or "ymd" in orders):
+    elif order_matters and (tally.day_may_be_month or "ymd" in orders):
         team.ambiguous(
-            f"no date in column {name!r} settles the order in {example!r}",
+            f"no date in column {name!r} shows the order of day and month in {example!r}",
             *(reading(ORDER_NAMES[order], date_format=formats[order]) for order in orders),
         )
     return formats[orders[0]]
 
 
-def doubt_the_order(team: Team, value: str, formats: dict[str, str]) -> None:
+def check_date_order(team: Team, value: str, formats: dict[str, str]) -> None:
     """A date of `--where` has several readings, by order, and its column settles none."""
     team.ambiguous(
-        f"nothing settles the order in {value!r} of --where",
+        f"nothing shows the order of day and month in {value!r} of --where",
         *(reading(ORDER_NAMES[order], date_format=each) for order, each in formats.items()),
     )
 
 
 def settle_numbers(
-    team: Team, counted: CellCounts, name: str, known: TimeSpelling | None, are_dates: bool
+    team: Team, tally: CellCounts, name: str, known: TimeSpelling | None, are_dates: bool
 ) -> TimeSpelling:
     """How a column of numbers tells times. With `are_dates`, it is compared with a date."""
-    example, told = counted.examples.get("positive", ""), f"the numbers in column {name!r}"
-    is_packed = 0 < counted.positive == counted.packed and len(example) in PACKED_FORMATS
-    recent = next((unit for unit in RECENT if unit != "days" and counted.is_mostly(unit)), None)
+    example, told = tally.examples.get("positive", ""), f"the numbers in column {name!r}"
+    is_packed = 0 < tally.positive == tally.packed and len(example) in PACKED_FORMATS
+    recent = next((unit for unit in RECENT if unit != "days" and tally.is_mostly(unit)), None)
     if known and not known.time_unit and is_all_digits(known.date_format):
         team.note(f"read {told} as the model's dates, {known.date_format}; --time-unit overrules")
         return known
@@ -149,7 +149,7 @@ def settle_numbers(
         return known
     if is_packed:
         packed = PACKED_FORMATS[len(example)]
-        if are_dates or counted.large:
+        if are_dates or tally.large:
             team.note(f"read {told} as dates ({packed}); --time-unit overrules")
         else:
             team.ambiguous(
@@ -162,11 +162,11 @@ def settle_numbers(
         if recent != "s":
             team.note(f"read {told} as {UNIT_NAMES[recent]} since 1970; --time-unit overrules")
         return TimeSpelling(time_unit=recent)
-    if 0 < counted.positive == counted.recent["days"]:
-        units, finding = ["days", "s"], f"{told}, such as {example}, may be days or seconds"
-    elif counted.large:
-        units, finding = ["s", "ms", "us", "ns"], f"no unit puts {told} between 1990 and 2100"
+    if 0 < tally.positive == tally.recent["days"]:
+        units, message = ["days", "s"], f"{told}, such as {example}, may be days or seconds"
+    elif tally.large:
+        units, message = ["s", "ms", "us", "ns"], f"no unit puts {told} between 1990 and 2100"
     else:
         return TimeSpelling(time_unit="s", is_recent=False)
-    team.ambiguous(finding, *(reading(UNIT_NAMES[unit], time_unit=unit) for unit in units))
+    team.ambiguous(message, *(reading(UNIT_NAMES[unit], time_unit=unit) for unit in units))
     return TimeSpelling(time_unit=units[0] if units[0] == "days" else "us")

@@ -121,16 +121,18 @@ class Condition:
         """A refusal of this condition."""
         return UserError(f"--where {self.text!r}: {problem}")
 
-    def wrong_kind(self, kind: str, value: Value, cure: str = "") -> UserError:
+    def wrong_kind(self, kind: str, value: Value, hint: str = "") -> UserError:
         """The refusal of a value that is not of the column's kind."""
-        return self.error(f"column {self.name!r} holds {kind}, and {value.text!r} is none{cure}")
+        return self.error(
+            f"column {self.name!r} holds {kind}, and {value.text!r} is not one of those{hint}"
+        )
 
     def refusal_of(self, cell: str) -> UserError:
         """The refusal of a cell that is not of the value's kind."""
         wanted = self.wanted
-        cure = "write it as one" if wanted == "number" else "give its format as --date-format"
+        hint = "write it as one" if wanted == "number" else "give its format as --date-format"
         return self.error(
-            f"{cell!r} in column {self.name!r} is no {wanted}; {cure}, "
+            f"{cell!r} in column {self.name!r} is not a {wanted}; {hint}, "
             "or name it in --missing-words"
         )
 

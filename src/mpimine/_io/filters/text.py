@@ -24,7 +24,7 @@ from mpimine._io.columns.strings import (
 )
 from mpimine._io.columns.times import NO_TIME, is_no_time, of_calendar, of_clock, of_iso
 from mpimine._io.diagnostics.spelling import is_folded, tell_of_condition
-from mpimine._io.diagnostics.times import doubt_the_order
+from mpimine._io.diagnostics.times import check_date_order
 from mpimine._io.filters.condition import Condition, Outcome, Value
 from mpimine._io.parse.numbers import NumberReader
 from mpimine._io.parse.time_column import TimeColumn
@@ -119,7 +119,7 @@ class TextTest:
                 raise condition.wrong_kind("numbers", value)
             if not found:
                 raise condition.error(
-                    f"{value.text!r} is no date on the calendar; write it as 2024-03-01"
+                    f"{value.text!r} is not a date on the calendar; write it as 2024-03-01"
                 )
         # RowCells equal a value that is written as they are, whichever the order is.
         # They may be no dates either, as the versions 1.2.10 and 1.2.0 aren't.
@@ -141,7 +141,7 @@ class TextTest:
             self._table.used_options.add("date_format")
             return int(read.values[0])
         if len(set(readings.values())) > 1:
-            doubt_the_order(self._team, value.text, {key: format_like(key) for key in readings})
+            check_date_order(self._team, value.text, {key: format_like(key) for key in readings})
         return next(iter(readings.values()))
 
     def test(self, cells: Column) -> Outcome:
@@ -218,14 +218,14 @@ class TextTest:
         return ~matches(text, r".*\d.*") & ~is_no_time(text)
 
     def settle(self, team: Team) -> None:
-        """Refuse a word for a column without any, and numbers in doubt. Collective."""
+        """Refuse a word for a column without any, and ambiguous decimal marks. Collective."""
         own = self._has_words, self._numbers.marks, self._respelled
         has_words, marks, respelled = zip(*team.allgather(own), strict=True)
         words = [each for each in self._words if each.number is None or self._kind != "numbers"]
         if words and self._kind in KIND_NAMES and not any(has_words):
             raise self._condition.wrong_kind(KIND_NAMES[self._kind], words[0])
-        if doubt := self._numbers.doubt(marks):
-            raise self._condition.error(doubt)
+        if ambiguity := self._numbers.ambiguity(marks):
+            raise self._condition.error(ambiguity)
         for is_code in (False, True):
             if cells := [found[is_code] for found in respelled if is_code in found]:
                 tell_of_condition(team, self._condition.text, min(cells), is_code)

@@ -17,7 +17,7 @@ from typing import Any
 
 import h5py
 
-from mpimine._io.files import Stamp, open_hdf5_files, reading, require_unchanged
+from mpimine._io.files import Stamp, open_hdf5_files, reading_file, require_unchanged
 from mpimine._utils.arrays import spans
 from mpimine._utils.errors import UserError
 
@@ -87,7 +87,7 @@ def opened(path: Path) -> Iterator[h5py.File]:
 @contextmanager
 def reopened(path: Path) -> Iterator[h5py.File]:
     """As `opened`, with no checks: for a file that some rank has opened before."""
-    with reading(path, *DAMAGE), _open(path) as file:
+    with reading_file(path, *DAMAGE), _open(path) as file:
         try:
             yield file
         except DAMAGE as error:

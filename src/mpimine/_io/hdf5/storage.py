@@ -84,12 +84,12 @@ def reads_unwritten_zeros(dataset: h5py.Dataset) -> bool:
     return len(first_rows) * dataset.chunks[0] < len(dataset)
 
 
-def unwritten_refusal(dataset: h5py.Dataset, other_cure: str = "") -> UserError:
+def unwritten_refusal(dataset: h5py.Dataset, other_hint: str = "") -> UserError:
     """The refusal of a dataset for which `reads_unwritten_zeros` holds."""
     return UserError(
         f"{1 - written_share(dataset):.0%} of {_called(dataset)} was never written, and would "
         "read as its fill value. Is it unfinished? Write all of it, or cut it to the rows that "
-        f"it has{other_cure}"
+        f"it has{other_hint}"
     )
 
 

@@ -65,7 +65,7 @@ class NumberReader:
         return values, wrong
 
     def parse(self, text: pa.Array) -> tuple[Array, Array]:
-        """As `read`, but it notes nothing."""
+        """As `read`, but `marks` stays as it is."""
         text = self._ungrouped(text)
         if (values := _as_floats(text)) is not None:
             return values, np.zeros(len(text), bool)
@@ -115,16 +115,16 @@ class NumberReader:
         found = {"comma": commas, "decimal_comma": decimal_commas}
         return found if self.marks.point else found | {"point": contains(text, ".") & ~wrong}
 
-    def doubt(self, seen: Sequence[DecimalMarks]) -> str | None:
-        """Why the numbers can't be trusted, if so, given every rank's `marks`."""
+    def ambiguity(self, seen: Sequence[DecimalMarks]) -> str | None:
+        """A message if the decimal mark is ambiguous, given every rank's `marks`."""
         comma = next((marks.comma for marks in seen if marks.comma), None)
         if not comma:
             return None
-        cure = "name the decimal mark with --decimal . or --decimal ,"
+        hint = "name the decimal mark with --decimal . or --decimal ,"
         if point := next((marks.point for marks in seen if marks.point), None):
-            return f"numbers are written both as {point} and as {comma}; {cure}"
+            return f"numbers are written both as {point} and as {comma}; {hint}"
         if not self._comma_is_usual and not any(marks.decimal_comma for marks in seen):
-            return f"the comma in {comma} may mark decimals or thousands; {cure}"
+            return f"the comma in {comma} may mark decimals or thousands; {hint}"
         return None
 
 
@@ -156,24 +156,17 @@ class InferredType:
     no_number: str | None  # the first cell like NA, which is missing if the column is numeric
     has_numbers: bool
     has_long_integers: bool  # that a float would round
-    doubt: str | None  # about the decimal mark
+    ambiguity: str | None  # about the decimal mark
 
     @property
     def is_numeric(self) -> bool:
         """Whether every cell is a number or missing."""
         is_only_words = self.no_number is not None and not self.has_numbers
-        return self.word is None and self.doubt is None and not is_only_words
-
-    @property
-    def why_not_numbers(self) -> str | None:
-        """For a column that has some numbers, what keeps it from being numeric."""
-        if not self.has_numbers:
-            return None
-        return f"it holds the text {self.word!r}" if self.word else self.doubt
+        return self.word is None and self.ambiguity is None and not is_only_words
 
 
 class TypeInference:
-    """Notes what kinds of cell some columns hold. Thousands are best read in one call."""
+    """Records what kinds of cell some columns hold. One call can read thousands of columns."""
 
     def __init__(self, table: Table, columns: int = 1) -> None:
         self._reader = NumberReader(table)
@@ -214,10 +207,10 @@ class TypeInference:
         ]
 
     def _findings(self, examples: Examples, column: int) -> InferredType:
-        doubt = None
+        ambiguity = None
         if comma := examples["comma"].get(column):
             point, decimal_comma = examples["point"], examples["decimal_comma"]
-            doubt = self._reader.doubt(
+            ambiguity = self._reader.ambiguity(
                 [DecimalMarks(point.get(column), comma, decimal_comma.get(column))]
             )
         return InferredType(
@@ -225,7 +218,7 @@ class TypeInference:
             no_number=examples["no number"].get(column),
             has_numbers=column in examples["number"],
             has_long_integers=column in examples["long integer"],
-            doubt=doubt,
+            ambiguity=ambiguity,
         )
 
 

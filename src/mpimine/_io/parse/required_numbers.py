@@ -29,30 +29,30 @@ class NumericColumns:
 
             self.reader = NumberReader(table)
 
-    def floats(self, cells: Column, column: int, first_row: int, cure: str) -> Array:
-        """One column's values, NaN where a cell is missing. `cure` is for a cell with a word."""
+    def floats(self, cells: Column, column: int, first_row: int, hint: str) -> Array:
+        """One column's values, NaN where a cell is missing. `hint` is for a cell with a word."""
         if isinstance(cells, np.ndarray):
             return cells
-        return self._parsed([cells], [column], first_row, cure)[0]
+        return self._parsed([cells], [column], first_row, hint)[0]
 
     def matrix(
-        self, cells: Sequence[Column], columns: Sequence[int], first_row: int, cure: str
+        self, cells: Sequence[Column], columns: Sequence[int], first_row: int, hint: str
     ) -> Array:
-        """As `floats` for several columns, side by side. Their number costs nothing extra."""
+        """As `floats` for several columns, shape (rows, columns). One call parses them all."""
         texts = [index for index, part in enumerate(cells) if not isinstance(part, np.ndarray)]
         if len(texts) == len(cells):
-            return self._parsed(cells, columns, first_row, cure).T
+            return self._parsed(cells, columns, first_row, hint).T
         values = np.empty((len(cells), len(cells[0])))
         for index, part in enumerate(cells):
             if isinstance(part, np.ndarray):
                 values[index] = part
         if texts:
             parts = [cells[index] for index in texts]
-            values[texts] = self._parsed(parts, [columns[i] for i in texts], first_row, cure)
+            values[texts] = self._parsed(parts, [columns[i] for i in texts], first_row, hint)
         return values.T
 
     def _parsed(
-        self, cells: Sequence[Column], columns: Sequence[int], first_row: int, cure: str
+        self, cells: Sequence[Column], columns: Sequence[int], first_row: int, hint: str
     ) -> Array:
         """A row of values for each column of text."""
         from mpimine._io.columns.strings import end_to_end, is_among
@@ -64,13 +64,13 @@ class NumericColumns:
             wrong = (wrong & ~is_among(text, NO_NUMBER)).reshape(len(cells), -1)
             row = int(wrong.any(axis=0).argmax())
             index = int(wrong[:, row].argmax())
-            why = f"is no number; {_cure_for(str(cells[index][row]), cure)}"
+            why = f"is not a number; {_hint_for(str(cells[index][row]), hint)}"
             self.refuse(wrong[index], cells[index], columns[index], first_row, why)
         return values.reshape(len(cells), -1)
 
     def counts(self, cells: Column, column: int, first_row: int) -> Array:
         """Exact whole numbers from 0 up, as int64."""
-        values = self.floats(cells, column, first_row, "mend it")
+        values = self.floats(cells, column, first_row, "correct that cell")
         if isinstance(cells, np.ndarray):
             whole = (values == np.floor(values)) & (values < 2**63)
             integers = np.where(whole, values, 0).astype(np.int64)
@@ -79,7 +79,7 @@ class NumericColumns:
             from mpimine._io.parse.numbers import exact_integers
 
             integers, whole = exact_integers(as_text(cells), values)
-        why = "is no --weight: a whole number, 0 to 2^63"
+        why = "is not a valid --weight, which must be a whole number from 0 to 2^63"
         self.refuse(~whole | (integers < 0), cells, column, first_row, why)
         return integers
 
@@ -93,16 +93,16 @@ class NumericColumns:
             self._fault = first_row + at, what
 
     def settle(self, team: Team) -> None:
-        """Raise what was noted. Collective."""
+        """Refuse the first wrong cell, or else ambiguous decimal marks. Collective."""
         if self._fault:
             row, what = self._fault
             row = self._table.numbering.rows_of(row)
             raise UserError(f"data row {row} (from 0) of {self._table.where}: {what}")
-        if self.reader and (doubt := self.reader.doubt(team.allgather(self.reader.marks))):
-            raise UserError(f"in {self._table.where}, {doubt}")
+        if self.reader and (ambiguity := self.reader.ambiguity(team.allgather(self.reader.marks))):
+            raise UserError(f"in {self._table.where}, {ambiguity}")
 
 
-def _cure_for(cell: str, otherwise: str) -> str:
+def _hint_for(cell: str, otherwise: str) -> str:
     if re.fullmatch(GROUPED, cell):
         return "to read groups of thousands, name the decimal mark with --decimal"
     if cell.lower() in MISSING_ELSEWHERE or not cell.strip("-."):

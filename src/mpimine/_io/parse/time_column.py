@@ -39,12 +39,12 @@ ISO_START = r"\d{4}-\d\d-\d\d.*"
 
 
 def _count_head(table: Table, column: int, date_format: str | None) -> CellCounts:
-    """Of the first rows. Dates are tried in `date_format` too. Collective."""
+    """Count the kinds of cell in the first rows, trying `date_format` too. Collective."""
     return _count_cells(table.head([column])[0], table, date_format)
 
 
 def _count_column(team: Team, table: Table, column: int, date_format: str | None) -> CellCounts:
-    """As `_count_head`, of all rows, which it reads for that."""
+    """As `_count_head`, for all rows. It reads the column once more."""
     own, total = CellCounts(), CellCounts()
     for cells in table.scan(column):
         own.add(_count_cells(cells, table, date_format))
@@ -54,70 +54,70 @@ def _count_column(team: Team, table: Table, column: int, date_format: str | None
 
 
 def _count_cells(cells: Column, table: Table, date_format: str | None) -> CellCounts:
-    counted = CellCounts()
+    tally = CellCounts()
     distinct = pc.value_counts(as_text(cells))
     distinct = distinct.filter(~is_no_time(distinct.field("values")))
     text, counts = distinct.field("values"), distinct.field("counts").to_numpy()
     numbers = NumberReader(table).parse(text)[0]
     if (is_number := ~np.isnan(numbers)).any():
-        _count_numbers(counted, text.filter(is_number), counts[is_number], numbers[is_number])
+        _count_numbers(tally, text.filter(is_number), counts[is_number], numbers[is_number])
     if not is_number.all():
-        _count_others(counted, text.filter(~is_number), counts[~is_number], date_format)
-    return counted
+        _count_others(tally, text.filter(~is_number), counts[~is_number], date_format)
+    return tally
 
 
-def _count_numbers(counted: CellCounts, text: pa.Array, counts: Array, numbers: Array) -> None:
-    counted.kinds["numbers"] = int(counts.sum())
-    counted.positive = int(counts[numbers > 0].sum())
-    counted.large = int(counts[np.isfinite(numbers) & (np.abs(numbers) >= LAST_SECOND)].sum())
+def _count_numbers(tally: CellCounts, text: pa.Array, counts: Array, numbers: Array) -> None:
+    tally.kinds["numbers"] = int(counts.sum())
+    tally.positive = int(counts[numbers > 0].sum())
+    tally.large = int(counts[np.isfinite(numbers) & (np.abs(numbers) >= LAST_SECOND)].sum())
     for unit, (first, last) in RECENT.items():
-        counted.recent[unit] = int(counts[(numbers >= first) & (numbers < last)].sum())
+        tally.recent[unit] = int(counts[(numbers >= first) & (numbers < last)].sum())
     if (may_be_date := matches(text, PACKED_DATE)).any():
-        counted.packed = int(counts[may_be_date][of_calendar(text.filter(may_be_date)).known].sum())
-    _keep_example(counted, "positive", text, numbers > 0)
+        tally.packed = int(counts[may_be_date][of_calendar(text.filter(may_be_date)).known].sum())
+    _keep_example(tally, "positive", text, numbers > 0)
 
 
 def _count_others(
-    counted: CellCounts, text: pa.Array, counts: Array, date_format: str | None
+    tally: CellCounts, text: pa.Array, counts: Array, date_format: str | None
 ) -> None:
     is_date = np.zeros(len(text), bool)
     if (is_unordered := mask_of(pc.match_substring_regex(text, UNORDERED))).any():
         some = text.filter(is_unordered), counts[is_unordered]
-        is_date[is_unordered] = _count_orders(counted, *some, date_format)
+        is_date[is_unordered] = _count_orders(tally, *some, date_format)
     if not is_date.all() and matches(text, r"(?s).*\d.*").any():
         is_date[~is_date] = of_calendar(text.filter(~is_date), date_format).known
         is_clock = ~is_date if is_date.all() else ~is_date & of_clock(text, date_format).known
-        _keep_example(counted, "dates, not ISO", text, is_date & ~matches(text, ISO_START))
+        _keep_example(tally, "dates, not ISO", text, is_date & ~matches(text, ISO_START))
     else:
         is_clock = np.zeros(len(text), bool)
     kinds = {"dates": is_date, "clocks": is_clock, "words": ~is_date & ~is_clock}
-    counted.kinds += Counter({kind: int(counts[flags].sum()) for kind, flags in kinds.items()})
+    tally.kinds += Counter({kind: int(counts[flags].sum()) for kind, flags in kinds.items()})
 
 
 def _count_orders(
-    counted: CellCounts, text: pa.Array, counts: Array, date_format: str | None
+    tally: CellCounts, text: pa.Array, counts: Array, date_format: str | None
 ) -> Array:
     """Returns which of the cells are dates in some order."""
     formats = {order: format_like(order) for order in ORDERS}
     formats |= {"format": date_format} if date_format else {}
     valid = {order: of_calendar(text, each).known for order, each in formats.items()}
     if (is_date := np.logical_or.reduce(list(valid.values()))).any():
-        counted.valid = Counter({order: int(counts[flags].sum()) for order, flags in valid.items()})
+        tally.valid = Counter({order: int(counts[flags].sum()) for order, flags in valid.items()})
         fields = pc.extract_regex(text.filter(is_date), UNORDERED)
         first, second, third = (
             fields.field(name).cast(pa.int64()).to_numpy() for name in ("first", "second", "third")
         )
-        counted.unordered = int(counts[is_date].sum())
-        counted.day_may_be_month = int(counts[is_date][first != second].sum())
-        counted.firsts, counted.thirds = set(first.tolist()), set(third.tolist())
-        counted.examples["mark"] = fields.field("mark")[0].as_py()
-        _keep_example(counted, "unordered", text, is_date)
+        tally.unordered = int(counts[is_date].sum())
+        tally.day_may_be_month = int(counts[is_date][first != second].sum())
+        tally.firsts, tally.thirds = set(first.tolist()), set(third.tolist())
+        tally.examples["mark"] = fields.field("mark")[0].as_py()
+        _keep_example(tally, "unordered", text, is_date)
     return is_date
 
 
-def _keep_example(counted: CellCounts, kind: str, text: pa.Array, flags: Array) -> None:
+def _keep_example(tally: CellCounts, kind: str, text: pa.Array, flags: Array) -> None:
     if flags.any():
-        counted.examples[kind] = text[int(flags.argmax())].as_py()
+        tally.examples[kind] = text[int(flags.argmax())].as_py()
 
 
 class TimeColumn:
@@ -137,26 +137,26 @@ class TimeColumn:
         self._is_whole = False
         self.is_typed = is_time(table.original_type(column))
         if self.is_typed:
-            self._counted = CellCounts()
-            self._counted.kinds["dates"] = 1
+            self._tally = CellCounts()
+            self._tally.kinds["dates"] = 1
         else:
-            self._counted = _count_head(table, column, self._tried_format)
-            if self._counted.kind is None:
+            self._tally = _count_head(table, column, self._tried_format)
+            if self._tally.kind is None:
                 self._count_all()
 
     @property
     def kind(self) -> str | None:
         """What most cells hold: "numbers", "dates", "clocks" or "words". None if all are empty."""
-        return self._counted.kind
+        return self._tally.kind
 
     @property
     def has_unordered_dates(self) -> bool:
         """Whether it has dates such as 01/02/2024, whose order must be settled."""
-        return self._counted.unordered > 0
+        return self._tally.unordered > 0
 
     def _count_all(self) -> None:
         if not self._is_whole:
-            self._counted = _count_column(self._team, self._table, self._column, self._tried_format)
+            self._tally = _count_column(self._team, self._table, self._column, self._tried_format)
             self._is_whole = True
 
     def settle(self, are_dates: bool = False, order_matters: bool = True) -> None:
@@ -166,21 +166,19 @@ class TimeColumn:
             pass
         elif self.kind == "numbers" and options.time_unit:
             self._table.used_options.add("time_unit")
-            is_recent = self._counted.is_mostly(options.time_unit)
+            is_recent = self._tally.is_mostly(options.time_unit)
             self.spelling = TimeSpelling(self.date_format, options.time_unit, is_recent)
         elif self.date_format and (self.kind != "numbers" or is_all_digits(self.date_format)):
             self._table.used_options.add("date_format")
             self.spelling = TimeSpelling(self.date_format)
         else:
-            if self._counted.is_open():
+            if self._tally.is_open():
                 self._count_all()
             if self.kind == "numbers":
-                self.spelling = settle_numbers(
-                    team, self._counted, self.name, self._known, are_dates
-                )
+                self.spelling = settle_numbers(team, self._tally, self.name, self._known, are_dates)
             else:
                 self.spelling = TimeSpelling(
-                    settle_format(team, self._counted, self.name, self._known, order_matters)
+                    settle_format(team, self._tally, self.name, self._known, order_matters)
                 )
         team.time_spellings[self.name.casefold()] = self.spelling
 

@@ -1,1 +1,1 @@
-"""One module for each format that holds a table."""
+"""One module for each input format. `reader` is their interface; `arrays` serves NumPy's types."""

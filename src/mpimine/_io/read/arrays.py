@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
+import h5py
 import numpy as np
 
 from mpimine._io.columns.schema import MOST_COLUMNS, Block, Column, Schema, Vector, number_type
@@ -44,7 +44,7 @@ def _names_in(dtype: DType) -> dict[int, str]:
     return {number: name for name, number in members.items()}
 
 
-def array_schema(array: Any, where: str) -> Schema:
+def array_schema(array: Array | h5py.Dataset, where: str) -> Schema:
     """The schema of a matrix, a record array or one column."""
     dtype = array.dtype
     if dtype.names and array.ndim == 1:
@@ -56,7 +56,7 @@ def array_schema(array: Any, where: str) -> Schema:
     return schema_of(list(map(str, range(width))), [dtype.base] * width)
 
 
-def row_bytes_of(array: Any) -> int:
+def row_bytes_of(array: Array | h5py.Dataset) -> int:
     """What a row takes once it is read. Strings of any length become Python's."""
     cell_bytes = OBJECT_BYTES if array.dtype.kind == "O" else array.dtype.itemsize
     return cell_bytes * math.prod(array.shape[1:])

@@ -18,16 +18,19 @@ from dataclasses import replace
 from datetime import datetime
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from mpimine._io.columns.schema import Block, columns_of
 from mpimine._io.diagnostics.inputs import sheet_with_table
-from mpimine._io.files import InputFile, reading
+from mpimine._io.files import InputFile, reading_file
 from mpimine._io.options import ReadOptions
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError, listed
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
 
 Place = tuple[int, int]  # a row and a column, from 0
 Range = tuple[Place, Place]  # its first and last cell
@@ -145,15 +148,15 @@ def require_results(file: InputFile, block: Block, names: list[str]) -> None:
 
     for name, cells in zip(names, columns_of(block), strict=True):
         if pc.equal(cells.flatten() if cells.type.num_fields else cells, NO_RESULT).true_count:
-            cure = ", or leave out that column or, by --skip-footer, a last row of totals"
-            raise no_results(f"column {name!r} of {file.path}", cure)
+            hint = ", or leave out that column or, by --skip-footer, a last row of totals"
+            raise no_results(f"column {name!r} of {file.path}", hint)
 
 
-def no_results(what: str, other_cure: str = "") -> UserError:
+def no_results(what: str, other_hint: str = "") -> UserError:
     """The refusal of formulas with no result."""
     return UserError(
         f"{what} has formulas whose results are not stored, as when a program wrote the workbook; "
-        f"open it in Excel or LibreOffice, recalculate and save it{other_cure}"
+        f"open it in Excel or LibreOffice, recalculate and save it{other_hint}"
     )
 
 
@@ -166,7 +169,7 @@ def _as_csv(team: Team, path: Path, options: ReadOptions) -> bytes:
             "pip install 'mpimine[excel]', or save the sheet as CSV"
         ) from None
     text = io.StringIO()
-    with reading(path, Exception), path.open("rb") as file:
+    with reading_file(path, Exception), path.open("rb") as file:
         archive = ZipFile(file)
         unpacked = sum(member.file_size for member in archive.infolist())
         needed = int(MEMORY_PER_XML_BYTE * unpacked)
@@ -201,7 +204,9 @@ def _with_marks(
     return marked, (top, left)
 
 
-def _sheet_of(team: Team, workbook: Any, path: Path, name: str | None) -> Any:
+def _sheet_of(
+    team: Team, workbook: "CalamineWorkbook", path: Path, name: str | None
+) -> "CalamineSheet":
     """The sheet that `--dataset` names, or else the only one on view that has a table."""
     names = workbook.sheet_names
     if name is None:
@@ -217,7 +222,7 @@ def _sheet_of(team: Team, workbook: Any, path: Path, name: str | None) -> Any:
     return filled[sheet_with_table(team, list(filled), path)]
 
 
-def _spelled(cell: Any, point: str) -> str:
+def _spelled(cell: object, point: str) -> str:
     """Excel holds every number as a float, and 7 is an item that isn't called 7.0."""
     if isinstance(cell, str):
         return cell

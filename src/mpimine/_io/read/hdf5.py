@@ -6,7 +6,6 @@ A table that `convert` wrote also has names, the values of its text columns, and
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
@@ -153,7 +152,7 @@ class Hdf5Part(FilePart):
         _refuse_matlab(group, where)
         if members.rows is None:
             raise UserError(
-                f"{where} is no table: its datasets differ in length or hold no rows "
+                f"{where} is not a table: its datasets differ in length or hold no rows "
                 f"({listed(members.shapes())}); pick one with --dataset"
             )
         self.rows = members.rows
@@ -162,7 +161,7 @@ class Hdf5Part(FilePart):
         self._paths = [f"{self.path}/{name}" for name in members.names]
         if members.left_out:
             self.notes.append(
-                f"read {where} without {listed(members.left_out)}, for want of {self.rows:,} "
+                f"read {where} without {listed(members.left_out)}, which don't have {self.rows:,} "
                 "rows; to read one of those, name it with --dataset"
             )
         return {
@@ -182,8 +181,8 @@ class Hdf5Part(FilePart):
             beside = GroupMembers(dataset.parent).columns_of_length(self.rows)
             if beside:
                 group = dataset.parent.name
-                cure = f"; --dataset {group} reads them all" if dataset.ndim == 2 else ""
-                self.notes.append(f"read {self.path} alone, without {listed(beside)}{cure}")
+                hint = f"; --dataset {group} reads them all" if dataset.ndim == 2 else ""
+                self.notes.append(f"read {self.path} alone, without {listed(beside)}{hint}")
         return {self.path: dataset}
 
     def _describe_storage(self, file: h5py.File, datasets: dict[str, h5py.Dataset]) -> None:
@@ -218,8 +217,8 @@ class Hdf5Part(FilePart):
                     f"read as {'missing' if is_missing else 'the zeros of a sparse matrix'}"
                 )
         if lacking and len(lacking) == len(datasets):
-            cure = "" if dataset.dtype.names else ", or take every 0 as missing: --missing-words 0"
-            raise unwritten_refusal(datasets[lacking[0]], cure)
+            hint = "" if dataset.dtype.names else ", or take every 0 as missing: --missing-words 0"
+            raise unwritten_refusal(datasets[lacking[0]], hint)
         for path in lacking:
             self.schema.unreadable[self._paths.index(path)] = "in part or wholly never written"
 
@@ -264,12 +263,12 @@ class Hdf5Part(FilePart):
         return map(packing.unpacked, blocks) if packing else blocks
 
 
-class Hdf5Reader(PartsReader):
+class Hdf5Reader(PartsReader[Hdf5Part]):
     """Each rank reads its own slab, in whole chunks."""
 
     part_type = Hdf5Part
 
-    def check_parts(self, team: Team, parts: list[Any]) -> None:
+    def check_parts(self, team: Team, parts: list[Hdf5Part]) -> None:
         dataset = parts[0].options.dataset
         if dataset is None:
             check_table_paths(team, {p.file.path: p.path for p in parts if not p.is_converted})

@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from mpimine._io.columns.schema import Block, Column
 from mpimine._io.diagnostics.inputs import tell_of_withheld_points
-from mpimine._io.files import InputFile, reading
+from mpimine._io.files import InputFile, reading_file
 from mpimine._io.options import ReadOptions
 from mpimine._io.read.arrays import rows_at_once, schema_of
 from mpimine._io.read.reader import FilePart, PartsReader
@@ -26,6 +26,10 @@ from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, DType, offsets_of, spans
 from mpimine._utils.errors import UserError
+
+if TYPE_CHECKING:
+    import laspy
+    import lazrs
 
 POSITION_BYTES = 8  # of the table's position, which comes before the first chunk
 AXES = ("x", "y", "z")  # laspy's names for X, Y and Z with their scale and offset applied
@@ -43,7 +47,7 @@ WKT_CODE = re.compile(r'(?:AUTHORITY|ID)\["EPSG","?(\d+)"?\]\]$')
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator["laspy.LasReader"]:
     """laspy's reader. Damage that the block meets is a `UserError`."""
     try:
         import laspy
@@ -53,11 +57,11 @@ def opened(path: Path) -> Iterator[Any]:
             f"{path} is a LAS or LAZ file, which needs laspy and lazrs: pip install 'mpimine[las]'"
         ) from None
     backend = laspy.LazBackend.Lazrs  # one thread, since a rank has one core
-    with reading(path, Exception), laspy.open(path, laz_backend=backend) as file:
+    with reading_file(path, Exception), laspy.open(path, laz_backend=backend) as file:
         yield file
 
 
-def codec_of(header: Any) -> Any:
+def codec_of(header: "laspy.LasHeader") -> "lazrs.LazVlr | None":
     """How the points are compressed, or None. Ask before reading: laspy then drops the record."""
     import lazrs
 
@@ -73,7 +77,7 @@ class UnevenChunks(NamedTuple):
     places: Array
 
     @classmethod
-    def of(cls, path: Path, header: Any) -> "UnevenChunks | None":
+    def of(cls, path: Path, header: "laspy.LasHeader") -> "UnevenChunks | None":
         """The file's table of chunks; None unless they may differ in their number of points."""
         import lazrs
 
@@ -89,7 +93,7 @@ class UnevenChunks(NamedTuple):
         return cls(offsets_of(counts), places)
 
 
-def read_points(path: Path, rows: range, step: int) -> Iterator[Any]:
+def read_points(path: Path, rows: range, step: int) -> Iterator["laspy.ScaleAwarePointRecord"]:
     """These points as laspy's records, at most `step` at a time."""
     with opened(path) as file:
         if chunks := UnevenChunks.of(path, file.header):
@@ -105,8 +109,8 @@ def read_points(path: Path, rows: range, step: int) -> Iterator[Any]:
 
 
 def _by_table(
-    path: Path, header: Any, chunks: UnevenChunks, rows: range, step: int
-) -> Iterator[Any]:
+    path: Path, header: "laspy.LasHeader", chunks: UnevenChunks, rows: range, step: int
+) -> Iterator["laspy.ScaleAwarePointRecord"]:
     from laspy import ScaleAwarePointRecord
 
     codec, layout = codec_of(header), header.point_format
@@ -125,7 +129,7 @@ def _by_table(
                     yield ScaleAwarePointRecord(records, layout, header.scales, header.offsets)
 
 
-def _decompressor(codec: Any, chunk: bytes, points: int) -> Any:
+def _decompressor(codec: "lazrs.LazVlr", chunk: bytes, points: int) -> "lazrs.LasZipDecompressor":
     """One that starts at this chunk, which it takes for the only one of a file."""
     import lazrs
 
@@ -154,7 +158,9 @@ class LasPart(FilePart):
             beside = self.file.path.with_suffix(".prj")
             self.prj_system = _system_in(beside.read_bytes()) if beside.is_file() else ""
 
-    def _describe_dimensions(self, header: Any, no_points: Any) -> None:
+    def _describe_dimensions(
+        self, header: "laspy.LasHeader", no_points: "laspy.ScaleAwarePointRecord"
+    ) -> None:
         stored = header.point_format.dimension_names
         names = [name.lower() if name in ("X", "Y", "Z") else name for name in stored]
         self._no_data = no_data_of(header)
@@ -164,7 +170,7 @@ class LasPart(FilePart):
             if not isinstance(sample, np.ndarray):
                 self.schema.arrow_types[column] = sample.type
 
-    def _check_count(self, header: Any) -> None:
+    def _check_count(self, header: "laspy.LasHeader") -> None:
         """A writer that is stopped leaves more points than its header counts."""
         ends = (header.start_of_first_evlr, header.start_of_waveform_data_packet_record)
         stored = min(filter(None, ends), default=self.file.size) - header.offset_to_point_data
@@ -197,7 +203,7 @@ class LasPart(FilePart):
         for points in read_points(self.file.path, rows, step):
             yield [self._cells(points, self.schema.names[column]) for column in columns]
 
-    def _cells(self, points: Any, name: str) -> Column:
+    def _cells(self, points: "laspy.ScaleAwarePointRecord", name: str) -> Column:
         """A dimension's values. An extra dimension's `no_data` is missing."""
         values = np.asarray(points[name])
         if name == WITHHELD and not self.has_flags:
@@ -212,7 +218,7 @@ class LasPart(FilePart):
         return pa.array(values, mask=is_missing)  # an id keeps all its digits
 
 
-class LasReader(PartsReader):
+class LasReader(PartsReader[LasPart]):
     """Each rank reads its own run of points."""
 
     part_type = LasPart
@@ -237,7 +243,7 @@ class LasReader(PartsReader):
         withheld, total = self._team.allreduce(np.array([withheld, self.rows])).tolist()
         tell_of_withheld_points(self._team, withheld, total, self._where)
 
-    def check_parts(self, team: Team, parts: list[Any]) -> None:
+    def check_parts(self, team: Team, parts: list[LasPart]) -> None:
         _require_one_system({part.file.path: part.system for part in parts})
         _require_one_system(
             {p.file.path: p.prj_system for p in parts if p.prj_system and p.system == "none"}
@@ -252,7 +258,7 @@ class LasReader(PartsReader):
                 )
 
 
-def no_data_of(header: Any) -> dict[str, Array]:
+def no_data_of(header: "laspy.LasHeader") -> dict[str, Array]:
     """The stored value that means none, for each extra dimension that declares one."""
     records = header.vlrs.get("ExtraBytesVlr")
     entries = records[0].extra_bytes_structs if records else []
@@ -277,7 +283,7 @@ def _require_one_system(systems: dict[Path, str]) -> None:
 
 def _check_records(file: InputFile) -> None:
     """laspy would try to read any number of records that a damaged header counts."""
-    with reading(file.path, ValueError, struct.error), file.open() as stream:
+    with reading_file(file.path, ValueError, struct.error), file.open() as stream:
         header = stream.read(EXTENDED_RECORDS.size)
         minor_version, points_start, count = RECORDS.unpack_from(header)
         start, extended = EXTENDED_RECORDS.unpack(header) if minor_version >= 4 else (0, 0)
@@ -293,7 +299,7 @@ def _system_in(wkt: bytes) -> str:
     return f"EPSG:{code[1]}" if (code := WKT_CODE.search(text)) else text
 
 
-def _coordinate_system(records: list[Any]) -> str:
+def _coordinate_system(records: list["laspy.VLR"]) -> str:
     """Its EPSG code where the file gives one, and else all that the file says of it."""
     by_id = {record.record_id: record for record in records if record.user_id == "LASF_Projection"}
     if WKT_RECORD in by_id and (system := _system_in(by_id[WKT_RECORD].record_data_bytes())):

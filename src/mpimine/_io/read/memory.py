@@ -48,7 +48,7 @@ def own_baskets(team: Team, replicated: bool | None, baskets: Iterable[Any]) -> 
     """As `own_rows`. An iterator is used up only if all ranks' start alike."""
     if team.size == 1 or replicated is False:
         return baskets
-    rest = map(_lasting, baskets)
+    rest = map(_repeatable, baskets)
     first = list(islice(rest, SAMPLED_ROWS))
     if not replicated and not _is_shared(team, _checksum(first)):
         is_used = isinstance(baskets, Iterator) or any(
@@ -60,7 +60,7 @@ def own_baskets(team: Team, replicated: bool | None, baskets: Iterable[Any]) -> 
     return held[own.start : own.stop]
 
 
-def _lasting(basket: Any) -> Any:
+def _repeatable(basket: Any) -> Any:
     """A basket that can be gone through twice."""
     return list(basket) if isinstance(basket, Iterator) else basket
 

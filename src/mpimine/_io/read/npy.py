@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 
 from mpimine._io.columns.schema import Block
-from mpimine._io.files import changed, reading
+from mpimine._io.files import changed, reading_file
 from mpimine._io.read.arrays import array_schema, block_of, rows_at_once
 from mpimine._io.read.reader import FilePart, PartsReader
 from mpimine._memory.workspace import Workspace
@@ -22,7 +22,7 @@ class NpyPart(FilePart):
 
     def describe(self) -> None:
         path = self.file.path
-        with reading(path, Exception), warnings.catch_warnings(action="ignore"):
+        with reading_file(path, Exception), warnings.catch_warnings(action="ignore"):
             try:
                 array = np.load(path, mmap_mode="r")  # only the header is touched
             except ValueError as error:
@@ -33,7 +33,7 @@ class NpyPart(FilePart):
                 ) from None
         if extra := self.file.size - array.offset - array.nbytes:
             raise UserError(
-                f"{path} has {extra:,} bytes more than its header tells of, so it is damaged or "
+                f"{path} has {extra:,} bytes more than its header declares, so it is damaged or "
                 "holds several arrays; save each in a file of its own"
             )
         self.schema, self.rows = array_schema(array, str(path)), len(array)
@@ -43,7 +43,7 @@ class NpyPart(FilePart):
 
     def read(self, rows: range, columns: list[int], workspace: Workspace) -> Iterator[Block]:
         step = rows_at_once(workspace, self._width * self._dtype.itemsize)
-        with reading(self.file.path), self.file.open() as file:
+        with reading_file(self.file.path), self.file.open() as file:
             for span in spans(rows.start, rows.stop, step):
                 count = span.stop - span.start
                 if self._by_column:
@@ -63,7 +63,7 @@ class NpyPart(FilePart):
         return cells
 
 
-class NpyReader(PartsReader):
+class NpyReader(PartsReader[NpyPart]):
     """Each rank reads its own slab."""
 
     part_type = NpyPart

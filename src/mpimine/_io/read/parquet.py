@@ -6,7 +6,7 @@ Arrow holds one page and the dictionary of each column at once, so those must fi
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -16,7 +16,7 @@ from mpimine._io.columns.arrow import arrow_schema
 from mpimine._io.columns.schema import MOST_COLUMNS, Block, Schema
 from mpimine._io.columns.vectors import first_width
 from mpimine._io.diagnostics.columns import row_label_columns
-from mpimine._io.files import InputFile, reading
+from mpimine._io.files import InputFile, reading_file
 from mpimine._io.limits import require_memory_to_read
 from mpimine._io.options import ReadOptions
 from mpimine._io.read.arrays import rows_at_once
@@ -39,7 +39,11 @@ WHOLE_TYPES = ("BOOLEAN", "INT32", "INT64")
 
 
 def require_pages_to_fit(
-    workspace: Workspace, file: InputFile, metadata: Any, groups: range, names: list[str]
+    workspace: Workspace,
+    file: InputFile,
+    metadata: pq.FileMetaData,
+    groups: range,
+    names: list[str],
 ) -> None:
     """Refuse pages too large for the budget, judging by the largest of these row groups."""
     group = max(map(metadata.row_group, groups), key=lambda group: group.total_byte_size)
@@ -57,7 +61,7 @@ def require_pages_to_fit(
     require_memory_to_read(workspace, sum(sizes), what, "write it with smaller row groups")
 
 
-def _held_bytes(stream: BinaryIO, chunk: Any) -> int:
+def _held_bytes(stream: BinaryIO, chunk: pq.ColumnChunkMetaData) -> int:
     """Of a column in a row group, by its dictionary and its first page."""
     held = min(BUFFER_BYTES, chunk.total_compressed_size)
     for offset in filter(None, {chunk.dictionary_page_offset, chunk.data_page_offset}):
@@ -76,7 +80,7 @@ class ParquetPart(FilePart):
         how = {"buffer_size": BUFFER_BYTES, "pre_buffer": False, "page_checksum_verification": True}
         # As nanoseconds, Spark's and Hive's INT96 times would overflow in 2262.
         with (
-            reading(path, Exception),
+            reading_file(path, Exception),
             pq.ParquetFile(path, coerce_int96_timestamp_unit="us", **how) as file,
         ):
             yield file
@@ -175,7 +179,7 @@ def _first_width(file: pq.ParquetFile, name: str) -> int:
     return 0
 
 
-class ParquetReader(PartsReader):
+class ParquetReader(PartsReader[ParquetPart]):
     """Each rank reads its own row groups."""
 
     part_type = ParquetPart
@@ -184,6 +188,6 @@ class ParquetReader(PartsReader):
         self, team: Team, files: list[InputFile], options: ReadOptions, sample: SampledInput | None
     ) -> None:
         if team.workspace.fits(LIBRARY_BYTES):
-            cure = "convert it to HDF5 first"
-            team.workspace.reserve(LIBRARY_BYTES, LEAST_LEFT_BYTES, "Parquet's library", cure)
+            hint = "convert it to HDF5 first"
+            team.workspace.reserve(LIBRARY_BYTES, LEAST_LEFT_BYTES, "Parquet's library", hint)
         super().__init__(team, files, options, sample)

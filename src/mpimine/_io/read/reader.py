@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import Generic, TypeVar
 
 from mpimine._io.columns.schema import Block, Schema, joined, rows_in, rows_to_sample
 from mpimine._io.files import InputFile, Stamp, require_unchanged
@@ -61,7 +62,7 @@ def column_behind(asked: int) -> int:
 
 
 class FilePart(ABC):
-    """What one file holds. It keeps no file open, so that ranks can pass it to each other."""
+    """What one file holds. It keeps no file open, so that ranks can send it to each other."""
 
     schema: Schema
     rows: int
@@ -91,10 +92,13 @@ class FilePart(ABC):
         return row
 
 
-class PartsReader(Reader):
-    """Ranks share out the files to describe them, and then the rows to read them."""
+PartType = TypeVar("PartType", bound=FilePart)
 
-    part_type: type[FilePart]
+
+class PartsReader(Reader, Generic[PartType]):
+    """Ranks divide the files to describe them, and then divide the rows to read them."""
+
+    part_type: type[PartType]
 
     def __init__(
         self, team: Team, files: list[InputFile], options: ReadOptions, sample: SampledInput | None
@@ -115,7 +119,7 @@ class PartsReader(Reader):
         self.can_reread = all(part.is_raw for part in parts)
         self._stamps: dict[FilePart, Stamp] = {}  # this host's own
 
-    def check_parts(self, team: Team, parts: list[FilePart]) -> None:
+    def check_parts(self, team: Team, parts: list[PartType]) -> None:
         """Hook to refuse, or tell of, parts that may not belong together."""
 
     def blocks(self, columns: list[int]) -> Iterator[tuple[InputFile, Block]]:
@@ -153,7 +157,7 @@ class PartsReader(Reader):
             first += len(share)
 
 
-def _with_tables(team: Team, parts: list[FilePart]) -> list[FilePart]:
+def _with_tables(team: Team, parts: list[PartType]) -> list[PartType]:
     lacking = [part.lacks for part in parts if part.lacks]
     if len(lacking) == len(parts):
         raise UserError(lacking[0])
@@ -163,8 +167,8 @@ def _with_tables(team: Team, parts: list[FilePart]) -> list[FilePart]:
 
 
 def _shares(
-    team: Team, parts: list[FilePart], sample: SampledInput | None, sampled: int
-) -> list[tuple[FilePart, range]]:
+    team: Team, parts: list[PartType], sample: SampledInput | None, sampled: int
+) -> list[tuple[PartType, range]]:
     """The rows that this rank reads."""
     starts = offsets_of([part.rows for part in parts]).tolist()
     if not sample or starts[-1] <= sampled:

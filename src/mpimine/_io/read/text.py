@@ -14,7 +14,7 @@ from mpimine._io.csv._cells import by_column
 from mpimine._io.csv.file import TextChunk, TextFile
 from mpimine._io.csv.head import read_head
 from mpimine._io.csv.layout import TextLayout, read_layout, spellings_of
-from mpimine._io.csv.ranges import pieces
+from mpimine._io.csv.ranges import own_chunks
 from mpimine._io.csv.rows import SplitRows, split_rows
 from mpimine._io.diagnostics.rows import report
 from mpimine._io.files import InputFile
@@ -54,7 +54,7 @@ class TextReader(Reader):
         schema = _schema_of(layout)
         for text, other in parts[1:]:
             schema = schema.merged(_schema_of(other), str(text.file.path))
-        report(team, layout.findings)
+        report(team, layout.diagnostics)
         _report_footers(team, [text for text, _ in parts])
         if first.is_arff:
             options.warn_if_given(team, ["header", "no_header"], "ARFF names its columns")
@@ -69,10 +69,10 @@ class TextReader(Reader):
         self._layouts = {text.file.path: layout for text, layout in parts}
 
     def blocks(self, columns: list[int]) -> Iterator[tuple[InputFile, Block]]:
-        for piece in pieces(self._team, self._texts, self._sample):
-            file = piece.text.file
+        for chunk in own_chunks(self._team, self._texts, self._sample):
+            file = chunk.text.file
             layout = self._layouts[file.path]
-            rows, wanted = _table_rows(piece, layout, self._ragged)
+            rows, wanted = _table_rows(chunk, layout, self._ragged)
             if not len(wanted):
                 continue
             block = self._block(rows, wanted, layout, columns)
@@ -83,20 +83,20 @@ class TextReader(Reader):
             yield file, block
         if streams := [text for text in self._texts if text.footer and text.stop is None]:
             everyone = self._team.allgather(
-                [text.footer.findings for text in streams if text.footer]
+                [text.footer.diagnostics for text in streams if text.footer]
             )
-            for findings in zip(*everyone, strict=True):
-                report(self._team, chain(*findings))
+            for diagnostics in zip(*everyone, strict=True):
+                report(self._team, chain(*diagnostics))
 
     def head(self, columns: list[int], rows: int) -> tuple[InputFile, Block] | None:
         for text in self._texts if self._team.is_root else ():
             layout = self._layouts[text.file.path]
             data = b"".join(text.head(min(rows, FEWEST_HEAD_LINES)))
             ends = text.record_ends(data)
-            piece = TextChunk(
+            chunk = TextChunk(
                 text, text.start, memoryview(data)[: ends.last if ends.inside_quotes else None]
             )
-            split, wanted = _table_rows(piece, layout, self._ragged)
+            split, wanted = _table_rows(chunk, layout, self._ragged)
             if len(wanted):
                 return text.file, self._block(split, wanted[:rows], layout, columns)
         return None
@@ -113,8 +113,8 @@ class TextReader(Reader):
 
 def _report_footers(team: Team, texts: list[TextFile]) -> None:
     """Of a folder's files, the first few stand for all."""
-    findings = [found for text in texts if text.footer for found in text.footer.findings]
-    report(team, sorted(findings, key=lambda found: not found.is_ambiguous)[:MOST_FOOTER_NOTES])
+    diagnostics = [found for text in texts if text.footer for found in text.footer.diagnostics]
+    report(team, sorted(diagnostics, key=lambda found: not found.is_ambiguous)[:MOST_FOOTER_NOTES])
 
 
 def header_names(file: InputFile, options: ReadOptions, ragged: bool) -> list[str]:
@@ -143,16 +143,16 @@ def _schema_of(layout: TextLayout) -> Schema:
     return schema
 
 
-def _table_rows(piece: TextChunk, layout: TextLayout, ragged: bool) -> tuple[SplitRows, Array]:
-    """The piece's rows, and the indexes of those that are data. Refuses a row that doesn't fit."""
-    text = piece.text
-    decoded = piece.decoded()
-    data = arff.as_csv(decoded).encode() if text.is_arff else piece.data
+def _table_rows(chunk: TextChunk, layout: TextLayout, ragged: bool) -> tuple[SplitRows, Array]:
+    """The chunk's rows, and the indexes of those that are data. Refuses a row that doesn't fit."""
+    text = chunk.text
+    decoded = chunk.decoded()
+    data = arff.as_csv(decoded).encode() if text.is_arff else chunk.data
     rows = split_rows(data, text.delimiter, text.comment)
     if not ragged and (wrong := _misfits(rows, layout)).any():
         row = int(wrong.argmax())
         lines_above = len(bytes(data[: rows.places[row]]).splitlines())
-        raise _refusal(text.place(piece.offset, lines_above), rows.row(row), layout, text)
+        raise _refusal(text.place(chunk.offset, lines_above), rows.row(row), layout, text)
     is_data = ~_repeated_headers(rows, layout)
     if layout.has_side_notes:
         is_data &= rows.filled_between(0, layout.width)
@@ -171,12 +171,12 @@ def _misfits(rows: SplitRows, layout: TextLayout) -> Array:
 
 
 def _refusal(place: str, cells: list[str], layout: TextLayout, text: TextFile) -> UserError:
-    cure = "Mend that line, or say how to read the file: --delimiter, --skip-lines, --skip-footer"
+    hint = "Mend that line, or say how to read the file: --delimiter, --skip-lines, --skip-footer"
     if cells[0].startswith(("#", "%", "//")):
-        cure = f"To skip such lines, use --comment '{cells[0][0]}'"
+        hint = f"To skip such lines, use --comment '{cells[0][0]}'"
     return UserError(
         f"{place} has {len(cells)} cells that don't fit the table's {len(layout.names)} columns: "
-        f"{text.delimiter.join(cells)[:80]!r}. {cure}"
+        f"{text.delimiter.join(cells)[:80]!r}. {hint}"
     )
 
 

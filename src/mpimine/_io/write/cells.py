@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mpimine._io.columns.arrow import is_list
 from mpimine._utils.arrays import spans
 
 NEEDS_ESCAPES = r'["\\\x00-\x1f]'  # in a JSON string
@@ -14,11 +15,6 @@ NEEDS_ESCAPES = r'["\\\x00-\x1f]'  # in a JSON string
 def is_text(kind: pa.DataType) -> bool:
     """Strings, in any of Arrow's layouts."""
     return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def is_list(kind: pa.DataType) -> bool:
-    """Lists, in any of the layouts that a job gives."""
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
 def copied(block: pa.Table) -> pa.Table:

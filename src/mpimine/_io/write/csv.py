@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mpimine._io.write.cells import as_json, concatenated, is_list, simple_columns, slices_of
+from mpimine._io.columns.arrow import is_list
+from mpimine._io.write.cells import as_json, concatenated, simple_columns, slices_of
 from mpimine._io.write.shared import write_in_rank_order
 from mpimine._mpi.team import Team
 

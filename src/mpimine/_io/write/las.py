@@ -15,7 +15,7 @@ import laspy
 import lazrs
 import numpy as np
 
-from mpimine._io.files import reading
+from mpimine._io.files import reading_file
 from mpimine._io.read.las import POSITION_BYTES, no_data_of, read_points
 from mpimine._io.write.shared import Bytes, write_at, write_in_rank_order
 from mpimine._memory.columns import LongColumn
@@ -29,7 +29,7 @@ LABEL = "label"
 GRID_LIMIT = 2**31 - 1  # a coordinate is stored as an int32: offset + scale * that
 # Records that say where things lie in the input: its compression, and its spatial indexes.
 OUTDATED_RECORDS = {("laszip encoded", 22204), ("copc", 1), ("copc", 1000), ("LAStools", 30)}
-CURE = "write the labels as .parquet or .csv"
+HINT = "write the labels as .parquet or .csv"
 
 Tiles = list[tuple[Path, laspy.LasHeader]]
 SIGNATURE = b"LASF"
@@ -45,11 +45,11 @@ def labelled_header(tiles: Tiles) -> laspy.LasHeader:
         header.version = laspy.header.Version(1, 2)
     for path, tile in tiles:
         if tile.start_of_waveform_data_packet_record:
-            raise UserError(f"the waveforms inside {path} can't be copied; {CURE}")
+            raise UserError(f"the waveforms inside {path} can't be copied; {HINT}")
         if _point_layout(tile) != _point_layout(header):
             raise UserError(
                 f"{path} and {tiles[0][0]} differ in their point format, extra dimensions or kind "
-                f"of GPS time, so they don't fit one file; run on one at a time, or {CURE}"
+                f"of GPS time, so they don't fit one file; run on one at a time, or {HINT}"
             )
     _cover(header, [tile for _, tile in tiles if tile.point_count])
     for records in (header.vlrs, header.evlrs or []):
@@ -74,7 +74,7 @@ def _cover(header: laspy.LasHeader, tiles: list[laspy.LasHeader]) -> None:
     if header.point_count > header.max_point_count():
         raise UserError(
             f"LAS {header.version} holds at most {header.max_point_count():,} points; "
-            f"run on fewer tiles, or {CURE}"
+            f"run on fewer tiles, or {HINT}"
         )
     header.number_of_points_by_return = sum(tile.number_of_points_by_return for tile in tiles)
     header.scales = np.min([tile.scales for tile in tiles], axis=0)
@@ -110,7 +110,7 @@ def on_grid(from_offset: Array, header: laspy.LasHeader) -> Array:
     if np.abs(steps).max() > GRID_LIMIT:
         raise UserError(
             "the tiles lie too far apart for one LAS file at their precision; "
-            f"run on fewer at a time, or {CURE}"
+            f"run on fewer at a time, or {HINT}"
         )
     return steps
 
@@ -186,11 +186,11 @@ def write_las(
 def _tiles(files: Sequence[Path]) -> Tiles:
     tiles = []
     for path in files:
-        with reading(path, *COMPLAINTS), path.open("rb") as file:
+        with reading_file(path, *COMPLAINTS), path.open("rb") as file:
             if file.peek().startswith(SIGNATURE):
                 tiles.append((path, laspy.LasHeader.read_from(file, read_evlrs=True)))
     if len(tiles) < max(len(files), 1):
-        raise UserError(f"a .las or .laz output copies the points of a LAS or LAZ input; {CURE}")
+        raise UserError(f"a .las or .laz output copies the points of a LAS or LAZ input; {HINT}")
     return tiles
 
 
@@ -209,7 +209,7 @@ def _in_whole_chunks(team: Team, labels: LongColumn, points: int) -> tuple[range
         of_others = tail[max(start - end, 0) : max(stop - end, 0)]
         found = np.concatenate([labels[start - first : stop - first], of_others])
         if found.max(initial=0) > np.iinfo(np.int32).max:
-            raise UserError(f"there are too many clusters for a 32-bit label; {CURE}")
+            raise UserError(f"there are too many clusters for a 32-bit label; {HINT}")
         return found
 
     return range(*starts[team.rank : team.rank + 2].tolist()), labels_of

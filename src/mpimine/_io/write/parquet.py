@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mpimine._io import thrift
-from mpimine._io.write.cells import copied, is_list, is_text, slices_of
+from mpimine._io.columns.arrow import is_list
+from mpimine._io.write.cells import copied, is_text, slices_of
 from mpimine._io.write.shared import write_at, write_in_rank_order
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import fold
@@ -22,7 +23,7 @@ from mpimine._utils.tuning import tuning
 
 MAGIC = b"PAR1"
 LENGTH_BYTES = 4
-GROUP_BYTES = 16 << 20  # or so many bytes
+GROUP_BYTES = 16 << 20  # a row group is closed at this size, or at `tuning.parquet_group_rows`
 
 # The numbers of fields in parquet.thrift: of FileMetaData, RowGroup, ColumnChunk, ColumnMetaData.
 FILE_ROWS, FILE_GROUPS = 3, 4

@@ -9,20 +9,14 @@ from dataclasses import field
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xlsxwriter
 
-from mpimine._io.write.cells import (
-    copied,
-    is_list,
-    iso_text,
-    simple_columns,
-    with_members,
-)
+from mpimine._io.columns.arrow import is_list
+from mpimine._io.write.cells import copied, iso_text, simple_columns, with_members
 from mpimine._io.write.shared import write_at
 from mpimine._memory.scratch import table_to_bytes, tables_from_bytes
 from mpimine._mpi.shuffle import send_to
@@ -30,17 +24,16 @@ from mpimine._mpi.team import Team
 from mpimine._utils.arrays import spans
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
+from mpimine._utils.tuning import tuning
 
-# Excel's limits.
-MOST_ROWS = (1 << 20) - 1  # under the header
-MOST_COLUMNS = 1 << 14
+# Excel's limits. Those on rows and columns are in `tuning`, for the tests to lower.
 MOST_CHARACTERS = 32_767
 MOST_DIGITS = 15
 FIRST_YEAR = 1901  # it has no earlier dates but 1900's, which it gets wrong
 LAST_YEAR = 9999
 
 COPIES = 4  # of the cells, on rank 0
-CURE = "write .csv or .parquet instead"
+HINT = "write .csv or .parquet instead"
 HEADER_STYLE = {"bold": True, "bottom": 1, "bg_color": "#EEEEEE"}
 HEADER_MARGIN = 4  # characters, for the filter's button
 WIDEST = 60
@@ -69,7 +62,7 @@ def write_xlsx(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
         if not (own and team.workspace.is_given and not team.workspace.fits(COPIES * size)):
             own.append(simple)  # or else it is about to be refused, with what it needs
     _require_to_fit(team.sum(rows), own[0].num_columns)
-    team.workspace.require(COPIES * team.sum(size), "a sheet", CURE)
+    team.workspace.require(COPIES * team.sum(size), "a sheet", HINT)
     arrived = send_to(team, table_to_bytes(_stacked(own)))
     if team.is_root:
         tables = list(tables_from_bytes(arrived))
@@ -77,10 +70,11 @@ def write_xlsx(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
 
 
 def _require_to_fit(rows: int, columns: int) -> None:
-    if rows > MOST_ROWS:
-        raise UserError(f"the result has more than the {MOST_ROWS:,} rows of a sheet; {CURE}")
-    if columns > MOST_COLUMNS:
-        raise UserError(f"the result has more than the {MOST_COLUMNS:,} columns of a sheet; {CURE}")
+    most_rows, most_columns = tuning.sheet_most_rows, tuning.sheet_most_columns
+    if rows > most_rows:
+        raise UserError(f"the result has more than the {most_rows:,} rows of a sheet; {HINT}")
+    if columns > most_columns:
+        raise UserError(f"the result has more than the {most_columns:,} columns of a sheet; {HINT}")
 
 
 def _stacked(tables: list[pa.Table]) -> pa.Table:
@@ -109,7 +103,7 @@ def _workbook(table: pa.Table) -> memoryview:
     return content.getbuffer()
 
 
-def _fill(sheet: Any, columns: list[pa.Array]) -> None:
+def _fill(sheet: xlsxwriter.worksheet.Worksheet, columns: list[pa.Array]) -> None:
     for span in spans(0, len(columns[0]), LISTED_CELLS // len(columns)):
         rows = zip(*(column[span].to_pylist() for column in columns), strict=True)
         for row, cells in enumerate(rows, 1 + span.start):
@@ -136,7 +130,7 @@ def _for_sheet(cells: pa.Array, name: str) -> SheetColumn:
     width = pc.max(pc.utf8_length(text)).as_py() or 0
     if width > MOST_CHARACTERS:
         raise UserError(
-            f"a cell of {name!r} has more than a sheet's {MOST_CHARACTERS:,} characters; {CURE}"
+            f"a cell of {name!r} has more than a sheet's {MOST_CHARACTERS:,} characters; {HINT}"
         )
     is_number = pa.types.is_integer(kind) or pa.types.is_decimal(kind)
     if is_number and width <= MOST_DIGITS:  # a longer one, such as an id, would lose digits

@@ -36,10 +36,10 @@ class ItemCells:
             return self._of_column(columns[0])
         if not columns:
             return Part(np.zeros(rows, np.int64), np.empty(0, np.uint32))
-        from mpimine._io.columns.strings import end_to_end, is_list
+        from mpimine._io.columns.strings import end_to_end, holds_lists
 
-        lists = [cells for cells in columns if is_list(cells)]
-        single = [_without_negative_zeros(cells) for cells in columns if not is_list(cells)]
+        lists = [cells for cells in columns if holds_lists(cells)]
+        single = [_without_negative_zeros(cells) for cells in columns if not holds_lists(cells)]
         joined = [*lists, end_to_end(single)] if single else lists
         by_cell = Part.joined([self._of_column(cells) for cells in joined])
         row_of_cell = np.tile(np.arange(rows, dtype=np.uint32), len(columns))
@@ -53,7 +53,7 @@ class ItemCells:
         from mpimine._io.columns import strings
 
         lengths, no_items = one_each, self._no_items
-        if strings.is_list(cells) or self._delimiter:
+        if strings.holds_lists(cells) or self._delimiter:
             lengths, cells = self._listed(cells)
             no_items = no_items | self._missing_words  # which the table blanks only in whole cells
         text = strings.as_text(_without_negative_zeros(cells))
@@ -68,12 +68,12 @@ class ItemCells:
         """The length of each cell's list, and all their items."""
         import pyarrow.compute as pc
 
-        from mpimine._io.columns.strings import as_text, is_list, trimmed
+        from mpimine._io.columns.strings import as_text, holds_lists, trimmed
 
-        lists = cells if is_list(cells) else pc.split_pattern(as_text(cells), self._delimiter)
+        lists = cells if holds_lists(cells) else pc.split_pattern(as_text(cells), self._delimiter)
         lengths = pc.list_value_length(lists).fill_null(0).to_numpy().astype(np.int64)
         items = lists.flatten()
-        if is_list(cells) and self._delimiter:
+        if holds_lists(cells) and self._delimiter:
             inner, items = self._listed(items)
             return kept_lengths(lengths, inner), items
         return lengths, trimmed(_without_negative_zeros(items))

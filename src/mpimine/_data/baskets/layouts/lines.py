@@ -16,7 +16,7 @@ from mpimine._io.csv.arff import is_arff
 from mpimine._io.csv.file import HEAD_LINES, TextChunk, TextFile
 from mpimine._io.csv.head import TextHead, quoted_line, read_head
 from mpimine._io.csv.other_layouts import other_layout
-from mpimine._io.csv.ranges import pieces
+from mpimine._io.csv.ranges import own_chunks
 from mpimine._io.csv.rows import item_delimiter, sample_rows, split_rows, table_delimiter
 from mpimine._io.diagnostics import basket_lines
 from mpimine._io.files import InputFile
@@ -29,10 +29,10 @@ from mpimine._native.keys import Keys
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 
-LEADING_REMARK = re.compile(rb"(#|%|//)(\s|$)|##|%%|```")
-REMARK = re.compile(r"(?:^|(?<=\r))(?:(?:#|%|//)(?=\s|$)|##|%%|```)[^\r\n]*", re.MULTILINE)
+LEADING_COMMENT = re.compile(rb"(#|%|//)(\s|$)|##|%%|```")
+COMMENT = re.compile(r"(?:^|(?<=\r))(?:(?:#|%|//)(?=\s|$)|##|%%|```)[^\r\n]*", re.MULTILINE)
 SPMF_MARKS = (b"@", b"#", b"%")
-SPMF_REMARK = re.compile(r"(?:^|(?<=\r))[@#%][^\r\n]*", re.MULTILINE)
+SPMF_COMMENT = re.compile(r"(?:^|(?<=\r))[@#%][^\r\n]*", re.MULTILINE)
 ITEM_NAME = re.compile(r"@ITEM=([^=]*)=(.*)")
 SAMPLED_FILES = 20
 SAMPLED_LINES = 5000  # of each
@@ -45,10 +45,10 @@ class Dialect:
     """How the files are written."""
 
     texts: list[TextFile]
-    is_numbered: bool  # then every line that starts with @, # or % is a remark, as in SPMF
+    is_numbered: bool  # then every line that starts with @, # or % is a comment, as in SPMF
     has_names: bool  # in SPMF's @ITEM lines
-    skips_remarks: bool  # among words, wherever they stand
-    first_remarks: list[bytes]  # above the data
+    skips_comments: bool  # among words, wherever they stand
+    first_comments: list[bytes]  # above the data
     header: list[str]  # which files that were joined repeat
 
 
@@ -81,10 +81,10 @@ class LinesSource(Source):
             for _ in self.parts(streaming=False):  # a name may stand on any rank's lines
                 pass
         rows_by_file: Counter[Path] = Counter()
-        self._remarks, self._first_remark = 0, b""
-        for piece in pieces(self._team, self._dialect.texts, self._sample):
-            text = piece.text
-            rows = split_rows(self._records(piece), text.delimiter, text.comment, keep_empty=False)
+        self._comments, self._first_comment = 0, b""
+        for chunk in own_chunks(self._team, self._dialect.texts, self._sample):
+            text = chunk.text
+            rows = split_rows(self._records(chunk), text.delimiter, text.comment, keep_empty=False)
             lengths, cells = np.diff(rows.offsets), rows.cells
             if self._missing_words:
                 is_item = ~are_among(cells, self._missing_words)
@@ -93,31 +93,31 @@ class LinesSource(Source):
             rows_by_file[text.file.path] += len(lengths)
             yield Part(lengths, self.numbers.of_names(cells))
         self._spmf_names = fold(self._team, self._spmf_names, dict.__or__)
-        if self._dialect.skips_remarks:
-            self._note_remarks()
+        if self._dialect.skips_comments:
+            self._note_comments()
         self.inputs = finish_reading(self._team, self._files, rows_by_file)
 
-    def _records(self, piece: TextChunk) -> bytes | memoryview:
-        """The piece without its remarks, in which SPMF's names are noted."""
-        text = piece.decoded()
-        if self._dialect.skips_remarks and _may_have_remarks(text):
-            remarks = REMARK.findall(text)
-            self._remarks += len(remarks)
-            self._first_remark = self._first_remark or "".join(remarks[:1]).encode()
-            return REMARK.sub("", text).encode()
+    def _records(self, chunk: TextChunk) -> bytes | memoryview:
+        """The chunk without its comments, in which SPMF's names are noted."""
+        text = chunk.decoded()
+        if self._dialect.skips_comments and _may_have_comments(text):
+            comments = COMMENT.findall(text)
+            self._comments += len(comments)
+            self._first_comment = self._first_comment or "".join(comments[:1]).encode()
+            return COMMENT.sub("", text).encode()
         if not self._dialect.is_numbered or not any(mark in text for mark in "@#%"):
-            return piece.data
-        for named in filter(None, map(ITEM_NAME.match, SPMF_REMARK.findall(text))):
+            return chunk.data
+        for named in filter(None, map(ITEM_NAME.match, SPMF_COMMENT.findall(text))):
             self._spmf_names[named[1].strip()] = named[2].strip()
-        return SPMF_REMARK.sub("", text).encode()
+        return SPMF_COMMENT.sub("", text).encode()
 
-    def _note_remarks(self) -> None:
-        above = self._dialect.first_remarks
+    def _note_comments(self) -> None:
+        above = self._dialect.first_comments
         seen = [(len(above), b"".join(above[:1]))]
-        seen += self._team.allgather((self._remarks, self._first_remark))
+        seen += self._team.allgather((self._comments, self._first_comment))
         if count := sum(count for count, _ in seen):
             first = quoted_line(next(first for count, first in seen if count))
-            basket_lines.note_remarks(self._team, count, first, self.where)
+            basket_lines.note_comments(self._team, count, first, self.where)
 
     def final_names(self, names: Keys) -> Keys:
         if not self._spmf_names:
@@ -125,7 +125,7 @@ class LinesSource(Source):
         return Keys.of_texts(self._spmf_names.get(name) or name for name in names.texts())
 
 
-def _may_have_remarks(text: str) -> bool:
+def _may_have_comments(text: str) -> bool:
     """A search for one character is the quickest."""
     marks = [mark for mark in ("#", "%", "//", "`") if mark[0] in text]
     return any(
@@ -139,9 +139,9 @@ def dialect_of(
     """None if the lines are a frame with its row labels, which the wide layout reads.
 
     `is_guess` says that the user named no layout, which is then checked. With `is_literal`, no line
-    is taken for a header, and only those above the data for remarks.
+    is taken for a header, and only those above the data for comments.
     """
-    heads = [read_head(file, options, LEADING_REMARK) for file in files]
+    heads = [read_head(file, options, LEADING_COMMENT) for file in files]
     where = str(files[0].path)
     may_have_header = not (options.no_header or is_literal)
     if may_have_header and basket_lines.has_row_labels(_first_rows(heads[0])):
@@ -170,14 +170,14 @@ def dialect_of(
         raise UserError(
             f"{where} looks like {other}. If each line really is one basket, say --layout lines"
         )
-    skips_remarks = not (is_numbered or options.comment or is_literal)
-    if skips_remarks:
-        lines = [line for line in lines if not LEADING_REMARK.match(line)]
+    skips_comments = not (is_numbered or options.comment or is_literal)
+    if skips_comments:
+        lines = [line for line in lines if not LEADING_COMMENT.match(line)]
     delimiter = first.delimiter or (BLANKS if is_numbered else item_delimiter(lines, where))
     for head in heads:
         head.text.delimiter = delimiter
     if is_guess and not (is_spmf or is_literal):
-        data = [b"\n" if LEADING_REMARK.match(line) else line for line in first.lines]
+        data = [b"\n" if LEADING_COMMENT.match(line) else line for line in first.lines]
         rows = sample_rows(data, delimiter)
         is_stated = options.header or options.no_header or options.skip_lines is not None
         lines_above = None
@@ -188,7 +188,7 @@ def dialect_of(
         basket_lines.judge_lines(team, cells, where, has_found_header, lines_above)
     names = _first_rows(whole)[0] if has_found_header else []
     texts = [head.text for head in heads]
-    return Dialect(texts, is_numbered, is_spmf, skips_remarks, whole.remarks, names)
+    return Dialect(texts, is_numbered, is_spmf, skips_comments, whole.comments, names)
 
 
 def _first_rows(head: TextHead) -> list[list[str]]:

@@ -46,18 +46,18 @@ def read(request, on_ranks, tmp_path):
         ("## x,y\n\n1.5,2\n3,4\n", ["x", "y"]),
         ("# spring, north\nx,y\n1.5,2\n3,4\n", ["x", "y"]),
         ("#\ty\n1.5\t2\n3\t4\n", ["#", "y"]),
-        ("# a remark\n" * 99 + "x,y\n1.5,2\n3,4\n", ["x", "y"]),
+        ("# a comment\n" * 99 + "x,y\n1.5,2\n3,4\n", ["x", "y"]),
         (ARFF + "1.5 2\n3   '4'\n", ["x", "y"]),
-        (ARFF + "1.5\t2 % it's a remark, this\n%\n3\t4% so is this\n", ["x", "y"]),
-        (ARFF + "% first, a remark\n1.5, 2\n'3',4\n", ["x", "y"]),
+        (ARFF + "1.5\t2 % it's a comment, this\n%\n3\t4% so is this\n", ["x", "y"]),
+        (ARFF + "% first, a comment\n1.5, 2\n'3',4\n", ["x", "y"]),
     ],
     ids=lambda value: repr(value)[:30],
 )
-def test_remarks_set_neither_delimiter_nor_header(read, content, names):
+def test_comments_set_neither_delimiter_nor_header(read, content, names):
     assert read(content)[:2] == (names, ROWS)
 
 
-def test_a_remark_names_columns_of_words_too(read):
+def test_a_comment_names_columns_of_words_too(read):
     assert read("# x y side\n1 2 left\n3 4 right\n")[0] == ["x", "y", "side"]
 
 
@@ -249,7 +249,7 @@ def test_a_note_beside_the_table_is_left_out(read, row, cells):
     assert "notes beside" in said
 
 
-def test_rows_that_start_as_remarks_do_are_ambiguous(read):
+def test_rows_that_start_as_comments_do_are_ambiguous(read):
     content = "x,y\n1.5,2\n# 7,8\n3,4\n"
     with pytest.raises(UserError, match="comment='#'"):
         read(content)

@@ -1,3 +1,5 @@
+"""Any input reads back as it was written, in every format and at any rank count."""
+
 import gzip
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -101,7 +101,7 @@ def test_a_late_row_settles_the_order_at_any_rank_count(on_ranks, tmp_path):
 )
 def test_an_open_order_is_ambiguous(on_ranks, tmp_path, cells, readings):
     path = table_of(tmp_path, cells)
-    with pytest.raises(UserError, match="settles the order") as refusal:
+    with pytest.raises(UserError, match="shows the order") as refusal:
         read(on_ranks, path, where="at > 2024-01-20")
     for date_format, numbers in readings.items():
         assert f"date_format={date_format!r}" in str(refusal.value)
@@ -113,7 +113,7 @@ def test_an_open_order_is_ambiguous(on_ranks, tmp_path, cells, readings):
 @pytest.mark.parametrize("sign", [">", "!="])
 def test_two_orders_in_one_column_are_refused(on_ranks, tmp_path, sign):
     path = table_of(tmp_path, ["13/01/2024", "14/01/2024", "01/15/2024"])
-    with pytest.raises(UserError, match="'01/15/2024' in column 'at' is no date"):
+    with pytest.raises(UserError, match="'01/15/2024' in column 'at' is not a date"):
         read(on_ranks, path, where=f"at {sign} 2024-01-01")
 
 
@@ -159,18 +159,18 @@ def test_the_size_of_numbers_tells_their_unit(on_ranks, tmp_path, suffix, ticks,
 
 
 @pytest.mark.parametrize(
-    ("cells", "cure"),
+    ("cells", "hint"),
     [
         (np.round(44288.3 + MINUTES / 1440, 10), {"time_unit": "days"}),
         (10**10 + MINUTES * 60_000, {"time_unit": "ms"}),
         ([20240131, 20240131, 20240201, 20240201], {"date_format": "%Y%m%d"}),
     ],
 )
-def test_numbers_of_no_clear_unit_are_ambiguous(on_ranks, tmp_path, cells, cure):
-    ((name, value),) = cure.items()
+def test_numbers_of_no_clear_unit_are_ambiguous(on_ranks, tmp_path, cells, hint):
+    ((name, value),) = hint.items()
     with pytest.raises(UserError, match=f"{name}={value!r}"):
         fit(on_ranks, path := table_of(tmp_path, cells))
-    assert fit(on_ranks, path, **cure)[0] == STAYS
+    assert fit(on_ranks, path, **hint)[0] == STAYS
 
 
 def test_a_date_and_a_time_of_day(on_ranks, tmp_path):

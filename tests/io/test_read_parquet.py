@@ -58,7 +58,7 @@ def test_a_vector_in_a_cell_is_one_only_as_coordinates(on_ranks, tmp_path, form)
     ):
         assert sum(on_ranks(3, cluster, source, options), []) == [0, 0, -1, -1]  # noqa: RUF017
     assert read(on_ranks, path).names == ["name", "v"]
-    for cell, cause in (("[1, 2, 3]", "unequal length"), ("[1, ..., 3]", "is none")):
+    for cell, cause in (("[1, 2, 3]", "unequal length"), ("[1, ..., 3]", "is not one")):
         path.write_text(f'name,v\na,"{cells[0]}"\nb,"{cell}"\n')
         with pytest.raises(UserError, match=cause):
             on_ranks(3, cluster, path, {"columns": "v"})

@@ -83,7 +83,7 @@ def test_a_table_with_a_log_is_refused_by_name(on_ranks, tmp_path, log, name):
         read(on_ranks, parts)
 
 
-def test_parts_that_databricks_removed_or_never_committed_are_passed_over(on_ranks, tmp_path):
+def test_parts_that_databricks_removed_or_never_committed_are_skipped(on_ranks, tmp_path):
     names = ["0-tid-1-a.csv", "0-tid-2-a.csv", "0-tid-2-b.csv", "0-tid-3-a.csv", "0-tid-4-a.csv"]
     folder = tmp_path / "k=a"
     parts = [part(folder / name, number) for number, name in enumerate(names)]
@@ -92,18 +92,18 @@ def test_parts_that_databricks_removed_or_never_committed_are_passed_over(on_ran
     for source in (tmp_path, parts):
         seen = read(on_ranks, source, columns="x")
         assert seen.rows == [["1"], ["4"]]
-        assert "passed over 3 part(s)" in seen.notes
+        assert "skipped 3 part(s)" in seen.notes
     assert read(on_ranks, parts[0], columns="x").rows == [["0"]]
 
 
-def test_side_files_are_passed_over_but_an_empty_part_is_refused(on_ranks, tmp_path):
+def test_side_files_are_skipped_but_an_empty_part_is_refused(on_ranks, tmp_path):
     pd.DataFrame({"x": [1]}).to_parquet(tmp_path / "a.parquet")
     for name in ("README.txt", "a.txt", "a.parquet.md5", "schema.json"):
         part(tmp_path / name, 2)
     for source in (tmp_path, sorted(tmp_path.iterdir())):
         seen = read(on_ranks, source)
         assert seen.rows == [[1]]
-        assert "passed over 4 side file(s)" in seen.notes
+        assert "skipped 4 side file(s)" in seen.notes
     (tmp_path / "b.parquet").touch()
     with pytest.raises(UserError, match=r"b\.parquet has no bytes"):
         read(on_ranks, tmp_path)
