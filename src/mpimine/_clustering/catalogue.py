@@ -18,7 +18,7 @@ from mpimine._memory.columns import LongColumn, counting, mapped, pieces, whole
 from mpimine._mpi.shuffle import Route, send_to
 from mpimine._mpi.team import Team
 from mpimine._neighbors.metrics import Geometry
-from mpimine._utils.arrays import spans
+from mpimine._utils.arrays import Array, spans
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 
@@ -53,15 +53,18 @@ class Catalogue:
             first += len(piece[0])
 
     def columns(self) -> dict[str, Column]:
-        """All but the label, as flat columns such as `centre x`. It must be in memory."""
+        """All but the label, as flat columns such as `centre x`, in memory."""
         columns = {}
-        for name, values in self.arrays.items():
+        for name, values in self._loaded().items():
             if values.ndim == 1:
                 columns[name] = values
             else:
                 names = [f"{name.replace('_', ' ')} {axis}" for axis in self.axes]
                 columns |= zip(names, values.T, strict=True)
         return columns | beside(self.details, {"label", "weight", *columns})
+
+    def _loaded(self) -> dict[str, Array]:
+        return {name: whole(values) for name, values in self.arrays.items()}
 
     def to_pandas(self, team: Team) -> "pd.DataFrame":
         """All clusters on rank 0, and none elsewhere. Collective."""
@@ -72,7 +75,7 @@ class Catalogue:
         details = {
             name: send_cells(team, whole(cells), to_root) for name, cells in self.details.items()
         }
-        columns = Catalogue(self.axes, 0, arrays, details).columns()
+        columns = Catalogue(self.axes, 0, {**arrays}, details).columns()
         for name, cells in columns.items():
             columns[name] = cells if isinstance(cells, np.ndarray) else cells.to_pandas()
         return pd.DataFrame(columns).rename_axis("label")
@@ -101,10 +104,11 @@ class Catalogue:
         return _ranked(chain.from_iterable(team.allgather(own)))[:count]
 
     def _among_largest(self, count: int) -> list[dict[str, Any]]:
-        sizes = self.arrays["size"]
+        arrays = self._loaded()
+        sizes = arrays["size"]
         least = np.partition(sizes, -count)[-count] if len(sizes) > count else 0
         rows = np.append(np.flatnonzero(sizes > least), np.flatnonzero(sizes == least)[:count])
-        shown = {name: values for name, values in self.arrays.items() if name != "weighted_centre"}
+        shown = {name: values for name, values in arrays.items() if name != "weighted_centre"}
         return [
             {"label": self.first_label + row} | {name: shown[name][row].tolist() for name in shown}
             for row in rows.tolist()

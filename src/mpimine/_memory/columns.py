@@ -11,7 +11,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, overload
 
 import numpy as np
 
@@ -20,10 +20,27 @@ from mpimine._memory.scratch import ScratchFile, SpilledArray, table_to_bytes, t
 from mpimine._memory.workspace import Share, Workspace
 from mpimine._utils.arrays import Array, joined
 
-LongColumn = Any
-
 PIECE_ROWS = 1 << 17
 INDEX_BYTES = 8  # the least that a row of a piece takes, since most steps make an index for each
+
+
+class LongColumn(Protocol):
+    """A column that may be too long for memory. A slice of it is a NumPy or an Arrow array.
+
+    Code that needs more than a slice loads the column with `whole`.
+    """
+
+    @property
+    def nbytes(self) -> int:
+        """About what the whole column takes in memory."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, span: slice, /) -> Any: ...
+
+
+# What the functions take: a range stands for row numbers, and a slice of None is None.
+ColumnArgument = LongColumn | range | None
 
 
 class LazyColumn(ABC):
@@ -156,7 +173,7 @@ class MappedColumn(LazyColumn):
         self,
         like: LazyColumn,
         function: Callable[..., Any],
-        columns: Sequence[LongColumn],
+        columns: Sequence[ColumnArgument],
         made_row_bytes: int = 0,
     ) -> None:
         self.workspace, self.seek_bytes = like.workspace, like.seek_bytes
@@ -209,7 +226,7 @@ class ColumnBuilder:
         self.held_bytes = 0
 
     @classmethod
-    def like(cls, column: LongColumn, empty: Any) -> "ColumnBuilder":
+    def like(cls, column: LongColumn | None, empty: Any) -> "ColumnBuilder":
         """One that lies in scratch if the column does."""
         growing = cls(empty)
         if isinstance(column, LazyColumn):
@@ -255,12 +272,12 @@ class ColumnBuilder:
         return np.empty((rows, *self._empty.shape[1:]), self._empty.dtype)
 
 
-def whole(column: LongColumn) -> Any:
-    """The column in memory."""
+def whole(column: LongColumn | None) -> Any:
+    """The column in memory: the same object if it is there already. None stays None."""
     return column[:] if isinstance(column, LazyColumn) else column
 
 
-def pieces(*columns: LongColumn) -> Iterator[tuple[Any, ...]]:
+def pieces(*columns: ColumnArgument) -> Iterator[tuple[Any, ...]]:
     """The same rows of each column, in at least one piece. A column may be None, or a range."""
     lazy = _first_lazy(columns)
     if lazy is None:
@@ -272,7 +289,7 @@ def pieces(*columns: LongColumn) -> Iterator[tuple[Any, ...]]:
 
 
 def mapped(
-    function: Callable[..., Any], *columns: LongColumn, made_row_bytes: int = 0
+    function: Callable[..., Any], *columns: ColumnArgument, made_row_bytes: int = 0
 ) -> LongColumn:
     """`function(*columns)`, for one that works row by row: now, or anew for each slice.
 
@@ -286,7 +303,7 @@ def mapped(
     )
 
 
-def rewritten(function: Callable[..., Any], *columns: LongColumn) -> LongColumn:
+def rewritten(function: Callable[..., Any], *columns: ColumnArgument) -> LongColumn:
     """The function's answers for the pieces, end to end. It sees each piece once, in order."""
     lazy = _first_lazy(columns)
     if lazy is None:
@@ -302,14 +319,18 @@ def counting(like: LongColumn, first: int = 0) -> LongColumn:
     return np.arange(numbers.start, numbers.stop)
 
 
-def window(column: LongColumn, span: slice) -> LongColumn:
+@overload
+def window(column: LongColumn, span: slice) -> LongColumn: ...
+@overload
+def window(column: None, span: slice) -> None: ...
+def window(column: LongColumn | None, span: slice) -> LongColumn | None:
     """`column[span]`, without loading it."""
     if not isinstance(column, LazyColumn):
         return None if column is None else column[span]
     return _Window(column, range(len(column))[span])
 
 
-def count_where(test: Callable[..., Array], *columns: LongColumn) -> int:
+def count_where(test: Callable[..., Array], *columns: ColumnArgument) -> int:
     """For how many rows the test holds."""
     return sum(int(np.count_nonzero(test(*piece))) for piece in pieces(*columns))
 
@@ -317,7 +338,7 @@ def count_where(test: Callable[..., Array], *columns: LongColumn) -> int:
 def rows_at(column: LongColumn, positions: Array) -> Array:
     """`column[positions]`, for a few ascending positions in a column of NumPy's."""
     if not isinstance(column, LazyColumn):
-        return column[positions]
+        return np.asarray(column)[positions]
     is_far = np.diff(positions) * column.row_bytes > column.seek_bytes
     piece_rows = int(_piece_bytes(column.workspace) / max(column.row_bytes, INDEX_BYTES))
     is_in_next_piece = np.diff(positions // min(max(piece_rows, 1), PIECE_ROWS)) > 0
@@ -325,7 +346,7 @@ def rows_at(column: LongColumn, positions: Array) -> Array:
     return np.concatenate([column[:0], *(column[at[0] : at[-1] + 1][at - at[0]] for at in runs)])
 
 
-def _first_lazy(columns: Sequence[LongColumn]) -> LazyColumn | None:
+def _first_lazy(columns: Sequence[ColumnArgument]) -> LazyColumn | None:
     return next((column for column in columns if isinstance(column, LazyColumn)), None)
 
 
@@ -333,13 +354,13 @@ def _piece_bytes(workspace: Workspace) -> int:
     return workspace.bytes_for(Share.PIECE, BLOCK_BYTES)
 
 
-def _bytes_in(columns: Sequence[LongColumn], span: slice) -> float:
+def _bytes_in(columns: Sequence[ColumnArgument], span: slice) -> float:
     """What it takes to load these rows of those columns that aren't in memory."""
     loaded = sum(column.bytes_in(span) for column in columns if isinstance(column, LazyColumn))
     return max(loaded, INDEX_BYTES * (span.stop - span.start))
 
 
-def _sliced(columns: Sequence[LongColumn], span: slice) -> tuple[Any, ...]:
+def _sliced(columns: Sequence[ColumnArgument], span: slice) -> tuple[Any, ...]:
     return tuple(None if column is None else column[span] for column in columns)
 
 

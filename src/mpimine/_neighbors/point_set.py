@@ -7,6 +7,7 @@ limit is 0, and a time is one whose limit is `--time-eps`.
 
 import numpy as np
 
+from mpimine._memory.columns import LongColumn, whole
 from mpimine._utils.arrays import INDEX_ROWS, Array, spans
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
@@ -19,9 +20,9 @@ CONSTRAINT_ZERO = 2**62
 class PointSet:
     """One rank's points, in input order. Each optional array is given on all ranks or on none."""
 
-    coordinates: Array  # (n, dimensions) float64: finite, and embedded by the metric
-    groups: Array | None = None  # (n,) integers: a group has the same code on every rank
-    times: Array | None = None  # (n,) int64: whole ticks of any one length
+    coordinates: LongColumn  # (n, dimensions) float64: finite, and embedded by the metric
+    groups: LongColumn | None = None  # (n,) integers: a group has the same code on every rank
+    times: LongColumn | None = None  # (n,) int64: whole ticks of any one length
 
     def __len__(self) -> int:
         return len(self.coordinates)
@@ -33,9 +34,10 @@ class PointSet:
         those are positive, finite and in the values' order, so trees and boxes treat all columns
         alike. With no constraint column, the result is the caller's own array.
         """
-        constraints = [values for values in (self.groups, self.times) if values is not None]
+        coordinates: Array = whole(self.coordinates)
+        constraints = [whole(values) for values in (self.groups, self.times) if values is not None]
         if not constraints:
-            return np.ascontiguousarray(self.coordinates)
+            return np.ascontiguousarray(coordinates)
         if any(
             max(-int(constraint.min(initial=0)), constraint.max(initial=0)) > MOST_WHOLE
             for constraint in constraints
@@ -44,8 +46,8 @@ class PointSet:
                 f"a time lies over {MOST_WHOLE:.1e} of its smallest units from 0, the limit; "
                 "give the times in a coarser unit"
             )
-        columns = [*self.coordinates.T, *constraints]
-        dimensions = self.coordinates.shape[1]
+        columns = [*coordinates.T, *constraints]
+        dimensions = coordinates.shape[1]
         points = np.empty((len(self), len(columns)))
         for span in spans(0, len(self), INDEX_ROWS):  # so that the rows stay in cache
             for index, column in enumerate(columns):

@@ -48,7 +48,7 @@ class RadiusTest:
             constraint_limits.append(min(int(time_eps or 0), 2 * MOST_WHOLE))
         lengths = metric.lengths
         return cls(
-            dimensions=point_set.coordinates.shape[1],
+            dimensions=point_set.coordinates[:0].shape[1],
             norm=metric.norm,
             periods=np.where(lengths > 0, lengths, np.inf) if lengths.any() else None,
             radius=radius,

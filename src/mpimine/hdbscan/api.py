@@ -328,7 +328,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
 def _centroids(team: Team, result: NestedClusters) -> Array:
     assert result.model
     is_point, points = result.last_clusters >= 0, result.model.coordinates
-    members = Members(team, result.labels[is_point], len(result.selection))
+    members = Members(team, whole(result.labels)[is_point], len(result.selection))
     mean = members.weighted_mean(result.probabilities[is_point])
     geometry = Space.of(result.parameters, None).geometry
     return np.concatenate(team.allgather(geometry.centres(points, mean)))

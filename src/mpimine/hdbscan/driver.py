@@ -23,6 +23,7 @@ from mpimine._data.points.standardize import Scaling
 from mpimine._framework.estimates import Estimate
 from mpimine._io.sampling import sampled
 from mpimine._io.sources import open_table
+from mpimine._memory.columns import whole
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
@@ -80,13 +81,14 @@ def _from_points(team: Team, source: Any, options: HdbscanOptions) -> Condensed:
         points = points.in_memory()
         scaling = Scaling.of(team, points.coordinates) if options.standardize else None
         space = Space.of(asdict(options.settled(len(points.axes.names))), scaling)
-    tree, placement = span(team, points.coordinates, space, options.k)
+    tree, placement = span(team, whole(points.coordinates), space, options.k)
     with team.phase("condense"):
         weight = weight_of(team, tree)
         condensed_tree, falls = condense(team, tree, options.min_cluster_size)
         model = None
         if options.save_model:
-            model = Model(points.coordinates, points.weights, tree, placement.global_indices())
+            coordinates, weights = whole(points.coordinates), whole(points.weights)
+            model = Model(coordinates, weights, tree, placement.global_indices())
         del tree
         return Condensed(points, scaling, condensed_tree, placement.reply(falls), weight, model)
 
@@ -131,7 +133,7 @@ def _choose(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClus
         )
         own = slab(len(selection), team.rank, team.size)
         chosen = selection.clusters[own.start : own.stop]
-        last_clusters = points.for_rows(clusters, -1)
+        last_clusters = whole(points.for_rows(clusters, -1))
         facts = {name: getattr(hierarchy, name)[chosen] for name in ("stability", "birth", "end")}
         catalogue.details = facts | beside(catalogue.details, facts)
         return NestedClusters(
@@ -145,10 +147,10 @@ def _choose(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClus
             kept=points.kept,
             catalogue=catalogue,
             extras=plotted_sample(team, points, labels),
-            probabilities=points.for_rows(probabilities, 0),
-            outlier_scores=points.for_rows(scores, np.nan),
+            probabilities=whole(points.for_rows(probabilities, 0)),
+            outlier_scores=whole(points.for_rows(scores, np.nan)),
             last_clusters=last_clusters,
-            last_levels=points.for_rows(distances, np.nan),
+            last_levels=whole(points.for_rows(distances, np.nan)),
             hierarchy=hierarchy,
             selection=selection,
             tree_weight=found.tree_weight,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mpimine._clustering.result import Clustering
+from mpimine._memory.columns import whole
 from mpimine._mpi.team import Team
 from mpimine._neighbors.units import unit_of
 from mpimine._utils.arrays import Array
@@ -49,8 +50,9 @@ class NestedClusters(Clustering):
 
     def __post_init__(self, team: Team) -> None:
         self.comm = team.comm
-        filtered = 0 if self.is_filtered is None else np.count_nonzero(self.is_filtered)
-        own = len(self.labels) - filtered, np.count_nonzero(self.labels < 0) - filtered, filtered
+        filtered = 0 if self.is_filtered is None else np.count_nonzero(whole(self.is_filtered))
+        unlabelled = np.count_nonzero(whole(self.labels) < 0)
+        own = len(self.labels) - filtered, unlabelled - filtered, filtered
         points, noise, filtered = team.allreduce(np.array(own)).tolist()
         self.counts = {
             "points": points,

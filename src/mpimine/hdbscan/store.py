@@ -10,6 +10,7 @@ import numpy as np
 from mpimine._clustering.store import Contents, own_rows, read_clustering
 from mpimine._data.points.carried import beside, numbered_rows
 from mpimine._framework.job import Rows
+from mpimine._memory.columns import whole
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
@@ -70,7 +71,7 @@ def read_hdf5(team: Team, file: h5py.File) -> NestedClusters:
         tree_weight=json.loads(file.attrs["totals"])["tree_weight"],
         model=_model(team, file["model"], points) if "model" in file else None,
     )
-    if not _within(result.labels, -1, len(result.selection)):
+    if not _within(whole(result.labels), -1, len(result.selection)):
         raise ValueError("its labels are out of range")
     return result
 

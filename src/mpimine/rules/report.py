@@ -69,8 +69,8 @@ def _add_table(page: Page, file: h5py.File, transactions: int) -> None:
     # Every item's best rule goes in before any item's second best, for as long as there is room.
     by_place = np.argsort(places, kind="stable")
     sizes = [len(escape(left + right).encode()) for left, right in zip(*sides, strict=True)]
-    room = np.cumsum(np.array(sizes)[by_place] + CELL_BYTES * (len(measures) + 1))
-    shown = np.sort(by_place[room <= MOST_TABLE_BYTES])
+    bytes_so_far = np.cumsum(np.array(sizes)[by_place] + CELL_BYTES * (len(measures) + 1))
+    shown = np.sort(by_place[bytes_so_far <= MOST_TABLE_BYTES])
 
     page.heading("Top rules")
     page.paragraph(

@@ -58,7 +58,7 @@ class Members:
         if count <= len(labels) // FEW or isinstance(labels, LazyColumn):
             present = np.arange(count)
         else:  # total only the clusters that have a point here
-            present, self.places = find_places(self.places, count)
+            present, self.places = find_places(self.places[:], count)
         self._present = len(present)
         self._traffic = Traffic.of(team, np.diff(np.searchsorted(present, starts)))
         self._arrivals = self._traffic.carry(present)  # each arriving total's row in the answers
@@ -80,9 +80,9 @@ class Members:
         """From a value for each kept cluster, a table in which to look up `places`."""
         return np.append(self._for_present(values), values.dtype.type(noise))
 
-    def for_points(self, values: Array, noise: float) -> LongColumn:
+    def for_points(self, values: LongColumn, noise: float) -> LongColumn:
         """From a value for each kept cluster, one for each of this rank's points."""
-        return mapped(self.by_place(values, noise).__getitem__, self.places)
+        return mapped(self.by_place(values[:], noise).__getitem__, self.places)
 
     def extremes(self, values: LongColumn) -> tuple[Array, Array]:
         """The least and greatest of floats or 64-bit integers. Of NaN alone: inf and -inf."""

@@ -106,7 +106,9 @@ class Points:
 
     def _moved(self, move: Callable[[LongColumn], LongColumn]) -> "Points":
         columns = {name: getattr(self, name) for name in POINT_FIELDS}
-        moved = {name: move(column) for name, column in columns.items() if column is not None}
+        moved: dict[str, Any] = {
+            name: move(column) for name, column in columns.items() if column is not None
+        }
         carried = {column: move(cells) for column, cells in self.carried.items()}
         return replace(self, carried=carried, **moved)
 

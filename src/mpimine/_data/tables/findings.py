@@ -142,16 +142,18 @@ def _spans(team: Team, values: Values) -> list[float | None]:
 def _integer_samples(
     team: Team, counts: CountingTables, columns: list[int], rows: int
 ) -> list[tuple[Values, int]]:
-    """The distinct integers of the columns that have room for one in each row. Collective.
+    """The distinct integers of the columns whose range allows one for each row. Collective.
 
     In a long table a hash picks one in so many of them, and that number comes with the values.
     """
     if not columns or 256.0**counts.dtype.itemsize < NEARLY_ALL * rows:
         return []
-    room = np.zeros(counts.width)
+    most_distinct = np.zeros(counts.width)
     for outline in counts.outlines():
-        room += np.minimum(outline.greatest.astype(float) - outline.least + 1, outline.lines)
-    wide = np.array(columns)[team.allreduce(room)[columns] >= NEARLY_ALL * rows]
+        most_distinct += np.minimum(
+            outline.greatest.astype(float) - outline.least + 1, outline.lines
+        )
+    wide = np.array(columns)[team.allreduce(most_distinct)[columns] >= NEARLY_ALL * rows]
     if not len(wide):
         return []
     one_in = rows // SAMPLED_VALUES + 1

@@ -49,7 +49,9 @@ def cluster(
         no_points = replace(point_set, coordinates=point_set.coordinates[:0])
         radius_tests = [RadiusTest.of(metric, eps, no_points, time_eps) for eps in ascending]
         density = Density.of(weights, min_samples)
-        columns = [packed(point_set)] if weights is None else [packed(point_set), density.weights]
+        columns = [packed(point_set)]
+        if density.weights is not None:
+            columns.append(density.weights)
         are_wanted = partial(trees_would_be_slow, radius_tests, min_samples)
         cells = None if max_points else choose_cells(team, columns[0], radius_tests, are_wanted)
     threshold = density.threshold

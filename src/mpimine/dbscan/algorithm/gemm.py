@@ -16,6 +16,7 @@ from dataclasses import replace
 import numpy as np
 from mpi4py import MPI
 
+from mpimine._memory.columns import whole
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Route, fold, send_to_all
 from mpimine._mpi.team import Team
@@ -39,7 +40,7 @@ def cluster_by_gemm(
 ) -> Iterator[Labelling]:
     """Label this rank's packed points for each of the ascending radius tests. Collective."""
     with team.phase("partition"):
-        route, weights = _even_out(team, len(points)), density.weights
+        route, weights = _even_out(team, len(points)), whole(density.weights)
         if route:
             points = route.send(points)
             weights = None if weights is None else route.send(weights)
@@ -86,7 +87,7 @@ class GlobalState:
         self._forest = np.arange(len(global_indices), dtype=np.int32)
         self.labels = np.full(len(global_indices), NO_LABEL, np.int32)
         self.joiner = PairJoiner(
-            radius_test_index, density.weights, density.threshold, self._found, self._forest
+            radius_test_index, whole(density.weights), density.threshold, self._found, self._forest
         )
         self.open_pairs: list[Array] = []
 

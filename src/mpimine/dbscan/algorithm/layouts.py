@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from mpimine._memory.columns import LongColumn
+from mpimine._memory.columns import LongColumn, whole
 from mpimine._mpi.team import Team
 from mpimine._neighbors.partition import Estimate, Partitioner
 from mpimine._neighbors.parts import LocalPartitions, PartitionIndex
@@ -31,16 +31,18 @@ class InMemory:
     def __init__(
         self,
         team: Team,
-        columns: list[Array],
+        columns: list[LongColumn],
         radius_test: RadiusTest,
         estimate: Estimate,
         max_points: int | None,
     ) -> None:
         """`columns` are the packed points, and perhaps their weights. It empties the list."""
         with team.phase("partition"):
-            self._partitioner = partitioner = Partitioner(team, columns[0], radius_test, estimate)
-            regions = partitioner.send(columns.pop(0))
-            weights = partitioner.send_joined(columns.pop()) if columns else None
+            self._partitioner = partitioner = Partitioner(
+                team, whole(columns[0]), radius_test, estimate
+            )
+            regions = partitioner.send(whole(columns.pop(0)))
+            weights = partitioner.send_joined(whole(columns.pop())) if columns else None
         with team.phase("build trees"):
             partitions = LocalPartitions.build(team, partitioner, regions, radius_test, max_points)
             self.partition_index: PartitionIndex = partitions

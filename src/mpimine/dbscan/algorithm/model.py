@@ -102,6 +102,7 @@ class Model:
                 labels.append(found if lowest is None else _lower(found, lowest[span]))
             lowest = labels.finish()
             del labeller  # before the next is made
+        assert lowest is not None
         return points.for_rows(lowest, -1)
 
     def _share(self, team: Team) -> slice:
@@ -130,9 +131,8 @@ class Model:
             return
         result, share = self._result, self._share(team)
         labels = chosen(result.labels, mapped(partial(np.equal, CORE), result.flags))
-        points, times, labels = (
-            window(column, share) for column in (self._cores.points, self._cores.times, labels)
-        )
+        points, labels = window(self._cores.points, share), window(labels, share)
+        times = window(self._cores.times, share)
         eps, time_eps = result.parameters["eps"], microseconds_in(result.parameters.get("time_eps"))
 
         def labeller_of(pass_number: int) -> Labeller:

@@ -11,7 +11,7 @@ import numpy as np
 
 from mpimine._data.points.points import Points
 from mpimine._data.points.space import Space
-from mpimine._memory.columns import ColumnBuilder, LongColumn
+from mpimine._memory.columns import ColumnBuilder, LongColumn, whole
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
@@ -42,7 +42,7 @@ class NearestLabeller:
         self._reaches = np.append(result.selection.reaches, 0)
         self._k = max(result.parameters["min_samples"] - 1, 1)  # the new point counts itself
         self._noise = len(result.selection)
-        points, labels = result.model.coordinates, result.labels[result.last_clusters >= 0]
+        points, labels = result.model.coordinates, whole(result.labels)[result.last_clusters >= 0]
         if result.comm.size == 1:  # each rank holds them all
             own = slab(len(points), team.rank, team.size)
             points, labels = points[own.start : own.stop], labels[own.start : own.stop]

@@ -40,7 +40,7 @@ class Drafts(NamedTuple):
 
     @property
     def slots(self) -> int:
-        """The room for each rule's conditions."""
+        """How many conditions a rule may have."""
         return self.questions.shape[1]
 
     def widened(self, slots: int) -> "Drafts":
