@@ -255,3 +255,12 @@ def test_rows_that_start_as_comments_do_are_ambiguous(read):
         read(content)
     assert read(content, comment="#")[1] == ROWS
     assert len(read(content, comment="")[1]) == 3
+
+
+@pytest.mark.parametrize("ranks", [3, 4])
+def test_a_quoted_cell_may_span_a_ranks_whole_range(on_ranks, tmp_path, ranks):
+    """The middle ranks see no quote, and their lines look like rows."""
+    cell = "\n".join(["7,8"] * 200)
+    (path := tmp_path / "long.csv").write_text(f'x,y\n1,2\n3,"{cell}"\n5,6\n')
+    parts = on_ranks(ranks, own_rows, path, {"header": True, "delimiter": ",", "skip_footer": 0})
+    assert [row for _, rows, _ in parts for row in rows] == [["1", "2"], ["3", cell], ["5", "6"]]

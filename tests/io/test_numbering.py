@@ -8,6 +8,7 @@ import pytest
 from mpimine._framework.registry import find_job
 from mpimine._framework.runner import run_job
 from mpimine._mpi.team import Team
+from tests.support.reading import read
 
 
 def run_and_save(comm, name, paths, options, output):
@@ -52,3 +53,13 @@ def test_a_result_and_what_it_predicts_list_their_own_files(on_ranks, tmp_path, 
     if name != "itemsets":  # which can't be applied
         on_ranks(2, run_and_save, "apply", [model, parts[1]], {}, output)
         assert stored_inputs(output) == [{"path": str(parts[1]), "first_row": 0}]
+
+
+def test_a_file_that_is_given_twice_counts_twice(on_ranks, tmp_path):
+    twice, once = tmp_path / "a.csv", tmp_path / "b.csv"
+    twice.write_text("x,y\n1,2\n3,4\n")
+    once.write_text("x,y\n5,6\n")
+    seen = read(on_ranks, [twice, once, twice])
+    assert [entry["first_row"] for entry in seen.inputs] == [0, 2, 3]
+    assert seen.numbers == [0, 1, 2, 3, 4]
+    assert "given 2 times" in seen.notes

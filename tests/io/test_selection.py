@@ -160,3 +160,9 @@ def every_other(data, comm):
 def test_npy_in_either_order(on_ranks, tmp_path, order):
     np.save(tmp_path / "t.npy", np.array(VECTORS, ">f4", order=order))
     assert read(on_ranks, tmp_path / "t.npy", columns="1,0").rows == [v[::-1] for v in VECTORS]
+
+
+def test_long_integers_keep_their_digits_beside_a_part_of_floats(on_ranks, tmp_path):
+    np.save(tmp_path / "a.npy", np.array([[2**53 + 1]]))
+    np.save(tmp_path / "b.npy", np.array([[0.5]]))
+    assert read(on_ranks, tmp_path).rows == [[str(2**53 + 1)], ["0.5"]]

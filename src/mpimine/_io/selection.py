@@ -196,10 +196,9 @@ def _constant(block: StoredBlock, origin: Origin) -> Column:
 
 def _conformed(cells: Column, dtype: DType | None, is_arrow: bool, keep_times: bool) -> Column:
     """A column in the type that all parts agreed on."""
-    is_numbers = isinstance(cells, np.ndarray)
-    if is_numbers and dtype is not None:
-        return cells.astype(dtype, copy=False)
-    if is_numbers:
+    if isinstance(cells, np.ndarray):
+        if dtype is not None:
+            return cells.astype(dtype, copy=False)
         from mpimine._io.columns.strings import as_text
 
         return as_text(cells)

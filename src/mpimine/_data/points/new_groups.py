@@ -12,7 +12,6 @@ from mpimine._data.points.carried import as_text_column, text_blocks
 from mpimine._data.points.groups import combined, text_numbers
 from mpimine._data.points.points import Points
 from mpimine._io.columns.arrow import is_time
-from mpimine._io.columns.schema import Column
 from mpimine._io.columns.spellings import NO_NUMBER
 from mpimine._io.columns.strings import (
     as_text,
@@ -104,7 +103,7 @@ def _kind_of(cells: LongColumn) -> str:
     return "time" if is_time(kind) else "text"
 
 
-def _spelled(spell: Spell, cells: Column) -> pa.ChunkedArray:
+def _spelled(spell: Spell, cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if _kind_of(cells) == "time":
         times = of_calendar(cells.combine_chunks())
         return pa.chunked_array([pc.if_else(times.missing, "", _instants(times.values))])

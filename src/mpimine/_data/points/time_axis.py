@@ -65,10 +65,10 @@ class TimeAxis:
         return [times, *map(self._times_of_day, others)]
 
     def _known(self, cells: Column) -> Column:
-        known = self._table.missing_words.nulled(pa.chunked_array([cells]))
+        known: pa.ChunkedArray = self._table.missing_words.nulled(pa.chunked_array([cells]))
         return known.combine_chunks() if pa.types.is_duration(known.type) else plain_cells(known)
 
-    def _times_of_day(self, cells: Column) -> Times:
+    def _times_of_day(self, cells: pa.Array) -> Times:
         if pa.types.is_duration(cells.type):
             return of_typed(cells.cast(pa.duration("us"), safe=False))
         text = trimmed(cells)

@@ -4,6 +4,8 @@ An integer is its own code. Text and floats are numbered by a dictionary for eac
 table, where a call for each column would cost more than its cells, the columns share one.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from mpimine._data.tables.kernels._cells import recode
@@ -15,6 +17,9 @@ from mpimine._native.keys import DistinctRows, Keys, Vocabulary
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # The most that a distinct cell takes on its way to a shared code, as measured.
 NUMBER_BYTES = 150
@@ -116,9 +121,9 @@ class _OwnDictionaries:
 class _TextDictionary:
     def __init__(self) -> None:
         self.vocabulary = Vocabulary()
-        self._known: tuple[Column, Array] | None = None
+        self._known: tuple[pa.Array, Array] | None = None
 
-    def add(self, cells: Column) -> Array:
+    def add(self, cells: "pa.Array") -> Array:
         from mpimine._io.columns.strings import keys_of
 
         if not hasattr(cells, "dictionary"):

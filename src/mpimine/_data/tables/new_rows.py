@@ -1,7 +1,7 @@
 """Code the rows of another table with a codebook, whatever types its columns come in."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, listed
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 UNSEEN = -1
 TRUTHS = {"true": ("true", "True", "TRUE", "1"), "false": ("false", "False", "FALSE", "0")}
@@ -152,7 +155,7 @@ class RowCoder:
             self._matchers[coding.name] = Matcher(known, self._spelling, what)
         return self._matchers[coding.name]
 
-    def _names(self, text: Column, coding: Coding) -> list[str]:
+    def _names(self, text: "pa.Array", coding: Coding) -> list[str]:
         """Cells of text as a codebook would hold them."""
         from mpimine._io.parse.numbers import exact_spellings
 

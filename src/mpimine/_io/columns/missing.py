@@ -1,12 +1,16 @@
 """`--missing-words`: cells that are to be read as if they were empty."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mpimine._io.columns.schema import Block, Column, columns_of
 from mpimine._io.columns.spellings import is_number
 from mpimine._utils.arrays import Array, DType
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 PADDING_ZEROS = 18  # as many decimals as programs write
 
@@ -63,7 +67,7 @@ class MissingWords:
             return cells
         return pa.chunked_array(list(map(self._nulled_chunk, cells.chunks)), cells.type)
 
-    def _nulled_chunk(self, cells: Column) -> Column:
+    def _nulled_chunk(self, cells: "pa.Array") -> "pa.Array":
         import pyarrow as pa
 
         from mpimine._io.columns.arrow import plain

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import h5py
 import numpy as np
@@ -11,6 +12,9 @@ from mpimine._memory.workspace import Share, Workspace
 from mpimine._utils.arrays import Array, DType
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 MOST_BLOCK_BYTES = 256 << 20
 OBJECT_BYTES = 64
@@ -28,7 +32,7 @@ def schema_of(names: list[str], stored: Sequence[DType]) -> Schema:
         elif _names_in(dtype):
             schema.nominal.add(column)
         elif dtype.kind == "M":
-            schema.arrow_types[column] = column_of(np.empty(0, dtype)).type
+            schema.arrow_types[column] = _times_of(np.empty(0, dtype)).type
     return schema
 
 
@@ -99,8 +103,7 @@ def column_of(values: Array, encoding: str = "utf-8") -> Column:
         numbers, codes = np.unique(values, return_inverse=True)
         return text_of_objects(names.get(n, n) for n in numbers.tolist()).take(codes)
     if values.dtype.kind == "M":
-        unit = np.datetime_data(values.dtype)[0]
-        return pa.array(values.astype(f"M8[{unit if unit in (*TIME_UNITS, 'D') else 's'}]"))
+        return _times_of(values)
     if values.dtype.kind == "S" and _is_plain_ascii(values):
         return trimmed(pa.array(values, pa.binary()))
     try:
@@ -109,6 +112,14 @@ def column_of(values: Array, encoding: str = "utf-8") -> Column:
         raise UserError(
             f"a string in the input is not {encoding} ({error}); name its --encoding"
         ) from None
+
+
+def _times_of(values: Array) -> "pa.Array":
+    """NumPy's datetimes as Arrow's; in seconds, if Arrow lacks their unit."""
+    import pyarrow as pa
+
+    unit = np.datetime_data(values.dtype)[0]
+    return pa.array(values.astype(f"M8[{unit if unit in (*TIME_UNITS, 'D') else 's'}]"))
 
 
 def _is_plain_ascii(strings: Array) -> bool:

@@ -22,7 +22,6 @@ from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from mpimine._io.columns.schema import Block, columns_of
 from mpimine._io.diagnostics.inputs import sheet_with_table
 from mpimine._io.files import InputFile, reading_file
 from mpimine._io.options import ReadOptions
@@ -30,6 +29,7 @@ from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError, listed
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from python_calamine import CalamineSheet, CalamineWorkbook
 
 Place = tuple[int, int]  # a row and a column, from 0
@@ -142,11 +142,11 @@ def sheets_as_text(
     return files, replace(options, dataset=None, delimiter=",", encoding="utf-8")
 
 
-def require_results(file: InputFile, block: Block, names: list[str]) -> None:
+def require_results(file: InputFile, block: list["pa.Array"], names: list[str]) -> None:
     """Refuse a block of a sheet's named columns that has a formula with no result."""
     import pyarrow.compute as pc
 
-    for name, cells in zip(names, columns_of(block), strict=True):
+    for name, cells in zip(names, block, strict=True):
         if pc.equal(cells.flatten() if cells.type.num_fields else cells, NO_RESULT).true_count:
             hint = ", or leave out that column or, by --skip-footer, a last row of totals"
             raise no_results(f"column {name!r} of {file.path}", hint)

@@ -103,7 +103,7 @@ class TextReader(Reader):
 
     def _block(
         self, rows: SplitRows, wanted: Array, layout: TextLayout, columns: list[int]
-    ) -> Block:
+    ) -> list[pa.Array]:
         named = [column for column in columns if column < len(layout.positions)]
         block = _columns_at(rows, wanted, [layout.positions[column] for column in named])
         if len(named) < len(columns):
