@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import field
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union
 
 import numpy as np
 
@@ -19,7 +19,7 @@ FEWEST_SAMPLE_ROWS = 256
 
 # The cells of one column in some rows: a NumPy array of numbers, shape (rows,), or a `pa.Array` of
 # trimmed text in which a null is "". `Schema.dtypes` says which of the two a column is.
-Column: TypeAlias = "Array | pa.Array"
+Column: TypeAlias = Union[Array, "pa.Array"]
 # Some rows of several columns: a list of columns, or a matrix of shape (rows, columns) where all
 # share a type. The next block may overwrite it.
 Block = Array | list[Column]
