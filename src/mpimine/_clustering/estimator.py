@@ -26,8 +26,8 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
     """A subclass spells out its keywords, fits and predicts."""
 
     kind = "clusterer"
-    angles: str | None = None  # for pickles that are older than these two
-    wrap: bool = False
+    angles: str | None
+    wrap: bool
     missing: str
     estimate: bool
     result_: ResultT

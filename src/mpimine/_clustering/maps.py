@@ -8,9 +8,10 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
-from mpimine._clustering.store import scaling_in
+from mpimine._clustering.layout import scaling_in
 from mpimine._data.points.axes import east_and_north
 from mpimine._data.points.space import Space
+from mpimine._framework.results import stored_in
 from mpimine._utils.arrays import Array
 from mpimine._utils.formatting import counted
 from mpimine.report.markup import Page, short
@@ -34,7 +35,7 @@ def add_maps(
     points, labels = file["sample/points"][:], file["sample/labels"][:]
     if not len(points):
         return
-    space = Space.of(given, scaling_in(file))
+    space = Space.of(given, scaling_in(stored_in(file)))
     partitions = len(file["partitions/points"]) if "partitions" in file else 0
     page.heading("Clusters and partitions" if partitions else "Clusters")
     lines = ["Noise is grey."]

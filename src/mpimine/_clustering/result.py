@@ -1,6 +1,6 @@
 """The part of a result that every clustering has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mpimine._clustering.catalogue import Catalogue
@@ -31,6 +31,10 @@ class Clustering(Result):
     kept: dict[str, LongColumn]
     catalogue: Catalogue
     extras: dict[str, Array]  # small arrays for reports, by HDF5 path
+    # What the ranks work out together when the result is made.
+    counts: dict[str, int] = field(init=False)
+    largest: list[dict[str, Any]] = field(init=False)
+    advice: str | None = field(init=False)
 
     @property
     def columns(self) -> list[str]:

@@ -1,8 +1,9 @@
 """What `--estimate` tells."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
+from mpimine._framework.pickles import reduced
 from mpimine._memory.workspace import Workspace
 from mpimine._utils.formatting import size_of
 
@@ -45,6 +46,9 @@ class Estimate:
             "budget_bytes": self.budget_bytes,
             "unknown": self.unknown,
         }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced("Estimate", *astuple(self))
 
     def __repr__(self) -> str:
         budget = size_of(self.budget_bytes)

@@ -11,13 +11,16 @@ from inspect import signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from mpi4py import MPI
 
+from mpimine._framework import old_pickles
 from mpimine._framework.calls import require_known
-from mpimine._mpi.communicators import Portable
+from mpimine._framework.pickles import named, public_name, reduced
+from mpimine._mpi.communicators import communicator_of, ticket_of
 from mpimine._utils.errors import UserError
 
 
-class Estimator(Portable):
+class Estimator:
     """Parameters, cloning and tags, by scikit-learn's conventions.
 
     A subclass's `__init__` spells out its keywords and stores each, unchanged, under its own name.
@@ -26,7 +29,10 @@ class Estimator(Portable):
 
     kind: ClassVar[str]  # "clusterer", "classifier" or "transformer"
     n_features_in_: int
-    replicated: bool | None = None  # for a pickle that lacks it
+    replicated: bool | None
+    # A pickle keeps each attribute under its own name, but for these private ones: each has a
+    # lasting name in the pickle, or None if `_restored` makes the attribute anew.
+    _pickled_as: ClassVar[Mapping[str, str | None]] = {}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name. None is an estimator, so `deep` changes nothing."""
@@ -51,6 +57,39 @@ class Estimator(Portable):
                 f"X has {given} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input{hint}"
             )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state: dict[str, dict[str, Any]] = {"attributes": {}, "private": {}, "communicators": {}}
+        for name, value in vars(self).items():
+            if isinstance(value, MPI.Comm):
+                state["communicators"][name] = ticket_of(value)
+            elif name not in self._pickled_as:
+                state["attributes"][name] = value
+            elif stored_name := self._pickled_as[name]:
+                state["private"][stored_name] = value
+        return reduced("estimator", public_name(type(self)) or type(self), state)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only pickles of 0.2.0 come this way."""
+        self._restore(old_pickles.estimator_state(state))
+
+    def _restore(self, state: Mapping[str, Mapping[str, Any]]) -> None:
+        """Take a pickle's state. A parameter that is newer than the pickle gets its default."""
+        own = vars(self)
+        for name, parameter in signature(type(self)).parameters.items():
+            if parameter.default is not parameter.empty:
+                own[name] = parameter.default
+        own.update(state["attributes"])
+        for name, ticket in state["communicators"].items():
+            own[name] = communicator_of(ticket)
+        for name, stored_name in self._pickled_as.items():
+            if stored_name and stored_name in state["private"]:
+                own[name] = state["private"][stored_name]
+        if self.__sklearn_is_fitted__():
+            self._restored()
+
+    def _restored(self) -> None:
+        """Make the private attributes of a fitted estimator that a pickle leaves out."""
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
@@ -77,6 +116,13 @@ class Estimator(Portable):
             if repr(value) != repr(declared[name].default)
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
+
+
+def unpickled_estimator(kind: str | type, state: Mapping[str, Mapping[str, Any]]) -> Estimator:
+    """The reverse of `Estimator.__reduce__`. The kind is a public name, or a user's subclass."""
+    estimator: Estimator = object.__new__(named(kind) if isinstance(kind, str) else kind)
+    estimator._restore(state)
+    return estimator
 
 
 class NotANumberError(UserError, TypeError):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from mpimine._framework.estimates import Estimate
+from mpimine._framework.layout import ResultLayout
 from mpimine._mpi.team import Team
 from mpimine._utils.options import Options
 from mpimine._utils.records import record
@@ -60,8 +61,7 @@ class Job(Generic[OptionsT, ResultT]):
     run: Callable[[Team, Any, OptionsT], ResultT]  # on a list of paths, or a rank's own data
     describe: Callable[[ResultT], str]
     rows: Callable[[ResultT], Rows]  # for CSV, Parquet and the like
-    write_hdf5: Callable[[Team, ResultT, Path], None]
-    read_hdf5: Callable[[Team, "h5py.File"], ResultT]  # each rank takes its share
+    layout: ResultLayout[ResultT]  # of its HDF5 file and its pickle
     sample: SampleInput
     report: Report | None = None
     synthetic: Synthetic | None = None

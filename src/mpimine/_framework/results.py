@@ -7,26 +7,34 @@ from contextlib import ExitStack, contextmanager
 from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import h5py
 from mpi4py import MPI
 
+from mpimine._framework import old_pickles
+from mpimine._framework.layout import FilePlan, Stored
+from mpimine._framework.pickles import reduced
 from mpimine._framework.registry import JOBS, find_job
 from mpimine._io import hdf5
 from mpimine._io.numbering import InputEntry
 from mpimine._io.write.formats import HDF5_SUFFIXES, ROW_WRITERS, SUFFIXES
+from mpimine._io.write.hdf5 import as_json, hdf5_writer
 from mpimine._io.write.output import check_output, whole_or_nothing
-from mpimine._mpi.communicators import Portable
+from mpimine._mpi.communicators import communicator_of, ticket_of
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 
+# What every result keeps of its input, as JSON; and what stands for each in an earlier file.
+ORIGIN = {"inputs": "[]", "notes": "[]", "time_spellings": "{}"}
 
-class Result(Portable, ABC):
-    """A result's class holds its data. Its job's store.py has its files, and show.py its text."""
+
+class Result(ABC):
+    """A result's class holds its data. Its job's layout.py has its stored form."""
 
     job: ClassVar[str]
     comm: MPI.Comm
+    parameters: dict[str, Any]  # the job's options
     inputs: Sequence[InputEntry] = ()  # each file that it came from, and that file's first row
     notes: Sequence[str] = ()  # how the job read whatever was odd about the input
     time_spellings: Mapping[str, Sequence[Any]] = {}  # as `Team` has them, to read new data by
@@ -58,9 +66,27 @@ class Result(Portable, ABC):
         if suffix in job.writers:
             job.writers[suffix](team, self, path, suffix)
         elif suffix in HDF5_SUFFIXES:
-            job.write_hdf5(team, self, path)
+            self._write_hdf5(team, path, job.layout.plan_file(team, self))
         else:
             ROW_WRITERS[suffix](team, path, job.rows(self))
+
+    def _write_hdf5(self, team: Team, path: Path, plan: FilePlan) -> None:
+        contents = plan.whole, plan.spread, plan.totals
+        with hdf5_writer(team, path, self.job, self.parameters, *contents, self.inputs) as out:
+            for fill in plan.fills:
+                fill(out)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced("result", pickled_state(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Only pickles of 0.2.0 come this way."""
+        vars(self).update(vars(old_pickles.result_of(self.job, state)))
+
+    def __copy__(self) -> Self:
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
 
     def __repr__(self) -> str:
         return find_job(self.job).describe(self)
@@ -74,25 +100,61 @@ def suffixes_for(job: str) -> list[str]:
     return [*SUFFIXES, *find_job(job).writers]
 
 
+def pickled_state(result: Result) -> dict[str, Any]:
+    """This rank's share of a result, in its job's layout."""
+    origin = {name: getattr(result, name) for name in ORIGIN}
+    return {
+        "job": result.job,
+        "comm": ticket_of(result.comm),
+        "parameters": result.parameters,
+        **json.loads(as_json(origin)),
+        **find_job(result.job).layout.pickled(result),
+    }
+
+
+def unpickled_result(state: dict[str, Any]) -> Result:
+    """The reverse of `pickled_state`. It involves no other rank."""
+    layout = find_job(state["job"]).layout
+    parts = (state[name] for name in ("datasets", "parameters", "totals", "share"))
+    stored = Stored(Team(MPI.COMM_SELF), layout, *parts)
+    stored.comm = communicator_of(state["comm"])
+    result: Result = layout.unpack(stored.check())
+    vars(result).update({name: state[name] for name in ORIGIN if name in state})
+    return result
+
+
+def stored_in(file: h5py.File, team: Team | None = None) -> Stored:
+    """The result in an open file: for a team to share out, or else all for this rank."""
+    layout = find_job(file.attrs["job"]).layout
+    return Stored.of_file(team or Team(MPI.COMM_SELF), layout, file)
+
+
 @contextmanager
 def opened_result(path: Path) -> Iterator[h5py.File]:
-    """The file of a saved result. Its attribute `job` is in the registry."""
+    """The file of a saved result, checked against the layout of its job."""
+    with _opened(path) as file:
+        stored_in(file).check()
+        yield file
+
+
+def read_result(team: Team, path: Path) -> Any:
+    """A saved result of any job, spread over the team as that job leaves it. Collective."""
+    with _opened(path) as file:
+        stored = stored_in(file, team).check()
+        result = stored.layout.unpack(stored)
+        for name, empty in ORIGIN.items():
+            setattr(result, name, json.loads(file.attrs.get(name, empty)))
+    return result
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[h5py.File]:
     with ExitStack() as stack:
         is_other_format = path.is_file() and not h5py.is_hdf5(path)
         file = None if is_other_format else stack.enter_context(hdf5.opened(path))
         if file is None or hdf5.job_of(file) not in JOBS:
             raise UserError(f"{path} is no saved result; only a job's -o FILE.h5 holds all of one")
         yield file
-
-
-def read_result(team: Team, path: Path) -> Any:
-    """A saved result of any job, spread over the team as that job leaves it. Collective."""
-    with opened_result(path) as file:
-        result = find_job(file.attrs["job"]).read_hdf5(team, file)
-        result.inputs = json.loads(file.attrs.get("inputs", "[]"))
-        result.notes = json.loads(file.attrs.get("notes", "[]"))
-        result.time_spellings = json.loads(file.attrs.get("time_spellings", "{}"))
-    return result
 
 
 def load(path: str | PathLike[str], *, comm: MPI.Comm | None = None) -> Any:

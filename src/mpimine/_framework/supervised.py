@@ -40,14 +40,13 @@ class Learner(Estimator):
             raise UserError(
                 f"X has 0 sample(s) (shape={X.shape}) while a minimum of 1 is required."
             )
-        self._width = X.shape[1]
         try:
             everyone = [own for own in team.allgather(np.unique(labels)) if len(own)]
             classes = np.unique(np.concatenate(everyone or [labels]))
         except TypeError:
             raise UserError("y mixes kinds of label, or lacks some; drop or fill those") from None
 
-        names = self._names()
+        names = self._names(X.shape[1])
         # The caller chose the columns of X, so none is left out as an id.
         parts: dict[str, Any] = {"decision": _unlike("y", names), "columns": names}
         more = {parts["decision"]: np.searchsorted(classes, labels)}
@@ -59,10 +58,10 @@ class Learner(Estimator):
                 raise UserError(f"X has {len(X)} rows, but {name} has the shape {values.shape}")
         return _named(X, names, more), parts, classes
 
-    def _names(self) -> list[str]:
+    def _names(self, width: int) -> list[str]:
         if hasattr(self, "feature_names_in_"):
             return [name.strip() for name in self.feature_names_in_]
-        return [f"x{number}" for number in range(self._width)]
+        return [f"x{number}" for number in range(width)]
 
     def _new_rows(self, X: Any) -> Any:
         """`X` with the columns of `fit`: by name where both have names, and else by position."""
@@ -78,7 +77,7 @@ class Learner(Estimator):
 
     def _new_table(self, X: Any) -> Any:
         """As `_new_rows`, under the names that the result has."""
-        return _named(self._new_rows(X), self._names(), {})
+        return _named(self._new_rows(X), self._names(self.n_features_in_), {})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,4 @@
-"""Objects that hold a communicator, and can still be copied and pickled."""
+"""Communicators in pickles, and the check that one can be used."""
 
 import os
 from typing import Any
@@ -6,55 +6,37 @@ from typing import Any
 from mpi4py import MPI
 
 from mpimine._utils.errors import UserError
-from mpimine._utils.records import record
 
 _THIS_PROCESS = os.urandom(8)
 _PICKLED: dict[int, MPI.Comm] = {}  # by id, which stays theirs while they are held here
 
 
-@record(frozen=True)
-class _Ticket:
+def ticket_of(comm: MPI.Comm) -> dict[str, Any]:
     """What stands for a communicator in a pickle."""
-
-    process: bytes
-    key: int
-    rank: int
-    size: int
-    is_world: bool
-
-    @classmethod
-    def of(cls, comm: MPI.Comm) -> "_Ticket":
-        _PICKLED[id(comm)] = comm
-        rank, size = (comm.rank, comm.size) if comm else (0, 0)
-        return cls(_THIS_PROCESS, id(comm), rank, size, comm == MPI.COMM_WORLD)
-
-    def communicator(self) -> MPI.Comm:
-        world = MPI.COMM_WORLD
-        if self.process == _THIS_PROCESS and _PICKLED[self.key]:
-            return _PICKLED[self.key]
-        if self.size == 1:
-            return MPI.COMM_SELF
-        if self.is_world and (self.rank, self.size) == (world.rank, world.size):
-            return world
-        return MPI.COMM_NULL  # the other ranks' shares are out of reach
+    _PICKLED[id(comm)] = comm
+    return {
+        "process": _THIS_PROCESS,
+        "key": id(comm),
+        "rank": comm.rank if comm else 0,
+        "size": comm.size if comm else 0,
+        "is_world": comm == MPI.COMM_WORLD,
+    }
 
 
-class Portable:
-    """A copy shares its communicators. So does a pickle, in the process that made it.
+def communicator_of(ticket: dict[str, Any]) -> MPI.Comm:
+    """The same communicator, in the process that made the ticket.
 
-    Elsewhere, what one rank held alone works as before. One rank's share of a larger result keeps
-    its own rows, and refuses collective calls.
+    Elsewhere, what one rank held alone works as before. One rank's share of a larger result gets
+    the null communicator, so it keeps its own rows and refuses collective calls.
     """
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: _Ticket.of(value) if isinstance(value, MPI.Comm) else value
-            for name, value in vars(self).items()
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in state.items():
-            vars(self)[name] = value.communicator() if isinstance(value, _Ticket) else value
+    world = MPI.COMM_WORLD
+    if ticket["process"] == _THIS_PROCESS and _PICKLED[ticket["key"]]:
+        return _PICKLED[ticket["key"]]
+    if ticket["size"] == 1:
+        return MPI.COMM_SELF
+    if ticket["is_world"] and (ticket["rank"], ticket["size"]) == (world.rank, world.size):
+        return world
+    return MPI.COMM_NULL
 
 
 def usable(comm: Any) -> MPI.Comm:

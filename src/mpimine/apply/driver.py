@@ -20,7 +20,7 @@ from mpimine.apply.applier import Applier
 from mpimine.apply.options import ApplyOptions
 from mpimine.apply.result import Applied
 from mpimine.apply.show import with_first_rows
-from mpimine.apply.spool import Spool
+from mpimine.apply.spool import SpilledTables
 
 SAMPLE = SAMPLES / "baskets.csv"
 SAMPLE_JOB = "rules"  # whose own sample that is
@@ -43,7 +43,7 @@ def run_apply(team: Team, source: Request | list[Path], options: ApplyOptions) -
             _model_bytes(team), applier.working_bytes, "the model", "make a smaller one"
         )
     with team.phase("apply"):
-        spool = Spool(applier.rows(data), team.workspace)
+        spool = SpilledTables(applier.rows(data), team.workspace)
         totals = applier.totals()
         applied = Applied(
             comm=team.comm,

@@ -2,7 +2,7 @@
 
 from mpimine._framework.job import Job, Report, SampleInput
 from mpimine._utils.lazy import later
-from mpimine.apply import show
+from mpimine.apply import layout, show
 from mpimine.apply.driver import SAMPLE, estimate_apply, run_apply
 from mpimine.apply.options import ApplyOptions
 from mpimine.apply.result import Applied
@@ -13,8 +13,7 @@ JOB = Job(
     estimate=estimate_apply,
     describe=show.describe,
     rows=Applied.blocks,
-    write_hdf5=later("mpimine.apply.store", "write_hdf5"),
-    read_hdf5=later("mpimine.apply.store", "read_hdf5"),
+    layout=layout.LAYOUT,
     sample=SampleInput(SAMPLE, {}),
     report=Report("A model, applied", later("mpimine.apply.report", "add_sections")),
     inputs="MODEL.h5 INPUT",

@@ -5,8 +5,8 @@ import json
 import h5py
 import pyarrow as pa
 
+from mpimine.apply.layout import read_blocks
 from mpimine.apply.show import cells_of, spell
-from mpimine.apply.store import read_blocks
 from mpimine.report.markup import Page
 
 MOST_ROWS = 1000

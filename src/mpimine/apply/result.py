@@ -11,7 +11,7 @@ from mpi4py import MPI
 from mpimine._framework.results import Result
 from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
-from mpimine.apply.spool import Spool
+from mpimine.apply.spool import SpilledTables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +44,7 @@ class Applied(Result):
     totals: dict[str, Any]
     heading: list[str]  # the model's own words on the totals
     total_rows: int
-    spool: Spool
+    spool: SpilledTables
     numbered: str | None = None  # a column to which `first_row` is yet to be added
     first_row: int = 0
     first_rows: Sequence[list[Any]] = ()  # a few, for the readable summary

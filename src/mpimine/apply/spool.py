@@ -1,7 +1,6 @@
 """Rows that wait to be written, in memory while they are few and then in scratch."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import pyarrow as pa
 
@@ -10,7 +9,7 @@ from mpimine._memory.workspace import Workspace
 from mpimine._utils.tuning import tuning
 
 
-class Spool:
+class SpilledTables:
     """One rank's blocks of rows, of one schema. They can be read any number of times."""
 
     def __init__(self, blocks: Iterable[pa.Table], workspace: Workspace) -> None:
@@ -21,6 +20,3 @@ class Spool:
 
     def __iter__(self) -> Iterator[pa.Table]:
         return (table for (table,) in self._blocks.blocks())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Spool, (list(self), Workspace())

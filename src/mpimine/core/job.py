@@ -2,7 +2,7 @@
 
 from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._utils.lazy import later
-from mpimine.core import show, store
+from mpimine.core import layout, show
 from mpimine.core.driver import run_core
 from mpimine.core.options import CoreOptions
 
@@ -10,10 +10,9 @@ JOB = Job(
     options=CoreOptions,
     run=run_core,
     describe=show.describe,
-    rows=store.rows,
-    write_hdf5=store.write_hdf5,
-    read_hdf5=store.read_hdf5,
-    side_files={"regions": store.region_rows},
+    rows=layout.rows,
+    layout=layout.LAYOUT,
+    side_files={"regions": layout.region_rows},
     estimate=later("mpimine.core.algorithm.estimating", "estimate"),
     applier=later("mpimine.core.predict", "Reducing"),
     sample=SampleInput(SAMPLES / "machines.csv", {"decision": "fault"}),

@@ -3,12 +3,11 @@
 from typing import Any
 
 import h5py
-from mpi4py import MPI
 
-from mpimine._mpi.team import Team
+from mpimine._framework.results import stored_in
+from mpimine.core.layout import unpack
 from mpimine.core.result import Core
 from mpimine.core.show import UNITS, gains_by_step, heading
-from mpimine.core.store import read_hdf5
 from mpimine.report.markup import Page
 
 MOST_BARS = 40
@@ -17,7 +16,7 @@ MOST_REDUCTS = 1000
 
 def add_sections(page: Page, file: h5py.File) -> None:
     """Add all that a saved core holds."""
-    result = read_hdf5(Team(MPI.COMM_SELF), file)
+    result = unpack(stored_in(file))
     for line in heading(result):
         page.paragraph(line)
     _add_attributes(page, result)

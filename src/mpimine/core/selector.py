@@ -1,6 +1,7 @@
 """A reduct as a scikit-learn feature selector."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from mpi4py import MPI
@@ -38,6 +39,7 @@ class ReductSelector(Learner):
 
     kind = "transformer"
     _output = "default"
+    _pickled_as: ClassVar[Mapping[str, str | None]] = {"_output": "output"}
 
     def __init__(
         self,
@@ -105,7 +107,7 @@ class ReductSelector(Learner):
         support = self.get_support()
         known = getattr(self, "feature_names_in_", None)
         if input_features is None:
-            return np.array(self._names() if known is None else known, object)[support]
+            return np.array(self._names(len(support)) if known is None else known, object)[support]
         names = np.array(input_features, object)
         if known is not None and not np.array_equal(names, known):
             raise UserError("input_features is not equal to feature_names_in_")

@@ -1,11 +1,11 @@
 """The DBSCAN job as an estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from mpi4py import MPI
@@ -91,6 +91,11 @@ class DBSCAN(Clusterer[Clusters]):
     # As `fit` found them. `predict` can't measure the memory again: the model has taken some.
     _room: int = UNLIMITED
     _scratch: Path | None = None
+    _pickled_as: ClassVar[Mapping[str, str | None]] = {
+        "_room": "available_bytes",
+        "_scratch": "scratch",
+        "_model": None,
+    }
 
     def __init__(
         self,
@@ -318,6 +323,9 @@ class DBSCAN(Clusterer[Clusters]):
         self.n_features_in_ = len(result.columns)
         self._model = Model(result)
         return self
+
+    def _restored(self) -> None:
+        self._model = Model(self.result_)
 
     @cached_property
     def labels_(self) -> Array:

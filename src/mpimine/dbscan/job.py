@@ -8,7 +8,7 @@ from mpimine._io.write.formats import HDF5_SUFFIXES
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.lazy import later
-from mpimine.dbscan import show, store
+from mpimine.dbscan import layout, show
 from mpimine.dbscan.driver import run_dbscan
 from mpimine.dbscan.options import DbscanOptions
 from mpimine.dbscan.result import Clusters
@@ -38,9 +38,8 @@ JOB = Job(
     options=DbscanOptions,
     run=run_dbscan,
     describe=show.describe,
-    rows=store.rows,
-    write_hdf5=store.write_hdf5,
-    read_hdf5=store.read_hdf5,
+    rows=layout.rows,
+    layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "points.csv", {"eps": 0.35, "min_samples": 8}),
     report=Report("DBSCAN clusters", later("mpimine.dbscan.report", "add_sections")),
     synthetic=Synthetic(

@@ -8,7 +8,7 @@ from mpimine._io.write.formats import HDF5_SUFFIXES
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.lazy import later
-from mpimine.hdbscan import show, store
+from mpimine.hdbscan import layout, show
 from mpimine.hdbscan.driver import estimate, run_hdbscan
 from mpimine.hdbscan.options import HdbscanOptions
 
@@ -29,9 +29,8 @@ JOB = Job(
     options=HdbscanOptions,
     run=run_hdbscan,
     describe=show.describe,
-    rows=store.rows,
-    write_hdf5=store.write_hdf5,
-    read_hdf5=store.read_hdf5,
+    rows=layout.rows,
+    layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "points.csv", {"min_cluster_size": 25}),
     report=Report("HDBSCAN clusters", later("mpimine.hdbscan.report", "add_sections")),
     synthetic=Synthetic(

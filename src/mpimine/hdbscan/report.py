@@ -7,11 +7,12 @@ import numpy as np
 
 from mpimine._clustering.maps import NOISE_COLOUR, add_maps, colours_of
 from mpimine._clustering.sizes import add_sizes, make_logarithmic, tally
+from mpimine._framework.results import stored_in
 from mpimine._neighbors.units import unit_of
 from mpimine._utils.arrays import Array
 from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
+from mpimine.hdbscan.layout import hierarchy_in, selection_in
 from mpimine.hdbscan.show import what_was_asked, what_was_found
-from mpimine.hdbscan.store import hierarchy_in, selection_in
 from mpimine.report.markup import Page
 from mpimine.report.stored import highest_rows, rows_of
 
@@ -24,7 +25,7 @@ MOST_OUTLIERS = 20
 def add_sections(page: Page, file: h5py.File) -> None:
     """All that the page says of a saved result."""
     given, totals = json.loads(file.attrs["parameters"]), json.loads(file.attrs["totals"])
-    counts, tree = totals["counts"], hierarchy_in(file)
+    counts, tree = totals["counts"], hierarchy_in(stored_in(file))
     page.paragraph(f"{what_was_asked(counts, given)}. {what_was_found(counts, len(tree))}.")
     _add_tree(page, file, tree, unit_of(given) or given["metric"])
     add_maps(page, file, given, totals["columns"], counts["points"])
@@ -47,7 +48,7 @@ def _add_tree(page: Page, file: h5py.File, tree: Hierarchy, unit: str) -> None:
     positive = levels[levels > 0]
     bottom, top = (positive.min() / 1.5, positive.max() * 1.3) if len(positive) else (0.1, 1)
     levels = np.maximum(levels, bottom)
-    selection = selection_in(file)
+    selection = selection_in(stored_in(file))
     with page.plot("The condensed tree, with the chosen clusters in colour", 5) as axes:
         axes.fill_between(places, levels, top, color=NOISE_COLOUR, linewidth=0, rasterized=True)
         for label in np.flatnonzero(tree.size[selection.clusters] >= LEAST_DRAWN * total):

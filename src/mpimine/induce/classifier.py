@@ -1,8 +1,8 @@
 """Decision rules as a scikit-learn classifier."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from mpi4py import MPI
@@ -47,6 +47,7 @@ class RuleClassifier(Learner):
     """
 
     kind = "classifier"
+    _pickled_as: ClassVar[Mapping[str, str | None]] = {"_class_of_decision": "class_of_decision"}
 
     def __init__(
         self,

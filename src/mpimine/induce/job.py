@@ -2,7 +2,7 @@
 
 from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._utils.lazy import later
-from mpimine.induce import show, store
+from mpimine.induce import layout, show
 from mpimine.induce.driver import run_induce
 from mpimine.induce.options import InduceOptions
 
@@ -10,9 +10,8 @@ JOB = Job(
     options=InduceOptions,
     run=run_induce,
     describe=show.describe,
-    rows=store.rows,
-    write_hdf5=store.write_hdf5,
-    read_hdf5=store.read_hdf5,
+    rows=layout.rows,
+    layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "machines.csv", {"decision": "fault"}),
     report=Report("Decision rules", later("mpimine.induce.report", "add_sections")),
     synthetic=Synthetic(

@@ -2,12 +2,11 @@
 
 import h5py
 import numpy as np
-from mpi4py import MPI
 
-from mpimine._mpi.team import Team
+from mpimine._framework.results import stored_in
+from mpimine.induce.layout import unpack
 from mpimine.induce.result import DecisionRules
 from mpimine.induce.show import conditions_text, heading
-from mpimine.induce.store import read_hdf5
 from mpimine.report.markup import Page
 
 MOST_RULES = 2000
@@ -16,7 +15,7 @@ MOST_BARS = 40
 
 def add_sections(page: Page, file: h5py.File) -> None:
     """Add the strongest rules, and what all of them use."""
-    result = read_hdf5(Team(MPI.COMM_SELF), file)
+    result = unpack(stored_in(file))
     table = result.table
     for line in heading(result):
         page.paragraph(line)

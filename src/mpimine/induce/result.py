@@ -8,6 +8,7 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine._data.tables.codebook import Codebook
+from mpimine._framework.pickles import reduced
 from mpimine._framework.results import Result
 from mpimine._utils.arrays import Array
 
@@ -49,6 +50,9 @@ class DecisionRule(NamedTuple):
     decision: str
     covered: int
     correct: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced("induce.DecisionRule", *self)
 
 
 @dataclass(repr=False, eq=False)

@@ -2,7 +2,7 @@
 
 from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._utils.lazy import later
-from mpimine.itemsets import show, store
+from mpimine.itemsets import layout, show
 from mpimine.itemsets.driver import run_itemsets
 from mpimine.itemsets.options import THRESHOLDS, ItemsetOptions
 
@@ -15,9 +15,8 @@ JOB = Job(
     options=ItemsetOptions,
     run=run_itemsets,
     describe=show.describe,
-    rows=store.rows,
-    write_hdf5=store.write_hdf5,
-    read_hdf5=store.read_hdf5,
+    rows=layout.rows,
+    layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "baskets.csv", {"min_support": "0.05"}, instead=THRESHOLDS),
     report=Report("Itemsets", later("mpimine.itemsets.report", "add_sections")),
     estimate=later("mpimine.itemsets.algorithm.estimating", "estimate_itemsets"),

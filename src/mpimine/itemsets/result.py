@@ -128,15 +128,6 @@ class Itemsets(Result):
         frame.attrs["num_itemsets"] = self.transactions  # mlxtend's name; rules need it
         return frame
 
-    def totals(self) -> dict[str, Any]:
-        """The single facts that a saved result keeps."""
-        totals = {name: getattr(self, name) for name in TOTALS}
-        if self.filtered is not None:
-            totals["filtered"] = self.filtered
-        if self.scheme != ItemScheme():
-            totals["scheme"] = self.scheme.to_json()
-        return totals
-
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         facts = {name: getattr(self, name) for name in (*TOTALS, "filtered")}

@@ -3,7 +3,7 @@
 from mpimine._framework.job import Job, Report
 from mpimine._utils.lazy import later
 from mpimine.itemsets.job import JOB as ITEMSETS
-from mpimine.rules import show, store
+from mpimine.rules import layout, show
 from mpimine.rules.driver import run_rules
 from mpimine.rules.options import RuleOptions
 
@@ -11,9 +11,8 @@ JOB = Job(
     options=RuleOptions,
     run=run_rules,
     describe=show.describe,
-    rows=store.rows,
-    write_hdf5=store.write_hdf5,
-    read_hdf5=store.read_hdf5,
+    rows=layout.rows,
+    layout=layout.LAYOUT,
     sample=ITEMSETS.sample,
     report=Report("Association rules", later("mpimine.rules.report", "add_sections")),
     synthetic=ITEMSETS.synthetic,

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import LogFormatter, NullFormatter, StrMethodFormatter
 
+from mpimine._framework.results import stored_in
 from mpimine._mpi.sort import stable_order
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.tuning import tuning
@@ -16,7 +17,7 @@ from mpimine.itemsets.report import add_frequent_items, add_totals
 from mpimine.report.markup import MOST_TABLE_BYTES, Page
 from mpimine.rules.algorithm.measures import COUNTS, RANKING
 from mpimine.rules.algorithm.table import SIDES, RuleTable
-from mpimine.rules.store import read_block
+from mpimine.rules.layout import read_block
 
 MOST_DOTS = 20_000
 MOST_ROWS = 5000
@@ -60,7 +61,7 @@ def _add_table(page: Page, file: h5py.File, transactions: int) -> None:
     parameters = json.loads(file.attrs["parameters"])
     ranking = [parameters["sort"]] if parameters["sort"] else RANKING
     measures = list(dict.fromkeys([*SHOWN_MEASURES, ranking[0], *parameters.get("measures", ())]))
-    rules, places = _best_of_each_item(file, transactions, ranking)
+    rules, places = _best_of_each_item(file, ranking)
 
     names = file["item_names"].asstr()[:]
     sides = [list(map(", ".join, rules.side(side).labelled(names))) for side in SIDES]
@@ -89,15 +90,14 @@ def _rounded(values: Array, measure: str) -> list[float]:
     return values.tolist() if measure in COUNTS else [float(f"{value:.5g}") for value in values]
 
 
-def _best_of_each_item(
-    file: h5py.File, transactions: int, ranking: Sequence[str]
-) -> tuple[RuleTable, Array]:
+def _best_of_each_item(file: h5py.File, ranking: Sequence[str]) -> tuple[RuleTable, Array]:
     """Rules, best first, and the best place that each has among the rules of one of its items."""
-    kept = read_block(file, slice(0, 0), transactions)
+    stored = stored_in(file)
+    kept = read_block(stored, slice(0, 0))
     bars = np.full(len(file["item_names"]), np.inf)  # an item has enough rules with lower keys
     places = np.empty(0, np.int64)
     for span in spans(0, len(file["rules/count"]), tuning.rule_block_rules):
-        block = read_block(file, span, transactions)
+        block = read_block(stored, span)
         weakest_bars = np.maximum.reduceat(bars[block.itemsets.items], block.itemsets.offsets[:-1])
         is_rival = block.counts().sort_key(ranking[0]) <= weakest_bars[block.columns["itemset"]]
         rules = RuleTable.joined([kept, block.take(is_rival)])

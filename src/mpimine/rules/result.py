@@ -10,6 +10,7 @@ from mpi4py import MPI
 
 from mpimine._data.baskets.matching import KnownItems
 from mpimine._data.baskets.names import item_name
+from mpimine._framework.pickles import reduced
 from mpimine._framework.results import Result
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
@@ -41,6 +42,9 @@ class Rule(NamedTuple):
     lift: float
     leverage: float
     conviction: float
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced("rules.Rule", *self)
 
 
 @dataclass(repr=False, eq=False)

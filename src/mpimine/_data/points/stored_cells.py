@@ -31,7 +31,7 @@ def datasets_of(
     """This rank's rows of a dataset for each column. Their types join `types`. Collective."""
     datasets = {}
     for name, cells in columns.items():
-        path = _path(group, name)
+        path = column_path(group, name)
         if isinstance(cells[:0], np.ndarray):
             datasets[path] = cells
         else:
@@ -51,7 +51,7 @@ def read_cells(
     """Some rows of the columns that `datasets_of` stored."""
     columns = {}
     for name in names:
-        path = _path(group, name)
+        path = column_path(group, name)
         columns[name] = read_rows(file[path], rows, spill_to)
         if file[path].dtype.kind == "S":
             columns[name] = mapped(partial(_restored, spelled_type=types.get(path)), columns[name])
@@ -67,8 +67,8 @@ def read_rows(dataset: h5py.Dataset, rows: range, spill_to: Workspace | None = N
     return SpilledColumn.of(spill_to, (dataset[span] for span in blocks))
 
 
-def _path(group: str, name: str) -> str:
-    """A slash, a lone dot or no name at all would mean something else to HDF5."""
+def column_path(group: str, name: str) -> str:
+    """A column's dataset. A slash, a lone dot or no name at all means something else to HDF5."""
     escaped = "".join(quote(c, safe="") if c in "/%" else c for c in name)
     return f"{group}/" + {".": "%2E", "": "%"}.get(escaped, escaped)
 

@@ -7,13 +7,11 @@ text: a number in its shortest form, whether it was read as `7`, `7.0` or `+7`.
 from dataclasses import field
 from decimal import Decimal
 from functools import cached_property
-from itertools import chain
 
-import h5py
 import numpy as np
 
 from mpimine._data.tables.bins import interval_name, number_name
-from mpimine._utils.arrays import Array, offsets_of, pieces_of
+from mpimine._utils.arrays import Array
 from mpimine._utils.records import record
 
 MISSING_NAME = "?"
@@ -53,35 +51,6 @@ class Codebook:
     """The codings of some columns."""
 
     codings: list[Coding]
-
-    def datasets(self, group: str) -> dict[str, Array | list[str]]:
-        """The codebook as HDF5 datasets, by their paths."""
-        values = [coding.values for coding in self.codings]
-        cuts = [coding.cuts or [] for coding in self.codings]
-        return {
-            f"{group}/name": [coding.name for coding in self.codings],
-            f"{group}/kind": [
-                "bins" if coding.cuts is not None else "numbers" if coding.is_numeric else "words"
-                for coding in self.codings
-            ],
-            f"{group}/value_offsets": offsets_of(list(map(len, values))),
-            f"{group}/values": list(chain(*values)),
-            f"{group}/cut_offsets": offsets_of(list(map(len, cuts))),
-            f"{group}/cuts": np.array(list(chain(*cuts)), np.float64),
-        }
-
-    @classmethod
-    def read(cls, group: h5py.Group) -> "Codebook":
-        """The codebook that `datasets` stored."""
-        names, kinds = (group[part].asstr()[:].tolist() for part in ("name", "kind"))
-        values = pieces_of(group["values"].asstr()[:].tolist(), group["value_offsets"][:])
-        cuts = pieces_of(group["cuts"][:].tolist(), group["cut_offsets"][:])
-        return cls(
-            [
-                Coding(name, own_values, kind != "words", own_cuts if kind == "bins" else None)
-                for name, kind, own_values, own_cuts in zip(names, kinds, values, cuts, strict=True)
-            ]
-        )
 
 
 def names_of_numbers(numbers: Array) -> list[str]:

@@ -59,9 +59,8 @@ class RaggedAppender:
     @staticmethod
     def datasets(team: Team, group: str, rows: int, items: int, item_type: Any) -> Spread:
         """The group's two datasets, for this rank's number of rows and of items. Collective."""
-        offset_type = np.int32 if team.sum(items) < 2**31 else np.int64
         return {
-            f"{group}/offsets": (offset_type, rows + team.is_root),
+            f"{group}/offsets": (offset_type(team.sum(items)), rows + team.is_root),
             f"{group}/items": (item_type, items),
         }
 
@@ -91,11 +90,11 @@ def hdf5_writer(
     attributes = {
         "format_version": FORMAT_VERSION,
         "job": job,
-        "parameters": _json(parameters),
-        "totals": _json(totals),
-        "inputs": _json(inputs),
-        "notes": _json(team.notes),
-        "time_spellings": _json(team.time_spellings),
+        "parameters": as_json(parameters),
+        "totals": as_json(totals),
+        "inputs": as_json(inputs),
+        "notes": as_json(team.notes),
+        "time_spellings": as_json(team.time_spellings),
     }
     rows_by_rank = np.array(team.allgather([rows for _, rows, *_ in spread.values()]), np.int64)
     all_rows = dict(zip(spread, rows_by_rank.sum(axis=0).tolist(), strict=True))
@@ -145,6 +144,11 @@ def index_type(count: int) -> Any:
     return np.min_scalar_type(max(count - 1, 0))
 
 
+def offset_type(items: int) -> Any:
+    """The type of offsets into so many items."""
+    return np.int32 if items < 2**31 else np.int64
+
+
 def _lay_out(
     path: Path, attributes: dict[str, Any], whole: Whole, spread: Spread, all_rows: dict[str, int]
 ) -> dict[str, int]:
@@ -177,7 +181,9 @@ def _reserve(file: h5py.File, name: str, shape: tuple[int, ...], dtype: Any) -> 
     return dataset.id.get_offset() or 0  # an empty dataset has no place
 
 
-def _json(facts: object) -> str:
+def as_json(facts: object) -> str:
+    """Arrays become lists, and any other object that JSON lacks becomes its text."""
+
     def plain(value: Any) -> Any:
         return value.tolist() if hasattr(value, "tolist") else str(value)
 

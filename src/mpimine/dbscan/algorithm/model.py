@@ -42,9 +42,6 @@ class Model:
         self._result = result
         self._labeller: Labeller | None = None  # made by the first call
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_labeller": None}
-
     @property
     def _cores(self) -> Cores:
         if self._result.cores is None:

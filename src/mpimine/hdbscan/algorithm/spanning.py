@@ -46,6 +46,13 @@ class SpanningTree:
         own["second"] -= starts[team.rank]
         return cls(starts, own.astype(EDGE), links[~is_inner])
 
+    @classmethod
+    def of_own_links(cls, rank: int, starts: Array, links: Array) -> Self:
+        """The reverse of `links`."""
+        ends = np.stack([links["first"], links["second"]])
+        is_inner = ((starts[rank] <= ends) & (ends < starts[rank + 1])).all(axis=0)
+        return cls(starts, as_links(links[is_inner], -starts[rank]).astype(EDGE), links[~is_inner])
+
     def links(self, rank: int) -> Array:
         """All of this share, as `LINK`s."""
         return np.concatenate([as_links(self.inner, self.starts[rank]), self.crossing])

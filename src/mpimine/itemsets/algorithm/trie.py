@@ -45,8 +45,9 @@ class Trie:
         no_path = np.zeros(len(self.by_length), np.int64)
         self.lead = reduce(_continued, endings[: team.rank], no_path)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_records": self.records}
+    def count_as_share(self, by_length: Array) -> None:
+        """Let a run that was made alone be a share of a trie with so many of each length."""
+        self.by_length, self.lead = by_length, np.zeros(len(by_length), np.int64)
 
     @property
     def records(self) -> Array:

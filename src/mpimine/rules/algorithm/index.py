@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mpimine._framework.pickles import reduced
 from mpimine._mpi.shuffle import fold
 from mpimine._mpi.sort import stable_order
 from mpimine._mpi.team import Team
@@ -36,6 +37,9 @@ class Recommendation(NamedTuple):
     confidence: float
     lift: float
     support: float
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced("rules.Recommendation", *self)
 
 
 class Suggestions(NamedTuple):
@@ -69,7 +73,6 @@ class Index:
         self.item_numbers = {name: number for number, name in enumerate(item_names)}
         self.unknown = len(item_names)  # the number of any other item
         self.items = np.concatenate([suggestions.items, fallback]).astype(np.uint32)
-        self._fallback = fallback
 
         # Many suggestions share an antecedent, and in the order of their rows those share prefixes.
         rows = suggestions.rules.columns["antecedent_row"]
@@ -79,9 +82,6 @@ class Index:
         nodes = np.zeros(len(self.items), np.uint32)  # the root, which every basket reaches
         nodes[: len(rows)] = tree.walk(antecedents.offsets, antecedents.items, add=True)[numbers]
         self._suggester = Suggester(tree, nodes, self.items, len(item_names))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Index, (self.suggestions, list(self.item_numbers), self._fallback)
 
     def numbers_of(self, names: Iterable[str]) -> Array:
         """The items with these names."""

@@ -3,11 +3,12 @@
 from dataclasses import fields
 from typing import Any
 
+from mpimine._framework.results import stored_in
 from mpimine._io import hdf5
 from mpimine._io.files import find_files, paths_in
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
-from mpimine.itemsets import store
+from mpimine.itemsets.layout import unpack
 from mpimine.itemsets.options import THRESHOLDS, ItemsetOptions
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.algorithm.selecting import SELECTED
@@ -55,7 +56,7 @@ def _read_saved(team: Team, source: Any) -> Itemsets | None:
         if hdf5.job_of(file) not in ("itemsets", "rules"):
             return None
         with team.phase("read"):
-            return store.read_hdf5(team, file)
+            return unpack(stored_in(file, team).check())
 
 
 def _refuse_options_for_baskets(options: RuleOptions) -> None:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -35,9 +34,6 @@ class RuleRun:
 
     def __len__(self) -> int:
         return int(self._tables.rows[0])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return RuleRun, (list(self._stored()), Workspace())
 
     def _stored(self) -> Iterator[RuleTable]:
         for *columns, lengths, items, rows, counts in self._tables.blocks():

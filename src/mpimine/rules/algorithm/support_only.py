@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mpimine._framework.pickles import reduced
 from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
@@ -25,6 +26,9 @@ class RulesBySupport:
 
     def __init__(self, frame: "pd.DataFrame", total: int) -> None:
         self._frame, self._total = frame, total
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced("RulesBySupport", self._frame, self._total)
 
     def __len__(self) -> int:
         return self._total

@@ -1,18 +1,17 @@
-"""A real job parts this file into options.py, driver.py, result.py, store.py and show.py."""
+"""A real job parts this file into options.py, driver.py, result.py, layout.py and show.py."""
 
-import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import pyarrow as pa
 from mpi4py import MPI
 
 from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
+from mpimine._framework.layout import Contents, ResultLayout
 from mpimine._framework.results import Result
 from mpimine._io.columns.schema import columns_of
 from mpimine._io.options import ReadOptions
 from mpimine._io.sources import open_table
-from mpimine._io.write import hdf5
 from mpimine._io.write.inputs import StoredTable
 from mpimine._utils import options
 from mpimine._utils.records import record
@@ -30,6 +29,7 @@ class Tally(Result):
     job = "tally"
 
     comm: MPI.Comm
+    parameters: dict
     total: float
 
     def summary(self):
@@ -41,7 +41,7 @@ def run_tally(team, source, given):
         table = open_table(team, source, given)
         blocks = table.blocks([table.find(given.of, "--of")])
         own = sum(np.array(columns_of(block)[0], float).sum() for block in blocks)
-    result = Tally(team.comm, team.allreduce(np.array([own], float)).item())
+    result = Tally(team.comm, asdict(given), team.allreduce(np.array([own], float)).item())
     result.inputs = table.numbering.inputs
     return result
 
@@ -51,12 +51,12 @@ def rows(result):
     yield table if result.comm.rank == 0 else table[:0]
 
 
-def write_hdf5(team, result, path):
-    hdf5.write_hdf5(team, path, "tally", {}, {}, {}, result.summary(), result.inputs)
-
-
-def read_hdf5(team, file):
-    return Tally(team.comm, **json.loads(file.attrs["totals"]))
+LAYOUT = ResultLayout(
+    result_type=Tally,
+    totals={"total": float},
+    pack=lambda result: Contents(result.summary()),
+    unpack=lambda stored: Tally(stored.comm, stored.parameters, **stored.totals),
+)
 
 
 def ones(chunks):
@@ -69,8 +69,7 @@ JOB = Job(
     run=run_tally,
     describe=lambda result: f"The total is {result.total:g}",
     rows=rows,
-    write_hdf5=write_hdf5,
-    read_hdf5=read_hdf5,
+    layout=LAYOUT,
     sample=SampleInput(SAMPLES / "points.csv", {}),
     report=Report("Tally", lambda page, file: page.paragraph(file.attrs["totals"])),
     synthetic=Synthetic(1000, ones),

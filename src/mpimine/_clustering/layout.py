@@ -1,0 +1,167 @@
+"""The part of a stored result that every clustering has."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mpimine._clustering.catalogue import ARRAYS, Catalogue
+from mpimine._clustering.result import Clustering
+from mpimine._data.points.axes import Axes
+from mpimine._data.points.standardize import Scaling
+from mpimine._data.points.stored_cells import column_path, datasets_of, read_cells
+from mpimine._framework.layout import (
+    Contents,
+    Dataset,
+    Dimension,
+    Entry,
+    FilePlan,
+    Stored,
+    by_entry,
+)
+from mpimine._framework.pickles import as_arrow_stream, from_arrow_stream
+from mpimine._memory.columns import LongColumn, mapped, whole
+
+ResultT = TypeVar("ResultT", bound=Clustering)
+
+
+class NamedColumns(Entry):
+    """A group with a spread dataset for each of the user's columns, which may have any type.
+
+    A file lists their names in the total `names`, and their Arrow types in the total `types`.
+    A pickle has a dict of arrays, with an Arrow stream for each column that is no NumPy array.
+    """
+
+    def __init__(self, path: str, rows: Dimension, names: str) -> None:
+        self.path, self._rows, self._names = path, rows, names
+
+    def plan(self, value: Mapping[str, LongColumn], plan: FilePlan) -> None:
+        plan.totals.setdefault(self._names, list(value))
+        types = plan.totals.setdefault("types", {})
+        for path, cells in datasets_of(plan.team, self.path, value, types).items():
+            plan.add_column(path, cells, cells[:0].dtype)
+
+    def pickled(self, value: Mapping[str, LongColumn]) -> dict[str, Any]:
+        return {name: _pickled_cells(whole(cells)) for name, cells in value.items()}
+
+    def check(self, stored: Stored) -> None:
+        for name in stored.totals.get(self._names) or () if stored.share is None else ():
+            node = stored.node(column_path(self.path, name))
+            if node is None or len(node) != stored.size(self._rows):
+                raise ValueError(f"its column {name!r} doesn't match its {self._rows.name}")
+
+    def read(self, stored: Stored) -> dict[str, LongColumn]:
+        if stored.share is not None:
+            return {
+                name: from_arrow_stream(cells)[0] if isinstance(cells, bytes) else cells
+                for name, cells in (stored.node(self.path) or {}).items()
+            }
+        names, types = list(stored.totals.get(self._names, ())), stored.totals.get("types", {})
+        own = stored.own(self._rows)
+        return read_cells(stored.datasets, self.path, names, own, types, stored.spill_to)
+
+
+def _pickled_cells(cells: Any) -> Any:
+    if isinstance(cells, np.ndarray):
+        return cells
+    import pyarrow as pa
+
+    return as_arrow_stream(pa.table({"": cells}))
+
+
+TOTALS = {
+    "columns": list,  # the coordinates' names
+    "positions": list | None,  # theirs among the input's columns
+    "width": int | None,  # the number of those
+    "kept": list | None,
+    "details": list | None,
+    "types": dict | None,
+}
+ROWS, AXES = Dimension("rows", spread=True), Dimension("coordinates")
+_clusters, _sampled = Dimension("clusters", spread=True), Dimension("sampled points")
+
+LABELS = Dataset("labels", np.int64, ROWS)
+FILTERED = Dataset("filtered", np.uint8, ROWS, optional=True)
+KEPT = NamedColumns("kept", ROWS, names="kept")
+CATALOGUE = [  # in the order of `ARRAYS`
+    Dataset("clusters/size", np.int64, _clusters),
+    Dataset("clusters/core", np.int64, _clusters),
+    Dataset("clusters/centre", np.floating, _clusters, AXES),
+    Dataset("clusters/lower", np.floating, _clusters, AXES),
+    Dataset("clusters/upper", np.floating, _clusters, AXES),
+    Dataset("clusters/weight", np.number, _clusters, optional=True),
+    Dataset("clusters/weighted_centre", np.floating, _clusters, AXES, optional=True),
+]
+DETAILS = NamedColumns("cluster_details", _clusters, names="details")
+SCALING = [
+    Dataset("scaling/mean", np.floating, AXES, optional=True),
+    Dataset("scaling/scale", np.floating, AXES, optional=True),
+]
+SAMPLE = [  # for reports; rank 0 has it
+    Dataset("sample/points", np.float64, _sampled, AXES),
+    Dataset("sample/labels", np.int64, _sampled),
+]
+ENTRIES: list[Entry] = [LABELS, FILTERED, KEPT, *CATALOGUE, DETAILS, *SCALING, *SAMPLE]
+
+
+def pack_clustering(result: Clustering, extras: Sequence[Dataset] = ()) -> Contents:
+    """What every clustering stores. A job names its further `extras`, and adds its own values."""
+    axes, catalogue = result.axes, result.catalogue
+    values: dict[Entry, Any] = {LABELS: result.labels, FILTERED: result.is_filtered}
+    values |= {KEPT: result.kept, DETAILS: catalogue.details}
+    values |= by_entry(CATALOGUE, map(catalogue.arrays.get, ARRAYS))
+    values |= {each: result.extras.get(each.path) for each in [*SAMPLE, *extras]}
+    if result.scaling:
+        values |= by_entry(SCALING, [result.scaling.mean, result.scaling.scale])
+    share = {
+        "first_row": result.first_row,
+        "first_label": catalogue.first_label,
+        "counts": result.counts,
+        "largest": result.largest,
+        "advice": result.advice,
+    }
+    totals = {"columns": axes.names, "positions": axes.positions, "width": axes.width}
+    return Contents(totals, values, share=share.copy)
+
+
+def unpack_clustering(
+    kind: type[ResultT], stored: Stored, extras: Sequence[Dataset] = (), **own: Any
+) -> ResultT:
+    """A result with slabs of the rows and the catalogue, and a job's `own` fields. Collective."""
+    totals, is_filtered = stored.totals, stored[FILTERED]
+    names = totals["columns"]
+    stored.require_size(AXES, len(names))
+    arrays = zip(ARRAYS, CATALOGUE, strict=True)
+    result = kind(
+        team=stored.team,  # type: ignore[call-arg]  # each job's class takes it
+        parameters=stored.parameters,
+        # A file of 0.1 has only the names.
+        axes=Axes(
+            names, totals.get("positions", [*range(len(names))]), totals.get("width", len(names))
+        ),
+        scaling=scaling_in(stored),
+        first_row=stored.own(ROWS).start,
+        labels=stored[LABELS],
+        is_filtered=None if is_filtered is None else mapped(partial(np.not_equal, 0), is_filtered),
+        kept=stored[KEPT],
+        catalogue=Catalogue(
+            names,
+            stored.own(_clusters).start,
+            {name: stored[dataset] for name, dataset in arrays if dataset in stored},
+            stored[DETAILS],
+        ),
+        extras={each.path: stored[each] for each in [*SAMPLE, *extras] if each in stored},
+        **own,
+    )
+    result.comm = stored.comm
+    if share := stored.share:
+        result.first_row, result.catalogue.first_label = share["first_row"], share["first_label"]
+        result.counts, result.largest = share["counts"], share["largest"]
+        result.advice = share["advice"]
+    return result
+
+
+def scaling_in(stored: Stored) -> Scaling | None:
+    """What --standardize measured, if it was given."""
+    return Scaling(*stored.read(SCALING)) if SCALING[0] in stored else None

@@ -1,0 +1,141 @@
+"""Stored itemsets. An item is named by its row in `/item_names`. A file of rules has all this."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mpimine._data.baskets.scheme import ItemScheme
+from mpimine._framework.job import Rows
+from mpimine._framework.layout import (
+    Contents,
+    Dataset,
+    DatasetRows,
+    Dimension,
+    Offsets,
+    ResultLayout,
+    Stored,
+    Stream,
+    by_entry,
+)
+from mpimine._io.write.hdf5 import index_type
+from mpimine._utils.arrays import Array, joined
+from mpimine._utils.tuning import tuning
+from mpimine.itemsets.algorithm.trie import SpelledSets, Trie, records_of
+from mpimine.itemsets.result import Itemsets
+
+TOTALS = {
+    "transactions": int,
+    "items": int,
+    "min_count": int,
+    "method": str,
+    "candidates": int | None,
+    "advice": str | None,
+    "filtered": int | None,
+    "scheme": str | None,  # `ItemScheme.to_json`
+}
+ITEMS = Dimension("items")
+_itemsets = Dimension("itemsets", spread=True)
+_members = Dimension("items of itemsets", spread=True)
+
+ITEM_NAMES = Dataset("item_names", str, ITEMS)
+ITEM_COUNTS = Dataset("item_counts", np.int64, ITEMS)
+INTEGER_ITEMS = Dataset(  # those that the caller gave as integers
+    "integer_items", np.int64, Dimension("integer items"), indexes=ITEMS, optional=True
+)
+ITEMSETS = [  # in the order of the fields of `SpelledSets`
+    Offsets("itemsets/offsets", _itemsets, _members),
+    Dataset("itemsets/items", np.integer, _members, indexes=ITEMS),
+    Dataset("itemsets/count", np.int64, _itemsets),
+]
+
+
+def pack(result: Itemsets) -> Contents:
+    """The items, and this rank's itemsets."""
+    names, trie = result.item_names, result.trie
+    integers = [
+        item
+        for item, name in enumerate(names)
+        if name in result.originals and name.removeprefix("-").isdecimal()
+    ]
+    totals = {name: getattr(result, name) for name in TOTALS}
+    totals["scheme"] = None if result.scheme == ItemScheme() else result.scheme.to_json()
+    for name in ("filtered", "scheme"):
+        if totals[name] is None:
+            del totals[name]
+
+    def blocks(_: Sequence[Dataset]) -> Iterator[DatasetRows]:
+        return (by_entry(ITEMSETS, block) for block in trie.blocks(index_type(len(names))))
+
+    sizes = {_itemsets: int(trie.own_by_length.sum()), _members: trie.own_items}
+    return Contents(
+        totals,
+        {ITEM_NAMES: names, ITEM_COUNTS: result.item_counts, INTEGER_ITEMS: integers or None},
+        [Stream(ITEMSETS, sizes, blocks)],
+        lambda: {"originals": result.originals, "top": result.top, "by_length": trie.by_length},
+    )
+
+
+def unpack(stored: Stored) -> Itemsets:
+    """The itemsets in a stored result of itemsets or of rules. Collective."""
+    names, item_counts = stored[ITEM_NAMES], stored[ITEM_COUNTS]
+    # Rules keep the parameters and the totals of their itemsets one level down.
+    parameters = stored.parameters.get("itemsets", stored.parameters)
+    totals = dict(stored.totals.get("itemsets", stored.totals))
+    if "scheme" in totals:
+        totals["scheme"] = ItemScheme.from_json(totals["scheme"])
+    if len(set(names)) < len(names):
+        raise ValueError("its item names repeat")
+    if item_counts.max(initial=0) > totals["transactions"]:
+        raise ValueError("its items' counts are out of range")
+
+    blocks = stored.blocks(ITEMSETS, tuning.write_block_rows)
+    sets = (SpelledSets(*block.values()) for block in blocks)
+    records = [records_of(_checked(some, item_counts)) for some in sets if len(some.counts)]
+    trie = Trie(stored.team, joined(records, np.uint32, 3))
+    result = Itemsets.of(stored.team, trie, names, item_counts, parameters, **totals)
+    result.comm = stored.comm
+    if share := stored.share:
+        result.originals, result.top = share["originals"], share["top"]
+        trie.count_as_share(share["by_length"])
+    elif INTEGER_ITEMS in stored:
+        result.originals = {names[item]: int(names[item]) for item in stored[INTEGER_ITEMS]}
+    return result
+
+
+def _checked(sets: SpelledSets, item_counts: Array) -> SpelledSets:
+    """The kernels trust their input."""
+    if np.diff(sets.offsets).min() < 1:
+        raise ValueError("its offsets don't rise")
+    is_in_order = sets.items[1:] < sets.items[:-1]
+    is_in_order[sets.offsets[1:-1] - 1] = True  # from one itemset to the next
+    if not is_in_order.all():
+        raise ValueError("an itemset's items are out of order")
+    rarest = sets.items[sets.offsets[:-1]]
+    if sets.counts.min() < 1 or (sets.counts > item_counts[rarest]).any():
+        raise ValueError("its counts are out of range")
+    return sets
+
+
+def rows(result: Itemsets) -> Rows:
+    """This rank's rows for CSV and Parquet."""
+    import pyarrow as pa
+
+    names = pa.array(result.item_names, pa.string())
+    for block in result.trie.blocks():
+        itemsets = pa.LargeListArray.from_arrays(block.offsets, names.take(block.items))
+        yield pa.table(
+            {
+                "itemset": itemsets,
+                "count": block.counts,
+                "support": block.counts / result.transactions,
+            }
+        )
+
+
+LAYOUT = ResultLayout(
+    result_type=Itemsets,
+    totals=TOTALS,
+    entries=[ITEM_NAMES, ITEM_COUNTS, INTEGER_ITEMS, *ITEMSETS],
+    pack=pack,
+    unpack=unpack,
+)

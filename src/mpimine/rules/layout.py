@@ -1,0 +1,159 @@
+"""Stored rules, beside the itemsets that they were made from. docs/rules.md explains the file."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mpimine._framework.job import Rows
+from mpimine._framework.layout import (
+    Contents,
+    Dataset,
+    DatasetRows,
+    Dimension,
+    Offsets,
+    ResultLayout,
+    Stored,
+    Stream,
+)
+from mpimine._utils.arrays import spans
+from mpimine._utils.tuning import tuning
+from mpimine.itemsets import layout as itemset_layout
+from mpimine.rules.algorithm.measures import COUNTS, MEASURES, STANDARD_MEASURES
+from mpimine.rules.algorithm.run import RuleRun
+from mpimine.rules.algorithm.sets import LONGEST, Sets
+from mpimine.rules.algorithm.table import SIDES, RuleTable
+from mpimine.rules.kernels._sets import unite
+from mpimine.rules.result import Rules
+
+BLOCK_BYTES = 4 << 20
+
+TOTALS = {"itemsets": itemset_layout.TOTALS, "advice": str | None}
+_rules = Dimension("rules", spread=True)
+_members = {side: Dimension(f"items of {side}s", spread=True) for side in SIDES}
+
+# The rows in `/itemsets` of both sides together, of the antecedent and of the consequent.
+ITEMSET_ROWS = Dataset("rules/itemset_rows", np.uint32, _rules, 3)
+OFFSETS = {side: Offsets(f"rules/{side}/offsets", _rules, _members[side]) for side in SIDES}
+ITEMS = {
+    side: Dataset(f"rules/{side}/items", np.integer, _members[side], indexes=itemset_layout.ITEMS)
+    for side in SIDES
+}
+MEASURED = {name: Dataset(f"rules/{name}", np.int64, _rules) for name in COUNTS} | {
+    name: Dataset(f"rules/{name}", np.float64, _rules, derived=True)
+    for name in MEASURES
+    if name not in COUNTS
+}
+SETS = [ITEMSET_ROWS, *OFFSETS.values(), *ITEMS.values()]
+RULES = [*SETS, *(MEASURED[name] for name in COUNTS)]  # all that reading needs
+
+
+def pack(rules: Rules) -> Contents:
+    """The items, and this rank's itemsets and rules."""
+    itemsets, run = itemset_layout.pack(rules.itemsets), rules.run
+    stream = Stream(
+        [*SETS, *(MEASURED[name] for name in dict.fromkeys(_measures(rules)))],
+        {_rules: len(run)} | {_members[side]: run.items_on[side] for side in SIDES},
+        lambda datasets: (_block_of(table, datasets) for table in run.blocks()),
+    )
+
+    def share() -> dict[str, Any]:
+        shown = {each.path: rows for each, rows in _block_of(rules.shown, RULES).items()}
+        return itemsets.share() | {"rules": rules.total, "shown": shown}
+
+    totals = {"itemsets": itemsets.totals, "advice": rules.advice}
+    return Contents(totals, itemsets.values, [*itemsets.streams, stream], share)
+
+
+def unpack(stored: Stored) -> Rules:
+    """The reverse of `pack`. Each rank takes a slab of the rules. Collective."""
+    team, itemsets = stored.team, itemset_layout.unpack(stored)
+    blocks = stored.blocks(RULES, tuning.rule_block_rules)
+    run = RuleRun((_table_of(block, itemsets.transactions) for block in blocks), team.workspace)
+    parameters, advice = stored.parameters, stored.totals["advice"]
+    if share := stored.share:
+        shown = _table_of(
+            {each: share["shown"][each.path] for each in RULES}, itemsets.transactions
+        )
+        return Rules(stored.comm, itemsets, run, parameters, share["rules"], advice, shown)
+    return Rules.of(team, itemsets, run, parameters, advice)
+
+
+def read_block(stored: Stored, span: slice) -> RuleTable:
+    """Some consecutive rules."""
+    return _table_of(stored.block(RULES, span), stored.totals["itemsets"]["transactions"])
+
+
+def _block_of(table: RuleTable, datasets: Sequence[Dataset]) -> DatasetRows:
+    own_rows = table.itemset_rows.take(table.columns["itemset"])
+    side_rows = [table.columns[f"{side}_row"] for side in SIDES]
+    block = {ITEMSET_ROWS: np.column_stack([own_rows, *side_rows])}
+    for side in SIDES:
+        sets = table.side(side)
+        block |= {OFFSETS[side]: sets.offsets, ITEMS[side]: sets.items}
+    counts = table.counts()
+    return block | {
+        each: counts.measure(name) for name, each in MEASURED.items() if each in datasets
+    }
+
+
+def _table_of(block: DatasetRows, transactions: int) -> RuleTable:
+    """The reverse of `_block_of`. The kernels check no bounds, so the rest are checked here."""
+    left, right = (
+        Sets(block[OFFSETS[side]], block[ITEMS[side]].astype(np.uint32)) for side in SIDES
+    )
+    own_rows, left_rows, right_rows = block[ITEMSET_ROWS].T.copy()
+    both, left_counts, right_counts = (block[MEASURED[name]] for name in COUNTS)
+    fits = (both > 0) & (both <= np.minimum(left_counts, right_counts))
+    fits &= np.maximum(left_counts, right_counts) <= transactions
+    left_lengths, right_lengths = left.lengths(), right.lengths()
+    fits &= (left_lengths > 0) & (right_lengths > 0) & (left_lengths + right_lengths <= LONGEST)
+    if not fits.all():
+        raise ValueError("the counts or lengths of its rules are impossible")
+
+    items, subsets = unite(left.offsets, left.items, right.offsets, right.items)
+    rows, firsts, numbers = np.unique(own_rows, return_index=True, return_inverse=True)
+    columns = {
+        "itemset": numbers.astype(np.uint32),
+        "right": subsets,
+        "antecedent_row": left_rows,
+        "consequent_row": right_rows,
+        "antecedent_count": left_counts.astype(np.uint32),
+        "consequent_count": right_counts.astype(np.uint32),
+    }
+    itemsets = Sets(left.offsets + right.offsets, items).take(firsts)
+    return RuleTable(columns, itemsets, rows, both[firsts].astype(np.uint32), transactions)
+
+
+def rows(rules: Rules) -> Rows:
+    """This rank's rows for CSV, Parquet and the like."""
+    import pyarrow as pa
+
+    names = pa.array(rules.itemsets.item_names, pa.string())
+    for block in _in_small_blocks(rules):
+        counts = block.counts()
+        sides = {side: block.side(side).as_lists(names) for side in SIDES}
+        yield pa.table(sides | {name: counts.measure(name) for name in _measures(rules)})
+
+
+def _in_small_blocks(rules: Rules) -> Iterator[RuleTable]:
+    """Blocks whose items take about `BLOCK_BYTES` at most, once they are spelled out."""
+    name_bytes = np.array([len(name.encode()) + 4 for name in rules.itemsets.item_names])
+    for block in rules.run.blocks():
+        itemsets = block.itemsets
+        rule_bytes = name_bytes.take(itemsets.items).sum() / max(len(itemsets), 1)
+        step = int(BLOCK_BYTES / (rule_bytes + 8 * len(_measures(rules)))) + 1
+        yield from map(block.take, spans(0, max(len(block), 1), step))
+
+
+def _measures(rules: Rules) -> list[str]:
+    return [*STANDARD_MEASURES, *rules.parameters.get("measures", ())]
+
+
+LAYOUT = ResultLayout(
+    result_type=Rules,
+    totals=TOTALS,
+    entries=[*itemset_layout.LAYOUT.entries, *SETS, *MEASURED.values()],
+    pack=pack,
+    unpack=unpack,
+)
