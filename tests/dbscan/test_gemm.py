@@ -23,6 +23,23 @@ SMALL_STEPS = {
 FEW_OPEN_PAIRS = {"dbscan_most_open_pairs": 10}
 
 
+def check_by_gemm(pool, ranks, scene, radii, min_samples, tuned):
+    _, phases = check_clusters(pool, ranks, scene, radii, min_samples, None, tuned)
+    assert "build trees" not in phases
+
+
+def shape_of_centres(comm, scene, radius):
+    """The number of cells, and of the axes that the products cover."""
+    from mpimine._mpi.team import Team
+    from mpimine._neighbors.cells import choose_cells
+    from mpimine._neighbors.radius import RadiusTest
+
+    own = scene.share(comm).point_set()
+    radius_test = RadiusTest.of(scene.geometry(), radius, own, None)
+    with Team(comm) as team:
+        return choose_cells(team, own.packed(), [radius_test], lambda *_: True).centres.shape
+
+
 @st.composite
 def clumps(draw):
     """Chains with many distances of exactly eps, some so far out that float32 blurs them."""
@@ -51,8 +68,7 @@ def test_clusters_follow_the_definition(
     on_ranks, on_portable_ranks, scene, radii, min_samples, ranks, tuned, data
 ):
     pool = data.draw(st.sampled_from([on_ranks, on_ranks, on_portable_ranks]))
-    _, phases = check_clusters(pool, ranks, scene, radii, min_samples, None, ALWAYS | tuned)
-    assert "build trees" not in phases
+    check_by_gemm(pool, ranks, scene, radii, min_samples, ALWAYS | tuned)
 
 
 def test_pairs_that_agree_on_the_first_axes_get_the_whole_pair_test(on_ranks):
@@ -61,7 +77,8 @@ def test_pairs_that_agree_on_the_first_axes_get_the_whole_pair_test(on_ranks):
     grid = np.tile(rng.integers(0, 8, (400, 120)), (2, 1))
     grid[400:, -1] += rng.integers(9, 12, 400)
     tuned = ALWAYS | {"gemm_pair_test_cost": 0, "gemm_cells_per_root": 0.01}
-    check_clusters(on_ranks, 2, Scene(grid), [10], 2, None, tuned)
+    assert on_ranks(2, shape_of_centres, Scene(grid), 10, tuned=tuned)[0][1] < 120
+    check_by_gemm(on_ranks, 2, Scene(grid), [10], 2, tuned)
 
 
 @pytest.mark.parametrize("offset", [0, 10**4, 10**7])
@@ -69,7 +86,8 @@ def test_a_chain_of_exact_steps_survives_the_planes_between_cells(on_ranks, offs
     """Each link is exactly eps long and at right angles to the planes, so no bound has slack."""
     chain = np.arange(200)[:, None] * np.array([1, 2, 2, 4] * 4)  # steps of length 10
     scene = Scene(np.vstack([chain + offset, chain - offset - 1000]))
-    check_clusters(on_ranks, 2, scene, [10], 3, None, ALWAYS)
+    assert on_ranks(2, shape_of_centres, scene, 10, tuned=ALWAYS)[0][0] > 1
+    check_by_gemm(on_ranks, 2, scene, [10], 3, ALWAYS)
 
 
 @pytest.mark.parametrize(

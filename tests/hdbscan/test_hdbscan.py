@@ -1,17 +1,21 @@
 """HDBSCAN against its definition, in any row order and on any number of ranks."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mpimine.hdbscan import HDBSCAN
+from mpimine.hdbscan.algorithm import engine
 from tests.support.launching import share
 from tests.support.scenes import RANKS, SEEDS
 
 pytestmark = pytest.mark.kernels
 
-PRODUCTS = {"hdbscan_gemm_break_even": -1, "hdbscan_gemm_most_error": 1e30}
+BY_GEMM = {"hdbscan_gemm_break_even": -1, "hdbscan_gemm_most_error": 1e30}
+BY_TREES = {"hdbscan_gemm_break_even": np.inf}
 SMALL_STEPS = {
     "hdbscan_tree_batch_values": 200,
     "hdbscan_tree_box_points": 20,
@@ -24,21 +28,24 @@ STEPS = st.sampled_from([{}, SMALL_STEPS])
 
 
 def fitted(comm, points, options, new_points):
-    model = HDBSCAN(comm=comm, **options).fit(share(comm, points))
+    with patch.object(engine, "span_by_trees", wraps=engine.span_by_trees) as by_trees:
+        model = HDBSCAN(comm=comm, **options).fit(share(comm, points))
     columns = model.labels_, model.probabilities_, model.outlier_scores_
     predicted = model.predict(share(comm, new_points))
-    return *columns, predicted, model.result_.tree_weight, vars(model.result_.hierarchy)
+    result = model.result_
+    return *columns, predicted, result.tree_weight, vars(result.hierarchy), by_trees.called
 
 
 def fit(pool, ranks, points, options, new_points=None, tuned=None):
-    """Labels, probabilities, scores and predictions; the tree's weight; the condensed tree."""
+    """Labels, probabilities, scores and predictions; the weight; the hierarchy; if by trees."""
     new_points = points[:1] if new_points is None else new_points
     outcomes = pool(ranks, fitted, points, options, new_points, tuned=tuned)
-    *columns, weights, trees = zip(*outcomes, strict=True)
-    return *map(np.concatenate, columns), weights[0], trees[0]
+    *columns, weights, trees, used_trees = zip(*outcomes, strict=True)
+    return *map(np.concatenate, columns), weights[0], trees[0], used_trees[0]
 
 
-def check(pool, ranks, points, sizes, choice, tuned, **space):
+def check(pool, ranks, points, sizes, choice, tuned, by_gemm=False, **space):
+    """The job follows the definition, by the method that is named."""
     from tests.support.hdbscan_reference import (
         Reference,  # not at the top, where each rank would import SciPy
     )
@@ -50,7 +57,10 @@ def check(pool, ranks, points, sizes, choice, tuned, **space):
     labels, probabilities, scores = reference.judge(**choice | {"most": most})
     options = {name: value for name, value in choice.items() if name != "most"} | space
     options |= {"min_cluster_size": least, "min_samples": k, "max_cluster_size": most}
-    found = fit(pool, ranks, points, options, new_points, tuned)
+    found = fit(
+        pool, ranks, points, options, new_points, tuned | (BY_GEMM if by_gemm else BY_TREES)
+    )
+    assert found[6] != by_gemm
     assert found[0].tolist() == labels.tolist()
     np.testing.assert_allclose(found[1:3], [probabilities, scores], atol=1e-7)
     assert found[3].tolist() == list(reference.predict(new_points))
@@ -101,26 +111,32 @@ def test_few_dimensions_follow_the_definition(
     check(pool, ranks, points, sizes, choice, tuned, metric=metric, periodic=periodic)
 
 
+@pytest.mark.parametrize("by_gemm", [False, True])
 @FEWER
-@given(SEEDS, SIZES, CHOICES, RANKS, STEPS, st.sampled_from([{}, PRODUCTS, PRODUCTS]))
-def test_many_dimensions_follow_the_definition(on_ranks, seed, sizes, choice, ranks, steps, way):
+@given(SEEDS, SIZES, CHOICES, RANKS, STEPS)
+def test_many_dimensions_follow_the_definition(
+    on_ranks, by_gemm, seed, sizes, choice, ranks, steps
+):
     """Some lie so far out that float32 can't tell them apart."""
     rng = np.random.default_rng(seed)
     points = clumps(rng, rng.choice([3, 60, 200]), rng.choice([12, 37])) / rng.choice([1, 8])
     points = points.round() if rng.random() < 0.6 else points
     points[::2] += rng.choice([0, 0, 2**30])
-    check(on_ranks, ranks, points, sizes, choice, steps | way)
+    check(on_ranks, ranks, points, sizes, choice, steps, by_gemm)
 
 
-@FEWER
-@given(SEEDS, st.sampled_from(["haversine", "cosine"]), SIZES, CHOICES, RANKS)
-def test_spheres_follow_their_formulas(on_ranks, seed, metric, sizes, choice, ranks):
+@pytest.mark.parametrize(
+    ("metric", "dimensions"), [("haversine", 2), ("cosine", 3), ("cosine", 20)]
+)
+@settings(max_examples=settings().max_examples // 5 + 1)
+@given(SEEDS, SIZES, CHOICES, RANKS)
+def test_spheres_follow_their_formulas(on_ranks, metric, dimensions, seed, sizes, choice, ranks):
     rng = np.random.default_rng(seed)
-    points = clumps(rng, 120, 2 if metric == "haversine" else rng.choice([3, 20]))
+    points = clumps(rng, 120, dimensions)
     if metric == "haversine":  # across the date line
         points[:, 1] = (points[:, 1] + 340) % 360 - 180
     choice["selection_eps"] *= 100 if metric == "haversine" else 0.01
-    check(on_ranks, ranks, points, sizes, choice, PRODUCTS, metric=metric)
+    check(on_ranks, ranks, points, sizes, choice, {}, by_gemm=dimensions == 20, metric=metric)
 
 
 @pytest.mark.parametrize(("dimensions", "ranks"), [(2, 1), (3, 2), (8, 3)])
@@ -142,7 +158,7 @@ def test_clumps_far_apart_among_stray_points_get_the_true_tree(on_ranks, dimensi
 def test_the_order_of_rows_and_the_ranks_change_no_bit(on_ranks, dimensions):
     rng = np.random.default_rng(dimensions)
     points, order = clumps(rng, 6000, dimensions).round(1), rng.permutation(6000)
-    labels, *numbers, _, weight, _ = fit(on_ranks, 1, points, {"min_cluster_size": 8})
+    labels, *numbers, _, weight, _, _ = fit(on_ranks, 1, points, {"min_cluster_size": 8})
     assert labels.max() >= 3
     for ranks in (2, 3, 4):
         found = fit(on_ranks, ranks, points[order], {"min_cluster_size": 8})
@@ -168,6 +184,39 @@ def test_scikit_learn_agrees_where_nothing_ties(on_ranks, metric, method):
     assert len(pairs) == len(set(labels)) == len(set(peer.labels_)) > 3
     assert np.array_equal(labels < 0, peer.labels_ < 0)
     np.testing.assert_allclose(probabilities, peer.probabilities_, 1e-9)
+
+
+def labels_here_and_in_scikit_learn(on_ranks, coordinates, **options):
+    from sklearn import cluster
+
+    points = np.array(coordinates, float)[:, None]
+    options |= {"min_cluster_size": 3, "min_samples": 1, "copy": True}
+    peer = cluster.HDBSCAN(**options).fit(points)
+    return fit(on_ranks, 2, points, options)[0].tolist(), peer.labels_.tolist()
+
+
+def test_max_cluster_size_holds_for_leaves_too_unlike_in_scikit_learn(on_ranks):
+    options = {"cluster_selection_method": "leaf", "max_cluster_size": 3}
+    own, peer = labels_here_and_in_scikit_learn(on_ranks, [0, 1, 3, 20, 24, 29, 35], **options)
+    assert own == [0, 0, 0, -1, -1, -1, -1]
+    assert min(peer) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "own_labels", "peer_labels"),
+    [
+        ({}, [0, 0, 0, -1, -1], [0, 0, 0, -1, -1]),
+        ({"cluster_selection_method": "leaf"}, [0, 0, 0, -1, -1], [-1] * 5),
+        ({"max_cluster_size": 4}, [-1] * 5, [0, 0, 0, -1, -1]),
+    ],
+)
+def test_a_root_that_never_splits_is_a_leaf_of_all_points_unlike_in_scikit_learn(
+    on_ranks, options, own_labels, peer_labels
+):
+    found = labels_here_and_in_scikit_learn(
+        on_ranks, [0, 1, 3, 7, 15], allow_single_cluster=True, **options
+    )
+    assert found == (own_labels, peer_labels)
 
 
 SIDE = 300

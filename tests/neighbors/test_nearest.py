@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.scenes import RANKS, scenes
+from tests.support.scenes import RANKS, Scene, scenes
 
 pytestmark = pytest.mark.kernels
 
@@ -39,6 +39,16 @@ def test_the_nearest_are_those_of_all_distances(
     )
     true = np.pad(queries.distances(scene), [(0, 0), (0, k)], constant_values=np.inf)
     assert np.array_equal(np.sort(distances), np.sort(true)[:, :k])
+
+
+@pytest.mark.parametrize("k", [3, 70])
+def test_the_nearest_keep_to_their_group_and_time(on_ranks, on_portable_ranks, k):
+    rng = np.random.default_rng(k)
+    groups, times = rng.integers(0, 2, 900), 17 * 10**17 + rng.integers(0, 12, 900)
+    scene = Scene(rng.integers(0, 99, (900, 2)), groups=groups, times=times, time_eps=2)
+    true = np.sort(scene.distances(scene))[:, :k]
+    for pool in (on_ranks, on_portable_ranks):
+        assert np.array_equal(np.sort(pool(1, nearest, scene, scene, k, False)[0]), true)
 
 
 def curve(comm, scene, min_samples):

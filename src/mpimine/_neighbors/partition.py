@@ -1,7 +1,7 @@
 """Give each point to one rank. No answer depends on how, but the balance and the ghosts do.
 
 Rank 0 cuts a sample in two, again and again, into *regions* of equally many points. Where a point's
-work depends on its surroundings, there are several regions for each rank. They are dealt in *turns*
+work depends on its surroundings, there are several regions for each rank. They go in *passes*
 of one for each rank: the costliest regions first, and of those the costliest to the rank that has
 least. So each rank gets as many points as the others, and as much of each kind of surroundings,
 and every phase of a job is balanced at once.
@@ -161,7 +161,7 @@ class Partitioner:
         self._region_starts[hands.ravel()] = offsets_of(sizes[hands.ravel()])[:-1]
         self._pass_starts = self._region_starts[hands[1:, 0]]
         self._passes = [Traffic.of(team, sizes[regions]) for regions in hands]
-        self.sizes = [int(pass_number.incoming.sum()) for pass_number in self._passes]
+        self.sizes = [int(traffic.incoming.sum()) for traffic in self._passes]
         # Each point's row on the rank that gave it, from which its global index follows.
         row_type = np.uint32 if np.diff(self._first_global_indices).max() < 2**32 else np.int64
         self._given_rows = self.send(np.arange(len(points), dtype=row_type))

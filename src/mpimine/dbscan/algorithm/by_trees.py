@@ -43,7 +43,7 @@ def cluster_by_trees(
         sites = layout.sites(radius_test)
         for site, number in zip(sites, partition_index.numbers, strict=True):
             site.number = number
-        search = Search(team, layout, radius_test, threshold, most_ghosts)
+        search = ClusterSteps(team, layout, radius_test, threshold, most_ghosts)
         with team.phase("find cores"):
             for site in sites:
                 search.weigh_neighbours(site)
@@ -64,7 +64,7 @@ def cluster_by_trees(
         yield labelling
 
 
-class Search:
+class ClusterSteps:
     """The steps for one radius test, in their order."""
 
     def __init__(
