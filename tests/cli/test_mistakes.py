@@ -119,7 +119,7 @@ def test_predict_goes_by_column_names_and_masks(on_ranks):
     assert on_ranks(1, predicted, points, np.ma.array([[0, 9], [9, 0]], mask=[[0, 1], [0, 0]])) == [
         [-1, 1]
     ]
-    with pytest.raises(UserError, match="'x' is no column"):
+    with pytest.raises(UserError, match="'x' is not a column"):
         on_ranks(1, predicted, points, pd.DataFrame({"lat": [9], "lon": [0]}))
 
 

@@ -62,7 +62,7 @@ def test_predict_takes_the_axes_that_fit_took(on_ranks, data, columns, new):
 def test_predict_refuses_other_columns(on_ranks):
     with pytest.raises(UserError, match="X has 3 features"):
         on_ranks(1, predicted, POINTS, None, WIDER, {})
-    with pytest.raises(UserError, match="'y' is no column"):
+    with pytest.raises(UserError, match="'y' is not a column"):
         on_ranks(1, predicted, FRAME, None, FRAME.rename(columns={"y": "z"}), {})
 
 

@@ -133,7 +133,7 @@ def test_filtered_rows_are_not_checked_but_are_counted_in_a_message(on_ranks, tm
         ({"time_eps": 5}, "go together"),
         ({"time": "t", "time_eps": -1}, "not negative"),
         ({"time": "t", "time_eps": 1e-9}, "under a microsecond"),
-        ({"group_by": "who"}, "group_by: 'who' is no column"),
+        ({"group_by": "who"}, "group_by: 'who' is not a column"),
         ({"standardize": True, "periodic": [9, 9]}, "doesn't go with periodic"),
         ({"standardize": True, "metric": "haversine"}, "doesn't go with metric='haversine'"),
         ({"metric": "haversine", "columns": None}, "all named like"),

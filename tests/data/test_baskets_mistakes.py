@@ -88,7 +88,7 @@ def test_a_hashtag_is_an_item_and_a_comment_may_hold_a_quote(read):
         (BASKETS, {"ignore": "a"}, "--ignore needs the columns of a table"),
         ([[["tea"]]], {}, "an item must be a name or a number"),
         (LONG, {**NAMED, "ignore": "item"}, "both --ignore and --item-column"),
-        (LONG, {**NAMED, "context": "region"}, "'region' is no column"),
+        (LONG, {**NAMED, "context": "region"}, "'region' is not a column"),
         (
             LONG + "1,figs,b\n",
             {**NAMED, "context": "shop"},
@@ -144,7 +144,7 @@ def test_new_rows_need_the_context_of_the_model_and_its_numbers(on_ranks):
     scheme = ItemScheme("long", ("id",), ("item",), context=("area",), numeric=("area",))
     scheme.cuts["area"] = [1.0]
     frame = pd.DataFrame({"id": [1], "item": ["tea"]})
-    with pytest.raises(UserError, match="context: 'area' is no column"):
+    with pytest.raises(UserError, match="context: 'area' is not a column"):
         streamed(on_ranks, 2, frame, scheme)
     with pytest.raises(UserError, match="was cut into bins, but holds 'big'"):
         streamed(on_ranks, 2, frame.assign(area="big"), scheme)

@@ -113,10 +113,10 @@ def test_cuts(on_ranks, ranks):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"decision": "outcome"}, "'outcome' is no column"),
+        ({"decision": "outcome"}, "'outcome' is not a column"),
         ({"ignore": "a,w"}, "no attribute is left"),
         ({"ignore": "d"}, "'d' is the decision, and ignore names it too"),
-        ({"weight": "w", "where": "a>0"}, "row 1 .* is no weight"),
+        ({"weight": "w", "where": "a>0"}, "row 1 .* is not a valid weight"),
         ({"bins": 3}, "bins needs discretize='quantile'"),
         ({"tolerance": 5}, "^tolerance must be a number from 0 to 1"),
     ],

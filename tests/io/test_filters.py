@@ -96,7 +96,7 @@ def test_conditions_as_people_type_them(on_ranks, tmp_path, where, numbers):
     ("where", "message"),
     [
         ("qty", "COL OP VALUE"),
-        ("price > 1", "'price' is no column"),
+        ("price > 1", "'price' is not a column"),
         ("qty > 0", "'x' in column 'qty' is not a number"),
         ("a<b > many", "holds numbers, and 'many' is not one of those"),
         ("at > March", "'March' is not a date"),

@@ -276,7 +276,7 @@ class ColumnIndex:
         close += [group for known, group in self._vectors.items() if known.casefold() == wanted]
         if len(close) == 1:
             return close[0]
-        problem = "fits several columns" if close else "is no column"
+        problem = "matches several columns" if close else "is not a column"
         raise UserError(
             f"{option}: {name!r} {problem} of {self._where}, which has {listed(self._shown())}"
         )
