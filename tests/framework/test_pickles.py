@@ -11,12 +11,11 @@ import warnings
 import joblib
 import numpy as np
 import pytest
-from mpi4py import MPI
 
 import mpimine
 from mpimine.dbscan import DBSCAN
 from tests.support.launching import ROOT
-from tests.support.variants import POINTS, XY, observed, variants
+from tests.support.variants import POINTS, XY, assert_still_holds, observed, variants
 
 OLD = ROOT / "tests/released/19a2da9/pickles"
 SEEN = json.loads((OLD / "seen.json").read_text())
@@ -63,7 +62,7 @@ def test_a_pickle_names_only_the_lasting_entry_and_gives_all_back(on_ranks, rank
 
 
 def old_pickles_opened(comm):
-    """What each tells: from pickle, from joblib, pickled anew, and saved and loaded."""
+    """What each tells: from pickle, from joblib, and pickled anew."""
     warnings.simplefilter("ignore")
     found = {}
     for name, by_joblib in joblib.load(OLD / "all.joblib").items():
@@ -74,21 +73,12 @@ def old_pickles_opened(comm):
     return found
 
 
-def assert_holds(now, then, where):
-    """A later release may add fields."""
-    if isinstance(then, dict):
-        for key in then:
-            assert_holds(now[key], then[key], f"{where}/{key}")
-    else:
-        assert now == then, where
-
-
 def test_the_pickles_of_a_release_open_whole(on_ranks):
     (found,) = on_ranks(1, old_pickles_opened)
     assert found.keys() == SEEN.keys()
     for name, answers in found.items():
         for answer in answers:
-            assert_holds(answer, SEEN[name], name)
+            assert_still_holds(answer, SEEN[name], name)
 
 
 def test_an_old_pickle_opens_before_anything_is_imported():
@@ -115,11 +105,11 @@ def subclass_copied(comm):
     again = pickle.loads(pickle.dumps(model))
     assert np.array_equal(again.predict(POINTS), model.predict(POINTS))
     assert copy.copy(model.result_).labels is model.result_.labels
-    return type(again).__name__, again._users_own, again.comm == MPI.COMM_NULL
+    return type(again).__name__, again._users_own, again.comm is comm
 
 
 def test_a_subclass_keeps_its_class_and_attributes(on_ranks):
-    assert on_ranks(1, subclass_copied) == [("Subclass", 7, False)]
+    assert on_ranks(1, subclass_copied) == [("Subclass", 7, True)]
 
 
 def test_a_later_version_is_refused():

@@ -1,6 +1,7 @@
 """Results on disk, and back again."""
 
 import json
+import shutil
 
 import h5py
 import numpy as np
@@ -13,7 +14,7 @@ from mpimine.dbscan import DBSCAN
 from mpimine.hdbscan import HDBSCAN
 from mpimine.itemsets import frequent_itemsets
 from mpimine.rules import association_rules
-from tests.support.launching import SAMPLES
+from tests.support.launching import ROOT, SAMPLES
 
 pytestmark = pytest.mark.kernels
 
@@ -135,3 +136,54 @@ def test_names_stay_text_and_measures_keep_every_digit(on_ranks, tmp_path):
         == set(pd.read_parquet(paths[2])["disc_without"])
         == {pairs}
     )
+
+
+def without(path):
+    return lambda file: file.pop(path)
+
+
+def changed(path, change):
+    def damage(file):
+        values = change(file.pop(path)[:])
+        file[path] = values
+
+    return damage
+
+
+def with_total(name, value):
+    def damage(file):
+        file.attrs["totals"] = json.dumps(json.loads(file.attrs["totals"]) | {name: value})
+
+    return damage
+
+
+def shorter(values):
+    return values[:-1]
+
+
+DAMAGE = [
+    ("core_reducts", without("witnesses/rows"), "lacks witnesses/rows"),
+    ("core_reducts", changed("reduct", lambda rows: rows + 9), "reduct is out of range"),
+    ("core_reducts", with_total("disc", "many"), "total 'disc'"),
+    ("classifier", changed("rules/low", lambda codes: codes / 2), "rules/low has the wrong type"),
+    ("classifier", changed("rules/offsets", lambda at: at[[0, 2, 1, *range(3, len(at))]]), "order"),
+    ("itemsets_cut", changed("itemsets/items", shorter), "offsets don't match"),
+    ("rules", changed("rules/lift", shorter), "rules/lift doesn't match"),
+    ("dbscan_groups", changed("core_points", lambda rows: rows[:, :1]), "core_points doesn't"),
+    ("dbscan_groups", changed("core_groups/site%2Fname", shorter), "column 'site/name'"),
+    ("hdbscan", changed("selection/clusters", lambda rows: rows + 99), "out of range"),
+    ("applied_labels", changed("columns/label", shorter), "column 'label'"),
+]
+
+
+def load(comm, path):
+    mpimine.load(path, comm=comm)
+
+
+@pytest.mark.parametrize(("name", "damage", "message"), DAMAGE)
+def test_a_file_that_breaks_its_layout_is_refused(on_ranks, tmp_path, name, damage, message):
+    path = shutil.copy(ROOT / f"tests/released/19a2da9/files/{name}.h5", tmp_path)
+    with h5py.File(path, "r+") as file:
+        damage(file)
+    with pytest.raises(mpimine.UserError, match=f"{message}.*damaged"):
+        on_ranks(2, load, path)

@@ -14,6 +14,7 @@ import pytest
 
 import mpimine
 from tests.support.launching import ROOT
+from tests.support.variants import SAVED, assert_still_holds, observed
 
 RELEASE = ROOT / "tests/released/b72e463"
 SEEN = json.loads((RELEASE / "seen.json").read_text())
@@ -75,6 +76,19 @@ def loaded(comm, name):
 @pytest.mark.parametrize("name", STORED)
 def test_a_stored_result_opens_whole(on_ranks, name):
     assert_holds(on_ranks(1, loaded, name)[0], SEEN[f"load {name}"])
+
+
+LATER = ROOT / "tests/released/19a2da9/files"
+
+
+def observed_in(comm, name):
+    return observed(mpimine.load(LATER / f"{name}.h5"))
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_stored_result_of_the_next_release_opens_whole(on_ranks, name):
+    seen = json.loads((LATER / "seen.json").read_text())
+    assert_still_holds(on_ranks(1, observed_in, name)[0], seen[name], name)
 
 
 def released_program(comm):

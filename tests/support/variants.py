@@ -1,6 +1,6 @@
 """Every kind of result and estimator that a user can store, and all that each can tell.
 
-Only public names are used, so an earlier release can run this file. That is how the pickles in
+Only public names are used, so an earlier release can run this file. That is how the files in
 tests/released are made: `PYTHONPATH=RELEASE/src python tests/support/variants.py FOLDER`,
 followed by the names of any variants that are too new for that release.
 """
@@ -51,6 +51,15 @@ X, Y = TABLE.drop(columns="walk"), TABLE["walk"]
 BASKETS = [[item for item in range(2, 8) if row % item < 2] for row in ROW.tolist()]
 WORDS = [[f"item {item}" for item in basket] for basket in BASKETS]
 CUT = {"discretize": "quantile", "bins": 3}
+SAVED = [
+    "core_reducts",
+    "classifier",
+    "itemsets_cut",
+    "rules",
+    "dbscan_groups",
+    "hdbscan",
+    "applied_labels",
+]
 VARYING = ("partitions", "memory_bytes", "budget_bytes", "estimated_memory_bytes")
 
 
@@ -180,19 +189,32 @@ def plain(value):
     return value if is_plain else str(value)
 
 
+def assert_still_holds(now, then, where):
+    """A later release may add fields."""
+    if isinstance(then, dict):
+        for key in then:
+            assert_still_holds(now[key], then[key], f"{where}/{key}")
+    else:
+        assert now == then, f"{where} is {now}, and was {then}"
+
+
 def record(folder, *too_new):
-    folder.mkdir(parents=True)
     warnings.simplefilter("ignore")
-    makers, seen = variants(MPI.COMM_WORLD), {}
+    pickles, files = folder / "pickles", folder / "files"
+    pickles.mkdir(parents=True)
+    files.mkdir()
+    makers = variants(MPI.COMM_WORLD)
     made = {name: make() for name, make in makers.items() if name not in too_new}
-    with TemporaryDirectory() as scratch:
-        made["dbscan_groups"].save(f"{scratch}/model.h5")
-        made["dbscan_loaded"] = mpimine.load(f"{scratch}/model.h5")
-    joblib.dump(made, folder / "all.joblib", compress=("xz", 9))
+    for name in SAVED:
+        getattr(made[name], "result_", made[name]).save(files / f"{name}.h5")
+    loaded = {name: mpimine.load(files / f"{name}.h5") for name in SAVED}
+    made["dbscan_loaded"] = loaded["dbscan_groups"]
+    joblib.dump(made, pickles / "all.joblib", compress=("xz", 9))
     for name, thing in made.items():
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(thing))
-        seen[name] = observed(thing)
-    (folder / "seen.json").write_text(json.dumps(seen) + "\n")
+        (pickles / f"{name}.pickle").write_bytes(pickle.dumps(thing))
+    for place, things in [(pickles, made), (files, loaded)]:
+        seen = {name: observed(thing) for name, thing in things.items()}
+        (place / "seen.json").write_text(json.dumps(seen) + "\n")
 
 
 if __name__ == "__main__":
