@@ -207,7 +207,8 @@ class Offsets(Dataset):
         return append
 
     def joined(self, blocks: list[Array], sizes: Mapping[Dimension, int]) -> Array:
-        return np.concatenate([[0], *map(np.diff, blocks)]).cumsum()
+        offsets = np.concatenate([[0], *map(np.diff, blocks)]).cumsum()
+        return offsets.astype(offset_type(offsets[-1]))
 
     def check(self, stored: "Stored") -> None:
         super().check(stored)
