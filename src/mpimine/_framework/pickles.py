@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import mpimine
-from mpimine._framework.registry import JOBS
 from mpimine._utils.errors import UserError
 
 if TYPE_CHECKING:
@@ -47,7 +46,7 @@ def public_name(kind: type) -> str | None:
     """Such as `dbscan.DBSCAN`; or None for a class that no job exports, such as a user's own."""
     package, _, rest = kind.__module__.partition(".")
     job = rest.partition(".")[0]
-    if package != "mpimine" or job not in JOBS:
+    if package != "mpimine":
         return None
     is_exported = getattr(import_module(f"mpimine.{job}"), kind.__name__, None) is kind
     return f"{job}.{kind.__name__}" if is_exported else None
