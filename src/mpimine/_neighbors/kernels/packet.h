@@ -10,7 +10,7 @@
 
 #include "distance.h"
 
-enum { PACKET = 32, MIXED = -1, MOST_SORTED = 32 };
+enum { PACKET = 32, MIXED = -1, MOST_SORTED = 32, LONG_AXES = 32 };
 
 typedef struct {
     double *points;        /* (columns, PACKET) */

@@ -24,17 +24,37 @@ INLINE Lanes STEP(add_axis)(Rule rule, int64_t axis, Lanes rdist, Lanes near, La
     return rule.norm == LARGEST ? STEP(greater)(rdist, step) : rdist + step;
 }
 
+/* Add an axis to a query's reduced distances to 8 points, whose values on it are `column`. */
+INLINE void STEP(add_column)(Rule rule, int64_t axis, const double *query, const double *column,
+                             Lanes rdists[2]) {
+    for (int half = 0; half < 2; half++) {
+        Lanes step = LANES(column + 4 * half) - query[axis * PACKET];
+        if (rule.periods || rule.norm != SQUARES) step = (Lanes)((LaneBits)step & INT64_MAX);
+        rdists[half] = STEP(add_axis)(rule, axis, rdists[half], step, step);
+    }
+}
+
 /* The reduced distances of a query with 8 points of a leaf, from point j on. */
 INLINE void STEP(pair_rdists)(Rule rule, const double *query, const double *leaf, int64_t count,
                               int64_t j, Lanes rdists[2]) {
     rdists[0] = rdists[1] = ALL(0);
 #pragma GCC unroll 4
     for (int64_t axis = 0; axis < rule.dimensions; axis++)
-        for (int half = 0; half < 2; half++) {
-            Lanes step = LANES(leaf + axis * count + j + 4 * half) - query[axis * PACKET];
-            if (rule.periods || rule.norm != SQUARES) step = (Lanes)((LaneBits)step & INT64_MAX);
-            rdists[half] = STEP(add_axis)(rule, axis, rdists[half], step, step);
-        }
+        STEP(add_column)(rule, axis, query, leaf + axis * count + j, rdists);
+}
+
+/* As `pair_rdists`, for many axes. Reduced distances only grow, so it gives up on all 8 points once
+ * none is below `bound`. */
+INLINE void STEP(long_rdists)(Rule rule, const double *query, const double *leaf, int64_t count,
+                              int64_t j, double bound, Lanes rdists[2]) {
+    rdists[0] = rdists[1] = ALL(0);
+    for (int64_t axis = 0; axis < rule.dimensions;) {
+        int64_t stop = axis + LONG_AXES < rule.dimensions ? axis + LONG_AXES : rule.dimensions;
+#pragma GCC unroll 4
+        for (; axis < stop; axis++)
+            STEP(add_column)(rule, axis, query, leaf + axis * count + j, rdists);
+        if (!STEP(mask_of)(STEP(lesser)(rdists[0], rdists[1]) < bound)) return;
+    }
 }
 
 /* Infinity for each of four values of a constraint column that lies over `limit` outside the
@@ -157,7 +177,11 @@ INLINE uint32_t STEP(hits_by)(Rule rule, const Space *space, const Packet *packe
         uint32_t below = 0;
         for (int j = 0; j < count; j += 8) {
             Lanes eight[2];
-            STEP(pair_rdists)(rule, packet->points + i, leaf, count, j, eight);
+            if (rule.dimensions < LONG_AXES)
+                STEP(pair_rdists)(rule, packet->points + i, leaf, count, j, eight);
+            else
+                STEP(long_rdists)(rule, packet->points + i, leaf, count, j, packet->bounds[i],
+                                  eight);
             for (int half = 0, at = j; half < 2; half++, at += 4) {
                 for (int c = 0, column = rule.dimensions; c < constraints; c++, column++) {
                     double own = packet->points[column * PACKET + i];

@@ -50,6 +50,7 @@ def k_distances(
     radius_test = replace(
         radius_test, scale=safe_scale(radius_test.norm, _typical_size(queries, radius_test))
     )
+    queries = queries[tree_of(queries.copy(), radius_test).ids]  # neighbours search together
     at_once = 1 + team.workspace.bytes_for(Share.STRUCTURE, MOST_BATCH_BYTES) // (
         DISTANCE_BYTES * k
     )
