@@ -174,7 +174,7 @@ def _sample_size(team: Team, tiles: int, radius_test: RadiusTest) -> int:
 
 
 def _picks(team: Team, count: int, wanted: int, skim: int, tile_points: int) -> Array:
-    """Tree indices from every so-manieth run of rows only, so that the others needn't be read."""
+    """Row numbers from every so-manieth run of rows only, so that the others needn't be read."""
     run = 1 + tile_points // (skim * RUNS_PER_TILE)
     runs, within = np.divmod(sample_positions(team, ceil(count / skim), wanted), run)
     picks = runs * run * skim + within

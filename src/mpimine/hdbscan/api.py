@@ -280,9 +280,9 @@ class HDBSCAN(Clusterer[NestedClusters]):
     def condensed_tree(self) -> "pd.DataFrame":
         """A row for each cluster of the tree, the root first. All ranks have all of it.
 
-        It has `parent`, the levels `birth` and `end`, `size`, `stability`, `first_point`, and the
-        `label` of a chosen cluster or else -1. For this rank's rows, `result_.last_clusters` and
-        `result_.last_levels` tell where each leaves the tree.
+        It has `parent`, the distances `birth` and `end`, `size`, `stability`, `first_point`, and
+        the `label` of a chosen cluster or else -1. For this rank's rows, `result_.last_clusters`
+        and `result_.last_levels` tell where each leaves the tree.
         """
         import pandas as pd
 

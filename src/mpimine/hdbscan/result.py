@@ -25,7 +25,7 @@ class Model:
     coordinates: Array  # (points, dimensions), as they were read, in row order
     masses: Array | None  # (points,)
     tree: SpanningTree
-    serials: Array  # of the points at the tree's positions
+    serials: Array  # by tree index: the point's global index
 
 
 @dataclass(repr=False, eq=False)
@@ -42,7 +42,7 @@ class NestedClusters(Clustering):
     probabilities: Array  # (rows,)
     outlier_scores: Array  # (rows,)
     last_clusters: Array  # (rows,) int32: the row of the hierarchy that each falls out of
-    last_levels: Array  # (rows,): and the level at which it does
+    last_levels: Array  # (rows,): and the distance at which it does
     hierarchy: Hierarchy
     selection: Selection
     tree_weight: float

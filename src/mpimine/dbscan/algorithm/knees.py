@@ -7,7 +7,7 @@ import numpy as np
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 
-# A step partitions two densities. Its measures are in percentiles of the curve.
+# A step separates two densities. Its measures are in percentiles of the curve.
 STEP_REACH = 3  # a rise is measured from so far before a place to so far after
 LEAST_LEVEL = 15  # on either side of a step; a smaller tail is noise, and no density of its own
 LEAST_RISE = np.log(1.4)

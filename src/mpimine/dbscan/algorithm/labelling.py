@@ -52,6 +52,6 @@ class Labelling:
 def describe_partitions(
     boxes: Array, sizes: Array, owners: Array, dimensions: int
 ) -> dict[str, Array]:
-    """Where all ranks' parts lay, from their boxes, which may have constraint columns."""
+    """Where all ranks' partitions lay, from their boxes, which may have constraint columns."""
     lower, upper = (corner[:, :dimensions].copy() for corner in np.hsplit(boxes, 2))
     return {"lower": lower, "upper": upper, "points": sizes, "rank": owners}

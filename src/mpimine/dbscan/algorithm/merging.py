@@ -64,12 +64,12 @@ def find_merge_pairs(
 ) -> Array:
     """Pairs of representatives, (n, 2). Collective.
 
-    Dense leaves visit first, as _patches.pyx describes. Only where their representative points
-    leave a doubt do their core points follow.
+    Dense leaves visit first, as _dense_leaves.pyx describes. A leaf's other core points follow
+    only if its box may touch a further cluster.
     """
     merge_pairs: list[Array] = []
     points, boxes = np.empty((0, radius_test.width)), np.empty((0, 2 * radius_test.width))
-    # A dense leaf's box, its representative point, the representative point's representative, the
+    # A dense leaf's box, one of its core points, the representative of that point's cluster, the
     # partition that sent it, and the dense leaf itself:
     leaf_points = Exchange(
         team,

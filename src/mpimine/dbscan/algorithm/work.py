@@ -29,7 +29,7 @@ PROBED_LEAVES = 16
 def estimate_work(
     radius_test: RadiusTest, min_samples: int, sample: Array, places: Array, points_each: float
 ) -> Array:
-    """A `partitioner.Estimate`, once the first two arguments are given."""
+    """A `partition.Estimate`, once the first two arguments are given."""
     tree = _tree_of(sample, len(sample), radius_test)
     rdists = NearestSearch(tree, radius_test, NEAREST).nearest(places, np.full(len(places), np.inf))
     spacing = radius_test.distances(rdists.max(axis=1))

@@ -252,7 +252,7 @@ def label_points(PartitionTree asking, PartitionTree partition, const int64_t[::
 
 
 cdef void find_next_label(PartitionTree partition, int32_t index, LeafQueries* askers,
-                           uint32_t asking) noexcept:
+                          uint32_t asking) noexcept:
     # As `find_lowest_label`, among the local labels above each asker's floor.
     cdef const Node* node = partition.nodes + index
     cdef const Summary* summary = partition.summaries + index
