@@ -130,9 +130,9 @@ def test_lengths_filter_the_sets(on_ranks, shape, target, shortest, longest):
 def whole_and_in_pieces(comm, table, count, target):
     """With no time at all, every task splits at its first chance."""
     from mpimine._mpi.team import Team
-    from mpimine.itemsets.algorithm.search import END, Query
+    from mpimine.itemsets.algorithm.baskets import END
+    from mpimine.itemsets.algorithm.search import Query, Worker, mine_alone, result_order, tasks_of
     from mpimine.itemsets.algorithm.trie import Trie
-    from mpimine.itemsets.algorithm.worker import Worker, mine_alone, result_order, tasks_of
     from mpimine.itemsets.kernels._baskets import recode
     from mpimine.itemsets.kernels._writer import TrieWriter
 

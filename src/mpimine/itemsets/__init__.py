@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from mpimine._utils.lazy import exports
 
 if TYPE_CHECKING:
-    from mpimine.itemsets.api import frequent_itemsets
-    from mpimine.itemsets.mlxtend_names import apriori, fpgrowth, fpmax
+    from mpimine.itemsets.api import apriori, fpgrowth, fpmax, frequent_itemsets
     from mpimine.itemsets.result import Itemsets
 
 __all__ = ["Itemsets", "apriori", "fpgrowth", "fpmax", "frequent_itemsets"]
@@ -14,7 +13,7 @@ __getattr__, __dir__ = exports(
     __name__,
     frequent_itemsets="api",
     Itemsets="result",
-    apriori="mlxtend_names",
-    fpgrowth="mlxtend_names",
-    fpmax="mlxtend_names",
+    apriori="api",
+    fpgrowth="api",
+    fpmax="api",
 )

@@ -1,5 +1,6 @@
 """The itemsets job as a Python function."""
 
+import warnings
 from collections.abc import Sequence
 from os import PathLike
 from typing import Any
@@ -65,7 +66,7 @@ def frequent_itemsets(
 
     Parameters
     ----------
-    baskets : path, list of paths, collections of items, 0/1 matrix or data frame
+    baskets : path, list of paths, collections of items, 0/1 matrix or recoded frame
         A path, which all ranks read together; or else this rank's own baskets.
     {options}
     max_len : int or None, default=None
@@ -84,10 +85,10 @@ def frequent_itemsets(
     >>> list(frequent_itemsets(baskets, min_support=0.5, target="maximal"))
     [(('jam',), 2), (('milk', 'bread'), 2)]
     """
-    return run_call(JOB, *in_own_terms(baskets, locals()))
+    return run_call(JOB, *apply_mlxtend_keywords(baskets, locals()))
 
 
-def in_own_terms(baskets: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def apply_mlxtend_keywords(baskets: Any, keywords: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """A call's baskets and keywords, with mlxtend's `max_len` and `use_colnames` applied."""
     if (max_len := keywords["max_len"]) is not None:
         if keywords["max_length"] not in (None, max_len):
@@ -102,3 +103,87 @@ def _with_numbered_columns(table: Any) -> Any:
     if getattr(table, "ndim", None) == 2:  # a matrix has no other names
         return table
     raise UserError("use_colnames=False is for a one-hot pandas frame; leave it out")
+
+
+def apriori(
+    df: Any,
+    min_support: Number = 0.5,
+    use_colnames: bool = False,
+    max_len: int | None = None,
+    verbose: int = 0,
+    low_memory: bool = False,
+) -> Itemsets:
+    """`frequent_itemsets` of a one-hot frame, called as mlxtend's `apriori` is. Collective.
+
+    The result's `to_pandas()` is mlxtend's frame, in another order of rows. Items are the numbers
+    of their columns, unless `use_colnames` is true. `verbose` and `low_memory` have no effect.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"tea": [True, True], "jam": [True, False]})
+    >>> len(apriori(frame, use_colnames=True))
+    3
+    """
+    _warn_of_unused(verbose=verbose, low_memory=low_memory)
+    return frequent_itemsets(df, min_support, use_colnames=use_colnames, max_len=max_len)
+
+
+def fpgrowth(
+    df: Any,
+    min_support: Number = 0.5,
+    null_values: bool = False,
+    use_colnames: bool = False,
+    max_len: int | None = None,
+    verbose: int = 0,
+) -> Itemsets:
+    """The same as `apriori`, called as mlxtend's `fpgrowth` is. `null_values` must be false.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"tea": [True, True], "jam": [True, False]})
+    >>> len(fpgrowth(frame, use_colnames=True))
+    3
+    """
+    _refuse_null_values(null_values)
+    _warn_of_unused(verbose=verbose)
+    return frequent_itemsets(df, min_support, use_colnames=use_colnames, max_len=max_len)
+
+
+def fpmax(
+    df: Any,
+    min_support: Number = 0.5,
+    null_values: bool = False,
+    use_colnames: bool = False,
+    max_len: int | None = None,
+    verbose: int = 0,
+) -> Itemsets:
+    """As `fpgrowth`, but only the maximal itemsets.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"tea": [True, True], "jam": [True, False]})
+    >>> len(fpmax(frame, use_colnames=True))
+    1
+    """
+    _refuse_null_values(null_values)
+    _warn_of_unused(verbose=verbose)
+    return frequent_itemsets(
+        df, min_support, target="maximal", use_colnames=use_colnames, max_len=max_len
+    )
+
+
+def _refuse_null_values(null_values: bool) -> None:
+    if null_values:
+        raise UserError(
+            "null_values=True is not offered: a support is a share of all baskets. "
+            "Leave it out, and pass df.fillna(False)"
+        )
+
+
+def _warn_of_unused(**keywords: int) -> None:
+    for name, value in keywords.items():
+        if value:
+            warnings.warn(f"{name} has no effect in mpimine", stacklevel=3)

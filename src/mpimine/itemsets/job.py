@@ -2,9 +2,10 @@
 
 from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._utils.lazy import later
-from mpimine.itemsets import layout, show
+from mpimine.itemsets import layout
 from mpimine.itemsets.driver import run_itemsets
 from mpimine.itemsets.options import THRESHOLDS, ItemsetOptions
+from mpimine.itemsets.result import describe
 
 
 def _flags_for_farms(rows: int, size: int) -> list[str]:
@@ -14,7 +15,7 @@ def _flags_for_farms(rows: int, size: int) -> list[str]:
 JOB = Job(
     options=ItemsetOptions,
     run=run_itemsets,
-    describe=show.describe,
+    describe=describe,
     rows=layout.rows,
     layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "baskets.csv", {"min_support": "0.05"}, instead=THRESHOLDS),

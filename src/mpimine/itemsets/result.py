@@ -18,6 +18,8 @@ from mpimine.itemsets.algorithm.trie import Trie
 if TYPE_CHECKING:
     import pandas as pd
 
+from mpimine._utils.formatting import aligned, counted
+
 SHOWN = 10  # itemsets in the summary
 SPELLED = 12  # items of each
 TOTALS = ("transactions", "items", "min_count", "method", "candidates", "advice")
@@ -152,3 +154,34 @@ def top_itemsets(team: Team, trie: Trie) -> list[tuple[int, list[int]]]:
     """As `Trie.top`, over all ranks, for the summary. Collective."""
     everyones = chain.from_iterable(team.allgather(trie.top(SHOWN)))
     return sorted(everyones, key=lambda found: -found[0])[:SHOWN]
+
+
+def describe(result: Itemsets) -> str:
+    """The readable summary."""
+    if not len(result):
+        return "\n".join([*heading(result), result.advice or ""])
+    by_length = enumerate(result.trie.by_length.tolist())
+    lengths = ", ".join(f"{length}: {sets:,}" for length, sets in by_length if sets)
+    rows = [
+        [result.spell(items), f"{count:,}", f"{count / result.transactions:.4g}"]
+        for count, items in result.top
+    ]
+    has_combinations = result.trie.by_length[2:].any()
+    title = "most frequent combinations" if has_combinations else "most frequent"
+    table = aligned([title, "count", "support"], rows)
+    return "\n".join([*heading(result), f"By length: {lengths}", *table])
+
+
+def heading(result: Itemsets) -> list[str]:
+    """The first lines of the summary."""
+    method = result.method
+    if result.candidates is not None:
+        method += f", {counted(result.candidates, 'candidate')}"
+    itemsets = counted(len(result), f"{result.parameters['target']} itemset")
+    read = f"{counted(result.transactions, 'transaction')}, {counted(result.items, 'item')}"
+    if result.filtered:
+        read += f"; {counted(result.filtered, 'row')} filtered out"
+    return [
+        read,
+        f"{itemsets} at a count of {result.min_count:,} or more (method: {method})",
+    ]

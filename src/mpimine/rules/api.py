@@ -10,7 +10,7 @@ from mpimine._framework.calls import agreed_options, run_call, takes
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import Number, UserError
-from mpimine.itemsets.api import in_own_terms
+from mpimine.itemsets.api import apply_mlxtend_keywords
 from mpimine.itemsets.options import MAX_RESULTS
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.algorithm.support_only import rules_by_support
@@ -120,7 +120,7 @@ def association_rules(
         comm = baskets.comm
     if not use_colnames and is_itemset_frame(baskets):
         raise UserError("a frame of itemsets has its items already; leave out use_colnames")
-    source, keywords = in_own_terms(baskets, locals())
+    source, keywords = apply_mlxtend_keywords(baskets, locals())
     if support_only:
         with Team(comm) as team:
             options = agreed_options(team, RuleOptions, None, keywords)

@@ -40,7 +40,9 @@ def _itemsets_and_sides(team: Team, source: Any, options: RuleOptions) -> tuple[
     itemsets = mined_itemsets(team, source, options)
     if itemsets is None:
         search = prepare_search(team, source, options, for_rules=True)
-        sides = Sides.of(options, search.data.names, search.census.baskets.scheme, options.spelling)
+        sides = Sides.of(
+            options, search.recoded.names, search.counted.baskets.scheme, options.spelling
+        )
         itemsets = mine_for_rules(team, search, sides.required)
     else:
         spelling = itemsets.parameters.get("spelling")

@@ -11,7 +11,7 @@ from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.errors import UserError
-from mpimine.itemsets.algorithm.search import MOST_TRANSACTIONS
+from mpimine.itemsets.algorithm.baskets import MOST_TRANSACTIONS
 from mpimine.itemsets.algorithm.trie import SpelledSets, Trie, records_of
 from mpimine.itemsets.options import ItemsetOptions
 from mpimine.itemsets.result import Itemsets

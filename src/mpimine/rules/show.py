@@ -3,7 +3,7 @@
 import numpy as np
 
 from mpimine._utils.formatting import aligned, counted
-from mpimine.itemsets.show import heading
+from mpimine.itemsets.result import heading
 from mpimine.rules.algorithm.measures import COUNTS
 from mpimine.rules.algorithm.table import SIDES
 from mpimine.rules.result import Rules

@@ -7,8 +7,8 @@ import numpy as np
 
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
-from mpimine.itemsets.algorithm.recoded import Block, Streams
-from mpimine.itemsets.algorithm.search import END, Census, Query
+from mpimine.itemsets.algorithm.baskets import END, ItemCounts, StreamBlock, Streams
+from mpimine.itemsets.algorithm.search import Query
 from mpimine.itemsets.kernels._baskets import count_items, recode
 from mpimine.itemsets.options import TARGETS, ItemsetOptions
 
@@ -37,27 +37,27 @@ def cures_for_too_many(options: ItemsetOptions, for_rules: bool) -> str:
     return f"{', '.join(cures)}, or raise --max-results".capitalize()
 
 
-def advice_on_empty(team: Team, census: Census, query: Query, shortest: int) -> str:
+def advice_on_empty(team: Team, counted: ItemCounts, query: Query, shortest: int) -> str:
     """Options that give an answer where `query` has none. Collective.
 
     `shortest` is the least length that the job has a use for.
     """
     length = query.min_length
-    counts = _growing_counts(team, census, length)
+    counts = _growing_counts(team, counted, length)
     fact = _fact(counts, length)
     # A far lower count may well make the search for a long itemset endless.
     is_in_reach = len(counts) == length and (length <= SHORT or 2 * counts[-1] >= query.min_count)
     if not is_in_reach:
         length = max(shortest, sum(count >= query.min_count for count in counts))
         if len(counts) < length < query.min_length:
-            counts = _growing_counts(team, census, length)
+            counts = _growing_counts(team, counted, length)
     if len(counts) < length:
         return f"{fact}."
     cures = []
     if length < query.min_length:
         cures.append(f"--min-length {length}")
     if (count := counts[length - 1]) < query.min_count:
-        support = Context(3, ROUND_DOWN).divide(count, census.transactions)
+        support = Context(3, ROUND_DOWN).divide(count, counted.transactions)
         cures.append(f"--min-count {count} (--min-support {support:f}) or lower")
     if query.target != "frequent" and query.max_length < END:
         if not cures:
@@ -76,7 +76,7 @@ def _fact(counts: list[int], length: int) -> str:
     return f"A quick search finds an itemset of {length:,} items with a count of {counts[-1]:,}"
 
 
-def _growing_counts(team: Team, census: Census, length: int) -> list[int]:
+def _growing_counts(team: Team, counted: ItemCounts, length: int) -> list[int]:
     """An itemset's count as it grows to `length`, each time by the commonest item in its baskets.
 
     To find the best itemset could take far longer than the job did. Only the baskets of at least
@@ -84,10 +84,10 @@ def _growing_counts(team: Team, census: Census, length: int) -> list[int]:
     early if the passes run out.
     """
     if length == 1:
-        return [int(census.counts.max())] if census.counts.any() else []
-    item_count = len(census.counts)
-    streams = Streams(team.workspace, _long_baskets(census, length))
-    reads_left = MOST_PASSES * int(census.counts.sum()) + FREE_READS
+        return [int(counted.counts.max())] if counted.counts.any() else []
+    item_count = len(counted.counts)
+    streams = Streams(team.workspace, _long_baskets(counted, length))
+    reads_left = MOST_PASSES * int(counted.counts.sum()) + FREE_READS
     is_taken = np.zeros(item_count, bool)
     counts: list[int] = []
     while len(counts) < length and reads_left > 0:
@@ -98,36 +98,36 @@ def _growing_counts(team: Team, census: Census, length: int) -> list[int]:
         if not tally.any():
             break
         reads_left -= int(tally.sum()) + item_count
-        best = _commonest(census, np.where(is_taken, 0, tally[:-1]), baskets=tally[-1])
+        best = _commonest(counted, np.where(is_taken, 0, tally[:-1]), baskets=tally[-1])
         is_taken[best] = True
         counts += tally[best].tolist()
         streams = Streams(team.workspace, _holding(streams, best[0]))
     return counts[:length]
 
 
-def _commonest(census: Census, tally: Array, baskets: int) -> Array:
+def _commonest(counted: ItemCounts, tally: Array, baskets: int) -> Array:
     """All items that every basket holds, or else the commonest one, the first by name."""
     tied = np.flatnonzero(tally == tally.max())
     if tally.max() == baskets:
         return tied
-    names = census.baskets.names.take(tied).texts()
+    names = counted.baskets.names.take(tied).texts()
     return tied[[names.index(min(names))]]
 
 
-def _long_baskets(census: Census, length: int) -> Iterator[Block]:
+def _long_baskets(counted: ItemCounts, length: int) -> Iterator[StreamBlock]:
     """The baskets of at least `length` items. In place of END each has the number of items."""
-    same_codes = np.arange(len(census.counts), dtype=np.uint32)
-    for offsets, items in census.baskets.blocks():
+    same_codes = np.arange(len(counted.counts), dtype=np.uint32)
+    for offsets, items in counted.baskets.blocks():
         stream, bounds = recode(offsets, items, same_codes)
         np.minimum(stream, len(same_codes), out=stream)
         yield _kept_baskets(stream, bounds, np.diff(bounds) - 1 >= length)
 
 
-def _holding(streams: Streams, item: int) -> Iterator[Block]:
+def _holding(streams: Streams, item: int) -> Iterator[StreamBlock]:
     for stream, bounds in streams:
         yield _kept_baskets(stream, bounds, np.logical_or.reduceat(stream == item, bounds[:-1]))
 
 
-def _kept_baskets(stream: Array, bounds: Array, is_kept: Array) -> Block:
+def _kept_baskets(stream: Array, bounds: Array, is_kept: Array) -> StreamBlock:
     sizes = np.diff(bounds)
-    return Block(stream[np.repeat(is_kept, sizes)], offsets_of(sizes[is_kept]))
+    return StreamBlock(stream[np.repeat(is_kept, sizes)], offsets_of(sizes[is_kept]))

@@ -12,10 +12,17 @@ from mpimine._io.sampling import sampled
 from mpimine._memory.workspace import Share
 from mpimine._mpi.team import Team
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm.footprint import Footprint
+from mpimine.itemsets.algorithm.baskets import (
+    END,
+    WORD_BYTES,
+    ItemCounts,
+    RecodedBaskets,
+    count_baskets_and_items,
+    keep_frequent,
+)
 from mpimine.itemsets.algorithm.methods import suits_son
-from mpimine.itemsets.algorithm.recoded import WORD_BYTES, Recoded, keep_frequent
-from mpimine.itemsets.algorithm.search import END, Census, Query, take_census
+from mpimine.itemsets.algorithm.plan import Footprint
+from mpimine.itemsets.algorithm.search import Query
 from mpimine.itemsets.options import ItemsetOptions
 
 BASKET_BYTES = 8  # where one starts
@@ -32,38 +39,43 @@ def estimate_itemsets(team: Team, source: Any, options: ItemsetOptions) -> Estim
     with team.phase("read"), sampled(team, source) as sample:
         baskets = read_baskets(team, sample, options, options)
     with team.phase("count items"):
-        census = take_census(team, baskets)
-        count = _least_count(census, options, sample.scale)
+        counted = count_baskets_and_items(team, baskets)
+        count = _least_count(counted, options, sample.scale)
         query = Query(count, options.target, options.min_length, END, options.max_results)
-        data = keep_frequent(team, census, count)
+        recoded = keep_frequent(team, counted, count)
         share = sample.scale / team.size  # from the whole sample to one rank's baskets
-        words = team.sum(data.streams.words)
+        words = team.sum(recoded.streams.words)
         held_words = team.sum(baskets.records) + words
-        held_baskets = census.transactions + team.sum(data.streams.baskets)
+        held_baskets = counted.transactions + team.sum(recoded.streams.baskets)
         held = share * (WORD_BYTES * held_words + BASKET_BYTES * held_baskets)
-        if _takes_son(team, data, query, options.method, census, sample.scale):
+        if _takes_son(team, recoded, query, options.method, counted, sample.scale):
             mining, dealt = share * words * SON_WORD_BYTES, share * words * WORD_BYTES
         else:
-            mining, dealt = Footprint(team, data, query).busiest(sample.scale), 0
+            mining, dealt = Footprint(team, recoded, query).busiest(sample.scale), 0
         reading = share * team.sum(baskets.reading_bytes)
-    needed = max(reading, held + mining + tuning.itemset_item_bytes * len(data.names))
+    needed = max(reading, held + mining + tuning.itemset_item_bytes * len(recoded.names))
     estimate = Estimate.of(team.workspace, needed, held + dealt, UNKNOWN)
     return replace(estimate, scratch_bytes=int(held + dealt)) if _spills(team, held) else estimate
 
 
-def _least_count(census: Census, options: ItemsetOptions, scale: float) -> int:
+def _least_count(counted: ItemCounts, options: ItemsetOptions, scale: float) -> int:
     """In the sample. The top K itemsets seldom reach beyond the top K items."""
     if options.top_k:
-        return int(np.sort(census.counts)[-options.top_k :].min(initial=END).clip(min=1))
-    return ceil(options.count_among(round(census.transactions * scale)) / scale)
+        return int(np.sort(counted.counts)[-options.top_k :].min(initial=END).clip(min=1))
+    return ceil(options.count_among(round(counted.transactions * scale)) / scale)
 
 
 def _takes_son(
-    team: Team, data: Recoded, query: Query, method: str, census: Census, scale: float
+    team: Team,
+    recoded: RecodedBaskets,
+    query: Query,
+    method: str,
+    counted: ItemCounts,
+    scale: float,
 ) -> bool:
     if method != "auto":
         return method == "son"
-    return suits_son(team, data, query, census.transactions, team.size, scale)
+    return suits_son(team, recoded, query, counted.transactions, team.size, scale)
 
 
 def _spills(team: Team, held: float) -> bool:

@@ -10,10 +10,9 @@ from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm import son
-from mpimine.itemsets.algorithm.footprint import Footprint
-from mpimine.itemsets.algorithm.plan import expected_itemsets
+from mpimine.itemsets.algorithm.baskets import RecodedBaskets
+from mpimine.itemsets.algorithm.plan import Footprint, expected_itemsets
 from mpimine.itemsets.algorithm.prefix import Head, mine_by_prefix
-from mpimine.itemsets.algorithm.recoded import Recoded
 from mpimine.itemsets.algorithm.search import Query
 
 MOST_AUTO_CANDIDATES = 200_000  # in each partition
@@ -27,16 +26,18 @@ class Mined(NamedTuple):
     candidates: int | None = None  # SON's
 
 
-def mine(team: Team, data: Recoded, query: Query, method: str, transactions: int) -> Mined:
+def mine(
+    team: Team, recoded: RecodedBaskets, query: Query, method: str, transactions: int
+) -> Mined:
     """Answer the query by `method`, which may be "auto". Collective."""
-    partitions = son.partitions_for(team, data, query.min_count)
+    partitions = son.partitions_for(team, recoded, query.min_count)
     if method == "son":
-        return _by_son_if_possible(team, data, query, partitions)
-    if method == "auto" and suits_son(team, data, query, transactions, partitions):
+        return _by_son_if_possible(team, recoded, query, partitions)
+    if method == "auto" and suits_son(team, recoded, query, transactions, partitions):
         most_candidates = min(MOST_AUTO_CANDIDATES * partitions, tuning.itemset_most_candidates)
         with suppress(son.TooManyCandidates):
-            return _by_son(team, data, query, partitions, most_candidates)
-    mined = by_prefix_if_possible(team, data, query)
+            return _by_son(team, recoded, query, partitions, most_candidates)
+    mined = by_prefix_if_possible(team, recoded, query)
     if method == "prefix" and mined.method == "son":
         team.warn(
             "the baskets of one item don't fit in memory, so SON ran, and not --method prefix"
@@ -44,64 +45,73 @@ def mine(team: Team, data: Recoded, query: Query, method: str, transactions: int
     return mined
 
 
-def by_prefix_if_possible(team: Team, data: Recoded, query: Query) -> Mined:
+def by_prefix_if_possible(team: Team, recoded: RecodedBaskets, query: Query) -> Mined:
     """The prefix method, but SON for the items whose baskets don't fit in a rank. Collective."""
     with team.phase("project"):
-        footprint = Footprint(team, data, query)
+        footprint = Footprint(team, recoded, query)
         too_large = footprint.too_large()
     head = None
     try:
         # Whether a set is closed or maximal turns on all other items too.
-        if len(too_large) and (query.target != "frequent" or too_large[-1] + 1 == len(data.names)):
-            partitions = son.partitions_for(team, data, query.min_count)
-            return _by_son(team, data, query, partitions, tuning.itemset_most_candidates)
+        if len(too_large) and (
+            query.target != "frequent" or too_large[-1] + 1 == len(recoded.names)
+        ):
+            partitions = son.partitions_for(team, recoded, query.min_count)
+            return _by_son(team, recoded, query, partitions, tuning.itemset_most_candidates)
         if len(too_large):
-            head = _head_by_son(team, data, query, items=int(too_large[-1]) + 1)
+            head = _head_by_son(team, recoded, query, items=int(too_large[-1]) + 1)
     except son.TooManyCandidates:
         needs = footprint.each()
         team.workspace.require(
             needs.max(),
-            f"the search among the baskets that hold {data.names[needs.argmax()]!r}",
+            f"the search among the baskets that hold {recoded.names[needs.argmax()]!r}",
             "ask for fewer itemsets",
             Share.STRUCTURE,
         )
-    return Mined(mine_by_prefix(team, data, query, footprint, head), "prefix")
+    return Mined(mine_by_prefix(team, recoded, query, footprint, head), "prefix")
 
 
-def _head_by_son(team: Team, data: Recoded, query: Query, items: int) -> Head:
+def _head_by_son(team: Team, recoded: RecodedBaskets, query: Query, items: int) -> Head:
     with team.phase("recode"):
-        cut = data.below(items)
+        cut = recoded.below(items)
     partitions = son.partitions_for(team, cut, query.min_count)
     records, _ = son.mine_by_son(team, cut, query, partitions, tuning.itemset_most_candidates)
     return Head(items, records)
 
 
-def _by_son(team: Team, data: Recoded, query: Query, partitions: int, most: int) -> Mined:
+def _by_son(team: Team, recoded: RecodedBaskets, query: Query, partitions: int, most: int) -> Mined:
     if partitions == 1:
-        records, found = son.mine_whole(team, data, query)
+        records, found = son.mine_whole(team, recoded, query)
         return Mined(records, "son", found)
-    whole, candidates = son.mine_by_son(team, data, query, partitions, most)
+    whole, candidates = son.mine_by_son(team, recoded, query, partitions, most)
     run = slab(len(whole), team.rank, team.size)
     return Mined(whole[run.start : run.stop], "son", candidates)
 
 
-def _by_son_if_possible(team: Team, data: Recoded, query: Query, partitions: int) -> Mined:
+def _by_son_if_possible(
+    team: Team, recoded: RecodedBaskets, query: Query, partitions: int
+) -> Mined:
     try:
-        return _by_son(team, data, query, partitions, tuning.itemset_most_candidates)
+        return _by_son(team, recoded, query, partitions, tuning.itemset_most_candidates)
     except son.TooManyCandidates:
         pass
-    if son.least_partitions(team, data) == 1:
+    if son.least_partitions(team, recoded) == 1:
         team.warn(
             "SON found too many candidates, and goes on with one partition; "
             "--method prefix is faster"
         )
-        return _by_son(team, data, query, 1, tuning.itemset_most_candidates)
+        return _by_son(team, recoded, query, 1, tuning.itemset_most_candidates)
     team.warn("SON's candidates don't fit in memory, so the prefix method takes over")
-    return by_prefix_if_possible(team, data, query)
+    return by_prefix_if_possible(team, recoded, query)
 
 
 def suits_son(
-    team: Team, data: Recoded, query: Query, transactions: int, partitions: int, scale: float = 1
+    team: Team,
+    recoded: RecodedBaskets,
+    query: Query,
+    transactions: int,
+    partitions: int,
+    scale: float = 1,
 ) -> bool:
     """SON moves each basket once but repeats the search: good for many baskets and few itemsets.
 
@@ -114,4 +124,4 @@ def suits_son(
     if scale * transactions < tuning.itemset_son_baskets * team.size:
         return False
     with team.phase("recode"):
-        return expected_itemsets(team, data, query.min_count) < MOST_AUTO_CANDIDATES / 4
+        return expected_itemsets(team, recoded, query.min_count) < MOST_AUTO_CANDIDATES / 4

@@ -6,11 +6,59 @@ from typing import Any, NamedTuple
 import numpy as np
 from mpi4py import MPI
 
+from mpimine._memory.columns import SpilledColumn
 from mpimine._memory.spill import SpillPartitions
+from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm.found import RECORD_BYTES, Found, held_records
+from mpimine.itemsets.kernels._writer import TrieWriter
+
+RECORD_BYTES = 12  # of a trie
+
+
+def held_records(workspace: Workspace) -> int:
+    """How many records of the answer a rank may hold at once."""
+    return workspace.rows_for(Share.SIDE, RECORD_BYTES)
+
+
+class _Overflow:
+    """Takes the writer's records whenever it is full. The file is made only then."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.records: SpilledColumn | None = None
+
+    def __call__(self, records: Array) -> None:
+        if self.records is None:
+            self.records = SpilledColumn(self._workspace)
+        self.records.append(records)
+
+
+class MinerOutput:
+    """Records in the order that they were written to `out`."""
+
+    def __init__(self, workspace: Workspace, item_count: int, limit: int) -> None:
+        self._overflow = _Overflow(workspace)
+        self.out = TrieWriter(item_count, limit, held_records(workspace), self._overflow)
+
+    @property
+    def is_spilled(self) -> bool:
+        """Whether the records went to scratch."""
+        return self._overflow.records is not None
+
+    def fetch(self, places: Array, sizes: Array) -> tuple[Array, Array]:
+        """An array that holds these stretches of the records, and their places in it."""
+        spilled = self._overflow.records
+        if spilled is None:
+            return self.out.records(), places
+        self.out.flush()
+        bounds = offsets_of(sizes)
+        records = np.empty((bounds[-1], 3), np.uint32)
+        for place, start, stop in zip(places.tolist(), bounds[:-1], bounds[1:], strict=True):
+            spilled.read(place, records[start:stop])
+        return records, bounds[:-1]
+
 
 RECORD_WORDS = 3
 
@@ -23,7 +71,7 @@ class Pieces(NamedTuple):
     sizes: Array  # in records
 
 
-def evened(team: Team, found: Found, pieces: Pieces) -> SpillPartitions:
+def evened(team: Team, found: MinerOutput, pieces: Pieces) -> SpillPartitions:
     """Give each rank an equal run of the whole trie. Collective."""
     run = SpillPartitions(team.workspace)
     is_spilled = team.max(found.is_spilled)
@@ -52,7 +100,7 @@ def evened(team: Team, found: Found, pieces: Pieces) -> SpillPartitions:
     return run
 
 
-def in_one_piece(team: Team, found: Found) -> Pieces:
+def in_one_piece(team: Team, found: MinerOutput) -> Pieces:
     """For a trie that rank 0 mined alone. Collective."""
     zero = np.zeros(1, np.int64)
     return Pieces(owners=zero, places=zero, sizes=np.array([team.sum(found.out.size)]))

@@ -1,4 +1,4 @@
-"""The prefix method: split the search, not the data, and mine at the global threshold.
+"""The prefix method: split the search, not the recoded, and mine at the global threshold.
 
 Each rank starts with the tasks of some items. All mine for a while, meet, and deal what is left
 anew if a rank is running short. That needs all ranks to hold the baskets of the tasks left. Where
@@ -16,19 +16,19 @@ from mpimine._mpi.shuffle import exchange
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm.footprint import Footprint
-from mpimine.itemsets.algorithm.found import Found
-from mpimine.itemsets.algorithm.pieces import Pieces, evened, in_one_piece
-from mpimine.itemsets.algorithm.recoded import Recoded
-from mpimine.itemsets.algorithm.search import LimitPassed, Query
-from mpimine.itemsets.algorithm.sending import baskets_by_pass, baskets_for_all
-from mpimine.itemsets.algorithm.worker import (
+from mpimine.itemsets.algorithm.baskets import RecodedBaskets
+from mpimine.itemsets.algorithm.pieces import MinerOutput, Pieces, evened, in_one_piece
+from mpimine.itemsets.algorithm.plan import Footprint
+from mpimine.itemsets.algorithm.search import (
+    LimitPassed,
+    Query,
     Worker,
     mine_alone,
     rarest_items,
     result_order,
     tasks_of,
 )
+from mpimine.itemsets.algorithm.sending import baskets_by_pass, baskets_for_all
 
 ROUND_SHARE = 1 / 8  # of the time spent so far
 SECONDS_PER_ITEM = 1e-9  # of the baskets that a rank holds, for the walk from the root
@@ -42,22 +42,22 @@ class Head(NamedTuple):
 
 
 def mine_by_prefix(
-    team: Team, data: Recoded, query: Query, footprint: Footprint, head: Head | None
+    team: Team, recoded: RecodedBaskets, query: Query, footprint: Footprint, head: Head | None
 ) -> SpillPartitions:
     """This rank's run of the result's records. Raises `LimitPassed` on all ranks. Collective."""
     with team.phase("project"):
-        found = Found(team.workspace, len(data.names), query.limit)
+        found = MinerOutput(team.workspace, len(recoded.names), query.limit)
         passes, ranks = np.divmod(footprint.seats(head.items if head else 0), team.size)
     if team.size == 1 and not passes.any():
         with team.phase("mine"):
-            if not mine_alone(found.out, data.streams.whole(), len(data.names), query):
+            if not mine_alone(found.out, recoded.streams.whole(), len(recoded.names), query):
                 raise LimitPassed(query.refusal)
             return evened(team, found, in_one_piece(team, found))
-    search = _SharedSearch(team, data, query, footprint, Worker(found.out, query))
+    search = _SharedSearch(team, recoded, query, footprint, Worker(found.out, query))
     if head and team.is_root:
         search.worker.adopt_head(head.records)
     has_passes = passes.max(initial=0) > 0
-    own_baskets = baskets_by_pass(team, data.streams, passes, ranks, search.needs_whole_baskets)
+    own_baskets = baskets_by_pass(team, recoded.streams, passes, ranks, search.needs_whole_baskets)
     for pass_number in range(passes.max(initial=0) + 1):
         with team.phase("project"):
             is_own = (passes == pass_number) & (ranks == team.rank)
@@ -74,10 +74,15 @@ class _SharedSearch:
     """A search on several ranks. Every method is collective."""
 
     def __init__(
-        self, team: Team, data: Recoded, query: Query, footprint: Footprint, worker: Worker
+        self,
+        team: Team,
+        recoded: RecodedBaskets,
+        query: Query,
+        footprint: Footprint,
+        worker: Worker,
     ) -> None:
         self.team = team
-        self.data = data
+        self.recoded = recoded
         self.query = query
         self.footprint = footprint
         self.worker = worker
@@ -127,7 +132,7 @@ class _SharedSearch:
 
     def unfinished_items(self) -> Array:
         """For each item, whether some rank still has a task of it."""
-        is_unfinished = np.zeros(len(self.data.names), np.uint8)
+        is_unfinished = np.zeros(len(self.recoded.names), np.uint8)
         is_unfinished[rarest_items(self.worker.queue)] = 1
         return self.team.allreduce(is_unfinished, MPI.MAX).astype(bool)
 
@@ -135,7 +140,9 @@ class _SharedSearch:
         """Give every rank all baskets of the `wanted` items, if they fit."""
         if self.footprint.allows_sharing(wanted):
             self.worker.unload()
-            stream = baskets_for_all(self.team, self.data.streams, wanted, self.needs_whole_baskets)
+            stream = baskets_for_all(
+                self.team, self.recoded.streams, wanted, self.needs_whole_baskets
+            )
             self.load(stream, wanted, is_shared=True)
         return self.is_shared
 

@@ -1,16 +1,15 @@
 """One search for itemsets: what is asked, and the counts of the items."""
 
+from math import inf
+
 import numpy as np
 
-from mpimine._data.baskets.collect import Baskets
-from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
-from mpimine.itemsets.kernels._baskets import count_items
-
-END = 2**32 - 1  # ends a basket in a stream, and is above every item
-MOST_TRANSACTIONS = 2**32 - 2
+from mpimine.itemsets.kernels._agenda import TASK_WIDTH
+from mpimine.itemsets.kernels._miner import Miner
+from mpimine.itemsets.kernels._writer import TrieWriter, WriterFull
 
 
 class LimitPassed(UserError):
@@ -35,24 +34,80 @@ class Query:
         return f"there are over {what} at a count of {self.min_count:,}. {self.cures}"
 
 
-@record
-class Census:
-    """This rank's baskets as they were read, with totals over all ranks."""
-
-    baskets: Baskets
-    transactions: int
-    counts: Array  # of each item
-    own_counts: Array  # the same, on this rank alone
+def tasks_of(items: Array) -> Array:
+    """For each item, the task of all itemsets in which it is the rarest."""
+    tasks = np.zeros((len(items), TASK_WIDTH), np.uint32)
+    tasks[:, 0] = items + 1
+    return tasks
 
 
-def take_census(team: Team, baskets: Baskets) -> Census:
-    """Count the baskets, and those that hold each item. Collective."""
-    transactions = team.sum(len(baskets))
-    if transactions > MOST_TRANSACTIONS:
-        raise UserError(
-            f"the input has {transactions:,} baskets, and the limit is {MOST_TRANSACTIONS:,}"
-        )
-    own_counts = np.zeros(len(baskets.names), np.int64)
-    for offsets, items in baskets.blocks():
-        own_counts += count_items(offsets, items, len(own_counts))
-    return Census(baskets, transactions, team.allreduce(own_counts), own_counts)
+def rarest_items(tasks: Array) -> Array:
+    """The item that each task chooses first."""
+    return tasks[:, 0] - 1
+
+
+def result_order(tasks: Array) -> Array:
+    """The indexes that put tasks in the order of their itemsets."""
+    width = int(tasks.max(axis=0, initial=0).astype(bool).sum()) or 1
+    as_bytes = np.ascontiguousarray(tasks[:, :width], ">u4").view(f"S{4 * width}")
+    return np.argsort(as_bytes.ravel(), kind="stable")
+
+
+def mine_alone(out: TrieWriter, stream: Array, item_count: int, query: Query) -> bool:
+    """Write the trie of a whole search of `stream`. False if it passes the writer's limit."""
+    miner = _miner(out, stream, np.ones(item_count, bool), query)
+    try:
+        miner.mine(tasks_of(np.arange(item_count)), inf)
+    except WriterFull:
+        return False
+    return True
+
+
+class Worker:
+    """Works through a queue of tasks, a while at a time. Each task leaves a piece of the trie."""
+
+    def __init__(self, out: TrieWriter, query: Query) -> None:
+        self.queue = tasks_of(np.arange(0))  # in the order of the result
+        self.out = out
+        self._query = query
+        self._miner: Miner | None = None
+        self._begun = [self.queue[:0]]
+        self._ends = [np.zeros(0, np.int64)]
+
+    def adopt_head(self, records: Array) -> None:
+        """Take the trie of the first items, which was mined in another way, as the first piece."""
+        self.out.extend(records)
+        self._begun.append(tasks_of(np.arange(1)))
+        self._ends.append(np.array([self.out.size]))
+
+    def load(self, stream: Array, wanted: Array) -> None:
+        """Take the baskets for all tasks whose rarest item is `wanted`."""
+        self._miner = _miner(self.out, stream, wanted, self._query)
+
+    def unload(self) -> None:
+        """Free the baskets."""
+        self._miner = None
+
+    def work(self, seconds: float) -> None:
+        """Mine for about so much CPU time, or until `out.itemsets` passes the query's limit."""
+        assert self._miner is not None
+        # Later tasks have more candidates. They go first, so that small ones are left for the end.
+        last_first = self.queue[::-1]
+        try:
+            ends, postponed = self._miner.mine(last_first, seconds)
+        except WriterFull:
+            return
+        self._begun.append(last_first[: len(ends)].copy())
+        self._ends.append(ends.copy())
+        self.queue = np.concatenate([self.queue[: len(self.queue) - len(ends)], postponed])
+
+    def pieces(self) -> tuple[Array, Array]:
+        """The tasks that wrote records, and how many each, in the order that they wrote."""
+        sizes = np.diff(np.concatenate(self._ends), prepend=0)
+        return np.concatenate(self._begun)[sizes > 0], sizes[sizes > 0]
+
+
+def _miner(out: TrieWriter, stream: Array, wanted: Array, query: Query) -> Miner:
+    return Miner(
+        out, stream, wanted, query.target, query.min_count, query.min_length, query.max_length
+    )

@@ -12,7 +12,7 @@ from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.shuffle import exchange, send_to_all
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, joined, offsets_of, spans
-from mpimine.itemsets.algorithm.recoded import NO_BASKETS, Streams
+from mpimine.itemsets.algorithm.baskets import NO_BASKETS, Streams
 from mpimine.itemsets.kernels._baskets import project
 
 SEATS_AT_ONCE = 64  # `project` takes them as the bits of a word

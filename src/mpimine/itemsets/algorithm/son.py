@@ -16,13 +16,11 @@ from mpimine._mpi.shuffle import fold, send_to
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm.found import Found, held_records
-from mpimine.itemsets.algorithm.pieces import evened, in_one_piece
-from mpimine.itemsets.algorithm.recoded import Recoded
-from mpimine.itemsets.algorithm.search import END, LimitPassed, Query
+from mpimine.itemsets.algorithm.baskets import END, RecodedBaskets
+from mpimine.itemsets.algorithm.pieces import MinerOutput, evened, held_records, in_one_piece
+from mpimine.itemsets.algorithm.search import LimitPassed, Query, mine_alone
 from mpimine.itemsets.algorithm.sending import send_to_seats, stream_of
 from mpimine.itemsets.algorithm.trie import COUNT, DEPTH, NO_RECORDS
-from mpimine.itemsets.algorithm.worker import mine_alone
 from mpimine.itemsets.kernels._baskets import deal
 from mpimine.itemsets.kernels._lattice import absorbed
 from mpimine.itemsets.kernels._recount import recount
@@ -39,28 +37,28 @@ class TooManyCandidates(Exception):
     """Raised by all ranks at the same step."""
 
 
-def least_partitions(team: Team, data: Recoded) -> int:
+def least_partitions(team: Team, recoded: RecodedBaskets) -> int:
     """Into how many the baskets must be split for each to fit in a rank. Collective."""
-    needed = MINED_WORD_BYTES * team.sum(data.streams.words)
+    needed = MINED_WORD_BYTES * team.sum(recoded.streams.words)
     return team.workspace.passes_for(needed, Share.STRUCTURE)
 
 
-def partitions_for(team: Team, data: Recoded, min_count: int) -> int:
+def partitions_for(team: Team, recoded: RecodedBaskets, min_count: int) -> int:
     """One for each rank; fewer if the count in each would be too low, more to fit. Collective."""
-    least = least_partitions(team, data)
+    least = least_partitions(team, recoded)
     if least > team.size:
         return ceil(least / team.size) * team.size
     return max(least, min(team.size, min_count // tuning.itemset_least_local_count))
 
 
 def mine_by_son(
-    team: Team, data: Recoded, query: Query, partitions: int, most_candidates: int
+    team: Team, recoded: RecodedBaskets, query: Query, partitions: int, most_candidates: int
 ) -> tuple[Array, int]:
     """All of the result's records, on every rank, and the number of candidates. Collective.
 
     Each partition may propose an equal share of `most_candidates`.
     """
-    item_count = len(data.names)
+    item_count = len(recoded.names)
     most_held = held_records(team.workspace) // CANDIDATE_COPIES
     limit = min(most_candidates // partitions, most_held)
 
@@ -69,7 +67,7 @@ def mine_by_son(
         return both if both is not None and len(both) <= most_held else None
 
     with team.phase("deal"):
-        own = _Partitions(team, data, partitions)
+        own = _Partitions(team, recoded, partitions)
     with team.phase("mine"):
         proposed = SpillPartitions(team.workspace, own.passes)
         candidates: Array | None = NO_RECORDS
@@ -87,7 +85,7 @@ def mine_by_son(
         candidates = candidates.copy()
         candidates[:, COUNT] = 0
         if partitions < team.size:  # the ranks without one should share this work
-            counts = data.count(candidates)
+            counts = recoded.count(candidates)
         else:
             counts = np.zeros(len(candidates), np.uint32)
             for pass_number in range(own.passes):  # a partition's own counts are kept
@@ -98,17 +96,17 @@ def mine_by_son(
     return frequent, len(candidates)
 
 
-def mine_whole(team: Team, data: Recoded, query: Query) -> tuple[SpillPartitions, int]:
+def mine_whole(team: Team, recoded: RecodedBaskets, query: Query) -> tuple[SpillPartitions, int]:
     """With one partition the candidates are the answer, and the second pass has nothing to add.
 
     Returns this rank's run of the result's records, and the number of itemsets. Collective.
     """
     with team.phase("deal"):
-        stream = data.streams.whole()
+        stream = recoded.streams.whole()
         stream = send_to(team, stream) if team.size > 1 else stream
     with team.phase("mine"):
-        found = Found(team.workspace, len(data.names), query.limit)
-        if team.max(not mine_alone(found.out, stream, len(data.names), query)):
+        found = MinerOutput(team.workspace, len(recoded.names), query.limit)
+        if team.max(not mine_alone(found.out, stream, len(recoded.names), query)):
             raise LimitPassed(query.refusal)
         return evened(team, found, in_one_piece(team, found)), team.sum(found.out.itemsets)
 
@@ -120,13 +118,13 @@ class _Partitions:
     ranks hold such samples already, baskets go by a hash of their number.
     """
 
-    def __init__(self, team: Team, data: Recoded, partitions: int) -> None:
+    def __init__(self, team: Team, recoded: RecodedBaskets, partitions: int) -> None:
         self.passes = ceil(partitions / team.size)
-        self._data = data
+        self._data = recoded
         self._dealt: SpillPartitions | None = None
-        starts = team.offsets(data.streams.baskets)
-        baskets = [data.streams.baskets]
-        if partitions != team.size or team.max(_is_skewed(data, team.size)):
+        starts = team.offsets(recoded.streams.baskets)
+        baskets = [recoded.streams.baskets]
+        if partitions != team.size or team.max(_is_skewed(recoded, team.size)):
             baskets = self._deal(team, partitions, first=int(starts[team.rank]))
         self.shares = [Fraction(count, max(int(starts[-1]), 1)) for count in baskets]
 
@@ -152,11 +150,11 @@ class _Partitions:
         return by_seat[team.rank].tolist()
 
 
-def _is_skewed(data: Recoded, ranks: int) -> bool:
+def _is_skewed(recoded: RecodedBaskets, ranks: int) -> bool:
     """Whether this rank has more or less of some item than chance explains, as in a sorted file."""
-    expected = data.counts / ranks
+    expected = recoded.counts / ranks
     leeway = SKEW_SHARE * expected + SKEW_DEVIATIONS * np.sqrt(expected)
-    return bool((np.abs(data.own_counts - expected) > leeway).any())
+    return bool((np.abs(recoded.own_counts - expected) > leeway).any())
 
 
 def _propose(

@@ -13,9 +13,9 @@ from mpimine._mpi.shuffle import fold
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, pieces_of
 from mpimine._utils.errors import UserError
+from mpimine.itemsets.algorithm.baskets import END, ItemCounts, keep_frequent
 from mpimine.itemsets.algorithm.methods import by_prefix_if_possible
-from mpimine.itemsets.algorithm.recoded import keep_frequent
-from mpimine.itemsets.algorithm.search import END, Census, LimitPassed, Query
+from mpimine.itemsets.algorithm.search import LimitPassed, Query
 from mpimine.itemsets.algorithm.trie import COUNT, Trie
 
 MOST_CLOSED_SETS = 300_000  # behind a top-k of maximal sets
@@ -32,28 +32,28 @@ class ClosedSet(NamedTuple):
     items: list[int]
 
 
-def count_for_top(team: Team, census: Census, query: Query, k: int) -> int | None:
+def count_for_top(team: Team, counted: ItemCounts, query: Query, k: int) -> int | None:
     """The highest count at which `query` has `k` itemsets, or None if none has. Collective."""
     if query.target == "maximal":
-        return _count_for_maximal(team, census, query, k)
-    return _bisect(team, census, query, k)
+        return _count_for_maximal(team, counted, query, k)
+    return _bisect(team, counted, query, k)
 
 
-def _search(team: Team, census: Census, query: Query) -> Trie:
-    data = keep_frequent(team, census, query.min_count)
-    return Trie(team, by_prefix_if_possible(team, data, query).records)
+def _search(team: Team, counted: ItemCounts, query: Query) -> Trie:
+    recoded = keep_frequent(team, counted, query.min_count)
+    return Trie(team, by_prefix_if_possible(team, recoded, query).records)
 
 
-def _bisect(team: Team, census: Census, query: Query, k: int) -> int | None:
+def _bisect(team: Team, counted: ItemCounts, query: Query, k: int) -> int | None:
     enough = 0  # the highest count that is known to keep k itemsets
-    too_high = int(census.counts.max(initial=0)) + 1
-    if query.target == "frequent" and query.min_length == 1 and k <= len(census.counts):
-        enough = int(np.sort(census.counts)[-k])
+    too_high = int(counted.counts.max(initial=0)) + 1
+    if query.target == "frequent" and query.min_length == 1 and k <= len(counted.counts):
+        enough = int(np.sort(counted.counts)[-k])
     while too_high - enough > 1:
         # From above, because a search at a low count may be slow to start.
         probe = max(isqrt(enough * too_high), too_high // 4, enough + 1)
         try:
-            trie = _search(team, census, replace(query, min_count=probe, limit=4 * k + 10_000))
+            trie = _search(team, counted, replace(query, min_count=probe, limit=4 * k + 10_000))
         except LimitPassed:
             enough = probe
             continue
@@ -78,7 +78,7 @@ def _highest_counts(team: Team, trie: Trie, k: int) -> Array:
     return fold(team, own, highest)
 
 
-def _count_for_maximal(team: Team, census: Census, query: Query, k: int) -> int | None:
+def _count_for_maximal(team: Team, counted: ItemCounts, query: Query, k: int) -> int | None:
     """Maximal sets come and go as the count falls, so bisection won't do.
 
     But each is a closed set. So take ever more of the most frequent closed sets, until enough of
@@ -87,9 +87,9 @@ def _count_for_maximal(team: Team, census: Census, query: Query, k: int) -> int 
     closed = Query(1, "closed", 1, END, MOST_CLOSED_SETS)
     wanted = k
     while True:
-        floor = _bisect(team, census, closed, wanted) or 1
+        floor = _bisect(team, counted, closed, wanted) or 1
         try:
-            sets = _closed_sets(team, census, replace(closed, min_count=floor))
+            sets = _closed_sets(team, counted, replace(closed, min_count=floor))
         except LimitPassed:
             raise UserError(
                 f"--top-k with --target maximal weighs at most {MOST_CLOSED_SETS:,} closed sets, "
@@ -101,10 +101,10 @@ def _count_for_maximal(team: Team, census: Census, query: Query, k: int) -> int 
         wanted = 2 * len(sets)
 
 
-def _closed_sets(team: Team, census: Census, query: Query) -> list[ClosedSet]:
+def _closed_sets(team: Team, counted: ItemCounts, query: Query) -> list[ClosedSet]:
     """All of them on every rank, the most frequent first."""
-    trie = _search(team, census, query)
-    holder_bytes = np.count_nonzero(census.counts >= query.min_count) / 8
+    trie = _search(team, counted, query)
+    holder_bytes = np.count_nonzero(counted.counts >= query.min_count) / 8
     set_bytes = CLOSED_SET_BYTES + holder_bytes + CLOSED_ITEM_BYTES * np.arange(len(trie.by_length))
     what = "the search for the top maximal sets"
     team.workspace.require(int(trie.by_length @ set_bytes), what, NOT_TOP_K, Share.STRUCTURE)

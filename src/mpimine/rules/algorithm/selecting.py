@@ -13,7 +13,7 @@ from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm.recoded import Recoded
+from mpimine.itemsets.algorithm.baskets import RecodedBaskets
 from mpimine.itemsets.algorithm.search import LimitPassed
 from mpimine.itemsets.algorithm.trie import COUNT, SpelledSets, Trie, records_of
 from mpimine.itemsets.driver import Search, mine_itemsets
@@ -27,19 +27,22 @@ def mine_for_rules(team: Team, search: Search, required: Array) -> Itemsets:
     if not len(required):
         return mine_itemsets(team, search)
     limit = search.query.limit
-    if search.data.counts[required].min() <= tuning.rule_most_share * search.census.transactions:
+    if (
+        search.recoded.counts[required].min()
+        <= tuning.rule_most_share * search.counted.transactions
+    ):
         limit = min(limit, tuning.rule_most_unselected)
     try:
         return mine_itemsets(team, replace(search, query=replace(search.query, limit=limit)))
     except LimitPassed:
         pass
     with team.phase("select"):
-        holders = search.data.holding(required)
-    found = mine_itemsets(team, replace(search, data=holders))
+        holders = search.recoded.holding(required)
+    found = mine_itemsets(team, replace(search, recoded=holders))
     with team.phase("count again"):
-        _count_again(team, found.trie, search.data, required)
+        _count_again(team, found.trie, search.recoded, required)
         top = top_itemsets(team, found.trie)
-    selection = {"target": SELECTED, "selected_for": [search.data.names[i] for i in required]}
+    selection = {"target": SELECTED, "selected_for": [search.recoded.names[i] for i in required]}
     selected = replace(found, parameters=found.parameters | selection, advice=None, top=top)
     selected.inputs = found.inputs
     return selected
@@ -55,7 +58,7 @@ def require_selection_fits(itemsets: Itemsets, required: Array) -> None:
         )
 
 
-def _count_again(team: Team, trie: Trie, data: Recoded, required: Array) -> None:
+def _count_again(team: Team, trie: Trie, data: RecodedBaskets, required: Array) -> None:
     """Mend the counts in place. Each pass, every rank counts a block of every rank's itemsets."""
     blocks = trie.blocks()
     counts = [np.empty(0, np.uint32)]

@@ -6,25 +6,52 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mpimine._data.baskets.collect import Baskets
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of, ranges
+from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm.search import END, Census
 from mpimine.itemsets.algorithm.trie import COUNT
-from mpimine.itemsets.kernels._baskets import project, recode
+from mpimine.itemsets.kernels._baskets import count_items, project, recode
 from mpimine.itemsets.kernels._recount import recount
 
+END = 2**32 - 1  # ends a basket in a stream, and is above every item
+MOST_TRANSACTIONS = 2**32 - 2
 
-class Block(NamedTuple):
+
+@record
+class ItemCounts:
+    """This rank's baskets as they were read, with totals over all ranks."""
+
+    baskets: Baskets
+    transactions: int
+    counts: Array  # of each item
+    own_counts: Array  # the same, on this rank alone
+
+
+def count_baskets_and_items(team: Team, baskets: Baskets) -> ItemCounts:
+    """Count the baskets, and those that hold each item. Collective."""
+    transactions = team.sum(len(baskets))
+    if transactions > MOST_TRANSACTIONS:
+        raise UserError(
+            f"the input has {transactions:,} baskets, and the limit is {MOST_TRANSACTIONS:,}"
+        )
+    own_counts = np.zeros(len(baskets.names), np.int64)
+    for offsets, items in baskets.blocks():
+        own_counts += count_items(offsets, items, len(own_counts))
+    return ItemCounts(baskets, transactions, team.allreduce(own_counts), own_counts)
+
+
+class StreamBlock(NamedTuple):
     """Some baskets. Basket i is `stream[bounds[i]:bounds[i + 1]]`, and its last word is END."""
 
     stream: Array
     bounds: Array
 
-    def split(self, most_words: int, copies: int, by_item: bool) -> Iterator["Block"]:
+    def split(self, most_words: int, copies: int, by_item: bool) -> Iterator["StreamBlock"]:
         """Consecutive blocks whose copies take at most so many words, or else of one basket.
 
         With `by_item`, a basket has no more copies than items.
@@ -39,18 +66,18 @@ class Block(NamedTuple):
             fitting = int(np.searchsorted(words, words[start] + most_words, "right")) - 1
             stop = max(fitting, start + 1)
             bounds = self.bounds[start : stop + 1]
-            yield Block(self.stream[bounds[0] : bounds[-1]], bounds - bounds[0])
+            yield StreamBlock(self.stream[bounds[0] : bounds[-1]], bounds - bounds[0])
             start = stop
 
 
 WORD_BYTES = 4  # an item of a stream, or an END
-NO_BASKETS = Block(np.empty(0, np.uint32), np.zeros(1, np.int64))
+NO_BASKETS = StreamBlock(np.empty(0, np.uint32), np.zeros(1, np.int64))
 
 
 class Streams:
     """Blocks that wait in memory or in scratch, to be read as often as needed."""
 
-    def __init__(self, workspace: Workspace, blocks: Iterable[Block]) -> None:
+    def __init__(self, workspace: Workspace, blocks: Iterable[StreamBlock]) -> None:
         self.workspace = workspace
         self.baskets = 0
         self._partitions = SpillPartitions(workspace, narrow=True)
@@ -59,14 +86,14 @@ class Streams:
             self.baskets += len(block.bounds) - 1
         self.words = int(self._partitions.rows[0])
 
-    def __iter__(self) -> Iterator[Block]:
-        return (Block(*arrays) for arrays in self._partitions.blocks())
+    def __iter__(self) -> Iterator[StreamBlock]:
+        return (StreamBlock(*arrays) for arrays in self._partitions.blocks())
 
     def whole(self) -> Array:
         """All as one stream. Don't change it."""
         return self._partitions.whole(NO_BASKETS.stream)
 
-    def in_step(self, team: Team, copies: int, by_item: bool = False) -> Iterator[Block]:
+    def in_step(self, team: Team, copies: int, by_item: bool = False) -> Iterator[StreamBlock]:
         """Blocks small enough to send so many copies of, equally many on each rank. Collective."""
         most_words = self.workspace.rows_for(Share.SIDE, 2 * WORD_BYTES)  # leaving, and arriving
         blocks = (part for block in self for part in block.split(most_words, copies, by_item))
@@ -76,7 +103,7 @@ class Streams:
 
 
 @record(frozen=True)
-class Recoded:
+class RecodedBaskets:
     """This rank's baskets that hold a frequent item, with only those items.
 
     Items are numbered from the most frequent, and equal counts go by name.
@@ -87,15 +114,19 @@ class Recoded:
     counts: Array  # of each item, over all ranks
     own_counts: Array
 
-    def below(self, items: int) -> "Recoded":
+    def below(self, items: int) -> "RecodedBaskets":
         """The same, with only so many of the first items."""
         is_kept = (np.arange(len(self.names)) < items).astype(np.uint64)
         cut = (project(*block, is_kept, 1, False)[0] for block in self.streams)
-        blocks = (Block(stream, np.append(0, np.flatnonzero(stream == END) + 1)) for stream in cut)
+        blocks = (
+            StreamBlock(stream, np.append(0, np.flatnonzero(stream == END) + 1)) for stream in cut
+        )
         streams = Streams(self.streams.workspace, blocks)
-        return Recoded(streams, self.names[:items], self.counts[:items], self.own_counts[:items])
+        return RecodedBaskets(
+            streams, self.names[:items], self.counts[:items], self.own_counts[:items]
+        )
 
-    def holding(self, required: Array) -> "Recoded":
+    def holding(self, required: Array) -> "RecodedBaskets":
         """The baskets that hold all the required items. The counts stay those of all baskets."""
         blocks = (_holding(block, required) for block in self.streams)
         return replace(self, streams=Streams(self.streams.workspace, blocks))
@@ -108,31 +139,33 @@ class Recoded:
         return np.where(candidates[:, COUNT] > 0, 0, counts)
 
 
-def keep_frequent(team: Team, census: Census, min_count: int) -> Recoded:
+def keep_frequent(team: Team, counted: ItemCounts, min_count: int) -> RecodedBaskets:
     """Drop the items below `min_count`, and number the rest."""
-    frequent = np.flatnonzero(census.counts >= min_count)
+    frequent = np.flatnonzero(counted.counts >= min_count)
     team.workspace.require(
         len(frequent) * tuning.itemset_item_bytes,
         f"the list of {len(frequent):,} frequent items",
         "ask for fewer itemsets",
         Share.STRUCTURE,
     )
-    names = census.baskets.names.take(frequent).texts()
+    names = counted.baskets.names.take(frequent).texts()
     by_name = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)
-    order = by_name[np.argsort(-census.counts[frequent[by_name]], kind="stable")]
+    order = by_name[np.argsort(-counted.counts[frequent[by_name]], kind="stable")]
     kept = frequent[order]
-    codes = np.full(len(census.counts), END, np.uint32)
+    codes = np.full(len(counted.counts), END, np.uint32)
     codes[kept] = np.arange(len(order))
-    blocks = (Block(*recode(offsets, items, codes)) for offsets, items in census.baskets.blocks())
+    blocks = (
+        StreamBlock(*recode(offsets, items, codes)) for offsets, items in counted.baskets.blocks()
+    )
     streams = Streams(team.workspace, blocks)
     ordered_names = [names[index] for index in order.tolist()]
-    return Recoded(streams, ordered_names, census.counts[kept], census.own_counts[kept])
+    return RecodedBaskets(streams, ordered_names, counted.counts[kept], counted.own_counts[kept])
 
 
-def _holding(block: Block, required: Array) -> Block:
+def _holding(block: StreamBlock, required: Array) -> StreamBlock:
     stream, bounds = block
     places = np.flatnonzero(np.isin(stream, required.astype(np.uint32)))
     baskets, held = np.unique(np.searchsorted(bounds, places, "right") - 1, return_counts=True)
     baskets = baskets[held == len(required)]
     lengths = bounds[baskets + 1] - bounds[baskets]
-    return Block(stream[ranges(bounds[baskets], lengths)], offsets_of(lengths))
+    return StreamBlock(stream[ranges(bounds[baskets], lengths)], offsets_of(lengths))
