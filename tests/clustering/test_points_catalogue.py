@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import mpimine
 from mpimine import UserError
-from mpimine._clustering.digits import spell_centres
+from mpimine._clustering.summary import spell_centres
 from mpimine.dbscan import DBSCAN
 from tests.support.launching import share
 

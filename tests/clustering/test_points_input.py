@@ -9,7 +9,7 @@ import pytest
 
 from mpimine import UserError
 from mpimine.dbscan import DBSCAN
-from mpimine.dbscan.algorithm.knees import knees
+from mpimine.dbscan.algorithm.k_distances import knees
 from tests.support.launching import share
 
 # Three points lie within a kilometre only if 80 is their latitude.

@@ -77,7 +77,7 @@ def test_a_tile_that_its_samples_left_overfull_is_refused(on_ranks):
 
 def curve(comm, scene, k, workspace):
     from mpimine._mpi.team import Team
-    from mpimine.dbscan.algorithm.suggest import k_distances
+    from mpimine.dbscan.algorithm.k_distances import k_distances
 
     with Team(comm) as team:
         point_set, _ = in_scratch(team, scene.share(comm), workspace)

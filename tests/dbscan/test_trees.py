@@ -33,10 +33,10 @@ def test_clusters_that_touch_across_an_edge_by_single_pairs(on_ranks, seed):
 
 def labelled(comm, cores, labels, batches, radius):
     from mpimine._mpi.team import Team
-    from mpimine.dbscan.algorithm.predict import Labeller
+    from mpimine.dbscan.algorithm.new_points import CorePointIndex
 
     with Team(comm) as team:
-        model = Labeller(
+        model = CorePointIndex(
             team,
             cores.share(comm).point_set(),
             share(comm, labels),

@@ -53,7 +53,7 @@ def test_the_nearest_keep_to_their_group_and_time(on_ranks, on_portable_ranks, k
 
 def curve(comm, scene, min_samples):
     from mpimine._mpi.team import Team
-    from mpimine.dbscan.algorithm.suggest import k_distances
+    from mpimine.dbscan.algorithm.k_distances import k_distances
 
     with Team(comm) as team:
         point_set = scene.share(comm).point_set()

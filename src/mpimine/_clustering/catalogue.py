@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mpimine._clustering.arcs import wrap_boxes
-from mpimine._clustering.measures import measures_of
 from mpimine._clustering.passes import ClusterPasses
-from mpimine._data.points.carried import beside, chosen, send_cells
-from mpimine._data.points.members import Members, as_matrix
+from mpimine._clustering.statistics import measures_of
+from mpimine._data.points.aggregates import ClusterAggregator, as_matrix
+from mpimine._data.points.passthrough import chosen, send_cells, with_free_names
 from mpimine._data.points.points import Points
 from mpimine._io.columns.schema import Column
 from mpimine._memory.columns import LongColumn, counting, mapped, pieces, whole
@@ -26,6 +25,72 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
+
+from mpimine._data.points._totals import widen
+from mpimine._native.keys import DistinctRows
+
+SECTORS = 1024  # only each sector's extremes travel, so a gap narrower than one may go unseen
+
+
+def wrap_boxes(
+    aggregator: ClusterAggregator,
+    points: LongColumn,
+    axis: int,
+    period: float,
+    lower: Array,
+    upper: Array,
+) -> None:
+    """Mend `lower` and `upper`, each kept cluster's extremes on the axis. Collective."""
+    extents = upper - lower
+    may_wrap = extents > period / 2  # or else the gap outside is the widest
+    if not aggregator.team.max(bool(may_wrap.any())):
+        return
+    is_chosen = aggregator.by_slot(may_wrap, False)
+    # Coordinates keep their own convention, such as -180 to 180, unless they span several periods.
+    has_laps = aggregator.by_slot(extents > period, False)
+    origins = aggregator.by_slot(np.where(extents > period, 0, lower), 0)
+
+    keys, lows, highs = np.empty(0, np.int64), np.empty(0), np.empty(0)
+    for slots, labels, some in pieces(aggregator.slots, aggregator.labels, points):
+        chosen = np.flatnonzero(is_chosen[slots])
+        slots, values = slots[chosen], some[chosen, axis].astype(float)
+        values[has_laps[slots]] %= period
+        sectors = np.minimum((values - origins[slots]) / period * SECTORS, SECTORS - 1)
+        more = labels[chosen].astype(np.int64) * SECTORS + sectors.astype(np.int64)
+        keys, lows, highs = _by_key(np.r_[keys, more], np.r_[lows, values], np.r_[highs, values])
+    route = Route(aggregator.team, aggregator.owners(keys // SECTORS))
+    keys, lows, highs = _by_key(route.send(keys), route.send(lows), route.send(highs))
+    order = np.argsort(keys)
+    lower[may_wrap], upper[may_wrap] = _around_widest_gap(
+        keys[order] // SECTORS, lows[order], highs[order], period
+    )
+
+
+def _by_key(keys: Array, lows: Array, highs: Array) -> tuple[Array, Array, Array]:
+    """The distinct keys, with the least of each one's `lows` and the greatest of its `highs`."""
+    distinct = DistinctRows(np.int64)
+    slots = distinct.add(keys).astype(np.int64)
+    least = np.full((len(distinct), 1), np.inf)
+    greatest = -least
+    widen(slots, lows[:, None], highs[:, None], least, greatest)
+    return distinct.rows(), least[:, 0], greatest[:, 0]
+
+
+def _around_widest_gap(
+    clusters: Array, lows: Array, highs: Array, period: float
+) -> tuple[Array, Array]:
+    """Each cluster's two bounds, from its occupied sectors in ascending order."""
+    firsts = np.flatnonzero(np.diff(clusters, prepend=-1))
+    lasts = np.flatnonzero(np.diff(clusters, append=-1))
+    before = np.arange(len(clusters)) - 1  # the sector before each, round the circle
+    before[firsts] = lasts
+    gaps = lows - highs[before]
+    gaps[firsts] += period
+    gaps[gaps < period / SECTORS] = 0  # a cluster that fills the circle gets a plain box
+    widest = np.lexsort((-gaps, clusters))[firsts]
+    return lows[widest] + 0, highs[before[widest]] + 0
+
+
 CLUSTER_BYTES, AXIS_BYTES = 64, 64  # that totalling takes for a cluster, and for each of its axes
 # The last two are there only if the points have weights.
 ARRAYS = ("size", "core", "centre", "lower", "upper", "weight", "weighted_centre")
@@ -38,7 +103,7 @@ class Catalogue:
     axes: list[str]
     first_label: int
     arrays: dict[str, LongColumn]  # by the names in `ARRAYS`: (clusters,) or (clusters, dimensions)
-    details: dict[str, LongColumn]  # from the carried columns, such as `min time`
+    details: dict[str, LongColumn]  # from the passthrough columns, such as `min time`
 
     def __len__(self) -> int:
         return len(self.arrays["size"])
@@ -61,7 +126,7 @@ class Catalogue:
             else:
                 names = [f"{name.replace('_', ' ')} {axis}" for axis in self.axes]
                 columns |= zip(names, values.T, strict=True)
-        return columns | beside(self.details, {"label", "weight", *columns})
+        return columns | with_free_names(self.details, {"label", "weight", *columns})
 
     def _loaded(self) -> dict[str, Array]:
         return {name: whole(values) for name, values in self.arrays.items()}
@@ -130,7 +195,7 @@ def describe_clusters(
     """The catalogue of `count` clusters, given each point's label. Collective."""
     clusters = ClusterPasses(team, labels, count, cluster_bytes(len(points.axes.names)))
     arrays = clusters.each(partial(_arrays, geometry), points.coordinates, is_core, points.weights)
-    return Catalogue(points.axes.names, clusters.first_kept, arrays, _details(clusters, points))
+    return Catalogue(points.axes.names, clusters.first_owned, arrays, _details(clusters, points))
 
 
 def cluster_bytes(dimensions: int) -> int:
@@ -140,24 +205,24 @@ def cluster_bytes(dimensions: int) -> int:
 
 def _arrays(
     geometry: Geometry,
-    members: Members,
+    aggregator: ClusterAggregator,
     coordinates: LongColumn,
     is_core: LongColumn,
     weights: LongColumn | None,
 ) -> dict[str, Column]:
-    lower, means, upper = members.spread(coordinates)
+    lower, means, upper = aggregator.spread(coordinates)
     for axis, period in geometry.periods().items():
-        wrap_boxes(members, coordinates, axis, period, lower[:, axis], upper[:, axis])
+        wrap_boxes(aggregator, coordinates, axis, period, lower[:, axis], upper[:, axis])
     arrays = {
-        "size": members.sizes,
-        "core": members.count_of(is_core),
-        "centre": geometry.centres(coordinates, members.mean, means),
+        "size": aggregator.sizes,
+        "core": aggregator.count_of(is_core),
+        "centre": geometry.centres(coordinates, aggregator.mean, means),
         "lower": lower,
         "upper": upper,
     }
     if weights is not None:
-        mean = members.weighted_mean(weights)
-        arrays["weight"] = members.totals(as_matrix(weights))[:, 0]
+        mean = aggregator.weighted_mean(weights)
+        arrays["weight"] = aggregator.totals(as_matrix(weights))[:, 0]
         arrays["weighted_centre"] = geometry.centres(coordinates, mean)
     return arrays
 
@@ -165,7 +230,7 @@ def _arrays(
 def _details(clusters: ClusterPasses, points: Points) -> dict[str, LongColumn]:
     table, roles = points.table, points.roles
     details: dict[str, LongColumn] = {}
-    for column in roles.carried():
+    for column in roles.passthrough():
         is_measured = column in roles.kept or column in roles.time
         if is_measured and column not in table.schema.nominal:
             measures = measures_of(clusters, points.cells(column), table, column)
@@ -174,19 +239,21 @@ def _details(clusters: ClusterPasses, points: Points) -> dict[str, LongColumn]:
         return details
     names = [table.names[column] for column in roles.groups]
     groups = clusters.each(partial(_of_first_points, names), *map(points.cells, roles.groups))
-    return details | beside(groups, details)
+    return details | with_free_names(groups, details)
 
 
-def _of_first_points(names: list[str], members: Members, *columns: LongColumn) -> dict[str, Column]:
+def _of_first_points(
+    names: list[str], aggregator: ClusterAggregator, *columns: LongColumn
+) -> dict[str, Column]:
     """The cells of each kept cluster's first point."""
-    team, labels = members.team, members.labels
+    team, labels = aggregator.team, aggregator.labels
     indexes = counting(labels, team.offsets(len(labels))[team.rank])
-    firsts = members.extremes(as_matrix(indexes))[0][:, 0]
-    is_first = mapped(np.equal, members.for_points(firsts, -1), indexes)
+    firsts = aggregator.extremes(as_matrix(indexes))[0][:, 0]
+    is_first = mapped(np.equal, aggregator.for_points(firsts, -1), indexes)
     labels = whole(chosen(labels, is_first))
-    keepers = members.keepers(labels)
-    order = np.argsort(Route(team, keepers).send(labels))
+    owners = aggregator.owners(labels)
+    order = np.argsort(Route(team, owners).send(labels))
     return {
-        name: send_cells(team, whole(chosen(cells, is_first)), keepers).take(order)
+        name: send_cells(team, whole(chosen(cells, is_first)), owners).take(order)
         for name, cells in zip(names, columns, strict=True)
     }

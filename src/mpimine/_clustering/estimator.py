@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from mpimine._clustering.new_points import options_for_new_points
+from mpimine._clustering.predict import options_for_new_points
 from mpimine._clustering.result import Clustering
 from mpimine._data.points.options import PointOptions
 from mpimine._framework.estimates import Estimate
@@ -15,6 +15,8 @@ from mpimine._utils.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+from math import inf
 
 ResultT = TypeVar("ResultT", bound=Clustering)
 
@@ -85,3 +87,34 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
 
     def _repr_html_(self) -> str | None:
         return self.result_._repr_html_() if hasattr(self, "result_") else None
+
+
+ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"}
+MINKOWSKI = {None: "euclidean", 1: "manhattan", 2: "euclidean", inf: "chebyshev"}
+TUNING = {
+    "algorithm": ("auto", "mpimine picks its own search"),
+    "leaf_size": (30, "mpimine picks its own search"),
+    "n_jobs": (None, "the work is shared among the ranks that mpirun starts"),
+}
+
+
+def metric_meant(team: Team, given: dict[str, Any]) -> Any:
+    """Our name for the metric that `metric`, `p` and `metric_params` stand for."""
+    metric, further = given["metric"], given["metric_params"] or {}
+    if not isinstance(further, dict) or further.keys() - {"p"}:
+        raise UserError("metric_params takes only `p`; to weigh the axes, scale the columns")
+    power = further.get("p", given["p"])
+    if metric in ("minkowski", "p"):
+        if power not in list(MINKOWSKI):
+            raise UserError(f"p must be 1, 2 or inf, not {power!r}")
+        return MINKOWSKI[power]
+    if power is not None:
+        team.warn(f"p has no effect: it is for metric='minkowski', not {metric!r}")
+    return ALIASES.get(metric, metric) if isinstance(metric, str) else metric
+
+
+def warn_of_tuning(team: Team, given: dict[str, Any]) -> None:
+    """Say of each keyword that only tunes scikit-learn that it changes nothing here."""
+    for name, (default, reason) in TUNING.items():
+        if given[name] != default:
+            team.warn(f"{name} has no effect: {reason}")

@@ -9,8 +9,8 @@ import numpy as np
 from mpimine._clustering.catalogue import ARRAYS, Catalogue
 from mpimine._clustering.result import Clustering
 from mpimine._data.points.axes import Axes
-from mpimine._data.points.standardize import Scaling
-from mpimine._data.points.stored_cells import column_path, datasets_of, read_cells
+from mpimine._data.points.space import Scaling
+from mpimine._data.points.stored_columns import column_path, datasets_of, read_cells
 from mpimine._framework.layout import (
     Contents,
     Dataset,

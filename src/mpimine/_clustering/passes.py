@@ -1,12 +1,13 @@
-"""Totals for more clusters than fit in memory.
+"""Per-cluster totals, in several passes if the clusters are too many for memory.
 
-Each rank's slab of the cluster numbers is cut into equal runs, and pass t takes the t-th run of
-every slab. The points are dealt to their clusters' passes, and each pass is one `Members`:
+Each rank owns a slab of the cluster numbers. Every slab is cut into equal runs, and pass t takes
+the t-th run of every slab. The points are split by the pass of their cluster, and each pass has its
+own `ClusterAggregator`. Ten clusters on two ranks, in three passes:
 
-    cluster   0 1 2 3 4 5 | 6 7 8 9
-    keeper    0 0 0 0 0 0 | 1 1 1 1
-    pass      0 0 1 1 2 2 | 0 0 1 1
-    in pass   0 1 0 1 0 1 | 2 3 2 3
+    cluster         0 1 2 3 4 5 | 6 7 8 9
+    owner           0 0 0 0 0 0 | 1 1 1 1
+    pass            0 0 1 1 2 2 | 0 0 1 1
+    label in pass   0 1 0 1 0 1 | 2 3 2 3
 """
 
 from collections.abc import Callable, Mapping
@@ -14,7 +15,7 @@ from math import ceil
 
 import numpy as np
 
-from mpimine._data.points.members import Members
+from mpimine._data.points.aggregates import ClusterAggregator
 from mpimine._io.columns.schema import Column
 from mpimine._memory.columns import (
     LazyColumn,
@@ -40,16 +41,16 @@ class ClusterPasses:
         self.team, self._count = team, count
         workspace = team.workspace
         present = team.max(count if isinstance(labels, LazyColumn) else min(count, len(labels)))
-        self._only: Members | None = None
+        self._only: ClusterAggregator | None = None
         if workspace.fits(present * cluster_bytes, Share.COPIED):
-            self._only = Members(team, labels, count)
-            self.first_kept = self._only.kept.start
+            self._only = ClusterAggregator(team, labels, count)
+            self.first_owned = self._only.owned.start
             return
         wanted = workspace.passes_for(count * cluster_bytes, Share.COPIED)
         self._run = run = ceil(count / (team.size * wanted))
         passes = ceil(count / (team.size * run))
         self._slab = slab = run * passes
-        self.first_kept = min(team.rank * slab, count)
+        self.first_owned = min(team.rank * slab, count)
 
         def pass_of(labels: Array) -> Array:
             return np.where(labels < 0, passes, labels % slab // run).astype(np.uint32)
@@ -62,7 +63,7 @@ class ClusterPasses:
     def each(
         self, step: Callable[..., Mapping[str, Column]], *columns: LongColumn | None
     ) -> dict[str, LongColumn]:
-        """`step(members, *columns)` gives named columns, with a row for each kept cluster."""
+        """`step(aggregator, *columns)` gives named columns, with a row for each owned cluster."""
         if self._only:
             return dict(step(self._only, *columns))
         totals: dict[str, SpilledColumn] = {}
@@ -75,20 +76,20 @@ class ClusterPasses:
         return dict(totals)
 
     def for_points(self, values: LongColumn, noise: int) -> LongColumn:
-        """From a number for each kept cluster, one for each of this rank's points."""
+        """From a number for each owned cluster, one for each of this rank's points."""
         if self._only:
             return rewritten(np.asarray, self._only.for_points(values, noise))  # frees the table
 
         def for_pass(number: int) -> LongColumn:
-            kept = values[number * self._run : (number + 1) * self._run]
-            return self._members(number).for_points(kept, noise)
+            owned = values[number * self._run : (number + 1) * self._run]
+            return self._members(number).for_points(owned, noise)
 
         return self._assignment.merge(in_passes(for_pass, len(self._labels)), noise)
 
-    def _members(self, pass_number: int) -> Members:
+    def _members(self, pass_number: int) -> ClusterAggregator:
         firsts = np.arange(self.team.size) * self._slab + pass_number * self._run
         starts = np.append(0, (self._count - firsts).clip(0, self._run).cumsum())
-        return Members(self.team, self._labels[pass_number], int(starts[-1]), starts)
+        return ClusterAggregator(self.team, self._labels[pass_number], int(starts[-1]), starts)
 
 
 def without_small(team: Team, labels: LongColumn, count: int, least: int) -> tuple[LongColumn, int]:
@@ -97,7 +98,7 @@ def without_small(team: Team, labels: LongColumn, count: int, least: int) -> tup
     The others are numbered again in the same order.
     """
     clusters = ClusterPasses(team, labels, count, SIZE_BYTES)
-    (stays,) = clusters.each(lambda members: {"stays": members.sizes >= least}).values()
+    (stays,) = clusters.each(lambda aggregator: {"stays": aggregator.sizes >= least}).values()
     starts = team.offsets(count_where(np.asarray, stays))
     taken = starts[team.rank]
 

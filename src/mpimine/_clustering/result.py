@@ -6,7 +6,7 @@ from typing import Any
 from mpimine._clustering.catalogue import Catalogue
 from mpimine._data.points.axes import Axes
 from mpimine._data.points.points import Points
-from mpimine._data.points.standardize import Scaling
+from mpimine._data.points.space import Scaling
 from mpimine._framework.results import Result
 from mpimine._memory.columns import LongColumn, rows_at
 from mpimine._mpi.shuffle import send_to

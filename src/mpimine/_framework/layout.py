@@ -26,7 +26,7 @@ from typing import Any, Generic, TypeVar
 import h5py
 import numpy as np
 
-from mpimine._data.points.stored_cells import read_rows
+from mpimine._data.points.stored_columns import read_rows
 from mpimine._io.write.hdf5 import Appender, index_type, offset_type
 from mpimine._memory.columns import pieces, whole
 from mpimine._memory.workspace import Workspace

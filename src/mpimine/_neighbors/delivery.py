@@ -7,7 +7,7 @@ import numpy as np
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.team import Team
 from mpimine._native._order import group_order
-from mpimine._neighbors.parts import LocalPartitions
+from mpimine._neighbors.partition_index import LocalPartitions
 from mpimine._utils.arrays import Array, joined, offsets_of
 
 

@@ -10,8 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._clustering.aliases import metric_meant, warn_of_tuning
-from mpimine._clustering.estimator import Clusterer
+from mpimine._clustering.estimator import Clusterer, metric_meant, warn_of_tuning
 from mpimine._framework.budget import open_workspace
 from mpimine._framework.calls import agreed_options, takes
 from mpimine._framework.estimator import checked_input
@@ -25,10 +24,10 @@ from mpimine._mpi.shuffle import all_rows
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
-from mpimine.dbscan.algorithm.model import Model
 from mpimine.dbscan.driver import run_dbscan
 from mpimine.dbscan.job import JOB
 from mpimine.dbscan.options import DbscanOptions
+from mpimine.dbscan.predict import Predictor
 from mpimine.dbscan.result import CORE, Clusters
 
 LOADED_ON_USE = ("labels_", "core_sample_indices_", "components_", "sweep_labels_")
@@ -321,11 +320,11 @@ class DBSCAN(Clusterer[Clusters]):
             vars(self).pop(name, None)
         self.eps_ = result.parameters["eps"]
         self.n_features_in_ = len(result.columns)
-        self._model = Model(result)
+        self._model = Predictor(result)
         return self
 
     def _restored(self) -> None:
-        self._model = Model(self.result_)
+        self._model = Predictor(self.result_)
 
     @cached_property
     def labels_(self) -> Array:

@@ -9,24 +9,22 @@ import numpy as np
 from mpimine._clustering.catalogue import describe_clusters
 from mpimine._clustering.passes import without_small
 from mpimine._clustering.result import plotted_sample
-from mpimine._data.points.carried import chosen
 from mpimine._data.points.groups import group_numbers
+from mpimine._data.points.passthrough import chosen
 from mpimine._data.points.points import Points, read_points
-from mpimine._data.points.space import Space
-from mpimine._data.points.standardize import Scaling
+from mpimine._data.points.space import Scaling, Space
 from mpimine._io.sources import open_table
 from mpimine._memory.columns import LongColumn, count_where, mapped, pieces
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._neighbors.point_set import PointSet
 from mpimine._utils.arrays import Array
-from mpimine.dbscan.algorithm import needs
+from mpimine.dbscan.algorithm import memory_needs
 from mpimine.dbscan.algorithm.engine import cluster
-from mpimine.dbscan.algorithm.knees import knee
+from mpimine.dbscan.algorithm.k_distances import k_distances, knee
 from mpimine.dbscan.algorithm.labelling import Labelling
-from mpimine.dbscan.algorithm.suggest import k_distances
 from mpimine.dbscan.options import DbscanOptions, microseconds_in
-from mpimine.dbscan.result import NOISE, Clusters, Cores, Sweep
+from mpimine.dbscan.result import NOISE, Clusters, CorePoints, EpsSweep
 
 ROW_BYTES = 10  # of a row's label and flags, or of its group's number
 
@@ -114,7 +112,7 @@ def memory_needed(points: Points, scale: float, options: DbscanOptions) -> int:
     has_groups = bool(points.roles.groups)
     width = embedded.shape[1] + has_groups + (points.times is not None)
     own = points.nbytes * scale + count * embedded.itemsize * (copied + has_groups)
-    return int(own + needs.memory_needed(count, width, max(len(options.distances()), 1)))
+    return int(own + memory_needs.memory_needed(count, width, max(len(options.distances()), 1)))
 
 
 def scratch_needed(points: Points, scale: float) -> int:
@@ -167,17 +165,17 @@ def _flags(labels: Array, is_core: Array) -> Array:
     return np.add(labels >= 0, is_core, dtype=np.uint8)
 
 
-def _cores(points: Points, is_core: LongColumn) -> Cores:
+def _cores(points: Points, is_core: LongColumn) -> CorePoints:
     names = points.table.names
-    return Cores(
+    return CorePoints(
         mapped(partial(np.asarray, dtype=float), chosen(points.coordinates, is_core)),
         {names[column]: chosen(points.cells(column), is_core) for column in points.roles.groups},
         None if points.times is None else chosen(points.times, is_core),
     )
 
 
-def _sweep(team: Team, points: Points, options: DbscanOptions, found: list[Labelling]) -> Sweep:
-    sweep = Sweep({}, [])
+def _sweep(team: Team, points: Points, options: DbscanOptions, found: list[Labelling]) -> EpsSweep:
+    sweep = EpsSweep({}, [])
     numbering = points.table.numbering
     for word, eps, labelling in zip(options.swept(), options.distances(), found, strict=True):
         clustered = team.sum(count_where(lambda some: some >= 0, labelling.labels))

@@ -8,10 +8,10 @@ from mpimine._io.write.formats import HDF5_SUFFIXES
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.lazy import later
-from mpimine.dbscan import layout, show
+from mpimine.dbscan import layout
 from mpimine.dbscan.driver import run_dbscan
 from mpimine.dbscan.options import DbscanOptions
-from mpimine.dbscan.result import Clusters
+from mpimine.dbscan.result import Clusters, describe
 
 
 def _check_command(
@@ -37,7 +37,7 @@ def _flags_for_clusters(rows: int, size: int) -> list[str]:
 JOB = Job(
     options=DbscanOptions,
     run=run_dbscan,
-    describe=show.describe,
+    describe=describe,
     rows=layout.rows,
     layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "points.csv", {"eps": 0.35, "min_samples": 8}),
@@ -50,7 +50,7 @@ JOB = Job(
     side_files={"clusters": lambda result: result.catalogue.blocks()},
     side_writers={".geojson": write_geojson},
     writers=dict.fromkeys(LAS_SUFFIXES, _write_las),
-    estimate=later("mpimine.dbscan.algorithm.estimating", "estimate"),
+    estimate=later("mpimine.dbscan.estimate", "estimate"),
     applier=later("mpimine.dbscan.predict", "ClusterApplier"),
     check_command=_check_command,
     as_loaded=later("mpimine.dbscan.api", "estimator_of"),

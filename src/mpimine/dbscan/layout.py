@@ -6,12 +6,12 @@ import numpy as np
 
 from mpimine._clustering import layout as clustering
 from mpimine._clustering.layout import AXES, ROWS, NamedColumns
-from mpimine._data.points.carried import beside, numbered_rows
+from mpimine._data.points.passthrough import numbered_rows, with_free_names
 from mpimine._framework.job import Rows
 from mpimine._framework.layout import Contents, Dataset, Dimension, ResultLayout, Stored, by_entry
 from mpimine._memory.columns import LongColumn, count_where, mapped, pieces
 from mpimine._utils.arrays import Array
-from mpimine.dbscan.result import CORE, KINDS, NOISE, Clusters, Cores, Sweep
+from mpimine.dbscan.result import CORE, KINDS, NOISE, Clusters, CorePoints, EpsSweep
 
 FILTERED = len(KINDS)  # a fourth kind in rows, which the flags don't have
 
@@ -61,7 +61,7 @@ def unpack(stored: Stored) -> Clusters:
         EXTRAS,
         flags=flags,
         cores=_own_cores(stored, flags) if CORES[0] in stored else None,
-        sweep=Sweep(stored[SWEEP], list(swept.values())) if swept else None,
+        sweep=EpsSweep(stored[SWEEP], list(swept.values())) if swept else None,
         suggested_eps=stored.totals["suggested_eps"],
     )
     for labels, some_flags in pieces(result.labels, flags):
@@ -72,9 +72,9 @@ def unpack(stored: Stored) -> Clusters:
     return result
 
 
-def _own_cores(stored: Stored, flags: LongColumn) -> Cores:
+def _own_cores(stored: Stored, flags: LongColumn) -> CorePoints:
     stored.claim(_cores, count_where(partial(np.equal, CORE), flags))
-    cores = Cores(*stored.read(CORES))
+    cores = CorePoints(*stored.read(CORES))
     if not all(np.isfinite(some).all() for (some,) in pieces(cores.points)):
         raise ValueError("a core point is not finite")
     return cores
@@ -90,7 +90,7 @@ def rows(result: Clusters) -> Rows:
     swept = result.sweep.labels if result.sweep else {}
     answers = {"label": result.labels, "kind": kinds}
     answers |= {f"label {eps}": labels for eps, labels in swept.items()}
-    columns = beside(result.kept, {"row", *answers}) | answers
+    columns = with_free_names(result.kept, {"row", *answers}) | answers
     spellings = pa.array([*KINDS, "filtered"])
     for block in numbered_rows(result.first_row, columns):
         place = block.column_names.index("kind")

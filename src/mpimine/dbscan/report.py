@@ -6,12 +6,10 @@ from typing import Any
 import h5py
 import numpy as np
 
-from mpimine._clustering.maps import add_maps
-from mpimine._clustering.sizes import add_sizes, make_logarithmic, tally
+from mpimine._clustering.report import add_maps, add_sizes, make_logarithmic, tally
 from mpimine._utils.arrays import Array
-from mpimine.dbscan.algorithm.knees import knees
-from mpimine.dbscan.result import KINDS
-from mpimine.dbscan.show import several_knees, what_was_asked, what_was_found
+from mpimine.dbscan.algorithm.k_distances import knees
+from mpimine.dbscan.result import KINDS, several_knees, what_was_asked, what_was_found
 from mpimine.report.markup import Page
 
 

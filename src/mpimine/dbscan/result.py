@@ -6,13 +6,44 @@ from typing import Any
 import numpy as np
 
 from mpimine._clustering.result import Clustering
+from mpimine._clustering.summary import largest_clusters
 from mpimine._memory.columns import LongColumn, count_where, pieces, whole
 from mpimine._mpi.team import Team
-from mpimine._neighbors.units import unit_of
+from mpimine._neighbors.units import spell_distance, unit_of
 from mpimine._utils.arrays import Array
+from mpimine._utils.formatting import aligned, counted
+from mpimine._utils.options import flag_of
 from mpimine._utils.records import record
-from mpimine.dbscan.algorithm.advice import advise
-from mpimine.dbscan.algorithm.knees import knees, percentiles
+from mpimine.dbscan.algorithm.k_distances import knees, percentiles
+from mpimine.dbscan.options import spelled_span
+
+
+def advise(counts: dict[str, int], given: dict[str, Any], suggested_eps: float | None) -> str:
+    """One sentence, or nothing. It names only what can still be changed in that direction."""
+    if counts["clusters"] > 1:
+        return ""
+    is_all_noise = counts["clusters"] == 0
+    floors = {name: given.get(name, 1) for name in ("min_samples", "min_cluster_size")}
+    has_enough = counts["points"] >= max(floors.values())
+
+    hint = ""
+    if suggested_eps is None:
+        if has_enough and counts["points"] > 1:
+            hint = " (--suggest-eps shows where to start)"
+    else:
+        would_help = suggested_eps > given["eps"] if is_all_noise else suggested_eps < given["eps"]
+        if would_help:
+            hint = f" (try --eps {suggested_eps:g})"
+    if not is_all_noise:
+        return f"There is only one cluster: a lower --eps may part it{hint}."
+
+    cures = []
+    if has_enough:
+        cures.append("raise --eps" if given.get("time") is None else "raise --eps and --time-eps")
+    if lowerable := [flag_of(name) for name, floor in floors.items() if floor > 1]:
+        cures.append("lower " + " and ".join(lowerable))
+    return f"All points are noise: {' or '.join(cures)}{hint}."
+
 
 NOISE, BORDER, CORE = range(3)  # the flags
 KINDS = ("noise", "border", "core")
@@ -20,7 +51,7 @@ SHOWN = 10
 
 
 @record
-class Cores:
+class CorePoints:
     """This rank's core points, in row order: all that labelling new points needs."""
 
     points: LongColumn  # (cores, dimensions) float64, as they were read
@@ -29,7 +60,7 @@ class Cores:
 
 
 @record
-class Sweep:
+class EpsSweep:
     """The answers for several eps."""
 
     labels: dict[str, LongColumn]  # for this rank's rows, by each eps as it was written
@@ -49,8 +80,8 @@ class Clusters(Clustering):
     team: InitVar[Team]
     _: KW_ONLY
     flags: LongColumn  # (rows,) uint8
-    cores: Cores | None
-    sweep: Sweep | None
+    cores: CorePoints | None
+    sweep: EpsSweep | None
     suggested_eps: float | None
 
     def __post_init__(self, team: Team) -> None:
@@ -105,3 +136,71 @@ class Clusters(Clustering):
         }
         totals = team.allreduce(np.array(list(own.values()))).tolist()
         return {"dimensions": len(self.columns)} | dict(zip(own, totals, strict=True))
+
+
+SHOWN_PERCENTILES = (10, 25, 50, 75, 90, 95, 99)
+
+
+def describe(result: Clusters) -> str:
+    """The readable summary."""
+    summary = result.summary()
+    lines = [what_was_asked(summary, result.parameters), what_was_found(summary)]
+    if result.largest:
+        lines += largest_clusters(result.largest)
+    if result.sweep:
+        lines.append("The sweep, of which the first eps is described above:")
+        words = list(result.sweep.labels)
+        if unit_of(result.parameters):
+            words = [spell_distance(run["eps"], result.parameters) for run in result.sweep.counts]
+        rows = [
+            [word, f"{counts['clusters']:,}", f"{counts['noise']:,}"]
+            for word, counts in zip(words, result.sweep.counts, strict=True)
+        ]
+        lines += aligned(["eps", "clusters", "noise"], rows, left=0)
+    if result.suggested_eps is not None:
+        lines += _suggestion(summary, result.parameters)
+    return "\n".join([*lines, result.advice] if result.advice else lines)
+
+
+def what_was_asked(counts: dict[str, int], given: dict[str, Any]) -> str:
+    """The points, and the parameters that shape the clusters."""
+    facts = [
+        f"{counted(counts['points'], 'point')} in {counted(counts['dimensions'], 'dimension')}",
+        f"standardized, {given['metric']}" if given.get("standardize") else given["metric"],
+        f"eps {spell_distance(given['eps'], given)}",
+        f"min-samples {given['min_samples']}",
+    ]
+    if given.get("time_eps") is not None:
+        facts.append(f"time-eps {spelled_span(given['time_eps'])}")
+    if given.get("min_cluster_size", 1) > 1:
+        facts.append(f"min-cluster-size {given['min_cluster_size']}")
+    filtered = f"; {counts['filtered']:,} more filtered out" if counts["filtered"] else ""
+    return ", ".join(facts) + filtered
+
+
+def what_was_found(counts: dict[str, int]) -> str:
+    """The clusters, and the points of each kind."""
+    return (
+        f"{counted(counts['clusters'], 'cluster')}: {counts['core']:,} core, "
+        f"{counts['border']:,} border and {counts['noise']:,} noise points"
+    )
+
+
+def several_knees(knees: list[float]) -> str:
+    """What it means that the curve has more than one."""
+    sweep = ",".join(f"{eps:g}" for eps in knees)
+    return (
+        f"The curve has {len(knees)} knees, so the densities differ and no one eps may suit all. "
+        f"To compare them, sweep with --eps {sweep}"
+    )
+
+
+def _suggestion(summary: dict[str, Any], given: dict[str, Any]) -> list[str]:
+    suggested = spell_distance(summary["suggested_eps"], given)
+    lines = [f"Suggested eps: {suggested}, the knee of the k-distance curve"]
+    heights = {share: summary["k_distances"][share] for share in SHOWN_PERCENTILES}
+    rows = [[f"{share}%", "none" if at is None else f"{at:.4g}"] for share, at in heights.items()]
+    lines += aligned(["core points", "at eps"], rows, left=0)
+    if len(summary["knees"]) > 1:
+        lines.append(several_knees(summary["knees"]))
+    return lines

@@ -9,8 +9,8 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine._clustering.estimator import Clusterer
-from mpimine._clustering.new_points import read_new_points
-from mpimine._data.points.members import Members
+from mpimine._clustering.predict import read_new_points
+from mpimine._data.points.aggregates import ClusterAggregator
 from mpimine._data.points.space import Space
 from mpimine._framework.calls import agreed_options, takes
 from mpimine._framework.estimates import Estimate
@@ -27,12 +27,43 @@ from mpimine._utils.errors import UserError
 from mpimine.hdbscan.algorithm.predict import NearestLabeller
 from mpimine.hdbscan.algorithm.reusing import is_model
 from mpimine.hdbscan.job import JOB
-from mpimine.hdbscan.keywords import as_options
 from mpimine.hdbscan.options import HdbscanOptions
 from mpimine.hdbscan.result import NestedClusters
 
 if TYPE_CHECKING:
     import pandas as pd
+
+from dataclasses import fields
+
+from mpimine._clustering.estimator import TUNING, metric_meant, warn_of_tuning
+from mpimine.hdbscan.options import SelectionOptions
+
+OTHER_NAMES = {
+    "selection": "cluster_selection_method",
+    "selection_eps": "cluster_selection_epsilon",
+}
+LEAF_SIZE = 40  # scikit-learn's default, which is another for DBSCAN
+
+
+def as_options(team: Team, given: dict[str, Any]) -> dict[str, Any]:
+    """An estimator's parameters, with what scikit-learn's names ask for under ours."""
+    if given["alpha"] != 1:
+        raise UserError(
+            "`alpha` must be 1; to make the clustering more cautious, raise min_samples"
+        )
+    if given["store_centers"] not in (None, "centroid"):
+        raise UserError("`store_centers` takes 'centroid' or None; there are no medoids")
+    is_default = given["leaf_size"] == LEAF_SIZE
+    warn_of_tuning(team, given | {"leaf_size": TUNING["leaf_size"][0] if is_default else None})
+    meant = given | {"metric": metric_meant(team, given | {"p": None})}
+    defaults = {field.name: field.default for field in fields(SelectionOptions)}
+    for ours, theirs in OTHER_NAMES.items():
+        if given[theirs] != defaults[ours]:
+            if given[ours] not in (defaults[ours], given[theirs]):
+                raise UserError(f"`{ours}` and `{theirs}` are one option; give one of them")
+            meant[ours] = given[theirs]
+    return meant
+
 
 # Made by the first `predict`, which must leave the estimator as it is.
 _LABELLERS: WeakKeyDictionary[NestedClusters, NearestLabeller] = WeakKeyDictionary()
@@ -328,8 +359,8 @@ class HDBSCAN(Clusterer[NestedClusters]):
 def _centroids(team: Team, result: NestedClusters) -> Array:
     assert result.model
     is_point, points = result.last_clusters >= 0, result.model.coordinates
-    members = Members(team, whole(result.labels)[is_point], len(result.selection))
-    mean = members.weighted_mean(result.probabilities[is_point])
+    aggregator = ClusterAggregator(team, whole(result.labels)[is_point], len(result.selection))
+    mean = aggregator.weighted_mean(result.probabilities[is_point])
     geometry = Space.of(result.parameters, None).geometry
     return np.concatenate(team.allgather(geometry.centres(points, mean)))
 

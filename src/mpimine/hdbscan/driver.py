@@ -16,10 +16,9 @@ import numpy as np
 
 from mpimine._clustering.catalogue import describe_clusters
 from mpimine._clustering.result import plotted_sample
-from mpimine._data.points.carried import beside
+from mpimine._data.points.passthrough import with_free_names
 from mpimine._data.points.points import Points, read_points
-from mpimine._data.points.space import Space
-from mpimine._data.points.standardize import Scaling
+from mpimine._data.points.space import Scaling, Space
 from mpimine._framework.estimates import Estimate
 from mpimine._io.sampling import sampled
 from mpimine._io.sources import open_table
@@ -30,7 +29,7 @@ from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine._utils.formatting import counted
 from mpimine._utils.records import record
-from mpimine.hdbscan.algorithm import needs
+from mpimine.hdbscan.algorithm import memory_needs
 from mpimine.hdbscan.algorithm.condensing import CondensedTree, condense
 from mpimine.hdbscan.algorithm.engine import span
 from mpimine.hdbscan.algorithm.hierarchy import lowest_distances, measure_clusters, weight_of
@@ -113,7 +112,7 @@ def _require_enough(team: Team, points: Points, options: HdbscanOptions) -> None
             f"the input has {counted(total, 'sample')}, but HDBSCAN needs at least "
             f"--min-samples points, here {options.k:,}{source}; {cure}"
         )
-    team.workspace.require(needs.memory_needed(team, points, 1, options), "HDBSCAN's tree")
+    team.workspace.require(memory_needs.memory_needed(team, points, 1, options), "HDBSCAN's tree")
 
 
 def _choose(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClusters:
@@ -135,7 +134,7 @@ def _choose(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClus
         chosen = selection.clusters[own.start : own.stop]
         last_clusters = whole(points.for_rows(clusters, -1))
         facts = {name: getattr(hierarchy, name)[chosen] for name in ("stability", "birth", "end")}
-        catalogue.details = facts | beside(catalogue.details, facts)
+        catalogue.details = facts | with_free_names(catalogue.details, facts)
         return NestedClusters(
             team,
             parameters=asdict(options) | {"min_samples": options.k},
@@ -161,9 +160,9 @@ def _choose(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClus
 def estimate(team: Team, source: Any, options: HdbscanOptions) -> Estimate:
     """The memory that the job needs, from a sample or from the size of a model. Collective."""
     if path := saved_at(team, source):
-        needed = needs.memory_for_model(team, path.stat().st_size)
+        needed = memory_needs.memory_for_model(team, path.stat().st_size)
     else:
         with sampled(team, source) as sample:
             points = read_points(team, open_table(team, sample, options), options)
-        needed = needs.memory_needed(team, points, sample.scale, options)
-    return Estimate.of(team.workspace, needed, 0, needs.UNKNOWN)
+        needed = memory_needs.memory_needed(team, points, sample.scale, options)
+    return Estimate.of(team.workspace, needed, 0, memory_needs.UNKNOWN)

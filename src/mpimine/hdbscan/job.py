@@ -8,9 +8,10 @@ from mpimine._io.write.formats import HDF5_SUFFIXES
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.lazy import later
-from mpimine.hdbscan import layout, show
+from mpimine.hdbscan import layout
 from mpimine.hdbscan.driver import estimate, run_hdbscan
 from mpimine.hdbscan.options import HdbscanOptions
+from mpimine.hdbscan.result import describe
 
 
 def _check_command(
@@ -28,7 +29,7 @@ def _flags_for_clusters(rows: int, size: int) -> list[str]:
 JOB = Job(
     options=HdbscanOptions,
     run=run_hdbscan,
-    describe=show.describe,
+    describe=describe,
     rows=layout.rows,
     layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "points.csv", {"min_cluster_size": 25}),

@@ -4,7 +4,7 @@ import numpy as np
 
 from mpimine._clustering import layout as clustering
 from mpimine._clustering.layout import AXES, ROWS
-from mpimine._data.points.carried import beside, numbered_rows
+from mpimine._data.points.passthrough import numbered_rows, with_free_names
 from mpimine._framework.job import Rows
 from mpimine._framework.layout import Contents, Dataset, Dimension, ResultLayout, Stored, by_entry
 from mpimine._memory.columns import whole
@@ -133,7 +133,9 @@ def rows(result: NestedClusters) -> Rows:
         "probability": result.probabilities,
         "outlier_score": result.outlier_scores,
     }
-    return numbered_rows(result.first_row, beside(result.kept, {"row", *answers}) | answers)
+    return numbered_rows(
+        result.first_row, with_free_names(result.kept, {"row", *answers}) | answers
+    )
 
 
 LAYOUT = ResultLayout(

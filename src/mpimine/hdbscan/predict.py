@@ -1,6 +1,6 @@
 """`apply` for a saved HDBSCAN model. predict.py has the rule."""
 
-from mpimine._clustering.applying import PointApplier
+from mpimine._clustering.predict import PointApplier
 from mpimine._data.points.points import Points
 from mpimine._memory.columns import LongColumn
 from mpimine._mpi.team import Team

@@ -5,14 +5,20 @@ import json
 import h5py
 import numpy as np
 
-from mpimine._clustering.maps import NOISE_COLOUR, add_maps, colours_of
-from mpimine._clustering.sizes import add_sizes, make_logarithmic, tally
+from mpimine._clustering.report import (
+    NOISE_COLOUR,
+    add_maps,
+    add_sizes,
+    colours_of,
+    make_logarithmic,
+    tally,
+)
 from mpimine._framework.results import stored_in
 from mpimine._neighbors.units import unit_of
 from mpimine._utils.arrays import Array
 from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
 from mpimine.hdbscan.layout import hierarchy_in, selection_in
-from mpimine.hdbscan.show import what_was_asked, what_was_found
+from mpimine.hdbscan.result import what_was_asked, what_was_found
 from mpimine.report.markup import Page
 from mpimine.report.stored import highest_rows, rows_of
 

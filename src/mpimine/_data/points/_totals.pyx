@@ -3,7 +3,7 @@
 A sum of floats changes with its order, and a sum of integers doesn't. So each value is scaled to a
 whole number of `BITS` bits, whose two halves are summed apart, with room for 2^35 values.
 
-Where a function takes `places`, row i of the n inputs goes to row `places[i]` of the m outputs, or
+Where a function takes `slots`, row i of the n inputs goes to row `slots[i]` of the m outputs, or
 to none if that is negative. Inputs and outputs have k columns, and the inputs may be strided.
 """
 
@@ -40,70 +40,70 @@ cdef inline double power_of_two(int16_t exponent) noexcept:
     return power
 
 
-cdef inline Py_ssize_t coming(const int64_t[::1] places, Py_ssize_t row) noexcept:
-    """The place of a row a little further on; the first, if it has none."""
-    return max(places[min(row + LOOK_AHEAD, places.shape[0] - 1)], 0)
+cdef inline Py_ssize_t coming(const int64_t[::1] slots, Py_ssize_t row) noexcept:
+    """The slot of a row a little further on; the first, if it has none."""
+    return max(slots[min(row + LOOK_AHEAD, slots.shape[0] - 1)], 0)
 
 
-def count_rows(const int64_t[::1] places, const uint8_t[::1] chosen, int64_t[:, ::1] counts):
+def count_rows(const int64_t[::1] slots, const uint8_t[::1] chosen, int64_t[:, ::1] counts):
     """Add to `counts` (m, 1) the rows for which `chosen` (n) is 1, or all rows if it is None."""
     cdef Py_ssize_t row
     cdef bint takes_all = chosen is None
-    for row in range(len(places)):
-        if places[row] >= 0:
-            counts[places[row], 0] += 1 if takes_all else chosen[row]
+    for row in range(len(slots)):
+        if slots[row] >= 0:
+            counts[slots[row], 0] += 1 if takes_all else chosen[row]
 
 
-def widen(const int64_t[::1] places, const number[:, :] lows, const number[:, :] highs,
+def widen(const int64_t[::1] slots, const number[:, :] lows, const number[:, :] highs,
           number[:, ::1] least, number[:, ::1] greatest):
     """Lower `least` (m, k) to `lows` (n, k), and raise `greatest` to `highs`. NaN does neither."""
-    cdef Py_ssize_t row, column, place
+    cdef Py_ssize_t row, column, slot
     cdef number value, bound
-    for row in range(len(places)):
-        place = places[row]
-        if place < 0:
+    for row in range(len(slots)):
+        slot = slots[row]
+        if slot < 0:
             continue
-        prefetch(&least[coming(places, row), 0])
-        prefetch(&greatest[coming(places, row), 0])
+        prefetch(&least[coming(slots, row), 0])
+        prefetch(&greatest[coming(slots, row), 0])
         for column in range(lows.shape[1]):
-            value, bound = lows[row, column], least[place, column]
-            least[place, column] = value if value < bound else bound
-            value, bound = highs[row, column], greatest[place, column]
-            greatest[place, column] = value if value > bound else bound
+            value, bound = lows[row, column], least[slot, column]
+            least[slot, column] = value if value < bound else bound
+            value, bound = highs[row, column], greatest[slot, column]
+            greatest[slot, column] = value if value > bound else bound
 
 
-def add_scaled(const int64_t[::1] places, const real[:, :] values, const double[::1] shares,
+def add_scaled(const int64_t[::1] slots, const real[:, :] values, const double[::1] shares,
                const int16_t[:, ::1] exponents, int64_t[:, ::1] halves):
     """Add `values` (n, k) times `shares` (n, or None) times 2 to the `exponents` (m, k).
 
     Column 2c of `halves` (m, 2k) gets the high half of column c, and 2c + 1 the low. What is not
     finite adds nothing.
     """
-    cdef Py_ssize_t row, column, place
+    cdef Py_ssize_t row, column, slot
     cdef bint is_weighted = shares is not None
     cdef double share = 1, scaled, most = 2.0 ** BITS
     cdef int64_t whole
-    for row in range(len(places)):
-        place = places[row]
-        if place < 0:
+    for row in range(len(slots)):
+        slot = slots[row]
+        if slot < 0:
             continue
-        prefetch(&exponents[coming(places, row), 0])
-        prefetch(&halves[coming(places, row), 0])
+        prefetch(&exponents[coming(slots, row), 0])
+        prefetch(&halves[coming(slots, row), 0])
         if is_weighted:
             share = shares[row]
         for column in range(values.shape[1]):
-            scaled = values[row, column] * power_of_two(exponents[place, column]) * share
+            scaled = values[row, column] * power_of_two(exponents[slot, column]) * share
             whole = <int64_t>scaled if fabs(scaled) <= most else 0
-            halves[place, 2 * column] += whole >> HALF
-            halves[place, 2 * column + 1] += whole & ((1 << HALF) - 1)
+            halves[slot, 2 * column] += whole >> HALF
+            halves[slot, 2 * column + 1] += whole & ((1 << HALF) - 1)
 
 
-def add_rows(const int64_t[::1] places, const int64_t[:, ::1] values, int64_t[:, ::1] sums):
-    """Add `values` (n, k) to `sums` (m, k). No place is negative."""
+def add_rows(const int64_t[::1] slots, const int64_t[:, ::1] values, int64_t[:, ::1] sums):
+    """Add `values` (n, k) to `sums` (m, k). No slot is negative."""
     cdef Py_ssize_t row, column
-    for row in range(len(places)):
+    for row in range(len(slots)):
         for column in range(values.shape[1]):
-            sums[places[row], column] += values[row, column]
+            sums[slots[row], column] += values[row, column]
 
 
 def join_halves(const int64_t[:, ::1] halves, double[:, ::1] sums):
@@ -116,10 +116,10 @@ def join_halves(const int64_t[:, ::1] halves, double[:, ::1] sums):
             sums[row, column] = high * (1 << HALF) + halves[row, 2 * column + 1]
 
 
-def find_places(const int64_t[::1] labels, int64_t count):
-    """The distinct `labels` (n) from 0 up to `count`, ascending, and each one's place among them.
+def find_slots(const int64_t[::1] labels, int64_t count):
+    """The distinct `labels` (n) from 0 up to `count`, ascending, and each one's slot among them.
 
-    A bit marks each label that occurs, so its place is the number of bits below its own.
+    A bit marks each label that occurs, so its slot is the number of bits below its own.
     """
     cdef uint64_t[::1] words = np.zeros(count // 64 + 1, np.uint64)
     cdef int64_t[::1] below = np.zeros(len(words) + 1, np.int64)  # the bits in all earlier words
@@ -132,11 +132,11 @@ def find_places(const int64_t[::1] labels, int64_t count):
     for word in range(len(words)):
         below[word + 1] = below[word] + count_ones(words[word])
     cdef int64_t[::1] present = np.empty(below[len(words)], np.int64)
-    cdef int64_t[::1] places = np.full(len(labels), -1, np.int64)
+    cdef int64_t[::1] slots = np.full(len(labels), -1, np.int64)
     for row in range(len(labels)):
         label = labels[row]
         if label >= 0:
             word = label >> 6
-            places[row] = below[word] + count_ones(words[word] & ((one << (label & 63)) - 1))
-            present[places[row]] = label
-    return np.asarray(present), np.asarray(places)
+            slots[row] = below[word] + count_ones(words[word] & ((one << (label & 63)) - 1))
+            present[slots[row]] = label
+    return np.asarray(present), np.asarray(slots)

@@ -30,13 +30,13 @@ class Roles:
     weight: int | None = None
     time: list[int] = field(default_factory=list)  # one column, or a date and a time of day
 
-    def carried(self) -> list[int]:
+    def passthrough(self) -> list[int]:
         """Those that are held as they were read."""
         return list(dict.fromkeys(self.kept + self.groups + self.time))
 
     def all(self) -> list[int]:
         """Those that are no coordinate unless --columns says so."""
-        return self.carried() + ([] if self.weight is None else [self.weight])
+        return self.passthrough() + ([] if self.weight is None else [self.weight])
 
 
 @record(frozen=True)

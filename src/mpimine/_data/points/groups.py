@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from mpimine._data.points.carried import text_blocks
+from mpimine._data.points.passthrough import text_blocks
 from mpimine._data.points.points import Points
 from mpimine._io.columns.schema import Column
 from mpimine._io.diagnostics.spelling import is_folded, usual_spellings

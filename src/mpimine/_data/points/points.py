@@ -9,11 +9,9 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine._data.points.axes import Axes, Roles, choose_axes
-from mpimine._data.points.carried import chosen
-from mpimine._data.points.gatherer import Gatherer
 from mpimine._data.points.options import PointOptions
-from mpimine._data.points.reread import left_in_input
-from mpimine._data.points.snapshots import snapshot_box
+from mpimine._data.points.passthrough import chosen
+from mpimine._data.points.reader import PointReader, left_in_input
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.diagnostics.points import Bounds, check_angles, check_box, check_snapshot_box
 from mpimine._io.table import Table
@@ -33,6 +31,22 @@ from mpimine._utils.arrays import Array, column_range
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 
+
+def snapshot_box(team: Team, table: Table, dimensions: int) -> list[float] | None:
+    """On rank 0, the length of each axis, if the input is a snapshot that has them."""
+    if not (team.is_root and table.files and table.files[0].format == "HDF5"):
+        return None
+    from mpimine._io import hdf5
+
+    with hdf5.opened(table.files[0].path) as file:
+        header = file.get("Header")
+        size = np.ravel([] if header is None else header.attrs.get("BoxSize", []))
+    is_box = size.dtype.kind in "iuf" and len(size) in (1, dimensions)
+    if not (is_box and (np.isfinite(size) & (size > 0)).all()):  # 0 is for no box
+        return None
+    return [float(str(length)) for length in np.broadcast_to(size, dimensions)]  # float32 as typed
+
+
 POINT_FIELDS = ("coordinates", "weights", "times", "is_point", "is_filtered")
 
 
@@ -49,7 +63,7 @@ class Points:
     coordinates: LongColumn  # (points, dimensions); float32 if the input is, or else float64
     weights: LongColumn | None  # (points,) float64
     times: LongColumn | None  # (points,) int64 microseconds
-    carried: dict[int, LongColumn]  # (rows,) for each of `roles.carried()`
+    passthrough: dict[int, LongColumn]  # (rows,) for each of `roles.passthrough()`
     is_point: LongColumn | None  # (rows,), or None if all are
     is_filtered: LongColumn | None  # (rows,), or None without --where
     respelled: dict[int, LongColumn] = field(default_factory=dict)  # `cells`, with spellings merged
@@ -57,7 +71,7 @@ class Points:
     @property
     def nbytes(self) -> int:
         """What the columns take, in memory or in scratch."""
-        columns = [*self.carried.values(), *(getattr(self, name) for name in POINT_FIELDS)]
+        columns = [*self.passthrough.values(), *(getattr(self, name) for name in POINT_FIELDS)]
         return sum(column.nbytes for column in columns if column is not None)
 
     def for_rows(self, values: LongColumn, other: float) -> LongColumn:
@@ -75,16 +89,16 @@ class Points:
         return values if self.is_point is None else rewritten(spread, self.is_point)
 
     def cells(self, column: int) -> LongColumn:
-        """A carried column's cell for each point. One of the --missing-words is missing."""
+        """A passthrough column's cell for each point. One of the --missing-words is missing."""
         if column in self.respelled:
             return self.respelled[column]
-        cells, words = chosen(self.carried[column], self.is_point), self.table.missing_words
+        cells, words = chosen(self.passthrough[column], self.is_point), self.table.missing_words
         return mapped(words.nulled, cells) if words else cells
 
     @property
     def kept(self) -> dict[str, LongColumn]:
         """The --keep columns by name, with a cell for every row."""
-        return {self.table.names[column]: self.carried[column] for column in self.roles.kept}
+        return {self.table.names[column]: self.passthrough[column] for column in self.roles.kept}
 
     def in_memory(self) -> "Points":
         """The same, as arrays."""
@@ -109,8 +123,8 @@ class Points:
         moved: dict[str, Any] = {
             name: move(column) for name, column in columns.items() if column is not None
         }
-        carried = {column: move(cells) for column, cells in self.carried.items()}
-        return replace(self, carried=carried, **moved)
+        passthrough = {column: move(cells) for column, cells in self.passthrough.items()}
+        return replace(self, passthrough=passthrough, **moved)
 
 
 def read_points(
@@ -165,29 +179,29 @@ def read_columns(
 ) -> Points:
     """As `read_points`, from columns that are chosen already."""
     workspace = team.workspace if may_spill else Workspace()
-    gathered = Gatherer(team, table, axes.positions, roles, options, workspace)
-    for batch in table.batches(gathered.numeric, roles.carried()):
-        gathered.add(batch)
+    reader = PointReader(team, table, axes.positions, roles, options, workspace)
+    for batch in table.batches(reader.numeric, roles.passthrough()):
+        reader.add(batch)
     rows = len(table.numbering.own)
-    gathered.numbers.settle(team)
+    reader.numbers.settle(team)
 
-    is_point = gathered.is_point.finish() if gathered.points < rows else None
+    is_point = reader.is_point.finish() if reader.points < rows else None
     if roles.weight is None:
         own = table.numbering.own if options.replicated else range(rows)
         total = table.numbering.total if options.replicated else rows
         weights = _given_weights(team, sample_weight, total, own, is_point)
     else:
-        weights = gathered.weights.finish()
+        weights = reader.weights.finish()
     points = Points(
         table,
         axes,
         roles,
-        coordinates=gathered.coordinates(),
+        coordinates=reader.coordinates(),
         weights=weights,
-        times=gathered.times.finish() if roles.time else None,
-        carried={column: cells.finish() for column, cells in gathered.carried.items()},
+        times=reader.times.finish() if roles.time else None,
+        passthrough={column: cells.finish() for column, cells in reader.passthrough.items()},
         is_point=is_point,
-        is_filtered=gathered.is_filtered.finish() if table.is_filtered else None,
+        is_filtered=reader.is_filtered.finish() if table.is_filtered else None,
     )
     give_back_memory()  # the batches, which the C library would keep resident
     return points

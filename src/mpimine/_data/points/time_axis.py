@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from mpimine._data.points.carried import plain_cells
+from mpimine._data.points.passthrough import plain_cells
 from mpimine._io.columns.date_formats import date_and_clock
 from mpimine._io.columns.schema import Column
 from mpimine._io.columns.strings import trimmed

@@ -12,15 +12,13 @@ import numpy as np
 from mpimine._memory.columns import LongColumn
 from mpimine._mpi.team import Team
 from mpimine._neighbors.exchange import Exchange, Items
-from mpimine._neighbors.parts import tree_of
+from mpimine._neighbors.partition_index import tree_of
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array
 from mpimine.dbscan.algorithm import merging
+from mpimine.dbscan.algorithm.ghosts import send_ghosts, visit
 from mpimine.dbscan.algorithm.labelling import Labelling, describe_partitions
-from mpimine.dbscan.algorithm.layouts import Layout
-from mpimine.dbscan.algorithm.marked import Marked
-from mpimine.dbscan.algorithm.sites import Site
-from mpimine.dbscan.algorithm.visits import send_ghosts, visit
+from mpimine.dbscan.algorithm.partitions import Layout, Marked, Site
 from mpimine.dbscan.kernels._join import join_cores, start_forest
 from mpimine.dbscan.kernels._partition_tree import PartitionTree
 from mpimine.dbscan.kernels._search import find_lacking, lower_packed_labels

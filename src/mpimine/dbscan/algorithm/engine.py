@@ -15,11 +15,11 @@ from mpimine._neighbors.metrics import Geometry
 from mpimine._neighbors.point_set import PointSet
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.tuning import tuning
-from mpimine.dbscan.algorithm import needs
+from mpimine.dbscan.algorithm import memory_needs
 from mpimine.dbscan.algorithm.by_trees import cluster_by_trees
 from mpimine.dbscan.algorithm.gemm import cluster_by_gemm
 from mpimine.dbscan.algorithm.labelling import Density, Labelling
-from mpimine.dbscan.algorithm.layouts import InMemory, Layout
+from mpimine.dbscan.algorithm.partitions import InMemory, Layout
 from mpimine.dbscan.algorithm.work import estimate_work, trees_would_be_slow
 
 SPARE_GHOST_BYTES = (
@@ -89,12 +89,12 @@ def _by_trees(
     estimate = partial(estimate_work, typical, min_samples)
     total = team.sum(len(columns[0]))
     is_tiled = isinstance(columns[0], LazyColumn)
-    tile_points = needs.tile_points(team.workspace, typical.width)
+    tile_points = memory_needs.tile_points(team.workspace, typical.width)
     if max_points and tuning.dbscan_least_tiled_points <= max_points < total / team.size:
         is_tiled, tile_points = True, min(tile_points, max_points)
     layout: Layout
     if is_tiled:
-        from mpimine.dbscan.algorithm.tiled import InTiles
+        from mpimine.dbscan.algorithm.tiles import InTiles
 
         layout = InTiles(team, columns, radius_tests, threshold, estimate, max_points, tile_points)
     else:
@@ -112,7 +112,7 @@ def _by_gemm(
 ) -> Iterator[Labelling]:
     with team.phase("partition"):
         own, radius_test = len(columns[0]), radius_tests[0]
-        needed = needs.memory_for_products(
+        needed = memory_needs.memory_for_products(
             team.max(own), team.sum(own), radius_test.width, len(radius_tests)
         )
         team.workspace.require(

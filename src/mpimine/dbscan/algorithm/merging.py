@@ -14,17 +14,16 @@ from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
 from mpimine._neighbors.exchange import Exchange, Items
 from mpimine._neighbors.kernels._forest import flatten, unite_pairs
-from mpimine._neighbors.parts import PartitionIndex, tree_of
+from mpimine._neighbors.partition_index import PartitionIndex, tree_of
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, joined
-from mpimine.dbscan.algorithm.marked import Marked, distinct_of
-from mpimine.dbscan.algorithm.sites import Site
-from mpimine.dbscan.algorithm.visits import (
+from mpimine.dbscan.algorithm.ghosts import (
     require_few_ghosts,
     send_ghosts,
     some_at_a_time,
     visit,
 )
+from mpimine.dbscan.algorithm.partitions import Marked, Site, distinct_of
 from mpimine.dbscan.kernels._dense_leaves import (
     DENSE_LEAF,
     cores_under,

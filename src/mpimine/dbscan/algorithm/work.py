@@ -7,7 +7,7 @@ import numpy as np
 from mpimine._neighbors.kernels._nearest import NearestSearch
 from mpimine._neighbors.kernels._radius import RadiusSearch
 from mpimine._neighbors.kernels._tree import Tree
-from mpimine._neighbors.parts import tree_of
+from mpimine._neighbors.partition_index import tree_of
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning

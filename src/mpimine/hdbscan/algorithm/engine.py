@@ -13,7 +13,7 @@ from mpimine._mpi.team import Team
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.metrics import Cosine, Geometry
 from mpimine._neighbors.partition import Partitioner
-from mpimine._neighbors.parts import tree_of
+from mpimine._neighbors.partition_index import tree_of
 from mpimine._neighbors.point_set import PointSet
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, column_range

@@ -17,7 +17,7 @@ from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._neighbors.kernels._nearest import NearestSearch, gaps_to_boxes
 from mpimine._neighbors.kernels._tree import Tree
-from mpimine._neighbors.parts import tree_of
+from mpimine._neighbors.partition_index import tree_of
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError

@@ -19,7 +19,7 @@ from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine._utils.options import flag_of
-from mpimine.hdbscan.algorithm.needs import memory_for_model
+from mpimine.hdbscan.algorithm.memory_needs import memory_for_model
 from mpimine.hdbscan.options import HdbscanOptions, SelectionOptions
 from mpimine.hdbscan.result import Model, NestedClusters
 
@@ -91,7 +91,7 @@ def points_of(team: Team, earlier: NestedClusters) -> Points:
         coordinates=earlier.model.coordinates,
         weights=earlier.model.masses,
         times=None,
-        carried=dict(enumerate(earlier.kept.values())),
+        passthrough=dict(enumerate(earlier.kept.values())),
         is_point=None if is_point.all() else is_point,
         is_filtered=earlier.is_filtered,
     )

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from mpimine._neighbors.exchange import Exchange, Items
-from mpimine._neighbors.parts import PartitionIndex
+from mpimine._neighbors.partition_index import PartitionIndex
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
-from mpimine.dbscan.algorithm.marked import Marked
-from mpimine.dbscan.algorithm.sites import Site
+from mpimine.dbscan.algorithm.partitions import Marked, Site
 from mpimine.dbscan.kernels._partition_tree import PartitionTree
 
 

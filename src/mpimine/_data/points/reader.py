@@ -3,24 +3,58 @@
 import numpy as np
 
 from mpimine._data.points.axes import Roles
-from mpimine._data.points.carried import chosen, no_cells
 from mpimine._data.points.options import PointOptions
-from mpimine._data.points.reread import left_in_input
+from mpimine._data.points.passthrough import chosen, no_cells
 from mpimine._io.columns.schema import Block, Column, rows_in
 from mpimine._io.diagnostics.points import MOST_RADIANS
 from mpimine._io.parse.required_numbers import NumericColumns
 from mpimine._io.table import Table, TableBatch
-from mpimine._memory.columns import ColumnBuilder, LongColumn
+from mpimine._memory.columns import ColumnBuilder, LazyColumn, LongColumn
 from mpimine._memory.scratch import ScratchFile
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 
+
+class RereadColumn(LazyColumn):
+    """Coordinates that stay in the input, and are read from there again for each slice."""
+
+    seek_bytes = 256 << 10  # the file is opened each time
+
+    def __init__(
+        self, table: Table, axes: list[int], no_points: Array, workspace: Workspace
+    ) -> None:
+        self._table, self._axes, self._dtype = table, axes, no_points.dtype
+        self.workspace, self.row_bytes = workspace, len(axes) * no_points.itemsize
+
+    def __len__(self) -> int:
+        return self._table.rows or 0
+
+    def __getitem__(self, span: slice) -> Array:
+        rows, done = range(len(self))[span], 0
+        points = np.empty((len(rows), len(self._axes)), self._dtype)
+        for block in self._table.reread(self._axes, rows):
+            cells = np.transpose(block) if isinstance(block, list) else block
+            points[done : done + len(cells)] = cells
+            done += len(cells)
+        return points
+
+
+def left_in_input(
+    table: Table, axes: list[int], no_points: Array, workspace: Workspace
+) -> RereadColumn | None:
+    """In place of a spilled column of all rows' coordinates, where that is as quick."""
+    are_numbers = all(table.dtypes[axis] is not None for axis in axes)
+    if table.can_reread and table.rows is not None and are_numbers:
+        return RereadColumn(table, axes, no_points, workspace)
+    return None
+
+
 MOST_DEGREES = (90, 360)  # of a latitude and a longitude
 IF_MISSING = "mend it, or use --missing noise"
 
 
-class Gatherer:
+class PointReader:
     """Grows the columns of `Points`. They go to scratch once the workspace can't hold them."""
 
     def __init__(
@@ -55,20 +89,22 @@ class Gatherer:
         # A row for each row:
         self.is_point = ColumnBuilder(np.empty(0, bool))  # only where a row may be no point
         self.is_filtered = ColumnBuilder(np.empty(0, bool))
-        self.carried = {
-            column: ColumnBuilder(no_cells(table, column)) for column in roles.carried()
+        self.passthrough = {
+            column: ColumnBuilder(no_cells(table, column)) for column in roles.passthrough()
         }
         self._all = [self._coordinates, self.weights, self.times, self.is_point, self.is_filtered]
-        self._all += self.carried.values()
+        self._all += self.passthrough.values()
         if not will_fit:
             self._spill()
 
     def add(self, batch: TableBatch) -> None:
-        """Take a batch of the columns `numeric`, with the carried ones as its originals."""
-        originals = dict(zip(self.carried, batch.originals, strict=True))
+        """Take a batch of the columns `numeric`, with the passthrough ones as its originals."""
+        originals = dict(zip(self.passthrough, batch.originals, strict=True))
         for column, cells in originals.items():
             is_plain = self._table.is_plain_number(column)
-            self.carried[column].append(cells.to_numpy(zero_copy_only=False) if is_plain else cells)
+            self.passthrough[column].append(
+                cells.to_numpy(zero_copy_only=False) if is_plain else cells
+            )
         block, gaps = batch.passing(), np.empty(0, np.int64)
         if rows_in(block):
             times = [chosen(originals[column], batch.passes) for column in self._roles.time]

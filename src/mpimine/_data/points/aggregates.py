@@ -1,6 +1,6 @@
 """Counts, extremes and means over the points of each cluster, wherever those points lie.
 
-Each rank first totals its own points. The totals then go to the cluster's *keeper*: the rank whose
+Each rank first totals its own points. The totals then go to the cluster's *owner*: the rank whose
 slab of the cluster numbers holds it. Every answer is for the clusters that this rank keeps.
 """
 
@@ -15,7 +15,7 @@ from mpimine._data.points._totals import (
     add_rows,
     add_scaled,
     count_rows,
-    find_places,
+    find_slots,
     join_halves,
     widen,
 )
@@ -31,14 +31,14 @@ MOST_EXPONENT = 1000  # keeps a scale finite
 
 
 class Spread(NamedTuple):
-    """A row for each kept cluster, and a column for each column of the values."""
+    """A row for each owned cluster, and a column for each column of the values."""
 
     least: Array
     mean: Array
     greatest: Array
 
 
-class Members:
+class ClusterAggregator:
     """This rank's points, by cluster. Every method is collective.
 
     `labels` number `count` clusters from 0, with -1 for a point in none. `values` always have a row
@@ -52,45 +52,45 @@ class Members:
         if starts is None:
             starts = np.arange(team.size + 1) * count // team.size
         self.team, self.labels, self.count, self.starts = team, labels, count, starts
-        self.kept = range(*starts[team.rank : team.rank + 2].tolist())
+        self.owned = range(*starts[team.rank : team.rank + 2].tolist())
         # Each point's row in the local totals.
-        self.places = mapped(lambda some: some.astype(np.int64, copy=False), labels)
+        self.slots = mapped(lambda some: some.astype(np.int64, copy=False), labels)
         if count <= len(labels) // FEW or isinstance(labels, LazyColumn):
             present = np.arange(count)
         else:  # total only the clusters that have a point here
-            present, self.places = find_places(self.places[:], count)
+            present, self.slots = find_slots(self.slots[:], count)
         self._present = len(present)
         self._traffic = Traffic.of(team, np.diff(np.searchsorted(present, starts)))
         self._arrivals = self._traffic.carry(present)  # each arriving total's row in the answers
-        self._arrivals -= self.kept.start
+        self._arrivals -= self.owned.start
         self.sizes = self.count_of(None)
 
-    def keepers(self, labels: Array) -> Array:
+    def owners(self, labels: Array) -> Array:
         """The rank that keeps each of these clusters. Not collective."""
         return np.searchsorted(self.starts, labels, side="right") - 1
 
     def count_of(self, chosen: LongColumn | None) -> Array:
         """How many of each cluster's points the mask chooses."""
         counts = np.zeros((self._present, 1), np.int64)
-        for places, mask in pieces(self.places, chosen):
-            count_rows(places, None if mask is None else mask.view(np.uint8), counts)
+        for slots, mask in pieces(self.slots, chosen):
+            count_rows(slots, None if mask is None else mask.view(np.uint8), counts)
         return self._summed(self._traffic.carry(counts))[:, 0]
 
-    def by_place(self, values: Array, noise: float) -> Array:
-        """From a value for each kept cluster, a table in which to look up `places`."""
+    def by_slot(self, values: Array, noise: float) -> Array:
+        """From a value for each owned cluster, a table in which to look up `slots`."""
         return np.append(self._for_present(values), values.dtype.type(noise))
 
     def for_points(self, values: LongColumn, noise: float) -> LongColumn:
-        """From a value for each kept cluster, one for each of this rank's points."""
-        return mapped(self.by_place(values[:], noise).__getitem__, self.places)
+        """From a value for each owned cluster, one for each of this rank's points."""
+        return mapped(self.by_slot(values[:], noise).__getitem__, self.slots)
 
     def extremes(self, values: LongColumn) -> tuple[Array, Array]:
         """The least and greatest of floats or 64-bit integers. Of NaN alone: inf and -inf."""
-        own = ((places, some, some) for places, some in pieces(self.places, values))
+        own = ((slots, some, some) for slots, some in pieces(self.slots, values))
         lows, highs = _widened(own, values[:0], self._present)
         lows = self._traffic.carry(lows)
         highs = self._traffic.carry(highs)
-        least, greatest = _widened([(self._arrivals, lows, highs)], lows, len(self.kept))
+        least, greatest = _widened([(self._arrivals, lows, highs)], lows, len(self.owned))
         least += 0  # or the order of the points would decide between 0 and -0
         greatest += 0
         return least, greatest
@@ -109,7 +109,7 @@ class Members:
             shares = self._shares(weights)
             divisors = self.totals(as_matrix(shares))
         width = values[:0].shape[1]
-        shape = (len(self.kept), width)
+        shape = (len(self.owned), width)
         whole = Spread(np.empty(shape), np.empty(shape), np.empty(shape))
         for band in spans(0, width, 1 + tuning.member_band_values // max(self.count, 1)):
             least, mean, greatest = (array[:, band] for array in whole)
@@ -141,8 +141,8 @@ class Members:
     ) -> Array:
         halves = np.zeros((self._present, 2 * exponents.shape[1]), np.int64)
         own_exponents = self._for_present(exponents)
-        for places, some, their_shares in pieces(self.places, values, shares):
-            add_scaled(places, some, their_shares, own_exponents, halves)
+        for slots, some, their_shares in pieces(self.slots, values, shares):
+            add_scaled(slots, some, their_shares, own_exponents, halves)
         halves = self._traffic.carry(halves)
         halves = self._summed(halves)
         sums = np.empty(exponents.shape)
@@ -155,7 +155,7 @@ class Members:
         return self._traffic.reversed().carry(values[self._arrivals])
 
     def _summed(self, arrived: Array) -> Array:
-        sums = np.zeros((len(self.kept), arrived.shape[1]), np.int64)
+        sums = np.zeros((len(self.owned), arrived.shape[1]), np.int64)
         add_rows(self._arrivals, arrived, sums)
         return sums
 
@@ -174,7 +174,7 @@ def _exponents(least: Array, greatest: Array) -> Array:
 def _widened(
     blocks: Iterable[tuple[Array, Array, Array]], like: Array, rows: int
 ) -> tuple[Array, Array]:
-    """The bounds of blocks of places, lows and highs. `like` has their type and width."""
+    """The bounds of blocks of slots, lows and highs. `like` has their type and width."""
     bottom, top = -np.inf, np.inf
     if like.dtype.kind != "f":
         bottom, top = np.iinfo(like.dtype).min, np.iinfo(like.dtype).max

@@ -4,17 +4,19 @@ from typing import Any
 
 import h5py
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from mpimine._clustering.layout import scaling_in
+from mpimine._clustering.summary import spell_centres
 from mpimine._data.points.axes import east_and_north
 from mpimine._data.points.space import Space
 from mpimine._framework.results import stored_in
-from mpimine._utils.arrays import Array
+from mpimine._utils.arrays import Array, spans
 from mpimine._utils.formatting import counted
 from mpimine.report.markup import Page, short
+from mpimine.report.stored import highest_rows, rows_of
 
 MOST_OUTLINES = 500
 HUGE = 1e300
@@ -119,3 +121,59 @@ def _outline(axes: Axes, boxes: Array) -> None:
     axes.add_collection(
         PolyCollection(corners, facecolors="none", edgecolors="#1d2430", linewidths=0.7)
     )
+
+
+MOST_BARS = 20
+MOST_ROWS = 1000
+READ_ROWS = 1 << 22
+
+
+def add_sizes(page: Page, table: h5py.Group) -> None:
+    """The section on the catalogue, which must have a cluster."""
+    page.heading("Cluster sizes")
+    count = len(table["size"])
+    labels = highest_rows(MOST_ROWS, table["size"])
+    sizes, cores = (rows_of(table[name], labels).tolist() for name in ("size", "core"))
+    if count > 1:
+        _add_histogram(page, table["size"], sizes[0])
+    if count > MOST_BARS:
+        page.paragraph(f"The bars show a sample: the {MOST_BARS} largest.")
+    shown = labels[:MOST_BARS]
+    names = [f"cluster {label}" for label in shown]
+    page.bars(names, sizes[:MOST_BARS], "points", colours_of(shown))
+    places = (rows_of(table[name], labels) for name in ("centre", "lower", "upper"))
+    rows = list(zip(labels.tolist(), sizes, cores, spell_centres(*places), strict=True))
+    page.table(["cluster", "points", "core points", "centre"], rows, count, "largest")
+
+
+def _add_histogram(page: Page, sizes: h5py.Dataset, largest: int) -> None:
+    """Bins double in width, so that whole sizes fill them evenly."""
+    edges = 2 ** np.arange(largest.bit_length() + 1)
+    counts = tally(sizes, edges)
+    first = int(np.flatnonzero(counts)[0])
+    with page.plot("A histogram of the clusters' sizes, on log axes") as axes:
+        widths = np.diff(edges)[first:]
+        axes.bar(edges[first:-1], counts[first:], widths, align="edge", edgecolor="white")
+        axes.set(xlabel="points in a cluster", ylabel="clusters")
+        axes.set(xlim=(edges[first] / 1.5, edges[-1] * 1.5), ylim=(0.6, 2.1 * max(counts)))
+        make_logarithmic(axes, "x")
+        make_logarithmic(axes, "y")
+
+
+def tally(values: h5py.Dataset, edges: Array) -> list[int]:
+    """How many of the values lie from each edge up to the next."""
+    counts = np.zeros(len(edges) - 1, np.int64)
+    for span in spans(0, len(values), READ_ROWS):
+        counts += np.histogram(values[span], edges)[0]
+    return counts.tolist()
+
+
+def make_logarithmic(axes: Axes, name: str) -> None:
+    """With plain numbers at the ticks: the page's text knows no formulas such as 10^3."""
+    axes.set(**{f"{name}scale": "log"})
+    axis = axes.xaxis if name == "x" else axes.yaxis
+    low, high = axis.get_view_interval()
+    if high < 1000 * low:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high > 4 * low else "all"))
+    axis.set_major_formatter("{x:,.10g}")
+    axis.set_minor_formatter(ticker.NullFormatter())

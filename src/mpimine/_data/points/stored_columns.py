@@ -9,7 +9,7 @@ from urllib.parse import quote
 import h5py
 import numpy as np
 
-from mpimine._data.points.carried import as_text_column, text_blocks
+from mpimine._data.points.passthrough import as_text_column, text_blocks
 from mpimine._io.columns.schema import Column
 from mpimine._memory.blocks import block_spans
 from mpimine._memory.columns import (

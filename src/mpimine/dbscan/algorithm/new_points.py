@@ -7,16 +7,16 @@ from mpimine._neighbors.delivery import Delivery
 from mpimine._neighbors.kernels._radius import RadiusSearch
 from mpimine._neighbors.metrics import Geometry
 from mpimine._neighbors.partition import Partitioner
-from mpimine._neighbors.parts import LocalPartitions, tree_of
+from mpimine._neighbors.partition_index import LocalPartitions, tree_of
 from mpimine._neighbors.point_set import PointSet
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array
-from mpimine.dbscan.algorithm.marked import Marked
+from mpimine.dbscan.algorithm.partitions import Marked
 from mpimine.dbscan.kernels._partition_tree import PartitionTree
 from mpimine.dbscan.kernels._search import NOISE_PACKED_LABEL, labels_in, lower_packed_labels
 
 
-class Labeller:
+class CorePointIndex:
     """A model's core points, spread over the ranks. Making one is collective.
 
     Each rank gives any share of the core points, with their labels.

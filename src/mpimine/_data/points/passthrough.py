@@ -1,7 +1,7 @@
-"""Columns that travel beside the coordinates, such as an id, in the types that they were read in.
+"""Passthrough columns: those of --keep, --group-by and --time, in their original types.
 
-Each is a NumPy array where it holds plain numbers, and a chunked Arrow array otherwise; or a
-spilled column of either.
+A passthrough column is a NumPy array if it holds plain numbers, and a chunked Arrow array
+otherwise. Either may be spilled to scratch.
 """
 
 import pickle
@@ -21,7 +21,7 @@ from mpimine._utils.tuning import tuning
 
 
 def no_cells(table: Table, column: int) -> Column:
-    """A column with no rows, of the type in which the table's is carried."""
+    """A column with no rows, of the type in which the table's is passthrough."""
     import pyarrow as pa
 
     if table.is_plain_number(column):
@@ -100,7 +100,7 @@ def numbered_rows(first_row: int, columns: dict[str, LongColumn]) -> Iterator[An
             yield pa.table([numbers, *block], ["row", *columns])
 
 
-def beside(columns: dict[str, Column], reserved: Collection[str]) -> dict[str, Column]:
+def with_free_names(columns: dict[str, Column], reserved: Collection[str]) -> dict[str, Column]:
     """The columns, with the prefix `input_` for a name that the result has a use for."""
     renamed: dict[str, Column] = {}
     for name, cells in columns.items():

@@ -1,4 +1,4 @@
-"""The least, mean and greatest in each cluster of a carried column of numbers or times."""
+"""The least, mean and greatest in each cluster of a passthrough column of numbers or times."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpimine._clustering.passes import ClusterPasses
-from mpimine._data.points.carried import text_blocks
-from mpimine._data.points.members import Members, as_matrix
+from mpimine._data.points.aggregates import ClusterAggregator, as_matrix
+from mpimine._data.points.passthrough import text_blocks
 from mpimine._io.columns.schema import Column
 from mpimine._io.table import Table
 from mpimine._memory.columns import ColumnBuilder, LongColumn, count_where, mapped
@@ -41,14 +41,14 @@ def measures_of(
 
 
 def _measure(
-    time_type: Any, members: Members, values: LongColumn, is_known: LongColumn | None
+    time_type: Any, aggregator: ClusterAggregator, values: LongColumn, is_known: LongColumn | None
 ) -> dict[str, Column]:
     if is_known is not None:
-        labels = mapped(lambda known, some: np.where(known, some, -1), is_known, members.labels)
-        members = Members(members.team, labels, members.count, members.starts)
+        labels = mapped(lambda known, some: np.where(known, some, -1), is_known, aggregator.labels)
+        aggregator = ClusterAggregator(aggregator.team, labels, aggregator.count, aggregator.starts)
     values = as_matrix(values)
-    least, greatest = (bound[:, 0] for bound in members.extremes(values))
-    mean = members.mean(mapped(lambda some: some.astype(float, copy=False), values))[:, 0]
+    least, greatest = (bound[:, 0] for bound in aggregator.extremes(values))
+    mean = aggregator.mean(mapped(lambda some: some.astype(float, copy=False), values))[:, 0]
     with np.errstate(invalid="ignore"):
         if time_type is not None:
             mean = np.rint(mean).astype(np.int64).clip(least, greatest)
@@ -57,7 +57,7 @@ def _measure(
     measures = {"min": least, "mean": mean, "max": greatest}
     if is_known is None and time_type is None:
         return measures
-    is_empty = members.sizes == 0
+    is_empty = aggregator.sizes == 0
     return {name: _typed(found, is_empty, time_type) for name, found in measures.items()}
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mpimine._data.points.carried import as_text_column, text_blocks
 from mpimine._data.points.groups import combined, text_numbers
+from mpimine._data.points.passthrough import as_text_column, text_blocks
 from mpimine._data.points.points import Points
 from mpimine._io.columns.arrow import is_time
 from mpimine._io.columns.spellings import NO_NUMBER

@@ -1,10 +1,11 @@
-"""Print centres with the digits that tell their clusters apart."""
+"""The part of a readable summary that every clustering has."""
 
 from typing import Any
 
 import numpy as np
 
 from mpimine._utils.arrays import Array
+from mpimine._utils.formatting import aligned
 
 SHOWN_AXES = 4
 LEAST_DIGITS = 6
@@ -32,3 +33,13 @@ def _step(centres: Array, extents: Array) -> float:
     apart = np.abs(centres[extents == 0, None] - centres).max(axis=2)
     sizes = np.append(extents, apart)
     return float(sizes[sizes > 0].min(initial=np.inf)) / 100 or np.finfo(float).tiny
+
+
+def largest_clusters(clusters: list[dict[str, Any]]) -> list[str]:
+    """The lines of a table of what `Catalogue.largest` gives."""
+    places = ([cluster[name] for cluster in clusters] for name in ("centre", "lower", "upper"))
+    rows = [
+        [str(cluster["label"]), centre, f"{cluster['size']:,}", f"{cluster['core']:,}"]
+        for cluster, centre in zip(clusters, spell_centres(*places), strict=True)
+    ]
+    return aligned(["cluster", "centre", "points", "core"], rows, left=2)

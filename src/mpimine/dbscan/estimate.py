@@ -11,7 +11,7 @@ from mpimine._neighbors.cells import MOST_POINTS
 from mpimine._neighbors.metrics import SQUARES
 from mpimine._neighbors.radius import LEAST_GEMM_DIMENSIONS
 from mpimine.dbscan import driver
-from mpimine.dbscan.algorithm import needs
+from mpimine.dbscan.algorithm import memory_needs
 from mpimine.dbscan.options import DbscanOptions
 
 
@@ -31,12 +31,12 @@ def estimate(team: Team, source: Any, options: DbscanOptions) -> Estimate:
     width = embedded + bool(options.group_by) + (options.time is not None)
     memory = share_of(driver.memory_needed(points, sample.scale, options))
     scratch = share_of(driver.scratch_needed(points, sample.scale))
-    scratch += needs.scratch_needed(count, width, eps_count)
+    scratch += memory_needs.scratch_needed(count, width, eps_count)
     unknown = f"the clusters, at about {cluster_bytes(dimensions):,} bytes each"
 
     is_plain = geometry.norm == SQUARES and not (options.periodic or options.max_points)
     total = count * team.size
     if is_plain and dimensions >= LEAST_GEMM_DIMENSIONS and total <= MOST_POINTS:
-        memory = max(memory, needs.memory_for_products(count, total, width, eps_count))
+        memory = max(memory, memory_needs.memory_for_products(count, total, width, eps_count))
         unknown += "; and whether cuts keep these points apart, without which scratch can't serve"
     return Estimate.of(team.workspace, memory, scratch, unknown)
