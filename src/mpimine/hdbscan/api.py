@@ -24,11 +24,11 @@ from mpimine._mpi.shuffle import all_rows
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
-from mpimine.hdbscan.algorithm.predict import NearestLabeller
-from mpimine.hdbscan.algorithm.reusing import is_model
 from mpimine.hdbscan.job import JOB
+from mpimine.hdbscan.new_points import NearestLabeller
 from mpimine.hdbscan.options import HdbscanOptions
 from mpimine.hdbscan.result import NestedClusters
+from mpimine.hdbscan.saved_model import is_model
 
 if TYPE_CHECKING:
     import pandas as pd

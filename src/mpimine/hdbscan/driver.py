@@ -33,18 +33,18 @@ from mpimine.hdbscan.algorithm import memory_needs
 from mpimine.hdbscan.algorithm.condensing import CondensedTree, condense
 from mpimine.hdbscan.algorithm.engine import span
 from mpimine.hdbscan.algorithm.hierarchy import lowest_distances, measure_clusters, weight_of
-from mpimine.hdbscan.algorithm.reusing import (
+from mpimine.hdbscan.algorithm.selection import select
+from mpimine.hdbscan.algorithm.spanning import take
+from mpimine.hdbscan.kernels._select import score_points
+from mpimine.hdbscan.options import HdbscanOptions
+from mpimine.hdbscan.result import Model, NestedClusters
+from mpimine.hdbscan.saved_model import (
     model_in,
     options_for,
     points_of,
     saved_at,
     to_input_order,
 )
-from mpimine.hdbscan.algorithm.selection import select
-from mpimine.hdbscan.algorithm.spanning import take
-from mpimine.hdbscan.kernels._select import score_points
-from mpimine.hdbscan.options import HdbscanOptions
-from mpimine.hdbscan.result import Model, NestedClusters
 
 
 @record

@@ -1,11 +1,11 @@
-"""`apply` for a saved HDBSCAN model. predict.py has the rule."""
+"""`apply` for a saved HDBSCAN model. new_points.py has the rule."""
 
 from mpimine._clustering.predict import PointApplier
 from mpimine._data.points.points import Points
 from mpimine._memory.columns import LongColumn
 from mpimine._mpi.team import Team
 from mpimine.apply.options import ApplyOptions
-from mpimine.hdbscan.algorithm.predict import NearestLabeller
+from mpimine.hdbscan.new_points import NearestLabeller
 from mpimine.hdbscan.result import NestedClusters
 
 
