@@ -11,7 +11,7 @@ import numpy as np
 from mpimine._clustering.result import Clustering
 from mpimine._data.points.axes import Roles, matching_axes
 from mpimine._data.points.options import PointOptions
-from mpimine._data.points.passthrough import beside, numbered_rows
+from mpimine._data.points.passthrough import numbered_rows, with_free_names
 from mpimine._data.points.points import Points, check_space, read_columns
 from mpimine._framework.job import Rows
 from mpimine._io.sampling import sampled
@@ -86,7 +86,7 @@ class PointApplier(Applier):
         self._numbering = points.table.numbering
         self.inputs = self._numbering.inputs
         self._labelled = count_where(lambda some: some >= 0, labels)
-        columns = beside(points.kept, {"row", "label"}) | {"label": labels}
+        columns = with_free_names(points.kept, {"row", "label"}) | {"label": labels}
         yield from numbered_rows(self._numbering.own.start, columns)
 
     def output_bytes(self, source: Any) -> float:
