@@ -75,3 +75,31 @@ def test_each_rank_gives_its_own_rows_and_gets_the_whole_model(on_ranks):
     rule = ({"x0": "1", "x1": "1"}, "10", 1, 1)
     wanted = ([30, 4, 4, 10, 10], [[0, 0, 1]], 0.8, rule, [[0, 1]])
     assert on_ranks(4, fitted_on_shares) == [wanted] * 4
+
+
+def fitted_with_a_label(comm, name, labels, options):
+    from mpimine.core import ReductSelector
+    from mpimine.induce import RuleClassifier
+
+    X, y = mixed_frame()
+    X.insert(0, name, labels)
+    own = share(comm, X), share(comm, y)
+    selector = ReductSelector(comm=comm, **options).fit(*own)
+    model = RuleClassifier(comm=comm, **options).fit(*own)
+    assert selector.n_features_in_ == model.n_features_in_ == 4
+    assert model.score(X, y) == 1
+    assert selector.transform(X).shape[1] == selector.support_.sum()
+    assert selector.result_.notes[:1] == model.result_.notes[:1]
+    return list(selector.get_feature_names_out()), model.result_.attributes, model.result_.notes
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [("Unnamed: 0", range(240)), ("index", range(240)), ("id", [f"M{n}" for n in range(240)])],
+)
+def test_row_labels_and_ids_are_left_out_unless_they_are_named(on_ranks, name, labels):
+    kept, attributes, notes = on_ranks(3, fitted_with_a_label, name, labels, {})[0]
+    assert (kept, attributes) == (["colour", "y"], ["noise", "colour", "y"])
+    assert repr(name) in notes[0]
+    named = {"columns": [name, "noise"]}
+    assert on_ranks(3, fitted_with_a_label, name, labels, named)[0][:2] == ([name], [name, "noise"])

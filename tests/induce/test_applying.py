@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from mpimine import UserError
 from tests.support.decision_tables import RANKS, own_share
+from tests.support.launching import share
 
 pytestmark = pytest.mark.kernels
 
@@ -171,3 +172,90 @@ def test_the_models_missing_words_hold_for_new_rows(on_ranks, tmp_path):
     assert output["decision"] == list("mmaa")
     _, output, _ = on_ranks(2, applied, path, table, options | {"reduct": True}, table, more)[0]
     assert [cell == 0 for cell in output["x"]] == [False, False, True, True]
+
+
+def days(*texts):
+    return list(texts) * 4
+
+
+def stamps(zone=None, unit="ns", times=("2024-06-15 08:00", "2024-06-16 09:30")):
+    import pandas as pd
+
+    utc = pd.Series(pd.to_datetime(days(*times), utc=True)).dt.as_unit(unit)
+    return utc.dt.tz_convert(zone)
+
+
+MIDNIGHTS = ("2024-06-15", "2024-06-16")
+SAME_TIMES = {
+    "zone": lambda: (stamps("UTC"), stamps("Asia/Tokyo", "ms")),
+    "naive": lambda: (stamps("UTC"), stamps()),
+    "T": lambda: (stamps(), days("2024-06-15T08:00:00", "2024-06-16T09:30")),
+    "midnight": lambda: (stamps(times=MIDNIGHTS), days(*MIDNIGHTS)),
+    "month first": lambda: (days(*MIDNIGHTS), days("6/15/2024", "6/16/2024")),
+    "model's order": lambda: (days("15.06.2024", "16.06.2024"), stamps(times=MIDNIGHTS)),
+    "two orders": lambda: (
+        days("01/02/2024", "02/01/2024", "13/01/2024"),
+        days("02/01/2024", "01/02/2024", "01/13/2024"),
+    ),
+    "open order": lambda: (days("01/02/2024", "02/01/2024"), days("1/2/2024", "2/1/2024")),
+    "seconds": lambda: (stamps("UTC"), days(1718438400, 1718530200)),
+    "clock": lambda: (days("08:00", "21:30"), days("8:00 AM", "21:30:00")),
+}
+
+
+def frames_of(known, new):
+    import pandas as pd
+
+    decisions = pd.factorize(pd.Series(known))[0]
+    return (pd.DataFrame({"day": column, "d": decisions}) for column in (known, new))
+
+
+def classified(comm, table, new, more):
+    """The summary and notes of `apply`, for frames of which each rank takes a share."""
+    import mpimine
+
+    model = mpimine.induce.decision_rules(share(comm, table), comm=comm)
+    result = mpimine.apply(model, share(comm, new), comm=comm, **more)
+    return result.summary(), " ".join(result.notes)
+
+
+def classifier_score(comm, table, new):
+    from mpimine.induce import RuleClassifier
+
+    model = RuleClassifier(comm=comm).fit(table.drop(columns="d"), table["d"])
+    return model.score(new.drop(columns="d"), new["d"])
+
+
+@pytest.mark.parametrize("case", SAME_TIMES)
+def test_a_time_is_known_in_any_unit_zone_or_spelling(on_ranks, case):
+    table, new = frames_of(*SAME_TIMES[case]())
+    summary, _ = on_ranks(3, classified, table, new, {})[0]
+    assert (summary["unmatched"], summary["accuracy"]) == (0, 1)
+    assert on_ranks(1, classifier_score, table, new) == [1]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_open_order_of_day_and_month_is_ambiguous_on_either_side(on_ranks, step):
+    sides = days("2024-02-01", "2024-01-02"), days("01/02/2024", "02/01/2024")
+    table, new = frames_of(*sides[::step])
+    with pytest.raises(UserError, match="date_format='%d/%m/%Y'"):
+        on_ranks(3, classified, table, new, {})
+    for date_format, accuracy in [("%d/%m/%Y", 1), ("%m/%d/%Y", 0)]:
+        summary, _ = on_ranks(3, classified, table, new, {"date_format": date_format})[0]
+        assert summary["accuracy"] == accuracy
+
+
+def test_an_unknown_column_is_noted_and_wholly_unknown_data_is_refused(on_ranks):
+    import pandas as pd
+
+    table = pd.DataFrame({"oil": list("aabb") * 6, "load": [1, 2] * 12, "d": list("pqqq") * 6})
+    one_known = table.assign(oil=["z"] * 23 + ["b"])
+    assert on_ranks(3, classified, table, one_known, {})[0][1] == ""
+    notes = on_ranks(3, classified, table, table.assign(oil="z"), {})[0][1]
+    assert "'oil' holds values such as 'z'" in notes
+    unknown = table.assign(oil="z", load=7)
+    with pytest.raises(UserError, match="knows no value"):
+        on_ranks(3, classified, table, unknown, {})
+    with pytest.raises(UserError, match="knows no value"):
+        on_ranks(1, classifier_score, table, unknown)
+    assert on_ranks(1, classifier_score, table, unknown[1:2]) == [1]  # a fold of one row

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from mpi4py import MPI
@@ -15,22 +15,27 @@ from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, listed
 
 
+class TrainingTable(NamedTuple):
+    """This rank's `X`, `y` and `sample_weight` as one decision table."""
+
+    table: Any  # a frame or a dict of columns; its decision is each label's index in `classes`
+    names: list[str]  # of the columns of X
+    roles: dict[str, str]  # the options `decision` and `weight`, which name the added columns
+    classes: Array  # the labels of all ranks, sorted
+
+
 class Learner(Estimator):
     """An estimator that learns from attributes `X` and decisions `y`.
 
-    A frame's columns keep their names. An array's are called `x0`, `x1` and so on.
+    A frame's columns keep their names. An array's are called `x0`, `x1` and so on. Row labels
+    and ids are left out as in any decision table, unless the parameter `columns` names them.
     """
 
     comm: MPI.Comm | None
     feature_names_in_: Array
 
-    def _training_table(
-        self, team: Team, X: Any, y: Any, sample_weight: Any
-    ) -> tuple[Any, dict[str, Any], Array]:
-        """This rank's table, the options that name its parts, and the classes. Collective.
-
-        The decision is each label's place among the classes.
-        """
+    def _training_table(self, team: Team, X: Any, y: Any, sample_weight: Any) -> TrainingTable:
+        """Check the arguments of `fit`, and join them into one table. Collective."""
         X = _as_rows(X)
         labels = _as_labels(y, type(self).__name__)
         vars(self).pop("feature_names_in_", None)
@@ -47,20 +52,20 @@ class Learner(Estimator):
             raise UserError("y mixes kinds of label, or lacks some; drop or fill those") from None
 
         names = self._names(X.shape[1])
-        # The caller chose the columns of X, so none is left out as an id.
-        parts: dict[str, Any] = {"decision": _unlike("y", names), "columns": names}
-        more = {parts["decision"]: np.searchsorted(classes, labels)}
+        roles = {"decision": _unlike("y", names)}
+        more = {roles["decision"]: np.searchsorted(classes, labels)}
         if sample_weight is not None:
-            parts["weight"] = _unlike("sample_weight", names)
-            more[parts["weight"]] = np.asarray(sample_weight)
+            roles["weight"] = _unlike("sample_weight", names)
+            more[roles["weight"]] = np.asarray(sample_weight)
         for name, values in more.items():
             if values.shape != (len(X),):
                 raise UserError(f"X has {len(X)} rows, but {name} has the shape {values.shape}")
-        return _named(X, names, more), parts, classes
+        return TrainingTable(_named(X, names, more), names, roles, classes)
 
     def _names(self, width: int) -> list[str]:
         if hasattr(self, "feature_names_in_"):
-            return [name.strip() for name in self.feature_names_in_]
+            names = enumerate(self.feature_names_in_)
+            return [name.strip() or f"Unnamed: {position}" for position, name in names]
         return [f"x{number}" for number in range(width)]
 
     def _new_rows(self, X: Any) -> Any:

@@ -43,7 +43,7 @@ class Reducing(Applier):
         codings = [Coding(n, cuts=c) for n, c in (model.cuts or {}).items() if n in model.reduct]
         cut = [columns[coding.name] for coding in codings]
         plain = {name: column for name, column in columns.items() if column not in cut}
-        coder = RowCoder(table, cut, codings)
+        coder = RowCoder(self.team, table, cut, codings)
 
         def reduced(bins: Array, originals: list[pa.Array]) -> pa.Table:
             output = dict(zip(plain, originals, strict=True))
@@ -55,7 +55,7 @@ class Reducing(Applier):
         yield reduced(np.empty((0, len(cut)), np.int32), blank)
         for batch in coder.batches(originals=list(plain.values())):
             yield reduced(coder.codes(batch), passing_originals(batch))
-        coder.settle(self.team)
+        coder.settle()
         self._numbering, self._names = table.numbering, list(columns)
         self.inputs = table.numbering.inputs
 

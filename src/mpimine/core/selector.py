@@ -8,6 +8,7 @@ from mpi4py import MPI
 
 from mpimine._framework.calls import agreed_options, takes
 from mpimine._framework.supervised import Learner
+from mpimine._io.columns.schema import ColumnNames
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import Number, UserError, require_choice
@@ -46,6 +47,7 @@ class ReductSelector(Learner):
         *,
         criterion: str = "discernibility",
         tolerance: Number | None = None,
+        columns: ColumnNames | None = None,
         missing: str | None = None,
         discretize: str | None = None,
         bins: int | None = None,
@@ -54,6 +56,7 @@ class ReductSelector(Learner):
     ) -> None:
         self.criterion = criterion
         self.tolerance = tolerance
+        self.columns = columns
         self.missing = missing
         self.discretize = discretize
         self.bins = bins
@@ -73,12 +76,13 @@ class ReductSelector(Learner):
             How many objects each row stands for: whole numbers.
         """
         with Team(self.comm) as team:
-            table, parts, _ = self._training_table(team, X, y, sample_weight)
-            keywords = self.get_params() | parts | {"reduct": True}
-            self.result_ = run_core(team, table, agreed_options(team, CoreOptions, None, keywords))
+            training = self._training_table(team, X, y, sample_weight)
+            keywords = self.get_params() | training.roles | {"reduct": True}
+            options = agreed_options(team, CoreOptions, None, keywords)
+            self.result_ = run_core(team, training.table, options)
             self.result_.notes = team.share_notes()
         chosen = set(self.result_.reduct or [])
-        self.support_ = np.array([name in chosen for name in self.result_.attributes])
+        self.support_ = np.array([name in chosen for name in training.names])
         self.n_features_in_ = len(self.support_)
         return self
 

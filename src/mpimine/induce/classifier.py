@@ -11,6 +11,8 @@ from mpimine._data.tables.codebook import Codebook, names_of_numbers
 from mpimine._data.tables.new_rows import RowCoder, columns_named
 from mpimine._framework.calls import agreed_options, takes
 from mpimine._framework.supervised import Learner
+from mpimine._io.columns.schema import ColumnNames
+from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS
 from mpimine._io.options import ReadOptions
 from mpimine._io.sources import open_table
 from mpimine._mpi.team import Team
@@ -54,6 +56,7 @@ class RuleClassifier(Learner):
         *,
         min_precision: Number = 1,
         min_coverage: int = 1,
+        columns: ColumnNames | None = None,
         missing: str | None = None,
         discretize: str | None = None,
         bins: int | None = None,
@@ -62,6 +65,7 @@ class RuleClassifier(Learner):
     ) -> None:
         self.min_precision = min_precision
         self.min_coverage = min_coverage
+        self.columns = columns
         self.missing = missing
         self.discretize = discretize
         self.bins = bins
@@ -81,18 +85,18 @@ class RuleClassifier(Learner):
             How many objects each row stands for: whole numbers.
         """
         with Team(self.comm) as team:
-            table, parts, classes = self._training_table(team, X, y, sample_weight)
-            options = agreed_options(team, InduceOptions, None, self.get_params() | parts)
-            result, notes = run_induce(team, table, options), team.share_notes()
+            training = self._training_table(team, X, y, sample_weight)
+            options = agreed_options(team, InduceOptions, None, self.get_params() | training.roles)
+            result, notes = run_induce(team, training.table, options), team.share_notes()
         *attributes, decision = result.codebook.codings
         self._class_of_decision = np.array(list(map(int, decision.values)))
-        labels = classes[self._class_of_decision]
+        labels = training.classes[self._class_of_decision]
         is_numeric = labels.dtype.kind in "iuf"
         names = names_of_numbers(labels) if is_numeric else list(map(str, labels))
         named = replace(decision, values=names, is_numeric=is_numeric)
         self.result_ = replace(result, codebook=Codebook([*attributes, named]))
-        self.result_.notes, self.classes_ = notes, classes
-        self.n_features_in_ = len(attributes)
+        self.result_.notes, self.classes_ = notes, training.classes
+        self.n_features_in_ = len(training.names)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -122,7 +126,11 @@ class RuleClassifier(Learner):
             table = open_table(team, self._new_table(X), ReadOptions())
             voter = Voter(self.result_)
             columns = columns_named(table, [coding.name for coding in voter.codings])
-            coder = RowCoder(table, columns, voter.codings, spelling="exact")
+            coder = RowCoder(team, table, columns, voter.codings, spelling="exact")
             for batch in coder.batches():
                 yield from voter.verdicts(coder.codes(batch))
-            coder.settle(team)
+            coder.settle()
+            # A small fold of a cross-validation may well have only new values, and so may numbers.
+            has_words = not all(coding.is_numeric for coding in voter.codings)
+            if has_words and table.numbering.total >= FEWEST_ID_ROWS:
+                coder.check_known_values()

@@ -40,8 +40,12 @@ class Classifying(Applier):
         columns = columns_named(table, [coding.name for coding in self._voter.codings])
         # A model that was stored without the option compares text exactly.
         spelling = self.options.spelling or self.model.parameters.get("spelling", "exact")
-        coder = RowCoder(table, columns, self._voter.codings, spelling)
+        reading = spelling, self.model.parameters.get("date_format")
+        coder = RowCoder(self.team, table, columns, self._voter.codings, *reading)
         decision = self._known_decision(table, columns)
+        scored = [] if decision is None else [decision]
+        decision_coding = self.model.codebook.codings[-1:] if scored else []
+        decision_coder = RowCoder(self.team, table, scored, decision_coding, *reading)
         self._decisions = pa.array(self.model.decisions, pa.string())
         self._confusion: Counter[tuple[str, str]] = Counter()
         self._unmatched = 0
@@ -51,12 +55,14 @@ class Classifying(Applier):
         names = [table.names[column] for column in kept]
         blank = [pa.array([], table.original_type(column)) for column in kept]
         yield _with_kept(empty, names, blank)
-        for batch in coder.batches([] if decision is None else [decision], kept):
+        for batch in coder.batches(scored, kept):
             output = self._classified(batch.places(), coder.codes(batch))
             if decision is not None:
-                self._score(coder, batch, output["decision"])
+                self._score(decision_coder, batch, output["decision"])
             yield _with_kept(output, names, passing_originals(batch))
-        coder.settle(self.team)
+        coder.settle()
+        decision_coder.settle()
+        coder.check_known_values()
         self._numbering, self.inputs = table.numbering, table.numbering.inputs
         self.rows_read = len(table.numbering.own)
 

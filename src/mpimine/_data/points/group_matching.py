@@ -18,12 +18,12 @@ from mpimine._io.columns.strings import (
     folded,
     is_among,
     keys_of,
-    mask_of,
     text_of_keys,
     trimmed,
 )
-from mpimine._io.columns.times import Times, of_calendar
+from mpimine._io.columns.times import of_calendar
 from mpimine._io.diagnostics.spelling import Matcher
+from mpimine._io.matching import instants, times_as_instants
 from mpimine._io.parse.numbers import NumberReader, exact_integers
 from mpimine._io.parse.time_column import TimeColumn
 from mpimine._io.table import Table
@@ -86,14 +86,14 @@ def _spelling_for(
         times = TimeColumn(team, table, column)
         if times.kind in ("dates", "numbers"):
             times.settle(are_dates=True)
-            return partial(_spell_times, times.read, r"\d")
+            return partial(times_as_instants, times.read, r"\d")
     if "number" in (fitted, new):
         return partial(_spell_numbers, NumberReader(table))
     if spelling == "exact" and "time" not in (fitted, new):
         return trimmed
     table.used_options.add("date_format")
     read = partial(of_calendar, date_format=date_format)
-    return partial(_spell_times, read, r"\d" if date_format else MAY_BE_TIME)
+    return partial(times_as_instants, read, r"\d" if date_format else MAY_BE_TIME)
 
 
 def _kind_of(cells: LongColumn) -> str:
@@ -106,7 +106,7 @@ def _kind_of(cells: LongColumn) -> str:
 def _spelled(spell: Spell, cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if _kind_of(cells) == "time":
         times = of_calendar(cells.combine_chunks())
-        return pa.chunked_array([pc.if_else(times.missing, "", _instants(times.values))])
+        return pa.chunked_array([pc.if_else(times.missing, "", instants(times.values))])
     return pa.chunked_array([spell(trimmed(text)) for text in text_blocks(cells)], pa.string())
 
 
@@ -116,23 +116,6 @@ def _spell_numbers(reader: NumberReader, text: pa.Array) -> pa.Array:
     integers, is_whole = exact_integers(text, values)
     numbers = pc.if_else(is_whole, as_text(integers), as_text(values))
     return pc.if_else(is_word & ~is_among(text, NO_NUMBER), text, numbers)
-
-
-def _spell_times(read: Callable[[pa.Array], Times], pattern: str, text: pa.Array) -> pa.Array:
-    """The cells that match the pattern and are times, as `_instants`; the others as they are."""
-    is_spelled = mask_of(pc.match_substring_regex(text, pattern))
-    if not is_spelled.any():
-        return text
-    times = read(text.filter(is_spelled))
-    is_time = times.known
-    is_spelled = is_spelled.copy()
-    is_spelled[is_spelled] = is_time
-    return pc.replace_with_mask(text, pa.array(is_spelled), _instants(times.values[is_time]))
-
-
-def _instants(microseconds: Array) -> pa.Array:
-    """Times as text that no unit or zone changes, marked so that it is no plain number."""
-    return pc.binary_join_element_wise("@", as_text(microseconds), "")
 
 
 def _as_in_model(

@@ -9,7 +9,6 @@ from mpimine._data.tables.bins import bins_of
 from mpimine._data.tables.codebook import MISSING_NAME, Coding, names_of_numbers
 from mpimine._io.columns.schema import Column, ColumnNames, columns_of
 from mpimine._io.columns.spellings import MISSING, NO_NUMBER
-from mpimine._io.diagnostics.spelling import Matcher
 from mpimine._io.options import ReadOptions
 from mpimine._io.parse.required_numbers import NumericColumns
 from mpimine._io.sources import open_table
@@ -21,6 +20,8 @@ from mpimine._utils.errors import UserError, listed
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from mpimine._io.matching import ColumnMatcher
 
 UNSEEN = -1
 TRUTHS = {"true": ("true", "True", "TRUE", "1"), "false": ("false", "False", "FALSE", "0")}
@@ -72,14 +73,29 @@ def passing_originals(batch: TableBatch) -> list[Column]:
 
 
 class RowCoder:
-    """Codes the batches of some `columns`, one for each coding."""
+    """Codes the batches of some `columns`, one for each coding. Making one is collective."""
 
     def __init__(
-        self, table: Table, columns: list[int], codings: list[Coding], spelling: str | None = None
+        self,
+        team: Team,
+        table: Table,
+        columns: list[int],
+        codings: list[Coding],
+        spelling: str | None = None,
+        model_date_format: str | None = None,
     ) -> None:
-        self._spelling = spelling
-        self._matchers: dict[str, Matcher] = {}  # by column name, for those with unseen words
-        self._table, self._columns, self._codings = table, columns, codings
+        self._team, self._table, self._columns, self._codings = team, table, columns, codings
+        self._matchers: dict[str, ColumnMatcher] = {}  # by name, for the columns of words
+        for column, coding in zip(columns, codings, strict=True):
+            if not coding.is_numeric:
+                from mpimine._io import matching
+
+                self._matchers[coding.name] = matching.ColumnMatcher(
+                    team, table, column, coding.values, spelling, model_date_format
+                )
+        team.refuse_if_ambiguous()
+        self._has_known = np.zeros(len(codings), bool)  # by column; a missing value doesn't count
+        self._unknown: dict[int, str] = {}  # by column, the least value that the model lacks
         self._numbers = NumericColumns(table, columns)
         self._rows = 0
         self._reader = None
@@ -104,25 +120,65 @@ class RowCoder:
         codes = np.empty((len(self._codings), len(places)), np.int32)
         for index, coding in enumerate(self._codings if len(places) else []):
             if coding.cuts is None:
-                names, numbers = self.values_in(block[index], coding)
-                found = [coding.code_of.get(name, UNSEEN) for name in names]
-                codes[index] = np.array(found, np.int32)[numbers]
+                codes[index] = self._value_codes(index, block[index])
             else:
-                cure = "if it means missing, name it with --missing-words"
-                numbers = self._numbers.floats(block[index], self._columns[index], self._rows, cure)
+                hint = "if it means missing, name it with --missing-words"
+                numbers = self._numbers.floats(block[index], self._columns[index], self._rows, hint)
                 codes[index] = bins_of(np.array(coding.cuts), numbers.astype(np.float64))
+                self._has_known[index] |= codes[index].min() < coding.size - 1
         self._rows += len(places)
         return codes.T
 
-    def settle(self, team: Team) -> None:
+    def _value_codes(self, index: int, cells: Column) -> Array:
+        coding = self._codings[index]
+        names, numbers = self.values_in(cells, coding)
+        if not self._has_known[index]:
+            # A dictionary may hold values that no row of the batch has.
+            present = {names[at] for at in np.flatnonzero(np.bincount(numbers))} - {MISSING_NAME}
+            self._has_known[index] = not coding.code_of.keys().isdisjoint(present)
+            if present:
+                least = min(present)
+                self._unknown[index] = min(least, self._unknown.get(index, least))
+        return np.array([coding.code_of.get(name, UNSEEN) for name in names], np.int32)[numbers]
+
+    def settle(self) -> None:
         """After the last batch, refuse a cell that should have been a number. Collective."""
+        team = self._team
         self._numbers.settle(team)
         if self._reader and (
             ambiguity := self._reader.ambiguity(team.allgather(self._reader.marks))
         ):
             raise UserError(f"in {self._table.where}, {ambiguity}")
-        for name in sorted(set().union(*team.allgather(set(self._matchers)))):
-            self._matcher(Coding(name)).report(team)
+        for matcher in self._matchers.values():
+            matcher.report(team)
+
+    def check_known_values(self) -> None:
+        """After the last batch, note each column that has no value of the model's. Collective.
+
+        If no column has one, the data is refused.
+        """
+        if not self._codings:
+            return
+        team, where = self._team, self._table.where
+        has_known = team.allreduce(self._has_known.astype(np.int64)) > 0
+        everyone, contrasts = team.allgather(self._unknown), []
+        for index in np.flatnonzero(~has_known).tolist():
+            if examples := [own[index] for own in everyone if index in own]:
+                coding = self._codings[index]
+                contrasts.append(
+                    f"{coding.name!r} holds values such as {min(examples)!r} in {where}, but "
+                    f"{listed(list(map(repr, coding.values)), 3)} in the model"
+                )
+        if contrasts and not has_known.any():
+            hint = "spell the values as in the table that the model was made from"
+            if any(coding.is_numeric for coding in self._codings):
+                hint += ", or cut measurements into bins by making the model with --discretize"
+            raise UserError(
+                f"the model knows no value of the attributes that its rules use: {contrasts[0]}; "
+                f"{hint}"
+            )
+        for contrast in contrasts:
+            team.note(f"{contrast}; none matches, so no row meets a condition on that attribute")
 
     def values_in(self, cells: Column, coding: Coding) -> tuple[list[str], Array]:
         """The cells' distinct values, as the coding would hold them, and each cell's number."""
@@ -139,21 +195,13 @@ class RowCoder:
 
     def _as_known(self, words: list[str], coding: Coding) -> list[str]:
         """The words, each spelled as in the coding where it means one of its values."""
-        if unseen := [word for word in words if word not in coding.code_of]:
-            import pyarrow as pa
-
-            found = self._matcher(coding).find(pa.array(unseen, pa.string())).tolist()
-            known = {w: coding.values[at] for w, at in zip(unseen, found, strict=True) if at >= 0}
-            return [known.get(word, word) for word in words]
-        return words
-
-    def _matcher(self, coding: Coding) -> Matcher:
         import pyarrow as pa
 
-        if coding.name not in self._matchers:
-            known, what = pa.array(coding.values, pa.string()), f"the values of {coding.name!r}"
-            self._matchers[coding.name] = Matcher(known, self._spelling, what)
-        return self._matchers[coding.name]
+        found = self._matchers[coding.name].find(pa.array(words, pa.string())).tolist()
+        return [
+            coding.values[at] if at >= 0 else _unknown(word, coding)
+            for word, at in zip(words, found, strict=True)
+        ]
 
     def _names(self, text: "pa.Array", coding: Coding) -> list[str]:
         """Cells of text as a codebook would hold them."""
@@ -167,6 +215,11 @@ class RowCoder:
         numbers, _ = self._reader.read(text)
         spelled = exact_spellings(text, numbers).texts()
         return [name if name != "nan" else cell for cell, name in zip(cells, spelled, strict=True)]
+
+
+def _unknown(word: str, coding: Coding) -> str:
+    """A name for an unmatched word. A date may read like one of the model's, in another order."""
+    return f"{word} (another day)" if word in coding.code_of else word
 
 
 def _number_names(numbers: Array, coding: Coding) -> list[str]:

@@ -40,20 +40,21 @@ ISO_START = r"\d{4}-\d\d-\d\d.*"
 
 def _count_head(table: Table, column: int, date_format: str | None) -> CellCounts:
     """Count the kinds of cell in the first rows, trying `date_format` too. Collective."""
-    return _count_cells(table.head([column])[0], table, date_format)
+    return count_cells(table.head([column])[0], table, date_format)
 
 
 def _count_column(team: Team, table: Table, column: int, date_format: str | None) -> CellCounts:
     """As `_count_head`, for all rows. It reads the column once more."""
     own, total = CellCounts(), CellCounts()
     for cells in table.scan(column):
-        own.add(_count_cells(cells, table, date_format))
+        own.add(count_cells(cells, table, date_format))
     for each in team.allgather(own):
         total.add(each)
     return total
 
 
-def _count_cells(cells: Column, table: Table, date_format: str | None) -> CellCounts:
+def count_cells(cells: Column, table: Table, date_format: str | None) -> CellCounts:
+    """Count the numbers, dates, times of day and words among some cells."""
     tally = CellCounts()
     distinct = pc.value_counts(as_text(cells))
     distinct = distinct.filter(~is_no_time(distinct.field("values")))
@@ -126,11 +127,14 @@ class TimeColumn:
     The first rows decide. The whole column is read for that only where they leave it open.
     """
 
-    def __init__(self, team: Team, table: Table, column: int) -> None:
+    def __init__(
+        self, team: Team, table: Table, column: int, in_model: TimeSpelling | None = None
+    ) -> None:
+        """`in_model` is how a model's times were written, where the team doesn't hold that."""
         self._team, self._table, self._column = team, table, column
         self.name = table.names[column]
         known = team.model_time_spellings.get(self.name.casefold())
-        self._known = None if known is None else TimeSpelling(*known)
+        self._known = in_model if known is None else TimeSpelling(*known)
         self.date_format = table.options.date_format
         self._tried_format = self.date_format or (self._known and self._known.date_format) or None
         self.spelling = TimeSpelling()
