@@ -5,7 +5,7 @@ from ast import literal_eval
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mpimine import UserError
@@ -46,15 +46,19 @@ def ways_to_follow(advice, options):
     st.sampled_from([(1, None), (2, 2), (2, None), (3, 4), (5, None), (9, None)]),
     st.integers(1, 3),
 )
+# Each kind of advice at least once: a lower count, a shorter length, and no longest length.
+@example([["a", "b"], ["a"]], "rules", {"min_count": 9}, (1, None), 2)
+@example([["a", "b"], ["a", "b"]], "frequent", {"min_count": 2}, (5, None), 3)
+@example([["a", "b", "c"], ["a", "b", "c"]], "maximal", {"min_count": 2}, (2, 2), 1)
 def test_an_empty_answer_says_what_gives_one(on_ranks, baskets, job, threshold, lengths, ranks):
     options = threshold | {"min_length": lengths[0], "max_length": lengths[1]}
     options |= {} if job == "rules" else {"target": job}
     found, advice = on_ranks(ranks, summary_of, job, baskets, options)[0]
     assert (advice is None) == (found > 0)
     assert advice == on_ranks(1, summary_of, job, baskets, options)[0][1]
-    if advice and max(map(len, map(set, baskets))) >= (2 if job == "rules" else 1):
-        for changed in ways_to_follow(advice, options):
-            assert on_ranks(1, summary_of, job, baskets, changed)[0][0] > 0, advice
+    is_possible = max(map(len, map(set, baskets))) >= (2 if job == "rules" else 1)
+    for changed in ways_to_follow(advice or "", options):
+        assert (on_ranks(1, summary_of, job, baskets, changed)[0][0] > 0) == is_possible, advice
 
 
 def test_the_advice_reads_the_items_that_were_too_rare_to_mine(on_ranks):
@@ -70,8 +74,8 @@ def test_advice_does_not_send_a_user_on_an_endless_search(on_ranks):
     assert advice.endswith("try min_length=1.")
 
 
-# Each cure, as the changes to the options that follow it.
-CURES = {
+# Each hint, as the changes to the options that follow it.
+HINTS = {
     "raise min_count": {"min_count": 10},
     "raise min_support": {"min_support": 1},
     "give a max_length": {"max_length": 2},
@@ -88,14 +92,14 @@ CURES = {
 @pytest.mark.parametrize(
     "options", [{"min_count": 2}, {"min_support": 0.2, "max_length": 6}, {"top_k": 20}]
 )
-def test_each_cure_for_too_many_itemsets_works(on_ranks, job, options):
+def test_each_hint_for_too_many_itemsets_works(on_ranks, job, options):
     baskets, options = [range(8)] * 9 + [[0, 1]], options | {"max_results": 100}
     with pytest.raises(UserError, match="over 100 frequent itemsets") as refusal:
         on_ranks(3, summary_of, job, baskets, options)
-    cures = re.split(", (?:or )?", str(refusal.value).split(". ")[1].lower())
-    assert len(cures) > 1
-    for cure in cures:
-        assert on_ranks(1, summary_of, job, baskets, options | CURES[cure])[0][0] > 0, cure
+    hints = re.split(", (?:or )?", str(refusal.value).split(". ")[1].lower())
+    assert len(hints) > 1
+    for hint in hints:
+        assert on_ranks(1, summary_of, job, baskets, options | HINTS[hint])[0][0] > 0, hint
 
 
 def test_two_thresholds_are_named_and_no_third(on_ranks):

@@ -93,6 +93,20 @@ def test_both_vector_paths_agree_with_mlxtend_on_long_baskets(
         )
 
 
+def test_son_finds_an_itemset_that_is_just_frequent_in_every_partition(on_ranks):
+    baskets = [["a", "b"], ["a", "b"], ["a", "c"], ["b", "c"]] * 3
+    rows, summary = mine(on_ranks, 3, baskets, LARGE_PATHS, min_count=6, method="son")
+    assert as_dict(rows) == references.itemsets(baskets, 6)
+    assert (summary["method"], summary["candidates"]) == ("son", 4)
+
+
+def test_son_drops_a_candidate_that_is_frequent_in_one_partition_only(on_ranks):
+    baskets = [["a", "b"]] * 2 + [["a"], ["b"]] * 2
+    rows, summary = mine(on_ranks, 2, baskets, LARGE_PATHS, min_count=4, method="son")
+    assert rows == [(("a",), 4), (("b",), 4)]
+    assert summary["candidates"] == 3
+
+
 @given(basket_lists(6), st.integers(1, 40), TARGETS, LENGTHS, RANKS)
 def test_top_k_takes_the_highest_count_that_keeps_enough(
     on_ranks, baskets, k, target, lengths, ranks

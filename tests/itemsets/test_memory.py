@@ -28,15 +28,17 @@ EQUAL = np.ones((3, 13), bool)
 
 
 def within(comm, available_bytes, table, options, job=frequent_itemsets):
-    """The rows, the result, the warnings and the bytes spilled, where a rank has this room."""
+    """The rows, the result, the warnings and the bytes spilled, with this much memory."""
     from unittest.mock import patch
 
+    from mpimine._framework import runner
     from mpimine._memory.workspace import Workspace
 
     workspace = Workspace(budget=available_bytes, available_bytes=available_bytes, is_given=True)
     with (
-        patch(
-            "mpimine._framework.runner.open_workspace",
+        patch.object(  # a budget this small is refused as an option
+            runner,
+            "open_workspace",
             lambda team, _: vars(team).update(workspace=workspace),
         ),
         tuning.replaced(itemset_item_bytes=0),
@@ -55,7 +57,7 @@ def mine(on_ranks, ranks, available_bytes, table, job=frequent_itemsets, **optio
     outcomes = on_ranks(ranks, within, available_bytes, table, options, job)
     facts = outcomes[0][1]
     assert [row for rows, _ in outcomes for row in rows] == expected
-    assert facts["text"].splitlines()[-8:] == free["text"].splitlines()[-8:] or not expected
+    assert facts["text"].splitlines()[2:] == free["text"].splitlines()[2:]  # all but the method
     assert facts.get("advice") == free.get("advice")
     assert free["spilled"] == 0 < sum(own["spilled"] for _, own in outcomes)
     return facts

@@ -1,1 +1,8 @@
-"""What the kernels share: growing memory, the choice of vector instructions, tables of keys."""
+"""Compiled building blocks that the kernels of several jobs share.
+
+keys.py, _keys.pyx   Number distinct byte strings or rows with a hash table.
+_order.pyx           Sort rows by group with a counting sort, and copy them in that order.
+_buffer.pyx          Memory that grows in place, for output of unknown size.
+bits.pxd             Bit tricks and the hash function.
+vector.h             The choice between portable, AVX2 and AVX-512 loops, at run time.
+"""

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mpimine._native._keys import KeyTable, gather_keys
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.records import record
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
 
 
 @record(frozen=True)
@@ -23,13 +26,13 @@ class Keys:
 
     @classmethod
     def of_texts(cls, texts: Iterable[str]) -> "Keys":
-        """Each text's UTF-8."""
+        """A key for each text: its UTF-8 bytes."""
         encoded = [text.encode() for text in texts]
         return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(list(map(len, encoded))))
 
     @classmethod
     def of_numbers(cls, numbers: Array) -> "Keys":
-        """Each number's own bytes."""
+        """A key for each number: its bytes in memory."""
         return cls(bytes_of(numbers), np.arange(len(numbers) + 1) * numbers.itemsize)
 
     def take(self, indexes: Array) -> "Keys":
@@ -76,14 +79,14 @@ class Vocabulary:
         return self._table.add(keys.data, keys.offsets)
 
     def keys(self) -> Keys:
-        """The distinct keys, by number. Add nothing while holding them."""
+        """The distinct keys, by number. They are a view, so add nothing while it is in use."""
         return Keys(*self._table.contents())
 
 
 class DistinctRows:
     """Numbers distinct rows (or single values) of one type in the order first seen."""
 
-    def __init__(self, dtype: Any, *row_shape: int) -> None:
+    def __init__(self, dtype: "DTypeLike", *row_shape: int) -> None:
         self._dtype, self._row_shape = np.dtype(dtype), row_shape
         self._table = KeyTable(np.empty(row_shape, dtype).nbytes)
 
@@ -95,5 +98,5 @@ class DistinctRows:
         return self._table.add(bytes_of(rows.astype(self._dtype, copy=False)))
 
     def rows(self) -> Array:
-        """The distinct rows, by number. Add nothing while holding them."""
+        """The distinct rows, by number. They are a view, so add nothing while it is in use."""
         return self._table.contents()[0].view(self._dtype).reshape(-1, *self._row_shape)

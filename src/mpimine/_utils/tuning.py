@@ -80,23 +80,23 @@ class Tuning:
     file_write_back_bytes: int = 4 << 20  # the disk starts on so many while the next are being made
 
     # --- itemsets ---
-    # That any rank may spend on baskets for the tasks of others.
-    itemset_shared_bytes: int = 96 << 20
-    itemset_most_candidates: int = 20_000_000  # summed over the partitions
-    itemset_son_baskets: int = 20_000  # and each rank has at least this many baskets
-    # `auto` takes SON only where each partition's threshold is at least this.
-    itemset_son_local_count: int = 60
-    # That a rank takes in at once, which keeps MPI's counts within 32 bits.
-    itemset_pass_records: int = 1 << 26
-    # In which a rank had nothing to do, before it is worth sending baskets again.
-    itemset_idle_rounds: int = 2
-    itemset_longest_round: float = 0.5
-    # A round costs a meeting, and a walk from the root to where the work stopped. But a rank that
-    # runs out of tasks waits for the round's end. So rounds grow with the time spent.
-    itemset_shortest_round: float = 0.004  # seconds
     itemset_item_bytes: int = 400  # a frequent item's name, task and places in the miner's arrays
-    # Below this, chance alone makes many itemsets frequent in a partition.
+    # `auto` takes SON only with this many baskets on each rank, and this least count in each.
+    itemset_son_baskets: int = 20_000
+    itemset_son_local_count: int = 60
+    # Below this count, chance alone makes many itemsets frequent in a partition.
     itemset_least_local_count: int = 40
+    itemset_most_candidates: int = 20_000_000  # of SON, summed over the partitions
+    # The bytes that a rank may spend on the baskets of other ranks' tasks.
+    itemset_shared_bytes: int = 96 << 20
+    # The rounds in which some rank is idle, before it is worth sending baskets again.
+    itemset_idle_rounds: int = 2
+    # Seconds. A round costs a collective, and a walk from the root to where the work stopped. But
+    # a rank that runs out of tasks waits for the round's end. So rounds grow with the time spent.
+    itemset_shortest_round: float = 0.004
+    itemset_longest_round: float = 0.5
+    # The records that a rank receives at once, which keeps MPI's counts within 32 bits.
+    itemset_pass_records: int = 1 << 26
 
     # --- parallel ---
     budget_least_available_bytes: int = 32 << 20

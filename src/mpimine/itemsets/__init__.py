@@ -1,4 +1,9 @@
-"""Frequent, closed and maximal itemsets."""
+"""Frequent, closed and maximal itemsets.
+
+An itemset is *frequent* if at least `min_count` baskets hold all of its items. Start at
+`driver.py`, which has the steps. `algorithm` spreads the search over the ranks, and `kernels` has
+the search itself. `result.py` and `layout.py` have the answer, in memory and as it is stored.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""The itemsets job as a Python function."""
+"""The itemsets job as a Python function, under its own name and under mlxtend's three."""
 
 import warnings
 from collections.abc import Sequence
@@ -112,11 +112,16 @@ def apriori(
     max_len: int | None = None,
     verbose: int = 0,
     low_memory: bool = False,
+    *,
+    replicated: bool | None = None,
+    comm: MPI.Comm | None = None,
 ) -> Itemsets:
     """`frequent_itemsets` of a one-hot frame, called as mlxtend's `apriori` is. Collective.
 
     The result's `to_pandas()` is mlxtend's frame, in another order of rows. Items are the numbers
     of their columns, unless `use_colnames` is true. `verbose` and `low_memory` have no effect.
+    `replicated` and `comm` are those of `frequent_itemsets`: with `replicated=True`, every rank
+    passes the same frame, and its rows count once.
 
     Examples
     --------
@@ -126,7 +131,14 @@ def apriori(
     3
     """
     _warn_of_unused(verbose=verbose, low_memory=low_memory)
-    return frequent_itemsets(df, min_support, use_colnames=use_colnames, max_len=max_len)
+    return frequent_itemsets(
+        df,
+        min_support,
+        use_colnames=use_colnames,
+        max_len=max_len,
+        replicated=replicated,
+        comm=comm,
+    )
 
 
 def fpgrowth(
@@ -136,6 +148,9 @@ def fpgrowth(
     use_colnames: bool = False,
     max_len: int | None = None,
     verbose: int = 0,
+    *,
+    replicated: bool | None = None,
+    comm: MPI.Comm | None = None,
 ) -> Itemsets:
     """The same as `apriori`, called as mlxtend's `fpgrowth` is. `null_values` must be false.
 
@@ -148,7 +163,14 @@ def fpgrowth(
     """
     _refuse_null_values(null_values)
     _warn_of_unused(verbose=verbose)
-    return frequent_itemsets(df, min_support, use_colnames=use_colnames, max_len=max_len)
+    return frequent_itemsets(
+        df,
+        min_support,
+        use_colnames=use_colnames,
+        max_len=max_len,
+        replicated=replicated,
+        comm=comm,
+    )
 
 
 def fpmax(
@@ -158,6 +180,9 @@ def fpmax(
     use_colnames: bool = False,
     max_len: int | None = None,
     verbose: int = 0,
+    *,
+    replicated: bool | None = None,
+    comm: MPI.Comm | None = None,
 ) -> Itemsets:
     """As `fpgrowth`, but only the maximal itemsets.
 
@@ -171,14 +196,20 @@ def fpmax(
     _refuse_null_values(null_values)
     _warn_of_unused(verbose=verbose)
     return frequent_itemsets(
-        df, min_support, target="maximal", use_colnames=use_colnames, max_len=max_len
+        df,
+        min_support,
+        target="maximal",
+        use_colnames=use_colnames,
+        max_len=max_len,
+        replicated=replicated,
+        comm=comm,
     )
 
 
 def _refuse_null_values(null_values: bool) -> None:
     if null_values:
         raise UserError(
-            "null_values=True is not offered: a support is a share of all baskets. "
+            "null_values=True is not supported: a support is a share of all baskets. "
             "Leave it out, and pass df.fillna(False)"
         )
 

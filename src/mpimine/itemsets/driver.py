@@ -7,7 +7,7 @@ from mpimine._data.baskets.collect import read_baskets
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._utils.records import record
-from mpimine.itemsets.algorithm.advice import advice_on_empty, cures_for_too_many
+from mpimine.itemsets.algorithm.advice import advice_on_empty, hints_for_too_many
 from mpimine.itemsets.algorithm.baskets import (
     END,
     ItemCounts,
@@ -25,53 +25,64 @@ from mpimine.itemsets.result import Itemsets
 
 @record(frozen=True)
 class Search:
-    """Baskets that are ready to be mined, and what to mine them for."""
+    """Baskets that are ready to be mined, and the query to mine them for."""
 
     options: ItemsetOptions
-    counted: ItemCounts
-    recoded: RecodedBaskets
+    counted: ItemCounts  # the baskets as they were read
+    recoded: RecodedBaskets  # the same baskets, with only their frequent items
     query: Query
     for_rules: bool
 
 
-def run_itemsets(
-    team: Team, source: Any, options: ItemsetOptions, for_rules: bool = False
-) -> Itemsets:
+def run_itemsets(team: Team, source: Any, options: ItemsetOptions) -> Itemsets:
     """Read the baskets and mine them. Collective."""
-    search = prepare_search(team, source, options, for_rules)
+    search = prepare_search(team, source, options, for_rules=False)
     if not _may_be_empty(search):
-        search.counted.baskets.partitions.clear()  # only the advice on no answer reads them
+        # From here on, only the advice on an empty answer needs the baskets as they were read.
+        search.counted.baskets.partitions.clear()
         give_back_memory()
     return mine_itemsets(team, search)
 
 
 def prepare_search(team: Team, source: Any, options: ItemsetOptions, for_rules: bool) -> Search:
-    """Read the baskets, settle the least count, and drop the items below it. Collective."""
+    """Steps 1 to 4, which the rules job takes too. Collective."""
     options.require_threshold()
+
+    # 1. Each rank reads its share of the baskets.
     with team.phase("read"):
         baskets = read_baskets(team, source, options, options)
+
+    # 2. Count the baskets that hold each item, over all ranks.
     with team.phase("count items"):
         counted = count_baskets_and_items(team, baskets)
+
+    # 3. Turn the threshold into a least count. For --top-k that takes trial searches.
     query = Query(
         min_count=1,
         target=options.target,
         min_length=options.min_length,
         max_length=options.max_length or END,
         limit=options.max_results,
-        cures=cures_for_too_many(options, for_rules),
+        hints=hints_for_too_many(options, for_rules),
     )
     query = replace(query, min_count=_least_count(team, counted, query, options))
-    if for_rules:  # which need the counts of short itemsets too
+    if for_rules:  # rules need the counts of short itemsets too
         query = replace(query, min_length=1)
+
+    # 4. Drop the items below that count, and number the rest from the most frequent.
     with team.phase("recode"):
         recoded = keep_frequent(team, counted, query.min_count)
     return Search(options, counted, recoded, query, for_rules)
 
 
 def mine_itemsets(team: Team, search: Search) -> Itemsets:
-    """Do the search. Raises `LimitPassed` on all ranks if it passes its limit. Collective."""
+    """Steps 5 and 6. Raises `LimitPassed` on all ranks for too many itemsets. Collective."""
     counted, recoded, query = search.counted, search.recoded, search.query
+
+    # 5. Search, by SON or the prefix method. Each rank ends with a run of the trie of itemsets.
     mined = mine(team, recoded, query, search.options.method, counted.transactions)
+
+    # 6. Total the runs, and explain an empty answer.
     with team.phase("order"):
         trie = Trie(team, mined.records)
         result = Itemsets.of(
@@ -105,13 +116,13 @@ def _least_count(team: Team, counted: ItemCounts, query: Query, options: Itemset
 
 
 def _may_be_empty(search: Search) -> bool:
-    """A frequent item lies in an itemset of every target, unless lengths are asked for."""
-    asks_lengths = search.for_rules or search.options.min_length > 1 or search.options.max_length
+    """Whether the answer can be empty. With any length allowed, a frequent item prevents it."""
+    asks_lengths = search.options.min_length > 1 or search.options.max_length
     return bool(asks_lengths) or not search.recoded.names
 
 
 def _advice(team: Team, search: Search, trie: Trie) -> str | None:
-    """None unless the answer has no itemset that the job can use."""
+    """Options that would give an answer, or None if the answer has an itemset that is of use."""
     shortest = 2 if search.for_rules else 1
     wanted = replace(search.query, min_length=max(search.options.min_length, shortest))
     if trie.by_length[wanted.min_length :].any():

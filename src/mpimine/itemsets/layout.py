@@ -103,7 +103,7 @@ def unpack(stored: Stored) -> Itemsets:
 
 
 def _checked(sets: SpelledSets, item_counts: Array) -> SpelledSets:
-    """The kernels trust their input."""
+    """Refuse damaged itemsets here, since the kernels trust their input."""
     if np.diff(sets.offsets).min() < 1:
         raise ValueError("its offsets don't rise")
     is_in_order = sets.items[1:] < sets.items[:-1]

@@ -51,7 +51,7 @@ class ItemsetOptions(BasketOptions, ReadOptions, MemoryOptions):
             )
 
     def require_threshold(self) -> None:
-        """Baskets need one. Itemsets that are already mined have theirs."""
+        """Require one threshold. `check` can't, since rules from mined itemsets need none."""
         given = self.given(THRESHOLDS)
         if len(given) > 1:
             raise UserError(f"give exactly one of {' and '.join(given)}: each sets the least count")

@@ -23,7 +23,7 @@ def add_sections(page: Page, file: h5py.File) -> None:
     if len(counts):
         page.heading("Most frequent itemsets")
         rows = highest_rows(MOST_ROWS, counts)
-        found = zip(_spelled(file, rows), rows_of(counts, rows).tolist(), strict=True)
+        found = zip(_item_names(file, rows), rows_of(counts, rows).tolist(), strict=True)
         cells = [
             [", ".join(items), len(items), count, count / totals["transactions"]]
             for items, count in found
@@ -52,7 +52,7 @@ def add_frequent_items(page: Page, file: h5py.File) -> None:
         page.bars(names.asstr()[:MOST_BARS], file["item_counts"][:MOST_BARS], "baskets")
 
 
-def _spelled(file: h5py.File, rows: Array) -> list[list[str]]:
+def _item_names(file: h5py.File, rows: Array) -> list[list[str]]:
     offsets, items = file["itemsets/offsets"], file["itemsets/items"]
     bounds = zip(rows_of(offsets, rows), rows_of(offsets, rows + 1), strict=True)
     sets = [items[start:stop] for start, stop in bounds]

@@ -1,4 +1,4 @@
-"""The result of the itemsets job."""
+"""The result of the itemsets job, and its printed summary."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 from mpimine._utils.formatting import aligned, counted
 
-SHOWN = 10  # itemsets in the summary
-SPELLED = 12  # items of each
+SHOWN_ITEMSETS = 10  # itemsets in the summary
+SHOWN_ITEMS = 12  # items of each
 TOTALS = ("transactions", "items", "min_count", "method", "candidates", "advice")
 
 
@@ -95,7 +95,7 @@ class Itemsets(Result):
         parameters: dict[str, Any],
         **totals: Any,
     ) -> "Itemsets":
-        """Complete a result from each rank's run. `totals` are the other fields. Collective."""
+        """Complete a result from each rank's trie. `totals` are the other fields. Collective."""
         top = top_itemsets(team, trie)
         return cls(team.comm, trie, names, counts, parameters, top=top, **totals)
 
@@ -104,13 +104,13 @@ class Itemsets(Result):
 
     def __iter__(self) -> Iterator[tuple[tuple[Any, ...], int]]:
         """This rank's own itemsets, each with its count."""
-        return self._spelled(self.trie)
+        return self._with_labels(self.trie)
 
     def labels(self) -> Array:
         """The items as the caller gave them."""
         return np.fromiter((self.originals.get(name, name) for name in self.item_names), object)
 
-    def _spelled(self, trie: Trie) -> Iterator[tuple[tuple[Any, ...], int]]:
+    def _with_labels(self, trie: Trie) -> Iterator[tuple[tuple[Any, ...], int]]:
         labels = self.labels()
         for block in trie.blocks():
             itemsets = map(tuple, pieces_of(labels[block.items].tolist(), block.offsets))
@@ -125,7 +125,7 @@ class Itemsets(Result):
 
         with Team(self.comm) as team:
             trie = Trie(Team(MPI.COMM_SELF), send_to(team, self.trie.records))
-        sets = np.fromiter((frozenset(items) for items, _ in self._spelled(trie)), object)
+        sets = np.fromiter((frozenset(items) for items, _ in self._with_labels(trie)), object)
         frame = pd.DataFrame({"support": trie.counts() / self.transactions, "itemsets": sets})
         frame.attrs["num_itemsets"] = self.transactions  # mlxtend's name; rules need it
         return frame
@@ -146,14 +146,14 @@ class Itemsets(Result):
 
     def spell(self, items: list[int]) -> str:
         """The names of numbered items, cut short to fit a line."""
-        names = [self.item_names[item] for item in items[:SPELLED]]
-        return ", ".join(names if len(items) <= SPELLED else [*names, "..."])
+        names = [self.item_names[item] for item in items[:SHOWN_ITEMS]]
+        return ", ".join(names if len(items) <= SHOWN_ITEMS else [*names, "..."])
 
 
 def top_itemsets(team: Team, trie: Trie) -> list[tuple[int, list[int]]]:
-    """As `Trie.top`, over all ranks, for the summary. Collective."""
-    everyones = chain.from_iterable(team.allgather(trie.top(SHOWN)))
-    return sorted(everyones, key=lambda found: -found[0])[:SHOWN]
+    """The count and items of the most frequent itemsets of all ranks. Collective."""
+    from_all_ranks = chain.from_iterable(team.allgather(trie.top(SHOWN_ITEMSETS)))
+    return sorted(from_all_ranks, key=lambda found: -found[0])[:SHOWN_ITEMSETS]
 
 
 def describe(result: Itemsets) -> str:
@@ -173,7 +173,7 @@ def describe(result: Itemsets) -> str:
 
 
 def heading(result: Itemsets) -> list[str]:
-    """The first lines of the summary."""
+    """The first lines of the summary: what was read, and how many itemsets it has."""
     method = result.method
     if result.candidates is not None:
         method += f", {counted(result.candidates, 'candidate')}"

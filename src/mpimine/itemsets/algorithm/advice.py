@@ -1,4 +1,4 @@
-"""What to change when an answer is empty or too large. Each cure works as it is written."""
+"""What to change when an answer is empty or too large. Each hint works as it is written."""
 
 from collections.abc import Iterator
 from decimal import ROUND_DOWN, Context
@@ -6,7 +6,7 @@ from decimal import ROUND_DOWN, Context
 import numpy as np
 
 from mpimine._mpi.team import Team
-from mpimine._utils.arrays import Array, offsets_of
+from mpimine._utils.arrays import Array
 from mpimine.itemsets.algorithm.baskets import END, ItemCounts, StreamBlock, Streams
 from mpimine.itemsets.algorithm.search import Query
 from mpimine.itemsets.kernels._baskets import count_items, recode
@@ -17,24 +17,24 @@ FREE_READS = 1_000_000  # of an item; so few take no time
 SHORT = 3  # a search for itemsets no longer than this is quick at any count
 
 
-def cures_for_too_many(options: ItemsetOptions, for_rules: bool) -> str:
+def hints_for_too_many(options: ItemsetOptions, for_rules: bool) -> str:
     """How to get under `--max-results`, for someone who gave these options."""
     threshold = "--min-count" if options.min_count else "--min-support"
-    cures = [] if options.top_k else [f"raise {threshold}"]
+    hints = [] if options.top_k else [f"raise {threshold}"]
     shortest = max(options.min_length, 2 if for_rules else 1)
     # Closed and maximal sets are long, so with a --max-length there might be none.
     if options.target == "frequent" and options.max_length is None:
-        cures.append("give a --max-length")
+        hints.append("give a --max-length")
     elif options.target == "frequent" and (options.max_length or 0) > shortest:
-        cures.append("lower --max-length")
+        hints.append("lower --max-length")
     if options.max_length is None and not for_rules:
         smaller_targets = TARGETS[TARGETS.index(options.target) + 1 :]
-        cures += [f"use --target {target}" for target in smaller_targets]
+        hints += [f"use --target {target}" for target in smaller_targets]
     if not options.top_k:
-        cures.append(f"give --top-k in place of {threshold}")
-    if not cures:
+        hints.append(f"give --top-k in place of {threshold}")
+    if not hints:
         return "Raise --max-results"
-    return f"{', '.join(cures)}, or raise --max-results".capitalize()
+    return f"{', '.join(hints)}, or raise --max-results".capitalize()
 
 
 def advice_on_empty(team: Team, counted: ItemCounts, query: Query, shortest: int) -> str:
@@ -53,17 +53,17 @@ def advice_on_empty(team: Team, counted: ItemCounts, query: Query, shortest: int
             counts = _growing_counts(team, counted, length)
     if len(counts) < length:
         return f"{fact}."
-    cures = []
+    hints = []
     if length < query.min_length:
-        cures.append(f"--min-length {length}")
+        hints.append(f"--min-length {length}")
     if (count := counts[length - 1]) < query.min_count:
         support = Context(3, ROUND_DOWN).divide(count, counted.transactions)
-        cures.append(f"--min-count {count} (--min-support {support:f}) or lower")
+        hints.append(f"--min-count {count} (--min-support {support:f}) or lower")
     if query.target != "frequent" and query.max_length < END:
-        if not cures:
+        if not hints:
             return f"No {query.target} itemset has a length in the range: leave out --max-length."
-        cures.append("no --max-length")
-    return f"{fact}: try {', with '.join(cures)}."
+        hints.append("no --max-length")
+    return f"{fact}: try {', with '.join(hints)}."
 
 
 def _fact(counts: list[int], length: int) -> str:
@@ -77,11 +77,11 @@ def _fact(counts: list[int], length: int) -> str:
 
 
 def _growing_counts(team: Team, counted: ItemCounts, length: int) -> list[int]:
-    """An itemset's count as it grows to `length`, each time by the commonest item in its baskets.
+    """An itemset's count at each length, as it grows by the most frequent item in its baskets.
 
-    To find the best itemset could take far longer than the job did. Only the baskets of at least
-    `length` items count, so there is no dead end. The list is empty if there are none, and ends
-    early if the passes run out.
+    This is greedy, since the best itemset could take far longer to find than the job did. Only
+    baskets of at least `length` items count, so the itemset can always grow. The list is empty if
+    there is no such basket, and ends early if the passes run out.
     """
     if length == 1:
         return [int(counted.counts.max())] if counted.counts.any() else []
@@ -98,15 +98,15 @@ def _growing_counts(team: Team, counted: ItemCounts, length: int) -> list[int]:
         if not tally.any():
             break
         reads_left -= int(tally.sum()) + item_count
-        best = _commonest(counted, np.where(is_taken, 0, tally[:-1]), baskets=tally[-1])
+        best = _most_frequent(counted, np.where(is_taken, 0, tally[:-1]), baskets=tally[-1])
         is_taken[best] = True
         counts += tally[best].tolist()
-        streams = Streams(team.workspace, _holding(streams, best[0]))
+        streams = Streams(team.workspace, (block.holding(best[:1]) for block in streams))
     return counts[:length]
 
 
-def _commonest(counted: ItemCounts, tally: Array, baskets: int) -> Array:
-    """All items that every basket holds, or else the commonest one, the first by name."""
+def _most_frequent(counted: ItemCounts, tally: Array, baskets: int) -> Array:
+    """All items that every basket holds, or else the most frequent one, the first by name."""
     tied = np.flatnonzero(tally == tally.max())
     if tally.max() == baskets:
         return tied
@@ -115,19 +115,9 @@ def _commonest(counted: ItemCounts, tally: Array, baskets: int) -> Array:
 
 
 def _long_baskets(counted: ItemCounts, length: int) -> Iterator[StreamBlock]:
-    """The baskets of at least `length` items. In place of END each has the number of items."""
+    """The baskets of at least `length` items. END becomes one more item, which counts them."""
     same_codes = np.arange(len(counted.counts), dtype=np.uint32)
     for offsets, items in counted.baskets.blocks():
         stream, bounds = recode(offsets, items, same_codes)
         np.minimum(stream, len(same_codes), out=stream)
-        yield _kept_baskets(stream, bounds, np.diff(bounds) - 1 >= length)
-
-
-def _holding(streams: Streams, item: int) -> Iterator[StreamBlock]:
-    for stream, bounds in streams:
-        yield _kept_baskets(stream, bounds, np.logical_or.reduceat(stream == item, bounds[:-1]))
-
-
-def _kept_baskets(stream: Array, bounds: Array, is_kept: Array) -> StreamBlock:
-    sizes = np.diff(bounds)
-    return StreamBlock(stream[np.repeat(is_kept, sizes)], offsets_of(sizes[is_kept]))
+        yield StreamBlock(stream, bounds).selected(np.diff(bounds) - 1 >= length)

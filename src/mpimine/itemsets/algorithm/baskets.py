@@ -1,4 +1,9 @@
-"""A rank's baskets as the miner reads them: streams of frequent items. See `_baskets.pyx`."""
+"""A rank's baskets, from their item counts to the streams that the miner reads.
+
+A *stream* is a uint32 array with each basket's frequent items in ascending order, and then END.
+Items are *recoded*: numbered from the most frequent. If tea is 0, jam is 1 and oats are too rare,
+the baskets {jam, tea}, {oats} and {tea} are the stream 0 1 END 0 END. Each element is a *word*.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -7,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mpimine._data.baskets.collect import Baskets
+from mpimine._memory.blocks import block_spans
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.team import Team
-from mpimine._utils.arrays import Array, offsets_of, ranges
+from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
@@ -19,16 +25,17 @@ from mpimine.itemsets.kernels._baskets import count_items, project, recode
 from mpimine.itemsets.kernels._recount import recount
 
 END = 2**32 - 1  # ends a basket in a stream, and is above every item
-MOST_TRANSACTIONS = 2**32 - 2
+MOST_TRANSACTIONS = 2**32 - 2  # the miner counts in 32 bits
+WORD_BYTES = 4  # an item of a stream, or an END
 
 
 @record
 class ItemCounts:
-    """This rank's baskets as they were read, with totals over all ranks."""
+    """This rank's baskets as they were read, and the counts of their items."""
 
     baskets: Baskets
-    transactions: int
-    counts: Array  # of each item
+    transactions: int  # the baskets on all ranks
+    counts: Array  # (items,): the baskets that hold each item, on all ranks
     own_counts: Array  # the same, on this rank alone
 
 
@@ -51,31 +58,41 @@ class StreamBlock(NamedTuple):
     stream: Array
     bounds: Array
 
-    def split(self, most_words: int, copies: int, by_item: bool) -> Iterator["StreamBlock"]:
-        """Consecutive blocks whose copies take at most so many words, or else of one basket.
+    def split(self, most_bytes: int, copies: int, by_item: bool) -> Iterator["StreamBlock"]:
+        """Consecutive blocks whose `copies` fit in `most_bytes`, or else that have one basket.
 
-        With `by_item`, a basket has no more copies than items.
+        With `by_item`, a basket is copied at most once for each of its items.
         """
-        if len(self.stream) * copies <= most_words:
+        if self.stream.nbytes * copies <= most_bytes:
             yield self
             return
         sizes = np.diff(self.bounds)
         words = offsets_of(sizes * (np.minimum(sizes - 1, copies) if by_item else copies))
-        start = 0
-        while start < len(sizes):
-            fitting = int(np.searchsorted(words, words[start] + most_words, "right")) - 1
-            stop = max(fitting, start + 1)
-            bounds = self.bounds[start : stop + 1]
+
+        def bytes_in(baskets: slice) -> int:
+            return WORD_BYTES * int(words[baskets.stop] - words[baskets.start])
+
+        for baskets in block_spans(range(len(sizes)), bytes_in, most_bytes):
+            bounds = self.bounds[baskets.start : baskets.stop + 1]
             yield StreamBlock(self.stream[bounds[0] : bounds[-1]], bounds - bounds[0])
-            start = stop
+
+    def selected(self, is_kept: Array) -> "StreamBlock":
+        """The baskets that `is_kept`, of shape (baskets,), marks."""
+        sizes = np.diff(self.bounds)
+        return StreamBlock(self.stream[np.repeat(is_kept, sizes)], offsets_of(sizes[is_kept]))
+
+    def holding(self, required: Array) -> "StreamBlock":
+        """The baskets that hold all the `required` items."""
+        places = np.flatnonzero(np.isin(self.stream, required.astype(np.uint32)))
+        baskets = np.searchsorted(self.bounds, places, "right") - 1
+        return self.selected(np.bincount(baskets, minlength=len(self.bounds) - 1) == len(required))
 
 
-WORD_BYTES = 4  # an item of a stream, or an END
 NO_BASKETS = StreamBlock(np.empty(0, np.uint32), np.zeros(1, np.int64))
 
 
 class Streams:
-    """Blocks that wait in memory or in scratch, to be read as often as needed."""
+    """A stream in blocks, which wait in memory or in scratch, to be read as often as needed."""
 
     def __init__(self, workspace: Workspace, blocks: Iterable[StreamBlock]) -> None:
         self.workspace = workspace
@@ -90,13 +107,18 @@ class Streams:
         return (StreamBlock(*arrays) for arrays in self._partitions.blocks())
 
     def whole(self) -> Array:
-        """All as one stream. Don't change it."""
+        """All blocks as one stream, which the caller must not change."""
         return self._partitions.whole(NO_BASKETS.stream)
 
-    def in_step(self, team: Team, copies: int, by_item: bool = False) -> Iterator[StreamBlock]:
-        """Blocks small enough to send so many copies of, equally many on each rank. Collective."""
-        most_words = self.workspace.rows_for(Share.SIDE, 2 * WORD_BYTES)  # leaving, and arriving
-        blocks = (part for block in self for part in block.split(most_words, copies, by_item))
+    def lockstep_blocks(
+        self, team: Team, copies: int, by_item: bool = False
+    ) -> Iterator[StreamBlock]:
+        """Blocks that are small enough to send `copies` times. Collective.
+
+        Every rank gets equally many blocks, some perhaps empty, so that it can exchange each.
+        """
+        most_bytes = self.workspace.bytes_for(Share.SIDE) // 2  # leaving, and arriving
+        blocks = (part for block in self for part in block.split(most_bytes, copies, by_item))
         yield next(blocks, NO_BASKETS)
         while team.max((block := next(blocks, None)) is not None):
             yield block or NO_BASKETS
@@ -112,10 +134,10 @@ class RecodedBaskets:
     streams: Streams
     names: list[str]
     counts: Array  # of each item, over all ranks
-    own_counts: Array
+    own_counts: Array  # the same, on this rank alone
 
     def below(self, items: int) -> "RecodedBaskets":
-        """The same, with only so many of the first items."""
+        """These baskets with only the `items` most frequent items."""
         is_kept = (np.arange(len(self.names)) < items).astype(np.uint64)
         cut = (project(*block, is_kept, 1, False)[0] for block in self.streams)
         blocks = (
@@ -128,11 +150,14 @@ class RecodedBaskets:
 
     def holding(self, required: Array) -> "RecodedBaskets":
         """The baskets that hold all the required items. The counts stay those of all baskets."""
-        blocks = (_holding(block, required) for block in self.streams)
+        blocks = (block.holding(required) for block in self.streams)
         return replace(self, streams=Streams(self.streams.workspace, blocks))
 
     def count(self, candidates: Array) -> Array:
-        """How many of this rank's baskets hold each record of a trie whose count is 0."""
+        """For each record of the trie `candidates`, how many of this rank's baskets hold it.
+
+        A record that has a count already is skipped, and gets 0.
+        """
         counts = np.zeros(len(candidates), np.uint32)
         for block in self.streams:
             counts += recount(candidates, block.stream, len(self.names))
@@ -160,12 +185,3 @@ def keep_frequent(team: Team, counted: ItemCounts, min_count: int) -> RecodedBas
     streams = Streams(team.workspace, blocks)
     ordered_names = [names[index] for index in order.tolist()]
     return RecodedBaskets(streams, ordered_names, counted.counts[kept], counted.own_counts[kept])
-
-
-def _holding(block: StreamBlock, required: Array) -> StreamBlock:
-    stream, bounds = block
-    places = np.flatnonzero(np.isin(stream, required.astype(np.uint32)))
-    baskets, held = np.unique(np.searchsorted(bounds, places, "right") - 1, return_counts=True)
-    baskets = baskets[held == len(required)]
-    lengths = bounds[baskets + 1] - bounds[baskets]
-    return StreamBlock(stream[ranges(bounds[baskets], lengths)], offsets_of(lengths))

@@ -59,7 +59,7 @@ def estimate_itemsets(team: Team, source: Any, options: ItemsetOptions) -> Estim
 
 
 def _least_count(counted: ItemCounts, options: ItemsetOptions, scale: float) -> int:
-    """In the sample. The top K itemsets seldom reach beyond the top K items."""
+    """The least count in the sample. The top K itemsets seldom reach beyond the top K items."""
     if options.top_k:
         return int(np.sort(counted.counts)[-options.top_k :].min(initial=END).clip(min=1))
     return ceil(options.count_among(round(counted.transactions * scale)) / scale)

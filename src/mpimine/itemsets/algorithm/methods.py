@@ -12,7 +12,7 @@ from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm import son
 from mpimine.itemsets.algorithm.baskets import RecodedBaskets
 from mpimine.itemsets.algorithm.plan import Footprint, expected_itemsets
-from mpimine.itemsets.algorithm.prefix import Head, mine_by_prefix
+from mpimine.itemsets.algorithm.prefix import Premined, mine_by_prefix
 from mpimine.itemsets.algorithm.search import Query
 
 MOST_AUTO_CANDIDATES = 200_000  # in each partition
@@ -23,7 +23,7 @@ class Mined(NamedTuple):
 
     records: Array | SpillPartitions
     method: str
-    candidates: int | None = None  # SON's
+    candidates: int | None = None  # how many itemsets SON counted
 
 
 def mine(
@@ -40,7 +40,7 @@ def mine(
     mined = by_prefix_if_possible(team, recoded, query)
     if method == "prefix" and mined.method == "son":
         team.warn(
-            "the baskets of one item don't fit in memory, so SON ran, and not --method prefix"
+            "the baskets of one item don't fit in memory, so SON ran instead of --method prefix"
         )
     return mined
 
@@ -50,16 +50,16 @@ def by_prefix_if_possible(team: Team, recoded: RecodedBaskets, query: Query) -> 
     with team.phase("project"):
         footprint = Footprint(team, recoded, query)
         too_large = footprint.too_large()
-    head = None
+    premined = None
     try:
-        # Whether a set is closed or maximal turns on all other items too.
+        # Whether a set is closed or maximal depends on all other items too.
         if len(too_large) and (
             query.target != "frequent" or too_large[-1] + 1 == len(recoded.names)
         ):
             partitions = son.partitions_for(team, recoded, query.min_count)
             return _by_son(team, recoded, query, partitions, tuning.itemset_most_candidates)
         if len(too_large):
-            head = _head_by_son(team, recoded, query, items=int(too_large[-1]) + 1)
+            premined = _premine_by_son(team, recoded, query, items=int(too_large[-1]) + 1)
     except son.TooManyCandidates:
         needs = footprint.each()
         team.workspace.require(
@@ -68,15 +68,15 @@ def by_prefix_if_possible(team: Team, recoded: RecodedBaskets, query: Query) -> 
             "ask for fewer itemsets",
             Share.STRUCTURE,
         )
-    return Mined(mine_by_prefix(team, recoded, query, footprint, head), "prefix")
+    return Mined(mine_by_prefix(team, recoded, query, footprint, premined), "prefix")
 
 
-def _head_by_son(team: Team, recoded: RecodedBaskets, query: Query, items: int) -> Head:
+def _premine_by_son(team: Team, recoded: RecodedBaskets, query: Query, items: int) -> Premined:
     with team.phase("recode"):
         cut = recoded.below(items)
     partitions = son.partitions_for(team, cut, query.min_count)
     records, _ = son.mine_by_son(team, cut, query, partitions, tuning.itemset_most_candidates)
-    return Head(items, records)
+    return Premined(items, records)
 
 
 def _by_son(team: Team, recoded: RecodedBaskets, query: Query, partitions: int, most: int) -> Mined:
@@ -113,9 +113,10 @@ def suits_son(
     partitions: int,
     scale: float = 1,
 ) -> bool:
-    """SON moves each basket once but repeats the search: good for many baskets and few itemsets.
+    """Whether `auto` should take SON. Collective.
 
-    Collective. For a sample, `scale` is how many times larger the whole is.
+    SON moves each basket once but repeats the search, so it suits many baskets and few itemsets.
+    For a sample, `scale` is how many times larger the whole is.
     """
     if query.target != "frequent" or query.min_length > 1:
         return False

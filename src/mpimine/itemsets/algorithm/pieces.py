@@ -1,4 +1,8 @@
-"""Put a trie in order whose pieces lie on the ranks that happened to mine them."""
+"""Hold the records that a rank has mined, and put the records of all ranks in order.
+
+Each task is_sent a *piece* of the trie on the rank that happened to mine it. `redistribute` moves
+the pieces so that each rank has an equally long, consecutive run of the whole trie.
+"""
 
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -12,9 +16,8 @@ from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.tuning import tuning
+from mpimine.itemsets.algorithm.trie import RECORD_BYTES, RECORD_WORDS
 from mpimine.itemsets.kernels._writer import TrieWriter
-
-RECORD_BYTES = 12  # of a trie
 
 
 def held_records(workspace: Workspace) -> int:
@@ -36,7 +39,7 @@ class _Overflow:
 
 
 class MinerOutput:
-    """Records in the order that they were written to `out`."""
+    """The records that the miner writes to `out`: in memory, or in scratch once they are many."""
 
     def __init__(self, workspace: Workspace, item_count: int, limit: int) -> None:
         self._overflow = _Overflow(workspace)
@@ -48,19 +51,16 @@ class MinerOutput:
         return self._overflow.records is not None
 
     def fetch(self, places: Array, sizes: Array) -> tuple[Array, Array]:
-        """An array that holds these stretches of the records, and their places in it."""
+        """An array with the `sizes` records from each of `places`, and each stretch's start."""
         spilled = self._overflow.records
         if spilled is None:
             return self.out.records(), places
         self.out.flush()
         bounds = offsets_of(sizes)
-        records = np.empty((bounds[-1], 3), np.uint32)
+        records = np.empty((bounds[-1], RECORD_WORDS), np.uint32)
         for place, start, stop in zip(places.tolist(), bounds[:-1], bounds[1:], strict=True):
             spilled.read(place, records[start:stop])
         return records, bounds[:-1]
-
-
-RECORD_WORDS = 3
 
 
 class Pieces(NamedTuple):
@@ -71,12 +71,12 @@ class Pieces(NamedTuple):
     sizes: Array  # in records
 
 
-def evened(team: Team, found: MinerOutput, pieces: Pieces) -> SpillPartitions:
+def redistribute(team: Team, output: MinerOutput, pieces: Pieces) -> SpillPartitions:
     """Give each rank an equal run of the whole trie. Collective."""
     run = SpillPartitions(team.workspace)
-    is_spilled = team.max(found.is_spilled)
+    is_spilled = team.max(output.is_spilled)
     if team.size == 1 and len(pieces.sizes) == 1 and not is_spilled:
-        run.append(found.out.records())
+        run.append(output.out.records())
         return run
     # What all ranks take in a pass may come out of one rank's scratch.
     step = max(1, held_records(team.workspace) // (team.size if is_spilled else 1))
@@ -85,29 +85,31 @@ def evened(team: Team, found: MinerOutput, pieces: Pieces) -> SpillPartitions:
     pass_offsets = np.arange(0, np.diff(run_starts).max(), step)
     pass_starts = np.minimum(run_starts[:-1, None] + pass_offsets, run_starts[1:, None])
     pieces, starts = _cut(pieces, pass_starts.ravel())
-    takers = np.searchsorted(run_starts, starts, side="right") - 1
-    passes, places_in_pass = np.divmod(starts - run_starts[takers], step)
+    receivers = np.searchsorted(run_starts, starts, side="right") - 1
+    passes, places_in_pass = np.divmod(starts - run_starts[receivers], step)
     for pass_number in range(len(pass_offsets)):
-        leaves = (passes == pass_number) & (pieces.owners == team.rank)
-        comes = (passes == pass_number) & (takers == team.rank)
-        records, places = found.fetch(pieces.places[leaves], pieces.sizes[leaves])
-        sent = Pieces(takers[leaves], places, pieces.sizes[leaves])
-        taken = Pieces(pieces.owners[comes], places_in_pass[comes], pieces.sizes[comes])
-        block = np.empty((taken.sizes.sum(), RECORD_WORDS), np.uint32)
-        _move(team, records, sent, block, taken)
+        is_sent = (passes == pass_number) & (pieces.owners == team.rank)
+        is_received = (passes == pass_number) & (receivers == team.rank)
+        records, places = output.fetch(pieces.places[is_sent], pieces.sizes[is_sent])
+        sent = Pieces(receivers[is_sent], places, pieces.sizes[is_sent])
+        received = Pieces(
+            pieces.owners[is_received], places_in_pass[is_received], pieces.sizes[is_received]
+        )
+        block = np.empty((received.sizes.sum(), RECORD_WORDS), np.uint32)
+        _move(team, records, sent, block, received)
         run.append(block)
         del records, block
     return run
 
 
-def in_one_piece(team: Team, found: MinerOutput) -> Pieces:
-    """For a trie that rank 0 mined alone. Collective."""
+def single_piece(team: Team, output: MinerOutput) -> Pieces:
+    """The only piece of a trie that rank 0 mined alone. Collective."""
     zero = np.zeros(1, np.int64)
-    return Pieces(owners=zero, places=zero, sizes=np.array([team.sum(found.out.size)]))
+    return Pieces(owners=zero, places=zero, sizes=np.array([team.sum(output.out.size)]))
 
 
 def _cut(pieces: Pieces, cuts: Array) -> tuple[Pieces, Array]:
-    """The pieces, cut again before these records of the whole; and where in it each then starts."""
+    """Split the pieces at the records `cuts` of the whole trie. Also gives each piece's start."""
     old_bounds = offsets_of(pieces.sizes)
     bounds = np.sort(np.append(old_bounds, cuts))
     sizes = np.diff(bounds)
@@ -117,16 +119,16 @@ def _cut(pieces: Pieces, cuts: Array) -> tuple[Pieces, Array]:
     return Pieces(pieces.owners[old], places, sizes[sizes > 0]), starts
 
 
-def _move(team: Team, records: Array, sent: Pieces, run: Array, taken: Pieces) -> None:
+def _move(team: Team, records: Array, sent: Pieces, run: Array, received: Pieces) -> None:
     """Move pieces straight from `records` into `run`. In both, `owners` names the other rank."""
     with ExitStack() as types:
         source = _message(team, records, sent, types)
-        target = _message(team, run, taken, types)
+        target = _message(team, run, received, types)
         bytes_sent = int(sent.sizes[sent.owners != team.rank].sum()) * RECORD_BYTES
         team.run(lambda: team.comm.Ialltoallw(source, target), bytes_sent)
 
 
-def _message(team: Team, records: Array, pieces: Pieces, types: ExitStack) -> Any:
+def _message(team: Team, records: Array, pieces: Pieces, types: ExitStack) -> list[Any]:
     """`records`, with an MPI type for each rank that picks out its pieces."""
     picks = []
     for rank in range(team.size):

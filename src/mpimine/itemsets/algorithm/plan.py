@@ -1,4 +1,8 @@
-"""Guesses at what a search will cost. A wrong guess loses time, never an itemset."""
+"""Estimates of a search's time and memory. A wrong estimate never changes the answer.
+
+`deal_items` balances the ranks, `expected_itemsets` helps to choose the method, and `Footprint`
+splits the prefix method into passes that fit in memory.
+"""
 
 import heapq
 
@@ -17,14 +21,24 @@ HEAD_ITEMS = 96  # the most frequent items, which are weighed one by one
 SAMPLE_BASKETS = 10_000
 STEPS = 256  # into which the fall from an item's count to the threshold is cut, on a log scale
 
+DENSE = 1 / 16  # the share of the items in a basket from which the miner needs no lists
+
+STREAM_BYTES = 8  # for a word: two copies as it arrives, and then one beside the root's columns
+LIST_BYTES = 8  # for an occurrence in the root's lists
+# Below the root, for one item's baskets:
+DELIVERED_BYTES = 16  # for a word, as lists
+COLUMN_BYTES = 0.5  # for a basket and an item, as columns
+MASK_BYTES = 32  # for a basket, as masks
+MASKS_FROM = 8  # items
+
 
 def deal_items(counts: Array, ranks: int) -> Array:
     """A rank for each item, so that all ranks have about as much to read."""
     # Each basket of an item is read up to that item.
     reads = counts * (4 + np.cumsum(counts) / counts.max(initial=1))
     # The rarer items are many and alike, so they are dealt back and forth.
-    passes = np.arange(len(counts)) % (2 * ranks)
-    owners = np.minimum(passes, 2 * ranks - 1 - passes)
+    turns = np.arange(len(counts)) % (2 * ranks)
+    owners = np.minimum(turns, 2 * ranks - 1 - turns)
     tail_reads = np.bincount(owners[HEAD_ITEMS:], reads[HEAD_ITEMS:], ranks)
     loads = sorted(zip(tail_reads.tolist(), range(ranks), strict=True))
     for item in np.argsort(-reads[:HEAD_ITEMS], kind="stable"):
@@ -35,10 +49,10 @@ def deal_items(counts: Array, ranks: int) -> Array:
 
 
 def expected_itemsets(team: Team, recoded: RecodedBaskets, min_count: int) -> float:
-    """The frequent sets of the head items, if the items in each one's baskets were independent.
+    """A guess at the number of frequent itemsets among the first `HEAD_ITEMS` items. Collective.
 
+    The other items are taken to be independent within the baskets of an itemset's rarest item.
     Adding an item then multiplies the count by a fixed share, which is a fixed cost on a log scale.
-    Collective.
     """
     pairs = _pair_counts(team, recoded)
     singles = np.maximum(np.diagonal(pairs), min_count + 1)[:, None]
@@ -63,19 +77,13 @@ def _pair_counts(team: Team, recoded: RecodedBaskets) -> Array:
     return team.allreduce(pairs) * stride
 
 
-DENSE = 1 / 16  # the share of the items in a basket from which the miner needs no lists
-
-STREAM_BYTES = 8  # for a word: two copies as it arrives, and then one beside the root's columns
-LIST_BYTES = 8  # for an occurrence in the root's lists
-# Below the root, for one item's baskets:
-DELIVERED_BYTES = 16  # for a word, as lists
-COLUMN_BYTES = 0.5  # for a basket and an item, as columns
-MASK_BYTES = 32  # for a basket, as masks
-MASKS_FROM = 8  # items
-
-
 class Footprint:
-    """In bytes, from the size of each item's baskets on all ranks. Making one is collective."""
+    """The bytes that the prefix method needs to mine each item's task. Making one is collective.
+
+    An item needs its baskets from all ranks as a stream, their occurrence lists at the root, and
+    the memory of the search below the root. Items that are mined together share their streams,
+    and take turns at the memory of the search.
+    """
 
     def __init__(self, team: Team, recoded: RecodedBaskets, query: Query) -> None:
         item_count = len(recoded.names)
@@ -98,7 +106,7 @@ class Footprint:
         self._searches = np.minimum(DELIVERED_BYTES * words, as_columns)
 
     def each(self) -> Array:
-        """For each item alone."""
+        """The bytes for each item, if it is mined alone."""
         return self._streams + self._lists + self._searches
 
     def too_large(self) -> Array:
@@ -106,36 +114,39 @@ class Footprint:
         return np.flatnonzero(self.each() > self._mining_bytes)
 
     def busiest(self, scale: float = 1) -> float:
-        """For the rank that needs most in a single pass, with `scale` times the baskets."""
+        """The bytes for the fullest rank, with one pass and `scale` times the baskets."""
         return scale * float(self._by_owner(deal_items(self.counts, self._ranks)).max())
 
     def allows_sharing(self, wanted: Array) -> bool:
-        """Whether the `wanted` items need little, or hardly more than a rank's even share."""
+        """Whether every rank may hold the baskets of all `wanted` items.
+
+        They must fit, and be either few or hardly more than a rank's even share of all baskets.
+        """
         even_streams = min(self._streams.sum() / self._ranks, self._all_streams)
         even_share = even_streams + self._lists.sum() / self._ranks
         root = min(self._streams[wanted].sum(), self._all_streams) + self._lists[wanted].sum()
         fits = root + self._searches[wanted].max(initial=0) <= self._mining_bytes
         return bool(fits and root <= max(tuning.itemset_shared_bytes, 1.25 * even_share))
 
-    def seats(self, first: int) -> Array:
+    def assignments(self, first: int) -> Array:
         """Where each item from `first` on is mined: its pass times the ranks, plus its rank.
 
-        The items before have -1. If one pass won't do, a seat takes a run of items, since
-        neighbours have alike baskets, and as many as fit.
+        The items before have -1. If one pass won't do, each assignment takes as many consecutive
+        items as fit, since consecutive items have similar baskets.
         """
-        seats = np.full(len(self.counts), -1)
-        seats[first:] = deal_items(self.counts[first:], self._ranks)
-        if self._by_owner(seats).max() <= self._mining_bytes:
-            return seats
-        seat = 0
-        while first < len(seats):
+        assignments = np.full(len(self.counts), -1)
+        assignments[first:] = deal_items(self.counts[first:], self._ranks)
+        if self._by_owner(assignments).max() <= self._mining_bytes:
+            return assignments
+        assignment = 0
+        while first < len(assignments):
             streams = np.cumsum(self._streams[first:]).clip(max=self._all_streams)
             searches = np.maximum.accumulate(self._searches[first:])
             needs = streams + np.cumsum(self._lists[first:]) + searches
             stop = first + max(1, int(np.searchsorted(needs, self._mining_bytes, "right")))
-            seats[first:stop] = seat
-            first, seat = stop, seat + 1
-        return seats
+            assignments[first:stop] = assignment
+            first, assignment = stop, assignment + 1
+        return assignments
 
     def _by_owner(self, owners: Array) -> Array:
         def summed(sizes: Array) -> Array:

@@ -1,9 +1,11 @@
-"""The prefix method: split the search, not the recoded, and mine at the global threshold.
+"""The prefix method: split the search, not the baskets, and mine at the global threshold.
 
-Each rank starts with the tasks of some items. All mine for a while, meet, and deal what is left
-anew if a rank is running short. That needs all ranks to hold the baskets of the tasks left. Where
-those are too many, each rank gets only the baskets of its own items, until they are few enough.
-Where even those don't fit, the items are mined in passes.
+Each rank starts with the tasks of some items. The ranks mine for a round and compare their queues.
+If a rank is running short, the remaining tasks are dealt again.
+
+A rank can take any task only if it holds the baskets of all unfinished items. While those baskets
+are too many, each rank holds only the baskets of its own items, and no task moves. Where even a
+rank's own baskets don't fit in memory, its items are mined in passes.
 """
 
 from typing import NamedTuple
@@ -17,7 +19,7 @@ from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm.baskets import RecodedBaskets
-from mpimine.itemsets.algorithm.pieces import MinerOutput, Pieces, evened, in_one_piece
+from mpimine.itemsets.algorithm.pieces import MinerOutput, Pieces, redistribute, single_piece
 from mpimine.itemsets.algorithm.plan import Footprint
 from mpimine.itemsets.algorithm.search import (
     LimitPassed,
@@ -34,28 +36,34 @@ ROUND_SHARE = 1 / 8  # of the time spent so far
 SECONDS_PER_ITEM = 1e-9  # of the baskets that a rank holds, for the walk from the root
 
 
-class Head(NamedTuple):
-    """The whole trie of so many first items, which need no more search."""
+class Premined(NamedTuple):
+    """The trie of the `items` most frequent items, which SON has mined already."""
 
     items: int
     records: Array
 
 
 def mine_by_prefix(
-    team: Team, recoded: RecodedBaskets, query: Query, footprint: Footprint, head: Head | None
+    team: Team,
+    recoded: RecodedBaskets,
+    query: Query,
+    footprint: Footprint,
+    premined: Premined | None,
 ) -> SpillPartitions:
     """This rank's run of the result's records. Raises `LimitPassed` on all ranks. Collective."""
     with team.phase("project"):
-        found = MinerOutput(team.workspace, len(recoded.names), query.limit)
-        passes, ranks = np.divmod(footprint.seats(head.items if head else 0), team.size)
+        output = MinerOutput(team.workspace, len(recoded.names), query.limit)
+        passes, ranks = np.divmod(
+            footprint.assignments(premined.items if premined else 0), team.size
+        )
     if team.size == 1 and not passes.any():
         with team.phase("mine"):
-            if not mine_alone(found.out, recoded.streams.whole(), len(recoded.names), query):
+            if not mine_alone(output.out, recoded.streams.whole(), len(recoded.names), query):
                 raise LimitPassed(query.refusal)
-            return evened(team, found, in_one_piece(team, found))
-    search = _SharedSearch(team, recoded, query, footprint, Worker(found.out, query))
-    if head and team.is_root:
-        search.worker.adopt_head(head.records)
+            return redistribute(team, output, single_piece(team, output))
+    search = _SharedSearch(team, recoded, query, footprint, Worker(output.out, query))
+    if premined and team.is_root:
+        search.worker.add_premined(premined.records)
     has_passes = passes.max(initial=0) > 0
     own_baskets = baskets_by_pass(team, recoded.streams, passes, ranks, search.needs_whole_baskets)
     for pass_number in range(passes.max(initial=0) + 1):
@@ -67,7 +75,7 @@ def mine_by_prefix(
         with team.phase("mine"):
             search.run()
     with team.phase("order"):
-        return evened(team, found, search.pieces())
+        return redistribute(team, output, search.pieces())
 
 
 class _SharedSearch:
@@ -99,7 +107,7 @@ class _SharedSearch:
         while True:
             self.worker.work(seconds)
             spent += seconds
-            queues = self.meet()
+            queues = self.queue_lengths()
             if not queues.any():
                 self.worker.unload()
                 return
@@ -107,13 +115,13 @@ class _SharedSearch:
             if not self.is_shared and idle_rounds > tuning.itemset_idle_rounds:
                 self.share_baskets(self.unfinished_items())
             if self.is_shared and queues.min() < queues.mean() / 2:
-                self.deal_again(queues)
+                self.rebalance(queues)
             growth = 2 if queues.all() else 1 / 4
             seconds = min(seconds * growth, spent * ROUND_SHARE, tuning.itemset_longest_round)
             seconds = max(seconds, self.shortest_round)
 
-    def meet(self) -> Array:
-        """The length of each rank's queue. Raises `LimitPassed` if the limit is."""
+    def queue_lengths(self) -> Array:
+        """The length of each rank's queue. Raises `LimitPassed` for too many itemsets."""
         report = np.zeros(self.team.size + 1, np.int64)
         report[self.team.rank] = len(self.worker.queue)
         report[-1] = self.worker.out.itemsets
@@ -122,12 +130,12 @@ class _SharedSearch:
             raise LimitPassed(self.query.refusal)
         return report[:-1]
 
-    def deal_again(self, queues: Array) -> None:
-        """Deal all tasks round the table, so that the neighbours of a large one part."""
+    def rebalance(self, queues: Array) -> None:
+        """Deal all tasks round-robin, which separates neighbours: large tasks lie side by side."""
         team, tasks = self.team, self.worker.queue
-        takers = (queues[: team.rank].sum() + np.arange(len(tasks))) % team.size
-        by_taker = tasks[np.argsort(takers, kind="stable")]
-        arrived = exchange(team, by_taker, np.bincount(takers, minlength=team.size))
+        receivers = (queues[: team.rank].sum() + np.arange(len(tasks))) % team.size
+        by_receiver = tasks[np.argsort(receivers, kind="stable")]
+        arrived = exchange(team, by_receiver, np.bincount(receivers, minlength=team.size))
         self.worker.queue = arrived[result_order(arrived)]
 
     def unfinished_items(self) -> Array:
@@ -137,7 +145,7 @@ class _SharedSearch:
         return self.team.allreduce(is_unfinished, MPI.MAX).astype(bool)
 
     def share_baskets(self, wanted: Array) -> bool:
-        """Give every rank all baskets of the `wanted` items, if they fit."""
+        """Give every rank all baskets of the `wanted` items, and return True, if they fit."""
         if self.footprint.allows_sharing(wanted):
             self.worker.unload()
             stream = baskets_for_all(

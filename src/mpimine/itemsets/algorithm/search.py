@@ -1,4 +1,8 @@
-"""One search for itemsets: what is asked, and the counts of the items."""
+"""The search on one rank: the query, the tasks, and the worker that mines them.
+
+A *task* is a subtree of the search, named by the items chosen on the way to it. An array of tasks
+has the shape (tasks, TASK_WIDTH), as `_scheduler.pyx` explains.
+"""
 
 from math import inf
 
@@ -7,8 +11,8 @@ import numpy as np
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
-from mpimine.itemsets.kernels._agenda import TASK_WIDTH
 from mpimine.itemsets.kernels._miner import Miner
+from mpimine.itemsets.kernels._scheduler import TASK_WIDTH
 from mpimine.itemsets.kernels._writer import TrieWriter, WriterFull
 
 
@@ -18,20 +22,20 @@ class LimitPassed(UserError):
 
 @record(frozen=True)
 class Query:
-    """Which itemsets are wanted. `max_length` is END where there is none."""
+    """Which itemsets are wanted. `max_length` is END where any length will do."""
 
     min_count: int
     target: str
     min_length: int
     max_length: int
     limit: int  # on the number of itemsets
-    cures: str = "Raise --max-results"  # what to tell a user who passes it
+    hints: str = "Raise --max-results"  # what to tell a user who passes the limit
 
     @property
     def refusal(self) -> str:
         """The message for an answer that passes the limit."""
         what = f"{self.limit:,} {self.target} itemsets"
-        return f"there are over {what} at a count of {self.min_count:,}. {self.cures}"
+        return f"there are over {what} at a count of {self.min_count:,}. {self.hints}"
 
 
 def tasks_of(items: Array) -> Array:
@@ -74,8 +78,8 @@ class Worker:
         self._begun = [self.queue[:0]]
         self._ends = [np.zeros(0, np.int64)]
 
-    def adopt_head(self, records: Array) -> None:
-        """Take the trie of the first items, which was mined in another way, as the first piece."""
+    def add_premined(self, records: Array) -> None:
+        """Take the trie of the most frequent items, which SON has mined, as the first piece."""
         self.out.extend(records)
         self._begun.append(tasks_of(np.arange(1)))
         self._ends.append(np.array([self.out.size]))
@@ -102,7 +106,7 @@ class Worker:
         self.queue = np.concatenate([self.queue[: len(self.queue) - len(ends)], postponed])
 
     def pieces(self) -> tuple[Array, Array]:
-        """The tasks that wrote records, and how many each, in the order that they wrote."""
+        """The tasks that wrote records, and each one's number of records, in the order written."""
         sizes = np.diff(np.concatenate(self._ends), prepend=0)
         return np.concatenate(self._begun)[sizes > 0], sizes[sizes > 0]
 

@@ -6,24 +6,26 @@ Where a rank's baskets don't fit, it has several partitions, and takes them up i
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial, reduce
 from math import ceil
 
 import numpy as np
 
+from mpimine._memory.passes import in_passes
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import fold, send_to
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm.baskets import END, RecodedBaskets
-from mpimine.itemsets.algorithm.pieces import MinerOutput, evened, held_records, in_one_piece
+from mpimine.itemsets.algorithm.baskets import END, NO_BASKETS, RecodedBaskets
+from mpimine.itemsets.algorithm.pieces import MinerOutput, held_records, redistribute, single_piece
 from mpimine.itemsets.algorithm.search import LimitPassed, Query, mine_alone
-from mpimine.itemsets.algorithm.sending import send_to_seats, stream_of
+from mpimine.itemsets.algorithm.sending import send_to_partitions
 from mpimine.itemsets.algorithm.trie import COUNT, DEPTH, NO_RECORDS
 from mpimine.itemsets.kernels._baskets import deal
-from mpimine.itemsets.kernels._lattice import absorbed
 from mpimine.itemsets.kernels._recount import recount
+from mpimine.itemsets.kernels._subsumption import subsumed
 from mpimine.itemsets.kernels._trie import merge
 from mpimine.itemsets.kernels._writer import TrieWriter
 
@@ -34,17 +36,20 @@ CANDIDATE_COPIES = 2  # that are held while a partition is mined
 
 
 class TooManyCandidates(Exception):
-    """Raised by all ranks at the same step."""
+    """SON's candidates pass their limit or don't fit. All ranks raise this at the same step."""
 
 
 def least_partitions(team: Team, recoded: RecodedBaskets) -> int:
-    """Into how many the baskets must be split for each to fit in a rank. Collective."""
+    """The fewest partitions of the baskets at which each fits in a rank's memory. Collective."""
     needed = MINED_WORD_BYTES * team.sum(recoded.streams.words)
     return team.workspace.passes_for(needed, Share.STRUCTURE)
 
 
 def partitions_for(team: Team, recoded: RecodedBaskets, min_count: int) -> int:
-    """One for each rank; fewer if the count in each would be too low, more to fit. Collective."""
+    """The number of partitions, which is usually one for each rank. Collective.
+
+    There are fewer if a partition's least count would be too low, and more if they wouldn't fit.
+    """
     least = least_partitions(team, recoded)
     if least > team.size:
         return ceil(least / team.size) * team.size
@@ -66,15 +71,20 @@ def mine_by_son(
         both = None if first is None or second is None else merge(first, second)
         return both if both is not None and len(both) <= most_held else None
 
+    def propose(pass_number: int) -> Array | None:
+        return _propose(own.stream(pass_number), item_count, query, own.shares[pass_number], limit)
+
+    def count(candidates: Array, pass_number: int) -> Array:
+        # The partition has counted its own proposals already.
+        partly_counted = merge(candidates, proposed.whole(NO_RECORDS, pass_number))
+        return recount(partly_counted, own.stream(pass_number), item_count)
+
     with team.phase("deal"):
         own = _Partitions(team, recoded, partitions)
     with team.phase("mine"):
         proposed = SpillPartitions(team.workspace, own.passes)
         candidates: Array | None = NO_RECORDS
-        for pass_number in range(own.passes):
-            local = _propose(
-                own.stream(pass_number), item_count, query, own.shares[pass_number], limit
-            )
+        for pass_number, local in enumerate(in_passes(propose, own.passes)):
             candidates = united(candidates, local)
             if team.max(candidates is None) or local is None:
                 raise TooManyCandidates
@@ -84,20 +94,17 @@ def mine_by_son(
             raise TooManyCandidates
         candidates = candidates.copy()
         candidates[:, COUNT] = 0
-        if partitions < team.size:  # the ranks without one should share this work
+        if partitions < team.size:  # the ranks without a partition should share this work
             counts = recoded.count(candidates)
         else:
-            counts = np.zeros(len(candidates), np.uint32)
-            for pass_number in range(own.passes):  # a partition's own counts are kept
-                partly_counted = merge(candidates, proposed.whole(NO_RECORDS, pass_number))
-                counts += recount(partly_counted, own.stream(pass_number), item_count)
+            counts = reduce(np.add, in_passes(partial(count, candidates), own.passes))
         candidates[:, COUNT] = team.allreduce(counts)
         frequent = _wanted(candidates[candidates[:, COUNT] >= query.min_count], query)
     return frequent, len(candidates)
 
 
 def mine_whole(team: Team, recoded: RecodedBaskets, query: Query) -> tuple[SpillPartitions, int]:
-    """With one partition the candidates are the answer, and the second pass has nothing to add.
+    """SON with one partition, whose candidates are the answer and need no second pass.
 
     Returns this rank's run of the result's records, and the number of itemsets. Collective.
     """
@@ -105,10 +112,10 @@ def mine_whole(team: Team, recoded: RecodedBaskets, query: Query) -> tuple[Spill
         stream = recoded.streams.whole()
         stream = send_to(team, stream) if team.size > 1 else stream
     with team.phase("mine"):
-        found = MinerOutput(team.workspace, len(recoded.names), query.limit)
-        if team.max(not mine_alone(found.out, stream, len(recoded.names), query)):
+        output = MinerOutput(team.workspace, len(recoded.names), query.limit)
+        if team.max(not mine_alone(output.out, stream, len(recoded.names), query)):
             raise LimitPassed(query.refusal)
-        return evened(team, found, in_one_piece(team, found)), team.sum(found.out.itemsets)
+        return redistribute(team, output, single_piece(team, output)), team.sum(output.out.itemsets)
 
 
 class _Partitions:
@@ -120,7 +127,7 @@ class _Partitions:
 
     def __init__(self, team: Team, recoded: RecodedBaskets, partitions: int) -> None:
         self.passes = ceil(partitions / team.size)
-        self._data = recoded
+        self._recoded = recoded
         self._dealt: SpillPartitions | None = None
         starts = team.offsets(recoded.streams.baskets)
         baskets = [recoded.streams.baskets]
@@ -130,24 +137,22 @@ class _Partitions:
 
     def stream(self, pass_number: int) -> Array:
         """The baskets of a pass."""
-        return (
-            self._data.streams.whole()
-            if self._dealt is None
-            else stream_of(self._dealt, pass_number)
-        )
+        if self._dealt is None:
+            return self._recoded.streams.whole()
+        return self._dealt.whole(NO_BASKETS.stream, pass_number)
 
     def _deal(self, team: Team, partitions: int, first: int) -> list[int]:
-        """Returns how many baskets each of this rank's passes got."""
+        """Deal the baskets, numbered from `first`. Returns how many each pass of this rank got."""
         self._dealt = SpillPartitions(team.workspace, self.passes, narrow=True)
         idle_ranks = (0, self.passes * team.size - partitions)
         baskets = np.zeros(partitions, np.int64)
-        for block in self._data.streams.in_step(team, copies=1):
+        for block in self._recoded.streams.lockstep_blocks(team, copies=1):
             dealt, lengths, counts = deal(*block, first + baskets.sum(), partitions)
             baskets += counts
             lengths = np.pad(lengths, idle_ranks).reshape(team.size, self.passes)
-            send_to_seats(team, dealt, lengths, self._dealt)
-        by_seat = team.allreduce(np.pad(baskets, idle_ranks)).reshape(team.size, self.passes)
-        return by_seat[team.rank].tolist()
+            send_to_partitions(team, dealt, lengths, self._dealt)
+        by_assignment = team.allreduce(np.pad(baskets, idle_ranks)).reshape(team.size, self.passes)
+        return by_assignment[team.rank].tolist()
 
 
 def _is_skewed(recoded: RecodedBaskets, ranks: int) -> bool:
@@ -174,10 +179,10 @@ def _propose(
 
 
 def _wanted(frequent: Array, query: Query) -> Array:
-    """Take the counts off the frequent itemsets that weren't asked for."""
+    """Set to 0 the count of each frequent itemset that the query doesn't ask for."""
     unwanted = (frequent[:, DEPTH] < query.min_length) | (frequent[:, DEPTH] > query.max_length)
     if query.target != "frequent":
-        unwanted |= absorbed(frequent, same_count=query.target == "closed")
+        unwanted |= subsumed(frequent, same_count=query.target == "closed")
     if len(frequent) - np.count_nonzero(unwanted) > query.limit:
         raise LimitPassed(query.refusal)
     frequent[unwanted, COUNT] = 0

@@ -26,7 +26,7 @@ NOT_TOP_K = "give --min-count in place of --top-k"
 
 
 class ClosedSet(NamedTuple):
-    """A closed set, and the baskets that hold it. Sorting puts the most frequent last."""
+    """A closed set, and how many baskets hold it. Sorting puts the most frequent last."""
 
     baskets: int
     items: list[int]
@@ -79,7 +79,7 @@ def _highest_counts(team: Team, trie: Trie, k: int) -> Array:
 
 
 def _count_for_maximal(team: Team, counted: ItemCounts, query: Query, k: int) -> int | None:
-    """Maximal sets come and go as the count falls, so bisection won't do.
+    """`count_for_top` for maximal sets, which come and go as the count falls, so bisection fails.
 
     But each is a closed set. So take ever more of the most frequent closed sets, until enough of
     them are maximal at one count.
@@ -92,8 +92,8 @@ def _count_for_maximal(team: Team, counted: ItemCounts, query: Query, k: int) ->
             sets = _closed_sets(team, counted, replace(closed, min_count=floor))
         except LimitPassed:
             raise UserError(
-                f"--top-k with --target maximal weighs at most {MOST_CLOSED_SETS:,} closed sets, "
-                f"and {k:,} maximal ones need more; lower it, or give --min-count in its place"
+                f"--top-k with --target maximal examines at most {MOST_CLOSED_SETS:,} closed sets, "
+                f"and {k:,} maximal ones need more; lower --top-k, or give --min-count in its place"
             ) from None
         count = team.on_root(partial(_highest_with_enough, sets, query, k))
         if count or floor == 1:
@@ -102,7 +102,7 @@ def _count_for_maximal(team: Team, counted: ItemCounts, query: Query, k: int) ->
 
 
 def _closed_sets(team: Team, counted: ItemCounts, query: Query) -> list[ClosedSet]:
-    """All of them on every rank, the most frequent first."""
+    """All closed sets of the query on every rank, the most frequent first."""
     trie = _search(team, counted, query)
     holder_bytes = np.count_nonzero(counted.counts >= query.min_count) / 8
     set_bytes = CLOSED_SET_BYTES + holder_bytes + CLOSED_ITEM_BYTES * np.arange(len(trie.by_length))
@@ -111,21 +111,24 @@ def _closed_sets(team: Team, counted: ItemCounts, query: Query) -> list[ClosedSe
     own: list[ClosedSet] = []
     for block in trie.blocks():
         own += map(ClosedSet, block.counts.tolist(), pieces_of(block.items.tolist(), block.offsets))
-    everyones: list[ClosedSet] = fold(team, own, list.__add__)
-    return sorted(everyones, reverse=True)
+    from_all_ranks: list[ClosedSet] = fold(team, own, list.__add__)
+    return sorted(from_all_ranks, reverse=True)
 
 
 def _highest_with_enough(sets: list[ClosedSet], query: Query, k: int) -> int | None:
-    """A closed set is maximal from its own count down to just above that of its first superset."""
-    holders = _holders(sets)
+    """The highest count at which `k` of the closed `sets` are maximal, or None.
+
+    A closed set is maximal from its own count down to just above that of its first superset.
+    """
+    sets_by_item = _sets_by_item(sets)
     changes = {each.baskets: 0 for each in sets}  # in the number of maximal sets, at each count
     for index, (count, items) in enumerate(sets):
         if not query.min_length <= len(items) <= query.max_length:
             continue
         changes[count] += 1
-        supersets = holders[items[0]] ^ 1 << index
+        supersets = sets_by_item[items[0]] ^ 1 << index
         for item in items[1:]:
-            supersets &= holders[item]
+            supersets &= sets_by_item[item]
         if supersets:
             first_superset = (supersets & -supersets).bit_length() - 1
             changes[sets[first_superset].baskets] -= 1
@@ -137,10 +140,10 @@ def _highest_with_enough(sets: list[ClosedSet], query: Query, k: int) -> int | N
     return None
 
 
-def _holders(sets: list[ClosedSet]) -> dict[int, int]:
+def _sets_by_item(sets: list[ClosedSet]) -> dict[int, int]:
     """For each item, a number whose bit i says whether set i holds it."""
-    marks: dict[int, bytearray] = defaultdict(partial(bytearray, len(sets) // 8 + 1))
+    bitmaps: dict[int, bytearray] = defaultdict(partial(bytearray, len(sets) // 8 + 1))
     for index, (_, items) in enumerate(sets):
         for item in items:
-            marks[item][index // 8] |= 1 << index % 8
-    return {item: int.from_bytes(marks.pop(item), "little") for item in list(marks)}
+            bitmaps[item][index // 8] |= 1 << index % 8
+    return {item: int.from_bytes(bitmaps.pop(item), "little") for item in list(bitmaps)}

@@ -1,18 +1,35 @@
-"""One rank's run of the itemsets, in the trie form that `_trie.pyx` describes."""
+"""One rank's run of the itemsets, as the records of a trie.
+
+A *record* is (depth, item, count), and `_trie.pyx` has an example. A *run* is a stretch of
+consecutive records. A *path* is the items from the trie's root down to a record.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.team import Team
-from mpimine._utils.arrays import Array, joined, offsets_of, ranges
-from mpimine.itemsets.kernels._trie import SPARE_ITEMS, expand, measure, most_frequent, path_to
+from mpimine._utils.arrays import Array, joined
+from mpimine.itemsets.kernels._trie import (
+    SPARE_ITEMS,
+    compress,
+    expand,
+    measure,
+    most_frequent,
+    path_to,
+)
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
 
 DEPTH, ITEM, COUNT = range(3)  # the columns of `records`
 NO_RECORDS = np.empty((0, 3), np.uint32)
+RECORD_WORDS = 3
+RECORD_BYTES = 12
+# The most that `Trie.blocks` writes out at once:
 BLOCK_SETS = 1 << 16
 BLOCK_ITEMS = 1 << 20
 
@@ -28,8 +45,9 @@ class SpelledSets(NamedTuple):
 class Trie:
     """This rank's run of a trie. The runs of all ranks, end to end, are the whole.
 
-    Making one is collective. `by_length` has the number of itemsets of each length from 0, over
-    all ranks, and `own_by_length` in this run. `lead` is the path at which this run starts.
+    Making one is collective. `by_length[n]` is the number of itemsets of n items on all ranks, and
+    `own_by_length[n]` is their number in this run. `start_path` is the path of the record before
+    this run, which the run's first records continue.
     """
 
     def __init__(self, team: Team, records: Array | SpillPartitions) -> None:
@@ -43,11 +61,11 @@ class Trie:
         lengths, endings = zip(*team.allgather((self.own_by_length, last_items)), strict=True)
         self.by_length = _summed(lengths)
         no_path = np.zeros(len(self.by_length), np.int64)
-        self.lead = reduce(_continued, endings[: team.rank], no_path)
+        self.start_path = reduce(_continued, endings[: team.rank], no_path)
 
     def count_as_share(self, by_length: Array) -> None:
-        """Let a run that was made alone be a share of a trie with so many of each length."""
-        self.by_length, self.lead = by_length, np.zeros(len(by_length), np.int64)
+        """Take the totals of the whole trie, for one rank's run that comes from a pickle."""
+        self.by_length, self.start_path = by_length, np.zeros(len(by_length), np.int64)
 
     @property
     def records(self) -> Array:
@@ -57,7 +75,7 @@ class Trie:
         return self._records
 
     def record_blocks(self) -> Iterator[Array]:
-        """The same records a block at a time, wherever they wait."""
+        """This rank's records a block at a time, from memory or from scratch."""
         if isinstance(self._records, SpillPartitions):
             return (records for (records,) in self._records.blocks())
         return iter([self._records])
@@ -77,9 +95,9 @@ class Trie:
         counts = [block[:, COUNT][block[:, COUNT] > 0] for block in self.record_blocks()]
         return counts[0] if len(counts) == 1 else joined(counts, np.uint32)
 
-    def blocks(self, dtype: Any = np.uint32) -> Iterator[SpelledSets]:
-        """The itemsets spelled out, in at least one block. Each block overwrites the one before."""
-        path = np.append(self.lead, np.zeros(SPARE_ITEMS)).astype(dtype)
+    def blocks(self, dtype: "DTypeLike" = np.uint32) -> Iterator[SpelledSets]:
+        """This rank's itemsets in full, in at least one block. Each block overwrites the last."""
+        path = np.append(self.start_path, np.zeros(SPARE_ITEMS)).astype(dtype)
         items = np.empty(min(BLOCK_ITEMS, self.own_items) + len(path), dtype)
         counts = np.empty(min(BLOCK_SETS, self.own_by_length.sum()), np.int64)
         offsets = np.zeros(len(counts) + 1, np.int64)
@@ -99,11 +117,11 @@ class Trie:
         """
         shortest = 2 if self.by_length[2:].any() else 1
         best: list[tuple[int, list[int]]] = []
-        lead, earlier = self.lead, NO_RECORDS
+        start_path, earlier = self.start_path, NO_RECORDS
         for records in self.record_blocks():
-            lead = _continued(lead, measure(earlier)[1])
+            start_path = _continued(start_path, measure(earlier)[1])
             for row in most_frequent(records, shortest, count):
-                best.append((int(records[row, COUNT]), path_to(records, row, lead)))
+                best.append((int(records[row, COUNT]), path_to(records, row, start_path)))
             best = sorted(best, key=lambda found: -found[0])[:count]
             earlier = records
         return best
@@ -125,17 +143,10 @@ def _continued(path: Array, last_items: Array) -> Array:
 
 
 def records_of(block: SpelledSets) -> Array:
-    """Spelled-out itemsets as records again."""
-    # First a record for every item of every itemset.
-    lengths = np.diff(block.offsets)
-    records = np.zeros((len(block.items), 3), np.uint32)
-    records[:, DEPTH] = ranges(np.ones_like(lengths), lengths)
-    records[:, ITEM] = block.items
-    records[block.offsets[1:] - 1, COUNT] = block.counts
-    # An itemset needs its records only from where it parts from the one before, or else its last.
-    length_before = np.repeat(np.append(0, lengths)[:-1], lengths)
-    item_before = block.items[np.arange(len(records)) - length_before]
-    parts = (records[:, DEPTH] > length_before) | (block.items != item_before)
-    partings = offsets_of(parts | (records[:, COUNT] > 0))
-    partings_at_start = np.repeat(partings[block.offsets[:-1]], lengths)
-    return records[partings[1:] > partings_at_start]
+    """The records, of shape (records, 3), of itemsets that are in the trie's order."""
+    is_unsigned = block.items.dtype in (np.uint8, np.uint16, np.uint32)
+    return compress(
+        np.ascontiguousarray(block.offsets, np.int64),
+        np.ascontiguousarray(block.items, None if is_unsigned else np.uint32),
+        np.ascontiguousarray(block.counts, np.int64),
+    )

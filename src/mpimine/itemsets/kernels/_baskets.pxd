@@ -8,4 +8,4 @@ cdef extern from *:
 ctypedef const uint32_t* Basket  # its first item in a stream
 
 
-cdef int64_t sort_items(uint32_t* items, int64_t count, uint64_t* marks) noexcept
+cdef int64_t sort_items(uint32_t* items, int64_t count, uint64_t* bitmap) noexcept

@@ -16,12 +16,12 @@ import numpy as np
 
 cdef enum:
     SHORT_LIST = 20  # up to here, insertion sort is the quickest
-    WORDS_PER_ITEM = 48  # that a sweep over marks may read, and still beat qsort
+    WORDS_PER_ITEM = 48  # that a sweep over bitmap may read, and still beat qsort
 
 
-cdef int64_t sort_items(uint32_t* items, int64_t count, uint64_t* marks) noexcept:
+cdef int64_t sort_items(uint32_t* items, int64_t count, uint64_t* bitmap) noexcept:
     # Sorts in place, drops repeats, and returns how many items are left.
-    # `marks` is scratch with a bit for every item; it comes clear, and is left so.
+    # `bitmap` is scratch with a bit for every item; it comes clear, and is left so.
     cdef int64_t i, kept = min(count, 1)
     cdef uint32_t highest = 0
     if count <= SHORT_LIST:
@@ -30,7 +30,7 @@ cdef int64_t sort_items(uint32_t* items, int64_t count, uint64_t* marks) noexcep
         for i in range(count):
             highest = max(highest, items[i])
         if highest // 64 < WORDS_PER_ITEM * count:
-            return sort_by_marks(items, count, marks, highest // 64 + 1)
+            return sort_by_bitmap(items, count, bitmap, highest // 64 + 1)
         qsort(items, count, sizeof(uint32_t), compare)
     for i in range(1, count):
         items[kept] = items[i]
@@ -50,17 +50,18 @@ cdef inline void insertion_sort(uint32_t* items, int64_t count) noexcept:
         items[place] = item
 
 
-cdef int64_t sort_by_marks(uint32_t* items, int64_t count, uint64_t* marks, int64_t words) noexcept:
+cdef int64_t sort_by_bitmap(uint32_t* items, int64_t count, uint64_t* bitmap,
+                            int64_t words) noexcept:
     cdef int64_t i, kept = 0
     for i in range(count):
-        marks[items[i] // 64] |= bit(items[i] % 64)
+        bitmap[items[i] // 64] |= bit(items[i] % 64)
     for i in range(words):
-        kept += spell_bits(marks[i], 64 * i, items + kept)
-        marks[i] = 0
+        kept += list_bits(bitmap[i], 64 * i, items + kept)
+        bitmap[i] = 0
     return kept
 
 
-cdef inline int64_t spell_bits(uint64_t bits, uint32_t first, uint32_t* items) noexcept:
+cdef inline int64_t list_bits(uint64_t bits, uint32_t first, uint32_t* items) noexcept:
     cdef int64_t count = 0
     while bits:
         items[count] = first + lowest_bit(bits)
@@ -96,7 +97,7 @@ def recode(const int64_t[::1] offsets, const uint32_t[::1] items, const uint32_t
     cdef uint32_t[::1] stream = np.empty(len(items) + len(offsets), np.uint32)
     cdef int64_t[::1] bounds = np.zeros(len(offsets), np.int64)
     cdef uint32_t[::1] rare = np.empty(np.diff(offsets).max(initial=0) + 1, np.uint32)
-    cdef uint64_t[::1] marks = np.zeros(words_for(len(codes)) + 1, np.uint64)
+    cdef uint64_t[::1] bitmap = np.zeros(words_for(len(codes)) + 1, np.uint64)
     cdef Py_ssize_t basket, at, rare_count, used = 0, kept = 0
     cdef uint64_t common  # the first 64 items sort themselves, as bits
     cdef uint32_t code
@@ -107,8 +108,8 @@ def recode(const int64_t[::1] offsets, const uint32_t[::1] items, const uint32_t
             common |= <uint64_t>(code < 64) << (code & 63)
             rare[rare_count] = code
             rare_count += (code >= 64) & (code != END)
-        used += spell_bits(common, 0, &stream[used])
-        for at in range(sort_items(&rare[0], rare_count, &marks[0])):
+        used += list_bits(common, 0, &stream[used])
+        for at in range(sort_items(&rare[0], rare_count, &bitmap[0])):
             stream[used] = rare[at]
             used += 1
         if used > bounds[kept]:
@@ -147,7 +148,7 @@ cdef inline uint64_t partition_of(uint64_t basket, uint64_t partitions) noexcept
 
 def add_projected_words(const uint32_t[::1] stream, const int64_t[::1] bounds, bint whole,
                         int64_t[::1] words):
-    """Add to each item's `words` the length of the stream that `project` gives its only holder."""
+    """Add to each item's `words` the length of the stream that `project` makes for it alone."""
     cdef Py_ssize_t basket, at, start, end
     for basket in range(len(bounds) - 1):
         start = bounds[basket]
@@ -156,23 +157,23 @@ def add_projected_words(const uint32_t[::1] stream, const int64_t[::1] bounds, b
             words[stream[at]] += (end if whole else at + 1) + 1 - start
 
 
-def project(const uint32_t[::1] stream, const int64_t[::1] bounds, const uint64_t[::1] holders,
+def project(const uint32_t[::1] stream, const int64_t[::1] bounds, const uint64_t[::1] receivers,
             int ranks, bint whole):
     """A stream for each of up to 64 ranks, end to end, and their lengths.
 
-    `holders` has each item's ranks as bits. A rank gets the baskets that hold an item of its own:
+    `receivers` has each item's ranks as bits. A rank gets the baskets that hold an item of its own:
     `whole`, or else cut off after the last such item.
     """
     lengths = np.zeros(ranks, np.int64)
-    copy_to_holders(stream, bounds, holders, whole, lengths, NULL)
+    copy_to_receivers(stream, bounds, receivers, whole, lengths, NULL)
     cdef uint32_t[::1] projected = np.empty(lengths.sum() + 1, np.uint32)
-    copy_to_holders(stream, bounds, holders, whole, np.cumsum(lengths) - lengths, &projected[0])
+    copy_to_receivers(stream, bounds, receivers, whole, np.cumsum(lengths) - lengths, &projected[0])
     return np.asarray(projected)[:lengths.sum()], lengths
 
 
-cdef void copy_to_holders(const uint32_t[::1] stream, const int64_t[::1] bounds,
-                          const uint64_t[::1] holders, bint whole, int64_t[::1] cursors,
-                          uint32_t* out) noexcept:
+cdef void copy_to_receivers(const uint32_t[::1] stream, const int64_t[::1] bounds,
+                            const uint64_t[::1] receivers, bint whole, int64_t[::1] cursors,
+                            uint32_t* out) noexcept:
     # Moves each rank's cursor past its copies. With no `out`, that is all.
     cdef uint64_t served, fresh, everyone = low_bits(len(cursors))
     cdef Py_ssize_t basket, start, last, at, size
@@ -182,7 +183,7 @@ cdef void copy_to_holders(const uint32_t[::1] stream, const int64_t[::1] bounds,
         at = last = bounds[basket + 1] - 2
         served = 0
         while at >= start and served != everyone:
-            fresh = holders[stream[at]] & ~served
+            fresh = receivers[stream[at]] & ~served
             served |= fresh
             size = (last if whole else at) + 1 - start
             while fresh:

@@ -1,4 +1,4 @@
-"""The search on *columns*, for dense data and for few baskets. See `_walk.pyx`.
+"""The search on *columns*, for dense data and for few baskets. See `_dfs.pyx`.
 
 Each live item has a column, with a bit for each basket, as in Eclat. A child's columns are its
 parent's, each intersected with that of the chosen item. Once most bits stand for baskets that the
@@ -9,9 +9,9 @@ cimport cython
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
-from mpimine.itemsets.kernels._agenda cimport Children
+from mpimine.itemsets.kernels._scheduler cimport Children
 from mpimine.itemsets.kernels._masks cimport MOST_CANDIDATES, MOST_LIVE
-from mpimine.itemsets.kernels._walk cimport FREQUENT, HELPER, MAXIMAL, sort_in
+from mpimine.itemsets.kernels._dfs cimport FREQUENT, HELPER, MAXIMAL, classify_item
 from mpimine.itemsets.kernels.counting cimport (
     count_shared, intersect, intersect_and_count, lacks_at_most, squeeze, words_for
 )
@@ -24,9 +24,9 @@ cdef enum:
 
 @cython.final
 cdef class ColumnSearch:
-    def __init__(self, Walk walk):
-        self.walk = walk
-        self.masks = MaskSearch(walk)
+    def __init__(self, DepthFirst dfs):
+        self.dfs = dfs
+        self.masks = MaskSearch(dfs)
 
     cdef int extend(self, const Node* node, Columns columns) except -1:
         # Search a node's children.
@@ -34,13 +34,13 @@ cdef class ColumnSearch:
             return self.masks.take_over(node, columns.bits, columns.words)
         cdef int64_t position, together = 0, run_count = 0
         cdef uint64_t* run = NULL  # the baskets that hold the first `together` candidates
-        if self.walk.target == MAXIMAL:
-            run = <uint64_t*>self.walk.memory(node.depth, HELPER, 8 * columns.words)
-            together = longest_run(node, columns, self.walk.min_count, run)
+        if self.dfs.target == MAXIMAL:
+            run = <uint64_t*>self.dfs.memory(node.depth, HELPER, 8 * columns.words)
+            together = longest_run(node, columns, self.dfs.min_count, run)
             run_count = count_shared(run, run, columns.words)
         cdef Children children
-        self.walk.list_children(&children, node, together, node.live * columns.words)
-        while (position := self.walk.next_child(&children, node)) >= 0:
+        self.dfs.list_children(&children, node, together, node.live * columns.words)
+        while (position := self.dfs.next_child(&children, node)) >= 0:
             if position + 1 == together:
                 self.visit(node, columns, position, run, run_count)
             else:
@@ -51,24 +51,24 @@ cdef class ColumnSearch:
     cdef int visit(self, const Node* parent, Columns above, int64_t position,
                    const uint64_t* baskets, int64_t count) except -1:
         # The child that adds the candidate at `position`, and has these `count` `baskets`.
-        cdef Walk walk = self.walk
+        cdef DepthFirst dfs = self.dfs
         cdef int64_t words = above.words, lower = position, most_live = position, other
-        if walk.target != FREQUENT:
+        if dfs.target != FREQUENT:
             most_live = parent.live
             if any_excluded_holds(parent, above, position, baskets, count, count):
                 return 0
-        elif parent.length + 1 == walk.max_length:
+        elif parent.length + 1 == dfs.max_length:
             most_live = lower = 0
         cdef Node node
-        walk.begin(&node, parent, count, most_live, (most_live + 1) * words * sizeof(uint64_t))
+        dfs.begin(&node, parent, count, most_live, (most_live + 1) * words * sizeof(uint64_t))
         cdef Columns columns = Columns(<uint64_t*>node.baskets, words)
-        narrow(walk, &node, parent, above, baskets, 0, lower)
+        narrow(dfs, &node, parent, above, baskets, 0, lower)
         node.candidates = node.live
-        if walk.target == MAXIMAL and self.is_absorbed(&node, parent, above, position, baskets):
+        if dfs.target == MAXIMAL and self.is_subsumed(&node, parent, above, position, baskets):
             return 0
-        if walk.target != FREQUENT and node.candidates:
-            narrow(walk, &node, parent, above, baskets, position + 1, parent.live)
-        if not walk.arrive(&node, parent, parent.items[position]):
+        if dfs.target != FREQUENT and node.candidates:
+            narrow(dfs, &node, parent, above, baskets, position + 1, parent.live)
+        if not dfs.arrive(&node, parent, parent.items[position]):
             return 0
         if node.candidates >= SQUEEZE_FROM and 2 * words_for(count) <= words:
             columns.words = words_for(count)
@@ -76,14 +76,14 @@ cdef class ColumnSearch:
                 squeeze(columns.bits + other * words, baskets, column_at(columns, other), words)
         return self.extend(&node, columns)
 
-    cdef bint is_absorbed(self, const Node* node, const Node* parent, Columns above,
+    cdef bint is_subsumed(self, const Node* node, const Node* parent, Columns above,
                           int64_t position, const uint64_t* baskets) except -1:
         # Whether the node is frequent with all of its candidates and an excluded item besides.
-        cdef int64_t count = node.count, min_count = self.walk.min_count
+        cdef int64_t count = node.count, min_count = self.dfs.min_count
         cdef Columns columns = Columns(<uint64_t*>node.baskets, above.words)
         cdef uint64_t* run
         if node.candidates:
-            run = <uint64_t*>self.walk.memory(node.depth, HELPER, 8 * columns.words)
+            run = <uint64_t*>self.dfs.memory(node.depth, HELPER, 8 * columns.words)
             if longest_run(node, columns, min_count, run) < node.candidates:
                 return False
             baskets = run
@@ -99,25 +99,25 @@ cdef class ColumnSearch:
         cdef int64_t position
         for position in range(MASK_DEPTH):
             expected *= <double>node.counts[position] / node.count
-        return expected >= self.walk.min_count
+        return expected >= self.dfs.min_count
 
 
-cdef inline void narrow(Walk walk, Node* node, const Node* parent, Columns above,
+cdef inline void narrow(DepthFirst dfs, Node* node, const Node* parent, Columns above,
                         const uint64_t* baskets, int64_t start, int64_t stop) noexcept:
-    # Sort in the parent's items from `start` to `stop`, each with its column among `baskets`.
+    # Classify the parent's items from `start` to `stop`, each with its column among `baskets`.
     if above.words == 1:  # as constants, short lengths unroll
-        narrow_all(walk, node, parent, Columns(above.bits, 1), baskets, start, stop)
+        narrow_all(dfs, node, parent, Columns(above.bits, 1), baskets, start, stop)
     elif above.words == 2:
-        narrow_all(walk, node, parent, Columns(above.bits, 2), baskets, start, stop)
+        narrow_all(dfs, node, parent, Columns(above.bits, 2), baskets, start, stop)
     elif above.words == 3:
-        narrow_all(walk, node, parent, Columns(above.bits, 3), baskets, start, stop)
+        narrow_all(dfs, node, parent, Columns(above.bits, 3), baskets, start, stop)
     elif above.words == 4:
-        narrow_all(walk, node, parent, Columns(above.bits, 4), baskets, start, stop)
+        narrow_all(dfs, node, parent, Columns(above.bits, 4), baskets, start, stop)
     else:
-        narrow_all(walk, node, parent, above, baskets, start, stop)
+        narrow_all(dfs, node, parent, above, baskets, start, stop)
 
 
-cdef inline void narrow_all(Walk walk, Node* node, const Node* parent, Columns above,
+cdef inline void narrow_all(DepthFirst dfs, Node* node, const Node* parent, Columns above,
                             const uint64_t* baskets, int64_t start, int64_t stop) noexcept:
     cdef Node own = node[0]  # a copy stays in registers
     cdef const uint32_t* items = parent.items
@@ -126,7 +126,7 @@ cdef inline void narrow_all(Walk walk, Node* node, const Node* parent, Columns a
     for position in range(start, stop):
         column = <uint64_t*>own.baskets + own.live * above.words
         count = intersect_and_count(baskets, column_at(above, position), column, above.words)
-        sort_in(walk, &own, items[position], count)
+        classify_item(dfs, &own, items[position], count)
     node.live = own.live
     node.taken_count = own.taken_count
 

@@ -1,17 +1,17 @@
-"""The search on *lists*, for sparse data. See `_walk.pyx`.
+"""The search on *lists*, for sparse data. See `_dfs.pyx`.
 
 A node's baskets are *occurrences*: pointers into a stream. A visit counts their items, copies the
 live ones to a shorter stream, and hands each candidate the list of its own occurrences in that.
-This is LCM's occurrence delivery. A node that is dense enough turns to columns instead.
+This is LCM's occurrence delivery. A node that is dense enough switches to columns instead.
 """
 
 cimport cython
 from libc.string cimport memset
 
-from mpimine.itemsets.kernels._agenda cimport Children
+from mpimine.itemsets.kernels._scheduler cimport Children
 from mpimine.itemsets.kernels._baskets cimport END, sort_items
 from mpimine.itemsets.kernels._columns cimport Columns
-from mpimine.itemsets.kernels._walk cimport CONVERTED, FREQUENT, HELPER, MAXIMAL, sort_in
+from mpimine.itemsets.kernels._dfs cimport CONVERTED, FREQUENT, HELPER, MAXIMAL, classify_item
 from mpimine.itemsets.kernels.counting cimport words_for
 from mpimine._native.bits cimport bit, prefetch
 
@@ -40,41 +40,41 @@ cdef bint suits_columns(double baskets, double items, double occurrences, double
 
 @cython.final
 cdef class ListSearch:
-    def __init__(self, Walk walk, ColumnSearch columns, item_count):
-        self.walk = walk
+    def __init__(self, DepthFirst dfs, ColumnSearch columns, item_count):
+        self.dfs = dfs
         self.columns = columns
         self.tally, self.seen = np.zeros((2, item_count + 1), np.uint32)
-        self.place_of, self.marks = np.zeros((2, item_count + 1), np.uint64)
+        self.place_of, self.bitmap = np.zeros((2, item_count + 1), np.uint64)
 
     cdef int visit(self, const Node* parent, Occurrences own, int64_t position) except -1:
         # The child that adds the candidate at `position`, and has these baskets.
-        cdef Walk walk = self.walk
+        cdef DepthFirst dfs = self.dfs
         cdef uint32_t item, chosen = parent.items[position]
         cdef int64_t i, found = 0, counted = parent.live  # so many of the parent's items matter
-        if walk.target == FREQUENT:
-            counted = position if parent.length + 1 < walk.max_length else 0
+        if dfs.target == FREQUENT:
+            counted = position if parent.length + 1 < dfs.max_length else 0
         if counted > own.count * SWEPT_PER_BASKET:
             found = self.count_few(own, parent.items[counted - 1] + 1)
         elif counted:
             found = self.count_many(own, parent.items, counted)
         cdef Node node
-        walk.begin(&node, parent, own.count, found, 0)
+        dfs.begin(&node, parent, own.count, found, 0)
         for i in range(found):
             item = self.seen[i]
             if item != chosen:
-                sort_in(walk, &node, item, self.tally[item])
+                classify_item(dfs, &node, item, self.tally[item])
             if item < chosen:
                 node.candidates = node.live
             self.tally[item] = 0
         if node.taken_count and node.taken[node.taken_count - 1] > chosen:
             return 0  # all baskets hold an excluded item
-        if not walk.arrive(&node, parent, chosen):
+        if not dfs.arrive(&node, parent, chosen):
             return 0
         cdef int64_t occurrences = 0
         for i in range(node.live):
             occurrences += node.counts[i]
         if suits_columns(node.count, node.live, occurrences, self.skew):
-            return self.turn_to_columns(&node, own)
+            return self.switch_to_columns(&node, own)
         return self.extend(&node, own, occurrences)
 
     cdef int64_t count_many(self, Occurrences own, const uint32_t* items,
@@ -95,7 +95,7 @@ cdef class ListSearch:
             lengths += length
             squares += length * length
         self.skew = squares * own.count / (<double>lengths * lengths)
-        return pick_frequent(items, item_count, tally, self.walk.min_count, &self.seen[0])
+        return pick_frequent(items, item_count, tally, self.dfs.min_count, &self.seen[0])
 
     cdef int64_t count_few(self, Occurrences own, uint32_t limit) noexcept:
         # The same for the items below `limit`, where most don't occur, so it notes those that do.
@@ -116,14 +116,14 @@ cdef class ListSearch:
             lengths += length
             squares += length * length
         self.skew = squares * own.count / (lengths * lengths)
-        kinds = pick_frequent(seen, kinds, tally, self.walk.min_count, seen)
-        return sort_items(seen, kinds, &self.marks[0])
+        kinds = pick_frequent(seen, kinds, tally, self.dfs.min_count, seen)
+        return sort_items(seen, kinds, &self.bitmap[0])
 
-    cdef int turn_to_columns(self, const Node* node, Occurrences own) except -1:
+    cdef int switch_to_columns(self, const Node* node, Occurrences own) except -1:
         # To need no branch, the items that aren't live share a spare column, which comes first.
         cdef int64_t i, words = words_for(own.count)
         cdef size_t size = (1 + node.live) * words * sizeof(uint64_t)
-        cdef uint64_t* bits = <uint64_t*>self.walk.memory(node.depth, CONVERTED, size)
+        cdef uint64_t* bits = <uint64_t*>self.dfs.memory(node.depth, CONVERTED, size)
         memset(bits, 0, size)
         cdef uint64_t* column_start = &self.place_of[0]
         cdef uint32_t last = node.items[node.live - 1]
@@ -143,18 +143,18 @@ cdef class ListSearch:
 
     cdef int extend(self, const Node* node, Occurrences own, int64_t occurrences) except -1:
         cdef Basket* lists = self.deliver(node, own, occurrences)
-        cdef int64_t* starts = <int64_t*>self.walk.memory(node.depth, HELPER, 8 * (node.live + 1))
+        cdef int64_t* starts = <int64_t*>self.dfs.memory(node.depth, HELPER, 8 * (node.live + 1))
         cdef Occurrences run = Occurrences(lists, node.counts[0])
         cdef int64_t position, together = 0
-        if self.walk.target == MAXIMAL:
-            together = keep_longest_run(node, self.walk.min_count, &run)
+        if self.dfs.target == MAXIMAL:
+            together = keep_longest_run(node, self.dfs.min_count, &run)
         starts[0] = 0
         for position in range(node.candidates):
             starts[position + 1] = starts[position] + node.counts[position]
         cdef Children children
         cdef Occurrences child
-        self.walk.list_children(&children, node, together, occurrences)
-        while (position := self.walk.next_child(&children, node)) >= 0:
+        self.dfs.list_children(&children, node, together, occurrences)
+        while (position := self.dfs.next_child(&children, node)) >= 0:
             child = Occurrences(lists + starts[position], node.counts[position])
             self.visit(node, run if position + 1 == together else child, position)
         return 0
@@ -164,8 +164,8 @@ cdef class ListSearch:
         # To need no branch, the other items write to a spare place, which comes first.
         cdef size_t list_bytes = (1 + occurrences) * sizeof(Basket)
         cdef size_t stream_bytes = (occurrences + own.count) * sizeof(uint32_t)
-        cdef Basket* lists = <Basket*>self.walk.memory(node.depth, CONVERTED,
-                                                       list_bytes + stream_bytes)
+        cdef Basket* lists = <Basket*>self.dfs.memory(node.depth, CONVERTED,
+                                                      list_bytes + stream_bytes)
         cdef uint32_t* copy = <uint32_t*>(lists + 1 + occurrences)
         cdef uint64_t* next_place = &self.place_of[0]
         cdef uint32_t item, last = node.items[node.live - 1]

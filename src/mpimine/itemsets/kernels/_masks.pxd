@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from mpimine.itemsets.kernels._walk cimport Node, Walk
+from mpimine.itemsets.kernels._dfs cimport Node, DepthFirst
 from mpimine.itemsets.kernels.counting cimport MaskRow
 
 
@@ -25,7 +25,7 @@ cdef struct Run:  # some first candidates, and the baskets that hold them all
 
 @cython.final
 cdef class MaskSearch:
-    cdef Walk walk
+    cdef DepthFirst dfs
     cdef const uint32_t* item_of  # each bit's
     cdef uint32_t[::1] slots  # the hash table of `merge_equal`
     # To judge excluded items:
@@ -39,7 +39,7 @@ cdef class MaskSearch:
     cdef int extend(self, const Node* node, const Masks* masks) except -1
     cdef int visit(self, const Node* parent, const Masks* above, uint64_t chosen,
                    int64_t count) except -1
-    cdef bint is_absorbed(self, const Node* node, Masks* masks, uint64_t just_passed) noexcept
+    cdef bint is_subsumed(self, const Node* node, Masks* masks, uint64_t just_passed) noexcept
     cdef uint64_t holding(self, const Masks* masks, uint64_t items, int first_column,
                           int64_t slack, bint just_one) noexcept
     cdef const uint64_t* baskets_at(self, int level) noexcept

@@ -1,4 +1,4 @@
-"""The search on *masks*, for a deep search among at most 64 candidates. See `_walk.pyx`.
+"""The search on *masks*, for a deep search among at most 64 candidates. See `_dfs.pyx`.
 
 A basket is one word with a bit for each item. Baskets that agree on the candidates merge into one
 row with a weight, so deep nodes have few rows, however many baskets they stand for.
@@ -11,9 +11,11 @@ item, but not how many do, which maximal sets need. For that, and for the exclud
 cimport cython
 from libc.string cimport memset
 
-from mpimine.itemsets.kernels._agenda cimport Children
-from mpimine.itemsets.kernels._walk cimport CLOSED, FREQUENT, HELPER, MAXIMAL, sort_in
-from mpimine.itemsets.kernels.counting cimport count_bits, intersect, lacks_at_most, low_bits, transpose
+from mpimine.itemsets.kernels._scheduler cimport Children
+from mpimine.itemsets.kernels._dfs cimport CLOSED, FREQUENT, HELPER, MAXIMAL, classify_item
+from mpimine.itemsets.kernels.counting cimport (
+    count_bits, intersect, lacks_at_most, low_bits, transpose
+)
 from mpimine._native.bits cimport bit, count_ones, leading_zeros, lowest_bit, table_bits
 
 import numpy as np
@@ -27,15 +29,15 @@ cdef enum:
 
 @cython.final
 cdef class MaskSearch:
-    def __init__(self, Walk walk):
-        self.walk = walk
+    def __init__(self, DepthFirst dfs):
+        self.dfs = dfs
         self.slots = np.zeros(1 << SLOT_BITS, np.uint32)
 
     cdef int take_over(self, const Node* node, const uint64_t* columns, int64_t words) except -1:
         # Search the children of a node whose live items have `columns`, of shape (live, words).
         cdef size_t row_bytes = 64 * words * sizeof(MaskRow)
         cdef size_t level_bytes = (node.candidates + 1) * words * sizeof(uint64_t)
-        cdef char* memory = <char*>self.walk.memory(node.depth, HELPER, row_bytes + level_bytes)
+        cdef char* memory = <char*>self.dfs.memory(node.depth, HELPER, row_bytes + level_bytes)
         self.item_of = node.items
         self.columns = columns
         self.words = words
@@ -53,8 +55,8 @@ cdef class MaskSearch:
 
     cdef int extend(self, const Node* node, const Masks* masks) except -1:
         cdef Run run = Run(0, 0)
-        if self.walk.target == MAXIMAL:
-            run = longest_run(masks, self.walk.min_count)
+        if self.dfs.target == MAXIMAL:
+            run = longest_run(masks, self.dfs.min_count)
         cdef int64_t position, together = count_ones(run.items)
         cdef uint64_t bit_at[MOST_CANDIDATES]
         cdef uint64_t left = masks.candidates
@@ -62,8 +64,8 @@ cdef class MaskSearch:
             bit_at[position] = left & -left
             left &= left - 1
         cdef Children children
-        self.walk.list_children(&children, node, together, ROW_COST * masks.size)
-        while (position := self.walk.next_child(&children, node)) >= 0:
+        self.dfs.list_children(&children, node, together, ROW_COST * masks.size)
+        while (position := self.dfs.next_child(&children, node)) >= 0:
             if position + 1 == together:
                 self.visit(node, masks, run.items, run.count)
             else:
@@ -77,11 +79,11 @@ cdef class MaskSearch:
         cdef uint64_t lower = above.candidates & (bit(top) - 1)
         cdef uint64_t just_passed = above.candidates & ~lower & ~bit(top)
         cdef Node node
-        self.walk.begin(&node, parent, count, count_ones(lower), (above.size + 1) * sizeof(MaskRow))
+        self.dfs.begin(&node, parent, count, count_ones(lower), (above.size + 1) * sizeof(MaskRow))
         cdef Masks masks = Masks(<MaskRow*>node.baskets, 0, 0, above.excluded | just_passed,
                                  above.overflow, above.level + 1)
         cdef uint64_t in_all = select_rows(above, chosen, &masks)
-        if self.walk.target != FREQUENT and in_all & masks.excluded:
+        if self.dfs.target != FREQUENT and in_all & masks.excluded:
             return 0
         cdef uint32_t counts[64]
         cdef int place
@@ -91,28 +93,28 @@ cdef class MaskSearch:
             place = lowest_bit(lower)
             lower &= lower - 1
             live = node.live
-            sort_in(self.walk, &node, self.item_of[place], counts[place])
+            classify_item(self.dfs, &node, self.item_of[place], counts[place])
             masks.candidates |= <uint64_t>(node.live - live) << place
         node.candidates = node.live
-        if self.walk.target == MAXIMAL or masks.overflow:
+        if self.dfs.target == MAXIMAL or masks.overflow:
             self.chosen[masks.level] = chosen
             self.levels_made = min(self.levels_made, masks.level)
-            if self.is_absorbed(&node, &masks, just_passed):
+            if self.is_subsumed(&node, &masks, just_passed):
                 return 0
-        if not self.walk.arrive(&node, parent, self.item_of[top]):
+        if not self.dfs.arrive(&node, parent, self.item_of[top]):
             return 0
         if node.candidates >= MERGE_FROM:
             self.merge_equal(&masks)
         return self.extend(&node, &masks)
 
-    cdef bint is_absorbed(self, const Node* node, Masks* masks, uint64_t just_passed) noexcept:
+    cdef bint is_subsumed(self, const Node* node, Masks* masks, uint64_t just_passed) noexcept:
         # Whether an excluded item rules the node out. Also drops those that no longer can.
-        cdef int64_t min_count = self.walk.min_count, slack = node.count - min_count
+        cdef int64_t min_count = self.dfs.min_count, slack = node.count - min_count
         if node.candidates >= THIN_FROM:
             masks.overflow = self.holding(masks, masks.overflow, 64, slack, False)
-            if self.walk.target == MAXIMAL:
+            if self.dfs.target == MAXIMAL:
                 masks.excluded = self.holding(masks, masks.excluded, 0, slack, False)
-        if self.walk.target == CLOSED:
+        if self.dfs.target == CLOSED:
             return self.holding(masks, masks.overflow, 64, 0, True) != 0
         if node.candidates:
             return False

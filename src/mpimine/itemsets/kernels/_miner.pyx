@@ -1,4 +1,4 @@
-"""The miner on one rank: the root of the search, which is the empty set. See `_walk.pyx`.
+"""The miner on one rank: the root of the search, which is the empty set. See `_dfs.pyx`.
 
 The root is made once for a stream, and serves any number of calls. It holds the most frequent
 items as columns, as far as those are dense enough, and lists the occurrences of the others.
@@ -8,11 +8,13 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 
-from mpimine.itemsets.kernels._agenda cimport Children
+from mpimine.itemsets.kernels._scheduler cimport Children
 from mpimine.itemsets.kernels._baskets cimport END, Basket
 from mpimine.itemsets.kernels._columns cimport Columns, ColumnSearch, column_at
-from mpimine.itemsets.kernels._lists cimport ListSearch, Occurrences, keep_longest_run, suits_columns
-from mpimine.itemsets.kernels._walk cimport FREQUENT, MAXIMAL, Node, Walk
+from mpimine.itemsets.kernels._lists cimport (
+    ListSearch, Occurrences, keep_longest_run, suits_columns
+)
+from mpimine.itemsets.kernels._dfs cimport FREQUENT, MAXIMAL, Node, DepthFirst
 from mpimine.itemsets.kernels._writer cimport TrieWriter
 from mpimine.itemsets.kernels.counting cimport words_for
 from mpimine._native.bits cimport mix
@@ -24,7 +26,7 @@ import numpy as np
 cdef class Miner:
     """Writes to `out` the itemsets of `stream` whose rarest item is one that `wanted` marks."""
 
-    cdef Walk walk
+    cdef DepthFirst dfs
     cdef ListSearch list_search
     cdef ColumnSearch column_search
     cdef const uint32_t[::1] stream
@@ -34,7 +36,7 @@ cdef class Miner:
     cdef uint64_t[:, ::1] bits  # (column_items + 1, words), the last being spare
     cdef uint64_t[::1] lists  # the other wanted items' occurrences, end to end
     cdef int64_t[::1] list_starts
-    cdef uint8_t[::1] has_twin  # a higher item that lies in just the same baskets
+    cdef uint8_t[::1] has_equivalent  # whether a higher item lies in just the same baskets
     cdef int64_t together  # the first items that are frequent all at once
     cdef uint64_t[::1] run_baskets
     cdef Occurrences run
@@ -42,9 +44,9 @@ cdef class Miner:
     def __init__(self, TrieWriter out, const uint32_t[::1] stream, wanted, target, min_count,
                  min_length, max_length):
         cdef int64_t item_count = len(wanted)
-        self.walk = Walk(out, target, min_count, min_length, max_length)
-        self.column_search = ColumnSearch(self.walk)
-        self.list_search = ListSearch(self.walk, self.column_search, item_count)
+        self.dfs = DepthFirst(out, target, min_count, min_length, max_length)
+        self.column_search = ColumnSearch(self.dfs)
+        self.list_search = ListSearch(self.dfs, self.column_search, item_count)
         self.stream = stream
         self.items = np.arange(item_count + 1, dtype=np.uint32)
         self.counts = count_in(stream, item_count)
@@ -58,14 +60,14 @@ cdef class Miner:
         sizes[:self.column_items] = 0
         self.list_starts = np.cumsum(sizes) - sizes
         self.lists = list_occurrences(stream, sizes)
-        self.has_twin = np.zeros(item_count, np.uint8)
-        if self.walk.target != FREQUENT:
-            self.mark_twins(sizes)
-        if self.walk.target == MAXIMAL and item_count and self.counts[0] >= min_count:
+        self.has_equivalent = np.zeros(item_count, np.uint8)
+        if self.dfs.target != FREQUENT:
+            self.mark_equivalent_items(sizes)
+        if self.dfs.target == MAXIMAL and item_count and self.counts[0] >= min_count:
             self.find_run()
 
     def mine(self, const uint32_t[:, :] tasks, double seconds):
-        """Do `tasks` in turn, for about so many seconds of CPU time, as `_agenda.pyx` explains.
+        """Do `tasks` in turn, for about so many seconds of CPU time, as `_scheduler.pyx` explains.
 
         Returns the writer's size after each task that was begun, and the tasks that the last of
         those left over, in ascending order.
@@ -73,12 +75,12 @@ cdef class Miner:
         cdef Children children
         cdef int64_t item
         cdef int64_t cost = len(self.stream) // max(self.root.live, 1)
-        self.walk.agenda.start(tasks, seconds)
-        self.walk.list_children(&children, &self.root, self.together, cost)
-        while (item := self.walk.next_child(&children, &self.root)) >= 0:
-            if self.counts[item] >= self.walk.min_count and not self.has_twin[item]:
+        self.dfs.scheduler.start(tasks, seconds)
+        self.dfs.list_children(&children, &self.root, self.together, cost)
+        while (item := self.dfs.next_child(&children, &self.root)) >= 0:
+            if self.counts[item] >= self.dfs.min_count and not self.has_equivalent[item]:
                 self.visit(item)
-        return self.walk.agenda.outcome()
+        return self.dfs.scheduler.outcome()
 
     cdef int visit(self, int64_t item) except -1:
         cdef Columns columns = Columns(&self.bits[0, 0], self.bits.shape[1])
@@ -96,9 +98,9 @@ cdef class Miner:
         # How many of the first items to hold as columns.
         cdef int64_t item, items = self.root.live
         cdef double baskets = self.root.count
-        if self.walk.target != FREQUENT:  # these look at higher items too, so it is all or none
+        if self.dfs.target != FREQUENT:  # these look at higher items too, so it is all or none
             return items if suits_columns(baskets, items, len(self.stream) - baskets, 1) else 0
-        if self.walk.max_length == 1:
+        if self.dfs.max_length == 1:
             return 0
         for item in range(items):
             # An item adds the cost of its own pairs, so take all to be as rare as it.
@@ -106,9 +108,9 @@ cdef class Miner:
                 return item
         return items
 
-    cdef mark_twins(self, sizes):
-        # Twins have one closure, so only the highest of them needs a search. Without this, each
-        # item of some long, equal baskets would read them all to find that out.
+    cdef mark_equivalent_items(self, sizes):
+        # Items that lie in the same baskets have one closure, so only the highest needs a search.
+        # Without this, each item of some long, equal baskets would read them all to find that out.
         cdef int64_t[::1] listed = np.flatnonzero(sizes)
         cdef uint64_t[::1] hashes = np.zeros(len(listed), np.uint64)
         cdef Occurrences own, other
@@ -122,7 +124,7 @@ cdef class Miner:
             own = self.occurrences_of(listed[i])
             other = self.occurrences_of(listed[i + 1])
             if listed[i] < listed[i + 1] and own.count == other.count:
-                self.has_twin[listed[i]] = (
+                self.has_equivalent[listed[i]] = (
                     memcmp(own.baskets, other.baskets, own.count * sizeof(Basket)) == 0
                 )
 
@@ -131,7 +133,7 @@ cdef class Miner:
         sizes[0] = self.counts[0]
         self.run_baskets = list_occurrences(self.stream, sizes)
         self.run = Occurrences(<Basket*>&self.run_baskets[0], self.counts[0])
-        self.together = keep_longest_run(&self.root, self.walk.min_count, &self.run)
+        self.together = keep_longest_run(&self.root, self.dfs.min_count, &self.run)
 
 
 cdef count_in(const uint32_t[::1] stream, uint32_t item_count):

@@ -1,7 +1,7 @@
 """Itemsets as a trie in depth-first order: three uint32 for each, however long it is.
 
 `records` has the shape (records, 3). A record (depth, item, count) stands for the first depth - 1
-items of the record before it, and then `item`. A count of 0 marks one that only leads to others.
+items of the record before it, and then `item`. A count of 0 bitmap one that only leads to others.
 
     (1, 4, 9)   {4} is in 9 baskets
     (2, 0, 7)   {4, 0} is in 7
@@ -34,7 +34,7 @@ ctypedef fused item_t:
 
 def expand(const uint32_t[:, ::1] records, item_t[::1] path, item_t[::1] items,
            int64_t[::1] ends, int64_t[::1] counts):
-    """Spell itemsets out in `items`, with their `ends` and `counts`, for as long as they fit.
+    """Write the itemsets out in full to `items`, with their `ends` and `counts`, while they fit.
 
     Returns the number of records read, and of itemsets found. `path` carries the current itemset
     from call to call. It needs SPARE_ITEMS more places than the longest, and `items` as many as it.
@@ -56,6 +56,32 @@ def expand(const uint32_t[:, ::1] records, item_t[::1] path, item_t[::1] items,
             found += 1
         path[depth - 1] = records[row, ITEM]
     return len(records), found
+
+
+def compress(const int64_t[::1] offsets, const item_t[::1] items, const int64_t[::1] counts):
+    """The inverse of `expand`: the records of the itemsets `items[offsets[i]:offsets[i + 1]]`.
+
+    An itemset has a record for each item after the prefix that it shares with the itemset before,
+    and always one for its last item.
+    """
+    cdef int64_t[::1] shared = np.zeros(len(counts), np.int64)
+    cdef int64_t i, at, start, most_shared, used = 0
+    for i in range(1, len(counts)):
+        start = offsets[i]
+        most_shared = min(start - offsets[i - 1], offsets[i + 1] - start - 1)
+        at = 0
+        while at < most_shared and items[start + at] == items[offsets[i - 1] + at]:
+            at += 1
+        shared[i] = at
+    size = offsets[len(counts)] - offsets[0] - np.sum(shared)
+    cdef uint32_t[:, ::1] records = np.empty((size, 3), np.uint32)
+    for i in range(len(counts)):
+        for at in range(offsets[i] + shared[i], offsets[i + 1]):
+            records[used, DEPTH] = at - offsets[i] + 1
+            records[used, ITEM] = items[at]
+            records[used, COUNT] = counts[i] if at + 1 == offsets[i + 1] else 0
+            used += 1
+    return np.asarray(records)
 
 
 def measure(const uint32_t[:, ::1] records):
@@ -104,13 +130,13 @@ def path_to(const uint32_t[:, ::1] records, Py_ssize_t row, lead):
 def merge(const uint32_t[:, ::1] first, const uint32_t[:, ::1] second):
     """The union of two tries that hold each path once, with the counts added."""
     cdef uint32_t[:, ::1] union = np.empty((len(first) + len(second), 3), np.uint32)
-    cdef int64_t i = 0, j = 0, used = 0, first_urge, second_urge
+    cdef int64_t i = 0, j = 0, used = 0, first_priority, second_priority
     cdef bint takes_first, takes_second
     while i < len(first) or j < len(second):
-        first_urge = urgency(&first[i, 0]) if i < len(first) else 0
-        second_urge = urgency(&second[j, 0]) if j < len(second) else 0
-        takes_first = first_urge >= second_urge
-        takes_second = second_urge >= first_urge
+        first_priority = priority(&first[i, 0]) if i < len(first) else 0
+        second_priority = priority(&second[j, 0]) if j < len(second) else 0
+        takes_first = first_priority >= second_priority
+        takes_second = second_priority >= first_priority
         memcpy(&union[used, 0], &first[i, 0] if takes_first else &second[j, 0], RECORD_BYTES)
         if takes_first and takes_second:
             union[used, COUNT] += second[j, COUNT]
@@ -120,6 +146,6 @@ def merge(const uint32_t[:, ::1] first, const uint32_t[:, ::1] second):
     return np.asarray(union)[:used]
 
 
-cdef inline int64_t urgency(const uint32_t* record) noexcept:
+cdef inline int64_t priority(const uint32_t* record) noexcept:
     # Of two records that hang from one path, the deeper comes first, and then the lower item.
     return (<int64_t>record[DEPTH] << 32) - record[ITEM]

@@ -20,7 +20,7 @@ cdef class TrieWriter:
     cdef uint32_t[::1] last  # the itemset last written, as far as `last_length`
     cdef int64_t last_length
 
-    cdef Record* room(self, int64_t records, int64_t itemsets) except NULL
+    cdef Record* reserve(self, int64_t records, int64_t itemsets) except NULL
     cdef int add(self, const uint32_t* items, int64_t length, uint32_t count) except -1
     cdef int add_child(self, int64_t length, uint32_t item, uint32_t count) except -1
     cdef bint can_copy(self, int64_t first) noexcept

@@ -22,7 +22,7 @@ cdef class TrieWriter:
         self.overflow = overflow
 
     def records(self):
-        """Those not flushed, as (records, 3). Nothing can be added while they are in use."""
+        """The unflushed records, of shape (records, 3). Add nothing while they are in use."""
         return self.stored.array(np.uint32, 3 * (self.size - self.flushed)).reshape(-1, 3)
 
     def flush(self):
@@ -34,10 +34,10 @@ cdef class TrieWriter:
         """Add the records of a trie."""
         cdef Py_ssize_t row
         for row in range(len(records)):
-            self.room(1, records[row, 2] != 0)[0] = (<const Record*>&records[row, 0])[0]
+            self.reserve(1, records[row, 2] != 0)[0] = (<const Record*>&records[row, 0])[0]
         self.last_length = 0
 
-    cdef Record* room(self, int64_t records, int64_t itemsets) except NULL:
+    cdef Record* reserve(self, int64_t records, int64_t itemsets) except NULL:
         self.itemsets += itemsets
         if self.itemsets > self.limit:
             raise WriterFull
@@ -55,7 +55,7 @@ cdef class TrieWriter:
         cdef int64_t i, shared = 0, most_shared = min(self.last_length, length - 1)
         while shared < most_shared and last[shared] == items[shared]:
             shared += 1
-        cdef Record* out = self.room(length - shared, 1)
+        cdef Record* out = self.reserve(length - shared, 1)
         for i in range(shared, length):
             out[i - shared] = Record(i + 1, items[i], count if i + 1 == length else 0)
             last[i] = items[i]
@@ -64,7 +64,7 @@ cdef class TrieWriter:
 
     cdef int add_child(self, int64_t length, uint32_t item, uint32_t count) except -1:
         # The first `length` items of the last itemset, and then `item`.
-        self.room(1, 1)[0] = Record(length + 1, item, count)
+        self.reserve(1, 1)[0] = Record(length + 1, item, count)
         self.last[length] = item
         self.last_length = length + 1
         return 0
@@ -80,7 +80,7 @@ cdef class TrieWriter:
         # of its baskets. So they are frequent with `item` too, at the same counts.
         cdef int64_t i, copies = self.size - first
         self.add_child(length, item, count)
-        cdef Record* out = self.room(copies, copies)
+        cdef Record* out = self.reserve(copies, copies)
         cdef const Record* originals = <Record*>self.stored.data + (first - self.flushed)
         for i in range(copies):
             out[i] = Record(originals[i].depth + 1, originals[i].item, originals[i].count)

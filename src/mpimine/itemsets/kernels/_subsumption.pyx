@@ -37,14 +37,14 @@ cdef class RowTable:
         return slot
 
 
-def absorbed(const uint32_t[:, ::1] trie, bint same_count):
+def subsumed(const uint32_t[:, ::1] trie, bint same_count):
     """Which itemsets have a frequent superset; with `same_count`, one in just as many baskets.
 
     `trie` must hold every subset of each of its itemsets. A subset then comes before its superset.
     """
     cdef const Record* records = <const Record*>&trie[0, 0] if len(trie) else NULL
     cdef RowTable table = RowTable(len(trie))
-    cdef uint8_t[::1] is_absorbed = np.zeros(len(trie), np.uint8)
+    cdef uint8_t[::1] is_subsumed = np.zeros(len(trie), np.uint8)
     # The rows of the current itemset's prefixes, by length. END stands for the empty set.
     cdef uint32_t[::1] prefixes = np.full(np.asarray(trie)[:, 0].max(initial=0) + 1, END, np.uint32)
     cdef uint32_t row, subset, length, dropped, later
@@ -56,5 +56,5 @@ def absorbed(const uint32_t[:, ::1] trie, bint same_count):
             subset = prefixes[dropped]
             for later in range(dropped + 2, length + 1):
                 subset = table.row_of(subset, records[prefixes[later]].item)
-            is_absorbed[subset] |= not same_count or records[subset].count == records[row].count
-    return np.asarray(is_absorbed).view(bool)
+            is_subsumed[subset] |= not same_count or records[subset].count == records[row].count
+    return np.asarray(is_subsumed).view(bool)

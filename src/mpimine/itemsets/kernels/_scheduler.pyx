@@ -4,10 +4,12 @@ A *task* is a subtree of the search, named by the items chosen on the way to it.
 shape (tasks, TASK_WIDTH): each choice plus one, and then zeros. So tasks that are compared from
 the left fall in the order of their results.
 
-The search always starts at the root. At a node that is only *on the way* it enters just the
-children that lead to tasks, and tasks that stand together share that way. Within a task it enters
-every child, until time is up. From then on, each open node turns the children that it has not
-entered into new tasks.
+The search always starts at the root. At a node *above* the tasks, the search enters only the
+children that lead to a task; consecutive tasks share the common part of their paths. Within a task
+it enters every child, until time is up. From then on, each open node turns the children that it has
+not entered into new tasks.
+
+For example, the task (8, 3, 0, ...) is the subtree that item 7 and then item 2 lead to.
 """
 
 cimport cython
@@ -19,13 +21,13 @@ import numpy as np
 
 cdef enum:
     FEW_CANDIDATES = 6  # a node with no more is soon done, so it is never split
-    WORK_BETWEEN_LOOKS = 500_000  # at the clock, which is a system call
+    WORK_BETWEEN_CHECKS = 500_000  # of the clock, since each is a system call
 
 TASK_WIDTH = MOST_CHOICES
 
 
 @cython.final
-cdef class Agenda:
+cdef class Scheduler:
     def __init__(self, TrieWriter out):
         self.out = out
 
@@ -34,22 +36,22 @@ cdef class Agenda:
         self.ends = np.empty(len(tasks), np.int64)
         self.postponed = Buffer()
         self.deadline = cpu_seconds() + seconds
-        self.done = self.postponed_count = self.next_look = 0
+        self.done = self.postponed_count = self.next_check = 0
         self.is_late = self.has_stopped = False
-        self.on_the_way = True
+        self.is_above_tasks = True
         return 0
 
     cdef tuple outcome(self):
         postponed = self.postponed.array(np.uint32, self.postponed_count * MOST_CHOICES)
         return np.asarray(self.ends)[:self.done], postponed.reshape(-1, MOST_CHOICES)
 
-    cdef int64_t next_on_the_way(self, Children* children) except -2:
+    cdef int64_t next_toward_task(self, Children* children) except -2:
         # The position of the child that leads to the next task, or -1 if none does.
         cdef int64_t depth = children.depth
         cdef uint32_t choice
         if children.task == self.done:  # the last child was that task, or was a dead end
             self.finish_task()
-        while self.passes_here(depth):
+        while self.next_task_is_below(depth):
             choice = self.tasks[self.done, depth]
             children.position = position_of(choice - 1, children)
             if children.position < children.first:
@@ -57,15 +59,16 @@ cdef class Agenda:
                 continue
             children.task = self.done
             self.choices[depth] = choice
-            self.on_the_way = depth + 1 < MOST_CHOICES and self.tasks[self.done, depth + 1] != 0
+            self.is_above_tasks = (depth + 1 < MOST_CHOICES
+                                   and self.tasks[self.done, depth + 1] != 0)
             self.out.last_length = 0  # a task's records must stand by themselves
             self.work += children.cost
-            self.look_at_clock()
+            self.check_clock()
             return children.position
         return -1
 
-    cdef bint passes_here(self, int64_t depth) noexcept:
-        # Whether the way to the next task passes the node that the first `depth` choices led to.
+    cdef bint next_task_is_below(self, int64_t depth) noexcept:
+        # Whether the next task lies below the node that the first `depth` choices led to.
         cdef int64_t i
         if self.has_stopped or self.done == len(self.tasks):
             return False
@@ -85,7 +88,7 @@ cdef class Agenda:
         if children.count <= FEW_CANDIDATES:
             return False
         self.work += children.cost
-        self.look_at_clock()
+        self.check_clock()
         if depth >= MOST_CHOICES:
             return False
         if not self.is_late:
@@ -100,16 +103,16 @@ cdef class Agenda:
             self.postponed_count += 1
         return True
 
-    cdef int look_at_clock(self) except -1:
-        if self.work + self.out.size >= self.next_look:
-            self.next_look = self.work + self.out.size + WORK_BETWEEN_LOOKS
+    cdef int check_clock(self) except -1:
+        if self.work + self.out.size >= self.next_check:
+            self.next_check = self.work + self.out.size + WORK_BETWEEN_CHECKS
             self.is_late = cpu_seconds() >= self.deadline
             PyErr_CheckSignals()
         return 0
 
 
 cdef int64_t position_of(uint32_t item, const Children* children) noexcept:
-    # By bisection; -1 if it is no candidate.
+    # By bisection; -1 if the item is not a candidate.
     cdef int64_t middle, low = 0, high = children.count
     while low < high:
         middle = (low + high) // 2

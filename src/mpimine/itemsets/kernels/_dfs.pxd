@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint32_t
 
-from mpimine.itemsets.kernels._agenda cimport Agenda, Children
+from mpimine.itemsets.kernels._scheduler cimport Scheduler, Children
 from mpimine.itemsets.kernels._writer cimport TrieWriter
 
 
@@ -11,11 +11,11 @@ cdef enum Target:
     MAXIMAL
 
 
-cdef enum Shelf:  # what a node keeps in memory while its children run
+cdef enum Purpose:  # of the memory that a node keeps while its children run
     OWN  # its arrays, and the baskets in the form that it was reached in
     CONVERTED  # the baskets as new lists, or as columns made from lists
     HELPER  # what its loop over the children needs, or masks made from columns
-    SHELVES
+    PURPOSES
 
 
 cdef struct Node:
@@ -28,37 +28,37 @@ cdef struct Node:
     int64_t live, candidates
     uint32_t* taken  # what its parent lacks, ascending: its closure, and then the chosen item
     int64_t taken_count
-    void* baskets  # room that the node's form asked for
+    void* baskets  # memory for the baskets, as lists, columns or masks
 
 
-cdef struct Block:
+cdef struct Allocation:
     void* data
     size_t size
 
 
 @cython.final
-cdef class Walk:
+cdef class DepthFirst:
     cdef TrieWriter out
-    cdef Agenda agenda
+    cdef Scheduler scheduler
     cdef Target target
     cdef int64_t min_count, min_length, max_length
-    cdef Block* blocks  # (depths, SHELVES)
+    cdef Allocation* allocations  # (depths, PURPOSES)
 
-    cdef void* memory(self, int64_t depth, Shelf shelf, size_t size) except NULL
+    cdef void* memory(self, int64_t depth, Purpose purpose, size_t size) except NULL
     cdef int begin(self, Node* node, const Node* parent, int64_t count, int64_t most_live,
                    size_t basket_bytes) except -1
     cdef bint arrive(self, Node* node, const Node* parent, uint32_t chosen) except -1
     cdef void list_children(self, Children* children, const Node* node, int64_t together,
                             int64_t cost) noexcept
     cdef int64_t next_child(self, Children* children, const Node* node) except -2
-    cdef bint writes_unseen(self, const Children* children, const Node* node) except -1
+    cdef bint writes_without_visit(self, const Children* children, const Node* node) except -1
 
 
-cdef inline void sort_in(Walk walk, Node* node, uint32_t item, int64_t count) noexcept:
-    # File an item that `count` of the node's baskets hold: as live, as closure, or not at all.
+cdef inline void classify_item(DepthFirst dfs, Node* node, uint32_t item, int64_t count) noexcept:
+    # Record an item that `count` of the node's baskets hold: as live, as closure, or not at all.
     # Items must come in ascending order. It writes both places, to need no branch.
-    cdef bint is_closure = (count == node.count) & (walk.target != FREQUENT)
+    cdef bint is_closure = (count == node.count) & (dfs.target != FREQUENT)
     node.items[node.live] = node.taken[node.taken_count] = item
     node.counts[node.live] = count
-    node.live += (count >= walk.min_count) & (not is_closure)
+    node.live += (count >= dfs.min_count) & (not is_closure)
     node.taken_count += is_closure

@@ -10,11 +10,11 @@ maximal.
 
 Each form of baskets (`_lists`, `_columns`, `_masks`) visits a node in the same steps:
 
-    walk.begin(node, ...)
-    sort_in(walk, node, item, count)  for each item
-    if walk.arrive(node, ...):
-        walk.list_children(children, node, ...)
-        while (position := walk.next_child(children, node)) >= 0:
+    dfs.begin(node, ...)
+    classify_item(dfs, node, item, count)  for each item
+    if dfs.arrive(node, ...):
+        dfs.list_children(children, node, ...)
+        while (position := dfs.next_child(children, node)) >= 0:
             visit the child
 """
 
@@ -29,39 +29,39 @@ cdef enum:
 
 
 @cython.final
-cdef class Walk:
+cdef class DepthFirst:
     def __init__(self, TrieWriter out, target, min_count, min_length, max_length):
         self.out = out
-        self.agenda = Agenda(out)
+        self.scheduler = Scheduler(out)
         self.target = {"frequent": FREQUENT, "closed": CLOSED, "maximal": MAXIMAL}[target]
         self.min_count = min_count
         self.min_length = min_length
         self.max_length = max_length
-        self.blocks = <Block*>calloc((DEEPEST + 1) * SHELVES, sizeof(Block))
-        if not self.blocks:
+        self.allocations = <Allocation*>calloc((DEEPEST + 1) * PURPOSES, sizeof(Allocation))
+        if not self.allocations:
             raise MemoryError
 
     def __dealloc__(self):
         cdef int64_t i
-        for i in range((DEEPEST + 1) * SHELVES if self.blocks else 0):
-            free(self.blocks[i].data)
-        free(self.blocks)
+        for i in range((DEEPEST + 1) * PURPOSES if self.allocations else 0):
+            free(self.allocations[i].data)
+        free(self.allocations)
 
-    cdef void* memory(self, int64_t depth, Shelf shelf, size_t size) except NULL:
-        # Room that lasts until the next node of this depth asks for the same shelf.
+    cdef void* memory(self, int64_t depth, Purpose purpose, size_t size) except NULL:
+        # Memory that lasts until the next node of this depth asks for some with the same purpose.
         if depth > DEEPEST:
             raise UserError(
                 f"the search is {DEEPEST:,} items deep, the limit; give --max-length {DEEPEST - 1}"
             )
-        cdef Block* block = &self.blocks[depth * SHELVES + shelf]
-        if size >= block.size:
-            free(block.data)
-            block.size = size + size // 2 + 64
-            block.data = malloc(block.size)
-            if not block.data:
-                block.size = 0
-                raise MemoryError(f"no room for {size:,} bytes")
-        return block.data
+        cdef Allocation* allocation = &self.allocations[depth * PURPOSES + purpose]
+        if size >= allocation.size:
+            free(allocation.data)
+            allocation.size = size + size // 2 + 64
+            allocation.data = malloc(allocation.size)
+            if not allocation.data:
+                allocation.size = 0
+                raise MemoryError(f"no memory for {size:,} bytes")
+        return allocation.data
 
     cdef int begin(self, Node* node, const Node* parent, int64_t count, int64_t most_live,
                    size_t basket_bytes) except -1:
@@ -79,20 +79,22 @@ cdef class Walk:
         return 0
 
     cdef bint arrive(self, Node* node, const Node* parent, uint32_t chosen) except -1:
-        # Spell the itemset, and write it if it is a result. True if its children may hold more.
+        # Build the itemset, and write it if it is a result. True if its children may hold more.
         node.taken[node.taken_count] = chosen
         node.taken_count += 1
-        spell(node, parent)
+        merge_itemset(node, parent)
         cdef bint is_wanted = self.min_length <= node.length <= self.max_length
-        if is_wanted and not self.agenda.on_the_way and not (self.target == MAXIMAL and node.live):
+        is_wanted = is_wanted and not (self.target == MAXIMAL and node.live)
+        if is_wanted and not self.scheduler.is_above_tasks:
             self.out.add(node.itemset, node.length, node.count)
         return (node.candidates > 0 and node.length < self.max_length
                 and node.length + node.candidates >= self.min_length)
 
     cdef void list_children(self, Children* children, const Node* node, int64_t together,
                             int64_t cost) noexcept:
-        # For maximal sets, `together` says how many of the first candidates are frequent all at
-        # once. The children before the last of those hold only subsets of that set.
+        # Start a loop over a node's children. For maximal sets, `together` is the look-ahead:
+        # how many of the first candidates are frequent as one itemset. The children before the
+        # last of those candidates hold only subsets of that itemset, and are skipped.
         cdef int64_t first_long_enough = self.min_length - node.length - 1
         children.items = node.items
         children.count = node.candidates
@@ -101,21 +103,21 @@ cdef class Walk:
         children.depth = node.depth
         children.cost = cost + CHILD_COST
         children.first_record = self.out.size
-        children.on_the_way = self.agenda.on_the_way
+        children.is_above_tasks = self.scheduler.is_above_tasks
         children.task = -1
 
     cdef int64_t next_child(self, Children* children, const Node* node) except -2:
         # The position among the candidates of the next child to visit, or -1.
-        if children.on_the_way:
-            return self.agenda.next_on_the_way(children)
+        if children.is_above_tasks:
+            return self.scheduler.next_toward_task(children)
         while True:
             children.position += 1
-            if children.position >= children.count or self.agenda.postpones(children):
+            if children.position >= children.count or self.scheduler.postpones(children):
                 return -1
-            if not self.writes_unseen(children, node):
+            if not self.writes_without_visit(children, node):
                 return children.position
 
-    cdef bint writes_unseen(self, const Children* children, const Node* node) except -1:
+    cdef bint writes_without_visit(self, const Children* children, const Node* node) except -1:
         # Write the current child's frequent sets if that needs no look at the baskets.
         if self.target != FREQUENT or node.length < self.min_length:
             return False
@@ -131,7 +133,7 @@ cdef class Walk:
         return True
 
 
-cdef inline void spell(Node* node, const Node* parent) noexcept:
+cdef inline void merge_itemset(Node* node, const Node* parent) noexcept:
     # Merge the parent's itemset, which descends, with the taken items, which ascend.
     cdef int64_t i, inherited = 0, length = 0
     cdef uint32_t item

@@ -15,10 +15,7 @@ def frame():
 
 
 def ours(comm, name, keywords):
-    from unittest.mock import patch
-
-    with patch("mpi4py.MPI.COMM_WORLD", comm):  # these calls have no `comm`
-        return getattr(itemsets, name)(frame(), **keywords).to_pandas()
+    return getattr(itemsets, name)(frame(), comm=comm, **keywords).to_pandas()
 
 
 @pytest.mark.parametrize("name", ["apriori", "fpgrowth", "fpmax"])
@@ -33,6 +30,17 @@ def test_the_same_call_gives_the_same_frame(on_ranks, name, more):
     assert len(found) == len(wanted) > 0
     supports = dict(zip(found["itemsets"], found["support"], strict=True))
     assert [supports[items] for items in wanted["itemsets"]] == pytest.approx(wanted["support"])
+
+
+@pytest.mark.parametrize("name", ["apriori", "fpgrowth", "fpmax"])
+def test_the_refusal_of_one_frame_on_all_ranks_names_a_keyword_that_works(on_ranks, name):
+    with pytest.raises(UserError, match="replicated=True"):
+        on_ranks(3, ours, name, {})
+    alone = on_ranks(1, ours, name, {})[0]
+    for replicated, baskets in [(True, 200), (False, 600)]:
+        found = on_ranks(3, ours, name, {"replicated": replicated})[0]
+        assert found.equals(alone)
+        assert found.attrs["num_itemsets"] == baskets
 
 
 @pytest.mark.parametrize(

@@ -17,28 +17,28 @@ cdef struct Children:  # a loop over the children of one node
     int64_t depth  # the choices that led to the node
     int64_t cost  # of a child, roughly, in nanoseconds
     int64_t first_record  # that the children wrote
-    bint on_the_way
+    bint is_above_tasks
     int64_t task  # that the current child was entered for, or -1
 
 
 @cython.final
-cdef class Agenda:
+cdef class Scheduler:
     cdef TrieWriter out
     cdef const uint32_t[:, :] tasks
     cdef int64_t[::1] ends
     cdef int64_t done  # tasks
     cdef uint32_t choices[MOST_CHOICES]  # that led to the current node, as a task
-    cdef bint on_the_way  # whether the current node only leads to tasks, and lies in none
+    cdef bint is_above_tasks  # whether the current node only leads to tasks, and lies in none
     cdef Buffer postponed
     cdef int64_t postponed_count
     cdef double deadline
-    cdef int64_t work, next_look
+    cdef int64_t work, next_check
     cdef bint is_late, has_stopped
 
     cdef int start(self, const uint32_t[:, :] tasks, double seconds) except -1
     cdef tuple outcome(self)
-    cdef int64_t next_on_the_way(self, Children* children) except -2
-    cdef bint passes_here(self, int64_t depth) noexcept
+    cdef int64_t next_toward_task(self, Children* children) except -2
+    cdef bint next_task_is_below(self, int64_t depth) noexcept
     cdef void finish_task(self) noexcept
     cdef bint postpones(self, Children* children) except -1
-    cdef int look_at_clock(self) except -1
+    cdef int check_clock(self) except -1

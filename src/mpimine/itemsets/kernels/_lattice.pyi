@@ -1,3 +1,0 @@
-from mpimine._utils.arrays import Array
-
-def absorbed(trie: Array, same_count: bool) -> Array: ...

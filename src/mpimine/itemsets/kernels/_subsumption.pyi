@@ -1,0 +1,3 @@
+from mpimine._utils.arrays import Array
+
+def subsumed(trie: Array, same_count: bool) -> Array: ...
