@@ -16,23 +16,23 @@ def make_rules(path: Path, confidence: str, prunes: bool) -> Timed:
     """Time the making alone. The answer is the number of itemsets, of rules and of tests."""
     from mpimine._mpi.team import Team
     from mpimine.itemsets import frequent_itemsets
-    from mpimine.rules.algorithm.directory import Directory
-    from mpimine.rules.algorithm.filters import Filters
-    from mpimine.rules.algorithm.harvest import Harvest
-    from mpimine.rules.algorithm.making import RuleMaker
-    from mpimine.rules.algorithm.sides import Sides
+    from mpimine.rules.algorithm.filters import ItemConstraints, RuleFilters
+    from mpimine.rules.algorithm.generation import RuleCollector, RuleGenerator
+    from mpimine.rules.algorithm.itemset_index import ItemsetIndex
     from mpimine.rules.options import RuleOptions
 
     itemsets = frequent_itemsets(path, min_count=MIN_COUNT)
     options = RuleOptions(min_confidence=confidence)
-    sides = Sides.of(options, itemsets.item_names, itemsets.scheme)
-    filters = Filters(options, sides, itemsets.transactions)
-    harvest = Harvest(Team().workspace, is_sorted=False, top=None)
-    maker = RuleMaker(Team(), Directory(Team(), itemsets), filters, harvest)
+    constraints = ItemConstraints.of(
+        options, itemsets.item_names, itemsets.scheme, options.spelling
+    )
+    filters = RuleFilters(options, constraints, itemsets.transactions)
+    collector = RuleCollector(Team().workspace, is_sorted=False, top=None)
+    maker = RuleGenerator(Team(), ItemsetIndex(Team(), itemsets), filters, collector)
     maker.prunes = prunes
     started = perf_counter()
     maker.make()
-    return started, (len(itemsets), len(harvest), maker.tested)
+    return started, (len(itemsets), len(collector), maker.tested)
 
 
 def level_wise_against_all_subsets() -> Iterator[Row]:

@@ -26,7 +26,7 @@ def save(comm, folder, options):
         rules.save(folder / name)
     applied = mpimine.apply(folder / "rules.h5", share(comm, BASKETS), comm=comm)
     applied.save(folder / "next.csv")
-    return rules.run._tables._file is not None, str(rules).splitlines()[2:]
+    return rules.own._tables._file is not None, str(rules).splitlines()[2:]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def recommend(comm, memory):
 @pytest.mark.parametrize(
     ("constant", "says"),
     [
-        ("rules.algorithm.directory.OWN_BYTES", r"the index of \d+ itemsets must fit"),
+        ("rule_itemset_bytes", r"the index of \d+ itemsets must fit"),
         ("rule_suggestion_bytes", "the index of the rules must fit"),
     ],
 )

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mpimine import UserError
 from mpimine.rules import association_rules
-from mpimine.rules.algorithm.measures import EXTRA_MEASURES, MEASURES, Counts
+from mpimine.rules.measures import EXTRA_MEASURES, MEASURES, RuleCounts
 from tests.support import references, rule_references
 from tests.support.launching import share
 from tests.support.rule_references import PATHS, RANKS, SMALL_STEPS, basket_lists
@@ -122,7 +122,7 @@ def test_p_values_are_scipys_at_large_counts(total):
     by_chance = left * right / total
     both = (by_chance + rng.normal(size=30) * 3 * by_chance**0.5).clip(1, np.minimum(left, right))
     both = both.astype(int)
-    counts = Counts(*np.array([both, left, right], np.uint32), total)
+    counts = RuleCounts(*np.array([both, left, right], np.uint32), total)
     wanted = hypergeom.sf(both - 1, total, left, right)
     np.testing.assert_allclose(counts.measure("p_value"), wanted, rtol=1e-7)
 

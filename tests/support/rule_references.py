@@ -13,7 +13,7 @@ from tests.support import references
 RANKS = st.integers(1, 4)
 # Limits so low that small inputs take the paths meant for large ones.
 SMALL_STEPS = {
-    "rule_dealt_at_once": 50,
+    "rule_batch_itemsets": 50,
     "rule_grown_at_once": 12,
     "rule_tested_at_once": 30,
     "sort_piece_rows": 100,

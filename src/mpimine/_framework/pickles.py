@@ -20,7 +20,7 @@ RESTORERS = {
     "result": ("mpimine._framework.results", "unpickled_result"),
     "estimator": ("mpimine._framework.estimator", "unpickled_estimator"),
     "Estimate": ("mpimine._framework.estimates", "Estimate"),
-    "RulesBySupport": ("mpimine.rules.algorithm.support_only", "RulesBySupport"),
+    "RulesBySupport": ("mpimine.rules.frames", "RulesBySupport"),
 }
 
 

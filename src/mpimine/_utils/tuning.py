@@ -117,8 +117,9 @@ class Tuning:
     rule_most_block_rows: int = 1 << 17
     rule_most_copied: int = 500_000  # itemsets
     rule_spare_rules: int = 1 << 16  # held beside the top ones, between two cuts
+    rule_itemset_bytes: int = 44  # that an itemset takes in the index of the rank that holds it
     rule_suggestion_bytes: int = 220  # at the peak, while the index is built
-    rule_dealt_at_once: int = 1 << 15  # itemsets that a rank takes in one pass
+    rule_batch_itemsets: int = 1 << 15  # itemsets that a rank takes in one pass
     rule_grown_at_once: int = 1 << 15  # subsets whose children are made together
     rule_report_every: int = 1 << 20  # rules that a rank makes before it has the total checked
     rule_tested_at_once: int = 1 << 15  # which keeps a test's arrays in the cache
@@ -126,7 +127,7 @@ class Tuning:
     rule_most_share: float = 0.25
     # Up to here all itemsets are cheap, and serve other filters later.
     rule_most_unselected: int = 1_000_000
-    rule_block_rules: int = 1 << 16
+    rule_block_rules: int = 1 << 16  # rules in a block that is read, written or ranked
 
     # --- spatial ---
     gemm_cells_per_root: float = 1.5  # cells over the square root of the points

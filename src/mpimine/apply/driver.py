@@ -18,9 +18,7 @@ from mpimine._utils.errors import UserError, listed
 from mpimine._utils.tuning import tuning
 from mpimine.apply.applier import Applier
 from mpimine.apply.options import ApplyOptions
-from mpimine.apply.result import Applied
-from mpimine.apply.show import with_first_rows
-from mpimine.apply.spool import SpilledTables
+from mpimine.apply.result import Applied, SpilledTables, with_first_rows
 
 SAMPLE = SAMPLES / "baskets.csv"
 SAMPLE_JOB = "rules"  # whose own sample that is
@@ -43,7 +41,7 @@ def run_apply(team: Team, source: Request | list[Path], options: ApplyOptions) -
             _model_bytes(team), applier.working_bytes, "the model", "make a smaller one"
         )
     with team.phase("apply"):
-        spool = SpilledTables(applier.rows(data), team.workspace)
+        output = SpilledTables(applier.rows(data), team.workspace)
         totals = applier.totals()
         applied = Applied(
             comm=team.comm,
@@ -51,8 +49,8 @@ def run_apply(team: Team, source: Request | list[Path], options: ApplyOptions) -
             parameters=asdict(options),
             totals=totals,
             heading=applier.describe(totals),
-            total_rows=team.sum(spool.rows),
-            spool=spool,
+            total_rows=team.sum(output.rows),
+            output=output,
             numbered=applier.numbered,
             first_row=applier.first_row(),
         )

@@ -2,16 +2,16 @@
 
 from mpimine._framework.job import Job, Report, SampleInput
 from mpimine._utils.lazy import later
-from mpimine.apply import layout, show
+from mpimine.apply import layout
 from mpimine.apply.driver import SAMPLE, estimate_apply, run_apply
 from mpimine.apply.options import ApplyOptions
-from mpimine.apply.result import Applied
+from mpimine.apply.result import Applied, describe
 
 JOB = Job(
     options=ApplyOptions,
     run=run_apply,
     estimate=estimate_apply,
-    describe=show.describe,
+    describe=describe,
     rows=Applied.blocks,
     layout=layout.LAYOUT,
     sample=SampleInput(SAMPLE, {}),

@@ -19,9 +19,7 @@ from mpimine._mpi.slabs import slab
 from mpimine._native.keys import Keys
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.tuning import tuning
-from mpimine.apply.result import Applied
-from mpimine.apply.show import with_first_rows
-from mpimine.apply.spool import SpilledTables
+from mpimine.apply.result import Applied, SpilledTables, with_first_rows
 
 
 class AnswerColumns(Entry):
@@ -37,7 +35,7 @@ class AnswerColumns(Entry):
 
     def plan(self, value: Applied, plan: FilePlan) -> None:
         """This goes through the rows once, since the file is laid out before it is filled."""
-        team, empty, rows = plan.team, next(value.blocks())[:0], value.spool.rows
+        team, empty, rows = plan.team, next(value.blocks())[:0], value.output.rows
         names = list(map(_dataset_name, empty.column_names))
         text_bytes, missing = _measure(value, names)
         for name, cells in zip(names, map(_stored, simple_columns(empty)), strict=True):
@@ -91,7 +89,7 @@ def unpack(stored: Stored) -> Applied:
         totals=totals,
         heading=heading,
         total_rows=rows,
-        spool=SpilledTables(stored[ANSWERS], stored.team.workspace),
+        output=SpilledTables(stored[ANSWERS], stored.team.workspace),
     )
     if stored.share is None:
         return with_first_rows(stored.team, applied)

@@ -6,7 +6,7 @@ import h5py
 import pyarrow as pa
 
 from mpimine.apply.layout import read_blocks
-from mpimine.apply.show import cells_of, spell
+from mpimine.apply.result import cells_of, spell
 from mpimine.report.markup import Page
 
 MOST_ROWS = 1000

@@ -11,10 +11,30 @@ from mpi4py import MPI
 from mpimine._framework.results import Result
 from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
-from mpimine.apply.spool import SpilledTables
 
 if TYPE_CHECKING:
     import pandas as pd
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from mpimine._memory.spill import SpillPartitions
+from mpimine._memory.workspace import Workspace
+from mpimine._utils.formatting import aligned, counted
+from mpimine._utils.tuning import tuning
+
+
+class SpilledTables:
+    """One rank's blocks of rows, of one schema. They can be read any number of times."""
+
+    def __init__(self, blocks: Iterable[pa.Table], workspace: Workspace) -> None:
+        self._blocks = SpillPartitions(workspace, most_held=tuning.apply_most_held_bytes)
+        for block in blocks:
+            self._blocks.append(block)
+        self.rows = int(self._blocks.rows[0])
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        return (table for (table,) in self._blocks.blocks())
 
 
 @dataclass(repr=False, eq=False)
@@ -44,7 +64,7 @@ class Applied(Result):
     totals: dict[str, Any]
     heading: list[str]  # the model's own words on the totals
     total_rows: int
-    spool: SpilledTables
+    output: SpilledTables
     numbered: str | None = None  # a column to which `first_row` is yet to be added
     first_row: int = 0
     first_rows: Sequence[list[Any]] = ()  # a few, for the readable summary
@@ -58,7 +78,7 @@ class Applied(Result):
 
     def blocks(self) -> Iterator[pa.Table]:
         """This rank's rows, as at least one Arrow table."""
-        for block in self.spool:
+        for block in self.output:
             if self.numbered and self.first_row:
                 place = block.column_names.index(self.numbered)
                 numbers = pc.add(block[place], self.first_row).cast(block[place].type)
@@ -82,3 +102,47 @@ def _plain(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_large_list(kind):
         return pa.large_list(_plain(kind.value_type))
     return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+SHOWN_ROWS = 10
+SHOWN_COLUMNS = 10
+SHOWN_CHARACTERS = 40
+
+
+def with_first_rows(team: Team, applied: Applied) -> Applied:
+    """The result, with the first of all ranks' rows on every rank. Collective."""
+    own: list[list[Any]] = []
+    for block in applied.blocks():
+        own += cells_of(block[: SHOWN_ROWS - len(own)], SHOWN_COLUMNS)
+        if len(own) == SHOWN_ROWS:
+            break
+    rows = [row for rows in team.allgather(own) for row in rows]
+    return replace(applied, first_rows=rows[:SHOWN_ROWS])
+
+
+def cells_of(block: pa.Table, most_columns: int) -> list[list[Any]]:
+    """The rows of a small block, as Python's values."""
+    columns = [column.to_pylist() for column in block.columns[:most_columns]]
+    return list(map(list, zip(*columns, strict=True)))
+
+
+def describe(applied: Applied) -> str:
+    """The model's own words, and the first rows."""
+    header = next(applied.blocks()).column_names[:SHOWN_COLUMNS]
+    rows = [list(map(spell, row)) for row in applied.first_rows]
+    if not rows:
+        return "\n".join([*applied.heading, "There are no rows to write."])
+    title = f"The first {len(rows)} of {len(applied):,} rows:"
+    if len(rows) == len(applied):
+        title = f"{counted(len(rows), 'row')}:"
+    return "\n".join([*applied.heading, title, *aligned(header, rows, left=len(header))])
+
+
+def spell(value: Any) -> str:
+    """A cell as short text."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}"
+    text = ", ".join(map(spell, value)) if isinstance(value, list) else str(value)
+    return text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 3] + "..."

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from mpimine._utils.lazy import exports
 
 if TYPE_CHECKING:
-    from mpimine.rules.algorithm.index import Recommendation
     from mpimine.rules.api import association_rules
+    from mpimine.rules.recommending import Recommendation
     from mpimine.rules.result import Rule, Rules
 
 __all__ = ["Recommendation", "Rule", "Rules", "association_rules"]

@@ -13,8 +13,7 @@ from mpimine._utils.errors import Number, UserError
 from mpimine.itemsets.api import apply_mlxtend_keywords
 from mpimine.itemsets.options import MAX_RESULTS
 from mpimine.itemsets.result import Itemsets
-from mpimine.rules.algorithm.support_only import rules_by_support
-from mpimine.rules.frames import is_itemset_frame
+from mpimine.rules.frames import is_itemset_frame, rules_by_support
 from mpimine.rules.job import JOB
 from mpimine.rules.options import RuleOptions
 from mpimine.rules.result import Rules

@@ -3,20 +3,21 @@
 from mpimine._framework.job import Job, Report
 from mpimine._utils.lazy import later
 from mpimine.itemsets.job import JOB as ITEMSETS
-from mpimine.rules import layout, show
-from mpimine.rules.driver import run_rules
+from mpimine.rules import layout
+from mpimine.rules.driver import estimate_rules, run_rules
 from mpimine.rules.options import RuleOptions
+from mpimine.rules.result import describe
 
 JOB = Job(
     options=RuleOptions,
     run=run_rules,
-    describe=show.describe,
+    describe=describe,
     rows=layout.rows,
     layout=layout.LAYOUT,
     sample=ITEMSETS.sample,
     report=Report("Association rules", later("mpimine.rules.report", "add_sections")),
     synthetic=ITEMSETS.synthetic,
-    estimate=later("mpimine.rules.algorithm.estimating", "estimate_rules"),
+    estimate=estimate_rules,
     applier=later("mpimine.rules.predict", "Recommender"),
     epilog="INPUT may also be the HDF5 result of `itemsets`, with no support option.",
 )

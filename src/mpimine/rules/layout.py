@@ -19,11 +19,10 @@ from mpimine._framework.layout import (
 from mpimine._utils.arrays import spans
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets import layout as itemset_layout
-from mpimine.rules.algorithm.measures import COUNTS, MEASURES, STANDARD_MEASURES
-from mpimine.rules.algorithm.run import RuleRun
 from mpimine.rules.algorithm.sets import LONGEST, Sets
-from mpimine.rules.algorithm.table import SIDES, RuleTable
+from mpimine.rules.algorithm.table import SIDES, RuleBlock, SpilledRules
 from mpimine.rules.kernels._sets import unite
+from mpimine.rules.measures import COUNTS, MEASURES, STANDARD_MEASURES
 from mpimine.rules.result import Rules
 
 BLOCK_BYTES = 4 << 20
@@ -50,11 +49,11 @@ RULES = [*SETS, *(MEASURED[name] for name in COUNTS)]  # all that reading needs
 
 def pack(rules: Rules) -> Contents:
     """The items, and this rank's itemsets and rules."""
-    itemsets, run = itemset_layout.pack(rules.itemsets), rules.run
+    itemsets, own = itemset_layout.pack(rules.itemsets), rules.own
     stream = Stream(
         [*SETS, *(MEASURED[name] for name in dict.fromkeys(_measures(rules)))],
-        {_rules: len(run)} | {_members[side]: run.items_on[side] for side in SIDES},
-        lambda datasets: (_block_of(table, datasets) for table in run.blocks()),
+        {_rules: len(own)} | {_members[side]: own.items_on[side] for side in SIDES},
+        lambda datasets: (_block_of(table, datasets) for table in own.blocks()),
     )
 
     def share() -> dict[str, Any]:
@@ -69,22 +68,24 @@ def unpack(stored: Stored) -> Rules:
     """The reverse of `pack`. Each rank takes a slab of the rules. Collective."""
     team, itemsets = stored.team, itemset_layout.unpack(stored)
     blocks = stored.blocks(RULES, tuning.rule_block_rules)
-    run = RuleRun((_table_of(block, itemsets.transactions) for block in blocks), team.workspace)
+    own = SpilledRules(
+        (_table_of(block, itemsets.transactions) for block in blocks), team.workspace
+    )
     parameters, advice = stored.parameters, stored.totals["advice"]
     if share := stored.share:
         shown = _table_of(
             {each: share["shown"][each.path] for each in RULES}, itemsets.transactions
         )
-        return Rules(stored.comm, itemsets, run, parameters, share["rules"], advice, shown)
-    return Rules.of(team, itemsets, run, parameters, advice)
+        return Rules(stored.comm, itemsets, own, parameters, share["rules"], advice, shown)
+    return Rules.of(team, itemsets, own, parameters, advice)
 
 
-def read_block(stored: Stored, span: slice) -> RuleTable:
+def read_block(stored: Stored, span: slice) -> RuleBlock:
     """Some consecutive rules."""
     return _table_of(stored.block(RULES, span), stored.totals["itemsets"]["transactions"])
 
 
-def _block_of(table: RuleTable, datasets: Sequence[Dataset]) -> DatasetRows:
+def _block_of(table: RuleBlock, datasets: Sequence[Dataset]) -> DatasetRows:
     own_rows = table.itemset_rows.take(table.columns["itemset"])
     side_rows = [table.columns[f"{side}_row"] for side in SIDES]
     block = {ITEMSET_ROWS: np.column_stack([own_rows, *side_rows])}
@@ -97,7 +98,7 @@ def _block_of(table: RuleTable, datasets: Sequence[Dataset]) -> DatasetRows:
     }
 
 
-def _table_of(block: DatasetRows, transactions: int) -> RuleTable:
+def _table_of(block: DatasetRows, transactions: int) -> RuleBlock:
     """The reverse of `_block_of`. The kernels check no bounds, so the rest are checked here."""
     left, right = (
         Sets(block[OFFSETS[side]], block[ITEMS[side]].astype(np.uint32)) for side in SIDES
@@ -122,7 +123,7 @@ def _table_of(block: DatasetRows, transactions: int) -> RuleTable:
         "consequent_count": right_counts.astype(np.uint32),
     }
     itemsets = Sets(left.offsets + right.offsets, items).take(firsts)
-    return RuleTable(columns, itemsets, rows, both[firsts].astype(np.uint32), transactions)
+    return RuleBlock(columns, itemsets, rows, both[firsts].astype(np.uint32), transactions)
 
 
 def rows(rules: Rules) -> Rows:
@@ -136,10 +137,10 @@ def rows(rules: Rules) -> Rows:
         yield pa.table(sides | {name: counts.measure(name) for name in _measures(rules)})
 
 
-def _in_small_blocks(rules: Rules) -> Iterator[RuleTable]:
+def _in_small_blocks(rules: Rules) -> Iterator[RuleBlock]:
     """Blocks whose items take about `BLOCK_BYTES` at most, once they are spelled out."""
     name_bytes = np.array([len(name.encode()) + 4 for name in rules.itemsets.item_names])
-    for block in rules.run.blocks():
+    for block in rules.own.blocks():
         itemsets = block.itemsets
         rule_bytes = name_bytes.take(itemsets.items).sum() / max(len(itemsets), 1)
         step = int(BLOCK_BYTES / (rule_bytes + 8 * len(_measures(rules)))) + 1

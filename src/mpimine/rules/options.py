@@ -7,7 +7,7 @@ from mpimine._utils import options
 from mpimine._utils.errors import Number, UserError, exact, require_choice
 from mpimine._utils.records import record
 from mpimine.itemsets.options import TARGETS, ItemsetOptions
-from mpimine.rules.algorithm.measures import EXTRA_MEASURES, MEASURES, MLXTEND_MEASURES
+from mpimine.rules.measures import EXTRA_MEASURES, MEASURES, MLXTEND_MEASURES
 
 DEFAULT_CONFIDENCE = 0.6
 DEFAULT_THRESHOLD = 0.8  # mlxtend's

@@ -12,7 +12,7 @@ import pyarrow as pa
 from mpi4py import MPI
 
 from mpimine._data.baskets.options import BasketOptions
-from mpimine._data.baskets.stream import BasketStream, Batch, excluded_names
+from mpimine._data.baskets.stream import BasketBatch, BasketStream, excluded_names
 from mpimine._io.options import ReadOptions
 from mpimine._io.sampling import SampledInput, sampled
 from mpimine._mpi.team import Team
@@ -23,9 +23,8 @@ from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 from mpimine.apply.applier import Applier
 from mpimine.apply.options import ApplyOptions
-from mpimine.rules.algorithm.evaluating import hide_one
-from mpimine.rules.algorithm.held_out import Counts, require_held_out
-from mpimine.rules.algorithm.index import NO_ITEMS, Index
+from mpimine.rules.evaluation import ItemTotals, hide_one, require_held_out
+from mpimine.rules.recommending import NO_ITEMS, RecommendationIndex
 from mpimine.rules.result import Rules, index_of, known_items, predicted_column
 
 COLUMNS = ("basket", "rank", "item", "confidence", "lift", "antecedent")
@@ -33,7 +32,7 @@ FEW_ITEMS = 20  # may all be new by chance
 
 
 @record
-class Tally:
+class RecommendationCounts:
     """What a rank has counted so far."""
 
     baskets: int = 0
@@ -66,12 +65,14 @@ class Recommender(Applier):
             numbers, suggestions = self._index.numbers_of(excluded), self._index.suggestions
             popular = popular[~np.isin(popular, numbers)]
             allowed = np.flatnonzero(~np.isin(suggestions.items, numbers))
-            self._index = Index(suggestions.take(allowed), names)
-        self._popularity = Index(self._index.suggestions.take(NO_ITEMS), names, popular)
+            self._index = RecommendationIndex(suggestions.take(allowed), names)
+        self._popularity = RecommendationIndex(
+            self._index.suggestions.take(NO_ITEMS), names, popular
+        )
         if options.fill:
-            self._index = Index(self._index.suggestions, names, popular)
+            self._index = RecommendationIndex(self._index.suggestions, names, popular)
         self._details = _details(self._index, model)
-        self._tally = Tally()
+        self._counts = RecommendationCounts()
 
     def rows(self, source: Any) -> Iterator[pa.Table]:
         """A row for each recommendation."""
@@ -86,7 +87,7 @@ class Recommender(Applier):
         types = [stream.id_type or pa.int64(), *stream.kept_types]
         no_baskets = pa.table([pa.array([], kind) for kind in types], header)
         yield self._block(no_baskets, np.zeros(1, np.int64), NO_ITEMS)
-        counts = Counts(self.model.itemsets)
+        item_totals = ItemTotals(self.model.itemsets)
         for batch in stream:
             names = batch.names.texts()
             numbers = self._index.numbers_of(names)
@@ -96,18 +97,20 @@ class Recommender(Applier):
             is_answer = self._are_answers(names)
             is_own = ~is_answer & ~self._scheme.is_context(names)
             is_match = is_own & (numbers != self._index.unknown)
-            self._tally.items += int(np.count_nonzero(is_own[batch.items]))
-            self._tally.matches += int(np.count_nonzero(is_match[batch.items]))
-            self._tally.unknown_items += int(np.count_nonzero(items == self._index.unknown))
+            self._counts.items += int(np.count_nonzero(is_own[batch.items]))
+            self._counts.matches += int(np.count_nonzero(is_match[batch.items]))
+            self._counts.unknown_items += int(np.count_nonzero(items == self._index.unknown))
             asked = np.where(is_answer, self._index.unknown, numbers).take(batch.items)
             yield from self._recommend(baskets, batch.offsets, asked)
             if options.evaluate:
-                counts.add(batch.offsets, items)
+                item_totals.add(batch.offsets, items)
                 self._evaluate(batch, first_row + batch.rows, names, numbers)
         self.inputs = stream.inputs
         if options.evaluate and not isinstance(source, SampledInput):
             reopen = partial(self._opened, source)
-            require_held_out(self.team, self.model.itemsets, self._index, stream, counts, reopen)
+            require_held_out(
+                self.team, self.model.itemsets, self._index, stream, item_totals, reopen
+            )
 
     def _opened(self, source: Any, team: Team, where: Sequence[str]) -> BasketStream:
         options, mined = self.options, self.model.itemsets.item_names
@@ -137,7 +140,7 @@ class Recommender(Applier):
         return self._stream.first_row()
 
     def _recommend(self, baskets: pa.Table, offsets: Array, items: Array) -> Iterator[pa.Table]:
-        self._tally.baskets += len(baskets)
+        self._counts.baskets += len(baskets)
         longest = min(self.options.top, len(self._index.item_numbers) + 1)
         for span in spans(0, len(baskets), max(tuning.rule_most_block_rows // longest, 1)):
             bounds = offsets[span.start : span.stop + 1]
@@ -146,8 +149,8 @@ class Recommender(Applier):
     def _block(self, baskets: pa.Table, offsets: Array, suggestions: Array) -> pa.Table:
         """The baskets' own columns, beside each of their suggestions."""
         lengths = np.diff(offsets)
-        self._tally.served += int(np.count_nonzero(lengths))
-        self._tally.recommendations += len(suggestions)
+        self._counts.served += int(np.count_nonzero(lengths))
+        self._counts.recommendations += len(suggestions)
         own = baskets.take(np.repeat(np.arange(len(lengths)), lengths))
         details = self._details.take(suggestions)
         ranks = ranges(np.ones_like(lengths), lengths)
@@ -156,45 +159,47 @@ class Recommender(Applier):
             [*own.column_names, "rank", *details.column_names],
         )
 
-    def _evaluate(self, batch: Batch, rows: Array, names: list[str], numbers: Array) -> None:
+    def _evaluate(self, batch: BasketBatch, rows: Array, names: list[str], numbers: Array) -> None:
         may_hide = is_item = ~self._scheme.is_context(names)
         if self._predicted is not None:
             may_hide = self._are_answers(names)
         trials = hide_one(batch, rows, names, is_item, may_hide).renumbered(numbers)
-        self._tally.evaluated += len(trials.hidden)
-        self._tally.hits += trials.hits(self._index, self.options.top)
-        self._tally.popularity_hits += trials.hits(self._popularity, self.options.top)
+        self._counts.evaluated += len(trials.hidden)
+        self._counts.hits += trials.hits(self._index, self.options.top)
+        self._counts.popularity_hits += trials.hits(self._popularity, self.options.top)
 
     def totals(self) -> dict[str, Any]:
         """The fields of the JSON summary."""
-        tally = Tally(*self.team.allreduce(np.array(astuple(self._tally))).tolist())
-        self._require_known_items(tally)
+        counts = RecommendationCounts(
+            *self.team.allreduce(np.array(astuple(self._counts))).tolist()
+        )
+        self._require_known_items(counts)
         totals: dict[str, Any] = {
             "rules": len(self.model),
-            "baskets": tally.baskets,
-            "served": tally.served,
-            "recommendations": tally.recommendations,
-            "unknown_items": tally.unknown_items,
+            "baskets": counts.baskets,
+            "served": counts.served,
+            "recommendations": counts.recommendations,
+            "unknown_items": counts.unknown_items,
         }
         if self._stream.filtered is not None:
             totals["filtered"] = self._stream.filtered
         if self.options.evaluate:
-            if not tally.evaluated:
+            if not counts.evaluated:
                 wanted = "baskets of two or more items"
                 if self._predicted is not None:
                     wanted = f"rows with a value of {self._predicted!r} to hide"
                 raise UserError(f"--evaluate needs {wanted}, and there are none")
-            totals["evaluated"] = tally.evaluated
-            totals["hit_rate"] = tally.hits / tally.evaluated
-            totals["popularity_hit_rate"] = tally.popularity_hits / tally.evaluated
+            totals["evaluated"] = counts.evaluated
+            totals["hit_rate"] = counts.hits / counts.evaluated
+            totals["popularity_hit_rate"] = counts.popularity_hits / counts.evaluated
         return totals
 
-    def _require_known_items(self, tally: Tally) -> None:
+    def _require_known_items(self, counts: RecommendationCounts) -> None:
         """A few baskets of new items may yet be served for their context."""
         names = self.model.itemsets.item_names
         examples = list(compress(names, ~self._scheme.is_context(names)))
-        is_served = bool(self._scheme.context and tally.served) and tally.items < FEW_ITEMS
-        if tally.items and examples and not (tally.matches or is_served):
+        is_served = bool(self._scheme.context and counts.served) and counts.items < FEW_ITEMS
+        if counts.items and examples and not (counts.matches or is_served):
             raise UserError(
                 "the input has none of the model's items, such as "
                 f"{listed(list(map(repr, examples)), 3)}; check --layout, --item-column, "
@@ -244,7 +249,7 @@ def _is_integer(label: Any) -> bool:
     return isinstance(label, Integral) and not isinstance(label, bool) and abs(int(label)) < 2**63
 
 
-def _details(index: Index, rules: Rules) -> pa.Table:
+def _details(index: RecommendationIndex, rules: Rules) -> pa.Table:
     """The output's columns for each suggestion. Those that no rule backs have no measures."""
     labels = rules.itemsets.labels().tolist()
     if labels and all(map(_is_integer, labels)):

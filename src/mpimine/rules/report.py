@@ -15,9 +15,9 @@ from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.report import add_frequent_items, add_totals
 from mpimine.report.markup import MOST_TABLE_BYTES, Page
-from mpimine.rules.algorithm.measures import COUNTS, RANKING
-from mpimine.rules.algorithm.table import SIDES, RuleTable
+from mpimine.rules.algorithm.table import SIDES, RuleBlock
 from mpimine.rules.layout import read_block
+from mpimine.rules.measures import COUNTS, RANKING
 
 MOST_DOTS = 20_000
 MOST_ROWS = 5000
@@ -90,17 +90,19 @@ def _rounded(values: Array, measure: str) -> list[float]:
     return values.tolist() if measure in COUNTS else [float(f"{value:.5g}") for value in values]
 
 
-def _best_of_each_item(file: h5py.File, ranking: Sequence[str]) -> tuple[RuleTable, Array]:
+def _best_of_each_item(file: h5py.File, ranking: Sequence[str]) -> tuple[RuleBlock, Array]:
     """Rules, best first, and the best place that each has among the rules of one of its items."""
     stored = stored_in(file)
     kept = read_block(stored, slice(0, 0))
-    bars = np.full(len(file["item_names"]), np.inf)  # an item has enough rules with lower keys
+    cutoffs = np.full(len(file["item_names"]), np.inf)  # an item has enough rules with lower keys
     places = np.empty(0, np.int64)
     for span in spans(0, len(file["rules/count"]), tuning.rule_block_rules):
         block = read_block(stored, span)
-        weakest_bars = np.maximum.reduceat(bars[block.itemsets.items], block.itemsets.offsets[:-1])
-        is_rival = block.counts().sort_key(ranking[0]) <= weakest_bars[block.columns["itemset"]]
-        rules = RuleTable.joined([kept, block.take(is_rival)])
+        highest_cutoffs = np.maximum.reduceat(
+            cutoffs[block.itemsets.items], block.itemsets.offsets[:-1]
+        )
+        may_enter = block.counts().sort_key(ranking[0]) <= highest_cutoffs[block.columns["itemset"]]
+        rules = RuleBlock.joined([kept, block.take(may_enter)])
         rules = rules.take(rules.ranked(ranking))
 
         itemsets = rules.itemsets.take(rules.columns["itemset"])
@@ -110,7 +112,7 @@ def _best_of_each_item(file: h5py.File, ranking: Sequence[str]) -> tuple[RuleTab
         if len(chosen) < len(rules):
             is_last = item_places == places[chosen].max()
             keys = np.repeat(rules.counts().sort_key(ranking[0]), itemsets.lengths())
-            bars[itemsets.items[is_last]] = keys[is_last]
+            cutoffs[itemsets.items[is_last]] = keys[is_last]
         kept, places = rules.take(chosen).trimmed(), places[chosen]
     return kept, places
 

@@ -16,15 +16,24 @@ from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import require_count
 from mpimine.itemsets.result import Itemsets
-from mpimine.rules.algorithm.basket import names_in, unknown_columns
-from mpimine.rules.algorithm.index import Index, Recommendation, rank_suggestions
-from mpimine.rules.algorithm.measures import RANKING, STANDARD_MEASURES
-from mpimine.rules.algorithm.run import RuleRun
-from mpimine.rules.algorithm.table import SIDES, RuleTable
+from mpimine.rules.algorithm.table import SIDES, RuleBlock, SpilledRules
 from mpimine.rules.frames import frame_of_rules
+from mpimine.rules.measures import RANKING, STANDARD_MEASURES
+from mpimine.rules.recommending import (
+    Recommendation,
+    RecommendationIndex,
+    names_in,
+    rank_suggestions,
+    unknown_columns,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+from mpimine._utils.formatting import aligned, counted
+from mpimine.itemsets.result import heading
+from mpimine.rules.measures import COUNTS
 
 SHOWN = 10
 
@@ -71,37 +80,37 @@ class Rules(Result):
 
     comm: MPI.Comm
     itemsets: Itemsets
-    run: RuleRun  # this rank's rules
+    own: SpilledRules  # this rank's rules
     parameters: dict[str, Any]
     total: int
     advice: str | None
-    shown: RuleTable  # the best few of all, for the readable summary
-    index: Index | None = None  # see `index_of`
+    shown: RuleBlock  # the best few of all, for the readable summary
+    index: RecommendationIndex | None = None  # see `index_of`
 
     @classmethod
     def of(
         cls,
         team: Team,
         itemsets: Itemsets,
-        run: RuleRun,
+        own: SpilledRules,
         parameters: dict[str, Any],
         advice: str | None,
     ) -> "Rules":
         """From each rank's rules. Collective."""
         if parameters["sort"]:
-            shown = RuleTable.joined(team.allgather(run.first(SHOWN)))
+            shown = RuleBlock.joined(team.allgather(own.first(SHOWN)))
             shown = shown.take(slice(SHOWN))
         else:
-            shown = RuleTable.joined(team.allgather(run.best(SHOWN, RANKING)))
+            shown = RuleBlock.joined(team.allgather(own.best(SHOWN, RANKING)))
             shown = shown.best(SHOWN, RANKING)
-        return cls(team.comm, itemsets, run, parameters, team.sum(len(run)), advice, shown)
+        return cls(team.comm, itemsets, own, parameters, team.sum(len(own)), advice, shown)
 
     def __len__(self) -> int:
         return self.total
 
     def __iter__(self) -> Iterator[Rule]:
         """This rank's own rules."""
-        for block in self.run.blocks():
+        for block in self.own.blocks():
             sides = [map(tuple, block.side(side).labelled(self._labels)) for side in SIDES]
             counts = block.counts()
             measures = [counts.measure(name).tolist() for name in STANDARD_MEASURES]
@@ -115,7 +124,7 @@ class Rules(Result):
     def to_pandas(self) -> "pd.DataFrame":
         """All rules on rank 0, and none elsewhere, with mlxtend's columns. Collective."""
         with Team(self.comm) as team:
-            table = self.run.whole().gathered(team)
+            table = self.own.whole().gathered(team)
         return frame_of_rules(table, self._labels, self.parameters.get("measures", ()))
 
     def recommend(
@@ -195,9 +204,43 @@ def predicted_column(rules: Rules) -> str | None:
     return (columns.pop() or None) if len(columns) == 1 else None
 
 
-def index_of(team: Team, rules: Rules) -> Index:
+def index_of(team: Team, rules: Rules) -> RecommendationIndex:
     """The index that `recommend` and `apply` share, whole on every rank. Collective."""
     if team.max(rules.index is None) or rules.index is None:
-        suggestions = rank_suggestions(team, rules.run, rules.itemsets)
-        rules.index = Index(suggestions, rules.itemsets.item_names)
+        suggestions = rank_suggestions(team, rules.own, rules.itemsets)
+        rules.index = RecommendationIndex(suggestions, rules.itemsets.item_names)
     return rules.index
+
+
+SHOWN_ITEMS = 12
+SHOWN_MEASURES = ("confidence", "lift", "count", "antecedent_count")
+FORMATS = {"confidence": ".3f", "lift": ".2f", **dict.fromkeys(COUNTS, ",")}
+
+
+def describe(rules: Rules) -> str:
+    """The readable summary."""
+    parameters = rules.parameters
+    found = (
+        f"{counted(rules.total, 'rule')} at a confidence of {parameters['min_confidence']} or more"
+    )
+    if parameters.get("top_rules") == rules.total:
+        found += f", the first by {parameters['sort']}"
+    rest = [rules.advice] if rules.advice else _table(rules)
+    return "\n".join([*heading(rules.itemsets), found, *rest])
+
+
+def _table(rules: Rules) -> list[str]:
+    names = np.array(rules.itemsets.item_names, object)
+    sides = [map(_spelled, rules.shown.side(side).labelled(names)) for side in SIDES]
+    measures = dict.fromkeys([*SHOWN_MEASURES, rules.parameters["sort"] or "confidence"])
+    counts = rules.shown.counts()
+    numbers = [
+        [format(value, FORMATS.get(name, ".3g")) for value in counts.measure(name)]
+        for name in measures
+    ]
+    header = [*SIDES, *(name.replace("_", " ") for name in measures)]
+    return aligned(header, list(map(list, zip(*sides, *numbers, strict=True))), left=len(SIDES))
+
+
+def _spelled(names: list[str]) -> str:
+    return ", ".join(names if len(names) <= SHOWN_ITEMS else [*names[:SHOWN_ITEMS], "..."])

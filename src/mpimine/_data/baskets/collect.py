@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mpimine._data.baskets.cleaning import ReadItems
+from mpimine._data.baskets.blocks import BasketBlock, BasketSource, block_cells, kept_lengths
 from mpimine._data.baskets.matching import KnownItems
 from mpimine._data.baskets.names import NO_ITEM, are_among, item_name, renumbered, require_few_items
-from mpimine._data.baskets.opening import Opener
+from mpimine._data.baskets.opening import BasketOpener
 from mpimine._data.baskets.options import BasketOptions
-from mpimine._data.baskets.parts import Part, Source, kept_lengths, part_cells
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.diagnostics.basket_items import judge_lone_items, may_be_padded
 from mpimine._io.diagnostics.spelling import is_folded
@@ -28,6 +27,94 @@ from mpimine._utils.records import record
 
 if TYPE_CHECKING:
     from mpimine._data.baskets.values import ValueItems
+
+
+from mpi4py import MPI
+
+from mpimine._io.columns.spellings import is_number
+from mpimine._io.diagnostics.basket_items import PADDING_WORDS, Places, padding_among
+from mpimine._io.diagnostics.spelling import usual_spellings
+
+PROBED_ITEMS = 2000
+
+
+@record
+class ReadItems:
+    """The items that cells spell, without those of the form COLUMN=value."""
+
+    team: Team
+    partitions: SpillPartitions  # of lengths, this rank's item numbers, and perhaps more
+    numbers: Array  # for each of this rank's item numbers, its index among the `names`
+    names: Keys  # of all ranks
+
+    def padding(self, source: BasketSource) -> list[str]:
+        """The names that stand for no item. Collective."""
+        is_word = are_among(self.names, PADDING_WORDS)
+        if not is_word.any():
+            return []
+        others = self.names.take(np.flatnonzero(~is_word))
+        are_numbers = len(others) > 0 and _are_numbers(others)
+        is_before, is_doubled, are_even = self._places(is_word)
+        layout = source.scheme.layout
+        if layout == "long" and not source.scheme.item_delimiter:  # whose rows have no order
+            is_before[:] = True
+        elif source.scheme.basket_columns:  # the items of a basket's next row follow the padding
+            is_before &= ~is_doubled
+        indexes = np.flatnonzero(is_word)
+        places = map(Places, is_before[indexes].tolist(), is_doubled[indexes].tolist())
+        words = dict(zip(self.names.take(indexes).texts(), places, strict=True))
+        return padding_among(self.team, words, source.is_free_text, are_even, are_numbers)
+
+    def _places(self, is_word: Array) -> tuple[Array, Array, bool]:
+        """The fields of `Places` for each name, and whether the baskets are of one length."""
+        flags = np.zeros((2, len(self.names)), np.int32)
+        shortest, longest = np.iinfo(np.int64).max, 0
+        for lengths, items in self._blocks():
+            filled = lengths[lengths > 0].astype(np.int64)
+            shortest, longest = filled.min(initial=shortest), filled.max(initial=longest)
+            has_next = is_word[items]
+            has_next[offsets_of(filled)[1:] - 1] = False
+            at = np.flatnonzero(has_next)
+            words, following = items[at], items[at + 1]
+            flags[0, words[~is_word[following]]] = 1
+            flags[1, words[words == following]] = 1
+        is_before, is_doubled = self.team.allreduce(flags, MPI.MAX) > 0
+        return is_before, is_doubled, -self.team.max(-shortest) == self.team.max(longest) > 1
+
+    def usual_names(self, spelling: str | None, is_item: Array) -> Keys:
+        """Each name in its item's most frequent spelling. Collective."""
+        if not _may_fold_alike(self.names):
+            return self.names
+        counts = np.zeros(len(self.names), np.int64)
+        for _, items in self._blocks():
+            counts += np.bincount(items, minlength=len(counts))
+        apart = np.where(is_item, 0, 1 + np.arange(len(counts)))  # padding folds with nothing
+        counts = self.team.allreduce(counts)
+        alone = self.team.alone()  # since every rank has all names
+        usual = usual_spellings(alone, self.names, counts, spelling, lambda _: "the items", apart)
+        return self.names if usual is None else usual
+
+    def _blocks(self) -> Iterator[tuple[Array, Array]]:
+        return ((lengths, self.numbers[items]) for lengths, items, *_ in self.partitions.blocks())
+
+
+def _are_numbers(names: Keys) -> bool:
+    step = 1 + len(names) // PROBED_ITEMS
+    is_likely = all(map(is_number, names.take(np.arange(0, len(names), step)).texts()))
+    return is_likely and all(map(is_number, names.texts()))
+
+
+def _may_fold_alike(names: Keys) -> bool:
+    """Plain names that differ in more than case, blanks and points spare a small job Arrow."""
+    data = names.data
+    if data.max(initial=0) >= 128 or b".0" in data.tobytes():
+        return True
+    kept = (data > ord(" ")) & (data != ord("."))
+    bare = np.frombuffer(data[kept].tobytes().lower(), np.uint8)
+    distinct = Vocabulary()
+    distinct.add(Keys(bare, offsets_of(kept)[names.offsets]))
+    return len(distinct) < len(names)
+
 
 LONE_EXAMPLES = 30
 
@@ -60,7 +147,7 @@ class Baskets:
 
 def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptions) -> Baskets:
     """`source` is a path, a list of paths, or this rank's own baskets. Collective."""
-    opened = Opener(team, how, options).open(source)
+    opened = BasketOpener(team, how, options).open(source)
     scheme, values = opened.scheme, None
     if scheme.valued:
         from mpimine._data.baskets.values import ValueItems
@@ -106,7 +193,7 @@ def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptio
 
 
 def _cleaned(
-    team: Team, opened: Source, partitions: SpillPartitions, options: ReadOptions
+    team: Team, opened: BasketSource, partitions: SpillPartitions, options: ReadOptions
 ) -> tuple[Array, Keys, Array | None]:
     """The shared number of each of this rank's items, and all names, each in its usual spelling.
 
@@ -144,22 +231,24 @@ def _without_padded_rows(
     partitions = SpillPartitions(workspace, narrow=True)
     for lengths, items, *codes in read.drain():
         filled = np.flatnonzero(kept_lengths(lengths, ~is_padding[items]))
-        part = Part(lengths, items).take(filled)
-        partitions.append(part.lengths, part.items, *(some[filled] for some in codes))
+        block = BasketBlock(lengths, items).take(filled)
+        partitions.append(block.lengths, block.items, *(some[filled] for some in codes))
     return partitions
 
 
-def _read(team: Team, opened: Source, values: "ValueItems | None") -> tuple[SpillPartitions, int]:
+def _read(
+    team: Team, opened: BasketSource, values: "ValueItems | None"
+) -> tuple[SpillPartitions, int]:
     """Blocks of lengths, this rank's item numbers and any cells' codes; and the items' count."""
     partitions, records = SpillPartitions(team.workspace, narrow=True), 0
-    most_cells = part_cells(team.workspace, streaming=False)
+    most_cells = block_cells(team.workspace, streaming=False)
     most_baskets = 1 + most_cells // (2 * len(opened.scheme.valued) + 1)
-    for whole in opened.parts(streaming=False):
+    for whole in opened.blocks(streaming=False):
         opened.numbers.require_to_fit(team.workspace, opened.where)
         records += len(whole.items)
-        for part in whole.split(most_cells, most_baskets):
-            codes = [values.coded(part, opened.scheme)] if values else []
-            partitions.append(part.lengths, part.items, *codes)
+        for block in whole.split(most_cells, most_baskets):
+            codes = [values.coded(block, opened.scheme)] if values else []
+            partitions.append(block.lengths, block.items, *codes)
     return partitions, records
 
 
@@ -170,12 +259,16 @@ def _finished(
     partitions, records = SpillPartitions(workspace, narrow=True), 0
     has_excluded = (numbers == NO_ITEM).any()
     for lengths, items, *codes in read.drain():
-        part = values.with_items(Part(lengths, items), *codes) if values else Part(lengths, items)
-        renumbered(part.items, numbers)
+        block = (
+            values.with_items(BasketBlock(lengths, items), *codes)
+            if values
+            else BasketBlock(lengths, items)
+        )
+        renumbered(block.items, numbers)
         if has_excluded:
-            part = part.keeping(part.items != NO_ITEM)
-        partitions.append(part.lengths, part.items)
-        records += len(part.items)
+            block = block.keeping(block.items != NO_ITEM)
+        partitions.append(block.lengths, block.items)
+        records += len(block.items)
     return partitions, records
 
 
@@ -199,7 +292,7 @@ def _without(numbers: Array, names: Keys, is_excluded: Array) -> tuple[Array, Ke
     return closed_up.take(numbers, mode="clip"), names.take(np.flatnonzero(~is_excluded))
 
 
-def _judge_lone_items(team: Team, opened: Source, how: BasketOptions) -> None:
+def _judge_lone_items(team: Team, opened: BasketSource, how: BasketOptions) -> None:
     own = sorted(opened.numbers.names().texts())[:LONE_EXAMPLES]
     examples = sorted(set().union(*team.allgather(own)))[:LONE_EXAMPLES]
     layout = opened.scheme.layout

@@ -6,9 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from mpimine._data.baskets.blocks import (
+    CELL,
+    FOLDED_CELL,
+    ID,
+    ROW,
+    BasketBlock,
+    Metadata,
+    SpilledBaskets,
+    block_cells,
+)
 from mpimine._data.baskets.names import ItemNumbers, renumbered
-from mpimine._data.baskets.parts import CELL, FOLDED_CELL, ID, Facts, Part, part_cells
-from mpimine._data.baskets.waiting import WaitingParts
 from mpimine._io.columns.schema import Column
 from mpimine._io.diagnostics.spelling import usual_spellings
 from mpimine._memory.passes import in_passes
@@ -19,7 +27,7 @@ from mpimine._mpi.team import Team
 from mpimine._native._keys import spread_keys
 from mpimine._native._order import group_order, pick_rows
 from mpimine._native.keys import DistinctRows, Keys, Vocabulary, bytes_of
-from mpimine._utils.arrays import Array, joined
+from mpimine._utils.arrays import Array, joined, offsets_of
 from mpimine._utils.errors import UserError
 
 KEY_SEPARATOR = "\x1f"  # between the columns of a key
@@ -27,7 +35,10 @@ KEY_SEPARATOR = "\x1f"  # between the columns of a key
 # What a shuffle takes at its peak.
 RECORD_BYTES = 20
 BASKET_BYTES = 96
-COPIES = 5  # of the keys and the facts
+SHUFFLE_COPIES = 5  # of the keys and the metadata
+
+SLOTS = 1 << 16  # stretches of the input, by which baskets are shared among ranks and passes
+ORDERING_COPIES = 6  # of a pass's baskets: while they are sorted, and beside the job that uses them
 
 
 class _KeyNumbers:
@@ -61,67 +72,69 @@ class _KeyNumbers:
         return keys
 
 
-class _FactsByBasket:
+class _MetadataByBasket:
     """Gathers rows' facts, and merges them now and then, so that they grow with the baskets."""
 
     def __init__(self) -> None:
-        self._tables: list[Facts] = []  # the first is what the last merge left
+        self._tables: list[Metadata] = []  # the first is what the last merge left
         self._baskets: list[Array] = []
         self.nbytes = 0
 
-    def add(self, facts: Facts, baskets: Array) -> None:
-        self.nbytes += facts.nbytes
-        self._tables.append(facts)
+    def add(self, metadata: Metadata, baskets: Array) -> None:
+        self.nbytes += metadata.nbytes
+        self._tables.append(metadata)
         self._baskets.append(baskets)
         if sum(map(len, self._baskets)) >= 2 * len(self._baskets[0]):
             self._merge()
 
-    def as_part(self) -> Part:
+    def as_part(self) -> BasketBlock:
         """The baskets by number, without their items."""
         self._merge()
-        facts = self._tables[0] if self._tables else None
-        return Part(np.zeros(len(facts or ()), np.uint8), np.empty(0, np.uint32), facts)
+        metadata = self._tables[0] if self._tables else None
+        return BasketBlock(
+            np.zeros(len(metadata or ()), np.uint8), np.empty(0, np.uint32), metadata
+        )
 
     def _merge(self) -> None:
         if self._tables:
             import pyarrow as pa
 
-            merged = merged_facts(pa.concat_tables(self._tables), np.concatenate(self._baskets))
+            merged = merged_metadata(pa.concat_tables(self._tables), np.concatenate(self._baskets))
             self._tables, self._baskets = [merged], [np.arange(len(merged), dtype=np.uint32)]
             self.nbytes = merged.nbytes
 
 
-class _Rows:
+class _RowGroup:
     """Rows that are grouped at one time."""
 
     def __init__(self) -> None:
-        self._numbers, self._facts = _KeyNumbers(), _FactsByBasket()
+        self._numbers, self._metadata = _KeyNumbers(), _MetadataByBasket()
         self._baskets: list[Array] = []  # these two have a number for each item of each row
         self._items: list[Array] = []
         self._records = 0
 
-    def add(self, keys: Column | Keys, part: Part) -> None:
+    def add(self, keys: Column | Keys, block: BasketBlock) -> None:
         baskets = self._numbers.add(keys)
-        is_one_each = len(part.items) == len(part) and part.lengths.all()
-        self._baskets.append(baskets if is_one_each else np.repeat(baskets, part.lengths))
-        self._items.append(part.items)
-        self._records += len(part.items)
-        if part.facts is not None:
-            self._facts.add(part.facts, baskets)
+        is_one_each = len(block.items) == len(block) and block.lengths.all()
+        self._baskets.append(baskets if is_one_each else np.repeat(baskets, block.lengths))
+        self._items.append(block.items)
+        self._records += len(block.items)
+        if block.metadata is not None:
+            self._metadata.add(block.metadata, baskets)
 
     def needed_bytes(self) -> int:
         """What `shuffled` takes at its peak."""
         keys, key_bytes = self._numbers.size()
-        return _needed_bytes(self._records, keys, key_bytes + self._facts.nbytes)
+        return _needed_bytes(self._records, keys, key_bytes + self._metadata.nbytes)
 
-    def condensed(self) -> Part:
+    def condensed(self) -> BasketBlock:
         """A basket for each key, of only these rows. It empties them."""
         keys = self._numbers.pop_keys()
         order, lengths = group_order(joined(self._baskets, np.uint32), len(keys))
         items = _picked(joined(self._items, np.uint32), order)
-        return Part(lengths, items, self._facts.as_part().facts, keys)
+        return BasketBlock(lengths, items, self._metadata.as_part().metadata, keys)
 
-    def shuffled(self, team: Team, shared_numbers: Array, spelling: str | None) -> Part:
+    def shuffled(self, team: Team, shared_numbers: Array, spelling: str | None) -> BasketBlock:
         """Whole baskets, each on the rank that its key's hash picks. It empties the rows."""
         keys, baskets = self._numbers.pop_keys(), joined(self._baskets, np.uint32)
         if spelling != "exact":
@@ -138,18 +151,18 @@ class _Rows:
         del baskets
         items = route.send(renumbered(joined(self._items, np.uint32), shared_numbers))
         del route
-        whole = Part(lengths, _picked(items, order))
+        whole = BasketBlock(lengths, _picked(items, order))
         del items, order
-        own = self._facts.as_part()
+        own = self._metadata.as_part()
         if team.max(len(own)):
-            arrived = sent(team, own, owners).facts
+            arrived = sent(team, own, owners).metadata
             baskets = Route(team, owners).send(numbers_there)
-            whole.facts = None if arrived is None else merged_facts(arrived, baskets)
+            whole.metadata = None if arrived is None else merged_metadata(arrived, baskets)
         return whole
 
 
 def _needed_bytes(records: int, baskets: int, other_bytes: int) -> int:
-    return RECORD_BYTES * records + BASKET_BYTES * baskets + COPIES * other_bytes
+    return RECORD_BYTES * records + BASKET_BYTES * baskets + SHUFFLE_COPIES * other_bytes
 
 
 def _picked(items: Array, order: Array) -> Array:
@@ -170,62 +183,64 @@ class Grouping:
         self._spelling = spelling
         self._team, self._workspace = team, team.workspace
         self._item_numbers = item_numbers
-        self._waiting = WaitingParts(team.workspace)
-        self._waiting_bytes = 0  # that it would take to shuffle them
+        self._spilled = SpilledBaskets(team.workspace)
+        self._spilled_bytes = 0  # that it would take to shuffle them
         self.needed_bytes = 0  # for one pass
 
-    def baskets(self, blocks: Iterable[tuple[Column, Part]]) -> Iterator[Part]:
+    def baskets(self, row_blocks: Iterable[tuple[Column, BasketBlock]]) -> Iterator[BasketBlock]:
         """Whole baskets, in as many parts on each rank. Collective.
 
         Each block is its keys, and its rows as if each were a basket.
         """
-        rows = _Rows()
-        for keys, part in blocks:
-            rows.add(keys, part)
+        rows = _RowGroup()
+        for keys, block in row_blocks:
+            rows.add(keys, block)
             if not self._workspace.fits(rows.needed_bytes(), Share.STEP):
-                self._put_by(rows)
-                rows = _Rows()
-        has_waiting = self._team.max(self._waiting_bytes)
+                self._spill(rows)
+                rows = _RowGroup()
+        has_spilled = self._team.max(self._spilled_bytes)
         shared_numbers = self._item_numbers.agree(self._team)
-        if not has_waiting:
+        if not has_spilled:
             self.needed_bytes = rows.needed_bytes()
             yield rows.shuffled(self._team, shared_numbers, self._spelling)
             return
-        self._put_by(rows)
-        pass_count = self._workspace.passes_for(self._team.max(self._waiting_bytes))
-        partitions = self._dealt(pass_count)
+        self._spill(rows)
+        pass_count = self._workspace.passes_for(self._team.max(self._spilled_bytes))
+        partitions = self._partitioned(pass_count)
 
-        def grouped(partition: int) -> Part:
-            rows = _Rows()
-            for part in partitions.drain(partition):
-                rows.add(part.keys, part)
+        def grouped(partition: int) -> BasketBlock:
+            rows = _RowGroup()
+            for block in partitions.drain(partition):
+                rows.add(block.keys, block)
             return rows.shuffled(self._team, shared_numbers, self._spelling)
 
         yield from in_passes(grouped, pass_count)
 
-    def _put_by(self, rows: _Rows) -> None:
+    def _spill(self, rows: _RowGroup) -> None:
         self.needed_bytes += rows.needed_bytes()
-        part = rows.condensed()
-        if part.lengths.max(initial=0) > 2 * len(self._item_numbers.names()):
+        block = rows.condensed()
+        if block.lengths.max(initial=0) > 2 * len(self._item_numbers.names()):
             # A few keys with very many rows, which no number of passes could part.
-            keys, facts = part.keys, part.facts
-            runs = part.split(part_cells(self._workspace, streaming=False))
-            part = Part.joined([run.without_repeats() for run in runs])
-            part.keys, part.facts = keys, facts
-        assert part.keys is not None
-        other_bytes = part.keys.data.nbytes + (0 if part.facts is None else part.facts.nbytes)
-        self._waiting_bytes += _needed_bytes(len(part.items), len(part), other_bytes)
-        self._waiting.append(part)
+            keys, metadata = block.keys, block.metadata
+            runs = block.split(block_cells(self._workspace, streaming=False))
+            block = BasketBlock.joined([run.without_repeats() for run in runs])
+            block.keys, block.metadata = keys, metadata
+        assert block.keys is not None
+        other_bytes = block.keys.data.nbytes + (
+            0 if block.metadata is None else block.metadata.nbytes
+        )
+        self._spilled_bytes += _needed_bytes(len(block.items), len(block), other_bytes)
+        self._spilled.append(block)
         give_back_memory()
 
-    def _dealt(self, pass_count: int) -> WaitingParts:
-        partitions = WaitingParts(self._workspace, pass_count)
-        for part in self._waiting.drain():
-            assert part.keys is not None
-            keys = part.keys if self._spelling == "exact" else _folded(part.keys)
+    def _partitioned(self, pass_count: int) -> SpilledBaskets:
+        partitions = SpilledBaskets(self._workspace, pass_count)
+        for block in self._spilled.drain():
+            assert block.keys is not None
+            keys = block.keys if self._spelling == "exact" else _folded(block.keys)
             # A key's rank is its bucket over the number of passes, so the rest is free to use.
             buckets = spread_keys(keys.data, keys.offsets, self._team.size * pass_count)
-            partitions.deal(buckets % pass_count, part)
+            partitions.scatter(buckets % pass_count, block)
         return partitions
 
 
@@ -235,7 +250,7 @@ def _folded(keys: Keys) -> Keys:
     return keys_of(folded(text_of_keys(keys)))
 
 
-def merged_facts(facts: Facts, baskets: Array) -> Facts:
+def merged_metadata(metadata: Metadata, baskets: Array) -> Metadata:
     """A row for each basket number: of each column, the first value among that basket's rows."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -243,7 +258,7 @@ def merged_facts(facts: Facts, baskets: Array) -> Facts:
     from mpimine._io.columns.strings import folded, mask_of
 
     merged = {}
-    for name, column in zip(facts.column_names, facts.columns, strict=True):
+    for name, column in zip(metadata.column_names, metadata.columns, strict=True):
         filled = np.flatnonzero(mask_of(column.is_valid()))
         firsts = np.full(int(baskets.max()) + 1, len(baskets))
         np.minimum.at(firsts, baskets[filled], filled)
@@ -256,7 +271,7 @@ def merged_facts(facts: Facts, baskets: Array) -> Facts:
             plain = (folded(cells.combine_chunks()) for cells in (column, expected))
             row = pc.index(pc.not_equal(*plain), True).as_py()
         if row >= 0:
-            basket = str(facts[ID][row]).replace(KEY_SEPARATOR, ", ")
+            basket = str(metadata[ID][row]).replace(KEY_SEPARATOR, ", ")
             raise UserError(
                 f"column {name.partition(CELL)[2]!r} is both {str(expected[row])!r} and "
                 f"{str(column[row])!r} in the basket {basket!r}, and must be one value for each; "
@@ -265,14 +280,48 @@ def merged_facts(facts: Facts, baskets: Array) -> Facts:
     return pa.table(merged)
 
 
-def sent(team: Team, part: Part, destinations: Array) -> Part:
+def sent(team: Team, block: BasketBlock, destinations: Array) -> BasketBlock:
     """The baskets bound for this rank, by source rank and then in their order there."""
     if team.size == 1:
-        return part
+        return block
     order, counts = group_order(destinations.astype(np.uint32), team.size)
     shares = np.split(order.astype(np.int64), np.cumsum(counts[:-1]))
-    parcels = [pickle.dumps(part.take(share)) if len(share) else b"" for share in shares]
-    traffic = Traffic.of(team, np.array(list(map(len, parcels))))
-    arrived = traffic.carry(np.frombuffer(b"".join(parcels), np.uint8))
-    parcels_in = np.split(arrived, np.cumsum(traffic.incoming[:-1]))
-    return Part.joined([pickle.loads(parcel.data) for parcel in parcels_in if len(parcel)])
+    messages = [pickle.dumps(block.take(share)) if len(share) else b"" for share in shares]
+    traffic = Traffic.of(team, np.array(list(map(len, messages))))
+    arrived = traffic.carry(np.frombuffer(b"".join(messages), np.uint8))
+    received = np.split(arrived, np.cumsum(traffic.incoming[:-1]))
+    return BasketBlock.joined([pickle.loads(message.data) for message in received if len(message)])
+
+
+def in_input_order(
+    team: Team, passes: Iterable[BasketBlock], total_rows: int
+) -> Iterator[BasketBlock]:
+    """An even share for each rank, of baskets that came in as many passes on each. Collective."""
+    slot_rows = total_rows // SLOTS + 1
+    scattered, counts = SpilledBaskets(team.workspace), np.zeros(SLOTS, np.int64)
+    size = 0
+    for block in passes:
+        counts += np.bincount(_first_rows(block) // slot_rows, minlength=SLOTS)
+        size += block.nbytes
+        scattered.append(block)
+    del block
+    before = offsets_of(team.allreduce(counts))
+    pass_count = team.workspace.passes_for(ORDERING_COPIES * team.sum(size) // team.size)
+    places = before[:-1] * (team.size * pass_count) // max(before[-1], 1)
+    rank_of_slot, pass_of_slot = np.divmod(places, pass_count)
+
+    own = SpilledBaskets(team.workspace, pass_count)
+    for block in scattered.drain():
+        block = sent(team, block, rank_of_slot[_first_rows(block) // slot_rows])
+        own.scatter(pass_of_slot[_first_rows(block) // slot_rows], block)
+    del block
+
+    def ordered(partition: int) -> BasketBlock:
+        block = BasketBlock.joined(list(own.drain(partition)))
+        return block.take(np.argsort(_first_rows(block)))
+
+    yield from in_passes(ordered, pass_count)
+
+
+def _first_rows(block: BasketBlock) -> Array:
+    return block.metadata[ROW].to_numpy() if len(block) else np.empty(0, np.int64)

@@ -1,13 +1,14 @@
-"""Pick the `Source` that reads an input's baskets."""
+"""Pick the `BasketSource` that reads an input's baskets."""
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+from mpimine._data.baskets.blocks import BasketSource
 from mpimine._data.baskets.layouts.ragged import RaggedSource, find_group
 from mpimine._data.baskets.options import COLUMN_OPTIONS, BasketOptions
-from mpimine._data.baskets.parts import Source
-from mpimine._data.baskets.roles import assign_roles, following, possible_quantities
+from mpimine._data.baskets.roles import assign_roles, options_like_model, possible_quantities
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import InputFile, find_files, paths_in
@@ -23,8 +24,16 @@ if TYPE_CHECKING:
     from mpimine._data.baskets.layouts.table import TableSource
 
 
+import numpy as np
+
+from mpimine._data.baskets.layouts import memory
+from mpimine._data.baskets.roles import refuse_result
+from mpimine._io.read.memory import is_frame
+from mpimine._io.sources import table_in_memory
+
+
 @record(frozen=True)
-class Opener:
+class BasketOpener:
     """All that is said about an input."""
 
     team: Team
@@ -35,13 +44,11 @@ class Opener:
     is_literal: bool = False  # for a model that an earlier version made: every row and line counts
     sample: SampledInput | None = None  # set by `open`, if it is given one
 
-    def open(self, source: Any) -> Source:
+    def open(self, source: Any) -> BasketSource:
         """`source` is a path, a list of paths, or this rank's own baskets. Collective."""
         source, sample = source_and_sample(source)
         opener = replace(self, sample=sample)
         if not (paths := paths_in(source)):
-            from mpimine._data.baskets.opening_data import open_data
-
             return open_data(opener, source)
         files, reading = with_sheets_as_text(self.team, find_files(self.team, paths), self.reading)
         opener = replace(opener, reading=reading)
@@ -51,13 +58,13 @@ class Opener:
             return ragged
         return opener.in_table(table_in(self.team, files, reading, lists=True, sample=sample))
 
-    def _in_text(self, files: list[InputFile]) -> Source:
+    def _in_text(self, files: list[InputFile]) -> BasketSource:
         from mpimine._data.baskets.layouts.lines import LinesSource, dialect_of
 
         team, how = self.team, self.how
         if self.model and self.model.layout and how.layout is None:
             names = team.on_root(partial(self._header, files[0], self.model.layout))
-            how = following(self.model, how, names)
+            how = options_like_model(self.model, how, names)
         if how.layout in (None, "lines") and not how.names_item_column:
             if sheet := next((file for file in files if file.lacks_results), None):
                 from mpimine._io.read.excel import no_results
@@ -89,7 +96,7 @@ class Opener:
             return []
         return header_names(file, self.reading, ragged=model_layout == "wide")
 
-    def _ragged(self, files: list[InputFile]) -> Source | None:
+    def _ragged(self, files: list[InputFile]) -> BasketSource | None:
         group = self.team.on_root(lambda: find_group(files[0].path, self.reading.dataset))
         if group is None:
             return None
@@ -106,13 +113,15 @@ class Opener:
 
         how = self.how
         if self.model:
-            how = replace(following(self.model, how, table.names), context=self.model.context)
+            how = replace(
+                options_like_model(self.model, how, table.names), context=self.model.context
+            )
             for name in self.model.context:
                 table.find(name, "the model's context")
         kept = table.find_all(self.keep, "--keep")
         scheme = assign_roles(self.team, table, how, kept, self.model)
-        watched = [] if self.is_literal else possible_quantities(table, how, scheme, kept)
-        return TableSource(self.team, table, scheme, how, kept, watched)
+        suspected = [] if self.is_literal else possible_quantities(table, how, scheme, kept)
+        return TableSource(self.team, table, scheme, how, kept, suspected)
 
     def column_options(self) -> list[str]:
         """The flags of the given options that only a table can serve."""
@@ -133,3 +142,57 @@ class Opener:
                 f"{reason}, so it has no column {self.model.context[0]!r}: rules with a context "
                 "apply only where a basket spells it as an item, COLUMN=value"
             )
+
+
+def open_data(opener: BasketOpener, data: Any) -> BasketSource:
+    """`data` is this rank's own. Collective."""
+    if opener.team.max(_is_table(opener, data)):
+        return _in_frame(opener, data)
+    opener.refuse_columns("the data is a list of baskets", may_be_table=False)
+    return _of_collections(opener, () if data is None else data, opener.how.layout is None)
+
+
+def _is_table(opener: BasketOpener, data: Any) -> bool:
+    """Whether this rank's data is to be read by its columns."""
+    layout = opener.how.layout
+    if is_frame(data) or opener.how.names_item_column:
+        return True
+    if layout == "wide":  # whose rows may differ in length, unless columns are named
+        return bool(opener.column_options())
+    if layout is not None:
+        return layout != "lines"
+    is_matrix = hasattr(data, "toarray") or (isinstance(data, np.ndarray) and data.ndim == 2)
+    return is_matrix and data.dtype.kind in "biuf"
+
+
+def _in_frame(opener: BasketOpener, data: Any) -> BasketSource:
+    team, how = opener.team, opener.how
+    if how.item_column is None:
+        refuse_result(list(map(str, _labels_of(data))), "the data")
+    objects = {}
+    label = memory.label_of_collections(team, data, how.item_column)
+    if label is not None:
+        baskets = memory.collections_in(data, label)
+        is_plain = how.layout in (None, "lines") and not (opener.model and opener.model.layout)
+        if is_plain and set(opener.column_options()) <= {"--item-column"}:
+            return _of_collections(opener, baskets, is_guess=False)
+        objects = memory.objects_by_name(chain.from_iterable(baskets))
+        data = memory.with_lists_of_names(data, label, baskets)
+    source = opener.in_table(
+        table_in_memory(team, data, opener.reading, lists=True, sample=opener.sample)
+    )
+    if source.scheme.layout == "onehot":  # the items are the caller's labels
+        labels = range(len(source.table.names)) if data is not None else ()
+        objects = memory.objects_by_name(_labels_of(data) if is_frame(data) else labels)
+    source.objects = memory.shared_objects(team, objects)
+    return source
+
+
+def _of_collections(opener: BasketOpener, baskets: Any, is_guess: bool) -> BasketSource:
+    warn_of_text_options(opener.team, opener.reading, "data in memory")
+    opener.reading.warn_if_given(opener.team, ["dataset"], "the data is in memory")
+    return memory.MemorySource(opener.team, baskets, opener.reading, is_guess, opener.sample)
+
+
+def _labels_of(frame: Any) -> list[Any]:
+    return list(frame.keys()) if hasattr(frame, "keys") else []

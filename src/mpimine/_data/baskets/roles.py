@@ -182,7 +182,7 @@ def _refuse_like_names(columns: tuple[str, ...]) -> None:
                 )
 
 
-def following(model: ItemScheme, how: BasketOptions, names: list[str]) -> BasketOptions:
+def options_like_model(model: ItemScheme, how: BasketOptions, names: list[str]) -> BasketOptions:
     """The options for a model's new input with these columns: the model's, where none is given."""
     present = set(names)
     if model.quantity in present and not how.given(["quantity", "ignore"]):

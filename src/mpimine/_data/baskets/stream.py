@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mpimine._data.baskets.blocks import ID, KEPT, ROW, BasketBlock, block_cells
 from mpimine._data.baskets.grouping import KEY_SEPARATOR
 from mpimine._data.baskets.layouts.table import TableSource
 from mpimine._data.baskets.matching import KnownItems
 from mpimine._data.baskets.names import are_among, item_name
-from mpimine._data.baskets.opening import Opener
+from mpimine._data.baskets.opening import BasketOpener
 from mpimine._data.baskets.options import BasketOptions
-from mpimine._data.baskets.parts import ID, KEPT, ROW, Part, part_cells
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._data.baskets.values import ValueItems
 from mpimine._io.columns.schema import ColumnNames
@@ -35,7 +35,7 @@ ID_SEPARATOR = "|"  # between the columns of a key, as users see it
 
 
 @record
-class Batch:
+class BasketBatch:
     """Basket i is `items[offsets[i]:offsets[i + 1]]`, in any order and perhaps with repeats."""
 
     offsets: Array
@@ -74,12 +74,14 @@ class BasketStream:
         mined: Collection[str] = (),
         is_literal: bool = False,
     ) -> None:
-        """Items take the spelling of the `mined` ones. `Opener` explains `is_literal`."""
+        """Items take the spelling of the `mined` ones. `BasketOpener` explains `is_literal`."""
         how.warn_if_given(team, ["context", "discretize", "bins"], "the model says how that goes")
         self._team = team
         self._model = scheme
         given = BasketOptions.among(vars(how) | dict.fromkeys(["context", "discretize", "bins"]))
-        self._source = opened = Opener(team, given, reading, scheme, keep, is_literal).open(source)
+        self._source = opened = BasketOpener(team, given, reading, scheme, keep, is_literal).open(
+            source
+        )
         self._rows: int | None = None  # on this rank, once known
         self._excluded = {*scheme.excluded, *excluded_names(how)}
         is_free_text = scheme.is_free_text or opened.is_free_text
@@ -130,20 +132,20 @@ class BasketStream:
         rows = self._source.count_rows() if self._rows is None else self._rows
         return int(self._team.offsets(rows)[self._team.rank])
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[BasketBatch]:
         source, table = self._source, self._source.table
         values, scheme = None, source.scheme
         if table and scheme.valued:
             values = ValueItems(self._team, table, source.numbers)
             scheme = replace(scheme, numeric=self._model.numeric, cuts=self._model.cuts)
-        baskets, most_cells = 0, part_cells(self._team.workspace, streaming=True)
-        for whole in source.parts(streaming=True):
+        baskets, most_cells = 0, block_cells(self._team.workspace, streaming=True)
+        for whole in source.blocks(streaming=True):
             source.numbers.require_to_fit(self._team.workspace, source.where)
-            for part in whole.split(most_cells, tuning.basket_batch_baskets):
-                yield self._batch(values.added(part, scheme) if values else part, baskets)
-                baskets += len(part)
+            for block in whole.split(most_cells, tuning.basket_batch_baskets):
+                yield self._batch(values.added(block, scheme) if values else block, baskets)
+                baskets += len(block)
         if values:
-            values.settle()
+            values.finish()
         self._known.report(self._team)
         note_padding(self._team, set().union(*self._team.allgather(self._padding)))
         self._team.refuse_if_ambiguous()
@@ -159,24 +161,24 @@ class BasketStream:
         self._padding.update(padding)
         return padding
 
-    def _batch(self, part: Part, baskets_before: int) -> Batch:
+    def _batch(self, block: BasketBlock, baskets_before: int) -> BasketBatch:
         in_use = DistinctRows(np.uint32)
-        part = Part(part.lengths, in_use.add(part.items), part.facts)
+        block = BasketBlock(block.lengths, in_use.add(block.items), block.metadata)
         names = self._source.final_names(self._source.numbers.names().take(in_use.rows()))
         texts = names.texts()
         if (spelled := self._known.spelled(texts)) != texts:
             distinct = Vocabulary()
-            part.items = distinct.add(Keys.of_texts(spelled))[part.items]
+            block.items = distinct.add(Keys.of_texts(spelled))[block.items]
             names = distinct.keys()
         padding = self._padding_among(spelled) if self._may_be_padded else []
         if no_items := [*self._excluded, *padding]:
-            part = part.keeping(~are_among(names, no_items)[part.items])
-        offsets = offsets_of(part.lengths)
-        if part.facts is None:
-            rows = np.arange(baskets_before, baskets_before + len(part))
-            return Batch(offsets, part.items, names, rows, None, [])
-        ids = part.facts[ID].combine_chunks() if self.has_ids else None
+            block = block.keeping(~are_among(names, no_items)[block.items])
+        offsets = offsets_of(block.lengths)
+        if block.metadata is None:
+            rows = np.arange(baskets_before, baskets_before + len(block))
+            return BasketBatch(offsets, block.items, names, rows, None, [])
+        ids = block.metadata[ID].combine_chunks() if self.has_ids else None
         if len(self._source.scheme.basket_columns) > 1:
             ids = pc.replace_substring(ids, KEY_SEPARATOR, ID_SEPARATOR)
-        kept = [part.facts[KEPT + name].combine_chunks() for name in self.kept_names]
-        return Batch(offsets, part.items, names, part.facts[ROW].to_numpy(), ids, kept)
+        kept = [block.metadata[KEPT + name].combine_chunks() for name in self.kept_names]
+        return BasketBatch(offsets, block.items, names, block.metadata[ROW].to_numpy(), ids, kept)

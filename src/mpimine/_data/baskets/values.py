@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from mpi4py import MPI
 
+from mpimine._data.baskets.blocks import BasketBlock, cells_of
 from mpimine._data.baskets.names import NO_ITEM, ItemNumbers
 from mpimine._data.baskets.options import BasketOptions
-from mpimine._data.baskets.parts import Part, cells_of
 from mpimine._data.baskets.scheme import ItemScheme, number_spelling
 from mpimine._data.tables.bins import Numbers, bin_names, bins_of, choose_cuts
 from mpimine._io.columns.schema import Column
@@ -50,7 +50,7 @@ MANY_VALUES = 100  # of a number, past which bins are likely to serve better
 
 
 def with_nulls(cells: Column) -> pa.Array:
-    """A column as `Part.facts` holds it: in its own type, with a null for each missing cell."""
+    """A column for `BasketBlock.metadata`: in its own type, with a null for each missing cell."""
     if isinstance(cells, np.ndarray):
         return pa.array(cells.copy(), from_pandas=True)
     text = as_text(cells)
@@ -100,11 +100,11 @@ class ValueItems:
         self._seen: defaultdict[str, Vocabulary] = defaultdict(Vocabulary)  # by column
         self._items: list[Array] = []  # for each column: the item of each code
 
-    def coded(self, part: Part, scheme: ItemScheme) -> Array:
+    def coded(self, block: BasketBlock, scheme: ItemScheme) -> Array:
         """A row for each basket, with the number of each cell among its column's values so far."""
-        codes = np.empty((len(part), len(scheme.valued)), np.uint32)
+        codes = np.empty((len(block), len(scheme.valued)), np.uint32)
         for index, name in enumerate(scheme.valued):
-            own, text = _encoded(cells_of(part.facts, name))
+            own, text = _encoded(cells_of(block.metadata, name))
             codes[:, index] = self._seen[name].add(keys_of(text))[own]
         what = f"the distinct values of {self._table.where}"
         require_distinct_to_fit(self._team.workspace, self._seen.values(), what)
@@ -147,28 +147,28 @@ class ValueItems:
         self._name_items(columns, scheme)
         return scheme
 
-    def added(self, part: Part, scheme: ItemScheme) -> Part:
+    def added(self, block: BasketBlock, scheme: ItemScheme) -> BasketBlock:
         """The part with its items COLUMN=value, as a known scheme makes them."""
-        codes = np.empty((len(part), len(scheme.valued)), np.uint32)
+        codes = np.empty((len(block), len(scheme.valued)), np.uint32)
         columns = {}
         for index, name in enumerate(scheme.valued):
-            codes[:, index], text = _encoded(cells_of(part.facts, name))
+            codes[:, index], text = _encoded(cells_of(block.metadata, name))
             columns[name] = _Values.of(text, self._is_number(name))
         for name in set(scheme.numeric).intersection(columns):
             if columns[name].numbers is None:
                 columns[name].numbers = self._parsed(columns[name].text, name, name in scheme.cuts)
         self._name_items(columns, scheme)
-        return self.with_items(part, codes)
+        return self.with_items(block, codes)
 
-    def with_items(self, part: Part, codes: Array) -> Part:
+    def with_items(self, block: BasketBlock, codes: Array) -> BasketBlock:
         """The part with the items that its codes stand for. It overwrites the codes."""
         for index, items in enumerate(self._items):
             codes[:, index] = items[codes[:, index]]
-        cells = Part(np.full(len(part), len(self._items)), codes.ravel(), part.facts)
+        cells = BasketBlock(np.full(len(block), len(self._items)), codes.ravel(), block.metadata)
         cells = cells.keeping(cells.items != NO_ITEM)
-        return part.beside(cells) if len(part.items) else cells
+        return block.beside(cells) if len(block.items) else cells
 
-    def settle(self) -> None:
+    def finish(self) -> None:
         """Refuse the numbers that `added` has read, if their decimal mark is open. Collective."""
         if ambiguity := self._reader.ambiguity(self._team.allgather(self._reader.marks)):
             raise UserError(f"in {self._table.where}, {ambiguity}")
@@ -206,11 +206,11 @@ class ValueItems:
             survey = TypeInference(table, len(texts))
             bounds = offsets_of([len(column.text) for column in texts.values()])
             numbers = survey.read(end_to_end([column.text for column in texts.values()]), bounds)
-            parts, findings = (
+            by_column, findings = (
                 np.split(numbers, bounds[1:-1]),
                 TypeInference.agree(self._team, [survey]),
             )
-            for name, own, found in zip(texts, parts, findings, strict=True):
+            for name, own, found in zip(texts, by_column, findings, strict=True):
                 if found.no_number and not may_be_gaps:
                     continue
                 if found.is_numeric and found.has_numbers:
@@ -309,9 +309,9 @@ class ValueItems:
 def _counts(columns: dict[str, _Values], codes: Iterator[Array]) -> dict[str, Array]:
     """For each column, how many of this rank's baskets have each of its values."""
     counts = {name: np.zeros(len(column.text), np.int64) for name, column in columns.items()}
-    for block in codes:
+    for block_codes in codes:
         for index, name in enumerate(columns):
-            np.add.at(counts[name], block[:, index], 1)
+            np.add.at(counts[name], block_codes[:, index], 1)
     return counts
 
 

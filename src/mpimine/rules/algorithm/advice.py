@@ -11,9 +11,9 @@ from typing import Any
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import exact, listed
 from mpimine._utils.options import flag_of
-from mpimine.rules.algorithm.directory import Directory
-from mpimine.rules.algorithm.making import make_rules
-from mpimine.rules.algorithm.sides import Sides
+from mpimine.rules.algorithm.filters import ItemConstraints
+from mpimine.rules.algorithm.generation import make_rules
+from mpimine.rules.algorithm.itemset_index import ItemsetIndex
 from mpimine.rules.options import MOST_LIFT, RuleOptions
 
 FILTERS = (
@@ -30,7 +30,9 @@ FILTERS = (
 )
 
 
-def advise(team: Team, directory: Directory, options: RuleOptions, sides: Sides) -> str:
+def advise(
+    team: Team, itemset_index: ItemsetIndex, options: RuleOptions, constraints: ItemConstraints
+) -> str:
     """Say why there is no rule, and what would give one. Collective."""
     default = ""
     if options.min_confidence is None and not options.threshold:
@@ -41,7 +43,7 @@ def advise(team: Team, directory: Directory, options: RuleOptions, sides: Sides)
             continue
         option = "min_threshold" if measure == metric else f"min_{measure}"
         unfiltered: dict[str, Any] = {option: 0}
-        best = _highest(team, directory, replace(options, **unfiltered), sides, measure)
+        best = _highest(team, itemset_index, replace(options, **unfiltered), constraints, measure)
         if best is not None:
             cure = f"try {flag_of(option)} {best:f} or lower"
             return f"{default}With the other filters, {measure} reaches {best:f}: {cure}."
@@ -50,12 +52,16 @@ def advise(team: Team, directory: Directory, options: RuleOptions, sides: Sides)
 
 
 def _highest(
-    team: Team, directory: Directory, options: RuleOptions, sides: Sides, measure: str
+    team: Team,
+    itemset_index: ItemsetIndex,
+    options: RuleOptions,
+    constraints: ItemConstraints,
+    measure: str,
 ) -> Decimal | None:
     """The highest confidence or lift of a rule with the shortest consequent, rounded down."""
-    shortest = max(int(sides.on_right.sum()), 1)
+    shortest = max(int(constraints.on_right.sum()), 1)
     search = replace(options, sort=measure, top_rules=1, max_consequent=shortest)
-    found = make_rules(team, directory, search, sides).finish(team, directory)
+    found = make_rules(team, itemset_index, search, constraints).finish(team, itemset_index)
     best = team.broadcast(found.whole().gathered(team)).counts()
     if not len(best.count):
         return None

@@ -1,33 +1,102 @@
 """Which rules are wanted: the options, as tests on items and on counts."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from math import log
+from typing import Any
 
 import numpy as np
 
+from mpimine._data.baskets.matching import KnownItems
+from mpimine._data.baskets.names import item_name
+from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, exact
-from mpimine.rules.algorithm.measures import Counts
+from mpimine._utils.records import record
 from mpimine.rules.algorithm.sets import LONGEST, Sets
-from mpimine.rules.algorithm.sides import Sides
 from mpimine.rules.kernels._measures import ratios_reach
 from mpimine.rules.kernels._sets import sizes_of
+from mpimine.rules.measures import RuleCounts
 from mpimine.rules.options import MOST_LIFT, RuleOptions
+
+
+@record(frozen=True)
+class ItemConstraints:
+    """Each array has a flag for every frequent item."""
+
+    on_left: Array
+    on_right: Array
+    may_move_right: Array  # the items that a consequent may take beside those `on_right`
+    why_no_rules: str | None  # why no rule can pass, where the items alone show that
+
+    @classmethod
+    def of(
+        cls, options: RuleOptions, names: list[str], scheme: ItemScheme, spelling: str | None
+    ) -> "ItemConstraints":
+        """What the options ask of the frequent items, which were read with this `spelling`."""
+        known = KnownItems.of_mined(names, scheme, spelling)
+        on_left, left_reason = _named(options.antecedent, "--antecedent", names, known)
+        on_right, right_reason = _named(options.consequent, "--consequent", names, known)
+        is_context = scheme.is_context(names)
+        allowed = ~is_context
+        if options.consequent_column is not None:
+            allowed = scheme.of_column(names, options.consequent_column)
+        if (is_context & (on_right | allowed)).any():
+            flag = "--consequent" if (is_context & on_right).any() else "--consequent-column"
+            raise UserError(
+                f"{flag} asks for a --context item, and those stand only on a rule's left; "
+                "use --antecedent for one"
+            )
+        if (on_right & ~allowed).any():
+            raise UserError("--consequent is no value of --consequent-column; leave out either")
+        why_no_rules = left_reason or right_reason
+        if (on_left & on_right).any():
+            why_no_rules = (
+                "--antecedent and --consequent name the same item, which no rule has twice"
+            )
+        if on_right.sum() > (options.longest_consequent or len(names)):
+            why_no_rules = "--consequent names more items than a consequent may have"
+        return cls(on_left, on_right, allowed & ~on_left & ~on_right, why_no_rules)
+
+    @property
+    def required(self) -> Array:
+        """The numbers of the items that every rule has."""
+        return np.flatnonzero(self.on_left | self.on_right)
+
+
+def _named(
+    wanted: Sequence[Any] | None, flag: str, names: list[str], known: KnownItems
+) -> tuple[Array, str | None]:
+    """A flag for each wanted item, and what to say if one of them isn't frequent."""
+    flags = np.zeros(len(names), bool)
+    if not wanted:
+        return flags, None
+    numbers = {name: number for number, name in enumerate(names)}
+    for name in known.named_by(list(map(item_name, wanted))):
+        if name not in numbers:
+            close = [other for other in names if other.casefold() == name.casefold()]
+            hint = f"; {close[0]!r} is one" if close else "; check it, or lower the support"
+            return flags, f"{flag}: no frequent item is called {name!r}{hint}"
+        flags[numbers[name]] = True
+    return flags, None
+
 
 P_VALUE_SLACK = 1e-12  # so that rounding can't drop a rule whose p-value is just the limit
 
 
-class Filters:
+class RuleFilters:
     """Confidence, lift and improvement are compared in exact integers."""
 
-    def __init__(self, options: RuleOptions, sides: Sides, transactions: int) -> None:
+    def __init__(
+        self, options: RuleOptions, constraints: ItemConstraints, transactions: int
+    ) -> None:
         self._options = options
         self._min_confidence = exact("--min-confidence", options.least_confidence)
         self._min_lift = exact("--min-lift", options.least_lift, MOST_LIFT)
         self._min_improvement: Fraction | None = None
         if options.min_improvement is not None:
             self._min_improvement = exact("--min-improvement", options.min_improvement)
-        self.sides = sides
+        self.constraints = constraints
         self.transactions = transactions
         self.sort = options.order
         self.longest_consequent = options.longest_consequent or LONGEST
@@ -35,18 +104,18 @@ class Filters:
 
     def may_give_rules(self, itemsets: Sets) -> Array:
         """Which itemsets have a wanted length, and every item that a rule must have."""
-        on_right = int(self.sides.on_right.sum())
+        on_right = int(self.constraints.on_right.sum())
         lengths = itemsets.lengths()
         shortest = max(self._options.min_length, on_right + 1, 2)
         fits = (shortest <= lengths) & (lengths <= (self._options.max_length or LONGEST))
-        required = self.sides.on_left | self.sides.on_right
+        required = self.constraints.on_left | self.constraints.on_right
         return fits & (sizes_of(itemsets.marked(required)) == required.sum())
 
     def is_confident(self, counts: Array, antecedent_counts: Array) -> Array:
         """Which rules reach the least confidence."""
         return ratios_reach(_wide(counts), _wide(antecedent_counts), self._min_confidence)
 
-    def counts_pass(self, rules: Counts) -> Array:
+    def counts_pass(self, rules: RuleCounts) -> Array:
         """Which confident rules pass the other filters that need only their own counts."""
         keep = np.ones(len(rules.count), bool)
         if self._min_lift:
@@ -63,7 +132,7 @@ class Filters:
             keep[keep] = rules.take(keep).log_p_values() <= log(most) + P_VALUE_SLACK
         return keep
 
-    def beats(self, rules: Counts, counts: Array, antecedent_counts: Array) -> Array:
+    def beats(self, rules: RuleCounts, counts: Array, antecedent_counts: Array) -> Array:
         """Which rules stand beside a rule with a smaller antecedent, which has these counts."""
         stands = np.ones(len(counts), bool)
         if self._options.non_redundant:
@@ -93,7 +162,7 @@ def _wide(counts: Array) -> Array:
     return counts.astype(np.uint64)
 
 
-def _gains(rules: Counts, counts: Array, antecedent_counts: Array, least: Fraction) -> Array:
+def _gains(rules: RuleCounts, counts: Array, antecedent_counts: Array, least: Fraction) -> Array:
     """Where the rules' confidence is at least `least` above `counts / antecedent_counts`."""
     own = _wide(rules.count) * antecedent_counts
     other = _wide(counts) * rules.antecedent_count

@@ -58,7 +58,9 @@ class Sets:
 
     def take(self, numbers: Array) -> "Sets":
         """The sets with the given numbers."""
-        return Subsets(self, numbers.astype(np.uint32), np.full(len(numbers), EVERYTHING)).spelled()
+        return Subsets(
+            self, numbers.astype(np.uint32), np.full(len(numbers), EVERYTHING)
+        ).expanded()
 
     def labelled(self, labels: Array) -> list[list[Any]]:
         """Each set as a list of its items' labels."""
@@ -88,7 +90,7 @@ class Subsets(NamedTuple):
         """Some of the subsets."""
         return Subsets(self.sets, self.numbers[some], self.bits[some])
 
-    def spelled(self) -> Sets:
+    def expanded(self) -> Sets:
         """Each subset as a set of its own."""
         return Sets(*spell_subsets(self.sets.offsets, self.sets.items, self.numbers, self.bits))
 

@@ -93,7 +93,7 @@ cdef class Suggester:
 
         The baskets' items may repeat, and those from `item_count` up are passed over.
         """
-        cdef Walk walk = Walk(self, top)
+        cdef BasketWalk walk = BasketWalk(self, top)
         cdef Buffer numbers = Buffer()
         found_offsets = np.zeros(len(offsets), np.int64)
         cdef int64_t[::1] ends = found_offsets[1:]
@@ -111,7 +111,7 @@ cdef class Suggester:
 
 
 @cython.final
-cdef class Walk:
+cdef class BasketWalk:
     """One basket on its way through the tree, and its short list so far."""
 
     cdef Suggester index
@@ -123,7 +123,7 @@ cdef class Walk:
     cdef Buffer memory
     cdef Suggestion* short_list  # best first
     cdef Py_ssize_t rare_count, length, top
-    cdef uint32_t bar  # only suggestions before this one can enter
+    cdef uint32_t cutoff  # only suggestions before this one can enter
 
     def __init__(self, Suggester index, Py_ssize_t top):
         self.index = index
@@ -141,7 +141,7 @@ cdef class Walk:
         for place in range(self.length):
             self.listed_as[self.short_list[place].item] = NONE
         self.length = 0
-        self.bar = NONE
+        self.cutoff = NONE
         self.common = 0
         self.rare_count = 0
         self.basket += 1
@@ -168,19 +168,19 @@ cdef class Walk:
         cdef uint32_t number, item, child
         for place in range(rare_count if branch.has_rare_children else 0):
             child = self.index.tree.slot_of(node, self.rare[place])[0]
-            if child != ROOT and self.index.branches[child].best_below < self.bar:
+            if child != ROOT and self.index.branches[child].best_below < self.cutoff:
                 self.visit(child, place)
         while shared:
             before = branch.common_children & (bit(lowest_bit(shared)) - 1)
             child = self.index.children[branch.first_child + count_ones(before)]
-            if self.index.branches[child].best_below < self.bar:
+            if self.index.branches[child].best_below < self.cutoff:
                 self.visit(child, 0)
             shared &= shared - 1
         # Longer antecedents went first, as they tend to be the more confident.
         for at in range(branch.first_listed, branch.stop_listed):
             number = self.index.listed[at, 0]
             item = self.index.listed[at, 1]
-            if number >= self.bar:
+            if number >= self.cutoff:
                 break
             if (number < self.listed_as[item]) & (self.last_basket[item] != self.basket):
                 self.enter(Suggestion(number, item))
@@ -202,4 +202,4 @@ cdef class Walk:
         self.short_list[place] = new
         self.listed_as[new.item] = new.number
         if self.length == self.top:
-            self.bar = self.short_list[self.length - 1].number
+            self.cutoff = self.short_list[self.length - 1].number

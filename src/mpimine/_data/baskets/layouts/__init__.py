@@ -1,1 +1,1 @@
-"""One `Source` for each way in which an input may hold baskets."""
+"""One `BasketSource` for each way in which an input may hold baskets."""

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from mpimine._data.baskets.blocks import BasketBlock, BasketSource, kept_lengths
 from mpimine._data.baskets.names import are_among
-from mpimine._data.baskets.parts import Part, Source, kept_lengths
 from mpimine._io.columns.missing import MissingWords
 from mpimine._io.csv.arff import is_arff
 from mpimine._io.csv.file import HEAD_LINES, TextChunk, TextFile
@@ -41,7 +41,7 @@ NUMBERED_BYTES = 8 << 10
 
 
 @record
-class Dialect:
+class LinesDialect:
     """How the files are written."""
 
     texts: list[TextFile]
@@ -52,7 +52,7 @@ class Dialect:
     header: list[str]  # which files that were joined repeat
 
 
-class LinesSource(Source):
+class LinesSource(BasketSource):
     """Each rank reads its own range of the bytes. A line without items is no basket."""
 
     has_empty_baskets = False
@@ -62,7 +62,7 @@ class LinesSource(Source):
         team: Team,
         files: list[InputFile],
         options: ReadOptions,
-        dialect: Dialect,
+        dialect: LinesDialect,
         sample: SampledInput | None,
     ) -> None:
         super().__init__(str(files[0].path))
@@ -76,9 +76,9 @@ class LinesSource(Source):
         )
         self._spmf_names: dict[str, str] = {}
 
-    def parts(self, streaming: bool) -> Iterator[Part]:
+    def blocks(self, streaming: bool) -> Iterator[BasketBlock]:
         if streaming and self._dialect.has_names and not self._spmf_names:
-            for _ in self.parts(streaming=False):  # a name may stand on any rank's lines
+            for _ in self.blocks(streaming=False):  # a name may stand on any rank's lines
                 pass
         rows_by_file: Counter[Path] = Counter()
         self._comments, self._first_comment = 0, b""
@@ -91,7 +91,7 @@ class LinesSource(Source):
                 lengths, cells = kept_lengths(lengths, is_item), cells.take(is_item.nonzero()[0])
                 lengths = lengths[lengths > 0]
             rows_by_file[text.file.path] += len(lengths)
-            yield Part(lengths, self.numbers.of_names(cells))
+            yield BasketBlock(lengths, self.numbers.of_names(cells))
         self._spmf_names = fold(self._team, self._spmf_names, dict.__or__)
         if self._dialect.skips_comments:
             self._note_comments()
@@ -135,7 +135,7 @@ def _may_have_comments(text: str) -> bool:
 
 def dialect_of(
     team: Team, files: list[InputFile], options: ReadOptions, is_guess: bool, is_literal: bool
-) -> Dialect | None:
+) -> LinesDialect | None:
     """None if the lines are a frame with its row labels, which the wide layout reads.
 
     `is_guess` says that the user named no layout, which is then checked. With `is_literal`, no line
@@ -188,7 +188,7 @@ def dialect_of(
         basket_lines.judge_lines(team, cells, where, has_found_header, lines_above)
     names = _first_rows(whole)[0] if has_found_header else []
     texts = [head.text for head in heads]
-    return Dialect(texts, is_numbered, is_spmf, skips_comments, whole.comments, names)
+    return LinesDialect(texts, is_numbered, is_spmf, skips_comments, whole.comments, names)
 
 
 def _first_rows(head: TextHead) -> list[list[str]]:

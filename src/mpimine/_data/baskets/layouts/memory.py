@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from mpimine._data.baskets.blocks import BasketBlock, BasketSource
 from mpimine._data.baskets.names import is_held, item_name
-from mpimine._data.baskets.parts import Part, Source
 from mpimine._io.columns.missing import MissingWords
 from mpimine._io.options import ReadOptions
 from mpimine._io.read.memory import own_baskets
@@ -23,7 +23,7 @@ FLAG_NAMES = {"0", "1", "False", "True"}
 PROBED_CELLS = 1000
 
 
-class MemorySource(Source):
+class MemorySource(BasketSource):
     """Each rank passes its own baskets: lists, sets or other collections of any objects."""
 
     def __init__(
@@ -51,7 +51,7 @@ class MemorySource(Source):
             self._baskets = list(self._baskets)
         return len(self._baskets)
 
-    def parts(self, streaming: bool) -> Iterator[Part]:
+    def blocks(self, streaming: bool) -> Iterator[BasketBlock]:
         remaining = iter(self._baskets)
         longest = 0
         while baskets := list(map(_as_list, islice(remaining, tuning.basket_batch_baskets))):
@@ -63,7 +63,7 @@ class MemorySource(Source):
                 Keys.of_texts(names).take(is_item.nonzero()[0])
             )
             longest = max(longest, lengths.max())
-            yield Part(lengths, numbers[codes]).keeping(is_item[codes])
+            yield BasketBlock(lengths, numbers[codes]).keeping(is_item[codes])
         if self._is_guess:
             self._refuse_flags(longest)
 

@@ -8,8 +8,14 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 
+from mpimine._data.baskets.blocks import (
+    BASKET_CELLS,
+    BasketBlock,
+    BasketSource,
+    block_cells,
+    spans_of_cells,
+)
 from mpimine._data.baskets.names import are_among, renumbered
-from mpimine._data.baskets.parts import BASKET_CELLS, Part, Source, part_cells, spans_of_cells
 from mpimine._io import hdf5
 from mpimine._io.columns.missing import MissingWords
 from mpimine._io.columns.schema import FEWEST_SAMPLE_ROWS
@@ -28,7 +34,7 @@ from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 
 
-class Group(NamedTuple):
+class RaggedGroup(NamedTuple):
     """Where a file holds its baskets."""
 
     path: str
@@ -37,7 +43,7 @@ class Group(NamedTuple):
     linked: list[Stamp]  # other files that hold some of them
 
 
-def find_group(path: Path, dataset: str | None) -> Group | None:
+def find_group(path: Path, dataset: str | None) -> RaggedGroup | None:
     """None where the file holds a table instead."""
     with hdf5.opened(path) as content:
         job = hdf5.job_of(content)
@@ -56,7 +62,7 @@ def find_group(path: Path, dataset: str | None) -> Group | None:
                 f"{offsets.name} of {path} must hold n + 1 integers, "
                 f"from 0 to the length of {items.name}"
             )
-        return Group(inside, len(offsets) - 1, len(items), linked)
+        return RaggedGroup(inside, len(offsets) - 1, len(items), linked)
 
 
 def _is_ragged(node: hdf5.Node) -> bool:
@@ -65,7 +71,7 @@ def _is_ragged(node: hdf5.Node) -> bool:
     return all(isinstance(node.get(name), h5py.Dataset) for name in ("offsets", "items"))
 
 
-class RaggedSource(Source):
+class RaggedSource(BasketSource):
     """Each rank reads an even share of the baskets."""
 
     may_be_padded = False
@@ -74,7 +80,7 @@ class RaggedSource(Source):
         self,
         team: Team,
         files: list[InputFile],
-        first: Group,
+        first: RaggedGroup,
         options: ReadOptions,
         sample: SampledInput | None,
     ) -> None:
@@ -91,7 +97,7 @@ class RaggedSource(Source):
         if sample and starts[-1] > (wanted := self._sample_baskets()):
             stretches = sample.stretches(starts[-1], wanted)
             sample.read = sum(map(len, stretches))
-        self._shares: list[tuple[InputFile, Group, range]] = []
+        self._shares: list[tuple[InputFile, RaggedGroup, range]] = []
         for stretch in stretches:
             for file, group, start in zip(files, self._groups, starts, strict=False):
                 low, high = stretch.start - start, stretch.stop - start
@@ -108,25 +114,27 @@ class RaggedSource(Source):
     def count_rows(self) -> int:
         return sum(len(rows) for _, _, rows in self._shares)
 
-    def parts(self, streaming: bool) -> Iterator[Part]:
+    def blocks(self, streaming: bool) -> Iterator[BasketBlock]:
         rows_by_file: Counter[Path] = Counter()
-        most = part_cells(self._team.workspace, streaming)
+        most = block_cells(self._team.workspace, streaming)
         for file, group, rows in self._shares:
             rows_by_file[file.path] += len(rows)
             yield from self._read(file, group, rows, most)
         linked = [stamp for group in self._groups for stamp in group.linked]
         self.inputs = finish_reading(self._team, self._files, rows_by_file, linked)
 
-    def _read(self, file: InputFile, group: Group, rows: range, most: int) -> Iterator[Part]:
+    def _read(
+        self, file: InputFile, group: RaggedGroup, rows: range, most: int
+    ) -> Iterator[BasketBlock]:
         with hdf5.reopened(file.path) as content:
             node = content[group.path]
             named = self._stored_numbers(node)
             is_gap = np.empty(0, bool)  # by item number
             for lengths, wanted in _runs(node, rows, most):
-                part = Part(lengths, self._items(node["items"], wanted, named))
+                block = BasketBlock(lengths, self._items(node["items"], wanted, named))
                 if len(is_gap) < len(self.numbers.names()):
                     is_gap = are_among(self.numbers.names(), self._no_items)
-                yield part.keeping(~is_gap[part.items]) if is_gap.any() else part
+                yield block.keeping(~is_gap[block.items]) if is_gap.any() else block
 
     def _stored_numbers(self, node: h5py.Group) -> Array | None:
         """The number of each of the `item_names`, if the items are indexes into such."""
@@ -177,7 +185,7 @@ def _require_indexes(items: Array, count: int, where: str) -> None:
         raise UserError(f"item {wrong} of {where} is no index into the {count} item_names")
 
 
-def _group(path: Path, options: ReadOptions) -> Group:
+def _group(path: Path, options: ReadOptions) -> RaggedGroup:
     found = find_group(path, options.dataset)
     if found is None:
         raise UserError(f"{path} lacks the `offsets` and `items` that the first part has")

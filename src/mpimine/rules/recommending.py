@@ -1,23 +1,26 @@
 """The index that recommendations come from: each antecedent's best rule for each item."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mpimine._data.baskets.names import is_held, item_name
+from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._framework.pickles import reduced
 from mpimine._mpi.shuffle import fold
 from mpimine._mpi.sort import stable_order
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array
+from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.result import Itemsets
-from mpimine.rules.algorithm.measures import RANKING
-from mpimine.rules.algorithm.run import RuleRun
-from mpimine.rules.algorithm.table import SIDES, RuleTable
+from mpimine.rules.algorithm.table import SIDES, RuleBlock, SpilledRules
 from mpimine.rules.kernels._index import Suggester
 from mpimine.rules.kernels._tree import PrefixTree
+from mpimine.rules.measures import RANKING
 
 NO_ITEMS = np.empty(0, np.uint32)
 
@@ -45,13 +48,13 @@ class Recommendation(NamedTuple):
 class Suggestions(NamedTuple):
     """Rule i suggests the item `items[i]`, which is in its consequent."""
 
-    rules: RuleTable
+    rules: RuleBlock
     items: Array
 
     @classmethod
     def joined(cls, parts: Sequence["Suggestions"]) -> "Suggestions":
         """Those of one or more parts, end to end."""
-        rules = RuleTable.joined([part.rules for part in parts])
+        rules = RuleBlock.joined([part.rules for part in parts])
         return cls(rules, np.concatenate([part.items for part in parts]))
 
     def trimmed(self) -> "Suggestions":
@@ -63,7 +66,7 @@ class Suggestions(NamedTuple):
         return Suggestions(self.rules.take(numbers), self.items[numbers])
 
 
-class Index:
+class RecommendationIndex:
     """Suggestions, numbered from the best. After those of the rules come the `fallback` items."""
 
     def __init__(
@@ -104,7 +107,7 @@ class Index:
         return list(map(Recommendation, labels[self.items[numbers]], *sides, *measures))
 
 
-def rank_suggestions(team: Team, run: RuleRun, itemsets: Itemsets) -> Suggestions:
+def rank_suggestions(team: Team, run: SpilledRules, itemsets: Itemsets) -> Suggestions:
     """All ranks' suggestions that could ever be made, best first, on every rank. Collective.
 
     They go by confidence, lift and count, then the shorter rule, then the more frequent item.
@@ -127,7 +130,7 @@ def rank_suggestions(team: Team, run: RuleRun, itemsets: Itemsets) -> Suggestion
                 held = [_ranked(Suggestions.joined(held))]
         return Suggestions.joined(held)
 
-    own = united(_leading(run))
+    own = united(_local_best(run))
     if len(own.items) > most_held // 2:  # so that two ranks' fit together
         own = _ranked(own)
     return _ranked(fold(team, own, lambda earlier, later: united([earlier, later])))
@@ -144,7 +147,7 @@ def _ranked(suggestions: Suggestions) -> Suggestions:
     return suggestions.take(order[firsts]).trimmed()
 
 
-def _leading(run: RuleRun) -> Iterator[Suggestions]:
+def _local_best(run: SpilledRules) -> Iterator[Suggestions]:
     """This rank's suggestions, less most of those that their antecedent makes better."""
     seen = DistinctRows(np.uint64)
     highest = np.zeros(0, np.uint64)  # the merit of each pair's best rule so far
@@ -156,12 +159,77 @@ def _leading(run: RuleRun) -> Iterator[Suggestions]:
             highest = np.pad(highest, (0, len(seen)))
         # For one antecedent, a higher count is more confident; a rarer consequent has more lift.
         counts = block.counts()
-        merits = _packed(counts.count, ~counts.consequent_count).take(own)
-        np.maximum.at(highest, pairs, merits)
-        leads = merits == highest.take(pairs)
+        scores = _packed(counts.count, ~counts.consequent_count).take(own)
+        np.maximum.at(highest, pairs, scores)
+        leads = scores == highest.take(pairs)
         yield Suggestions(block.take(own[leads]), consequents.items[leads]).trimmed()
 
 
 def _packed(high: Array, low: Array) -> Array:
     """Each pair of uint32 as one number."""
     return high.astype(np.uint64) << np.uint64(32) | low
+
+
+MANY = "recommend takes one basket; for many, use mpimine.apply(rules, baskets)"
+
+
+def names_in(basket: Any, known: Collection[str], scheme: ItemScheme) -> set[str]:
+    """The names of a basket's items. `known` has the model's, which tell a row from a list."""
+    if getattr(basket, "ndim", 1) == 2:
+        if basket.shape[0] != 1 or not hasattr(basket, "iloc"):
+            raise UserError(MANY)
+        basket = basket.iloc[0].to_dict()
+    if hasattr(basket, "iloc") and _is_row(basket, known, scheme):
+        basket = basket.to_dict()
+    if isinstance(basket, Mapping):
+        return _names_in_row(basket, scheme)
+    is_one_item = isinstance(basket, str | bytes) or not isinstance(basket, Iterable)
+    items = [basket] if is_one_item else list(basket)
+    if any(_is_basket(item, known) for item in items):
+        raise UserError(MANY)
+    if _are_flags(items):
+        raise UserError(
+            "this basket is a one-hot row with no names; give the items that it holds, "
+            "such as np.flatnonzero(row), or a dict from item to flag"
+        )
+    return set(map(item_name, items))
+
+
+def _is_row(series: Any, known: Collection[str], scheme: ItemScheme) -> bool:
+    """Whether a pandas Series has the items or columns as its labels, and not as its values."""
+    if _are_flags(series.tolist()):
+        return True
+    labels = [label for label in series.index if isinstance(label, str)]
+    return any(label in known or label in scheme.valued for label in labels)
+
+
+def _names_in_row(row: Mapping[Any, Any], scheme: ItemScheme) -> set[str]:
+    """A column of the model gives the item `COLUMN=value`. Any other label is an item, if held."""
+    cells = {label: cell for label, cell in row.items() if label in scheme.valued}
+    held = [label for label, cell in row.items() if label not in cells and is_held(cell)]
+    return {*scheme.items_of(cells), *map(item_name, held)}
+
+
+def unknown_columns(
+    context: Mapping[Any, Any], known: Collection[str], scheme: ItemScheme
+) -> list[str]:
+    """Those of a context's columns that the model was made without."""
+    columns = (str(column).strip() for column in context)
+    return [
+        column
+        for column in columns
+        if column not in scheme.valued and not any(name.startswith(f"{column}=") for name in known)
+    ]
+
+
+def _is_basket(item: Any, known: Collection[str]) -> bool:
+    if isinstance(item, tuple | frozenset):  # which may be an item too
+        return item_name(item) not in known and any(item_name(each) in known for each in item)
+    return isinstance(item, list | Set | Mapping) or getattr(item, "ndim", 0) > 0
+
+
+def _are_flags(values: list[Any]) -> bool:
+    """Whether these are all 0 or 1, and too many, or of the wrong type, to be those two items."""
+    if not all(isinstance(value, Real | np.bool_) and value in (0, 1) for value in values):
+        return False
+    return len(values) > 2 or (len(values) == 2 and isinstance(values[0], bool | np.bool_))

@@ -11,7 +11,7 @@ from mpimine._utils.errors import UserError
 from mpimine.itemsets.layout import unpack
 from mpimine.itemsets.options import THRESHOLDS, ItemsetOptions
 from mpimine.itemsets.result import Itemsets
-from mpimine.rules.algorithm.selecting import SELECTED
+from mpimine.rules.algorithm.selection import SELECTED
 from mpimine.rules.frames import is_itemset_frame, itemsets_of_frame
 from mpimine.rules.options import RuleOptions
 

@@ -21,7 +21,7 @@ from mpimine.rules.algorithm.sets import LONGEST, Sets, Subsets
 from mpimine.rules.kernels._sets import find_runs, sizes_of
 from mpimine.rules.kernels._tree import PrefixTree
 
-OWN_BYTES, COPIED_BYTES = 44, 28  # that an itemset takes
+COPIED_BYTES = 28  # that the copy of a short itemset takes
 LEAST_WORKING_BYTES = 24 << 20  # to make and sort rules in
 MOST_ITEMSETS = 2**32 - 2 * LONGEST
 LACKS_SUBSETS = (
@@ -30,18 +30,18 @@ LACKS_SUBSETS = (
 )
 
 
-class Found(NamedTuple):
+class RowsAndCounts(NamedTuple):
     """Some itemsets' rows among all itemsets, and their counts, as uint32."""
 
     rows: Array
     counts: Array
 
 
-class Shelf:
+class LocalIndex:
     """Some itemsets in a prefix tree, numbered from 0 in their order."""
 
     def __init__(self, trie: Trie, rows: Array) -> None:
-        self.found = Found(rows.astype(np.uint32, copy=False), trie.counts())
+        self.found = RowsAndCounts(rows.astype(np.uint32, copy=False), trie.counts())
         self._tree = PrefixTree(len(rows) + LONGEST)
         lengths = []
         for block in trie.blocks():
@@ -56,29 +56,29 @@ class Shelf:
     def __len__(self) -> int:
         return len(self._lengths)
 
-    def find(self, sets: Sets) -> Found:
+    def find(self, sets: Sets) -> RowsAndCounts:
         """The rows and counts of sets that must be here."""
         return self._at(self._tree.walk(sets.offsets, sets.items, add=False))
 
-    def find_subsets(self, subsets: Subsets) -> Found:
+    def find_subsets(self, subsets: Subsets) -> RowsAndCounts:
         """The same for subsets, which needn't be spelled out for it."""
         sets, numbers, bits = subsets
         return self._at(self._tree.walk_subsets(sets.offsets, sets.items, numbers, bits))
 
-    def _at(self, nodes: Array) -> Found:
+    def _at(self, nodes: Array) -> RowsAndCounts:
         if len(nodes) and nodes.min() < self._first_node:
             raise UserError(LACKS_SUBSETS)
         numbers = np.subtract(nodes, self._first_node, dtype=np.intp)
-        return Found(self.found.rows.take(numbers), self.found.counts.take(numbers))
+        return RowsAndCounts(self.found.rows.take(numbers), self.found.counts.take(numbers))
 
-    def spell(self, numbers: Array) -> Sets:
+    def items_of(self, numbers: Array) -> Sets:
         """The items of some of the itemsets."""
         offsets = offsets_of(self._lengths[numbers])
         nodes = (numbers + self._first_node).astype(np.uint32)
         return Sets(offsets, self._tree.spell(nodes, offsets))
 
 
-class Directory:
+class ItemsetIndex:
     """All ranks' itemsets, which must include every subset of each. Making one is collective."""
 
     def __init__(self, team: Team, itemsets: Itemsets) -> None:
@@ -102,14 +102,14 @@ class Directory:
             "use more ranks, or raise the support",
         )
         if team.size == 1:
-            self._copy = Shelf(trie, own_rows)
+            self._copy = LocalIndex(trie, own_rows)
         elif self._has_all:
             self._copy = _copied(team, trie, own_rows, LONGEST)
         else:
             self._longest_copied = int((np.cumsum(trie.by_length[1:]) <= most_copied).sum())
             self._copy = _copied(team, trie, own_rows, self._longest_copied)
-            self._own = Shelf(trie, own_rows)
-            head = self._own.spell(np.arange(min(len(self._own), 1)))
+            self._own = LocalIndex(trie, own_rows)
+            head = self._own.items_of(np.arange(min(len(self._own), 1)))
             self._heads = Sets.joined(team.allgather(head))  # of the runs that aren't empty
             self._holders = np.flatnonzero(np.diff(self.run_starts))
 
@@ -117,22 +117,22 @@ class Directory:
         """Whether `find` will have to ask other ranks."""
         return not self._has_all and bool((sizes_of(subsets.bits) > self._longest_copied).any())
 
-    def find_here(self, subsets: Subsets) -> Found:
+    def find_here(self, subsets: Subsets) -> RowsAndCounts:
         """As `find`, for subsets that don't need other ranks. Not collective."""
         return self._copy.find_subsets(subsets)
 
-    def find(self, subsets: Subsets) -> Found:
+    def find(self, subsets: Subsets) -> RowsAndCounts:
         """The rows and counts of some subsets of itemsets. Collective."""
         if self._has_all:
             return self.find_here(subsets)
         is_copied = sizes_of(subsets.bits) <= self._longest_copied
         near, far = np.flatnonzero(is_copied), np.flatnonzero(~is_copied)
-        sets = subsets.take(far).spelled()
+        sets = subsets.take(far).expanded()
         runs = find_runs(sets.offsets, sets.items, self._heads.offsets, self._heads.items)
         route = Route(self._team, self._holders[runs])
         asked = sets.take(route.order).exchanged(self._team, route.counts)
         answers = map(route.reply, self._own.find(asked))
-        found = Found(*np.empty((2, len(is_copied)), np.uint32))
+        found = RowsAndCounts(*np.empty((2, len(is_copied)), np.uint32))
         for whole, here, there in zip(
             found, self.find_here(subsets.take(near)), answers, strict=True
         ):
@@ -143,17 +143,18 @@ class Directory:
     def fetch(self, rows: Array) -> tuple[Sets, Array]:
         """The items and counts of the itemsets in some rows, which must rise. Collective."""
         if self._has_all:
-            return self._copy.spell(rows), self._copy.found.counts[rows]
+            return self._copy.items_of(rows), self._copy.found.counts[rows]
         traffic = Traffic.of(self._team, np.diff(np.searchsorted(rows, self.run_starts)))
         numbers = traffic.carry(rows) - self.run_starts[self._team.rank]
-        sets = self._own.spell(numbers).exchanged(self._team, traffic.incoming)
+        sets = self._own.items_of(numbers).exchanged(self._team, traffic.incoming)
         return sets, traffic.reversed().carry(self._own.found.counts[numbers])
 
 
 def index_bytes(team: Team, trie: Trie) -> int:
-    """What a `Directory` and its itemsets take on the fullest rank. Collective."""
+    """What a `ItemsetIndex` and its itemsets take on the fullest rank. Collective."""
     copied = min(trie.total, _most_copied(team)) if team.size > 1 else 0
-    return team.max(int(trie.own_by_length.sum())) * OWN_BYTES + copied * COPIED_BYTES
+    own = team.max(int(trie.own_by_length.sum()))
+    return own * tuning.rule_itemset_bytes + copied * COPIED_BYTES
 
 
 def _most_copied(team: Team) -> int:
@@ -161,10 +162,10 @@ def _most_copied(team: Team) -> int:
     return min(tuning.rule_most_copied, team.workspace.bytes_for(Share.SIDE) // COPIED_BYTES)
 
 
-def _copied(team: Team, trie: Trie, own_rows: Array, longest: int) -> Shelf:
+def _copied(team: Team, trie: Trie, own_rows: Array, longest: int) -> LocalIndex:
     """All ranks' itemsets of up to `longest` items."""
     is_itemset = trie.records[:, COUNT] > 0
     is_short = trie.records[:, DEPTH] <= longest
     parts = team.allgather((trie.records[is_itemset & is_short], own_rows[is_short[is_itemset]]))
     records, rows = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return Shelf(Trie(Team(MPI.COMM_SELF), records), rows)
+    return LocalIndex(Trie(Team(MPI.COMM_SELF), records), rows)

@@ -37,7 +37,7 @@ RANKING = ("confidence", "lift", "count")  # what makes one rule better than ano
 
 
 @record(frozen=True)
-class Counts:
+class RuleCounts:
     """How many baskets hold each rule's two sides, its antecedent and its consequent, as uint32."""
 
     count: Array
@@ -45,9 +45,9 @@ class Counts:
     consequent_count: Array
     transactions: int
 
-    def take(self, rules: Array) -> "Counts":
+    def take(self, rules: Array) -> "RuleCounts":
         """The counts of some of the rules."""
-        return Counts(
+        return RuleCounts(
             self.count[rules],
             self.antecedent_count[rules],
             self.consequent_count[rules],

@@ -13,79 +13,81 @@ from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.numbering import InputEntry
 from mpimine._io.table import Table
 from mpimine._memory.blocks import BLOCK_BYTES, block_spans
+from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import UNLIMITED, Share, Workspace
+from mpimine._native._order import group_order
 from mpimine._native.keys import DistinctRows, Keys, bytes_of
 from mpimine._utils.arrays import Array, joined, offsets_of, spans
 from mpimine._utils.records import record
 
 BASKET_CELLS = 4
 
-Facts = Any  # a pyarrow table with a row for each basket
+Metadata = Any  # a pyarrow table with a row for each basket
 # The columns that it may have. The last three are followed by an input column's name.
 ROW, ID, CELL, KEPT = "row", "id", "cell ", "kept "
 FOLDED_CELL = "folded cell "  # of a column whose spellings count as one value
 
 
 @record
-class Part:
+class BasketBlock:
     """Some baskets. Each holds the next `lengths[i]` of the `items`, perhaps with repeats."""
 
     lengths: Array
     items: Array  # uint32 numbers, from the source's `ItemNumbers`
-    facts: Facts = None  # from a table, and only where needed
+    metadata: Metadata = None  # from a table, and only where needed
     keys: Keys | None = None  # only while baskets are being grouped
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     @classmethod
-    def joined(cls, parts: list["Part"]) -> "Part":
+    def joined(cls, blocks: list["BasketBlock"]) -> "BasketBlock":
         """The parts end to end. Empties the list, so that no second copy is held."""
-        if len(parts) == 1:
-            return parts.pop()
-        lengths = [part.lengths for part in parts]
-        items = [part.items for part in parts]
-        facts = [part.facts for part in parts if part.facts is not None]
-        parts.clear()
+        if len(blocks) == 1:
+            return blocks.pop()
+        lengths = [block.lengths for block in blocks]
+        items = [block.items for block in blocks]
+        metadata = [block.metadata for block in blocks if block.metadata is not None]
+        blocks.clear()
         whole = cls(joined(lengths, np.int64), joined(items, np.uint32))
-        if facts:
+        if metadata:
             import pyarrow as pa
 
-            whole.facts = pa.concat_tables(facts)
+            whole.metadata = pa.concat_tables(metadata)
         return whole
 
     @property
     def nbytes(self) -> int:
         """The memory of the baskets and their facts."""
-        facts = 0 if self.facts is None else self.facts.nbytes
-        return self.lengths.nbytes + self.items.nbytes + facts
+        metadata = 0 if self.metadata is None else self.metadata.nbytes
+        return self.lengths.nbytes + self.items.nbytes + metadata
 
-    def take(self, baskets: Array) -> "Part":
+    def take(self, baskets: Array) -> "BasketBlock":
         """The baskets with these indexes."""
         as_bytes = Keys(bytes_of(self.items), offsets_of(self.lengths) * self.items.itemsize)
-        return Part(
+        return BasketBlock(
             self.lengths[baskets],
             as_bytes.take(baskets).data.view(self.items.dtype),
-            None if self.facts is None else self.facts.take(baskets),
+            None if self.metadata is None else self.metadata.take(baskets),
             None if self.keys is None else self.keys.take(baskets),
         )
 
-    def runs(self, runs: Iterable[slice]) -> Iterator["Part"]:
+    def runs(self, runs: Iterable[slice]) -> Iterator["BasketBlock"]:
         """Runs of the baskets, not copied."""
         offsets = offsets_of(self.lengths)
         for run in runs:
             items = self.items[offsets[run.start] : offsets[run.stop]]
-            facts = None if self.facts is None else self.facts[run]
-            yield Part(self.lengths[run], items, facts, self.keys and self.keys.run(run))
+            metadata = None if self.metadata is None else self.metadata[run]
+            yield BasketBlock(self.lengths[run], items, metadata, self.keys and self.keys.run(run))
 
-    def split(self, most_cells: int, most_baskets: int = sys.maxsize) -> Iterator["Part"]:
+    def split(self, most_cells: int, most_baskets: int = sys.maxsize) -> Iterator["BasketBlock"]:
         """Consecutive parts of about so many cells at most, and of so many baskets."""
         if BASKET_CELLS * len(self) + len(self.items) <= most_cells and len(self) <= most_baskets:
             return iter([self] if len(self) else [])
         runs = spans_of_cells(offsets_of(self.lengths), most_cells)
         return self.runs(span for run in runs for span in spans(run.start, run.stop, most_baskets))
 
-    def without_repeats(self) -> "Part":
+    def without_repeats(self) -> "BasketBlock":
         """The same baskets, with each item once."""
         baskets = np.repeat(np.arange(len(self)), self.lengths)
         pairs = DistinctRows(np.uint32, 2)
@@ -93,23 +95,23 @@ class Part:
         baskets, items = pairs.rows().T
         return replace(self, lengths=np.bincount(baskets, minlength=len(self)), items=items.copy())
 
-    def keeping(self, wanted: Array) -> "Part":
+    def keeping(self, wanted: Array) -> "BasketBlock":
         """The same baskets, with only the `wanted` ones of the `items`."""
         if wanted.all():
             return self
-        return Part(kept_lengths(self.lengths, wanted), self.items[wanted], self.facts)
+        return BasketBlock(kept_lengths(self.lengths, wanted), self.items[wanted], self.metadata)
 
-    def beside(self, other: "Part") -> "Part":
+    def beside(self, other: "BasketBlock") -> "BasketBlock":
         """Each basket with the items of the other's basket too."""
         runs = np.column_stack([self.lengths, other.lengths]).ravel()
         is_own = np.repeat(np.tile([True, False], len(self)), runs)
         items = np.empty(len(is_own), np.uint32)
         items[is_own] = self.items
         items[~is_own] = other.items
-        return Part(self.lengths + other.lengths, items, self.facts)
+        return BasketBlock(self.lengths + other.lengths, items, self.metadata)
 
 
-def part_cells(workspace: Workspace, streaming: bool) -> int:
+def block_cells(workspace: Workspace, streaming: bool) -> int:
     """The size of a part. A cell is 4 bytes: an item, or some of a basket's length and offset."""
     return 1 + workspace.block_bytes(BLOCK_BYTES if streaming else UNLIMITED, Share.BATCH) // 4
 
@@ -129,17 +131,17 @@ def kept_lengths(lengths: Array, counts: Array) -> Array:
     return np.diff(offsets_of(counts)[offsets_of(lengths)])
 
 
-def cells_of(facts: Facts, column: str) -> Any:
+def cells_of(metadata: Metadata, column: str) -> Any:
     """The baskets' cells in a column that gives items COLUMN=value."""
-    is_folded = facts.schema.get_field_index(CELL + column) < 0
-    return facts[(FOLDED_CELL if is_folded else CELL) + column]
+    is_folded = metadata.schema.get_field_index(CELL + column) < 0
+    return metadata[(FOLDED_CELL if is_folded else CELL) + column]
 
 
-class Source(ABC):
+class BasketSource(ABC):
     """An opened input, of which each rank reads its own run of rows."""
 
     table: Table | None = None
-    inputs: Sequence[InputEntry] = ()  # once `parts` has ended
+    inputs: Sequence[InputEntry] = ()  # once `blocks` has ended
     is_free_text = False  # whether the items come from text or a sheet, where spellings vary
     may_be_padded = True  # and not, for instance, stored by `convert`
     has_empty_baskets = True  # or else a row without items is no basket
@@ -151,7 +153,7 @@ class Source(ABC):
         self.scheme = ItemScheme()
 
     @abstractmethod
-    def parts(self, streaming: bool) -> Iterator[Part]:
+    def blocks(self, streaming: bool) -> Iterator[BasketBlock]:
         """This rank's baskets. Collective: run it to the end, with no other collective meanwhile.
 
         It keeps to the workspace. When `streaming`, it also keeps the input's order.
@@ -159,7 +161,7 @@ class Source(ABC):
 
     def count_rows(self) -> int:
         """This rank's rows, by reading them if need be. Collective."""
-        return sum(map(len, self.parts(streaming=True)))
+        return sum(map(len, self.blocks(streaming=True)))
 
     def final_names(self, names: Keys) -> Keys:
         """What the items of these names are called in a result."""
@@ -168,3 +170,35 @@ class Source(ABC):
     def originals(self, names: Keys) -> dict[str, Any]:
         """The caller's own objects for those of the names that weren't strings. Collective."""
         return {}
+
+
+NO_METADATA = np.empty(0, np.uint8)  # an empty table would import pyarrow
+
+
+class SpilledBaskets:
+    """Numbered partitions of parts, with their keys and facts."""
+
+    def __init__(self, workspace: Workspace, count: int = 1) -> None:
+        self._partitions = SpillPartitions(workspace, count)
+
+    def append(self, block: BasketBlock, partition: int = 0) -> None:
+        """Add a part, which may be empty."""
+        keys = () if block.keys is None else (block.keys.data, block.keys.offsets)
+        metadata = NO_METADATA if block.metadata is None else block.metadata
+        self._partitions.append(block.lengths, block.items, metadata, *keys, partition=partition)
+
+    def scatter(self, partitions: Array, block: BasketBlock) -> None:
+        """Add basket i to partition `partitions[i]`. Baskets keep their order there."""
+        order, counts = group_order(partitions.astype(np.uint32, copy=False), len(self._partitions))
+        starts = offsets_of(counts)
+        filled = np.flatnonzero(counts).tolist()
+        runs = (slice(starts[partition], starts[partition + 1]) for partition in filled)
+        ordered = block.take(order) if len(filled) > 1 else block
+        for partition, run in zip(filled, ordered.runs(runs), strict=True):
+            self.append(run, partition)
+
+    def drain(self, partition: int = 0) -> Iterator[BasketBlock]:
+        """Remove a partition's parts, one at a time and in order."""
+        for lengths, items, metadata, *keys in self._partitions.drain(partition):
+            table = None if isinstance(metadata, np.ndarray) else metadata
+            yield BasketBlock(lengths, items, table, Keys(*keys) if keys else None)
