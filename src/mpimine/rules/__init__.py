@@ -13,7 +13,7 @@ __all__ = ["Recommendation", "Rule", "Rules", "association_rules"]
 __getattr__, __dir__ = exports(
     __name__,
     association_rules="api",
-    Recommendation="algorithm.index",
+    Recommendation="recommending",
     Rule="result",
     Rules="result",
 )
