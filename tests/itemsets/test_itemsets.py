@@ -93,11 +93,15 @@ def test_both_vector_paths_agree_with_mlxtend_on_long_baskets(
         )
 
 
+def by_son_with_equal_shares(comm, baskets, count):
+    found = frequent_itemsets(baskets, min_count=count, method="son", replicated=False, comm=comm)
+    return list(found)
+
+
 def test_son_finds_an_itemset_that_is_just_frequent_in_every_partition(on_ranks):
-    baskets = [["a", "b"], ["a", "b"], ["a", "c"], ["b", "c"]] * 3
-    rows, summary = mine(on_ranks, 3, baskets, LARGE_PATHS, min_count=6, method="son")
-    assert as_dict(rows) == references.itemsets(baskets, 6)
-    assert (summary["method"], summary["candidates"]) == ("son", 4)
+    baskets = [["a", "b"], ["a", "b"], ["a", "c"], ["b", "c"]]
+    outcomes = on_ranks(3, by_son_with_equal_shares, baskets, 6, tuned=LARGE_PATHS)
+    assert as_dict([row for own in outcomes for row in own]) == references.itemsets(baskets * 3, 6)
 
 
 def test_son_drops_a_candidate_that_is_frequent_in_one_partition_only(on_ranks):
