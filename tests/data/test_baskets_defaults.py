@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from mpimine import UserError
+from mpimine._data.baskets.fingerprints import hash_of_id, hash_of_items
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine.rules import association_rules
 from tests.support.basket_reading import BUDGETS, mined, streamed
@@ -209,3 +210,31 @@ def named_in_any_spelling(comm, path):
 def test_options_and_recommend_name_an_item_in_any_spelling(on_ranks, tmp_path):
     (tmp_path / "input.csv").write_text("tea,jam\ntea,jam\njam\n")
     assert on_ranks(2, named_in_any_spelling, tmp_path / "input.csv")[0] == (1, ["jam"])
+
+
+@pytest.mark.parametrize(
+    ("ids", "word"), [(("1", "2"), "NA"), (("T1", "T2"), "null"), (("Ann", "Bob"), "NULL")]
+)
+def test_a_missing_word_is_not_taken_for_a_basket(read, ids, word):
+    content = f"Order No,item\n{ids[0]},tea\n{word},jam\n{ids[1]},figs\n{word},oats\n"
+    without, as_id = readings(read, content, basket_column="Order No", item_column="item")
+    assert read(content, **without).baskets == [["figs"], ["tea"]]
+    assert read(content, **as_id).baskets == [["figs"], ["jam", "oats"], ["tea"]]
+
+
+def test_na_is_an_id_among_words(read):
+    found = read("id,item\nEU,tea\nNA,jam\nNA,oats\n", **LONG)
+    assert found.baskets == [["jam", "oats"], ["tea"]]
+    assert "so it is a basket's id" in found.said
+
+
+def test_fingerprints_depend_on_neither_ranks_nor_passes(on_ranks):
+    records = pd.DataFrame({"id": np.arange(900) % 300, "item": np.arange(900) % 41})
+    found = [
+        mined(on_ranks, ranks, records, **LONG, available_bytes=budget).scheme.fingerprints
+        for ranks, budget in [(1, BUDGETS[-1]), (3, BUDGETS[-1]), (2, 20_000)]
+    ]
+    assert found[0] == found[1] == found[2]
+    true = {hash_of_id(n): hash_of_items(map(str, own["item"])) for n, own in records.groupby("id")}
+    pairs = set(zip(found[0][::2], found[0][1::2], strict=True))
+    assert len(pairs) == 256 and pairs <= true.items()

@@ -287,3 +287,94 @@ def bytes_to_group(comm, keys):
 def test_an_estimate_learns_what_unordered_records_take(on_ranks):
     assert on_ranks(1, bytes_to_group, np.arange(100)) == [0]
     assert on_ranks(1, bytes_to_group, np.arange(100) % 7)[0] >= 2000
+
+
+def random_records(seed, first_id=0):
+    held = np.random.default_rng(seed).random((60, 8)) < 0.5
+    rows = [(first_id + basket, f"i{item}") for basket, item in np.argwhere(held)]
+    return pd.DataFrame(rows, columns=["id", "item"])
+
+
+def evaluated(comm, old, mining, new, options):
+    old, new = (share(comm, data) if hasattr(data, "iloc") else data for data in (old, new))
+    rules = association_rules(old, comm=comm, min_count=2, max_length=2, **mining)
+    return mpimine.apply(rules, new, comm=comm, evaluate=True, **options).totals["evaluated"]
+
+
+@pytest.mark.parametrize("layout", ["long", "lines"])
+def test_a_mined_file_among_the_inputs_is_refused(on_ranks, tmp_path, layout):
+    def write(path, seed):
+        records = random_records(seed)  # whose ids collide, so that the files' baskets merge
+        lines = "\n".join(records.groupby("id")["item"].agg(",".join))
+        path.write_text(records.to_csv(index=False) if layout == "long" else lines)
+
+    a, b, c = paths = [tmp_path / f"{name}.csv" for name in "abc"]
+    for seed, path in enumerate(paths):
+        write(path, seed)
+    mining = LONG if layout == "long" else {}
+    for old, new in [(a, [c, a]), ([a, b], a), ([a, b], tmp_path)]:
+        with pytest.raises(UserError, match=r"mined from \S*a.csv"):
+            on_ranks(2, evaluated, old, mining, new, {})
+    assert on_ranks(2, evaluated, [a, b], mining, c, {})[0] > 50
+
+
+def evaluated_after_overwriting(comm, path):
+    random_records(0).to_csv(path, index=False)
+    rules = association_rules(path, comm=comm, min_count=2, **LONG)
+    random_records(1).to_csv(path, index=False)
+    return mpimine.apply(rules, path, comm=comm, evaluate=True).totals["evaluated"]
+
+
+def test_new_baskets_under_the_mined_name_and_ids_are_evaluated(on_ranks, tmp_path):
+    assert on_ranks(1, evaluated_after_overwriting, tmp_path / "today.csv")[0] > 50
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_baskets_with_mined_ids_and_items_are_refused(on_ranks, tmp_path, ranks):
+    records, path = random_records(0), tmp_path / "some.csv"
+    pd.concat([records[100:130], random_records(1, first_id=100)]).to_csv(path, index=False)
+    for new in (records[:20], path):
+        with pytest.raises(UserError, match="by their ids and items"):
+            on_ranks(ranks, evaluated, records, LONG, new, {})
+
+
+def test_a_split_by_where_may_have_the_same_baskets_on_both_sides(on_ranks, tmp_path):
+    records, path = random_records(0), tmp_path / "sales.csv"
+    pd.concat([records.assign(month=1), records[:100].assign(month=2)]).to_csv(path, index=False)
+    assert on_ranks(
+        3, evaluated, path, LONG | {"where": "month = 1"}, path, {"where": "month = 2"}
+    )[0]
+
+
+DAYS = pd.DataFrame({"day": pd.to_datetime(["2024-06-15", "2024-06-16"] * 3), "d": ["a", "b"] * 3})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("%Y-%m-%d", "%m/%d/%Y"),
+        ("%d.%m.%Y", "%Y-%m-%d"),
+        ("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT09:00:00+09:00"),
+    ],
+)
+def test_times_in_a_table_match_by_meaning(apply_text, old, new):
+    old, new = (DAYS.to_csv(index=False, date_format=each) for each in (old, new))
+    found, summary = apply_text(old, {"layout": "table", "consequent_column": "d"}, new)
+    assert (found, summary["unknown_items"]) == (["d=a", "d=b"] * 3, 0)
+
+
+def test_a_date_in_another_order_is_another_day(apply_text):
+    old = "day,d\n" + "01/06/2024,a\n06/01/2024,b\n13/06/2024,c\n" * 2
+    mining = {"layout": "table", "consequent_column": "d"}
+    assert apply_text(old, mining, "day,d\n01/06/2024,a\n06/13/2024,a\n")[0] == ["d=b", "d=c"]
+
+
+def recommended_in_tokyo(comm):
+    rules = association_rules(DAYS, layout="table", min_count=2, consequent_column="d", comm=comm)
+    new = DAYS.assign(day=DAYS["day"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
+    applied = mpimine.apply(rules, new, comm=comm).to_pandas()["item"].tolist()
+    return applied, [rules.recommend({"day": day})[0].item for day in new["day"]]
+
+
+def test_typed_times_match_in_another_zone(on_ranks):
+    assert on_ranks(1, recommended_in_tokyo) == [(["d=a", "d=b"] * 3,) * 2]

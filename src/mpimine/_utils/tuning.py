@@ -17,6 +17,7 @@ class Tuning:
 
     # --- baskets ---
     basket_batch_baskets: int = 1 << 16
+    basket_fingerprints: int = 256  # mined baskets that a result can know again
 
     # --- dbscan ---
     dbscan_first_look: int = 256  # own points that a block meets before it is seen what it can skip

@@ -1,5 +1,6 @@
 """Itemsets that are already mined: a result, its saved file, or mlxtend's frame."""
 
+import json
 from dataclasses import fields
 from typing import Any
 
@@ -56,7 +57,9 @@ def _read_saved(team: Team, source: Any) -> Itemsets | None:
         if hdf5.job_of(file) not in ("itemsets", "rules"):
             return None
         with team.phase("read"):
-            return unpack(stored_in(file, team).check())
+            itemsets = unpack(stored_in(file, team).check())
+            itemsets.inputs = json.loads(file.attrs.get("inputs", "[]"))
+            return itemsets
 
 
 def _refuse_options_for_baskets(options: RuleOptions) -> None:

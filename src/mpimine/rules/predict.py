@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, fields, replace
-from functools import partial
-from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -23,7 +21,7 @@ from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 from mpimine.apply.applier import Applier
 from mpimine.apply.options import ApplyOptions
-from mpimine.rules.evaluation import ItemTotals, hide_one, require_held_out
+from mpimine.rules.evaluation import HeldOutCheck, hide_one
 from mpimine.rules.recommending import NO_ITEMS, RecommendationIndex
 from mpimine.rules.result import Rules, index_of, known_items, predicted_column
 
@@ -87,7 +85,7 @@ class Recommender(Applier):
         types = [stream.id_type or pa.int64(), *stream.kept_types]
         no_baskets = pa.table([pa.array([], kind) for kind in types], header)
         yield self._block(no_baskets, np.zeros(1, np.int64), NO_ITEMS)
-        item_totals = ItemTotals(self.model.itemsets)
+        held_out = HeldOutCheck(self.team, self.model, self._index, self._opened)
         for batch in stream:
             names = batch.names.texts()
             numbers = self._index.numbers_of(names)
@@ -103,20 +101,25 @@ class Recommender(Applier):
             asked = np.where(is_answer, self._index.unknown, numbers).take(batch.items)
             yield from self._recommend(baskets, batch.offsets, asked)
             if options.evaluate:
-                item_totals.add(batch.offsets, items)
+                held_out.add(batch, names, items)
                 self._evaluate(batch, first_row + batch.rows, names, numbers)
         self.inputs = stream.inputs
         if options.evaluate and not isinstance(source, SampledInput):
-            reopen = partial(self._opened, source)
-            require_held_out(
-                self.team, self.model.itemsets, self._index, stream, item_totals, reopen
-            )
+            held_out.require_held_out(source, stream, options.where)
 
     def _opened(self, source: Any, team: Team, where: Sequence[str]) -> BasketStream:
         options, mined = self.options, self.model.itemsets.item_names
         reading = replace(self._reading, where=tuple(where))
         return BasketStream(
-            team, source, options, reading, self._scheme, options.keep, mined, self._is_literal
+            team,
+            source,
+            options,
+            reading,
+            self._scheme,
+            options.keep,
+            mined,
+            self._is_literal,
+            self.model.itemsets.parameters.get("date_format"),
         )
 
     def _are_answers(self, names: list[str]) -> Array:
@@ -197,7 +200,7 @@ class Recommender(Applier):
     def _require_known_items(self, counts: RecommendationCounts) -> None:
         """A few baskets of new items may yet be served for their context."""
         names = self.model.itemsets.item_names
-        examples = list(compress(names, ~self._scheme.is_context(names)))
+        examples = self._scheme.without_context(names)
         is_served = bool(self._scheme.context and counts.served) and counts.items < FEW_ITEMS
         if counts.items and examples and not (counts.matches or is_served):
             raise UserError(

@@ -8,7 +8,7 @@ items [0, 1, 0], beside the names ["tea", "jam"]. Read the modules in this order
 2. `blocks` and `names`: the block, the `BasketSource` that yields blocks, and the items' numbers.
 3. `opening` picks a source from `layouts`.
 4. `grouping` brings the rows of one basket together by a shuffle. `sorted_keys` does without the
-   shuffle where the baskets' ids ascend.
+   shuffle where the baskets' ids ascend. `fingerprints` samples the baskets that are mined.
 5. `values` makes the items COLUMN=value.
 6. `collect` reads all baskets, for mining. `stream` reads them a batch at a time, for `apply`, and
    `matching` finds their items among a model's.

@@ -23,7 +23,8 @@ from mpimine._utils.records import record
 BASKET_CELLS = 4
 
 Metadata = Any  # a pyarrow table with a row for each basket
-# The columns that it may have. The last three are followed by an input column's name.
+# Its columns: the basket's first row, its id, its cells that give items COLUMN=value, and those
+# that --keep asks for. The last two are followed by the name of an input column.
 ROW, ID, CELL, KEPT = "row", "id", "cell ", "kept "
 FOLDED_CELL = "folded cell "  # of a column whose spellings count as one value
 
@@ -151,6 +152,8 @@ class BasketSource(ABC):
         self.where = where  # for messages
         self.numbers = ItemNumbers()
         self.scheme = ItemScheme()
+        # Once `blocks` has ended, for mining: some baskets' ids, by their number on this rank.
+        self.sampled_ids: dict[int, str] = {}
 
     @abstractmethod
     def blocks(self, streaming: bool) -> Iterator[BasketBlock]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mpimine._data.baskets.blocks import BasketBlock, BasketSource, block_cells, kept_lengths
+from mpimine._data.baskets.fingerprints import hash_of_id, hash_of_items
 from mpimine._data.baskets.matching import KnownItems
 from mpimine._data.baskets.names import NO_ITEM, are_among, item_name, renumbered, require_few_items
 from mpimine._data.baskets.opening import BasketOpener
@@ -147,6 +149,7 @@ class Baskets:
 
 def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptions) -> Baskets:
     """`source` is a path, a list of paths, or this rank's own baskets. Collective."""
+    # 1. Read the baskets, under item numbers that are this rank's own.
     opened = BasketOpener(team, how, options).open(source)
     scheme, values = opened.scheme, None
     if scheme.valued:
@@ -161,6 +164,8 @@ def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptio
     if total == team.sum(records) > 1 and not scheme.columns:
         _judge_lone_items(team, opened, how)
     scheme = replace(scheme, is_free_text=opened.is_free_text)
+
+    # 2. Agree on the items: find padding, merge spellings, and make the items COLUMN=value.
     numbers, names, is_padded = _cleaned(team, opened, partitions, options)
     if values:
         scheme = values.learn(
@@ -169,10 +174,15 @@ def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptio
         numbers, names = _with_values(team, numbers, names, opened.numbers.names())
     team.refuse_if_ambiguous()
 
+    # 3. Leave out what is not wanted, and rewrite the blocks under the shared numbers.
     require_few_items(len(names))
     if excluded := _excluded(team, how, names, scheme, options.spelling):
         numbers, names = _without(numbers, names, are_among(names, excluded))
         scheme = replace(scheme, excluded=excluded)
+    if scheme.basket_columns:
+        own = _fingerprints(opened, partitions, values, numbers, names)
+        pairs = sorted(chain.from_iterable(team.allgather(list(own))))
+        scheme = replace(scheme, fingerprints=tuple(chain.from_iterable(pairs)))
     if is_padded is not None and not opened.has_empty_baskets:
         partitions = _without_padded_rows(team.workspace, partitions, is_padded)
         count = int(partitions.rows[0])
@@ -270,6 +280,28 @@ def _finished(
         partitions.append(block.lengths, block.items)
         records += len(block.items)
     return partitions, records
+
+
+def _fingerprints(
+    opened: BasketSource,
+    read: SpillPartitions,
+    values: "ValueItems | None",
+    numbers: Array,
+    names: Keys,
+) -> Iterator[tuple[int, int]]:
+    """For each of this rank's sampled baskets, the hashes of its id and of its final items."""
+    sampled, start = np.array(sorted(opened.sampled_ids), np.int64), 0
+    for lengths, items, *codes in read.blocks() if len(sampled) else ():
+        rows = sampled[(start <= sampled) & (sampled < start + len(lengths))] - start
+        if len(rows):
+            block = BasketBlock(lengths, items).take(rows)
+            block = values.with_items(block, codes[0][rows]) if values else block
+            baskets = np.split(numbers[block.items], offsets_of(block.lengths)[1:-1])
+            for row, basket in zip(rows.tolist(), baskets, strict=True):
+                own = names.take(basket[basket != NO_ITEM]).texts()
+                basket_id = opened.sampled_ids[start + row]
+                yield hash_of_id(basket_id), hash_of_items(opened.scheme.without_context(own))
+        start += len(lengths)
 
 
 def _excluded(

@@ -16,6 +16,7 @@ from mpimine._data.baskets.blocks import (
     SpilledBaskets,
     block_cells,
 )
+from mpimine._data.baskets.fingerprints import KEY_SEPARATOR, KeySample
 from mpimine._data.baskets.names import ItemNumbers, renumbered
 from mpimine._io.columns.schema import Column
 from mpimine._io.diagnostics.spelling import usual_spellings
@@ -29,8 +30,6 @@ from mpimine._native._order import group_order, pick_rows
 from mpimine._native.keys import DistinctRows, Keys, Vocabulary, bytes_of
 from mpimine._utils.arrays import Array, joined, offsets_of
 from mpimine._utils.errors import UserError
-
-KEY_SEPARATOR = "\x1f"  # between the columns of a key
 
 # What a shuffle takes at its peak.
 RECORD_BYTES = 20
@@ -87,7 +86,7 @@ class _MetadataByBasket:
         if sum(map(len, self._baskets)) >= 2 * len(self._baskets[0]):
             self._merge()
 
-    def as_part(self) -> BasketBlock:
+    def as_block(self) -> BasketBlock:
         """The baskets by number, without their items."""
         self._merge()
         metadata = self._tables[0] if self._tables else None
@@ -132,9 +131,11 @@ class _RowGroup:
         keys = self._numbers.pop_keys()
         order, lengths = group_order(joined(self._baskets, np.uint32), len(keys))
         items = _picked(joined(self._items, np.uint32), order)
-        return BasketBlock(lengths, items, self._metadata.as_part().metadata, keys)
+        return BasketBlock(lengths, items, self._metadata.as_block().metadata, keys)
 
-    def shuffled(self, team: Team, shared_numbers: Array, spelling: str | None) -> BasketBlock:
+    def shuffled(
+        self, team: Team, shared_numbers: Array, spelling: str | None, sample: KeySample | None
+    ) -> BasketBlock:
         """Whole baskets, each on the rank that its key's hash picks. It empties the rows."""
         keys, baskets = self._numbers.pop_keys(), joined(self._baskets, np.uint32)
         if spelling != "exact":
@@ -144,6 +145,8 @@ class _RowGroup:
             )
             del counts
         owners, numbers_there, owned = owned_numbers(team, keys)
+        if sample:
+            sample.add(keys, owners, numbers_there, owned)
         del keys
         route = Route(team, renumbered(baskets.copy(), owners))
         baskets = route.send(renumbered(baskets, numbers_there))
@@ -153,7 +156,7 @@ class _RowGroup:
         del route
         whole = BasketBlock(lengths, _picked(items, order))
         del items, order
-        own = self._metadata.as_part()
+        own = self._metadata.as_block()
         if team.max(len(own)):
             arrived = sent(team, own, owners).metadata
             baskets = Route(team, owners).send(numbers_there)
@@ -178,9 +181,15 @@ class Grouping:
     dealt into passes by their keys' hash, and each pass is shuffled as if it were all.
     """
 
-    def __init__(self, team: Team, item_numbers: ItemNumbers, spelling: str | None) -> None:
+    def __init__(
+        self,
+        team: Team,
+        item_numbers: ItemNumbers,
+        spelling: str | None,
+        sample: KeySample | None = None,
+    ) -> None:
         """`spelling` is that of the keys, as the option has it."""
-        self._spelling = spelling
+        self._spelling, self._sample = spelling, sample
         self._team, self._workspace = team, team.workspace
         self._item_numbers = item_numbers
         self._spilled = SpilledBaskets(team.workspace)
@@ -202,7 +211,7 @@ class Grouping:
         shared_numbers = self._item_numbers.agree(self._team)
         if not has_spilled:
             self.needed_bytes = rows.needed_bytes()
-            yield rows.shuffled(self._team, shared_numbers, self._spelling)
+            yield rows.shuffled(self._team, shared_numbers, self._spelling, self._sample)
             return
         self._spill(rows)
         pass_count = self._workspace.passes_for(self._team.max(self._spilled_bytes))
@@ -212,7 +221,7 @@ class Grouping:
             rows = _RowGroup()
             for block in partitions.drain(partition):
                 rows.add(block.keys, block)
-            return rows.shuffled(self._team, shared_numbers, self._spelling)
+            return rows.shuffled(self._team, shared_numbers, self._spelling, self._sample)
 
         yield from in_passes(grouped, pass_count)
 
@@ -220,7 +229,7 @@ class Grouping:
         self.needed_bytes += rows.needed_bytes()
         block = rows.condensed()
         if block.lengths.max(initial=0) > 2 * len(self._item_numbers.names()):
-            # A few keys with very many rows, which no number of passes could part.
+            # A few keys with very many rows, which no number of passes could separate.
             keys, metadata = block.keys, block.metadata
             runs = block.split(block_cells(self._workspace, streaming=False))
             block = BasketBlock.joined([run.without_repeats() for run in runs])

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ class ItemScheme:
     quantity: str | None = None
     is_free_text: bool = False  # the items came from text or a sheet, where spellings vary
     rows: int | None = None  # of the table, with those that were left out
+    # For a sample of the baskets, the hash of the id and that of the items, in turn.
+    fingerprints: tuple[int, ...] = field(default=(), repr=False)
 
     def to_json(self) -> str:
         """As one string."""
@@ -51,6 +54,10 @@ class ItemScheme:
     def is_context(self, names: Sequence[str]) -> Array:
         """Which of the items came from a context column."""
         return _start_with(names, tuple(f"{column}=" for column in self.context))
+
+    def without_context(self, names: Sequence[str]) -> list[str]:
+        """Those of the items that came from no context column."""
+        return list(compress(names, ~self.is_context(names)))
 
     def column_of(self, name: str) -> str:
         """The column of an item COLUMN=value, and "" for any other item."""
@@ -96,7 +103,7 @@ class ItemScheme:
         if column not in self.cuts:
             return number_spelling(text, number) if column in self.numeric else text
         if np.isnan(number):
-            raise UserError(f"{column!r} was cut into bins, and {text!r} is no number")
+            raise UserError(f"{column!r} was cut into bins, and {text!r} is not a number")
         from mpimine._data.tables.bins import bin_names, bins_of
 
         cuts = np.array(self.cuts[column])

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mpimine._data.baskets.blocks import ID, KEPT, ROW, BasketBlock, block_cells
-from mpimine._data.baskets.grouping import KEY_SEPARATOR
+from mpimine._data.baskets.fingerprints import ID_SEPARATOR, KEY_SEPARATOR
 from mpimine._data.baskets.layouts.table import TableSource
 from mpimine._data.baskets.matching import KnownItems
 from mpimine._data.baskets.names import are_among, item_name
@@ -30,8 +30,6 @@ from mpimine._utils.errors import UserError
 from mpimine._utils.options import split_unknown
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
-
-ID_SEPARATOR = "|"  # between the columns of a key, as users see it
 
 
 @record
@@ -73,6 +71,7 @@ class BasketStream:
         keep: ColumnNames | None = None,
         mined: Collection[str] = (),
         is_literal: bool = False,
+        model_date_format: str | None = None,
     ) -> None:
         """Items take the spelling of the `mined` ones. `BasketOpener` explains `is_literal`."""
         how.warn_if_given(team, ["context", "discretize", "bins"], "the model says how that goes")
@@ -89,6 +88,8 @@ class BasketStream:
         # An option may spell an item in any way, so the model's spelling goes first.
         self._excluded.update(KnownItems(mined, scheme, spelling).spelled(list(self._excluded)))
         self._known = KnownItems([*mined, *self._excluded], scheme, spelling)
+        if opened.table and opened.scheme.valued:
+            self._known.match_by_meaning(team, opened.table, opened.scheme, model_date_format)
         self._may_be_padded = not is_literal and may_be_padded(reading.missing_words)
         self._padding: set[str] = set()  # the words that were met
         self.id_type = None

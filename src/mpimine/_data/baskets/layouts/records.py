@@ -1,20 +1,32 @@
 """The columns that name a row's basket."""
 
-from typing import Any
+from collections import Counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mpimine._data.baskets.blocks import BasketBlock
-from mpimine._data.baskets.grouping import KEY_SEPARATOR
+from mpimine._data.baskets.fingerprints import ID_SEPARATOR, KEY_SEPARATOR
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.columns.schema import Column
 from mpimine._io.columns.spellings import NO_NUMBER
-from mpimine._io.diagnostics.basket_items import judge_returns
+from mpimine._io.diagnostics.basket_items import (
+    MARKS,
+    judge_returns,
+    may_be_padded,
+    note_kept_words,
+)
 from mpimine._io.diagnostics.spelling import is_folded
 from mpimine._io.table import Table, TableBatch
 from mpimine._mpi.team import Team
+from mpimine._utils.ambiguity import reading
 from mpimine._utils.arrays import Array
-from mpimine._utils.errors import UserError
+from mpimine._utils.errors import UserError, listed
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+MISSING_IDS = sorted({*MARKS, *NO_NUMBER})  # each has the letter N or n
 
 
 class KeyColumns:
@@ -36,17 +48,23 @@ class KeyColumns:
         has_lists = table.schema.lists.intersection(table.find_all(scheme.item_columns, ""))
         self.needs_item = scheme.layout == "long" and not (has_lists or scheme.item_delimiter)
         self._skipped = self._kept = 0
-        self._first_keyless: tuple[int, str] | None = (
-            None  # the first row with no key, and the column
-        )
+        self._first_keyless: tuple[int, str] | None = None  # a row, and its empty column
+        self._finds_missing_words = may_be_padded(table.options.missing_words)
+        self._missing_words: Counter[tuple[int, str]] = Counter()  # rows, by column and word
 
-    def id_type(self) -> Any:
+    def id_type(self) -> "pa.DataType | None":
         """The pyarrow type of the keys; None if there are none."""
         import pyarrow as pa
 
         if self._is_integer:
             return pa.from_numpy_dtype(self._table.dtypes[self.columns[0]])
         return pa.string() if self.columns else None
+
+    def id_of(self, key: bytes) -> str:
+        """A basket's id as users see it, from the bytes of its key."""
+        if self._is_integer:
+            return str(np.frombuffer(key, self._table.dtypes[self.columns[0]])[0])
+        return key.decode().replace(KEY_SEPARATOR, ID_SEPARATOR)
 
     def joined(self, cells: list[Column]) -> Column:
         """The keys: integers, or else text."""
@@ -81,6 +99,7 @@ class KeyColumns:
                 keyless = int(batch.places()[keyless_rows.argmax()]), self._table.names[column]
                 self._first_keyless = min(keyless, self._first_keyless or keyless)
             wanted &= is_named
+            self._count_missing_words(column, own, has_items)
         self._skipped += int(
             np.count_nonzero(~wanted if is_counted is None else is_counted & ~wanted)
         )
@@ -92,6 +111,41 @@ class KeyColumns:
         rows = np.flatnonzero(wanted)
         return keys.take(rows), block.take(rows)
 
+    def _count_missing_words(self, column: int, cells: Column, has_items: Array) -> None:
+        if isinstance(cells, np.ndarray) or not self._finds_missing_words:
+            return
+        from mpimine._io.columns.strings import as_text, is_among, keys_of
+
+        text = as_text(cells)
+        if keys_of(text).data.max(initial=0) >= ord("N"):  # which spares most ids the search
+            words = text.filter(is_among(text, MISSING_IDS) & has_items).to_pylist()
+            self._missing_words.update((column, word) for word in words)
+
+    def _judge_missing_words(self, team: Team) -> None:
+        """A word such as NA would join unrelated rows into one basket. Collective."""
+        counts = sum(team.allgather(self._missing_words), Counter[tuple[int, str]]())
+        for column in sorted({column for column, _ in counts}):
+            name = self._table.names[column]
+            found = sorted(word for own, word in counts if own == column)
+            missing = found
+            if self._has_words(column):  # where NA may be a region, but only a program writes NULL
+                is_free_text = column in self._table.schema.free_text
+                missing = [word for word in found if is_free_text and word in MARKS]
+            note_kept_words(team, set(found) - set(missing), "a basket's id")
+            if missing:
+                rows = sum(counts[column, word] for word in missing)
+                team.ambiguous(
+                    f"{rows:,} row(s) have an item but {listed(list(map(repr, missing)))} in "
+                    f"{name!r}, so they seem to belong to no basket",
+                    reading("leave those rows out", where=f"{name} not in {','.join(missing)}"),
+                    reading("such a word is the id of one basket", missing_words=""),
+                )
+
+    def _has_words(self, column: int) -> bool:
+        """Whether some of the first ids are words, and not numbers or codes. Collective."""
+        ids = set(map(str, self._table.head([column])[0].tolist())) - {*MISSING_IDS, "", "None"}
+        return not all(any(map(str.isdigit, each)) for each in ids)
+
     def finish(self, team: Team) -> None:
         """Once all rows are read: refuse or report what was noted. Collective."""
         if self._first_keyless:
@@ -100,7 +154,10 @@ class KeyColumns:
                 f"data row {self._table.numbering.own.start + row} (from 0) of {self._table.where} "
                 f"has an item but nothing in {name!r}; fill that column in"
             )
-        if self.columns and (skipped := team.sum(self._skipped)):
+        if not self.columns:
+            return
+        self._judge_missing_words(team)
+        if skipped := team.sum(self._skipped):
             if not team.sum(self._kept):
                 raise UserError(f"no row of {self._table.where} has an item; check --item-column")
             team.note(f"skipped {skipped:,} row(s) with an empty item")
@@ -154,7 +211,7 @@ class Quantities:
         ):
             raise UserError(
                 f"--quantity: column {self._scheme.quantity!r} of {self._table.where} holds "
-                f"{text[int(wrong.argmax())].as_py()!r}, which is no number; name it in "
+                f"{text[int(wrong.argmax())].as_py()!r}, which is not a number; name it in "
                 "--missing-words, or give --decimal if it groups thousands"
             )
         return numbers > 0

@@ -15,6 +15,7 @@ from mpimine._data.baskets.blocks import (
     BasketSource,
     Metadata,
 )
+from mpimine._data.baskets.fingerprints import KeySample
 from mpimine._data.baskets.grouping import Grouping, in_input_order
 from mpimine._data.baskets.layouts.item_columns import ItemColumns, OneHotColumns
 from mpimine._data.baskets.layouts.records import KeyColumns, Quantities
@@ -70,8 +71,10 @@ class TableSource(BasketSource):
         elif streaming:
             yield from self._grouped_in_order()
         else:
-            grouping = Grouping(self._team, self.numbers, self.keys.spelling)
+            sample = KeySample(self._team)
+            grouping = Grouping(self._team, self.numbers, self.keys.spelling, sample)
             yield from grouping.baskets(self._rows(streaming))
+            self.sampled_ids = {at: self.keys.id_of(key) for at, key in sample.own_keys().items()}
             self.grouping_bytes = grouping.needed_bytes
         self.inputs = self.table.numbering.inputs
 
