@@ -117,7 +117,7 @@ def apply_to_nothing(comm, model):
 @pytest.mark.parametrize(
     ("model", "says"),
     [
-        (None, "`itemsets`, which is no model"),
+        (None, "`itemsets`, which is not a model"),
         ([1], "not this list"),
         (__file__, "no saved result"),
     ],

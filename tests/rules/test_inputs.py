@@ -81,7 +81,7 @@ def test_our_frame_of_itemsets_suits_mlxtend_and_us(on_ranks, mlxtend):
     [
         (slice(None), {"min_support": 0.1}, "already mined"),
         (slice(None), {}, "give num_itemsets"),
-        (slice(None), {"num_itemsets": 56}, "no whole number of 56 baskets"),
+        (slice(None), {"num_itemsets": 56}, "not a whole number of 56 baskets"),
         (slice(3, None), {"num_itemsets": len(TABLE)}, "lack some of their subsets"),
     ],
 )

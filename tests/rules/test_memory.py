@@ -86,3 +86,16 @@ def test_estimates_say_what_they_cannot_know_and_size_the_output(on_ranks, tmp_p
     assert "the itemsets" in of_baskets.unknown and "the rules" in of_baskets.unknown
     assert of_itemsets.unknown.startswith("the rules")
     assert of_apply.scratch_bytes == pytest.approx(output, rel=0.05)
+
+
+def block_lengths(comm, path):
+    rules = association_rules(BASKETS, comm=comm, min_count=2, min_confidence=0.1)
+    rules.save(path)
+    return [list(map(len, each.own.blocks())) for each in (rules, mpimine.load(path))]
+
+
+def test_the_tuned_block_size_reaches_made_and_loaded_rules(on_ranks, tmp_path):
+    path = tmp_path / "rules.h5"
+    (((total,), _),) = on_ranks(1, block_lengths, path)
+    for lengths in on_ranks(1, block_lengths, path, tuned={"rule_block_rules": 40})[0]:
+        assert (max(lengths), sum(lengths)) == (40, total) and total > 400

@@ -1,4 +1,8 @@
-"""Pass new data through a saved result. `mpimine.apply(...)` calls `mpimine.apply.apply`."""
+"""Pass new data through a saved result. `mpimine.apply(...)` calls `mpimine.apply.apply`.
+
+`driver` loads the model and collects the output. What happens to a row is up to the model's job,
+whose `predict.py` has a subclass of `applier.Applier`.
+"""
 
 import sys
 from importlib import import_module

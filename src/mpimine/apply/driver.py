@@ -34,12 +34,14 @@ class Request(NamedTuple):
 def run_apply(team: Team, source: Request | list[Path], options: ApplyOptions) -> Applied:
     """Pass the data through the model. A command's first path is the model. Collective."""
     model, data = _request_of(team, source)
+    # 1. Load the model, and let its job build whatever the rows need.
     with team.phase("read model"):
         model = _result_of(team, model)
         applier = _applier_for(team, model, options)
         team.workspace.reserve(
             _model_bytes(team), applier.working_bytes, "the model", "make a smaller one"
         )
+    # 2. Pass the rows through it. The output waits in memory or in scratch until it is written.
     with team.phase("apply"):
         output = SpilledTables(applier.rows(data), team.workspace)
         totals = applier.totals()
@@ -118,7 +120,7 @@ def _require_applier(job: str, where: str) -> None:
     if not find_job(job).applier:
         able = [name for name in JOBS if find_job(name).applier]
         raise UserError(
-            f"{where} is a result of `{job}`, which is no model; give one of {listed(able)}"
+            f"{where} is a result of `{job}`, which is not a model; give one of {listed(able)}"
         )
 
 

@@ -1,4 +1,4 @@
-"""The result of `apply`."""
+"""The result of `apply`: its rows, which may wait in scratch, and its readable summary."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

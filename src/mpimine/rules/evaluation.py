@@ -1,4 +1,7 @@
-"""Hide one item of each basket, to see whether it is then recommended."""
+"""`--evaluate`: hide one item of each basket, and see whether it is then recommended.
+
+Rules look better than they are on the baskets that were mined, so `HeldOutCheck` refuses those.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress

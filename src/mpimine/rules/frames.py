@@ -1,4 +1,4 @@
-"""To and from mlxtend's data frames."""
+"""mlxtend's data frames: itemsets from one, rules as one, and its `support_only` rules."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -104,7 +104,7 @@ def _counted_sets(frame: "pd.DataFrame", transactions: int) -> list[tuple[frozen
     fits = is_whole & (counts >= 1) & (counts <= min(transactions, MOST_TRANSACTIONS))
     if not fits.all():
         raise UserError(
-            f"a support of {supports[~fits][0]} is no whole number of {transactions:,} baskets; "
+            f"a support of {supports[~fits][0]} is not a whole number of {transactions:,} baskets; "
             f"leave the supports unrounded, and check {NUM_ITEMSETS}"
         )
     return list(zip(map(frozenset, frame["itemsets"]), map(int, counts), strict=True))

@@ -128,7 +128,7 @@ class Recommender(Applier):
         return np.array([name.startswith(prefixes) for name in names], bool)
 
     def output_bytes(self, source: Any) -> float:
-        """From the output for a sample."""
+        """The size of the output, scaled up from that for a sample of the input."""
         with sampled(self.team, source) as self._sample:
             own = sum(block.nbytes for block in self.rows(self._sample))
         return self.team.sum(own) * self._sample.scale
@@ -139,7 +139,7 @@ class Recommender(Applier):
         return grouping, grouping
 
     def first_row(self) -> int:
-        """The stream knows it."""
+        """The number of this rank's first basket."""
         return self._stream.first_row()
 
     def _recommend(self, baskets: pa.Table, offsets: Array, items: Array) -> Iterator[pa.Table]:
@@ -231,7 +231,7 @@ class Recommender(Applier):
 
 
 def _as_mined(reading: ReadOptions, mined: dict[str, Any]) -> ReadOptions:
-    """With the model's own spelling and missing words. An earlier version's model had neither."""
+    """The options, with the model's spelling and missing words. Older models have neither."""
     if "spelling" not in mined:
         return replace(reading, spelling=reading.spelling or "exact")
     return replace(

@@ -1,4 +1,9 @@
-"""The index that recommendations come from: each antecedent's best rule for each item."""
+"""The index that recommendations come from, and the forms of a basket that `recommend` takes.
+
+A suggestion is an antecedent and an item, with the best rule that leads from the one to the other.
+All suggestions are ranked once. A basket's recommendations are then the first suggestions whose
+antecedent it holds and whose item it lacks, with each item once.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from numbers import Real
@@ -58,7 +63,7 @@ class Suggestions(NamedTuple):
         return cls(rules, np.concatenate([part.items for part in parts]))
 
     def trimmed(self) -> "Suggestions":
-        """The same, holding no more than they need."""
+        """The same suggestions, without the itemsets that none of their rules uses."""
         return Suggestions(self.rules.trimmed(), self.items)
 
     def take(self, numbers: Array) -> "Suggestions":
@@ -87,7 +92,7 @@ class RecommendationIndex:
         self._suggester = Suggester(tree, nodes, self.items, len(item_names))
 
     def numbers_of(self, names: Iterable[str]) -> Array:
-        """The items with these names."""
+        """The number of the item with each name, or `unknown`."""
         return np.array([self.item_numbers.get(name, self.unknown) for name in names], np.uint32)
 
     def suggest(self, offsets: Array, items: Array, top: int | None) -> tuple[Array, Array]:
@@ -148,9 +153,9 @@ def _ranked(suggestions: Suggestions) -> Suggestions:
 
 
 def _local_best(run: SpilledRules) -> Iterator[Suggestions]:
-    """This rank's suggestions, less most of those that their antecedent makes better."""
+    """This rank's suggestions, less most that a better rule for the same pair outranks."""
     seen = DistinctRows(np.uint64)
-    highest = np.zeros(0, np.uint64)  # the merit of each pair's best rule so far
+    highest = np.zeros(0, np.uint64)  # the score of each pair's best rule so far
     for block in run.blocks():
         consequents = block.side("consequent")
         own = np.repeat(np.arange(len(block)), consequents.lengths())

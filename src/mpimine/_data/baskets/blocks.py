@@ -1,10 +1,10 @@
-"""The form in which baskets leave a layout's reader."""
+"""The block in which baskets travel, the source that yields such blocks, and their spilling."""
 
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -20,9 +20,12 @@ from mpimine._native.keys import DistinctRows, Keys, bytes_of
 from mpimine._utils.arrays import Array, joined, offsets_of, spans
 from mpimine._utils.records import record
 
-BASKET_CELLS = 4
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-Metadata = Any  # a pyarrow table with a row for each basket
+BASKET_CELLS = 4  # that a basket's length and offset take
+
+Metadata: TypeAlias = "pa.Table"  # with a row for each basket
 # Its columns: the basket's first row, its id, its cells that give items COLUMN=value, and those
 # that --keep asks for. The last two are followed by the name of an input column.
 ROW, ID, CELL, KEPT = "row", "id", "cell ", "kept "
@@ -31,7 +34,10 @@ FOLDED_CELL = "folded cell "  # of a column whose spellings count as one value
 
 @record
 class BasketBlock:
-    """Some baskets. Each holds the next `lengths[i]` of the `items`, perhaps with repeats."""
+    """Some baskets. Basket i holds the next `lengths[i]` of the `items`, perhaps with repeats.
+
+    Before the rows of a table are grouped, each row stands in a block as a basket of its own.
+    """
 
     lengths: Array
     items: Array  # uint32 numbers, from the source's `ItemNumbers`
@@ -43,7 +49,7 @@ class BasketBlock:
 
     @classmethod
     def joined(cls, blocks: list["BasketBlock"]) -> "BasketBlock":
-        """The parts end to end. Empties the list, so that no second copy is held."""
+        """The blocks end to end. The list is emptied, so that no second copy is held."""
         if len(blocks) == 1:
             return blocks.pop()
         lengths = [block.lengths for block in blocks]
@@ -59,7 +65,7 @@ class BasketBlock:
 
     @property
     def nbytes(self) -> int:
-        """The memory of the baskets and their facts."""
+        """The memory of the baskets and their metadata."""
         metadata = 0 if self.metadata is None else self.metadata.nbytes
         return self.lengths.nbytes + self.items.nbytes + metadata
 
@@ -74,7 +80,7 @@ class BasketBlock:
         )
 
     def runs(self, runs: Iterable[slice]) -> Iterator["BasketBlock"]:
-        """Runs of the baskets, not copied."""
+        """A block for each slice of the baskets. The items are not copied."""
         offsets = offsets_of(self.lengths)
         for run in runs:
             items = self.items[offsets[run.start] : offsets[run.stop]]
@@ -82,7 +88,7 @@ class BasketBlock:
             yield BasketBlock(self.lengths[run], items, metadata, self.keys and self.keys.run(run))
 
     def split(self, most_cells: int, most_baskets: int = sys.maxsize) -> Iterator["BasketBlock"]:
-        """Consecutive parts of about so many cells at most, and of so many baskets."""
+        """Consecutive blocks, each of at most about so many cells and so many baskets."""
         if BASKET_CELLS * len(self) + len(self.items) <= most_cells and len(self) <= most_baskets:
             return iter([self] if len(self) else [])
         runs = spans_of_cells(offsets_of(self.lengths), most_cells)
@@ -97,7 +103,7 @@ class BasketBlock:
         return replace(self, lengths=np.bincount(baskets, minlength=len(self)), items=items.copy())
 
     def keeping(self, wanted: Array) -> "BasketBlock":
-        """The same baskets, with only the `wanted` ones of the `items`."""
+        """The same baskets, with only those of the `items` whose flag in `wanted` is set."""
         if wanted.all():
             return self
         return BasketBlock(kept_lengths(self.lengths, wanted), self.items[wanted], self.metadata)
@@ -113,7 +119,7 @@ class BasketBlock:
 
 
 def block_cells(workspace: Workspace, streaming: bool) -> int:
-    """The size of a part. A cell is 4 bytes: an item, or some of a basket's length and offset."""
+    """The most cells in a block. A cell is 4 bytes: an item takes one, a basket `BASKET_CELLS`."""
     return 1 + workspace.block_bytes(BLOCK_BYTES if streaming else UNLIMITED, Share.BATCH) // 4
 
 
@@ -128,11 +134,11 @@ def spans_of_cells(offsets: Array, most: int) -> Iterator[slice]:
 
 
 def kept_lengths(lengths: Array, counts: Array) -> Array:
-    """The lengths of baskets in which each item is replaced by so many, such as none or one."""
+    """The baskets' lengths once item j is replaced by `counts[j]` items, such as none or one."""
     return np.diff(offsets_of(counts)[offsets_of(lengths)])
 
 
-def cells_of(metadata: Metadata, column: str) -> Any:
+def cells_of(metadata: Metadata, column: str) -> "pa.ChunkedArray":
     """The baskets' cells in a column that gives items COLUMN=value."""
     is_folded = metadata.schema.get_field_index(CELL + column) < 0
     return metadata[(FOLDED_CELL if is_folded else CELL) + column]
@@ -159,7 +165,7 @@ class BasketSource(ABC):
     def blocks(self, streaming: bool) -> Iterator[BasketBlock]:
         """This rank's baskets. Collective: run it to the end, with no other collective meanwhile.
 
-        It keeps to the workspace. When `streaming`, it also keeps the input's order.
+        The blocks fit the workspace's budget. With `streaming`, they also keep the input's order.
         """
 
     def count_rows(self) -> int:
@@ -167,7 +173,7 @@ class BasketSource(ABC):
         return sum(map(len, self.blocks(streaming=True)))
 
     def final_names(self, names: Keys) -> Keys:
-        """What the items of these names are called in a result."""
+        """The name that each of these items has in a result, as SPMF's @ITEM lines give it."""
         return names
 
     def originals(self, names: Keys) -> dict[str, Any]:
@@ -179,13 +185,13 @@ NO_METADATA = np.empty(0, np.uint8)  # an empty table would import pyarrow
 
 
 class SpilledBaskets:
-    """Numbered partitions of parts, with their keys and facts."""
+    """Numbered partitions of blocks, with their keys and metadata, in memory or in scratch."""
 
     def __init__(self, workspace: Workspace, count: int = 1) -> None:
         self._partitions = SpillPartitions(workspace, count)
 
     def append(self, block: BasketBlock, partition: int = 0) -> None:
-        """Add a part, which may be empty."""
+        """Add a block, which may be empty."""
         keys = () if block.keys is None else (block.keys.data, block.keys.offsets)
         metadata = NO_METADATA if block.metadata is None else block.metadata
         self._partitions.append(block.lengths, block.items, metadata, *keys, partition=partition)
@@ -201,7 +207,7 @@ class SpilledBaskets:
             self.append(run, partition)
 
     def drain(self, partition: int = 0) -> Iterator[BasketBlock]:
-        """Remove a partition's parts, one at a time and in order."""
+        """Remove a partition's blocks, one at a time and in order."""
         for lengths, items, metadata, *keys in self._partitions.drain(partition):
             table = None if isinstance(metadata, np.ndarray) else metadata
             yield BasketBlock(lengths, items, table, Keys(*keys) if keys else None)

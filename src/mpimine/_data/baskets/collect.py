@@ -1,4 +1,8 @@
-"""Read all of a rank's baskets for mining, with item numbers that all ranks agree on."""
+"""Read all of a rank's baskets for mining, with item numbers that all ranks agree on.
+
+Only all baskets together show which words are padding, and which spelling of an item is the usual
+one. So `read_baskets` first reads them as they are, and then rewrites the blocks.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
@@ -42,7 +46,7 @@ PROBED_ITEMS = 2000
 
 @record
 class ReadItems:
-    """The items that cells spell, without those of the form COLUMN=value."""
+    """The items as they were read, before any cleaning and without those COLUMN=value."""
 
     team: Team
     partitions: SpillPartitions  # of lengths, this rank's item numbers, and perhaps more
@@ -237,7 +241,7 @@ def _with_values(team: Team, numbers: Array, names: Keys, own: Keys) -> tuple[Ar
 def _without_padded_rows(
     workspace: Workspace, read: SpillPartitions, is_padding: Array
 ) -> SpillPartitions:
-    """The blocks without the baskets that hold nothing else."""
+    """The blocks without the baskets that hold only padding."""
     partitions = SpillPartitions(workspace, narrow=True)
     for lengths, items, *codes in read.drain():
         filled = np.flatnonzero(kept_lengths(lengths, ~is_padding[items]))
@@ -307,6 +311,7 @@ def _fingerprints(
 def _excluded(
     team: Team, how: BasketOptions, names: Keys, scheme: ItemScheme, spelling: str | None
 ) -> tuple[str, ...]:
+    """The items that `--exclude-item` names, in their usual spellings."""
     if not (given := [item_name(item) for item in how.exclude_item or ()]):
         return ()
     known = KnownItems.of_mined(names.texts(), scheme, spelling)
@@ -319,6 +324,7 @@ def _excluded(
 
 
 def _without(numbers: Array, names: Keys, is_excluded: Array) -> tuple[Array, Keys]:
+    """The item numbers and the names, without the excluded items, whose number becomes NO_ITEM."""
     closed_up = np.where(is_excluded, NO_ITEM, np.cumsum(~is_excluded) - 1)
     closed_up = np.append(closed_up, NO_ITEM).astype(np.uint32)  # for those that have it already
     return closed_up.take(numbers, mode="clip"), names.take(np.flatnonzero(~is_excluded))

@@ -1,4 +1,8 @@
-"""Bring together the rows that have one basket's key, wherever they lie in the input."""
+"""Bring together the rows that have one basket's key, wherever they lie in the input.
+
+`Grouping` sends each row to the rank that the hash of its key picks. That scatters the baskets, so
+for `apply`, `in_input_order` then puts them back in the order of their first rows.
+"""
 
 import pickle
 from collections.abc import Iterable, Iterator
@@ -72,7 +76,7 @@ class _KeyNumbers:
 
 
 class _MetadataByBasket:
-    """Gathers rows' facts, and merges them now and then, so that they grow with the baskets."""
+    """Gathers the rows' metadata, and merges it now and then to one row for each basket."""
 
     def __init__(self) -> None:
         self._tables: list[Metadata] = []  # the first is what the last merge left
@@ -104,7 +108,7 @@ class _MetadataByBasket:
 
 
 class _RowGroup:
-    """Rows that are grouped at one time."""
+    """As many of this rank's rows as can be grouped in memory at one time."""
 
     def __init__(self) -> None:
         self._numbers, self._metadata = _KeyNumbers(), _MetadataByBasket()
@@ -122,12 +126,12 @@ class _RowGroup:
             self._metadata.add(block.metadata, baskets)
 
     def needed_bytes(self) -> int:
-        """What `shuffled` takes at its peak."""
+        """The memory that `shuffled` takes at its peak."""
         keys, key_bytes = self._numbers.size()
         return _needed_bytes(self._records, keys, key_bytes + self._metadata.nbytes)
 
     def condensed(self) -> BasketBlock:
-        """A basket for each key, of only these rows. It empties them."""
+        """A partial basket for each key, made of only these rows. The group is emptied."""
         keys = self._numbers.pop_keys()
         order, lengths = group_order(joined(self._baskets, np.uint32), len(keys))
         items = _picked(joined(self._items, np.uint32), order)
@@ -136,7 +140,7 @@ class _RowGroup:
     def shuffled(
         self, team: Team, shared_numbers: Array, spelling: str | None, sample: KeySample | None
     ) -> BasketBlock:
-        """Whole baskets, each on the rank that its key's hash picks. It empties the rows."""
+        """Whole baskets, each on the rank that its key's hash picks. The group is emptied."""
         keys, baskets = self._numbers.pop_keys(), joined(self._baskets, np.uint32)
         if spelling != "exact":
             counts = partial(np.bincount, baskets, minlength=len(keys))
@@ -175,10 +179,10 @@ def _picked(items: Array, order: Array) -> Array:
 
 
 class Grouping:
-    """Rows that fit in memory are shuffled at once.
+    """Groups rows into baskets. Rows that fit in memory are shuffled at once.
 
-    More are condensed, as many at a time as fit, into partial baskets that wait. Those are then
-    dealt into passes by their keys' hash, and each pass is shuffled as if it were all.
+    Otherwise they are condensed, as many at a time as fit, into partial baskets that are spilled.
+    Those are partitioned by the hash of their keys, and each pass shuffles one partition.
     """
 
     def __init__(
@@ -188,7 +192,7 @@ class Grouping:
         spelling: str | None,
         sample: KeySample | None = None,
     ) -> None:
-        """`spelling` is that of the keys, as the option has it."""
+        """`spelling` is `--spelling` for the keys. A `sample` is told where its keys' baskets go."""
         self._spelling, self._sample = spelling, sample
         self._team, self._workspace = team, team.workspace
         self._item_numbers = item_numbers
@@ -197,9 +201,9 @@ class Grouping:
         self.needed_bytes = 0  # for one pass
 
     def baskets(self, row_blocks: Iterable[tuple[Column, BasketBlock]]) -> Iterator[BasketBlock]:
-        """Whole baskets, in as many parts on each rank. Collective.
+        """Whole baskets, in the same number of blocks on each rank. Collective.
 
-        Each block is its keys, and its rows as if each were a basket.
+        Each of the `row_blocks` has a key for each row, and the rows as if each were a basket.
         """
         rows = _RowGroup()
         for keys, block in row_blocks:
@@ -290,7 +294,7 @@ def merged_metadata(metadata: Metadata, baskets: Array) -> Metadata:
 
 
 def sent(team: Team, block: BasketBlock, destinations: Array) -> BasketBlock:
-    """The baskets bound for this rank, by source rank and then in their order there."""
+    """Send basket i to the rank `destinations[i]`. Returns the baskets that came. Collective."""
     if team.size == 1:
         return block
     order, counts = group_order(destinations.astype(np.uint32), team.size)
@@ -305,7 +309,10 @@ def sent(team: Team, block: BasketBlock, destinations: Array) -> BasketBlock:
 def in_input_order(
     team: Team, passes: Iterable[BasketBlock], total_rows: int
 ) -> Iterator[BasketBlock]:
-    """An even share for each rank, of baskets that came in as many passes on each. Collective."""
+    """Sort baskets by their first rows, and give each rank an even share. Collective.
+
+    Every rank must have the same number of `passes`.
+    """
     slot_rows = total_rows // SLOTS + 1
     scattered, counts = SpilledBaskets(team.workspace), np.zeros(SLOTS, np.int64)
     size = 0

@@ -1,4 +1,4 @@
-"""Pick the `BasketSource` that reads an input's baskets."""
+"""Pick the `BasketSource` that reads an input: files, or the caller's collections or frame."""
 
 from dataclasses import replace
 from functools import partial
@@ -34,7 +34,7 @@ from mpimine._io.sources import table_in_memory
 
 @record(frozen=True)
 class BasketOpener:
-    """All that is said about an input."""
+    """Holds the options and the model that together say how an input is to be read."""
 
     team: Team
     how: BasketOptions
@@ -145,7 +145,7 @@ class BasketOpener:
 
 
 def open_data(opener: BasketOpener, data: Any) -> BasketSource:
-    """`data` is this rank's own. Collective."""
+    """The source for this rank's own collections, matrix or frame. Collective."""
     if opener.team.max(_is_table(opener, data)):
         return _in_frame(opener, data)
     opener.refuse_columns("the data is a list of baskets", may_be_table=False)

@@ -37,7 +37,7 @@ def _as_item_delimiter(flag: str, value: Any) -> str:
 
 @record(frozen=True, kw_only=True)
 class BasketOptions(Options):
-    """The layout, and the part that each column plays."""
+    """The layout, and the role of each column."""
 
     title = "baskets"
 

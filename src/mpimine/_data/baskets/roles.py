@@ -1,4 +1,4 @@
-"""Which part each column of a table plays in its baskets."""
+"""Give each column of a table its role: basket key, item, context, quantity, or none."""
 
 from dataclasses import replace
 
@@ -30,7 +30,7 @@ def refuse_result(names: list[str], where: str) -> None:
 def assign_roles(
     team: Team, table: Table, how: BasketOptions, kept: list[int], model: ItemScheme | None
 ) -> ItemScheme:
-    """The scheme, but for what only the cells can tell. The layout may be `lists`."""
+    """The scheme as far as the columns' names and types settle it. Its layout may be `lists`."""
     if how.item_column is None:
         refuse_result(table.names, table.where)
     keys = table.find_all(how.basket_column, "--basket-column")
@@ -38,11 +38,11 @@ def assign_roles(
     ignored = table.find_all(how.ignore, "--ignore")
     item = [] if how.item_column is None else [table.find(how.item_column, "--item-column")]
     quantity = [] if how.quantity is None else [table.find(how.quantity, "--quantity")]
-    _refuse_two_parts(table, {"--ignore": ignored, "--item-column": item, "--context": context})
-    _refuse_two_parts(
+    _refuse_two_roles(table, {"--ignore": ignored, "--item-column": item, "--context": context})
+    _refuse_two_roles(
         table, {"--item-column": item, "--basket-column": keys, "--quantity": quantity}
     )
-    _refuse_two_parts(table, {"--ignore": ignored, "--quantity": quantity})
+    _refuse_two_roles(table, {"--ignore": ignored, "--quantity": quantity})
     taken = {*keys, *context, *ignored, *item, *quantity}
     labels = []
     if how.columns is None:
@@ -63,7 +63,7 @@ def assign_roles(
                 not any(map(is_named_like_quantity, names(ignored)))
             )
             how.warn_if_given(team, unused, "only the named columns are read")
-        _refuse_two_parts(table, {"--ignore": ignored, "--basket-column": keys})
+        _refuse_two_roles(table, {"--ignore": ignored, "--basket-column": keys})
         if layout == "long" and not keys and len(free) + len(item) == 1:
             keys = labels[:1]  # as after pandas' `explode`
         keys, free = _keys_and_item(table, layout, keys, item, free)
@@ -125,13 +125,15 @@ def possible_quantities(
     return [] if is_settled else [column for column in alike if column not in named]
 
 
-def _refuse_two_parts(table: Table, columns_by_flag: dict[str, list[int]]) -> None:
+def _refuse_two_roles(table: Table, columns_by_flag: dict[str, list[int]]) -> None:
     flags: dict[int, str] = {}
     for flag, columns in columns_by_flag.items():
         for column in columns:
             if flags.setdefault(column, flag) != flag:
                 name = table.names[column]
-                raise UserError(f"{name!r} is in both {flags[column]} and {flag}; give it one part")
+                raise UserError(
+                    f"{name!r} is in both {flags[column]} and {flag}; leave it out of one"
+                )
 
 
 def _layout(table: Table, how: BasketOptions, candidates: list[int]) -> str:

@@ -17,7 +17,10 @@ from mpimine._utils.records import record
 
 @record(frozen=True)
 class ItemScheme:
-    """With it, new rows give the same items as those that were mined. Columns go by name."""
+    """The recipe by which new rows give the same items as the mined rows did. Columns go by name.
+
+    The fields are stored as JSON, so their names must stay.
+    """
 
     layout: str | None = None  # None if the input was no table
     basket_columns: tuple[str, ...] = ()
@@ -36,7 +39,7 @@ class ItemScheme:
     fingerprints: tuple[int, ...] = field(default=(), repr=False)
 
     def to_json(self) -> str:
-        """As one string."""
+        """The scheme as it is stored."""
         return json.dumps(asdict(self), ensure_ascii=False)
 
     @classmethod

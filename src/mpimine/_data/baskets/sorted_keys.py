@@ -26,7 +26,7 @@ ORDERS = ("text", "digits")
 
 @record
 class KeyOrder:
-    """What the first pass has seen of one rank's rows."""
+    """The order of one rank's keys, and its last run of rows, as the first pass finds them."""
 
     orders: set[str] = field(default_factory=lambda: set(ORDERS))  # that its keys keep
     first_key: str = ""

@@ -155,7 +155,7 @@ class BasketStream:
         self._rows = len(table.numbering.own) if table else baskets
 
     def _padding_among(self, names: list[str]) -> list[str]:
-        """Such a word is an item only if it is one of the model's."""
+        """The words for padding among the names, except those that are items of the model."""
         gaps = (f"{column}={word}" for column in self._model.numeric for word in NO_NUMBER)
         words = {*PADDING_WORDS, *gaps}.intersection(names)
         padding = [name for name in words if name not in self._known]

@@ -87,9 +87,10 @@ def _encoded(cells: pa.ChunkedArray) -> tuple[Array, pa.Array]:
 
 
 class ValueItems:
-    """Adds the items of a part's cells to its baskets.
+    """Adds the items COLUMN=value to baskets.
 
-    For mining, all parts are `coded`, then it can `learn`, and then give each `with_items`.
+    Mining takes three steps: `coded` numbers the cells of each block, `learn` finds the items from
+    those codes, and `with_items` adds them. With a model's scheme, `added` does all in one step.
     """
 
     def __init__(self, team: Team, table: Table, numbers: ItemNumbers) -> None:
@@ -148,7 +149,7 @@ class ValueItems:
         return scheme
 
     def added(self, block: BasketBlock, scheme: ItemScheme) -> BasketBlock:
-        """The part with its items COLUMN=value, as a known scheme makes them."""
+        """The block with its items COLUMN=value, as a known scheme makes them."""
         codes = np.empty((len(block), len(scheme.valued)), np.uint32)
         columns = {}
         for index, name in enumerate(scheme.valued):
@@ -161,7 +162,7 @@ class ValueItems:
         return self.with_items(block, codes)
 
     def with_items(self, block: BasketBlock, codes: Array) -> BasketBlock:
-        """The part with the items that its codes stand for. It overwrites the codes."""
+        """The block with the items that its codes stand for. The codes are overwritten."""
         for index, items in enumerate(self._items):
             codes[:, index] = items[codes[:, index]]
         cells = BasketBlock(np.full(len(block), len(self._items)), codes.ravel(), block.metadata)

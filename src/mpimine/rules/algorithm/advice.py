@@ -45,8 +45,8 @@ def advise(
         unfiltered: dict[str, Any] = {option: 0}
         best = _highest(team, itemset_index, replace(options, **unfiltered), constraints, measure)
         if best is not None:
-            cure = f"try {flag_of(option)} {best:f} or lower"
-            return f"{default}With the other filters, {measure} reaches {best:f}: {cure}."
+            hint = f"try {flag_of(option)} {best:f} or lower"
+            return f"{default}With the other filters, {measure} reaches {best:f}: {hint}."
     filters = listed(options.given(FILTERS)) or "the filters"
     return f"{default}No rule passes: lower the support, or loosen {filters}."
 

@@ -1,4 +1,4 @@
-"""Which rules are wanted: the options, as tests on items and on counts."""
+"""Which rules are wanted: the options, as constraints on items and as tests on counts."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -22,7 +22,7 @@ from mpimine.rules.options import MOST_LIFT, RuleOptions
 
 @record(frozen=True)
 class ItemConstraints:
-    """Each array has a flag for every frequent item."""
+    """Which items must, or may, stand on each side. An array has a flag for each frequent item."""
 
     on_left: Array
     on_right: Array
@@ -48,7 +48,7 @@ class ItemConstraints:
                 "use --antecedent for one"
             )
         if (on_right & ~allowed).any():
-            raise UserError("--consequent is no value of --consequent-column; leave out either")
+            raise UserError("--consequent is not a value of --consequent-column; leave out either")
         why_no_rules = left_reason or right_reason
         if (on_left & on_right).any():
             why_no_rules = (
@@ -85,7 +85,7 @@ P_VALUE_SLACK = 1e-12  # so that rounding can't drop a rule whose p-value is jus
 
 
 class RuleFilters:
-    """Confidence, lift and improvement are compared in exact integers."""
+    """Tests many rules at once. Confidence, lift and improvement are compared in exact integers."""
 
     def __init__(
         self, options: RuleOptions, constraints: ItemConstraints, transactions: int
@@ -133,7 +133,7 @@ class RuleFilters:
         return keep
 
     def beats(self, rules: RuleCounts, counts: Array, antecedent_counts: Array) -> Array:
-        """Which rules stand beside a rule with a smaller antecedent, which has these counts."""
+        """Which rules are enough more confident than a shorter rule, which has the given counts."""
         stands = np.ones(len(counts), bool)
         if self._options.non_redundant:
             stands &= (
@@ -148,12 +148,12 @@ class RuleFilters:
         options = self._options
         if rules <= options.max_results or options.top_rules:
             return
-        cures = [f"--top-rules {min(options.max_results, 1000)}", "--max-length", "--min-lift"]
+        hints = [f"--top-rules {min(options.max_results, 1000)}", "--max-length", "--min-lift"]
         if self.longest_consequent > 1:
-            cures.insert(0, "--max-consequent 1")
+            hints.insert(0, "--max-consequent 1")
         raise UserError(
             f"there are over {options.max_results:,} rules. Raise --min-confidence, the support "
-            f"or --max-results, or keep fewer with {', '.join(cures[:-1])} or {cures[-1]}"
+            f"or --max-results, or keep fewer with {', '.join(hints[:-1])} or {hints[-1]}"
         )
 
 

@@ -68,7 +68,7 @@ class RuleCollector:
         self.cutoff = best["key"][-1]
 
     def finish(self, team: Team, itemset_index: ItemsetIndex) -> SpilledRules:
-        """This rank's share of all rules, in order. Collective, and the end of the harvest."""
+        """This rank's share of all rules, in order. Collective. No rule can be added afterwards."""
         return SpilledRules(self._tables(team, itemset_index), team.workspace)
 
     def _tables(self, team: Team, itemset_index: ItemsetIndex) -> Iterator[RuleBlock]:
@@ -87,7 +87,7 @@ class RuleCollector:
 def make_rules(
     team: Team, itemset_index: ItemsetIndex, options: RuleOptions, constraints: ItemConstraints
 ) -> RuleCollector:
-    """The rules of the itemsets that this rank is dealt. Collective."""
+    """The rules of the itemsets that are assigned to this rank. Collective."""
     collector = RuleCollector(
         team.workspace, is_sorted=options.order is not None, top=options.top_rules
     )
@@ -103,7 +103,7 @@ def make_rules(
 
 @record(frozen=True)
 class ItemsetBatch:
-    """The itemsets that a rank was dealt in one pass."""
+    """The itemsets whose rules a rank makes in one round. Each array has an entry for each."""
 
     sets: Sets
     rows: Array
@@ -113,7 +113,7 @@ class ItemsetBatch:
 
 
 class RuleGenerator:
-    """Fills a harvest with the rules that pass the filters."""
+    """Fills a `RuleCollector` with the rules that pass the filters."""
 
     prunes = True  # only a benchmark turns this off
 
@@ -133,13 +133,13 @@ class RuleGenerator:
 
     def make(self) -> None:
         """Make the rules of all itemsets, each on one rank. Collective."""
-        for rows in _assigned_rows(self._team, self._index.run_starts):
+        for rows in _assigned_rows(self._team, self._index.slab_starts):
             self._make_rules_of(rows, *self._index.fetch(rows))
             while self._synchronize(is_working=False):
                 self._index.find(NO_SUBSETS)
 
     def _find(self, subsets: Subsets) -> RowsAndCounts:
-        """A rank that needs the others waits until each has a question too, or is done."""
+        """Look subsets up. To ask other ranks, wait until each has a question too, or is done."""
         is_due = len(self._collector) - self._reported > tuning.rule_report_every
         if not (is_due or self._index.needs_others(subsets)):
             return self._index.find_here(subsets)
@@ -196,7 +196,7 @@ class RuleGenerator:
     def _keep_passing(
         self, batch: ItemsetBatch, numbers: Array, rules: dict[str, Array], counts: RuleCounts
     ) -> None:
-        """Keep those of some confident rules that pass the other filters, the dearest last."""
+        """Collect the confident rules that pass the other filters. The costliest filter is last."""
         keep = self._filters.counts_pass(counts)
         if self._filters.sort:
             rules["key"] = counts.sort_key(self._filters.sort)
@@ -251,20 +251,20 @@ def _grow_while(
         _grow_while(test, grown_sets[passes], grown[passes], free)
 
 
-def _assigned_rows(team: Team, run_starts: Array) -> Iterator[Array]:
-    """The rows of this rank's itemsets, pass by pass.
+def _assigned_rows(team: Team, slab_starts: Array) -> Iterator[Array]:
+    """The rows of this rank's itemsets, batch by batch.
 
-    An itemset may give two rules or a million, and its neighbours are much like it. So they are
-    dealt one by one, like cards, and each pass deals from every rank's run.
+    An itemset may give two rules or a million, and its neighbours are much like it. So the itemsets
+    go to the ranks round-robin, and each batch draws on every rank's slab.
     """
-    for dealt in range(0, int(np.diff(run_starts).max()), tuning.rule_batch_itemsets):
-        starts = np.minimum(run_starts[:-1] + dealt, run_starts[1:])
-        stops = np.minimum(starts + tuning.rule_batch_itemsets, run_starts[1:])
-        bounds = offsets_of(stops - starts)  # of each run's part of this pass's pack
+    for done in range(0, int(np.diff(slab_starts).max()), tuning.rule_batch_itemsets):
+        starts = np.minimum(slab_starts[:-1] + done, slab_starts[1:])
+        stops = np.minimum(starts + tuning.rule_batch_itemsets, slab_starts[1:])
+        bounds = offsets_of(stops - starts)  # of each slab's share of this batch
         rounds = np.arange(0, bounds[-1], team.size)
         # Each round starts at another rank, or a pattern in the rows could favour one.
         first_ranks = (np.arange(len(rounds)) * GOLDEN_RATIO % 1 * team.size).astype(np.int64)
         positions = rounds + (team.rank + first_ranks) % team.size
         positions = positions[positions < bounds[-1]]
-        runs = np.searchsorted(bounds, positions, side="right") - 1
-        yield (starts[runs] + positions - bounds[runs]).astype(np.uint32)
+        slabs = np.searchsorted(bounds, positions, side="right") - 1
+        yield (starts[slabs] + positions - bounds[slabs]).astype(np.uint32)

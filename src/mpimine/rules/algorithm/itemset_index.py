@@ -1,6 +1,6 @@
 """Look itemsets up by their items or by their rows, wherever they are held.
 
-Each rank holds a run of the itemsets and answers for it. The short itemsets are few and much asked
+Each rank holds a slab of the itemsets and answers for it. The short itemsets are few and much asked
 for, so every rank has a copy of those; in a small result that is all of them.
 """
 
@@ -61,7 +61,7 @@ class LocalIndex:
         return self._at(self._tree.walk(sets.offsets, sets.items, add=False))
 
     def find_subsets(self, subsets: Subsets) -> RowsAndCounts:
-        """The same for subsets, which needn't be spelled out for it."""
+        """The rows and counts of subsets, which are found without listing their items."""
         sets, numbers, bits = subsets
         return self._at(self._tree.walk_subsets(sets.offsets, sets.items, numbers, bits))
 
@@ -91,8 +91,8 @@ class ItemsetIndex:
             raise UserError(LACKS_SUBSETS)
         self._team = team
         self.transactions = itemsets.transactions
-        self.run_starts = team.offsets(int(trie.own_by_length.sum()))
-        own_rows = np.arange(*self.run_starts[team.rank : team.rank + 2], dtype=np.uint32)
+        self.slab_starts = team.offsets(int(trie.own_by_length.sum()))
+        own_rows = np.arange(*self.slab_starts[team.rank : team.rank + 2], dtype=np.uint32)
         most_copied = _most_copied(team)
         self._has_all = team.size == 1 or trie.total <= most_copied
         team.workspace.reserve(
@@ -110,8 +110,8 @@ class ItemsetIndex:
             self._copy = _copied(team, trie, own_rows, self._longest_copied)
             self._own = LocalIndex(trie, own_rows)
             head = self._own.items_of(np.arange(min(len(self._own), 1)))
-            self._heads = Sets.joined(team.allgather(head))  # of the runs that aren't empty
-            self._holders = np.flatnonzero(np.diff(self.run_starts))
+            self._heads = Sets.joined(team.allgather(head))  # of the slabs that aren't empty
+            self._holders = np.flatnonzero(np.diff(self.slab_starts))
 
     def needs_others(self, subsets: Subsets) -> bool:
         """Whether `find` will have to ask other ranks."""
@@ -128,8 +128,8 @@ class ItemsetIndex:
         is_copied = sizes_of(subsets.bits) <= self._longest_copied
         near, far = np.flatnonzero(is_copied), np.flatnonzero(~is_copied)
         sets = subsets.take(far).expanded()
-        runs = find_runs(sets.offsets, sets.items, self._heads.offsets, self._heads.items)
-        route = Route(self._team, self._holders[runs])
+        slabs = find_runs(sets.offsets, sets.items, self._heads.offsets, self._heads.items)
+        route = Route(self._team, self._holders[slabs])
         asked = sets.take(route.order).exchanged(self._team, route.counts)
         answers = map(route.reply, self._own.find(asked))
         found = RowsAndCounts(*np.empty((2, len(is_copied)), np.uint32))
@@ -144,8 +144,8 @@ class ItemsetIndex:
         """The items and counts of the itemsets in some rows, which must rise. Collective."""
         if self._has_all:
             return self._copy.items_of(rows), self._copy.found.counts[rows]
-        traffic = Traffic.of(self._team, np.diff(np.searchsorted(rows, self.run_starts)))
-        numbers = traffic.carry(rows) - self.run_starts[self._team.rank]
+        traffic = Traffic.of(self._team, np.diff(np.searchsorted(rows, self.slab_starts)))
+        numbers = traffic.carry(rows) - self.slab_starts[self._team.rank]
         sets = self._own.items_of(numbers).exchanged(self._team, traffic.incoming)
         return sets, traffic.reversed().carry(self._own.found.counts[numbers])
 

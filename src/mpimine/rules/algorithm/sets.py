@@ -91,7 +91,7 @@ class Subsets(NamedTuple):
         return Subsets(self.sets, self.numbers[some], self.bits[some])
 
     def expanded(self) -> Sets:
-        """Each subset as a set of its own."""
+        """Each subset as a set of its own, with its items listed."""
         return Sets(*spell_subsets(self.sets.offsets, self.sets.items, self.numbers, self.bits))
 
 

@@ -1,4 +1,4 @@
-"""One rank's rules: each is an itemset, and the subset of it that stands on the right."""
+"""Rules in blocks. A rule is stored as an itemset, and the subset of it that is the consequent."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -142,7 +142,7 @@ def renumber(values: Array) -> Array:
 
 
 class SpilledRules:
-    """The rules of one or more tables, end to end. They can be read any number of times.
+    """This rank's rules, in memory or in scratch. They can be read any number of times.
 
     `items_on[side]` is the summed length of that side.
     """
@@ -176,7 +176,7 @@ class SpilledRules:
             yield from table.blocks()
 
     def whole(self) -> RuleBlock:
-        """All in one table, in memory."""
+        """All these rules as one block, in memory."""
         return RuleBlock.joined(list(self._stored()))
 
     def first(self, count: int) -> RuleBlock:

@@ -1,4 +1,7 @@
-"""Cells that spell their items: one each, a list, or several between a delimiter."""
+"""Read the items of a table's rows: from cells that name them, or from one-hot columns.
+
+Both classes turn a block of cells into a `BasketBlock` with a basket for each row.
+"""
 
 from typing import Any
 
@@ -22,7 +25,7 @@ from mpimine._utils.errors import UserError
 
 
 class ItemColumns:
-    """Reads the item column of the long layout, a column of lists, or a wide table's columns."""
+    """Reads cells that name items: the long layout's column, lists, or a wide table's columns."""
 
     def __init__(self, table: Table, scheme: ItemScheme, numbers: ItemNumbers) -> None:
         self.columns = table.find_all(scheme.item_columns, "--item-column")
@@ -124,7 +127,7 @@ def _number(name: str, has_integers: bool) -> int | float:
 
 
 class OneHotColumns:
-    """Reads the columns, and watches for one that is an id and no item."""
+    """Reads a column for each item, with flags or quantities, and watches for an id among them."""
 
     def __init__(
         self, table: Table, scheme: ItemScheme, numbers: ItemNumbers, how: BasketOptions
@@ -188,7 +191,7 @@ class OneHotColumns:
         return np.where(is_yes, 1, np.nan_to_num(numbers)).clip(0, 1e30).astype(np.float32)[codes]
 
     def finish(self, team: Team) -> None:
-        """Once all rows are read: doubt numbers that may be no quantities. Collective."""
+        """Once all rows are read, judge whether numbers above 1 are quantities. Collective."""
         has_quantities = team.allreduce(self._has_quantities.astype(np.int32)) > 0
         if not has_quantities.any() or self._how.columns is not None:
             return
@@ -210,5 +213,5 @@ class OneHotColumns:
         judge_quantities(team, facts, ignored, is_guess=self._how.layout is None)
 
     def originals(self, names: Keys) -> dict[str, Any]:
-        """None: a column's name is text, unless the caller labelled it."""
+        """No objects: a column's name is text, unless the caller labelled it."""
         return {}

@@ -53,7 +53,7 @@ class LinesDialect:
 
 
 class LinesSource(BasketSource):
-    """Each rank reads its own range of the bytes. A line without items is no basket."""
+    """Each rank reads its own range of the bytes. A line without items is not a basket."""
 
     has_empty_baskets = False
 

@@ -182,7 +182,7 @@ def _require_indexes(items: Array, count: int, where: str) -> None:
     is_whole = items.dtype.kind != "f" or (items == np.floor(items)).all()
     if not (is_whole and items.min() >= 0 and items.max() < count):
         wrong = items[~np.isin(items, np.arange(count))][0]
-        raise UserError(f"item {wrong} of {where} is no index into the {count} item_names")
+        raise UserError(f"item {wrong} of {where} is not an index into the {count} item_names")
 
 
 def _group(path: Path, options: ReadOptions) -> RaggedGroup:

@@ -1,4 +1,4 @@
-"""The columns that name a row's basket."""
+"""Decide which rows of a table count, by their quantity, and to which basket each belongs."""
 
 from collections import Counter
 from typing import TYPE_CHECKING
@@ -44,7 +44,7 @@ class KeyColumns:
         is_text = any(dtype is None for dtype in dtypes)
         is_free_text = not table.schema.free_text.isdisjoint(self.columns)
         self.spelling = spelling if is_text and is_folded(spelling, is_free_text) else "exact"
-        # A list may well be empty. A record without its one item is no record.
+        # A list may well be empty. A record without its one item is skipped.
         has_lists = table.schema.lists.intersection(table.find_all(scheme.item_columns, ""))
         self.needs_item = scheme.layout == "long" and not (has_lists or scheme.item_delimiter)
         self._skipped = self._kept = 0
@@ -86,7 +86,7 @@ class KeyColumns:
         block: BasketBlock,
         is_counted: Array | None,
     ) -> tuple[Column, BasketBlock]:
-        """Leave out the rows that belong to no basket, and any that aren't `is_counted`."""
+        """The keys and rows, without the rows that lack an item or a key, or that don't count."""
         if not cells:
             return keys, block if is_counted is None else block.take(np.flatnonzero(is_counted))
         has_items = (block.lengths > 0) | (self._layout == "table")
@@ -178,7 +178,7 @@ NEGATIVE = rf"{_MINUS}{_DIGITS}(?:[eE][-+]?[0-9]+)?|\({_DIGITS}\)|{_DIGITS}{_MIN
 
 
 class Quantities:
-    """Says which rows count, or else counts the negative cells of the `suspected` columns."""
+    """Applies `--quantity`, or else counts the negative cells of the `suspected` columns."""
 
     def __init__(self, table: Table, scheme: ItemScheme, suspected: list[int]) -> None:
         self._table = table
@@ -189,7 +189,7 @@ class Quantities:
         self._row_counts = np.zeros(len(self.columns), np.int64)  # left out, or else negative
 
     def counted_rows(self, cells: list[Column]) -> Array | None:
-        """Which rows count, given their cells in `columns`. None is all."""
+        """A flag for each row that counts, given its cells in `columns`. None means all rows."""
         if self._scheme.quantity is None:
             self._row_counts += np.array([_are_negative(own).sum() for own in cells], np.int64)
             return None
@@ -217,7 +217,7 @@ class Quantities:
         return numbers > 0
 
     def finish(self, team: Team) -> None:
-        """Once all rows are read: tell what was seen. Collective."""
+        """At the end, report the rows that were left out or may be returns. Collective."""
         if not self.columns:
             return
         numbering = self._table.numbering
