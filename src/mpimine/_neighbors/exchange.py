@@ -1,7 +1,12 @@
-"""Items on their way to partitions, or other numbered addresses, however many there are.
+"""Send any number of items to partitions, or to other numbered addresses, within the budget.
 
-An *item* is a row of each of some arrays, such as a point and who sent it. Items wait in
-`SpillPartitions`, and travel and are handed out in batches that suit the workspace.
+An *item* is a row of each of some arrays, its *fields*, such as a point and the number of its
+sender. Items wait in `SpillPartitions`, so they go to scratch if they are too many for memory.
+
+    exchange = Exchange(team, owners, no_points, no_numbers)
+    exchange.send(addresses, points, numbers)        # any number of times
+    exchange.deliver()                               # once, on all ranks
+    for points, numbers in exchange.batches(address): ...
 """
 
 from collections.abc import Iterator
@@ -21,9 +26,10 @@ Items = tuple[Array, ...]
 
 
 class Exchange:
-    """All items are sent, then delivered, then read. Only `deliver` is collective.
+    """All items are first sent, then delivered, and then read. Only `deliver` is collective.
 
-    `owners` has each address's rank, ascending. `empty` is no items, which tells their types.
+    `owners` has the rank of each address, ascending. `empty` has an empty array for each field,
+    which gives the field's type and the shape of a row.
     """
 
     def __init__(self, team: Team, owners: Array, *empty: Array) -> None:
@@ -40,11 +46,11 @@ class Exchange:
         self.sent = 0
 
     def spans(self, count: int) -> Iterator[slice]:
-        """Steps in which to make and send so many items."""
+        """Slices of `count` items, each small enough to be made and sent at once."""
         return spans(0, count, self._round_items)
 
     def send(self, addresses: Array, *arrays: Array | int) -> None:
-        """Add an item for each address. A number stands for all of them."""
+        """Queue an item for each address. A field given as an int is the same for all items."""
         self.sent += len(addresses)
         items = [addresses.astype(np.uint32, copy=False)]
         for values, like in zip(arrays, self._empty, strict=True):
@@ -55,7 +61,7 @@ class Exchange:
             self._outbox.append(*(values[span] for values in items))
 
     def keep(self, address: int, *arrays: Array) -> None:
-        """Add a batch for one of this rank's own addresses."""
+        """Put a batch straight into the inbox of one of this rank's own addresses."""
         self._inbox.append(*arrays, partition=address - self._first)
 
     def deliver(self) -> None:
@@ -77,9 +83,9 @@ class Exchange:
         return int(self._inbox.rows[address - self._first])
 
     def batches(self, address: int) -> Iterator[Items]:
-        """Those items, as new arrays, as often as needed. No batch is empty."""
+        """The items for an address, as new arrays. No batch is empty. They can be read again."""
         return joined_blocks(self._inbox.blocks(address - self._first), self.batch_items)
 
     def take(self, address: int) -> Items:
-        """All those items at once, and for the last time."""
+        """All items for an address at once. They are removed from the exchange."""
         return self._inbox.take(*self._empty, partition=address - self._first)

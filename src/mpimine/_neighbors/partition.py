@@ -124,7 +124,7 @@ MOST_DEALT_DIMENSIONS = 4  # with more, so do regions of any size
 
 # From a sample of packed points, some of those points, and how many points each one sampled
 # stands for: the work that a point at each of those places will take, in any unit.
-Estimate = Callable[[Array, Array, float], Array]
+WorkEstimate = Callable[[Array, Array, float], Array]
 ESTIMATES_PER_REGION = 32
 
 
@@ -135,7 +135,11 @@ class Partitioner:
     """
 
     def __init__(
-        self, team: Team, points: Array, radius_test: RadiusTest, estimate: Estimate | None = None
+        self,
+        team: Team,
+        points: Array,
+        radius_test: RadiusTest,
+        estimate: WorkEstimate | None = None,
     ) -> None:
         self._first_global_indices = team.offsets(len(points))
         self._passes: list[Traffic] = []  # a single rank needs none
@@ -148,7 +152,7 @@ class Partitioner:
             )
 
     def _plan(
-        self, team: Team, points: Array, radius_test: RadiusTest, estimate: Estimate | None
+        self, team: Team, points: Array, radius_test: RadiusTest, estimate: WorkEstimate | None
     ) -> None:
         first_global_index, total = self._first_global_indices[[team.rank, -1]].tolist()
         passes = _count_passes(total, team.size, radius_test) if estimate else 1
@@ -202,7 +206,7 @@ def choose_cuts(
     picks: Array,
     radius_test: RadiusTest,
     passes: int,
-    estimate: Estimate | None,
+    estimate: WorkEstimate | None,
 ) -> tuple[Cuts, Array]:
     """A region for each rank and pass, and the estimated work of a point in each. Collective.
 
@@ -232,7 +236,7 @@ def _count_passes(total: int, ranks: int, radius_test: RadiusTest) -> int:
     )
 
 
-def _mean_work(cuts: Cuts, sample: Array, total: int, estimate: Estimate) -> Array:
+def _mean_work(cuts: Cuts, sample: Array, total: int, estimate: WorkEstimate) -> Array:
     """For each region, the estimated work of one of its points."""
     count = cuts.count
     places = sample[:: len(sample) // (ESTIMATES_PER_REGION * count) + 1].copy()

@@ -1,4 +1,8 @@
-"""The partitions of space that a rank works through: its regions, perhaps cut further, as trees."""
+"""A rank's partitions as k-d trees, and the index that tells every rank where all partitions lie.
+
+A *partition* is one of the regions of partition.py, or a piece of one: --max-points cuts a region
+down, and its first and last group are set apart.
+"""
 
 from collections.abc import Iterator
 
@@ -15,7 +19,7 @@ from mpimine._utils.records import record
 
 MOST_PARTITIONS = 25_000  # points over --max-points; every rank holds every partition's box
 
-Piece = tuple[Array, Array]  # packed points, and their ids
+PointsWithIds = tuple[Array, Array]  # packed points, and their ids
 Outline = tuple[Array, int]  # a partition's box, (1, 2 * width), and its size
 
 
@@ -46,7 +50,7 @@ class PartitionIndex:
 
 @record(frozen=True)
 class LocalPartitions(PartitionIndex):
-    """With this rank's trees, all in memory."""
+    """The partition index, together with the trees of this rank's partitions, all in memory."""
 
     partitioner: Partitioner
     trees: list[Tree]
@@ -60,7 +64,7 @@ class LocalPartitions(PartitionIndex):
         radius_test: RadiusTest,
         max_points: int | None = None,
     ) -> "LocalPartitions":
-        """Collective. It takes over `regions`, the packed points that the partition sent here."""
+        """Collective. It takes over `regions`, the packed points that the partitioner sent here."""
         if max_points:
             require_few_partitions(team.sum(sum(partitioner.sizes)), max_points)
         ids = np.arange(sum(partitioner.sizes), dtype=np.uint32)
@@ -88,16 +92,19 @@ def require_few_partitions(points: int, max_points: int) -> None:
 
 
 def tree_of(points: Array, radius_test: RadiusTest, by_space: bool = False) -> Tree:
-    """It takes over the points, and an id is a row."""
+    """A k-d tree that takes over the array of packed points. A point's id is its row."""
     return Tree(
         points, np.arange(len(points), dtype=np.uint32), radius_test.column_scales, by_space
     )
 
 
 def trees_of(
-    region: Piece, radius_test: RadiusTest, max_points: int | None, is_alone: bool
+    region: PointsWithIds, radius_test: RadiusTest, max_points: int | None, is_alone: bool
 ) -> list[Tree]:
-    """The partitions of one region, whose arrays they take over. It may be the only region."""
+    """A tree for each partition of a region. The trees take over the region's arrays.
+
+    `is_alone` says that there is no other region.
+    """
     pieces = [region]
     if radius_test.has_groups and not is_alone:
         pieces = list(_set_end_groups_apart(region, radius_test))
@@ -109,16 +116,16 @@ def trees_of(
 
 
 def outline_of(tree: Tree) -> Outline:
-    """What the partition index has of a partition."""
+    """A partition's entry in the partition index: its box and its number of points."""
     return tree.node_boxes()[:1].copy(), len(tree)
 
 
-def _halves(piece: Piece, cut: int) -> tuple[Piece, Piece]:
+def _halves(piece: PointsWithIds, cut: int) -> tuple[PointsWithIds, PointsWithIds]:
     points, ids = piece
     return (points[:cut], ids[:cut]), (points[cut:], ids[cut:])
 
 
-def _set_end_groups_apart(piece: Piece, radius_test: RadiusTest) -> Iterator[Piece]:
+def _set_end_groups_apart(piece: PointsWithIds, radius_test: RadiusTest) -> Iterator[PointsWithIds]:
     """Only its first and last group can reach beyond a region, and each needs a box of its own."""
     groups = piece[0][:, radius_test.dimensions]
     if len(groups) and (first := groups.min()) < (last := groups.max()):
@@ -128,8 +135,10 @@ def _set_end_groups_apart(piece: Piece, radius_test: RadiusTest) -> Iterator[Pie
     yield piece
 
 
-def _cut_down(piece: Piece, max_points: int, radius_test: RadiusTest) -> Iterator[Piece]:
-    """The paper's MaxPoints: pieces that each own no more points, or hold just one place."""
+def _cut_down(
+    piece: PointsWithIds, max_points: int, radius_test: RadiusTest
+) -> Iterator[PointsWithIds]:
+    """The paper's MaxPoints: halve a piece until it has no more points, or all are identical."""
     points, ids = piece
     if len(ids) <= max_points or np.array_equal(*column_range(points)):
         yield piece

@@ -7,7 +7,7 @@ limit is 0, and a time is one whose limit is `--time-eps`.
 
 import numpy as np
 
-from mpimine._memory.columns import LongColumn, whole
+from mpimine._memory.columns import LongColumn, mapped, whole
 from mpimine._utils.arrays import INDEX_ROWS, Array, spans
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
@@ -26,6 +26,16 @@ class PointSet:
 
     def __len__(self) -> int:
         return len(self.coordinates)
+
+    def without_points(self) -> "PointSet":
+        """An empty set with the same axes, which still tells which constraint columns there are."""
+        return PointSet(self.coordinates[:0], self.groups, self.times)
+
+    def packed_column(self) -> LongColumn:
+        """As `packed`, but points that lie in scratch stay there and are packed when read."""
+        return mapped(
+            lambda *block: PointSet(*block).packed(), self.coordinates, self.groups, self.times
+        )
 
     def packed(self) -> Array:
         """The points as the kernels take them: (n, width) float64, with constraint columns last.

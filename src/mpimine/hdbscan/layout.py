@@ -61,7 +61,7 @@ def pack(result: NestedClusters) -> Contents:
     if model := result.model:
         rank = result.comm.rank if result.comm else 0
         links = model.tree.links(rank)
-        contents.values |= by_entry(POINTS, [model.coordinates, model.masses, model.serials])
+        contents.values |= by_entry(POINTS, [model.coordinates, model.masses, model.global_indices])
         contents.values |= by_entry(EDGES, (links[name] for name in LINK.names or ()))
         contents.share = (contents.share() | {"rank": rank, "starts": model.tree.starts}).copy
     return contents
@@ -107,9 +107,9 @@ def _model(stored: Stored, points: int) -> Model:
         stored.require_size(_vertices, stored.size(_points))
         stored.require_size(_edges, stored.size(_points) - 1)
         starts = stored.team.offsets(len(stored.own(_vertices)))
-    coordinates, masses, serials = stored.read(POINTS)
+    coordinates, masses, global_indices = stored.read(POINTS)
     first, second, levels = stored.read(EDGES)
-    is_sound = all(_within(numbers, 0, starts[-1]) for numbers in (serials, first, second))
+    is_sound = all(_within(numbers, 0, starts[-1]) for numbers in (global_indices, first, second))
     if not (is_sound and _within(levels, 0, np.inf) and np.isfinite(coordinates).all()):
         raise ValueError("its model has values that are out of range")
     links = np.empty(len(levels), LINK)
@@ -119,7 +119,7 @@ def _model(stored: Stored, points: int) -> Model:
         tree = SpanningTree.of_own_links(share["rank"], starts, links)
     else:
         tree = SpanningTree.of_links(stored.team, starts, links)
-    return Model(coordinates, masses, tree, serials)
+    return Model(coordinates, masses, tree, global_indices)
 
 
 def _within(values: Array, least: float, stop: float) -> bool:

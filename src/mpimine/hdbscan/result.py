@@ -27,7 +27,7 @@ class Model:
     coordinates: Array  # (points, dimensions), as they were read, in row order
     masses: Array | None  # (points,)
     tree: SpanningTree
-    serials: Array  # by tree index: the point's global index
+    global_indices: Array  # by tree index: the point's global index
 
 
 @dataclass(repr=False, eq=False)

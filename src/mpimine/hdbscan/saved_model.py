@@ -100,7 +100,7 @@ def points_of(team: Team, earlier: NestedClusters) -> Points:
 def to_input_order(team: Team, model: Model, values: Array) -> Array:
     """From a value for each of the model's tree indices, one for each of the model's points."""
     starts = team.offsets(len(model.coordinates))
-    route = Route(team, np.searchsorted(starts, model.serials, side="right") - 1)
+    route = Route(team, np.searchsorted(starts, model.global_indices, side="right") - 1)
     in_order = np.empty(len(model.coordinates), values.dtype)
-    in_order.put(route.send(model.serials) - starts[team.rank], route.send(values))
+    in_order.put(route.send(model.global_indices) - starts[team.rank], route.send(values))
     return in_order

@@ -1,7 +1,20 @@
-"""DBSCAN in a partition of space, with a k-d tree for each partition: see docs/dbscan-method.md.
+"""DBSCAN on partitions of space, each with a k-d tree. `cluster_by_trees` has the seven steps.
 
-Each step takes up one partition at a time, and partitions talk by post. So the steps are the same
-whether the partitions are all in memory or wait in scratch.
+An example: six points on a line, with eps 1 and min_samples 3. Partition A has the first three.
+
+                                          A             B
+    point                                 0   1   2  |  3   4   9
+    1. neighbours in its own partition    2   3   2  |  2   2   1
+    2. sent as a ghost point to           .   .   B  |  A   .   .
+    3. neighbours in all partitions       2   3   3  |  3   2   1     so 1, 2 and 3 are core
+    4. its local cluster is named after   .   1   1  |  3   .   .
+    5. merge pairs                             (1, 3)                 as 2 and 3 are neighbours
+    6. label of a core point              .   0   0  |  0   .   .
+    7. label                              0   0   0  |  0   0  -1
+
+With weights, read "the weight of the neighbours" for their number. Every step takes up one
+partition at a time, and partitions communicate only through an `Exchange`. So the steps are the
+same whether a rank holds all its partitions in memory or keeps them in scratch.
 """
 
 from collections.abc import Iterator
@@ -9,162 +22,159 @@ from functools import partial
 
 import numpy as np
 
-from mpimine._memory.columns import LongColumn
 from mpimine._mpi.team import Team
 from mpimine._neighbors.exchange import Exchange, Items
-from mpimine._neighbors.partition_index import tree_of
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array
-from mpimine.dbscan.algorithm import merging
-from mpimine.dbscan.algorithm.ghosts import send_ghosts, visit
+from mpimine.dbscan.algorithm.ghosts import NO_INDICES, GhostRouter
 from mpimine.dbscan.algorithm.labelling import Labelling, describe_partitions
-from mpimine.dbscan.algorithm.partitions import Layout, Marked, Site
-from mpimine.dbscan.kernels._join import join_cores, start_forest
-from mpimine.dbscan.kernels._partition_tree import PartitionTree
+from mpimine.dbscan.algorithm.merging import find_merge_pairs, number_clusters, resolve_merge_pairs
+from mpimine.dbscan.algorithm.partitions import LocalClusters, PartitionState, PartitionStore
 from mpimine.dbscan.kernels._search import find_lacking, lower_packed_labels
-
-NO_INDEXES = np.empty(0, np.int32)
 
 
 def cluster_by_trees(
-    team: Team, layout: Layout, radius_tests: list[RadiusTest], threshold: int, most_ghosts: float
+    team: Team,
+    store: PartitionStore,
+    radius_tests: list[RadiusTest],
+    threshold: int,
+    most_ghosts: float,
 ) -> Iterator[Labelling]:
-    """Label the points for each radius test. They grow, so each starts from the last's clusters."""
-    partition_index = layout.partition_index
-    places = describe_partitions(
-        partition_index.boxes,
-        partition_index.sizes,
-        partition_index.owners,
-        radius_tests[0].dimensions,
+    """Label this rank's points once for each radius test, that is, for each eps. Collective.
+
+    A point is core if its neighbours weigh at least `threshold`. The radius tests ascend, so each
+    can start from the clusters of the one before. A rank may send `most_ghosts` points in one step.
+    """
+    index = store.partition_index
+    outlines = describe_partitions(
+        index.boxes, index.sizes, index.owners, radius_tests[0].dimensions
     )
     for radius_test in radius_tests:
-        sites = layout.sites(radius_test)
-        for site, number in zip(sites, partition_index.numbers, strict=True):
-            site.number = number
-        search = ClusterSteps(team, layout, radius_test, threshold, most_ghosts)
+        states = store.states(radius_test)
+        router = GhostRouter(team, index, radius_test, states, most_ghosts)
+
         with team.phase("find cores"):
-            for site in sites:
-                search.weigh_neighbours(site)
+            # 1. Count each point's neighbours within its own partition.
+            # 2. Send each point that isn't core yet, as a ghost point, to the partitions near it.
+            ghost_points = _ghost_exchange(router)
+            for state in states:
+                _count_own_neighbours(router, state, threshold, ghost_points)
+
         with team.phase("ghosts"):
-            search.answer_ghosts()
+            # 3. Count the ghost points' neighbours, and send the counts back to their partitions.
+            remote_counts, near_ghosts = _count_ghosts_neighbours(router, threshold, ghost_points)
+            del ghost_points  # an exchange can be large, so each is dropped once it has been read
+            remote_counts.deliver()
+
         with team.phase("cluster"):
-            for site in sites:
-                search.join_cores(site)
+            # 4. All core points are now known. Join them into local clusters, in each partition.
+            for state in states:
+                _cluster_locally(state, remote_counts)
+            del remote_counts
+
         with team.phase("merge"):
-            merge_pairs = merging.find_merge_pairs(
-                team, partition_index, radius_test, sites, most_ghosts
-            )
-            count = merging.number_clusters(
-                team, partition_index, sites, merging.resolve(team, merge_pairs)
-            )
+            # 5. Find the merge pairs: local clusters of two partitions whose core points touch.
+            merge_pairs = find_merge_pairs(router)
+            # 6. Join the merge pairs, and number the resulting clusters from 0.
+            count = number_clusters(team, index, states, resolve_merge_pairs(team, merge_pairs))
+
         with team.phase("label"):
-            labelling = Labelling.of(search.judge(count), count, places)
+            # 7. Give each border point the lowest label among its core neighbours, here or in
+            #    another partition. Return every label to the rank that read the point.
+            dtype = np.int32 if count < 2**30 else np.int64
+            remote_labels = _label_ghosts(router, near_ghosts, dtype)
+            del near_ghosts
+            remote_labels.deliver()
+            write_labels = partial(_label_own_points, remote_labels)
+            packed_labels = store.packed_labels(radius_test, write_labels, dtype)
+            labelling = Labelling.of(packed_labels, count, outlines)
+            del remote_labels, write_labels, packed_labels
         yield labelling
 
 
-class ClusterSteps:
-    """The steps for one radius test, in their order."""
-
-    def __init__(
-        self,
-        team: Team,
-        layout: Layout,
-        radius_test: RadiusTest,
-        threshold: int,
-        most_ghosts: float,
-    ) -> None:
-        self._team, self._layout, self._partition_index = team, layout, layout.partition_index
-        self._radius_test, self._threshold, self._most_ghosts = radius_test, threshold, most_ghosts
-        ghost = (
-            np.empty((0, radius_test.width)),
-            NO_INDEXES,
-            NO_INDEXES,
-        )  # a point, its partition and tree index
-        self._ghosts = self._exchange(*ghost)
-        self._found = self._exchange(
-            NO_INDEXES, np.empty(0, np.int64)
-        )  # a tree index, and a weight
-        self._befriended = self._exchange(*ghost)  # those that may have found a core point
-
-    def _exchange(self, *empty: Array) -> Exchange:
-        return Exchange(self._team, self._partition_index.owners, *empty)
-
-    def weigh_neighbours(self, site: Site) -> None:
-        """Find the weight that each point lacks to be core, within its own partition.
-
-        Those that lack some go as ghosts to the partitions near them, to find more.
-        """
-        marked = site.start(self._radius_test, self._threshold)
-        partition, lacking = marked.partition, np.zeros(len(marked.partition), np.int64)
-        find_lacking(
-            partition, partition, lacking, marked.local_labels if len(marked.clusters) else None
-        )
-        lacking = lacking.astype(np.min_scalar_type(-self._threshold - 1))
-        near = partition.boxes_in_reach(self._partition_index.boxes)
-        site.reach = near[near != site.number]
-        site.keep_lacking(lacking)
-        send_ghosts(
-            self._ghosts,
-            partition,
-            lacking > 0,
-            site.reach,
-            self._partition_index,
-            self._most_ghosts,
-            lambda tree_indices: (site.number, tree_indices),
-        )
-
-    def answer_ghosts(self) -> None:
-        """Tell each ghost's partition what weight it found here. Collective."""
-
-        def answer(site: Site, host: Marked, ghosts: Items) -> None:
-            points, senders, tree_indices = ghosts
-            visitors = PartitionTree(tree_of(points, self._radius_test), self._radius_test)
-            lacking = np.zeros(len(visitors), np.int64)
-            find_lacking(visitors, host.partition, lacking)
-            # A core point may weigh nothing.
-            has_found = (lacking < self._threshold) | (host.partition.weights is not None)
-            at = np.flatnonzero(has_found).astype(np.int32)
-            senders, tree_indices = (
-                senders[visitors.tree.ids[at]],
-                tree_indices[visitors.tree.ids[at]],
-            )
-            self._found.send(senders, tree_indices, self._threshold - lacking[at])
-            self._befriended.keep(site.number, visitors.tree.points_at(at), senders, tree_indices)
-
-        visit(self._layout.sites(self._radius_test), self._ghosts, answer)
-        del self._ghosts
-        self._found.deliver()
-
-    def join_cores(self, site: Site) -> None:
-        """Find the clusters within the partition, and name them by their representatives there."""
-        marked, lacking = site.load(), site.take_lacking().astype(np.int64, copy=False)
-        for tree_indices, found in self._found.batches(site.number):
-            np.subtract.at(lacking, tree_indices, found)
-        start_forest(marked.local_labels, lacking, len(marked.clusters))
-        del lacking
-        site.keep_joined(marked, join_cores(marked.partition, marked.local_labels))
-
-    def judge(self, cluster_count: int) -> LongColumn:
-        """A packed label for each point that this rank gave. Collective."""
-        del self._found
-        dtype = np.int32 if cluster_count < 2**30 else np.int64
-        offers = self._exchange(NO_INDEXES, np.empty(0, dtype))  # a tree index, and a packed label
-
-        def offer(site: Site, host: Marked, ghosts: Items) -> None:
-            points, senders, tree_indices = ghosts
-            visitors = PartitionTree(tree_of(points, self._radius_test), self._radius_test)
-            packed_labels = host.judge(visitors, np.empty(len(points), dtype))
-            is_claimed = packed_labels >= 0
-            offers.send(senders[is_claimed], tree_indices[is_claimed], packed_labels[is_claimed])
-
-        visit(self._layout.sites(self._radius_test), self._befriended, offer)
-        del self._befriended
-        offers.deliver()
-        return self._layout.packed_labels(self._radius_test, partial(_judge_site, offers), dtype)
+def _ghost_exchange(router: GhostRouter) -> Exchange:
+    """An item is a packed point, the number of its own partition, and its tree index there."""
+    return router.exchange(router.no_points, NO_INDICES, NO_INDICES)
 
 
-def _judge_site(offers: Exchange, site: Site, packed_labels: Array) -> None:
-    marked = site.load()
-    marked.judge(marked.partition, packed_labels)
-    for tree_indices, offered in offers.batches(site.number):
-        lower_packed_labels(packed_labels, marked.partition.tree.ids[tree_indices], offered)
+def _count_own_neighbours(
+    router: GhostRouter, state: PartitionState, threshold: int, ghost_points: Exchange
+) -> None:
+    """Steps 1 and 2, for one partition. They are one function so that it is loaded only once."""
+    local = state.start(router.radius_test, threshold)
+    partition = local.partition
+    lacking = local.lacking_weights().astype(np.min_scalar_type(-threshold - 1))
+    state.save_lacking(lacking)
+
+    in_reach = partition.boxes_in_reach(router.partition_index.boxes)
+    state.nearby = in_reach[in_reach != state.number]
+    router.send_ghosts(
+        ghost_points,
+        partition,
+        is_chosen=lacking > 0,
+        destinations=state.nearby,
+        fields_at=lambda tree_indices: (state.number, tree_indices),
+    )
+
+
+def _count_ghosts_neighbours(
+    router: GhostRouter, threshold: int, ghost_points: Exchange
+) -> tuple[Exchange, Exchange]:
+    """Step 3. Collective. Returns two exchanges, neither of which is delivered yet.
+
+    remote_counts: for a ghost point's own partition, its tree index and the weight that it found.
+    near_ghosts: the ghost points that have a neighbour here, which are kept for step 7.
+    """
+    remote_counts = router.exchange(NO_INDICES, np.empty(0, np.int64))
+    near_ghosts = _ghost_exchange(router)
+
+    def count(state: PartitionState, local: LocalClusters, batch: Items) -> None:
+        points, senders, tree_indices = batch
+        ghosts = router.tree_of(points)
+        lacking = np.zeros(len(ghosts), np.int64)
+        find_lacking(ghosts, local.partition, lacking)
+        # With weights, a neighbour may weigh nothing and still be core, so every ghost is kept.
+        is_near = (lacking < threshold) | (local.partition.weights is not None)
+        near = np.flatnonzero(is_near).astype(np.int32)
+        rows = ghosts.tree.ids[near]  # in the batch, which the tree has reordered
+        senders, tree_indices = senders[rows], tree_indices[rows]
+        remote_counts.send(senders, tree_indices, threshold - lacking[near])
+        near_ghosts.keep(state.number, ghosts.tree.points_at(near), senders, tree_indices)
+
+    router.receive(ghost_points, count)
+    return remote_counts, near_ghosts
+
+
+def _cluster_locally(state: PartitionState, remote_counts: Exchange) -> None:
+    """Step 4, for one partition."""
+    local, lacking = state.load(), state.take_lacking().astype(np.int64, copy=False)
+    for tree_indices, weights in remote_counts.batches(state.number):
+        np.subtract.at(lacking, tree_indices, weights)
+    local.mark_cores(lacking)
+    del lacking
+    state.save_clusters(local, local.join_cores())
+
+
+def _label_ghosts(router: GhostRouter, near_ghosts: Exchange, dtype: type) -> Exchange:
+    """Step 7, for the ghost points. Collective. Returns an exchange that isn't delivered yet.
+
+    An item goes to a ghost point's own partition, and is its tree index and a packed label.
+    """
+    remote_labels = router.exchange(NO_INDICES, np.empty(0, dtype))
+
+    def label(state: PartitionState, local: LocalClusters, batch: Items) -> None:
+        points, senders, tree_indices = batch
+        packed_labels = local.label_points(router.tree_of(points), np.empty(len(points), dtype))
+        is_border = packed_labels >= 0
+        remote_labels.send(senders[is_border], tree_indices[is_border], packed_labels[is_border])
+
+    router.receive(near_ghosts, label)
+    return remote_labels
+
+
+def _label_own_points(remote_labels: Exchange, state: PartitionState, packed_labels: Array) -> None:
+    """Step 7, for one partition's points. Each point's packed label is written at its id."""
+    local = state.load()
+    local.label_points(local.partition, packed_labels)
+    for tree_indices, labels in remote_labels.batches(state.number):
+        lower_packed_labels(packed_labels, local.partition.tree.ids[tree_indices], labels)

@@ -1,7 +1,4 @@
-"""DBSCAN itself: from embedded points to labels, by trees or by products.
-
-docs/dbscan-method.md explains both ways.
-"""
+"""The entry to the algorithm: choose between k-d trees and matrix products, and cluster."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,12 +16,11 @@ from mpimine.dbscan.algorithm import memory_needs
 from mpimine.dbscan.algorithm.by_trees import cluster_by_trees
 from mpimine.dbscan.algorithm.gemm import cluster_by_gemm
 from mpimine.dbscan.algorithm.labelling import Density, Labelling
-from mpimine.dbscan.algorithm.partitions import InMemory, Layout
+from mpimine.dbscan.algorithm.partitions import InMemoryStore, PartitionStore
 from mpimine.dbscan.algorithm.work import estimate_work, trees_would_be_slow
 
-SPARE_GHOST_BYTES = (
-    2 << 30
-)  # that many small partitions may add on one rank, beyond the whole input
+# Under --max-points, a rank's ghost points may take this much more than twice the whole input.
+SPARE_GHOST_BYTES = 2 << 30
 
 
 def cluster(
@@ -40,41 +36,37 @@ def cluster(
 ) -> list[Labelling]:
     """Cluster all ranks' points once for each eps. Collective; it opens its own phases.
 
-    `time_eps` is in the ticks of the point set's times. The columns given are left as they are.
-    They are arrays, or on all ranks they lie in scratch, and the answers' columns are of the same
-    kind.
+    `point_set` has this rank's points, and `weights` has a float for each. `time_eps` is in the
+    unit of the points' times. The columns are not changed. They are arrays on all ranks, or else
+    lie in scratch on all, and the columns of the answers are of the same kind.
     """
     ascending = sorted(set(eps_values))
     with team.phase("partition"):
-        no_points = replace(point_set, coordinates=point_set.coordinates[:0])
+        # 1. Bring eps, the weights and the points into the form that the kernels take.
+        no_points = point_set.without_points()
         radius_tests = [RadiusTest.of(metric, eps, no_points, time_eps) for eps in ascending]
         density = Density.of(weights, min_samples)
-        columns = [packed(point_set)]
+        columns = [point_set.packed_column()]
         if density.weights is not None:
             columns.append(density.weights)
-        are_wanted = partial(trees_would_be_slow, radius_tests, min_samples)
-        cells = None if max_points else choose_cells(team, columns[0], radius_tests, are_wanted)
+        # 2. Choose the method. There are k-means cells only if matrix products beat k-d trees.
+        is_gemm_quicker = partial(trees_would_be_slow, radius_tests, min_samples)
+        cells = None
+        if not max_points:
+            cells = choose_cells(team, columns[0], radius_tests, is_gemm_quicker)
     threshold = density.threshold
     del density  # only the list holds the columns, so that a copy can go as soon as it is sent
+
+    # 3. Partition the points and cluster them.
     if cells is None:
         found = _by_trees(team, columns, radius_tests, threshold, min_samples, max_points)
     else:
         found = _by_gemm(team, columns, radius_tests, threshold, cells)
     by_eps = {
-        eps: _of_kind(team, labelling, isinstance(point_set.coordinates, LazyColumn))
+        eps: _moved(team, labelling, isinstance(point_set.coordinates, LazyColumn))
         for eps, labelling in zip(ascending, found, strict=True)
     }
     return [by_eps[eps] for eps in eps_values]
-
-
-def packed(point_set: PointSet) -> LongColumn:
-    """As `PointSet.packed`, wherever the point set's columns lie."""
-    return mapped(
-        lambda *some: PointSet(*some).packed(),
-        point_set.coordinates,
-        point_set.groups,
-        point_set.times,
-    )
 
 
 def _by_trees(
@@ -85,6 +77,7 @@ def _by_trees(
     min_samples: int,
     max_points: int | None,
 ) -> Iterator[Labelling]:
+    """Partition the points, in memory or as tiles in scratch, and run by_trees.py on them."""
     typical = radius_tests[len(radius_tests) // 2]
     estimate = partial(estimate_work, typical, min_samples)
     total = team.sum(len(columns[0]))
@@ -92,15 +85,15 @@ def _by_trees(
     tile_points = memory_needs.tile_points(team.workspace, typical.width)
     if max_points and tuning.dbscan_least_tiled_points <= max_points < total / team.size:
         is_tiled, tile_points = True, min(tile_points, max_points)
-    layout: Layout
+    store: PartitionStore
     if is_tiled:
-        from mpimine.dbscan.algorithm.tiles import InTiles
+        from mpimine.dbscan.algorithm.tiles import TileStore
 
-        layout = InTiles(team, columns, radius_tests, threshold, estimate, max_points, tile_points)
+        store = TileStore(team, columns, radius_tests, threshold, estimate, max_points, tile_points)
     else:
-        layout = InMemory(team, columns, typical, estimate, max_points)
+        store = InMemoryStore(team, columns, typical, estimate, max_points)
     most_ghosts = 2 * total + SPARE_GHOST_BYTES / (8 * typical.width) if max_points else math.inf
-    return cluster_by_trees(team, layout, radius_tests, threshold, most_ghosts)
+    return cluster_by_trees(team, store, radius_tests, threshold, most_ghosts)
 
 
 def _by_gemm(
@@ -110,6 +103,7 @@ def _by_gemm(
     threshold: int,
     cells: KMeansCells,
 ) -> Iterator[Labelling]:
+    """Load the points, which must fit in memory, and run gemm.py on them."""
     with team.phase("partition"):
         own, radius_test = len(columns[0]), radius_tests[0]
         needed = memory_needs.memory_for_products(
@@ -125,8 +119,8 @@ def _by_gemm(
     return cluster_by_gemm(team, points, cells, radius_tests, density)
 
 
-def _of_kind(team: Team, found: Labelling, in_scratch: bool) -> Labelling:
-    """With its columns in scratch or in memory, whichever way it was found."""
+def _moved(team: Team, found: Labelling, in_scratch: bool) -> Labelling:
+    """The labelling with its columns in scratch if `in_scratch`, and in memory otherwise."""
     if isinstance(found.labels, LazyColumn) == in_scratch:
         return found
     with team.phase("label"):

@@ -1,4 +1,10 @@
-"""The k-distance curve: for a sample of points, the eps at which each would be core."""
+"""The k-distance curve and its knees, from which --suggest-eps suggests an eps.
+
+A point's *k-distance* is the distance to its k-th nearest point, itself included. With k =
+min_samples, that is the least eps at which the point is core. The curve has the k-distances of a
+sample, ascending. It is flat over the points in clusters and steep over the noise, and the *knee*
+between the two is a good first eps.
+"""
 
 import math
 from dataclasses import replace
@@ -19,7 +25,6 @@ from mpimine._neighbors.radius import RadiusTest, safe_scale
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError
 from mpimine.dbscan.algorithm import memory_needs
-from mpimine.dbscan.algorithm.engine import packed
 
 SAMPLE_POINTS = 2000
 LEAST_SAMPLE_POINTS = 20
@@ -42,7 +47,7 @@ def k_distances(
         raise UserError(
             f"--suggest-eps needs at least {k:,} points, and --min-samples of at most {most:,}"
         )
-    points = packed(point_set)
+    points = point_set.packed_column()
     picks = sample_positions(team, len(points), min(SAMPLE_POINTS, MOST_DISTANCES // k))
     queries = np.vstack(team.allgather(rows_at(points, picks)))
     radius_test = RadiusTest.of(
@@ -72,11 +77,10 @@ def _kth_rdists(
         return np.partition(np.hstack([first, second]), k - 1)[:, :k].copy()
 
     nearest = np.full((len(queries), k), np.inf)  # the k-th is the last
-    for block in spans(
-        0, len(points), min(memory_needs.tile_points(team.workspace, radius_test.width), BLOCK)
-    ):
+    block_points = min(memory_needs.tile_points(team.workspace, radius_test.width), BLOCK)
+    for block in spans(0, len(points), block_points):
         tree = tree_of(np.array(points[block]), radius_test)
-        # Spare places have the bound, which can't change the k-th.
+        # Unfilled entries hold the bound, which can't change the k-th.
         found = NearestSearch(tree, radius_test, k).nearest(queries, nearest[:, -1].copy())
         nearest = nearest_of(nearest, found)
     return fold(team, nearest, nearest_of)[:, -1]
@@ -108,7 +112,7 @@ def knee(curve: Array) -> float:
             "no sampled point has --min-samples points in its group and time, so no eps would "
             "make a cluster; lower --min-samples"
         )
-    curve = _telling(curve)
+    curve = _positive_and_finite(curve)
     if not len(curve):
         raise UserError(
             "every sampled point has --min-samples exact copies, so any eps will do; "
@@ -125,7 +129,7 @@ def knee(curve: Array) -> float:
 
 def knees(curve: Array) -> list[float]:
     """The knee of each level stretch of the curve, ascending. Each stands for one density."""
-    curve = _telling(curve)
+    curve = _positive_and_finite(curve)
     if len(curve) < LEAST_POINTS:
         return [knee(curve)]
     places = percentiles(curve)
@@ -142,7 +146,7 @@ def percentiles(curve: Array) -> Array:
     return np.arange(101) * (len(curve) - 1) // 100
 
 
-def _telling(curve: Array) -> Array:
+def _positive_and_finite(curve: Array) -> Array:
     return curve[(curve > 0) & np.isfinite(curve)]
 
 

@@ -1,4 +1,8 @@
-"""What the engine is asked, and what it answers."""
+"""The weights that decide which points are core, and the answer for one eps.
+
+Kernels and ranks pass a point's answer as one integer, its *packed label*: 2 * label + is_core. So
+7 is a core point of cluster 3, 6 is a border point of it, and -2 is noise.
+"""
 
 import numpy as np
 
@@ -52,6 +56,8 @@ class Labelling:
 def describe_partitions(
     boxes: Array, sizes: Array, owners: Array, dimensions: int
 ) -> dict[str, Array]:
-    """Where all ranks' partitions lay, from their boxes, which may have constraint columns."""
+    """The result's `/partitions`: every partition's two corners, its size and its rank. The corners
+    leave out the constraint columns that `boxes` may have.
+    """
     lower, upper = (corner[:, :dimensions].copy() for corner in np.hsplit(boxes, 2))
     return {"lower": lower, "upper": upper, "points": sizes, "rank": owners}

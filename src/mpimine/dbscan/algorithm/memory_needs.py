@@ -1,4 +1,4 @@
-"""The memory and scratch that the engine takes. `width` counts a packed point's columns."""
+"""The bytes of memory and scratch that clustering takes. `width` is that of a packed point."""
 
 from mpimine._memory.workspace import Share, Workspace
 
@@ -7,7 +7,7 @@ MOST_TILE_POINTS = 1 << 22  # larger ones are no quicker
 
 
 def memory_needed(points: int, width: int, eps_count: int = 1) -> int:
-    """What a rank adds to its points, to cluster them by trees in memory and hold the answers."""
+    """The bytes that a rank needs beside its points, to cluster them by trees in memory."""
     return points * (16 * width + 16 + 9 * eps_count)
 
 
@@ -17,12 +17,12 @@ def memory_for_products(points: int, total: int, width: int, eps_count: int) -> 
 
 
 def scratch_needed(points: int, width: int, eps_count: int) -> int:
-    """A rank's most, by tiles: the sorted points, and for each eps their seams and labels."""
+    """A rank's peak with tiles: the sorted points, and for each eps the boundaries and labels."""
     return points * (8 * width + 4 + eps_count * (2 * width + 8))
 
 
 def memory_for_tile(points: int, width: int) -> int:
-    """With its tree, its seam's, and a few numbers for each point."""
+    """The bytes of a tile, with its tree, its boundary's tree and a few numbers for each point."""
     return points * (18 * width + 68)
 
 

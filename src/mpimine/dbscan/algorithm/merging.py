@@ -1,8 +1,14 @@
-"""Make one cluster of the pieces that different partitions have found, and number the clusters.
+"""Steps 5 and 6: join the local clusters of different partitions, and number the clusters.
 
-A cluster goes by its *representative*, the lowest global index among its core points, until the
-very end. Representatives in ascending order are numbered from 0, the order in which scikit-learn
-meets the clusters. Two representatives that turn out to be of one cluster are *merge pairs*.
+Until step 6 ends, a cluster is named by its *representative*: the lowest global index among its
+core points. A *merge pair* is the representatives of two local clusters that touch.
+
+    representatives of the local clusters    2   5   7   11   12
+    merge pairs                              (5, 11) and (11, 12)
+    final representatives                    2   5   7    5    5
+    labels                                   0   1   2    1    1
+
+The labels ascend as the representatives do, which is the order in which scikit-learn finds them.
 """
 
 from collections.abc import Callable
@@ -14,16 +20,15 @@ from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
 from mpimine._neighbors.exchange import Exchange, Items
 from mpimine._neighbors.kernels._forest import flatten, unite_pairs
-from mpimine._neighbors.partition_index import PartitionIndex, tree_of
-from mpimine._neighbors.radius import RadiusTest
+from mpimine._neighbors.partition_index import PartitionIndex
 from mpimine._utils.arrays import Array, joined
-from mpimine.dbscan.algorithm.ghosts import (
-    require_few_ghosts,
-    send_ghosts,
-    some_at_a_time,
-    visit,
+from mpimine.dbscan.algorithm.ghosts import NO_INDICES, GhostRouter, in_groups
+from mpimine.dbscan.algorithm.partitions import (
+    NO_CLUSTERS,
+    LocalClusters,
+    PartitionState,
+    unique_with_inverse,
 )
-from mpimine.dbscan.algorithm.partitions import Marked, Site, distinct_of
 from mpimine.dbscan.kernels._dense_leaves import (
     DENSE_LEAF,
     cores_under,
@@ -31,220 +36,204 @@ from mpimine.dbscan.kernels._dense_leaves import (
     screen_dense_leaves,
 )
 from mpimine.dbscan.kernels._join import join_partitions
-from mpimine.dbscan.kernels._partition_tree import PartitionTree
 
-NO_REPRESENTATIVES, NO_INDEXES = np.empty(0, np.int64), np.empty(0, np.int32)
-ALIAS_BYTES = 110  # on rank 0, while it joins them
-REPRESENTATIVE_BYTES = 100  # while a stretch is numbered
+MERGE_PAIR_BYTES = 110  # on rank 0, while it joins the pairs
+REPRESENTATIVE_BYTES = 100  # while a range of representatives is numbered
+DENSE_LEAF_POINTS = 3  # a dense leaf is as large as so many points: two corners and one point
 
 
-class Meeting:
-    """A partition's clusters and those of some visitors, as the elements of one forest."""
+class MergeForest:
+    """A disjoint-set forest over a partition's clusters and those of a batch of ghost points.
 
-    def __init__(self, host: Marked, visitors_representatives: Array) -> None:
-        distinct, places = np.unique(visitors_representatives, return_inverse=True)
-        self._representatives = np.append(host.clusters, distinct)
-        self.visitors_local_labels = (len(host.clusters) + places).astype(np.int32)
-        self.forest = np.arange(len(self._representatives), dtype=np.int32)
+    Element i is the partition's local cluster i, and the ghost points' clusters follow.
+    `ghost_labels` has the element of each ghost point.
+    """
+
+    def __init__(self, local: LocalClusters, ghost_representatives: Array) -> None:
+        distinct, inverse = np.unique(ghost_representatives, return_inverse=True)
+        self._representatives = np.append(local.clusters, distinct)
+        self.ghost_labels = (len(local.clusters) + inverse).astype(np.int32)
+        self.parents = np.arange(len(self._representatives), dtype=np.int32)
 
     def merge_pairs(self) -> Array:
-        """(n, 2): the representatives that were joined."""
-        roots = flatten(self.forest)
+        """(pairs, 2): the representative of each element that was joined, and that of its root."""
+        roots = flatten(self.parents)
         moved = np.flatnonzero(roots != np.arange(len(roots), dtype=np.int32))
         return np.column_stack([self._representatives[moved], self._representatives[roots[moved]]])
 
 
-def find_merge_pairs(
-    team: Team,
-    partition_index: PartitionIndex,
-    radius_test: RadiusTest,
-    sites: list[Site],
-    most_ghosts: float,
-) -> Array:
-    """Pairs of representatives, (n, 2). Collective.
+def find_merge_pairs(router: GhostRouter) -> Array:
+    """Step 5. Returns the merge pairs that this rank found, as (pairs, 2). Collective.
 
-    Dense leaves visit first, as _dense_leaves.pyx describes. A leaf's other core points follow
-    only if its box may touch a further cluster.
+    Of two nearby partitions, one sends its core points to the other, which looks for their core
+    neighbours. To send few points, this takes two rounds:
+
+    a. Send each *dense leaf*, a leaf or dense node that has core points, as its box and one of
+       those points. In a dense cluster that one point finds the merge pair.
+    b. Send a dense leaf's other core points only if the receiver asks for them, because the box
+       may touch a further cluster.
     """
     merge_pairs: list[Array] = []
-    points, boxes = np.empty((0, radius_test.width)), np.empty((0, 2 * radius_test.width))
-    # A dense leaf's box, one of its core points, the representative of that point's cluster, the
-    # partition that sent it, and the dense leaf itself:
-    leaf_points = Exchange(
-        team,
-        partition_index.owners,
-        boxes,
-        points,
-        NO_REPRESENTATIVES,
-        NO_INDEXES,
-        np.empty(0, DENSE_LEAF),
-    )
-    wanted = Exchange(
-        team, partition_index.owners, NO_INDEXES
-    )  # the nodes whose core points must follow
-    cores = Exchange(
-        team, partition_index.owners, points, NO_REPRESENTATIVES
-    )  # a core point, and its representative
+    # An item is a dense leaf's box, its one point, the representative of that point's cluster,
+    # the number of the partition that sent it, and its `DENSE_LEAF` record.
+    no_boxes, no_records = np.empty((0, 2 * router.radius_test.width)), np.empty(0, DENSE_LEAF)
+    dense_leaves = router.exchange(no_boxes, router.no_points, NO_CLUSTERS, NO_INDICES, no_records)
+    requests = router.exchange(NO_INDICES)  # a node whose core points must follow
+    ghost_cores = router.exchange(router.no_points, NO_CLUSTERS)  # a point, and its representative
 
-    def screen(site: Site, host: Marked, items: Items) -> None:
-        its_boxes, its_leaf_points, representatives, senders, dense_leaves = items
-        meeting = Meeting(host, representatives)
-        local_labels = meeting.visitors_local_labels
-        is_wanted = screen_dense_leaves(
-            host.partition, its_boxes, its_leaf_points, local_labels, meeting.forest
+    def join_dense_leaves(state: PartitionState, local: LocalClusters, batch: Items) -> None:
+        boxes, points, representatives, senders, records = batch
+        forest = MergeForest(local, representatives)
+        is_requested = screen_dense_leaves(
+            local.partition, boxes, points, forest.ghost_labels, forest.parents
         )
-        is_wanted |= (
-            dense_leaves["is_uniform"] == 0
-        )  # a representative point speaks for one cluster only
-        wanted.send(senders[is_wanted], dense_leaves["node"][is_wanted])
-        merge_pairs.append(meeting.merge_pairs())
+        is_requested |= records["is_uniform"] == 0  # one point can't stand for several clusters
+        requests.send(senders[is_requested], records["node"][is_requested])
+        merge_pairs.append(forest.merge_pairs())
 
-    def join(site: Site, host: Marked, items: Items) -> None:
-        its_cores, representatives = items
-        meeting, visitors = (
-            Meeting(host, representatives),
-            PartitionTree(tree_of(its_cores, radius_test), radius_test),
-        )
-        visitors.set_local_labels(meeting.visitors_local_labels[visitors.tree.ids])
-        join_partitions(host.partition, visitors, meeting.forest)
-        merge_pairs.append(meeting.merge_pairs())
+    def join_ghost_cores(state: PartitionState, local: LocalClusters, batch: Items) -> None:
+        points, representatives = batch
+        forest, ghosts = MergeForest(local, representatives), router.tree_of(points)
+        ghosts.set_local_labels(forest.ghost_labels[ghosts.tree.ids])
+        join_partitions(local.partition, ghosts, forest.parents)
+        merge_pairs.append(forest.merge_pairs())
 
-    for site in sites:
-        _send_leaf_points(leaf_points, site, partition_index, most_ghosts)
-    visit(sites, leaf_points, screen)
-    del leaf_points
-    wanted.deliver()
-    for site in sites:
-        _send_cores(cores, site, partition_index, most_ghosts, wanted)
-    visit(sites, cores, join)
+    # Round a.
+    for state in router.states:
+        _send_dense_leaves(router, state, dense_leaves)
+    router.receive(dense_leaves, join_dense_leaves)
+    del dense_leaves
+
+    # Round b.
+    requests.deliver()
+    for state in router.states:
+        _send_requested_cores(router, state, requests, ghost_cores)
+    router.receive(ghost_cores, join_ghost_cores)
     return joined(merge_pairs, np.int64, 2)
 
 
-def _hosts_of(site: Site) -> Array:
-    """Only one of two partitions visits: the earlier or the later, so that all host alike."""
-    near = site.reach
-    return near[(near > site.number) == ((near + site.number) % 2 == 1)]
+def _destinations_of(state: PartitionState) -> Array:
+    """The nearby partitions that this one sends to. Of any two, exactly one sends to the other.
+
+    The lower number sends if the two numbers' sum is odd, so that all receive about as much.
+    """
+    nearby = state.nearby
+    return nearby[(nearby > state.number) == ((nearby + state.number) % 2 == 1)]
 
 
-def _send_leaf_points(
-    exchange: Exchange, site: Site, partition_index: PartitionIndex, most_ghosts: float
-) -> None:
-    if not len(hosts := _hosts_of(site)):
+def _send_dense_leaves(router: GhostRouter, state: PartitionState, exchange: Exchange) -> None:
+    if not len(destinations := _destinations_of(state)):
         return
-    marked = site.load()
-    boxes = marked.partition.tree.node_boxes()
-    for some in some_at_a_time(hosts, len(boxes), exchange):
-        dense_leaves, counts = find_dense_leaves(marked.partition, partition_index.boxes[some])
-        require_few_ghosts(
-            exchange.sent + len(dense_leaves), most_ghosts / 3
-        )  # a dense leaf is as three points
-        addresses = np.repeat(some, counts)
-        for span in exchange.spans(len(dense_leaves)):
-            sent = dense_leaves[span].copy()
-            leaf_points = marked.partition.tree.points_at(sent["leaf_point"].copy())
-            representatives = marked.clusters_at(sent["leaf_point"])
+    local = state.load()
+    tree = local.partition.tree
+    boxes = tree.node_boxes()
+    for group in in_groups(destinations, len(boxes), exchange):
+        records, counts = find_dense_leaves(local.partition, router.partition_index.boxes[group])
+        router.require_few_ghosts(DENSE_LEAF_POINTS * (exchange.sent + len(records)))
+        addresses = np.repeat(group, counts)
+        for span in exchange.spans(len(records)):
+            sent = records[span].copy()
+            points = tree.points_at(sent["leaf_point"].copy())
+            representatives = local.clusters_at(sent["leaf_point"])
             exchange.send(
-                addresses[span],
-                boxes[sent["node"]],
-                leaf_points,
-                representatives,
-                site.number,
-                sent,
+                addresses[span], boxes[sent["node"]], points, representatives, state.number, sent
             )
 
 
-def _send_cores(
-    exchange: Exchange,
-    site: Site,
-    partition_index: PartitionIndex,
-    most_ghosts: float,
-    wanted: Exchange,
+def _send_requested_cores(
+    router: GhostRouter, state: PartitionState, requests: Exchange, exchange: Exchange
 ) -> None:
-    if not wanted.count(site.number):
+    if not requests.count(state.number):
         return
-    marked = site.load()
-    is_chosen = np.zeros(len(marked.partition), bool)
-    for (nodes,) in wanted.batches(site.number):
-        is_chosen |= cores_under(marked.partition, nodes)
-    hosts = _hosts_of(site)
-    send_ghosts(
+    local = state.load()
+    is_requested = np.zeros(len(local.partition), bool)
+    for (nodes,) in requests.batches(state.number):
+        is_requested |= cores_under(local.partition, nodes)
+    router.send_ghosts(
         exchange,
-        marked.partition,
-        is_chosen,
-        hosts,
-        partition_index,
-        most_ghosts,
-        lambda at: (marked.clusters_at(at),),
+        local.partition,
+        is_chosen=is_requested,
+        destinations=_destinations_of(state),
+        fields_at=lambda tree_indices: (local.clusters_at(tree_indices),),
     )
 
 
-def resolve(team: Team, merge_pairs: Array) -> Callable[[Array], Array]:
-    """Rank 0 joins the merge pairs. Returns the map to the final representatives. Collective."""
-    what = "the list of clusters that cross from one partition to another"
+def resolve_merge_pairs(team: Team, merge_pairs: Array) -> Callable[[Array], Array]:
+    """Step 6, first half: rank 0 joins all ranks' merge pairs by union-find. Collective.
+
+    Returns a function from representatives of local clusters to those of the final clusters.
+    """
     team.workspace.require(
-        team.sum(len(merge_pairs)) * ALIAS_BYTES, what, "cluster fewer points at once"
+        team.sum(len(merge_pairs)) * MERGE_PAIR_BYTES,
+        "the list of clusters that cross from one partition to another",
+        "cluster fewer points at once",
     )
-    gathered = send_to(team, merge_pairs)
+    all_pairs = send_to(team, merge_pairs)
 
     def join() -> tuple[Array, Array]:
-        named, elements = np.unique(gathered.T.ravel(), return_inverse=True)
-        forest = np.arange(len(named), dtype=np.int32)
+        representatives, elements = np.unique(all_pairs.T.ravel(), return_inverse=True)
+        forest = np.arange(len(representatives), dtype=np.int32)
         unite_pairs(forest, *np.split(elements.astype(np.int32), 2))
-        true = named[flatten(forest)]
-        return named[true != named], true[true != named]
+        final = representatives[flatten(forest)]  # a set's root is its lowest element
+        is_replaced = final != representatives
+        return representatives[is_replaced], final[is_replaced]
 
-    false, true = team.on_root(join)
+    replaced, replacements = team.on_root(join)
 
-    def true_representatives(representatives: Array) -> Array:
-        if not len(false):
+    def final_representatives(representatives: Array) -> Array:
+        if not len(replaced):
             return representatives
-        at = np.searchsorted(false, representatives).clip(max=len(false) - 1)
-        return np.where(false[at] == representatives, true[at], representatives)
+        at = np.searchsorted(replaced, representatives).clip(max=len(replaced) - 1)
+        return np.where(replaced[at] == representatives, replacements[at], representatives)
 
-    return true_representatives
+    return final_representatives
 
 
 def number_clusters(
     team: Team,
     partition_index: PartitionIndex,
-    sites: list[Site],
-    true_representatives: Callable[[Array], Array],
+    states: list[PartitionState],
+    final_representatives: Callable[[Array], Array],
 ) -> int:
-    """Replace representatives by labels, and return how many there are. Collective.
+    """Step 6, second half: give each local cluster its label. Returns the count. Collective.
 
-    The global indices are cut into equal *stretches*, and each rank numbers the representatives in
-    some of them.
+    A label is the position of a final representative in ascending order. No rank sees them all: the
+    global indices are cut into equal ranges, and each rank numbers the representatives in its
+    own ranges, of which it has one for each pass.
     """
     points, workspace = int(partition_index.sizes.sum()), team.workspace
-    counts = [len(site.representatives()) for site in sites]
-    are_many = not workspace.fits(team.sum(sum(counts)) * REPRESENTATIVE_BYTES, Share.STEP)
-    passes = workspace.passes_for(points // team.size * REPRESENTATIVE_BYTES) if are_many else 1
-    length = points // (passes * team.size) + 1
-    # A true representative, the partition that asks, and its local label there:
-    asked = Exchange(
-        team, np.arange(team.size).repeat(passes), NO_REPRESENTATIVES, NO_INDEXES, NO_INDEXES
-    )
-    for site in sites:
-        representatives = site.representatives()
-        for span in asked.spans(len(representatives)):
-            true = true_representatives(representatives[span])
-            asked.send(true // length, true, site.number, np.arange(span.start, span.stop))
-    asked.deliver()
+    counts = [len(state.representatives()) for state in states]
+    fits = workspace.fits(team.sum(sum(counts)) * REPRESENTATIVE_BYTES, Share.STEP)
+    passes = 1 if fits else workspace.passes_for(points // team.size * REPRESENTATIVE_BYTES)
+    range_length = points // (passes * team.size) + 1
 
-    # A local label, its cluster's number among those that one rank numbered, and that rank:
-    told = Exchange(team, partition_index.owners, NO_INDEXES, NO_REPRESENTATIVES, NO_INDEXES)
+    # Ask the owner of each range. An item is a final representative, the partition that asks,
+    # and the cluster's local label in that partition.
+    range_owners = np.arange(team.size).repeat(passes)
+    questions = Exchange(team, range_owners, NO_CLUSTERS, NO_INDICES, NO_INDICES)
+    for state in states:
+        representatives = state.representatives()
+        for span in questions.spans(len(representatives)):
+            final = final_representatives(representatives[span])
+            local_labels = np.arange(span.start, span.stop)
+            questions.send(final // range_length, final, state.number, local_labels)
+    questions.deliver()
+
+    # Answer. An item is the local label, the cluster's number among those that this rank has
+    # numbered, and this rank.
+    answers = Exchange(team, partition_index.owners, NO_INDICES, NO_CLUSTERS, NO_INDICES)
     own_count = 0
-    for stretch in range(team.rank * passes, (team.rank + 1) * passes):
-        representatives, senders, local_labels = asked.take(stretch)
-        distinct, numbers = distinct_of(representatives)
-        told.send(senders, local_labels, numbers + own_count, team.rank)
+    for own_range in range(team.rank * passes, (team.rank + 1) * passes):
+        representatives, senders, local_labels = questions.take(own_range)
+        distinct, numbers = unique_with_inverse(representatives)
+        answers.send(senders, local_labels, numbers + own_count, team.rank)
         own_count += len(distinct)
-    told.deliver()
+    answers.deliver()
 
-    first_labels = team.offsets(own_count)
-    for site, count in zip(sites, counts, strict=True):
+    first_labels = team.offsets(own_count)  # of each rank, and then the count
+    for state, count in zip(states, counts, strict=True):
         labels = np.empty(count, np.int64)
-        for local_labels, numbers, ranks in told.batches(site.number):
+        for local_labels, numbers, ranks in answers.batches(state.number):
             labels[local_labels] = first_labels[ranks] + numbers
-        site.keep_labels(labels)
+        state.save_labels(labels)
     return int(first_labels[-1])

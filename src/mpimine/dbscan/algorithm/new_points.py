@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mpimine._mpi.shuffle import Route
 from mpimine._mpi.team import Team
-from mpimine._neighbors.delivery import Delivery
 from mpimine._neighbors.kernels._radius import RadiusSearch
 from mpimine._neighbors.metrics import Geometry
 from mpimine._neighbors.partition import Partitioner
@@ -11,15 +11,15 @@ from mpimine._neighbors.partition_index import LocalPartitions, tree_of
 from mpimine._neighbors.point_set import PointSet
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array
-from mpimine.dbscan.algorithm.partitions import Marked
+from mpimine.dbscan.algorithm.partitions import LocalClusters
 from mpimine.dbscan.kernels._partition_tree import PartitionTree
 from mpimine.dbscan.kernels._search import NOISE_PACKED_LABEL, labels_in, lower_packed_labels
 
 
 class CorePointIndex:
-    """A model's core points, spread over the ranks. Making one is collective.
+    """A model's core points, partitioned over the ranks and put in k-d trees.
 
-    Each rank gives any share of the core points, with their labels.
+    Making one is collective. Each rank gives any share of the core points, with their labels.
     """
 
     def __init__(
@@ -41,29 +41,31 @@ class CorePointIndex:
         self._own = []
         for tree in self._partitions.trees:
             each_alone = np.arange(len(tree), dtype=np.int32)
-            marked = Marked(PartitionTree(tree, radius_test), each_alone, labels[tree.ids])
-            marked.relabel(marked.clusters)
-            self._own.append(marked)
+            local = LocalClusters(PartitionTree(tree, radius_test), each_alone, labels[tree.ids])
+            local.relabel(local.clusters)
+            self._own.append(local)
 
     def label(self, team: Team, point_set: PointSet) -> Array:
-        """For each of this rank's new points, the lowest label among its core neighbours, or -1.
+        """For each new point, the lowest label among its core neighbours, or -1. Collective."""
+        radius_test, partitions = self._radius_test, self._partitions
 
-        Collective. The points go as ghosts to the partitions that they may have a neighbour in.
-        """
-        radius_test, boxes = self._radius_test, self._partitions.boxes
+        # 1. Send each new point, as a ghost point, to every partition whose box is within eps.
         new = RadiusSearch(tree_of(point_set.packed().copy(), radius_test), radius_test)
-        near = new.boxes_in_reach(boxes)
-        tree_indices, counts = new.reaching(boxes[near], np.ones(len(new), np.uint8))
-        delivery = Delivery(team, self._partitions, [np.repeat(near, counts)])
-        arrived = delivery.send([new.tree.points_at(tree_indices)], float, radius_test.width)
-        offers = [
-            marked.judge(
-                PartitionTree(tree_of(ghosts, radius_test), radius_test),
-                np.empty(len(ghosts), np.int64),
-            )
-            for marked, ghosts in zip(self._own, arrived, strict=True)
-        ]
-        (offered,) = delivery.reply(offers, np.int64)
+        near = new.boxes_in_reach(partitions.boxes)
+        tree_indices, counts = new.reaching(partitions.boxes[near], np.ones(len(new), np.uint8))
+        destinations = np.repeat(near, counts)
+        route = Route(team, partitions.owners[destinations])
+        ghost_points = route.send(new.tree.points_at(tree_indices))
+        destinations = route.send(destinations)
+
+        # 2. Label the ghost points in each of this rank's partitions.
+        offers = np.empty(len(ghost_points), np.int64)
+        for number, local in zip(partitions.numbers, self._own, strict=True):
+            rows = slice(None) if len(self._own) == 1 else destinations == number
+            ghosts = PartitionTree(tree_of(ghost_points[rows], radius_test), radius_test)
+            offers[rows] = local.label_points(ghosts, np.empty(len(ghosts), np.int64))
+
+        # 3. Send the labels back. Each new point keeps the lowest.
         packed_labels = np.full(len(point_set), NOISE_PACKED_LABEL, np.int64)
-        lower_packed_labels(packed_labels, new.tree.ids[tree_indices], offered)
+        lower_packed_labels(packed_labels, new.tree.ids[tree_indices], route.reply(offers))
         return labels_in(packed_labels)

@@ -1,4 +1,14 @@
-"""A *site* is one of a rank's partitions, with what DBSCAN knows of it between the steps."""
+"""A rank's partitions, and what each holds between the steps of by_trees.py.
+
+    PartitionStore    all of a rank's partitions, and the way back to the ranks that read the points
+    PartitionState    one partition between two steps, in memory or in scratch
+    LocalClusters     one partition while a step works on it: its tree, and each point's cluster
+
+This module has the store and the state that stay in memory; tiles.py has those that use scratch.
+
+A point has three numbers here. Its *global index* counts all ranks' points in input order. Its *id*
+counts the points that its rank owns. Its *tree index* is its position in its partition's k-d tree.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,185 +19,216 @@ import numpy as np
 from mpimine._memory.columns import LongColumn, whole
 from mpimine._mpi.team import Team
 from mpimine._neighbors.kernels._tree import Tree
-from mpimine._neighbors.partition import Estimate, Partitioner
+from mpimine._neighbors.partition import Partitioner, WorkEstimate
 from mpimine._neighbors.partition_index import LocalPartitions, PartitionIndex
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import INDEX_ROWS, Array, spans
 from mpimine._utils.records import record
+from mpimine.dbscan.kernels._join import join_cores, start_forest
 from mpimine.dbscan.kernels._partition_tree import NO_LOCAL_LABEL, PartitionTree
-from mpimine.dbscan.kernels._search import label_points
+from mpimine.dbscan.kernels._search import find_lacking, label_points
 
+NO_CLUSTERS = np.empty(0, np.int64)
 MOST_TABLE_GAPS = 8  # for each value, beyond which sorting is quicker than a table
 
 
-def distinct_of(values: Array) -> tuple[Array, Array]:
-    """As `np.unique(values, return_inverse=True)`, with no sort for integers that lie densely."""
-    if not len(values) or np.ptp(values) > MOST_TABLE_GAPS * len(values):
-        return np.unique(values, return_inverse=True)
-    offsets = values - values.min()
-    is_present = np.zeros(offsets.max() + 1, bool)
-    is_present[offsets] = True
-    places = np.cumsum(is_present, dtype=np.uint32)[offsets] - np.int64(1)
-    return np.flatnonzero(is_present) + values.min(), places
-
-
 @record
-class Marked:
-    """A core point's local label indexes `clusters`, which are representatives or final labels."""
+class LocalClusters:
+    """A partition's tree, and the clusters of its core points.
+
+    The core point with the tree index i is in the cluster `clusters[local_labels[i]]`. Any other
+    point has `NO_LOCAL_LABEL`. While `clusters` is empty, `local_labels` may hold anything.
+    """
 
     partition: PartitionTree
-    local_labels: Array  # by tree index
-    clusters: Array
+    local_labels: Array  # (points,) int32, by tree index
+    clusters: Array  # (local clusters,) int64: representatives, or labels after `relabel`
+
+    def lacking_weights(self) -> Array:
+        """By tree index: the threshold less the weight of the point's neighbours in this partition.
+
+        A core point has at most 0. A point that has a cluster from a smaller eps doesn't search.
+        """
+        lacking = np.zeros(len(self.partition), np.int64)
+        known_cores = self.local_labels if len(self.clusters) else None
+        find_lacking(self.partition, self.partition, lacking, known_cores)
+        return lacking
+
+    def mark_cores(self, lacking: Array) -> None:
+        """Make each point that lacks no weight a core point, ready for `join_cores`."""
+        start_forest(self.local_labels, lacking, len(self.clusters))
+
+    def join_cores(self) -> Array:
+        """Give neighbouring core points one local label. Returns each local cluster's lowest id."""
+        return join_cores(self.partition, self.local_labels)
 
     def clusters_at(self, tree_indices: Array) -> Array:
         """The clusters of some core points."""
         return self.clusters[self.local_labels[tree_indices]]
 
     def relabel(self, labels: Array) -> None:
-        """Give each cluster a label, and renumber the local labels to ascend as the labels do."""
-        self.clusters, new_local_labels = distinct_of(labels)
+        """Give each local cluster a label. The local labels then ascend as the labels do."""
+        self.clusters, new_local_labels = unique_with_inverse(labels)
         table = np.append(new_local_labels, NO_LOCAL_LABEL).astype(np.int32)
         for span in spans(0, len(self.local_labels), INDEX_ROWS):
             self.local_labels[span] = table.take(self.local_labels[span], mode="clip")
         self.partition.set_local_labels(self.local_labels)
 
-    def judge(self, asking: PartitionTree, packed_labels: Array) -> Array:
-        """Fill in the packed labels of own points or of visitors, by id. Call `relabel` first."""
-        label_points(asking, self.partition, np.append(self.clusters, -1), packed_labels)
+    def label_points(self, queries: PartitionTree, packed_labels: Array) -> Array:
+        """Write each query point's packed label at its id, and return the array.
+
+        The queries are the partition's own points, or ghost points. One that isn't core takes the
+        lowest label among its core neighbours here, or -1. Call `relabel` first.
+        """
+        label_points(queries, self.partition, np.append(self.clusters, -1), packed_labels)
         return packed_labels
 
 
-NOTHING = np.empty(0, np.int64)
+class PartitionState(ABC):
+    """One partition between two steps. For each eps, the methods are called in this order."""
 
-
-class Site(ABC):
-    """The methods are in the order of the steps for one radius test."""
-
-    number: int  # in the partition index
-    reach: Array  # the other partitions that lie within the radius test's reach
+    number: int  # in the partition index; the store sets it
+    nearby: Array  # the numbers of the other partitions within eps; step 2 sets it
 
     @abstractmethod
-    def start(self, radius_test: RadiusTest, threshold: int) -> Marked:
-        """The partition for this eps. It may have clusters already, of points known to be core."""
+    def start(self, radius_test: RadiusTest, threshold: int) -> LocalClusters:
+        """Load the partition for a new eps. Points known to be core have their clusters already."""
 
     @abstractmethod
-    def load(self) -> Marked:
-        """The partition again, as it was last kept."""
+    def load(self) -> LocalClusters:
+        """Load the partition again, with the clusters or labels that were last saved."""
 
     @abstractmethod
-    def keep_lacking(self, lacking: Array) -> None:
-        """By tree index, the weight that each point lacks within the partition."""
+    def save_lacking(self, lacking: Array) -> None:
+        """Save the weight that each point lacks to be core, by tree index."""
 
     @abstractmethod
     def take_lacking(self) -> Array:
-        """What was kept."""
+        """Return the array that `save_lacking` was given. It can be taken only once."""
 
     @abstractmethod
-    def keep_joined(self, marked: Marked, lowest_ids: Array) -> None:
-        """Keep the new local labels, and name each one's cluster by its representative here."""
+    def save_clusters(self, local: LocalClusters, lowest_ids: Array) -> None:
+        """Save the local clusters. Each one's lowest id leads to its representative."""
 
     @abstractmethod
     def representatives(self) -> Array:
-        """Those that need a label."""
+        """The representatives of all this partition's clusters that need a label."""
 
     @abstractmethod
-    def keep_labels(self, labels: Array) -> None:
-        """Put a label in the place of each of those."""
+    def save_labels(self, labels: Array) -> None:
+        """Save the final label for each of `representatives()`."""
 
 
-Fill = Callable[
-    [Site, Array], None
-]  # writes the packed label on each of a site's points, at its id
+# Writes the packed label of each of a partition's points into the array, at the point's id.
+LabelWriter = Callable[[PartitionState, Array], None]
 
 
-class HeldSite(Site):
-    """A whole partition, in memory. It serves one growing radius test after another."""
+class PartitionStore(Protocol):
+    """All of a rank's partitions. Making a store is collective, and opens its own phases."""
+
+    partition_index: PartitionIndex
+
+    def states(self, radius_test: RadiusTest) -> list[PartitionState]:
+        """This rank's partitions for one eps, in the order of their numbers."""
+
+    def packed_labels(
+        self, radius_test: RadiusTest, write_labels: LabelWriter, dtype: type
+    ) -> LongColumn:
+        """A packed label for each point that this rank read, in input order. Collective."""
+
+
+class InMemoryState(PartitionState):
+    """A whole partition in memory. It serves every eps of a sweep, in ascending order."""
 
     def __init__(
         self,
+        number: int,
         tree: Tree,
         weights: Array | None,
         local_labels: Array,
         global_indices: Callable[[Array], Array],
     ) -> None:
+        """`weights` go by id, and `global_indices` maps ids to global indices."""
+        self.number = number
         self._tree, self._local_labels, self._global_indices = tree, local_labels, global_indices
         self._weights = None if weights is None else weights[tree.ids]
-        self._marked: Marked | None = None
+        self._local: LocalClusters | None = None
 
-    def start(self, radius_test: RadiusTest, threshold: int) -> Marked:
-        clusters = self._marked.clusters if self._marked else NOTHING
+    def start(self, radius_test: RadiusTest, threshold: int) -> LocalClusters:
+        clusters = self._local.clusters if self._local else NO_CLUSTERS
         partition = PartitionTree(self._tree, radius_test, self._weights, threshold)
-        self._marked = Marked(partition, self._local_labels, clusters)
-        return self._marked
+        self._local = LocalClusters(partition, self._local_labels, clusters)
+        return self._local
 
-    def load(self) -> Marked:
-        assert self._marked
-        return self._marked
+    def load(self) -> LocalClusters:
+        assert self._local
+        return self._local
 
-    def keep_lacking(self, lacking: Array) -> None:
+    def save_lacking(self, lacking: Array) -> None:
         self._lacking = lacking
 
     def take_lacking(self) -> Array:
-        lacking, self._lacking = self._lacking, NOTHING
+        lacking = self._lacking
+        del self._lacking
         return lacking
 
-    def keep_joined(self, marked: Marked, lowest_ids: Array) -> None:
-        marked.clusters = self._global_indices(lowest_ids)
-        if len(self.reach):
-            marked.partition.set_local_labels(marked.local_labels)
+    def save_clusters(self, local: LocalClusters, lowest_ids: Array) -> None:
+        local.clusters = self._global_indices(lowest_ids)
+        if len(self.nearby):  # only merging reads the tree's summary of the local labels
+            local.partition.set_local_labels(local.local_labels)
 
     def representatives(self) -> Array:
         return self.load().clusters
 
-    def keep_labels(self, labels: Array) -> None:
+    def save_labels(self, labels: Array) -> None:
         self.load().relabel(labels)
 
 
-class Layout(Protocol):
-    """Making one is collective, and opens its own phases."""
-
-    partition_index: PartitionIndex
-
-    def sites(self, radius_test: RadiusTest) -> list[Site]:
-        """This rank's, in the partition index's order."""
-
-    def packed_labels(self, radius_test: RadiusTest, fill: Fill, dtype: type) -> LongColumn:
-        """One for each point that this rank gave, once the sites have labels. Collective."""
-
-
-class InMemory:
-    """Every tree stays in memory."""
+class InMemoryStore:
+    """Sends every point to the rank that owns its partition, and builds a tree for each."""
 
     def __init__(
         self,
         team: Team,
         columns: list[LongColumn],
         radius_test: RadiusTest,
-        estimate: Estimate,
+        estimate: WorkEstimate,
         max_points: int | None,
     ) -> None:
-        """`columns` are the packed points, and perhaps their weights. It empties the list."""
+        """`columns` are the packed points, and perhaps their weights. The list is emptied."""
         with team.phase("partition"):
-            self._partitioner = partitioner = Partitioner(
-                team, whole(columns[0]), radius_test, estimate
-            )
+            partitioner = Partitioner(team, whole(columns[0]), radius_test, estimate)
             regions = partitioner.send(whole(columns.pop(0)))
             weights = partitioner.send_joined(whole(columns.pop())) if columns else None
         with team.phase("build trees"):
-            partitions = LocalPartitions.build(team, partitioner, regions, radius_test, max_points)
-            self.partition_index: PartitionIndex = partitions
-            self._sites: list[Site] = [
-                HeldSite(tree, weights, local_labels, partitioner.global_indices)
-                for tree, local_labels in zip(
-                    partitions.trees, partitions.zeros(np.int32), strict=True
+            own = LocalPartitions.build(team, partitioner, regions, radius_test, max_points)
+            self._states: list[PartitionState] = [
+                InMemoryState(number, tree, weights, local_labels, partitioner.global_indices)
+                for number, tree, local_labels in zip(
+                    own.numbers, own.trees, own.zeros(np.int32), strict=True
                 )
             ]
+        self._partitioner = partitioner
+        self.partition_index: PartitionIndex = own
 
-    def sites(self, radius_test: RadiusTest) -> list[Site]:
-        return self._sites
+    def states(self, radius_test: RadiusTest) -> list[PartitionState]:
+        return self._states
 
-    def packed_labels(self, radius_test: RadiusTest, fill: Fill, dtype: type) -> LongColumn:
+    def packed_labels(
+        self, radius_test: RadiusTest, write_labels: LabelWriter, dtype: type
+    ) -> LongColumn:
         by_id: Array = np.empty(sum(self._partitioner.sizes), dtype)
-        for site in self._sites:
-            fill(site, by_id)
+        for state in self._states:
+            write_labels(state, by_id)
         return self._partitioner.reply(by_id)
+
+
+def unique_with_inverse(values: Array) -> tuple[Array, Array]:
+    """As `np.unique(values, return_inverse=True)`, with no sort for integers that lie densely."""
+    if not len(values) or np.ptp(values) > MOST_TABLE_GAPS * len(values):
+        return np.unique(values, return_inverse=True)
+    offsets = values - values.min()
+    is_present = np.zeros(offsets.max() + 1, bool)
+    is_present[offsets] = True
+    inverse = np.cumsum(is_present, dtype=np.uint32)[offsets] - np.int64(1)
+    return np.flatnonzero(is_present) + values.min(), inverse

@@ -1,10 +1,16 @@
-"""Settle all that can be settled within a tile, so that its points need be in memory only once.
+"""DBSCAN's partitions when the points don't fit in memory.
 
-A partition's points that are core by their neighbours there are joined into *fragments*. Only its
-*seam* can still change: the points within reach of another partition, and the neighbours of those
-of them that aren't core yet. The seam goes on as a site, in scratch. Every point also gets a
-*draft*: a packed label that has a fragment in place of a label. A border point of several fragments
-has one for each.
+Space is cut into *tiles*, so small that a rank can hold one. Each tile is loaded only once:
+
+1. The points that are core by their neighbours within a partition of the tile are joined into
+   *provisional clusters*.
+2. Every point gets a *provisional label*: a packed label with the number of a provisional cluster.
+   A border point of several gets one for each, since any of them may get the lowest final label.
+3. Only the partition's *boundary* can still change: the points within eps of another partition,
+   and the neighbours of those among them that aren't core yet. The boundary is saved in scratch.
+
+The boundaries then go through the steps of by_trees.py, in place of whole partitions. That gives
+each provisional cluster its final label. A point takes the lowest label that it was offered.
 """
 
 import numpy as np
@@ -14,7 +20,7 @@ from mpimine._memory.scratch import ScratchFile, SpilledObject
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._neighbors.kernels._tree import Tree
-from mpimine._neighbors.partition import Estimate
+from mpimine._neighbors.partition import WorkEstimate
 from mpimine._neighbors.partition_index import (
     Outline,
     PartitionIndex,
@@ -26,164 +32,25 @@ from mpimine._neighbors.radius import RadiusTest
 from mpimine._neighbors.tiles import Tile, Tiling
 from mpimine._utils.arrays import INDEX_ROWS, Array, joined, spans
 from mpimine.dbscan.algorithm.memory_needs import memory_for_tile
-from mpimine.dbscan.algorithm.partitions import NOTHING, Fill, Marked, Site
-from mpimine.dbscan.kernels._join import join_cores, start_forest
+from mpimine.dbscan.algorithm.partitions import (
+    NO_CLUSTERS,
+    LabelWriter,
+    LocalClusters,
+    PartitionState,
+)
 from mpimine.dbscan.kernels._partition_tree import NO_LOCAL_LABEL, PartitionTree
 from mpimine.dbscan.kernels._search import (
     NOISE_PACKED_LABEL,
     claim_points,
-    find_lacking,
     lower_packed_labels,
     relabelled,
 )
 
-MOST_SEAM_SHARE = 0.5  # of a partition's points; with more, the whole partition serves as its seam
+MOST_BOUNDARY_SHARE = 0.5  # of a partition's points; with more, the whole partition is saved
 
 
-class Seam(Site):
-    """The seam of a partition, for one eps. It starts with the fragments as its clusters."""
-
-    def __init__(
-        self, file: ScratchFile, whole: Marked, near_boxes: Array, global_indices: Array
-    ) -> None:
-        """`global_indices` go by id, and the seam's points keep their ids."""
-        partition, local_labels = whole.partition, whole.local_labels
-        tree, weights = (
-            partition.tree,
-            None if partition.weights is None else np.asarray(partition.weights),
-        )
-        if (tree_indices := _find_seam(whole, near_boxes)) is not None:
-            tree = Tree(
-                tree.points_at(tree_indices),
-                tree_indices.view(np.uint32),
-                partition.radius_test.column_scales,
-            )
-            local_labels, weights = (
-                local_labels[tree.ids],
-                None if weights is None else weights[tree.ids],
-            )
-            tree.ids[:] = partition.tree.ids[tree.ids]
-        ids = np.sort(tree.ids)
-        self._file = file
-        self._points, self._global_indices = (
-            SpilledObject(file, (tree, weights)),
-            SpilledObject(file, (ids, global_indices[ids])),
-        )
-        self._local_labels = SpilledObject(file, local_labels)
-        self._clusters = self._fragments = SpilledObject(file, whole.clusters)
-        self._is_joined = self._is_labelled = False
-
-    def start(self, radius_test: RadiusTest, threshold: int) -> Marked:
-        self._radius_test, self._threshold = radius_test, threshold
-        return self.load()
-
-    def load(self) -> Marked:
-        tree, weights = self._points.load()
-        partition = PartitionTree(tree, self._radius_test, weights, self._threshold)
-        marked = Marked(partition, self._local_labels.load(), self._clusters.load())
-        if self._is_labelled:
-            marked.relabel(marked.clusters)
-        elif self._is_joined:
-            partition.set_local_labels(marked.local_labels)
-        return marked
-
-    def keep_lacking(self, lacking: Array) -> None:
-        self._lacking = SpilledObject(self._file, lacking)
-
-    def take_lacking(self) -> Array:
-        return self._lacking.load()
-
-    def keep_joined(self, marked: Marked, lowest_ids: Array) -> None:
-        ids, global_indices = self._global_indices.load()
-        representatives = global_indices[np.searchsorted(ids, lowest_ids)].astype(np.int64)
-        fragments, fragment_at = self._fragments.load(), self._local_labels.load()
-        were_core = fragment_at != NO_LOCAL_LABEL
-        fragment_at, cluster_at = fragment_at[were_core], marked.local_labels[were_core]
-        np.minimum.at(representatives, cluster_at, fragments[fragment_at])
-        fragments[fragment_at] = representatives[cluster_at]
-        self._local_labels, self._is_joined = SpilledObject(self._file, marked.local_labels), True
-        self._clusters, self._fragments = (
-            SpilledObject(self._file, representatives),
-            SpilledObject(self._file, fragments),
-        )
-        self._cluster_count = len(representatives)
-
-    def representatives(self) -> Array:
-        return np.append(self._clusters.load(), self._fragments.load())
-
-    def keep_labels(self, labels: Array) -> None:
-        self._clusters = SpilledObject(self._file, labels[: self._cluster_count])
-        self._fragments = SpilledObject(self._file, labels[self._cluster_count :])
-        self._is_labelled = True
-
-    def fragments_labels(self) -> Array:
-        """Once the labels are kept."""
-        return self._fragments.load()
-
-
-def _find_seam(whole: Marked, near_boxes: Array) -> Array | None:
-    """Its tree indices, of which there is at least one; or None if it is most of the partition."""
-    partition, most = whole.partition, MOST_SEAM_SHARE * len(whole.partition)
-    is_seam = np.zeros(len(partition), bool)
-    is_seam[0] = True
-    partition.note_reaching(near_boxes, is_seam.view(np.uint8))
-    if np.count_nonzero(is_seam) > most:
-        return None
-    undecided = np.flatnonzero(is_seam & (whole.local_labels == NO_LOCAL_LABEL)).astype(np.int32)
-    for span in spans(0, len(undecided), INDEX_ROWS):
-        points = partition.tree.points_at(undecided[span])
-        partition.note_reaching(np.hstack([points, points]), is_seam.view(np.uint8))
-    return None if np.count_nonzero(is_seam) > most else np.flatnonzero(is_seam).astype(np.int32)
-
-
-class Settled:
-    """What is left of a tile, for one radius test: its partitions' seams, and its points' drafts.
-
-    `partitions` start with the clusters of a smaller radius test, if any, and end with their
-    fragments. `boxes` are those of the partitions, and then of all other tiles. `global_indices` go
-    by id.
-    """
-
-    def __init__(
-        self, file: ScratchFile, partitions: list[Marked], boxes: Array, global_indices: Array
-    ) -> None:
-        drafts, further, fragments = np.empty(len(global_indices), np.int32), [], 0
-        self.seams = []
-        for index, marked in enumerate(partitions):
-            _find_fragments(marked, global_indices)
-            further.append(claim_points(marked.partition, fragments, drafts))
-            fragments += len(marked.clusters)
-            near = marked.partition.boxes_in_reach(boxes)
-            self.seams.append(Seam(file, marked, boxes[near[near != index]], global_indices))
-        narrowest = np.min_scalar_type(-2 * fragments - 2)
-        self._drafts = SpilledObject(file, (drafts.astype(narrowest), joined(further, np.int32, 2)))
-
-    def packed_labels(self, fill: Fill, dtype: type) -> Array:
-        """By id, once the seams have their labels."""
-        drafts, further = self._drafts.load()
-        packed_labels: Array = np.full(len(drafts), NOISE_PACKED_LABEL, dtype)
-        for seam in self.seams:
-            fill(seam, packed_labels)
-        labels = joined([seam.fragments_labels() for seam in self.seams], dtype)
-        everyone = np.arange(len(drafts), dtype=np.uint32)
-        for ids, offers in ((everyone, drafts), further.T):
-            final = relabelled(offers.astype(np.int32), labels)
-            lower_packed_labels(packed_labels, np.ascontiguousarray(ids, np.uint32), final)
-        return packed_labels
-
-
-def _find_fragments(marked: Marked, global_indices: Array) -> None:
-    partition, local_labels, earlier = marked.partition, marked.local_labels, len(marked.clusters)
-    lacking = np.zeros(len(partition), np.int64)
-    find_lacking(partition, partition, lacking, local_labels if earlier else None)
-    start_forest(local_labels, lacking, earlier)
-    del lacking
-    marked.clusters = global_indices[join_cores(partition, local_labels)].astype(np.int64)
-    partition.set_local_labels(local_labels)
-
-
-class InTiles:
-    """Each tile is in memory once, and is settled for every eps. Its seams are the sites."""
+class TileStore:
+    """The `PartitionStore` in scratch. A tile is clustered for every eps while it is loaded."""
 
     def __init__(
         self,
@@ -191,15 +58,14 @@ class InTiles:
         columns: list[LongColumn],
         radius_tests: list[RadiusTest],
         threshold: int,
-        estimate: Estimate,
+        estimate: WorkEstimate,
         max_points: int | None,
         tile_points: int,
     ) -> None:
+        """`columns` are the packed points, and perhaps their weights. The list is emptied."""
         self._radius_tests, self._threshold, self._max_points = radius_tests, threshold, max_points
         self._typical = radius_tests[len(radius_tests) // 2]
-        self._settled: dict[RadiusTest, list[Settled]] = {
-            radius_test: [] for radius_test in radius_tests
-        }  # by pass
+        self._tiles: dict[RadiusTest, list[ClusteredTile]] = {test: [] for test in radius_tests}
         self._outlines: list[Outline] = []
         with team.phase("partition"):
             if max_points:
@@ -213,34 +79,183 @@ class InTiles:
         with team.phase("settle tiles"):
             self._file = ScratchFile(team.workspace)
             for tile in self._tiling.tiles():
-                self._settle(tile)
+                self._cluster_tile(tile)
                 del tile  # before the next is fetched
             self.partition_index = PartitionIndex.of(team, self._outlines, self._typical)
+            for radius_test in radius_tests:
+                states = self.states(radius_test)
+                for state, number in zip(states, self.partition_index.numbers, strict=True):
+                    state.number = number
             give_back_memory()
 
-    def _settle(self, tile: Tile) -> None:
-        points, *carried = tile.columns
+    def _cluster_tile(self, tile: Tile) -> None:
+        points, *weights = tile.columns
         ids = np.arange(len(points), dtype=np.uint32)
         trees = trees_of((points, ids), self._typical, self._max_points, is_alone=False)
         outlines = list(map(outline_of, trees))
         self._outlines += outlines
-        boxes = np.vstack([*(box for box, _ in outlines), tile.others_boxes])
-        weights = [carried[0][tree.ids] if carried else None for tree in trees]
-        earlier = [(np.empty(len(tree), np.int32), NOTHING) for tree in trees]
+        boxes = np.vstack([*(box for box, _ in outlines), tile.other_boxes])
+        tree_weights = [weights[0][tree.ids] if weights else None for tree in trees]
+        # Each partition's local labels and clusters, from the eps before.
+        earlier = [(np.empty(len(tree), np.int32), NO_CLUSTERS) for tree in trees]
         for radius_test in self._radius_tests:
             partitions = [
-                Marked(PartitionTree(tree, radius_test, its_weights, self._threshold), *its_earlier)
-                for tree, its_weights, its_earlier in zip(trees, weights, earlier, strict=True)
+                LocalClusters(
+                    PartitionTree(tree, radius_test, its_weights, self._threshold), *known
+                )
+                for tree, its_weights, known in zip(trees, tree_weights, earlier, strict=True)
             ]
-            self._settled[radius_test].append(
-                Settled(self._file, partitions, boxes, tile.global_indices)
-            )
-            earlier = [(marked.local_labels, marked.clusters) for marked in partitions]
+            clustered = ClusteredTile(self._file, partitions, boxes, tile.global_indices)
+            self._tiles[radius_test].append(clustered)
+            earlier = [(local.local_labels, local.clusters) for local in partitions]
 
-    def sites(self, radius_test: RadiusTest) -> list[Site]:
-        return [seam for tile in self._settled[radius_test] for seam in tile.seams]
+    def states(self, radius_test: RadiusTest) -> list[PartitionState]:
+        return [boundary for tile in self._tiles[radius_test] for boundary in tile.boundaries]
 
-    def packed_labels(self, radius_test: RadiusTest, fill: Fill, dtype: type) -> LongColumn:
-        return self._tiling.reply(
-            tile.packed_labels(fill, dtype) for tile in self._settled[radius_test]
-        )
+    def packed_labels(
+        self, radius_test: RadiusTest, write_labels: LabelWriter, dtype: type
+    ) -> LongColumn:
+        tiles = self._tiles[radius_test]
+        return self._tiling.reply(tile.packed_labels(write_labels, dtype) for tile in tiles)
+
+
+class ClusteredTile:
+    """All that is saved of a tile for one eps: its boundaries, and the provisional labels.
+
+    `partitions` come with the clusters of a smaller eps, if any, and are left with their
+    provisional clusters. `boxes` are those of the partitions, and then those of all other tiles.
+    `global_indices` go by id.
+    """
+
+    def __init__(
+        self,
+        file: ScratchFile,
+        partitions: list[LocalClusters],
+        boxes: Array,
+        global_indices: Array,
+    ) -> None:
+        provisional = np.empty(len(global_indices), np.int32)  # each point's first label, by id
+        further = []  # rows of an id and one more provisional label
+        cluster_count = 0
+        self.boundaries = []
+        for position, local in enumerate(partitions):
+            # 1. The provisional clusters.
+            local.mark_cores(local.lacking_weights())
+            local.clusters = global_indices[local.join_cores()].astype(np.int64)
+            local.partition.set_local_labels(local.local_labels)
+            # 2. The provisional labels.
+            further.append(claim_points(local.partition, cluster_count, provisional))
+            cluster_count += len(local.clusters)
+            # 3. The boundary.
+            near = local.partition.boxes_in_reach(boxes)
+            near_boxes = boxes[near[near != position]]
+            self.boundaries.append(BoundaryState(file, local, near_boxes, global_indices))
+        narrowest = np.min_scalar_type(-2 * cluster_count - 2)
+        labels = provisional.astype(narrowest), joined(further, np.int32, 2)
+        self._provisional_labels = SpilledObject(file, labels)
+
+    def packed_labels(self, write_labels: LabelWriter, dtype: type) -> Array:
+        """The final packed labels of the tile's points, by id, once the boundaries have theirs."""
+        provisional, further = self._provisional_labels.load()
+        packed_labels: Array = np.full(len(provisional), NOISE_PACKED_LABEL, dtype)
+        for boundary in self.boundaries:
+            write_labels(boundary, packed_labels)
+        labels = joined([boundary.final_labels() for boundary in self.boundaries], dtype)
+        all_ids = np.arange(len(provisional), dtype=np.uint32)
+        for ids, offers in ((all_ids, provisional), further.T):
+            final = relabelled(offers.astype(np.int32), labels)
+            lower_packed_labels(packed_labels, np.ascontiguousarray(ids, np.uint32), final)
+        return packed_labels
+
+
+class BoundaryState(PartitionState):
+    """A partition's boundary in scratch, for one eps. It starts with the provisional clusters."""
+
+    def __init__(
+        self, file: ScratchFile, local: LocalClusters, near_boxes: Array, global_indices: Array
+    ) -> None:
+        """`local` is the whole partition. The boundary's points keep their ids in the tile."""
+        partition, local_labels = local.partition, local.local_labels
+        tree = partition.tree
+        weights = None if partition.weights is None else np.asarray(partition.weights)
+        if (tree_indices := _find_boundary(local, near_boxes)) is not None:
+            scales = partition.radius_test.column_scales
+            tree = Tree(tree.points_at(tree_indices), tree_indices.view(np.uint32), scales)
+            local_labels = local_labels[tree.ids]
+            weights = None if weights is None else weights[tree.ids]
+            tree.ids[:] = partition.tree.ids[tree.ids]
+        ids = np.sort(tree.ids)
+        self._file = file
+        self._points = SpilledObject(file, (tree, weights))
+        self._global_indices = SpilledObject(file, (ids, global_indices[ids]))
+        self._local_labels = SpilledObject(file, local_labels)
+        # Each holds representatives, and in the end labels: one for each cluster of the boundary,
+        # and one for each provisional cluster of the whole partition.
+        self._clusters = self._provisional = SpilledObject(file, local.clusters)
+        self._is_clustered = self._is_labelled = False
+
+    def start(self, radius_test: RadiusTest, threshold: int) -> LocalClusters:
+        self._radius_test, self._threshold = radius_test, threshold
+        return self.load()
+
+    def load(self) -> LocalClusters:
+        tree, weights = self._points.load()
+        partition = PartitionTree(tree, self._radius_test, weights, self._threshold)
+        local = LocalClusters(partition, self._local_labels.load(), self._clusters.load())
+        if self._is_labelled:
+            local.relabel(local.clusters)
+        elif self._is_clustered:
+            partition.set_local_labels(local.local_labels)
+        return local
+
+    def save_lacking(self, lacking: Array) -> None:
+        self._lacking = SpilledObject(self._file, lacking)
+
+    def take_lacking(self) -> Array:
+        return self._lacking.load()
+
+    def save_clusters(self, local: LocalClusters, lowest_ids: Array) -> None:
+        ids, global_indices = self._global_indices.load()
+        representatives = global_indices[np.searchsorted(ids, lowest_ids)].astype(np.int64)
+        # A cluster takes in provisional clusters, whose lowest points may lie off the boundary.
+        provisional, old_labels = self._provisional.load(), self._local_labels.load()
+        was_core = old_labels != NO_LOCAL_LABEL
+        old_labels, new_labels = old_labels[was_core], local.local_labels[was_core]
+        np.minimum.at(representatives, new_labels, provisional[old_labels])
+        provisional[old_labels] = representatives[new_labels]
+
+        self._local_labels = SpilledObject(self._file, local.local_labels)
+        self._clusters = SpilledObject(self._file, representatives)
+        self._provisional = SpilledObject(self._file, provisional)
+        self._cluster_count, self._is_clustered = len(representatives), True
+
+    def representatives(self) -> Array:
+        return np.append(self._clusters.load(), self._provisional.load())
+
+    def save_labels(self, labels: Array) -> None:
+        self._clusters = SpilledObject(self._file, labels[: self._cluster_count])
+        self._provisional = SpilledObject(self._file, labels[self._cluster_count :])
+        self._is_labelled = True
+
+    def final_labels(self) -> Array:
+        """The label of each provisional cluster, after `save_labels`."""
+        return self._provisional.load()
+
+
+def _find_boundary(local: LocalClusters, near_boxes: Array) -> Array | None:
+    """The tree indices of the boundary's points; or None if they are most of the partition."""
+    partition, most = local.partition, MOST_BOUNDARY_SHARE * len(local.partition)
+    is_boundary = np.zeros(len(partition), bool)
+    is_boundary[0] = True  # a tree needs a point
+    partition.note_reaching(near_boxes, is_boundary.view(np.uint8))
+    if np.count_nonzero(is_boundary) > most:
+        return None
+    may_become_core = is_boundary & (local.local_labels == NO_LOCAL_LABEL)
+    undecided = np.flatnonzero(may_become_core).astype(np.int32)
+    del may_become_core
+    for span in spans(0, len(undecided), INDEX_ROWS):
+        points = partition.tree.points_at(undecided[span])
+        partition.note_reaching(np.hstack([points, points]), is_boundary.view(np.uint8))
+    if np.count_nonzero(is_boundary) > most:
+        return None
+    return np.flatnonzero(is_boundary).astype(np.int32)

@@ -11,9 +11,8 @@ from mpimine._neighbors.partition_index import tree_of
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
-from mpimine.dbscan.kernels._join import join_cores, start_forest
+from mpimine.dbscan.algorithm.partitions import NO_CLUSTERS, LocalClusters
 from mpimine.dbscan.kernels._partition_tree import NO_LOCAL_LABEL, PartitionTree
-from mpimine.dbscan.kernels._search import find_lacking
 
 NEAREST = 6  # sampled points, itself included, that show the density round a place
 
@@ -29,7 +28,7 @@ PROBED_LEAVES = 16
 def estimate_work(
     radius_test: RadiusTest, min_samples: int, sample: Array, places: Array, points_each: float
 ) -> Array:
-    """A `partition.Estimate`, once the first two arguments are given."""
+    """A `partition.WorkEstimate`, once the first two arguments are given."""
     tree = _tree_of(sample, len(sample), radius_test)
     rdists = NearestSearch(tree, radius_test, NEAREST).nearest(places, np.full(len(places), np.inf))
     spacing = radius_test.distances(rdists.max(axis=1))
@@ -45,10 +44,8 @@ def trees_would_be_slow(
     radius_tests: list[RadiusTest], min_samples: int, sample: Array, total: int
 ) -> bool:
     """Whether matrix products are likely to be quicker for `total` points like the sample's."""
-    if total <= min(
-        radius_tests[0].dimensions, PROBED_POINTS
-    ):  # so few pairs cost less than ghosts
-        return True
+    if total <= min(radius_tests[0].dimensions, PROBED_POINTS):
+        return True  # so few pairs cost less than ghost points would
     fine = _tree_of(sample, PROBED_POINTS, radius_tests[-1])
     coarse = _tree_of(sample, len(fine) // 4 + 1, radius_tests[-1])
     for radius_test in dict.fromkeys([radius_tests[-1], radius_tests[0]]):
@@ -83,8 +80,8 @@ def _unpruned_share(tree: Tree, radius_test: RadiusTest) -> float:
 def _largest_cluster_share(tree: Tree, radius_test: RadiusTest, min_samples: int) -> float:
     """The share of the points that are core in the tree's largest cluster."""
     partition = PartitionTree(tree, radius_test, None, min_samples)
-    lacking, local_labels = np.zeros(len(tree), np.int64), np.empty(len(tree), np.int32)
-    find_lacking(partition, partition, lacking)
-    start_forest(local_labels, lacking, 0)
-    join_cores(partition, local_labels)
+    local_labels = np.empty(len(tree), np.int32)
+    local = LocalClusters(partition, local_labels, NO_CLUSTERS)
+    local.mark_cores(local.lacking_weights())
+    local.join_cores()
     return np.bincount(local_labels[local_labels != NO_LOCAL_LABEL], minlength=1).max() / len(tree)
