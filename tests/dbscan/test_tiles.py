@@ -1,12 +1,12 @@
-"""The engine on points that lie in scratch, with so little room that every step goes in passes."""
+"""The engine on points that lie in scratch, with so little memory that all goes in passes."""
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine import UserError
-from tests.support.scenes import RANKS, Scene, check_clusters, clustered, in_scratch, scenes
+from tests.support.scenes import RANKS, Scene, check_clusters, clustered, scenes
 
 RADII = st.lists(st.sampled_from([1, 1.5, 2, 3, 5]), min_size=1, max_size=2)
 BUDGETS = st.sampled_from([30_000, 100_000])
@@ -21,8 +21,8 @@ def test_tiles_follow_the_definition(
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_seams_hold_all_that_a_visitor_can_reach(on_ranks, seed):
-    """Tiles so wide beside eps that their seams are thin, near the threshold of percolation."""
+def test_boundaries_hold_all_that_a_ghost_point_can_reach(on_ranks, seed):
+    """Tiles so wide that their boundaries are thin, near the threshold of percolation."""
     rng = np.random.default_rng(seed)
     grid = rng.integers(0, 1000, (2000, 2))
     if seed % 2:  # a pass's tiles then come from one rank, in steps
@@ -46,8 +46,9 @@ def test_copies_of_one_point_are_split_like_any_others(on_ranks):
 
 def test_a_large_max_points_takes_points_in_memory_through_tiles(on_ranks):
     scene = Scene(np.random.default_rng(0).integers(0, 300, (1500, 2)))
-    tuned = {"dbscan_least_tiled_points": 100, "dbscan.algorithm.engine.InMemory": None}
-    parts, _ = check_clusters(on_ranks, 2, scene, [6, 9], 3, 200, tuned)
+    tuned = {"dbscan_least_tiled_points": 100}
+    parts, phases = check_clusters(on_ranks, 2, scene, [6, 9], 3, 200, tuned)
+    assert "settle tiles" in phases
     assert parts["points"].max() <= 200
 
 
@@ -73,20 +74,3 @@ def test_a_tile_that_its_samples_left_overfull_is_refused(on_ranks):
     with pytest.raises(UserError, match=r"a partition of [\d,]+ points must fit.*shuffle the rows"):
         on_ranks(2, *job, tuned=poor_samples)
     check_clusters(on_ranks, 2, scene, [9], 3, workspace=job[-1])
-
-
-def curve(comm, scene, k, workspace):
-    from mpimine._mpi.team import Team
-    from mpimine.dbscan.algorithm.k_distances import k_distances
-
-    with Team(comm) as team:
-        point_set, _ = in_scratch(team, scene.share(comm), workspace)
-        return k_distances(team, point_set, scene.geometry(), k, scene.time_eps)
-
-
-@settings(max_examples=12)
-@given(scenes(), st.integers(2, 9), RANKS, st.sampled_from([None, {"available_bytes": 60_000}]))
-def test_the_k_distance_curve_is_that_of_all_distances(on_ranks, scene, k, ranks, workspace):
-    if len(scene.grid) >= k and scene.unit == 1:
-        wanted = np.sort(np.sort(scene.distances(scene))[:, k - 1])
-        assert on_ranks(ranks, curve, scene, k, workspace)[-1].tolist() == wanted.tolist()

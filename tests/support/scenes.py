@@ -79,11 +79,11 @@ def with_constraints(draw, scene, rng):
 
 
 @st.composite
-def scenes(draw):
+def scenes(draw, counts=(1, 3, 60, 400, 900, 900)):
     """Lattices with dense clumps: many copies, and many distances of exactly eps."""
     rng = np.random.default_rng(draw(SEEDS))
     dimensions = draw(st.sampled_from([1, 2, 2, 2, 3, 3, 5, 9, 20]))
-    count = draw(st.sampled_from([1, 3, 60, 400, 900, 900]))
+    count = draw(st.sampled_from(counts))
     side = max(2, int((count * draw(st.sampled_from([0.05, 1, 4, 30]))) ** (1 / dimensions)))
     grid = rng.integers(0, side, (count, dimensions))
     in_clumps = rng.random(count) < draw(st.sampled_from([0, 0.7]))

@@ -1,1 +1,14 @@
-"""What the clustering jobs share above `spatial`: their result, its files and its pictures."""
+"""The code that DBSCAN and HDBSCAN share once the points have their labels.
+
+result.py      `Clustering`, the fields of every result
+catalogue.py   a row for each cluster: its size, centre and bounding box
+statistics.py  the catalogue's minimum, mean and maximum of a passthrough column
+passes.py      such totals for more clusters than fit in memory
+layout.py      the stored result
+exports.py     LAS and GeoJSON output
+summary.py     the printed table of the largest clusters
+report.py      the maps and size charts of a report
+predict.py     reading new points for a model, and `apply`
+estimator.py   the base class of both estimators
+synthetic.py   points for `generate`
+"""

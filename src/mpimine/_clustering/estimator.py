@@ -1,4 +1,4 @@
-"""The part of an estimator that every clustering has."""
+"""The base class of both clustering estimators, and scikit-learn's keywords for them."""
 
 from abc import ABC, abstractmethod
 from os import PathLike
@@ -23,9 +23,17 @@ ResultT = TypeVar("ResultT", bound=Clustering)
 # Of a loaded result's parameters: a new fit mustn't write over that file, and may run elsewhere.
 NOT_RESTORED = {"clusters", "memory", "scratch", "replicated"}
 
+ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"}
+MINKOWSKI = {None: "euclidean", 1: "manhattan", 2: "euclidean", inf: "chebyshev"}
+TUNING = {
+    "algorithm": ("auto", "mpimine picks its own search"),
+    "leaf_size": (30, "mpimine picks its own search"),
+    "n_jobs": (None, "the work is shared among the ranks that mpirun starts"),
+}
+
 
 class Clusterer(Estimator, Generic[ResultT], ABC):
-    """A subclass spells out its keywords, fits and predicts."""
+    """The methods that both estimators share. A subclass lists its keywords, fits and predicts."""
 
     kind = "clusterer"
     angles: str | None
@@ -87,15 +95,6 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
 
     def _repr_html_(self) -> str | None:
         return self.result_._repr_html_() if hasattr(self, "result_") else None
-
-
-ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"}
-MINKOWSKI = {None: "euclidean", 1: "manhattan", 2: "euclidean", inf: "chebyshev"}
-TUNING = {
-    "algorithm": ("auto", "mpimine picks its own search"),
-    "leaf_size": (30, "mpimine picks its own search"),
-    "n_jobs": (None, "the work is shared among the ranks that mpirun starts"),
-}
 
 
 def metric_meant(team: Team, given: dict[str, Any]) -> Any:

@@ -35,7 +35,7 @@ SIZE_BYTES = 64  # that counting takes for a cluster
 
 
 class ClusterPasses:
-    """This rank's points, by cluster, in as many passes as it takes. Every method is collective."""
+    """Runs a `ClusterAggregator` in as many passes as memory requires. All is collective."""
 
     def __init__(self, team: Team, labels: LongColumn, count: int, cluster_bytes: int) -> None:
         self.team, self._count = team, count
@@ -63,7 +63,11 @@ class ClusterPasses:
     def each(
         self, step: Callable[..., Mapping[str, Column]], *columns: LongColumn | None
     ) -> dict[str, LongColumn]:
-        """`step(aggregator, *columns)` gives named columns, with a row for each owned cluster."""
+        """Call `step(aggregator, *columns)` for each pass, and join the answers.
+
+        `columns` have a row for each point. The step returns named columns with a row for each
+        owned cluster.
+        """
         if self._only:
             return dict(step(self._only, *columns))
         totals: dict[str, SpilledColumn] = {}

@@ -1,4 +1,4 @@
-"""Read new points as a model read those that it was made from."""
+"""Read new points in the way that a model's own were read, and label them for `apply`."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -23,9 +23,11 @@ from mpimine._utils.errors import UserError, listed
 from mpimine._utils.formatting import counted
 from mpimine.apply.applier import Applier
 
+NUMBER_BYTES = 8  # of a row's number, and of its label
+
 
 def options_for_new_points(model: Clustering, keywords: Mapping[str, Any]) -> PointOptions:
-    """The options among the keywords, in the model's space."""
+    """The options for new points: the caller's keywords, with the model's metric and box."""
     own = model.stated
     if keywords["angles"] and own["metric"] != "haversine":
         raise UserError("--angles is for a model that was made with haversine; leave it out")
@@ -44,9 +46,10 @@ def read_new_points(
     require_width: Callable[[int], None],
     roles_in: Callable[[Table], Roles] = lambda _: Roles(),
 ) -> Points:
-    """`require_width` may refuse the number of coordinates that were found. Collective.
+    """Read this rank's new points, with the coordinates that match the model's. Collective.
 
-    `roles_in` finds the other columns that the model needs.
+    `require_width` may refuse the number of coordinates that were found. `roles_in` finds the other
+    columns that the model needs, such as its groups.
     """
     table = open_table(team, source, options)
     roles = replace(roles_in(table), kept=table.find_all(options.keep, "--keep"))
@@ -63,11 +66,8 @@ def read_new_points(
     return replace(points, coordinates=mapped(convert, points.coordinates))
 
 
-NUMBER_BYTES = 8  # of a row's number, and of its label
-
-
 class PointApplier(Applier):
-    """A subclass says how its model labels."""
+    """`apply` for a clustering. A subclass says how its model labels the new points."""
 
     takes = ("keep", "missing", "angles", "wrap")
     new_bytes: float  # after `output_bytes`: of all ranks' new points and their labels
@@ -78,7 +78,7 @@ class PointApplier(Applier):
 
     @abstractmethod
     def label(self, points: Points) -> LongColumn:
-        """A label, or -1, for each of their rows."""
+        """A label, or -1, for each row that was read."""
 
     def rows(self, source: Any) -> Rows:
         points = self.read(source, options_for_new_points(self.model, asdict(self.options)))

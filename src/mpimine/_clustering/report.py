@@ -1,4 +1,4 @@
-"""A report's pictures of the sampled points: from above and the sides, or on principal axes."""
+"""The sections that every report on clusters has: maps of a sample, and the clusters' sizes."""
 
 from typing import Any
 
@@ -18,6 +18,9 @@ from mpimine._utils.formatting import counted
 from mpimine.report.markup import Page, short
 from mpimine.report.stored import highest_rows, rows_of
 
+MOST_BARS = 20
+MOST_ROWS = 1000
+READ_ROWS = 1 << 22
 MOST_OUTLINES = 500
 HUGE = 1e300
 NOISE_COLOUR = "#b8bcc4"
@@ -121,11 +124,6 @@ def _outline(axes: Axes, boxes: Array) -> None:
     axes.add_collection(
         PolyCollection(corners, facecolors="none", edgecolors="#1d2430", linewidths=0.7)
     )
-
-
-MOST_BARS = 20
-MOST_ROWS = 1000
-READ_ROWS = 1 << 22
 
 
 def add_sizes(page: Page, table: h5py.Group) -> None:

@@ -43,7 +43,7 @@ class Clustering(Result):
 
     @property
     def stated(self) -> dict[str, Any]:
-        """The parameters, with what an earlier release did where it had no option."""
+        """The parameters, with a value for each option that a file of an earlier release lacks."""
         given = self.parameters
         angles = "degrees" if given["metric"] == "haversine" else None
         return {"angles": angles, "wrap": any(given["periodic"] or ()), "spelling": "exact"} | given

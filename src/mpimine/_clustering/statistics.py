@@ -1,4 +1,4 @@
-"""The least, mean and greatest in each cluster of a passthrough column of numbers or times."""
+"""Each cluster's minimum, mean and maximum of a passthrough column of numbers or times."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,11 +14,11 @@ from mpimine._memory.columns import ColumnBuilder, LongColumn, count_where, mapp
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 
-GLANCE_ROWS = 16  # words show themselves at once, and then the rest needn't be parsed
+HEAD_ROWS = 16  # parsed first: if they are words, the rest needn't be parsed
 ZONED = r".*[T ][0-9:.,]+(?: ?[AaPp][Mm])? ?(?:Z|UTC|GMT|[A-Z]{2,3}T|(?:UTC|GMT)?[+-][0-9:]+)"
 
 
-class Quantity(NamedTuple):
+class NumericCells(NamedTuple):
     """A column as numbers. A time is a count of its type's ticks."""
 
     values: LongColumn  # int64, uint64 or float; anything where it is not known
@@ -26,21 +26,24 @@ class Quantity(NamedTuple):
     time_type: Any = None  # pyarrow's
 
 
-def measures_of(
+def statistics_of(
     clusters: ClusterPasses, cells: LongColumn, table: Table, column: int
 ) -> dict[str, LongColumn]:
-    """`min`, `mean` and `max`, missing where no cell is known; or nothing for words. Collective."""
+    """The columns `min`, `mean` and `max`, with a row for each owned cluster. Collective.
+
+    A cluster with no known cell has nulls. A column of words has no statistics.
+    """
     team = clusters.team
     date_format = team.time_spellings.get(table.names[column].casefold(), [None])[0]
-    quantity = _quantity(team, cells, table, date_format or table.options.date_format)
-    known = 0 if quantity is None else count_where(np.asarray, quantity.is_known)
-    if quantity is None or not team.max(known):
+    numeric = _as_numeric(team, cells, table, date_format or table.options.date_format)
+    known = 0 if numeric is None else count_where(np.asarray, numeric.is_known)
+    if numeric is None or not team.max(known):
         return {}
-    is_known = quantity.is_known if team.max(known < len(cells)) else None
-    return clusters.each(partial(_measure, quantity.time_type), quantity.values, is_known)
+    is_known = numeric.is_known if team.max(known < len(cells)) else None
+    return clusters.each(partial(_statistics, numeric.time_type), numeric.values, is_known)
 
 
-def _measure(
+def _statistics(
     time_type: Any, aggregator: ClusterAggregator, values: LongColumn, is_known: LongColumn | None
 ) -> dict[str, Column]:
     if is_known is not None:
@@ -54,11 +57,11 @@ def _measure(
             mean = np.rint(mean).astype(np.int64).clip(least, greatest)
         elif least.dtype.kind == "f":
             mean = np.where(np.isinf(least) | np.isinf(greatest), least + greatest, mean)
-    measures = {"min": least, "mean": mean, "max": greatest}
+    statistics = {"min": least, "mean": mean, "max": greatest}
     if is_known is None and time_type is None:
-        return measures
+        return statistics
     is_empty = aggregator.sizes == 0
-    return {name: _typed(found, is_empty, time_type) for name, found in measures.items()}
+    return {name: _typed(found, is_empty, time_type) for name, found in statistics.items()}
 
 
 def _typed(values: Array, is_missing: Array, time_type: Any) -> Column:
@@ -72,9 +75,9 @@ def _ticks_of(time_type: Any) -> str:
     return f"int{time_type.bit_width}"
 
 
-def _quantity(
+def _as_numeric(
     team: Team, cells: LongColumn, table: Table, date_format: str | None
-) -> Quantity | None:
+) -> NumericCells | None:
     if isinstance(cells[:0], np.ndarray):
         return None if cells[:0].dtype.kind == "b" else _of_numbers(mapped(_widest, cells))
     import pyarrow as pa
@@ -91,11 +94,11 @@ def _quantity(
     elif not pa.types.is_integer(kind):
         return None
     values = mapped(lambda some: _widest(some.fill_null(0).to_numpy()), cells)
-    return Quantity(values, mapped(lambda some: some.is_valid().to_numpy(), cells), time_type)
+    return NumericCells(values, mapped(lambda some: some.is_valid().to_numpy(), cells), time_type)
 
 
-def _of_numbers(numbers: LongColumn) -> Quantity:
-    return Quantity(numbers, mapped(lambda some: ~np.isnan(some), numbers))
+def _of_numbers(numbers: LongColumn) -> NumericCells:
+    return NumericCells(numbers, mapped(lambda some: ~np.isnan(some), numbers))
 
 
 def _widest(numbers: Array) -> Array:
@@ -105,15 +108,15 @@ def _widest(numbers: Array) -> Array:
 
 def _of_text(
     team: Team, cells: LongColumn, table: Table, date_format: str | None
-) -> Quantity | None:
+) -> NumericCells | None:
     """Numbers if every cell on every rank is one or is missing; else times; else nothing."""
     for parse in (partial(_numbers_in, team, table), partial(_times_in, team, date_format)):
-        if parse(cells[:GLANCE_ROWS]) and (quantity := parse(cells)):
-            return quantity
+        if parse(cells[:HEAD_ROWS]) and (numeric := parse(cells)):
+            return numeric
     return None
 
 
-def _numbers_in(team: Team, table: Table, cells: LongColumn) -> Quantity | None:
+def _numbers_in(team: Team, table: Table, cells: LongColumn) -> NumericCells | None:
     from mpimine._io.columns.spellings import NO_NUMBER
     from mpimine._io.columns.strings import is_among, trimmed
     from mpimine._io.parse.numbers import NumberReader, exact_integers
@@ -134,11 +137,11 @@ def _numbers_in(team: Team, table: Table, cells: LongColumn) -> Quantity | None:
             has_fraction = bool((~is_whole & ~np.isnan(values)).any())
     if team.max(has_word) or reader.ambiguity(team.allgather(reader.marks)):
         return None
-    quantity = _of_numbers(floats.finish())
-    return quantity if team.max(has_fraction) else quantity._replace(values=integers.finish())
+    numeric = _of_numbers(floats.finish())
+    return numeric if team.max(has_fraction) else numeric._replace(values=integers.finish())
 
 
-def _times_in(team: Team, date_format: str | None, cells: LongColumn) -> Quantity | None:
+def _times_in(team: Team, date_format: str | None, cells: LongColumn) -> NumericCells | None:
     import pyarrow as pa
 
     from mpimine._io.columns.strings import matches, trimmed
@@ -155,4 +158,4 @@ def _times_in(team: Team, date_format: str | None, cells: LongColumn) -> Quantit
     if team.max(has_other):
         return None
     time_type = pa.timestamp("us", "UTC" if team.max(has_zone) else None)
-    return Quantity(ticks.finish(), is_known.finish(), time_type)
+    return NumericCells(ticks.finish(), is_known.finish(), time_type)

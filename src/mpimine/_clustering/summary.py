@@ -1,4 +1,4 @@
-"""The part of a readable summary that every clustering has."""
+"""The printed table of the largest clusters."""
 
 from typing import Any
 
@@ -12,8 +12,21 @@ LEAST_DIGITS = 6
 MOST_DIGITS = 15  # that a float64 holds
 
 
+def largest_clusters(clusters: list[dict[str, Any]]) -> list[str]:
+    """The lines of a table of what `Catalogue.largest` gives."""
+    places = ([cluster[name] for cluster in clusters] for name in ("centre", "lower", "upper"))
+    rows = [
+        [str(cluster["label"]), centre, f"{cluster['size']:,}", f"{cluster['core']:,}"]
+        for cluster, centre in zip(clusters, spell_centres(*places), strict=True)
+    ]
+    return aligned(["cluster", "centre", "points", "core"], rows, left=2)
+
+
 def spell_centres(centres: Any, lower: Any, upper: Any) -> list[str]:
-    """A text for each of a few clusters. The three arguments are (clusters, dimensions)."""
+    """Each centre as text, with enough digits to tell the clusters apart.
+
+    The three arguments have the shape (clusters, dimensions).
+    """
     ending = ", ..." if np.shape(centres)[1] > SHOWN_AXES else ""
     shown = np.asarray(centres)[:, :SHOWN_AXES]
     with np.errstate(over="ignore", divide="ignore"):
@@ -29,17 +42,10 @@ def spell_centres(centres: Any, lower: Any, upper: Any) -> list[str]:
 
 
 def _step(centres: Array, extents: Array) -> float:
-    """A hundredth of the smallest cluster. One that is a single place reaches to the next."""
+    """A hundredth of the smallest cluster's extent.
+
+    For a cluster whose points are identical, the distance to the nearest other centre counts.
+    """
     apart = np.abs(centres[extents == 0, None] - centres).max(axis=2)
     sizes = np.append(extents, apart)
     return float(sizes[sizes > 0].min(initial=np.inf)) / 100 or np.finfo(float).tiny
-
-
-def largest_clusters(clusters: list[dict[str, Any]]) -> list[str]:
-    """The lines of a table of what `Catalogue.largest` gives."""
-    places = ([cluster[name] for cluster in clusters] for name in ("centre", "lower", "upper"))
-    rows = [
-        [str(cluster["label"]), centre, f"{cluster['size']:,}", f"{cluster['core']:,}"]
-        for cluster, centre in zip(clusters, spell_centres(*places), strict=True)
-    ]
-    return aligned(["cluster", "centre", "points", "core"], rows, left=2)

@@ -12,6 +12,8 @@ CENTRES = np.array([[0, 0], [9, 2], [3, 10], [-8, 6], [-4, -9]])
 
 
 def five_clusters(chunks: Chunks) -> StoredTable:
+    """A table of x and y: each point is one of `CENTRES` plus standard normal noise."""
+
     def blocks() -> Iterator[list[Array]]:
         for rng, count in chunks:
             yield list(

@@ -23,9 +23,9 @@ class Tuning:
     dbscan_first_look: int = 256  # own points that a block meets before it is seen what it can skip
     # Kept on a rank; with more, the products are made again instead.
     dbscan_most_open_pairs: int = 8_000_000
-    # A smaller --max-points cuts up the parts where they are.
+    # A smaller --max-points cuts up the partitions where they are.
     dbscan_least_tiled_points: int = 100_000
-    # Bytes allowed for each, since all of a rank's may go to one rank's parts.
+    # Bytes allowed for each, since all of a rank's may go to one rank's partitions.
     dbscan_sent_value_bytes: int = 128
     dbscan_pass_values: int = 1 << 22  # the coordinates of new points that a rank sends out at once
     # Products win once a tree compares a point with this many times sqrt(all points).
@@ -136,7 +136,9 @@ class Tuning:
     gemm_most_error: float = 0.02  # a typical pair's margin, as a share of the limit
     gemm_pair_test_cost: int = 100  # of one axis, over its cost in a matrix product
     # Columns are totalled a few at a time, so that the temporaries stay small.
-    member_band_values: int = 1 << 20
+    aggregate_band_values: int = 1 << 20
+    catalogue_cluster_bytes: int = 64  # that totalling takes for a cluster,
+    catalogue_axis_bytes: int = 64  # and for each of its axes
     # With several passes: smaller regions have too many ghosts.
     point_least_region_points: int = 50_000
     gemm_block_points: int = 512

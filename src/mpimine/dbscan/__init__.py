@@ -1,4 +1,16 @@
-"""DBSCAN, with scikit-learn's labels."""
+"""DBSCAN, with scikit-learn's labels.
+
+To follow a run from the file to the labels, read driver.py and then `algorithm/__init__.py`.
+
+    job.py, options.py   what the command line knows of the job
+    api.py               the estimator `DBSCAN`
+    driver.py            read, cluster, describe
+    result.py            the result, and its printed summary
+    layout.py            the result in HDF5, CSV and Parquet
+    report.py            the result as a page
+    predict.py           labels for new points
+    estimate.py          --estimate
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,8 @@
-"""The DBSCAN job, step by step. `engine.py` has the clustering itself."""
+"""The DBSCAN job, from the input to the result, in five steps.
+
+The command's runner and the estimator both call `run_dbscan` on every rank. The runner then prints
+the result with result.py and writes it with layout.py. `algorithm/` has step 4.
+"""
 
 from dataclasses import asdict, replace
 from functools import partial
@@ -26,29 +30,36 @@ from mpimine.dbscan.algorithm.labelling import Labelling
 from mpimine.dbscan.options import DbscanOptions, microseconds_in
 from mpimine.dbscan.result import NOISE, Clusters, CorePoints, EpsSweep
 
-ROW_BYTES = 10  # of a row's label and flags, or of its group's number
-
 
 def run_dbscan(
     team: Team, source: Any, options: DbscanOptions, sample_weight: Any = None
 ) -> Clusters:
-    """Read the points and cluster them. Collective."""
+    """Read the points and cluster them. Collective.
+
+    `source` is a path or paths that all ranks read together, or this rank's own array or data
+    frame. The result has a label for each row that this rank read.
+    """
     if options.swept() and options.clusters:
         team.warn(f"of a sweep, --clusters describes only the first eps, {options.swept()[0]}")
     with team.phase("read"):
+        # 1. Each rank reads its own share of the rows.
         points = read(team, source, options, sample_weight)
         options = options.settled(len(points.axes.names))
         points = _where_they_fit(team, points, options)
         give_back_memory()
+
+        # 2. Turn the coordinates into those that the search compares: standardized, and embedded
+        #    by the metric. Groups become numbers.
         scaling = Scaling.of(team, points.coordinates) if options.standardize else None
         space = Space.of(asdict(options), scaling)
-        numbers = group_numbers(team, points) if points.roles.groups else None
-        point_set = PointSet(mapped(space.embed, points.coordinates), numbers, points.times)
+        groups = group_numbers(team, points) if points.roles.groups else None
+        point_set = PointSet(mapped(space.embed, points.coordinates), groups, points.times)
         weights = _core_weights(team, points, options)
         time_eps = microseconds_in(options.time_eps)
         if points.times is not None and time_eps:
             _warn_if_all_at_once(team, points.times, time_eps)
 
+    # 3. If asked, suggest an eps. It is used unless --eps gives one, or several for a sweep.
     extras, suggested = {}, None
     if options.suggest_eps:
         with team.phase("suggest eps"):
@@ -56,6 +67,7 @@ def run_dbscan(
             extras["k_distances"], suggested = curve, knee(curve)
     distances = options.distances() or [knee(extras["k_distances"])]
 
+    # 4. Cluster the points, once for each eps.
     labellings = cluster(
         team,
         point_set,
@@ -66,8 +78,10 @@ def run_dbscan(
         time_eps=time_eps,
         max_points=options.max_points,
     )
-    del point_set, numbers
+    del point_set, groups
 
+    # 5. Drop the small clusters, describe the others, and give every row its label. A row that is
+    #    not a point, because it was filtered out or lacks a coordinate, gets -1.
     with team.phase("describe"):
         for index, found in enumerate(labellings):
             labellings[index] = _large_enough(team, found, options.min_cluster_size)
@@ -97,7 +111,7 @@ def run_dbscan(
 
 
 def read(team: Team, source: Any, options: DbscanOptions, sample_weight: Any = None) -> Points:
-    """The points, in scratch on a rank that can't hold its own. Collective."""
+    """This rank's points. They go to scratch if they don't fit in memory. Collective."""
     table = open_table(team, source, options)
     return read_points(
         team, table, options, sample_weight, options.group_by, options.time, may_spill=True
@@ -115,24 +129,15 @@ def memory_needed(points: Points, scale: float, options: DbscanOptions) -> int:
     return int(own + memory_needs.memory_needed(count, width, max(len(options.distances()), 1)))
 
 
-def scratch_needed(points: Points, scale: float) -> int:
-    """What `scale` times this rank's rows take in scratch, beside the engine's own."""
-    rows = len(points.table.numbering.own)
-    has_gaps = points.is_point is not None
-    is_left = points.table.can_reread and points.table.rows is not None and not has_gaps
-    copied = points.nbytes - (points.coordinates.nbytes if is_left else 0)
-    return int(scale * (copied + rows * ROW_BYTES * (has_gaps + len(points.roles.groups))))
-
-
 def _where_they_fit(team: Team, points: Points, options: DbscanOptions) -> Points:
-    """In memory on all ranks, or else in scratch on all."""
+    """The points in memory if every rank can work there, and otherwise in scratch on all ranks."""
     if team.workspace.fits(team.max(memory_needed(points, 1, options))):
         return points.in_memory()
     return points.in_scratch(team.workspace)
 
 
 def _core_weights(team: Team, points: Points, options: DbscanOptions) -> LongColumn | None:
-    """The weights that decide which points are core."""
+    """The weights that decide which points are core. Those of --mass don't."""
     if points.weights is None or options.mass is not None:
         return None
     is_friends_of_friends = options.min_samples == 1 and options.min_cluster_size > 1
@@ -145,7 +150,7 @@ def _core_weights(team: Team, points: Points, options: DbscanOptions) -> LongCol
 
 
 def _warn_if_all_at_once(team: Team, times: LongColumn, time_eps: int) -> None:
-    """Then --time has no effect. Collective."""
+    """Warn if all times are so close that --time has no effect. Collective."""
     own = [(int(some.min()), int(some.max())) for (some,) in pieces(times) if len(some)]
     ends = [end for ranges in team.allgather(own) for pair in ranges for end in pair]
     if ends and max(ends) - min(ends) <= time_eps:
@@ -153,6 +158,7 @@ def _warn_if_all_at_once(team: Team, times: LongColumn, time_eps: int) -> None:
 
 
 def _large_enough(team: Team, found: Labelling, least: int) -> Labelling:
+    """The labelling, with every cluster of fewer than `least` points turned into noise."""
     if least == 1:
         return found
     labels, count = without_small(team, found.labels, found.count, least)
@@ -166,6 +172,7 @@ def _flags(labels: Array, is_core: Array) -> Array:
 
 
 def _cores(points: Points, is_core: LongColumn) -> CorePoints:
+    """The core points as they were read, with their groups and times, for --save-cores."""
     names = points.table.names
     return CorePoints(
         mapped(partial(np.asarray, dtype=float), chosen(points.coordinates, is_core)),
@@ -175,6 +182,7 @@ def _cores(points: Points, is_core: LongColumn) -> CorePoints:
 
 
 def _sweep(team: Team, points: Points, options: DbscanOptions, found: list[Labelling]) -> EpsSweep:
+    """The labels and the counts for each eps. Collective."""
     sweep = EpsSweep({}, [])
     numbering = points.table.numbering
     for word, eps, labelling in zip(options.swept(), options.distances(), found, strict=True):

@@ -1,8 +1,9 @@
-"""What DBSCAN will need, from a sample of its input."""
+"""--estimate: the memory and scratch that DBSCAN will need, from a sample of its input."""
 
 from typing import Any
 
 from mpimine._clustering.catalogue import cluster_bytes
+from mpimine._data.points.points import Points
 from mpimine._data.points.space import Space
 from mpimine._framework.estimates import Estimate
 from mpimine._io.sampling import sampled
@@ -14,9 +15,11 @@ from mpimine.dbscan import driver
 from mpimine.dbscan.algorithm import memory_needs
 from mpimine.dbscan.options import DbscanOptions
 
+ROW_BYTES = 10  # of a row's label and flags, or of its group's number
+
 
 def estimate(team: Team, source: Any, options: DbscanOptions) -> Estimate:
-    """For a rank with an even share of the points. Collective."""
+    """The needs of a rank that has an even share of the points. Collective."""
     with team.phase("read"), sampled(team, source) as sample:
         points = driver.read(team, sample, options)
     options = options.settled(len(points.axes.names))
@@ -30,7 +33,7 @@ def estimate(team: Team, source: Any, options: DbscanOptions) -> Estimate:
     embedded = geometry.embed(points.coordinates[:0]).shape[1]
     width = embedded + bool(options.group_by) + (options.time is not None)
     memory = share_of(driver.memory_needed(points, sample.scale, options))
-    scratch = share_of(driver.scratch_needed(points, sample.scale))
+    scratch = share_of(_scratch_for_rows(points, sample.scale))
     scratch += memory_needs.scratch_needed(count, width, eps_count)
     unknown = f"the clusters, at about {cluster_bytes(dimensions):,} bytes each"
 
@@ -38,5 +41,14 @@ def estimate(team: Team, source: Any, options: DbscanOptions) -> Estimate:
     total = count * team.size
     if is_plain and dimensions >= LEAST_GEMM_DIMENSIONS and total <= MOST_POINTS:
         memory = max(memory, memory_needs.memory_for_products(count, total, width, eps_count))
-        unknown += "; and whether cuts keep these points apart, without which scratch can't serve"
+        unknown += "; and whether k-d trees suit these points, since only they can use scratch"
     return Estimate.of(team.workspace, memory, scratch, unknown)
+
+
+def _scratch_for_rows(points: Points, scale: float) -> int:
+    """The bytes that `scale` times this rank's rows take in scratch, before they are clustered."""
+    rows = len(points.table.numbering.own)
+    has_gaps = points.is_point is not None
+    stays_in_input = points.table.can_reread and points.table.rows is not None and not has_gaps
+    copied = points.nbytes - (points.coordinates.nbytes if stays_in_input else 0)
+    return int(scale * (copied + rows * ROW_BYTES * (has_gaps + len(points.roles.groups))))

@@ -22,7 +22,7 @@ from mpimine._utils.records import record
 MOST_SWEPT = 100
 MOST_SECONDS = 1e12  # its microseconds fit 62 bits
 SPAN = re.compile(r"(.*[\d.]) ?([A-Za-z]*)")
-SECONDS_IN = {  # `m` is none, since it could be minutes, months or metres
+SECONDS_IN = {  # `m` is left out, since it could be minutes, months or metres
     name: seconds
     for seconds, names in {
         1e-6: ["us"],
@@ -45,7 +45,7 @@ def _as_eps(flag: str, value: Any) -> float | str | tuple[str, ...]:
             return words[0] if unit else number
         if words[0] == "0":
             raise UserError(
-                f"{flag} takes a decimal point, as in 0.5; commas part a sweep's values"
+                f"{flag} takes a decimal point, as in 0.5; commas separate a sweep's values"
             )
     elif isinstance(value, Iterable) and getattr(value, "ndim", None) != 0:
         words = list(map(str, sorted(value) if isinstance(value, Set) else value))

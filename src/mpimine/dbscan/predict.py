@@ -1,4 +1,8 @@
-"""`apply` for a saved DBSCAN model."""
+"""Label new points with a DBSCAN result, for `apply` and for the estimator's `predict`.
+
+A new point gets the label that it would have as a border point: the lowest label among the model's
+core points within eps, or -1. algorithm/new_points.py has the search.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -32,10 +36,10 @@ CORE_BYTES, AXIS_BYTES = 36, 20  # that the index takes for a core point, and fo
 
 
 class Predictor:
-    """Each rank searches a share of the core points. Every method is collective.
+    """Reads and labels new points. Every method is collective.
 
-    If its share doesn't fit, it takes the core points in passes. A new point is then sought in
-    each, and keeps the lowest label.
+    Each rank indexes a share of the core points. If its share doesn't fit in memory, it takes them
+    in passes. Every new point is then searched for in each pass, and keeps its lowest label.
     """
 
     def __init__(self, result: Clusters) -> None:
@@ -51,27 +55,27 @@ class Predictor:
         return self._result.cores
 
     def index_bytes(self, team: Team) -> int:
-        """What a rank needs to search its whole share of the core points. Not collective."""
+        """The bytes that a rank needs to index its share of the core points. Not collective."""
         cores, space = self._cores, Space.of(self._result.parameters, self._result.scaling)
         constraints = bool(cores.groups) + (cores.times is not None)
         width = space.embed(cores.points[:0]).shape[1] + constraints
         return self._result.counts["core"] * (CORE_BYTES + AXIS_BYTES * width) // team.size
 
     def warn_of_passes(self, team: Team) -> None:
-        """Say what a model needs that doesn't fit."""
+        """Warn if the index needs several passes, and name the budget that would avoid them."""
         workspace, needed = team.workspace, self.index_bytes(team)
         if (passes := workspace.passes_for(needed, Share.MODEL)) > 1:
             enough = size_of(workspace.budget_for(needed, Share.MODEL) * 1.1)  # and some to spare
             team.warn(
                 f"a rank's share of the model doesn't fit in {size_of(workspace.budget)}, so each "
-                f"new point is sought in {passes} parts of it in turn. For one search, give "
+                f"new point is looked up in {passes} parts of it in turn. For one search, give "
                 f"--memory {enough}, or use more ranks"
             )
 
     def read(
         self, team: Team, source: Any, options: PointOptions, require_width: Callable[[int], None]
     ) -> Points:
-        """New points. `require_width` may refuse the number of coordinates that were found."""
+        """Read new points. `require_width` may refuse the number of coordinates that were found."""
         result, given = self._result, self._result.parameters
         team.model_time_spellings = _time_spellings(result)
 
@@ -124,7 +128,11 @@ class Predictor:
     def _indexes(
         self, team: Team, space: Space, groups: LongColumn | None
     ) -> Iterator[CorePointIndex]:
-        """One for each pass. An only one is kept, but for groups, which are numbered anew."""
+        """An index of the core points for each pass.
+
+        A single index is kept for the next call, unless there are groups: their numbers depend on
+        the new points.
+        """
         if self._index:
             yield self._index
             return
@@ -150,7 +158,7 @@ class Predictor:
 
 
 def _time_spellings(result: Clusters) -> Mapping[str, Sequence[Any]]:
-    """A model that has kept none was made when all numbers counted seconds."""
+    """How the model's times were written. In a model that doesn't say, numbers are seconds."""
     in_seconds = TimeSpelling(time_unit="s", is_recent=False)
     return result.time_spellings or {str(result.parameters.get("time")).casefold(): in_seconds}
 
@@ -163,7 +171,7 @@ def _point_set(
 
 
 def _lower(labels: Array, others: Array) -> Array:
-    """Read without its sign, -1 lies above every label."""
+    """The lower label of each pair. Read as unsigned, -1 lies above every label."""
     return np.minimum(labels.view(np.uint64), others.view(np.uint64)).view(np.int64)
 
 

@@ -1,4 +1,4 @@
-"""The result of the DBSCAN job."""
+"""The result of the DBSCAN job, and its printed summary."""
 
 from dataclasses import KW_ONLY, InitVar, dataclass
 from typing import Any
@@ -17,42 +17,15 @@ from mpimine._utils.records import record
 from mpimine.dbscan.algorithm.k_distances import knees, percentiles
 from mpimine.dbscan.options import spelled_span
 
-
-def advise(counts: dict[str, int], given: dict[str, Any], suggested_eps: float | None) -> str:
-    """One sentence, or nothing. It names only what can still be changed in that direction."""
-    if counts["clusters"] > 1:
-        return ""
-    is_all_noise = counts["clusters"] == 0
-    floors = {name: given.get(name, 1) for name in ("min_samples", "min_cluster_size")}
-    has_enough = counts["points"] >= max(floors.values())
-
-    hint = ""
-    if suggested_eps is None:
-        if has_enough and counts["points"] > 1:
-            hint = " (--suggest-eps shows where to start)"
-    else:
-        would_help = suggested_eps > given["eps"] if is_all_noise else suggested_eps < given["eps"]
-        if would_help:
-            hint = f" (try --eps {suggested_eps:g})"
-    if not is_all_noise:
-        return f"There is only one cluster: a lower --eps may part it{hint}."
-
-    cures = []
-    if has_enough:
-        cures.append("raise --eps" if given.get("time") is None else "raise --eps and --time-eps")
-    if lowerable := [flag_of(name) for name, floor in floors.items() if floor > 1]:
-        cures.append("lower " + " and ".join(lowerable))
-    return f"All points are noise: {' or '.join(cures)}{hint}."
-
-
 NOISE, BORDER, CORE = range(3)  # the flags
 KINDS = ("noise", "border", "core")
-SHOWN = 10
+SHOWN_CLUSTERS = 10
+SHOWN_PERCENTILES = (10, 25, 50, 75, 90, 95, 99)
 
 
 @record
 class CorePoints:
-    """This rank's core points, in row order: all that labelling new points needs."""
+    """This rank's core points, in row order. They are all that labelling new points needs."""
 
     points: LongColumn  # (cores, dimensions) float64, as they were read
     groups: dict[str, LongColumn]
@@ -61,7 +34,7 @@ class CorePoints:
 
 @record
 class EpsSweep:
-    """The answers for several eps."""
+    """The labels and counts for each of several eps."""
 
     labels: dict[str, LongColumn]  # for this rank's rows, by each eps as it was written
     counts: list[dict[str, Any]]  # `eps`, `clusters` and `noise`, of all ranks
@@ -71,15 +44,15 @@ class EpsSweep:
 class Clusters(Clustering):
     """Labels for this rank's rows, and a slab of the catalogue. Making one is collective.
 
-    Of a sweep, all but `sweep` is for the first eps. What has a row for each row, core point or
-    cluster is an array, or a spilled column where the budget had no room for it.
+    In a sweep, every field but `sweep` is for the first eps. A field with an entry for each row,
+    core point or cluster is an array, or a spilled column if it didn't fit in the budget.
     """
 
     job = "dbscan"
 
     team: InitVar[Team]
     _: KW_ONLY
-    flags: LongColumn  # (rows,) uint8
+    flags: LongColumn  # (rows,) uint8: NOISE, BORDER or CORE
     cores: CorePoints | None
     sweep: EpsSweep | None
     suggested_eps: float | None
@@ -87,8 +60,8 @@ class Clusters(Clustering):
     def __post_init__(self, team: Team) -> None:
         self.comm = team.comm
         self.counts = self._count(team)
-        self.largest = self.catalogue.largest(team, SHOWN)
-        advice = "" if self.sweep else advise(self.counts, self.parameters, self.suggested_eps)
+        self.largest = self.catalogue.largest(team, SHOWN_CLUSTERS)
+        advice = "" if self.sweep else _advice(self.counts, self.parameters, self.suggested_eps)
         self.advice = team.respell(advice) or None
 
     @property
@@ -138,9 +111,6 @@ class Clusters(Clustering):
         return {"dimensions": len(self.columns)} | dict(zip(own, totals, strict=True))
 
 
-SHOWN_PERCENTILES = (10, 25, 50, 75, 90, 95, 99)
-
-
 def describe(result: Clusters) -> str:
     """The readable summary."""
     summary = result.summary()
@@ -187,7 +157,7 @@ def what_was_found(counts: dict[str, int]) -> str:
 
 
 def several_knees(knees: list[float]) -> str:
-    """What it means that the curve has more than one."""
+    """The sentence for a k-distance curve that has more than one knee."""
     sweep = ",".join(f"{eps:g}" for eps in knees)
     return (
         f"The curve has {len(knees)} knees, so the densities differ and no one eps may suit all. "
@@ -204,3 +174,32 @@ def _suggestion(summary: dict[str, Any], given: dict[str, Any]) -> list[str]:
     if len(summary["knees"]) > 1:
         lines.append(several_knees(summary["knees"]))
     return lines
+
+
+def _advice(counts: dict[str, int], given: dict[str, Any], suggested_eps: float | None) -> str:
+    """One sentence on what to change if fewer than two clusters were found; otherwise nothing."""
+    if counts["clusters"] > 1:
+        return ""
+    is_all_noise = counts["clusters"] == 0
+    floors = {name: given.get(name, 1) for name in ("min_samples", "min_cluster_size")}
+    has_enough = counts["points"] >= max(floors.values())
+
+    hint = ""
+    if suggested_eps is None:
+        if has_enough and counts["points"] > 1:
+            hint = " (--suggest-eps shows where to start)"
+    else:
+        would_help = suggested_eps > given["eps"] if is_all_noise else suggested_eps < given["eps"]
+        if would_help:
+            hint = f" (try --eps {suggested_eps:g})"
+    if not is_all_noise:
+        return f"There is only one cluster: a lower --eps may split it{hint}."
+
+    remedies = []
+    if has_enough:
+        remedies.append(
+            "raise --eps" if given.get("time") is None else "raise --eps and --time-eps"
+        )
+    if lowerable := [flag_of(name) for name, floor in floors.items() if floor > 1]:
+        remedies.append("lower " + " and ".join(lowerable))
+    return f"All points are noise: {' or '.join(remedies)}{hint}."

@@ -1,6 +1,7 @@
 """The HDBSCAN job as an estimator."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
@@ -8,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._clustering.estimator import Clusterer
+from mpimine._clustering.estimator import TUNING, Clusterer, metric_meant, warn_of_tuning
 from mpimine._clustering.predict import read_new_points
 from mpimine._data.points.aggregates import ClusterAggregator
 from mpimine._data.points.space import Space
@@ -26,43 +27,19 @@ from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine.hdbscan.job import JOB
 from mpimine.hdbscan.new_points import NearestLabeller
-from mpimine.hdbscan.options import HdbscanOptions
+from mpimine.hdbscan.options import HdbscanOptions, SelectionOptions
 from mpimine.hdbscan.result import NestedClusters
 from mpimine.hdbscan.saved_model import is_model
 
 if TYPE_CHECKING:
     import pandas as pd
 
-from dataclasses import fields
-
-from mpimine._clustering.estimator import TUNING, metric_meant, warn_of_tuning
-from mpimine.hdbscan.options import SelectionOptions
 
 OTHER_NAMES = {
     "selection": "cluster_selection_method",
     "selection_eps": "cluster_selection_epsilon",
 }
-LEAF_SIZE = 40  # scikit-learn's default, which is another for DBSCAN
-
-
-def as_options(team: Team, given: dict[str, Any]) -> dict[str, Any]:
-    """An estimator's parameters, with what scikit-learn's names ask for under ours."""
-    if given["alpha"] != 1:
-        raise UserError(
-            "`alpha` must be 1; to make the clustering more cautious, raise min_samples"
-        )
-    if given["store_centers"] not in (None, "centroid"):
-        raise UserError("`store_centers` takes 'centroid' or None; there are no medoids")
-    is_default = given["leaf_size"] == LEAF_SIZE
-    warn_of_tuning(team, given | {"leaf_size": TUNING["leaf_size"][0] if is_default else None})
-    meant = given | {"metric": metric_meant(team, given | {"p": None})}
-    defaults = {field.name: field.default for field in fields(SelectionOptions)}
-    for ours, theirs in OTHER_NAMES.items():
-        if given[theirs] != defaults[ours]:
-            if given[ours] not in (defaults[ours], given[theirs]):
-                raise UserError(f"`{ours}` and `{theirs}` are one option; give one of them")
-            meant[ours] = given[theirs]
-    return meant
+LEAF_SIZE = 40  # scikit-learn's default, which differs from that for DBSCAN
 
 
 # Made by the first `predict`, which must leave the estimator as it is.
@@ -325,7 +302,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
 
     def _fit(self, X: Any, reading: dict[str, Any]) -> Self:
         with Team(self.comm) as team:
-            given = as_options(team, self.get_params()) | {"save_model": True}
+            given = _as_options(team, self.get_params()) | {"save_model": True}
             if given["metric"] == "euclidean" and is_model(team, X):
                 given["metric"] = None  # the default, which gives way to the model's own
             options = agreed_options(team, HdbscanOptions, X, self._for_fit(reading, given))
@@ -354,6 +331,26 @@ class HDBSCAN(Clusterer[NestedClusters]):
         self.outlier_scores_ = result.outlier_scores
         self.n_features_in_ = len(result.columns)
         return self
+
+
+def _as_options(team: Team, given: dict[str, Any]) -> dict[str, Any]:
+    """An estimator's parameters as our options, with scikit-learn's names translated."""
+    if given["alpha"] != 1:
+        raise UserError(
+            "`alpha` must be 1; to make the clustering more cautious, raise min_samples"
+        )
+    if given["store_centers"] not in (None, "centroid"):
+        raise UserError("`store_centers` takes 'centroid' or None; there are no medoids")
+    is_default = given["leaf_size"] == LEAF_SIZE
+    warn_of_tuning(team, given | {"leaf_size": TUNING["leaf_size"][0] if is_default else None})
+    meant = given | {"metric": metric_meant(team, given | {"p": None})}
+    defaults = {field.name: field.default for field in fields(SelectionOptions)}
+    for ours, theirs in OTHER_NAMES.items():
+        if given[theirs] != defaults[ours]:
+            if given[ours] not in (defaults[ours], given[theirs]):
+                raise UserError(f"`{ours}` and `{theirs}` are one option; give one of them")
+            meant[ours] = given[theirs]
+    return meant
 
 
 def _centroids(team: Team, result: NestedClusters) -> Array:

@@ -25,7 +25,7 @@ def _as_level(flag: str, value: Any) -> float | str:
 
 @record(frozen=True, kw_only=True)
 class SelectionOptions(Options):
-    """What can change with no new spanning tree."""
+    """The options that choose clusters. They can change without a new spanning tree."""
 
     title = "clusters"
 
@@ -34,7 +34,8 @@ class SelectionOptions(Options):
         "the most stable clusters, or the smallest", ("eom", "leaf"), "eom"
     )
     selection_eps: float | str = options.option(
-        "keep together the clusters that part only below this distance; for haversine, as 50m too",
+        "keep together the clusters that separate only below this distance; "
+        "for haversine, as 50m too",
         _as_level,
         "E",
         0.0,
@@ -47,7 +48,7 @@ class SelectionOptions(Options):
 
 @record(frozen=True, kw_only=True)
 class HdbscanOptions(SelectionOptions, PointOptions, MemoryOptions):
-    """How dense a point counts as, and what is kept."""
+    """The options that define density, and whether the model is saved."""
 
     title = "hdbscan"
 

@@ -1,4 +1,4 @@
-"""The result of the HDBSCAN job."""
+"""The result of the HDBSCAN job, and its printed summary."""
 
 from dataclasses import KW_ONLY, InitVar, dataclass
 from typing import Any
@@ -34,7 +34,8 @@ class Model:
 class NestedClusters(Clustering):
     """The chosen clusters, and the tree that they were chosen from. Making one is collective.
 
-    A row that is no point has the probability 0, the cluster -1, and NaN for the other two.
+    A row that is not a point has the probability 0, the last cluster -1, and NaN as its outlier
+    score and its last level.
     """
 
     job = "hdbscan"
@@ -85,7 +86,7 @@ class NestedClusters(Clustering):
             return "There are fewer points than --min-cluster-size; lower it."
         if len(self.hierarchy) == 1 and not given["allow_single_cluster"]:
             return (
-                "The points never part into two clusters. Lower --min-cluster-size, or give "
+                "The points never split into two clusters. Lower --min-cluster-size, or give "
                 "--allow-single-cluster"
             )
         return "No cluster suits --max-cluster-size and --selection-eps; raise them."

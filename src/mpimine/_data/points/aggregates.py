@@ -1,7 +1,10 @@
 """Counts, extremes and means over the points of each cluster, wherever those points lie.
 
-Each rank first totals its own points. The totals then go to the cluster's *owner*: the rank whose
-slab of the cluster numbers holds it. Every answer is for the clusters that this rank keeps.
+1. Each rank totals its own points, in a table with a row, or *slot*, for each cluster present.
+2. The totals go to the cluster's *owner*: the rank whose slab of the cluster numbers holds it.
+
+Every answer has a row for each cluster that this rank owns. Sums are made of integers, so they
+don't depend on the order of the points or on the number of ranks.
 """
 
 from collections.abc import Iterable
@@ -26,12 +29,12 @@ from mpimine._neighbors.metrics import Mean
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.tuning import tuning
 
-FEW = 4  # points for each cluster; with more, most clusters are present on a rank
+FEW_POINTS = 4  # for each cluster; with more, most clusters are present on a rank
 MOST_EXPONENT = 1000  # keeps a scale finite
 
 
 class Spread(NamedTuple):
-    """A row for each owned cluster, and a column for each column of the values."""
+    """Three arrays of shape (owned clusters, columns of the values)."""
 
     least: Array
     mean: Array
@@ -39,10 +42,11 @@ class Spread(NamedTuple):
 
 
 class ClusterAggregator:
-    """This rank's points, by cluster. Every method is collective.
+    """Totals of this rank's points by cluster. Every method is collective.
 
-    `labels` number `count` clusters from 0, with -1 for a point in none. `values` always have a row
-    for each label. Either may lie in scratch, but the totals must fit: see `passes.ClusterPasses`.
+    `labels` number `count` clusters from 0, with -1 for noise. `values` always have a row for each
+    label. Either may lie in scratch, but the totals must fit in memory; `_clustering.passes` takes
+    more clusters than that.
     """
 
     def __init__(
@@ -53,9 +57,9 @@ class ClusterAggregator:
             starts = np.arange(team.size + 1) * count // team.size
         self.team, self.labels, self.count, self.starts = team, labels, count, starts
         self.owned = range(*starts[team.rank : team.rank + 2].tolist())
-        # Each point's row in the local totals.
+        # Each point's slot, or -1 for noise.
         self.slots = mapped(lambda some: some.astype(np.int64, copy=False), labels)
-        if count <= len(labels) // FEW or isinstance(labels, LazyColumn):
+        if count <= len(labels) // FEW_POINTS or isinstance(labels, LazyColumn):
             present = np.arange(count)
         else:  # total only the clusters that have a point here
             present, self.slots = find_slots(self.slots[:], count)
@@ -66,7 +70,7 @@ class ClusterAggregator:
         self.sizes = self.count_of(None)
 
     def owners(self, labels: Array) -> Array:
-        """The rank that keeps each of these clusters. Not collective."""
+        """The rank that owns each of these clusters. Not collective."""
         return np.searchsorted(self.starts, labels, side="right") - 1
 
     def count_of(self, chosen: LongColumn | None) -> Array:
@@ -77,7 +81,7 @@ class ClusterAggregator:
         return self._summed(self._traffic.carry(counts))[:, 0]
 
     def by_slot(self, values: Array, noise: float) -> Array:
-        """From a value for each owned cluster, a table in which to look up `slots`."""
+        """From a value for each owned cluster, a table to index with `slots`; -1 gives `noise`."""
         return np.append(self._for_present(values), values.dtype.type(noise))
 
     def for_points(self, values: LongColumn, noise: float) -> LongColumn:
@@ -85,7 +89,7 @@ class ClusterAggregator:
         return mapped(self.by_slot(values[:], noise).__getitem__, self.slots)
 
     def extremes(self, values: LongColumn) -> tuple[Array, Array]:
-        """The least and greatest of floats or 64-bit integers. Of NaN alone: inf and -inf."""
+        """Each cluster's least and greatest float or 64-bit integer; inf and -inf if all NaN."""
         own = ((slots, some, some) for slots, some in pieces(self.slots, values))
         lows, highs = _widened(own, values[:0], self._present)
         lows = self._traffic.carry(lows)
@@ -111,7 +115,7 @@ class ClusterAggregator:
         width = values[:0].shape[1]
         shape = (len(self.owned), width)
         whole = Spread(np.empty(shape), np.empty(shape), np.empty(shape))
-        for band in spans(0, width, 1 + tuning.member_band_values // max(self.count, 1)):
+        for band in spans(0, width, 1 + tuning.aggregate_band_values // max(self.count, 1)):
             least, mean, greatest = (array[:, band] for array in whole)
             columns = mapped(itemgetter((slice(None), band)), values)
             least[:], greatest[:] = self.extremes(columns)
@@ -152,6 +156,7 @@ class ClusterAggregator:
             return np.ldexp(sums, -exponents, out=sums)
 
     def _for_present(self, values: Array) -> Array:
+        """From a value for each owned cluster, one for each slot: the reverse of step 2."""
         return self._traffic.reversed().carry(values[self._arrivals])
 
     def _summed(self, arrived: Array) -> Array:

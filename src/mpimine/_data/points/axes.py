@@ -1,4 +1,4 @@
-"""Which of a table's columns are the coordinates, in what order, and what the others are for."""
+"""Choose the columns that are the coordinates, and their order."""
 
 import re
 from collections.abc import Collection
@@ -23,7 +23,7 @@ WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # as in pickup_lat, decimalL
 
 @record(frozen=True)
 class Roles:
-    """The positions of the columns that have another use than as a coordinate."""
+    """The positions of the columns that --keep, --group-by, --weight or --mass, and --time name."""
 
     kept: list[int] = field(default_factory=list)
     groups: list[int] = field(default_factory=list)
@@ -31,11 +31,11 @@ class Roles:
     time: list[int] = field(default_factory=list)  # one column, or a date and a time of day
 
     def passthrough(self) -> list[int]:
-        """Those that are held as they were read."""
+        """The columns that are held in the types that they were read in."""
         return list(dict.fromkeys(self.kept + self.groups + self.time))
 
     def all(self) -> list[int]:
-        """Those that are no coordinate unless --columns says so."""
+        """All these columns. None is a coordinate unless --columns names it."""
         return self.passthrough() + ([] if self.weight is None else [self.weight])
 
 
@@ -49,12 +49,12 @@ class Axes:
 
     @classmethod
     def at(cls, table: Table, positions: list[int]) -> "Axes":
-        """These columns of the table."""
+        """The axes that are the table's columns at these positions."""
         return cls([table.names[column] for column in positions], positions, len(table.names))
 
 
 def choose_axes(team: Team, table: Table, options: PointOptions, others: Collection[int]) -> Axes:
-    """Those that --columns names, or else all but `others`, which have another use."""
+    """The columns that --columns names, or by default all but `others`, which have other roles."""
     is_globe = options.metric == "haversine"
     if options.columns is not None:
         axes = table.find_all(options.columns, "--columns")
@@ -110,7 +110,7 @@ def east_and_north(names: list[str], metric: str) -> list[int]:
 
 
 def _are_names(names: list[str]) -> bool:
-    """A matrix's columns go by their numbers."""
+    """Whether these are real names. The columns of a matrix are called by their numbers."""
     return not "".join(names).isdecimal()
 
 
@@ -132,7 +132,7 @@ def _default_axes(team: Team, table: Table, others: Collection[int]) -> list[int
 
 
 def _spare(table: Table, others: Collection[int]) -> list[int]:
-    """The columns that have no other use, and don't label the rows."""
+    """The columns that have no other role and are not row labels."""
     spare = _all_but(table, others)
     if table.schema.row_labels.isdisjoint(spare):
         return spare
@@ -140,7 +140,7 @@ def _spare(table: Table, others: Collection[int]) -> list[int]:
 
 
 def _suspects(table: Table, axes: list[int]) -> list[coordinates.Suspect]:
-    """Those that may be no coordinates, by their names and first cells. Collective."""
+    """The columns whose names or first cells suggest that they aren't coordinates. Collective."""
     schema, names = table.schema, [table.names[axis] for axis in axes]
     single = [axis for axis in axes if coordinates.stem_of(table.names[axis]) == table.names[axis]]
     odd = {axis for axis in single if coordinates.is_named_as_no_coordinate(table.names[axis])}
@@ -172,6 +172,7 @@ def _texts(cells: Column) -> list[str]:
 
 
 def _check_plane(team: Team, table: Table, axes: list[int], options: PointOptions) -> None:
+    """Have a latitude and a longitude refused as ambiguous, since no --metric was given."""
     north, east = (_named(table, axes, words) for words in (LATITUDE_WORDS, LONGITUDE_WORDS))
     if north and east and north != east:
         in_the_way = options.given(["periodic", "wrap", "standardize"])
@@ -181,7 +182,7 @@ def _check_plane(team: Team, table: Table, axes: list[int], options: PointOption
 
 
 def _named(table: Table, columns: Collection[int], words: set[str]) -> list[int]:
-    """Those of the columns whose whole name is one of the words, or else holds one."""
+    """The columns whose whole name is one of the words; or if none is, those that contain one."""
     whole = [column for column in columns if table.names[column].lower() in words]
     return whole or [column for column in columns if _is_named(table.names[column], words)]
 

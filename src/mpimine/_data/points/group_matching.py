@@ -1,4 +1,8 @@
-"""Find the groups of new points among those of a model, by what their values mean."""
+"""Match the groups of new points with those of a model, by what their values mean.
+
+So `10.0` matches the number 10, and a time matches the same instant in another unit or zone. Both
+sides are first spelled as text in one way, and then numbered together.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -80,7 +84,7 @@ def _spelling_for(
     spelling: str | None,
     date_format: str | None,
 ) -> Spell:
-    """Where the model's cells or the new ones have a type, the others are read as that."""
+    """The function that spells both sides alike. If one side has a type, both are read as that."""
     fitted, new = map(_kind_of, both)
     if fitted == "time" and new != "time":
         times = TimeColumn(team, table, column)

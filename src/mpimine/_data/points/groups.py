@@ -1,4 +1,8 @@
-"""Number the groups that some columns part the points into."""
+"""Give each point the number of its group, from the columns of --group-by.
+
+Each distinct value becomes a *key*, a string of bytes, and the ranks agree on a number for each
+key. With several columns, the rows of those numbers are numbered again.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -29,17 +33,17 @@ KEY_COPIES = 4
 NEGATIVE_ZERO = r"^-(0([.,]0*)?)$"
 
 KeysIn = Callable[[LongColumn], Iterator[Keys]]  # a key for each row of a column, in blocks
-# From a rank's distinct keys, and a function that counts the rows of each, the keys that they are
-# to be taken as; or None if they all stay. Collective.
+# Takes a rank's distinct keys, and a function that counts the rows of each. Returns the key that
+# replaces each, or None if none is replaced. Collective.
 Merge = Callable[[Keys, Callable[[], Array]], Keys | None]
 
 
 def group_numbers(team: Team, points: Points) -> LongColumn:
-    """A number for each point, alike on all ranks for those that agree in every group. Collective.
+    """A number for each point, equal on all ranks for points of the same group. Collective.
 
-    Cells agree when they are spelled alike, as --spelling has it, and so do missing ones. Those
-    that gave way to another spelling get that one in `points`. The numbers themselves depend on the
-    rank count and the budget.
+    Two cells agree if they are spelled alike under --spelling, or are both missing. If a rare
+    spelling is merged into a usual one, `points.respelled` gets the column with the usual one. The
+    numbers themselves depend on the rank count and the budget.
     """
     numbers = combined(team, [_numbers(team, points, column) for column in points.roles.groups])
     team.refuse_if_ambiguous()
@@ -47,7 +51,7 @@ def group_numbers(team: Team, points: Points) -> LongColumn:
 
 
 def combined(team: Team, numbers: list[LongColumn]) -> LongColumn:
-    """From a column of numbers for each grouping column, one for all. Collective."""
+    """From the group numbers in each of several columns, one number for each row. Collective."""
     if len(numbers) == 1:
         return numbers[0]
     rows = mapped(lambda *some: np.column_stack(some), *numbers)
@@ -57,7 +61,11 @@ def combined(team: Team, numbers: list[LongColumn]) -> LongColumn:
 def text_numbers(
     team: Team, cells: LongColumn, merge: Merge, is_counted: LongColumn | None = None
 ) -> LongColumn:
-    """A number for each cell, after `merge` has made one of some that fold alike. Collective."""
+    """A number for each cell, equal for equal text. Collective.
+
+    `merge` may first join spellings that differ only in case or spacing. It can ask for each
+    spelling's count, which covers the rows where `is_counted` is true.
+    """
     return _numbered(team, cells, _keys_of_text, merge, is_counted)
 
 
@@ -143,12 +151,12 @@ def _numbered(
         vocabulary, growing = Vocabulary(), ColumnBuilder.like(part, np.empty(0, np.uint32))
         for keys in keys_in(part):
             growing.append(vocabulary.add(keys))
-        keys, places = vocabulary.keys(), growing.finish()
-        merged = merge(keys, partial(_counts, places, counted, len(keys))) if merge else None
+        keys, codes = vocabulary.keys(), growing.finish()
+        merged = merge(keys, partial(_counts, codes, counted, len(keys))) if merge else None
         numbers, count = global_numbers(team, keys if merged is None else merged)
         numbers += taken
         taken += count
-        return mapped(numbers.take, places)
+        return mapped(numbers.take, codes)
 
     if passes == 1:  # rewritten, so that the table of numbers can go
         return rewritten(np.asarray, numbers_in(column, is_counted))
@@ -157,9 +165,9 @@ def _numbered(
     return assignment.merge(assignment.run(lambda _, *rows: numbers_in(*rows), column, is_counted))
 
 
-def _counts(places: LongColumn, is_counted: LongColumn | None, keys: int) -> Array:
+def _counts(codes: LongColumn, is_counted: LongColumn | None, keys: int) -> Array:
     counts = np.zeros(keys, np.int64)
-    for some, mask in pieces(places, is_counted):
+    for some, mask in pieces(codes, is_counted):
         counts += np.bincount(some if mask is None else some[mask], minlength=keys)
     return counts
 

@@ -21,7 +21,7 @@ from mpimine._utils.tuning import tuning
 
 
 def no_cells(table: Table, column: int) -> Column:
-    """A column with no rows, of the type in which the table's is passthrough."""
+    """An empty column of the type in which the table's column is held."""
     import pyarrow as pa
 
     if table.is_plain_number(column):
@@ -30,7 +30,7 @@ def no_cells(table: Table, column: int) -> Column:
 
 
 def chosen(cells: LongColumn, mask: LongColumn | None) -> LongColumn:
-    """The cells for which the mask holds; all of them for None."""
+    """The cells for which the mask is true; all of them if the mask is None."""
     return cells if mask is None else rewritten(_filtered, cells, mask)
 
 
@@ -72,22 +72,23 @@ def as_text_column(*columns: LongColumn) -> LongColumn:
 
 
 def send_cells(team: Team, cells: Column, destinations: Array) -> Column:
-    """Send each cell to a rank. Returns what came, in the order of `Route.send`. Collective."""
+    """Send each cell to a rank. Returns those received, in `Route.send`'s order. Collective."""
     route = Route(team, destinations)
     if isinstance(cells, np.ndarray):
         return route.send(cells)
     import pyarrow as pa
 
     shares = np.split(route.order, np.cumsum(route.counts)[:-1])
-    parcels = [pickle.dumps(cells.take(share), protocol=5) for share in shares]
-    traffic = Traffic.of(team, np.array(list(map(len, parcels))))
-    data = traffic.carry(np.frombuffer(b"".join(parcels), np.uint8))
-    arrived = [pickle.loads(part.data) for part in np.split(data, np.cumsum(traffic.incoming)[:-1])]
+    messages = [pickle.dumps(cells.take(share), protocol=5) for share in shares]
+    traffic = Traffic.of(team, np.array(list(map(len, messages))))
+    received = traffic.carry(np.frombuffer(b"".join(messages), np.uint8))
+    by_sender = np.split(received, np.cumsum(traffic.incoming)[:-1])
+    arrived = [pickle.loads(message.data) for message in by_sender]
     return pa.chunked_array([chunk for part in arrived for chunk in part.chunks], cells.type)
 
 
 def numbered_rows(first_row: int, columns: dict[str, LongColumn]) -> Iterator[Any]:
-    """The columns as Arrow tables for a writer, after the column `row`. There is at least one."""
+    """The columns as Arrow tables for a writer, after a column `row`. At least one is yielded."""
     import pyarrow as pa
 
     for piece in pieces(*columns.values()):
@@ -101,7 +102,7 @@ def numbered_rows(first_row: int, columns: dict[str, LongColumn]) -> Iterator[An
 
 
 def with_free_names(columns: dict[str, Column], reserved: Collection[str]) -> dict[str, Column]:
-    """The columns, with the prefix `input_` for a name that the result has a use for."""
+    """The columns, with the prefix `input_` on any name that is reserved or already taken."""
     renamed: dict[str, Column] = {}
     for name, cells in columns.items():
         while name in reserved or name in renamed:

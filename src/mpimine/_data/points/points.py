@@ -1,4 +1,4 @@
-"""Read a rank's points, with their weights, their times and the columns that they carry."""
+"""Read a rank's points, with their weights, their times and their passthrough columns."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,22 +31,6 @@ from mpimine._utils.arrays import Array, column_range
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 
-
-def snapshot_box(team: Team, table: Table, dimensions: int) -> list[float] | None:
-    """On rank 0, the length of each axis, if the input is a snapshot that has them."""
-    if not (team.is_root and table.files and table.files[0].format == "HDF5"):
-        return None
-    from mpimine._io import hdf5
-
-    with hdf5.opened(table.files[0].path) as file:
-        header = file.get("Header")
-        size = np.ravel([] if header is None else header.attrs.get("BoxSize", []))
-    is_box = size.dtype.kind in "iuf" and len(size) in (1, dimensions)
-    if not (is_box and (np.isfinite(size) & (size > 0)).all()):  # 0 is for no box
-        return None
-    return [float(str(length)) for length in np.broadcast_to(size, dimensions)]  # float32 as typed
-
-
 POINT_FIELDS = ("coordinates", "weights", "times", "is_point", "is_filtered")
 
 
@@ -54,7 +38,7 @@ POINT_FIELDS = ("coordinates", "weights", "times", "is_point", "is_filtered")
 class Points:
     """This rank's rows. A row is a *point* unless it is filtered, or lacks a coordinate or time.
 
-    The columns are arrays. Only where they were read with `may_spill` can they be spilled columns.
+    The columns are arrays; if they were read with `may_spill`, they can also lie in scratch.
     """
 
     table: Table
@@ -66,16 +50,16 @@ class Points:
     passthrough: dict[int, LongColumn]  # (rows,) for each of `roles.passthrough()`
     is_point: LongColumn | None  # (rows,), or None if all are
     is_filtered: LongColumn | None  # (rows,), or None without --where
-    respelled: dict[int, LongColumn] = field(default_factory=dict)  # `cells`, with spellings merged
+    respelled: dict[int, LongColumn] = field(default_factory=dict)  # group columns, spelled alike
 
     @property
     def nbytes(self) -> int:
-        """What the columns take, in memory or in scratch."""
+        """The bytes that the columns take, in memory or in scratch."""
         columns = [*self.passthrough.values(), *(getattr(self, name) for name in POINT_FIELDS)]
         return sum(column.nbytes for column in columns if column is not None)
 
     def for_rows(self, values: LongColumn, other: float) -> LongColumn:
-        """From a value for each point, one for every row."""
+        """From a value for each point, one for each row. A row that isn't a point gets `other`."""
         taken = 0
 
         def spread(is_point: Array) -> Array:
@@ -89,7 +73,7 @@ class Points:
         return values if self.is_point is None else rewritten(spread, self.is_point)
 
     def cells(self, column: int) -> LongColumn:
-        """A passthrough column's cell for each point. One of the --missing-words is missing."""
+        """A passthrough column's cell for each point, with the --missing-words as nulls."""
         if column in self.respelled:
             return self.respelled[column]
         cells, words = chosen(self.passthrough[column], self.is_point), self.table.missing_words
@@ -101,11 +85,11 @@ class Points:
         return {self.table.names[column]: self.passthrough[column] for column in self.roles.kept}
 
     def in_memory(self) -> "Points":
-        """The same, as arrays."""
+        """These points, with every column as an array."""
         return self._moved(whole)
 
     def in_scratch(self, workspace: Workspace) -> "Points":
-        """The same, with no column in memory."""
+        """These points, with every column in scratch or left in the input."""
         file, points = ScratchFile(workspace), self
         if self.is_point is None and not isinstance(self.coordinates, LazyColumn):
             left = left_in_input(self.table, self.axes.positions, self.coordinates[:0], workspace)
@@ -148,7 +132,7 @@ def read_points(
     )
     axes = choose_axes(team, table, options, roles.all())
     box = options.box(len(axes.names))
-    if box and not options.wrap and (stored := snapshot_box(team, table, len(box))):
+    if box and not options.wrap and (stored := _snapshot_box(team, table, len(box))):
         check_snapshot_box(team, box, stored)
     points = read_columns(team, table, axes, roles, options, sample_weight, may_spill)
     check_space(team, points, options)
@@ -156,7 +140,7 @@ def read_points(
 
 
 def check_space(team: Team, points: Points, options: PointOptions) -> None:
-    """Refuse all that was ambiguous, now that the points' extent is known too. Collective."""
+    """Check the points against the box or the angles, and refuse any ambiguity. Collective."""
     names = points.axes.names
     box = None if options.wrap else options.box(len(names))
     is_unit_open = options.metric == "haversine" and options.angles is None
@@ -177,7 +161,7 @@ def read_columns(
     sample_weight: Any = None,
     may_spill: bool = False,
 ) -> Points:
-    """As `read_points`, from columns that are chosen already."""
+    """Read the points from columns that are chosen already. Collective."""
     workspace = team.workspace if may_spill else Workspace()
     reader = PointReader(team, table, axes.positions, roles, options, workspace)
     for batch in table.batches(reader.numeric, roles.passthrough()):
@@ -210,7 +194,7 @@ def read_columns(
 def _given_weights(
     team: Team, given: Any, rows: int, own: range, is_point: LongColumn | None
 ) -> LongColumn | None:
-    """The `own` ones of the weights that this rank was given for some `rows`."""
+    """Check `sample_weight`, which is for `rows` rows, and take those of the points in `own`."""
     if not team.max(given is not None):
         return None
     with suppress(TypeError, ValueError):
@@ -223,7 +207,7 @@ def _given_weights(
 
 
 def _bounds(team: Team, coordinates: LongColumn) -> Bounds:
-    """Of all ranks' points; empty if there are none. Collective."""
+    """The least and greatest value on each axis over all ranks; empty for no points. Collective."""
     outer = np.full((2, coordinates[:0].shape[1]), -np.inf)
     for (some,) in pieces(coordinates):
         if len(some):
@@ -233,3 +217,18 @@ def _bounds(team: Team, coordinates: LongColumn) -> Bounds:
     return (
         list(zip((0 - below).tolist(), above.tolist(), strict=True)) if above[0] > -np.inf else []
     )
+
+
+def _snapshot_box(team: Team, table: Table, dimensions: int) -> list[float] | None:
+    """On rank 0, each axis's `BoxSize`, if the input is a Gadget, AREPO or SWIFT snapshot."""
+    if not (team.is_root and table.files and table.files[0].format == "HDF5"):
+        return None
+    from mpimine._io import hdf5
+
+    with hdf5.opened(table.files[0].path) as file:
+        header = file.get("Header")
+        size = np.ravel([] if header is None else header.attrs.get("BoxSize", []))
+    is_box = size.dtype.kind in "iuf" and len(size) in (1, dimensions)
+    if not (is_box and (np.isfinite(size) & (size > 0)).all()):  # 0 is for no box
+        return None
+    return [float(str(length)) for length in np.broadcast_to(size, dimensions)]  # float32 as typed

@@ -1,4 +1,8 @@
-"""From the coordinates that were read to those that the searches compare."""
+"""From the coordinates that were read to those that the searches compare.
+
+--standardize first maps x to (x - mean) / standard deviation on each axis. The metric then *embeds*
+the points: cosine takes unit vectors, and haversine takes points on the unit sphere.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -62,6 +66,31 @@ class Scaling:
             return ((scaled * (self.scale / 2) + self.mean / 2) * 2).clip(-LARGEST, LARGEST)
 
 
+@record(frozen=True)
+class Space:
+    """A metric, and the scaling that --standardize puts before it."""
+
+    geometry: Geometry
+    scaling: Scaling | None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], scaling: Scaling | None) -> "Space":
+        """The space that a job's settled options, or a result's parameters, describe."""
+        return cls(geometry_of(given["metric"], given["periodic"], given.get("angles")), scaling)
+
+    def embed(self, coordinates: Array) -> Array:
+        """The scaled and embedded points, in float64, from coordinates of shape (points, axes)."""
+        if self.scaling is None:
+            return self.geometry.embed(coordinates)
+        scaled = self.scaling.apply(coordinates)
+        if isinstance(self.geometry, Cosine) and not scaled.any(axis=1).all():
+            raise UserError(
+                "a point lies exactly at the mean, so that --standardize leaves it no cosine "
+                "distance; drop that point, or use another --metric"
+            )
+        return self.geometry.embed(scaled)
+
+
 def _deviations(points: Array, mean: Array, unit: Array) -> Array:
     """(points - mean) / unit, also where the difference alone is past the largest float."""
     with suppress(FloatingPointError), np.errstate(over="raise"):
@@ -74,31 +103,6 @@ def _deviations(points: Array, mean: Array, unit: Array) -> Array:
     return np.where(np.isfinite(deviations), deviations, by_halves.clip(-LARGEST, LARGEST))
 
 
-def _on_all_ranks(team: Team, kept: Array) -> Array:
-    """The one row of a table of one cluster, which only its owner has."""
-    return team.allreduce(kept.sum(axis=0))
-
-
-@record(frozen=True)
-class Space:
-    """A metric, and the scaling that --standardize puts before it."""
-
-    geometry: Geometry
-    scaling: Scaling | None
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any], scaling: Scaling | None) -> "Space":
-        """From a job's settled options or a result's parameters."""
-        return cls(geometry_of(given["metric"], given["periodic"], given.get("angles")), scaling)
-
-    def embed(self, coordinates: Array) -> Array:
-        """As `Geometry.embed`."""
-        if self.scaling is None:
-            return self.geometry.embed(coordinates)
-        scaled = self.scaling.apply(coordinates)
-        if isinstance(self.geometry, Cosine) and not scaled.any(axis=1).all():
-            raise UserError(
-                "a point lies exactly at the mean, so that --standardize leaves it no cosine "
-                "distance; drop that point, or use another --metric"
-            )
-        return self.geometry.embed(scaled)
+def _on_all_ranks(team: Team, owned: Array) -> Array:
+    """Give all ranks the totals of the one cluster, which only its owner has. Collective."""
+    return team.allreduce(owned.sum(axis=0))

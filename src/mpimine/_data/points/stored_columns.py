@@ -1,4 +1,4 @@
-"""Carried columns in HDF5: plain numbers as they are, all else as text with a note of its type."""
+"""Passthrough columns in HDF5: plain numbers as they are, and all else as text with its type."""
 
 import base64
 from collections.abc import Mapping

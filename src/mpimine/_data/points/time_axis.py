@@ -17,12 +17,14 @@ from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 
 ZONE_STEP = HOUR // 4  # every midnight, in any zone, is a multiple of it
-NO_TIME = "is no time; write it as 2025-03-01 08:30:00, or say how it is written with --date-format"
+NO_TIME = (
+    "is not a time; write it as 2025-03-01 08:30:00, or say how it is written with --date-format"
+)
 NO_DATE = (
-    "is no plain date; write it as 2025-03-01, or say how it is written with --date-format. "
+    "is not a plain date; write it as 2025-03-01, or say how it is written with --date-format. "
     "If it has the time too, name only this column in --time"
 )
-NO_CLOCK = "is no time of day; write it as 08:30:00, or say how it is written with --date-format"
+NO_CLOCK = "is not a time of day; write it as 08:30:00, or say how it is written with --date-format"
 
 
 class TimeAxis:
@@ -35,7 +37,7 @@ class TimeAxis:
         self.first = TimeColumn(team, table, columns[0])
         self.refusals = [NO_DATE, NO_CLOCK] if columns[1:] else [NO_TIME]  # for each column
         if len(columns) == 2:
-            self._part_format(team, columns)
+            self._split_format(team, columns)
         if not pa.types.is_duration(table.original_type(columns[0])):
             self.first.settle()
         if self.first.kind == "clocks":
@@ -44,7 +46,7 @@ class TimeAxis:
                 "to add a column of dates, give --time DATE,TIME"
             )
 
-    def _part_format(self, team: Team, columns: Sequence[int]) -> None:
+    def _split_format(self, team: Team, columns: Sequence[int]) -> None:
         """The first half of --date-format is for the date, and the rest for the time of day."""
         date, clock = (self._table.names[column] for column in columns)
         if self.first.kind == "clocks":

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from mpimine._memory.columns import LazyColumn, LongColumn, SpilledColumn, mapped, whole
+from mpimine._memory.columns import LazyColumn, LongColumn, SpilledColumn, whole
 from mpimine._mpi.team import Team
 from mpimine._neighbors.cells import KMeansCells, choose_cells
 from mpimine._neighbors.metrics import Geometry

@@ -50,17 +50,11 @@ def k_distances(
     points = point_set.packed_column()
     picks = sample_positions(team, len(points), min(SAMPLE_POINTS, MOST_DISTANCES // k))
     queries = np.vstack(team.allgather(rows_at(points, picks)))
-    radius_test = RadiusTest.of(
-        metric, math.inf, replace(point_set, coordinates=point_set.coordinates[:0]), time_eps
-    )
-    radius_test = replace(
-        radius_test, scale=safe_scale(radius_test.norm, _typical_size(queries, radius_test))
-    )
-    queries = queries[tree_of(queries.copy(), radius_test).ids]  # neighbours search together
-    at_once = 1 + team.workspace.bytes_for(Share.STRUCTURE, MOST_BATCH_BYTES) // (
-        DISTANCE_BYTES * k
-    )
-    batches = spans(0, len(queries), at_once)
+    radius_test = RadiusTest.of(metric, math.inf, point_set.without_points(), time_eps)
+    scale = safe_scale(radius_test.norm, _typical_size(queries, radius_test))
+    radius_test = replace(radius_test, scale=scale)
+    batch_bytes = team.workspace.bytes_for(Share.STRUCTURE, MOST_BATCH_BYTES)
+    batches = spans(0, len(queries), 1 + batch_bytes // (DISTANCE_BYTES * k))
     rdists = np.concatenate(
         [_kth_rdists(team, points, radius_test, queries[b], k) for b in batches]
     )

@@ -127,7 +127,7 @@ def test_filtered_rows_are_not_checked_but_are_counted_in_a_message(on_ranks, tm
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"time": "t", "time_eps": 5}, r"row 1 .*'1 March' in column 't' is no time"),
+        ({"time": "t", "time_eps": 5}, r"row 1 .*'1 March' in column 't' is not a time"),
         ({"time": "gap", "time_eps": 5}, r"row 1 .*missing time"),
         ({"time": "t"}, "go together"),
         ({"time_eps": 5}, "go together"),
@@ -167,7 +167,7 @@ def test_advice_names_only_what_can_help(on_ranks):
     advice = fit(on_ranks, points, min_samples=1, min_cluster_size=4)[1]["advice"]
     assert advice == "All points are noise: lower min_cluster_size."
     advice = fit(on_ranks, points, eps=None, min_samples=2, suggest_eps=True)[1]["advice"]
-    assert advice == "There is only one cluster: a lower eps may part it."
+    assert advice == "There is only one cluster: a lower eps may split it."
 
 
 def test_each_density_has_its_knee(on_ranks):

@@ -24,9 +24,17 @@ def test_clusters_follow_the_definition(
     check_clusters(pool, ranks, scene, radii, min_samples, max_points, tuned)
 
 
+def test_the_worked_example_of_the_seven_steps(on_ranks):
+    scene = Scene(np.array([[0], [1], [2], [3], [4], [9]]))
+    first, second = (found[0] for found, _ in on_ranks(2, clustered, scene, [1], 3, None))
+    assert first.partitions["upper"].ravel().tolist() == [2, 9]
+    assert [*first.labels, *second.labels] == [0, 0, 0, 0, 0, -1]
+    assert np.flatnonzero([*first.is_core, *second.is_core]).tolist() == [1, 2, 3]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_clusters_that_touch_across_an_edge_by_single_pairs(on_ranks, seed):
-    """Near the threshold of percolation most joins hang on one pair, which no scout is part of."""
+    """Near the threshold of percolation most joins hang on one pair, which round a misses."""
     scene = Scene(np.random.default_rng(seed).integers(0, 1000, (1200, 2)))
     check_clusters(on_ranks, 2 + seed % 3, scene, [30, 36, 44], 1 + seed % 4, None, SMALL_REGIONS)
 
@@ -93,7 +101,7 @@ def test_groups_of_any_size_are_shared_out_evenly(on_ranks, huge_share):
 
 
 def test_each_rank_gets_its_share_of_the_costly_points(on_ranks):
-    """The left half is only just too sparse to be core, and the right half is dense knots."""
+    """The left half is only just too sparse to be core, and the right half is a dense clump."""
     rng = np.random.default_rng(2)
     sparse, dense = rng.integers(0, 1000, (8000, 2)), rng.integers([5000, 0], [5020, 20], (8000, 2))
     scene = Scene(rng.permutation(np.vstack([sparse, dense])))

@@ -43,7 +43,7 @@ def test_every_column_is_that_of_a_group_by(on_ranks, seed, eps, ranks):
     frame["seen"] = pd.to_datetime(1.7e9 + rng.integers(0, 999, count), unit="s").as_unit("us")
     options = {"eps": eps, "min_samples": 1, "weight": "mass", "group_by": "user"}
     options["keep"] = "id,depth,seen,user"
-    labels, table = catalogue(on_ranks, ranks, frame, {"member_band_values": 1}, **options)
+    labels, table = catalogue(on_ranks, ranks, frame, {"aggregate_band_values": 1}, **options)
     assert table.equals(catalogue(on_ranks, 1, frame, **options)[1])
 
     groups = frame.groupby(labels)

@@ -41,8 +41,8 @@ def with_budget(size):
     return {
         "budget_safe_share": 0,
         "budget_least_available_bytes": size,
-        "_clustering.catalogue.CLUSTER_BYTES": 24,
-        "_clustering.catalogue.AXIS_BYTES": 0,
+        "catalogue_cluster_bytes": 24,
+        "catalogue_axis_bytes": 0,
         "dbscan_sent_value_bytes": 32,
     }
 

@@ -1,0 +1,31 @@
+"""The k-distance curve, against all distances between the points."""
+
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.scenes import RANKS, in_scratch, scenes
+
+
+def curve(comm, scene, k, workspace):
+    from mpimine._mpi.team import Team
+    from mpimine.dbscan.algorithm.k_distances import k_distances
+
+    with Team(comm) as team:
+        point_set, _ = in_scratch(team, scene.share(comm), workspace)
+        return k_distances(team, point_set, scene.geometry(), k, scene.time_eps)
+
+
+@settings(max_examples=12)
+@given(
+    scenes(counts=[9, 60, 400, 900]),
+    st.integers(2, 9),
+    RANKS,
+    st.sampled_from([None, {"available_bytes": 60_000}]),
+)
+def test_the_k_distance_curve_is_that_of_all_distances(on_ranks, scene, k, ranks, workspace):
+    scene = replace(scene, unit=1.0)
+    wanted = np.sort(np.sort(scene.distances(scene))[:, k - 1])
+    assert on_ranks(ranks, curve, scene, k, workspace)[-1].tolist() == wanted.tolist()
