@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mpimine._data.tables.measures import sum_to_compare
+from mpimine._data.tables.impurity import sum_to_compare
 from mpimine._mpi.team import Team
 from tests.support import references
 from tests.support.decision_tables import (
@@ -72,7 +72,7 @@ def witnesses(rows, weights, attribute):
 
 def test_a_witness_is_found_past_the_rows_that_have_no_partner(on_ranks):
     rows = [[0, 0]] * 20 + [[0, 1], [1, 0]]
-    uncombined = {"table_trial_lines": -1, "table_nearly_distinct": 0}
+    uncombined = {"table_trial_rows": -1, "table_nearly_distinct": 0}
     for ranks in (1, 4):
         assert core_of(on_ranks, ranks, rows, uncombined)["witnesses"] == {"0": [20, 21]}
 
@@ -146,8 +146,8 @@ def test_many_distinct_values_agree_with_grouping(on_ranks):
 def summed_to_compare(comm, numbers):
     with Team(comm) as team:
         high, low = divmod(numbers[team.rank], 2**64)
-        mixing = sum_to_compare(team, np.array([[low, high, 1, 0, 2, 0]], np.uint64))
-        return [int(measure[0]) for measure in mixing]
+        impurity = sum_to_compare(team, np.array([[low, high, 1, 0, 2, 0]], np.uint64))
+        return [int(measure[0]) for measure in impurity]
 
 
 @pytest.mark.parametrize("numbers", [[3, 4, 5], [2**62] * 3, [1, 2**64 - 1, 1], [0, 0, 2**70]])

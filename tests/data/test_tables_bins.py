@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mpimine._data.tables.cuts import tidied
+from mpimine._data.tables.bins import tidied
 from tests.support.launching import share
 
 pytestmark = pytest.mark.kernels

@@ -43,13 +43,13 @@ def counted_rows(comm, rows):
     from mpimine._mpi.team import Team
 
     with Team(comm) as team:
-        cells = read_coded_table(team, rows, TableOptions()).cells.whole()
-    return cells.codes(0), cells.weights, cells.first_rows
+        packed = read_coded_table(team, rows, TableOptions()).packed.whole()
+    return packed.codes(0), packed.weights, packed.first_rows
 
 
 def test_rows_are_combined_once_they_turn_out_to_repeat(on_ranks):
     rows = np.tile(np.arange(5000), (2, 20)).T
-    small = {"table_trial_lines": 500} | blocks_of(1000)
+    small = {"table_trial_rows": 500} | blocks_of(1000)
     [(codes, weights, first_rows)] = on_ranks(1, counted_rows, rows, tuned=small)
     assert 10_000 < len(codes) < 17_000  # those until the repeats showed, and then one of each
     assert np.bincount(codes.astype(int), weights).tolist() == [20] * 5000

@@ -74,15 +74,15 @@ def check(table, weights, rules, goal, precision=Fraction(1), coverage=1):
     PATHS,
     st.sampled_from([("1", 1), ("1", 1), ("0.7", 1), ("0.8", 3), ("1", 2)]),
 )
-def test_rules_are_precise_minimal_covering_and_needed(on_ranks, table, ranks, paths, demands):
+def test_rules_are_precise_minimal_covering_and_needed(on_ranks, table, ranks, paths, required):
     rows, weights = table
     matrix, options = weighted(rows, weights)
-    options |= {"min_precision": demands[0], "min_coverage": demands[1]}
+    options |= {"min_precision": required[0], "min_coverage": required[1]}
     found = on_ranks(ranks, rules_of, matrix, options, tuned=paths)
     assert found == on_ranks(1, rules_of, matrix[::-1], options) * ranks
     rules, summary = found[0]
 
-    precision, classes = Fraction(demands[0]), classes_of(rows, weights, range(len(rows[0]) - 1))
+    precision, classes = Fraction(required[0]), classes_of(rows, weights, range(len(rows[0]) - 1))
     own_classes = [classes.get(tuple(row[:-1]), Counter()) for row in rows]
     goal = np.array(
         [
@@ -91,8 +91,8 @@ def test_rules_are_precise_minimal_covering_and_needed(on_ranks, table, ranks, p
         ]
     )
     rows, weights = np.array(rows), np.array(weights)
-    settled = check(rows, weights, rules, goal, precision, demands[1])
-    assert demands[1] > 1 or (settled == goal).all()
+    settled = check(rows, weights, rules, goal, precision, required[1])
+    assert required[1] > 1 or (settled == goal).all()
     met = np.any([np.zeros(len(rows), bool), *(meeting(rows, rule[0]) for rule in rules)], axis=0)
     assert (summary["rules"], summary["uncovered"]) == (len(rules), weights[~met].sum())
 
@@ -109,7 +109,7 @@ def test_conditions_on_cut_numbers_are_intervals(on_ranks, seed, ranks, method):
     assert summary["uncovered"] == 60 - settled.sum() < 30
 
 
-def test_many_blocks_of_cells_give_the_rules_that_made_them(on_ranks):
+def test_many_blocks_of_examples_give_the_rules_that_made_them(on_ranks):
     table = np.random.default_rng(0).integers(0, 7, (40_000, 8))
     table[:, -1] = (table[:, 2] == 3) & (table[:, 5] == 1)
     rules, _ = on_ranks(2, rules_of, table, {})[0]

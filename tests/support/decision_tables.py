@@ -2,7 +2,6 @@
 
 import warnings
 from collections import Counter
-from functools import partial
 from math import log2
 
 import numpy as np
@@ -13,27 +12,24 @@ from tests.support.launching import share
 RANKS = st.integers(1, 4)
 # Thresholds so low that small tables take the paths meant for large ones.
 LARGE_PATHS = {
-    "table_light_cells": 0,
-    "table_pass_cells": 4,
-    "table_least_message_cells": 0,
+    "table_light_rows": 0,
+    "table_pass_rows": 4,
+    "table_least_message_rows": 0,
     "table_most_counts": 64,
-    "table_trial_lines": 2,
+    "table_trial_rows": 2,
     "table_wide_columns": 0,
 }
 
 
 def blocks_of(rows):
-    return {"_io.read.memory.rows_at_once": partial(_constant, rows)}
-
-
-def _constant(value, *arguments, **keywords):
-    return value
+    """Tables in memory are read so many rows at a time."""
+    return {"input_block_bytes": 0, "array_fewest_block_rows": rows}
 
 
 def spilling(available_bytes):
     """A rank has only so many bytes for its data, and reads a few rows at a time."""
     budget = {"budget_safe_share": 0, "budget_least_available_bytes": available_bytes}
-    return budget | blocks_of(4) | {"table_trial_lines": 2}
+    return budget | blocks_of(4) | {"table_trial_rows": 2}
 
 
 PATHS = st.sampled_from([{}, LARGE_PATHS, spilling(400), spilling(1500)])

@@ -31,16 +31,16 @@ class Tuning:
     # Products win once a tree compares a point with this many times sqrt(all points).
     dbscan_break_even: int = 6
 
-    # --- decisions ---
+    # --- tables ---
     # On many ranks the passes grow, or their messages would be tiny.
-    table_least_message_cells: int = 2000
-    table_light_cells: int = 20_000  # a bucket this small is never worth holding back
-    table_pass_cells: int = 50_000  # what a rank takes in at once
+    table_least_message_rows: int = 2000
+    table_light_rows: int = 20_000  # a bucket this small is never worth holding back
+    table_pass_rows: int = 50_000  # what a rank takes in at once
     table_most_counts: int = 1 << 17  # in one table that the ranks add up
     table_wide_columns: int = 200
     table_nearly_distinct: float = 0.8
     # The distinct rows by which it is judged whether combining pays.
-    table_trial_lines: int = 30_000
+    table_trial_rows: int = 30_000
 
     # --- hdbscan ---
     hdbscan_gemm_batch_values: int = 1 << 20  # of the queries and answers that a rank has under way

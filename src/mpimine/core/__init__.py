@@ -1,4 +1,7 @@
-"""The rough-set core and reducts of a decision table."""
+"""The rough-set core and reducts of a decision table.
+
+`driver` runs the steps, and `algorithm` explains them.
+"""
 
 from typing import TYPE_CHECKING
 

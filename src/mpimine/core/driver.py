@@ -7,7 +7,7 @@ from mpimine._data.tables.coded import read_coded_table
 from mpimine._mpi.team import Team
 from mpimine.core.algorithm.all_reducts import all_reducts
 from mpimine.core.algorithm.comparison import Comparison
-from mpimine.core.algorithm.reduct import mixing_by_step
+from mpimine.core.algorithm.reduct import impurity_by_step
 from mpimine.core.algorithm.regions import MOST_DECISIONS, Regions
 from mpimine.core.options import CoreOptions
 from mpimine.core.result import Core
@@ -15,25 +15,36 @@ from mpimine.core.result import Core
 
 def run_core(team: Team, source: Any, options: CoreOptions) -> Core:
     """Find the core, and whatever else was asked for. Collective."""
+    # 1. Read the table into packed rows.
     table = read_coded_table(team, source, options, track_rows=options.regions is not None)
     names = table.names
+
+    # 2. Measure the table with and without each attribute, which gives the core.
     with team.phase("compare"):
         comparison = Comparison(table, options.criterion)
         result = _result_of(comparison, options)
     result.inputs = table.numbering.inputs
+
+    # 3. Grow one reduct from the core.
     if options.wants_reduct:
         with team.phase("reduct"):
-            reduct = comparison.reduct(options.share_to_spare)
+            reduct = comparison.reduct(options.exact_tolerance)
             result.reduct = [names[attribute] for attribute in sorted(reduct)]
             result.steps = [
-                {"attribute": names[a], "measure": comparison.gain(mixing, options.criterion)}
-                for a, mixing in zip(reduct, mixing_by_step(team, table.cells, reduct), strict=True)
+                {"attribute": names[a], "measure": comparison.gain(impurity, options.criterion)}
+                for a, impurity in zip(
+                    reduct, impurity_by_step(team, table.packed, reduct), strict=True
+                )
             ]
+
+    # 4. List all reducts.
     if options.all_reducts:
         with team.phase("all reducts"):
             exact = comparison.exact
-            found = all_reducts(team, exact.cells, exact.core, exact.criterion)
+            found = all_reducts(team, exact.packed, exact.core, exact.criterion)
             result.reducts = [[names[attribute] for attribute in reduct] for reduct in found]
+
+    # 5. Find the region and class of each input row.
     if options.regions is not None:
         with team.phase("regions"):
             result.regions = Regions(table)

@@ -2,21 +2,22 @@
 
 from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._utils.lazy import later
-from mpimine.core import layout, show
+from mpimine.core import layout
 from mpimine.core.driver import run_core
 from mpimine.core.options import CoreOptions
+from mpimine.core.report import add_sections, describe
 
 JOB = Job(
     options=CoreOptions,
     run=run_core,
-    describe=show.describe,
+    describe=describe,
     rows=layout.rows,
     layout=layout.LAYOUT,
     side_files={"regions": layout.region_rows},
-    estimate=later("mpimine.core.algorithm.estimating", "estimate"),
-    applier=later("mpimine.core.predict", "Reducing"),
+    estimate=later("mpimine.core.estimate", "estimate"),
+    applier=later("mpimine.core.predict", "ReductApplier"),
     sample=SampleInput(SAMPLES / "machines.csv", {"decision": "fault"}),
-    report=Report("Rough-set core", later("mpimine.core.report", "add_sections")),
+    report=Report("Rough-set core", add_sections),
     synthetic=Synthetic(
         30_000_000, later("mpimine.generate.decision_table", "paper_table"), resamples=True
     ),

@@ -56,7 +56,7 @@ WITNESSES = [
     Dataset("witnesses/attribute", np.int64, _core, indexes=_attributes),
     Dataset("witnesses/rows", np.int64, _core, 2),
 ]
-WITNESS_CELLS = [  # two for each attribute of the core
+WITNESS_VALUES = [  # two for each attribute of the core
     Dataset("witnesses/values", str, _witnesses, optional=True),
     Dataset("witnesses/decisions", str, _witnesses, optional=True),
 ]
@@ -95,9 +95,9 @@ def pack(result: Core) -> Contents:
     values |= by_entry(WITNESSES, [numbered(core), [result.witnesses[name] for name in core]])
     if result.information_alone is not None:
         values[BITS_ALONE] = list(result.information_alone.values())
-    if (cells := result.witness_values) is not None:
-        for dataset, key in zip(WITNESS_CELLS, ("values", "decisions"), strict=True):
-            values[dataset] = [text for name in core for text in cells[name][key]]
+    if (found := result.witness_values) is not None:
+        for dataset, key in zip(WITNESS_VALUES, ("values", "decisions"), strict=True):
+            values[dataset] = [text for name in core for text in found[name][key]]
     if (sizes := result.approximations) is not None:
         bounds = ([size[side] for size in sizes.values()] for side in ("lower", "upper"))
         values |= by_entry(APPROXIMATIONS, [list(sizes), *bounds])
@@ -141,8 +141,8 @@ def unpack(stored: Stored) -> Core:
         witnesses=dict(zip(core, pairs.tolist(), strict=True)),
         **stored.totals,
     )
-    if WITNESS_CELLS[0] in stored:
-        values, decisions = stored.read(WITNESS_CELLS)
+    if WITNESS_VALUES[0] in stored:
+        values, decisions = stored.read(WITNESS_VALUES)
         result.witness_values = {
             name: {"values": values[pair], "decisions": decisions[pair]}
             for name, pair in zip(core, spans(0, len(values), 2), strict=True)
@@ -199,7 +199,7 @@ LAYOUT = ResultLayout(
         *COLUMNS,
         BITS_ALONE,
         *WITNESSES,
-        *WITNESS_CELLS,
+        *WITNESS_VALUES,
         *APPROXIMATIONS,
         REDUCT,
         *STEPS,

@@ -34,15 +34,15 @@ class CoreOptions(TableOptions):
     def check(self) -> None:
         """Refuse options that don't go together."""
         super().check()
-        if self.all_reducts and self.share_to_spare:
+        if self.all_reducts and self.exact_tolerance:
             raise UserError("--all-reducts lists exact reducts only; leave out --tolerance")
 
     @property
     def wants_reduct(self) -> bool:
-        """A tolerance asks for one too."""
+        """Whether one reduct is to be found, which `--tolerance` implies."""
         return self.reduct or self.tolerance is not None
 
     @property
-    def share_to_spare(self) -> Fraction:
+    def exact_tolerance(self) -> Fraction:
         """The tolerance, exactly as it was written."""
         return exact("--tolerance", self.tolerance or 0)

@@ -21,13 +21,13 @@ from mpimine._utils.formatting import counted
 from mpimine.apply.applier import Applier
 
 
-class Reducing(Applier):
+class ReductApplier(Applier):
     """The kept columns, the reduct's attributes, and the decision if it is there."""
 
     takes = ("keep",)
 
     def rows(self, source: Any) -> Iterator[pa.Table]:
-        """Collective. Cut attributes come as bins, and the others as they were written."""
+        """The reduced table, with cut attributes as bins and the others as written. Collective."""
         model = self.model
         if model.reduct is None:
             raise UserError("the model holds no reduct; make it again, with --reduct")

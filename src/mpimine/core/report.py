@@ -1,20 +1,105 @@
-"""The sections of a report on a core."""
+"""A core as a printed summary, and as the sections of a report."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import h5py
-
+from mpimine._data.tables.coded import size_line
 from mpimine._framework.results import stored_in
+from mpimine._utils.formatting import aligned, counted
 from mpimine.core.layout import unpack
 from mpimine.core.result import Core
-from mpimine.core.show import UNITS, gains_by_step, heading
-from mpimine.report.markup import Page
+
+if TYPE_CHECKING:  # a plain run prints the summary, and needs neither
+    import h5py
+
+    from mpimine.report.markup import Page
+
+SHOWN = 30
+SHOWN_REDUCTS = 10
+UNITS = {
+    "discernibility": "pairs told apart",
+    "positive-region": "objects in the positive region",
+    "entropy": "bits of information about the decision",
+}
+
+
+def describe(result: Core) -> str:
+    """The readable summary."""
+    lines = heading(result) + _core_lines(result)
+    if not result.consistent and result.approximations:
+        rows = [
+            [name, f"{size['lower']:,}", f"{size['upper']:,}"]
+            for name, size in result.approximations.items()
+        ]
+        lines.append("Objects that surely have each decision, and that may have it:")
+        lines += _first_rows(["decision", "lower", "upper"], rows)
+    if result.reduct is not None:
+        lines.append(f"Reduct ({len(result.reduct)}): {', '.join(result.reduct) or 'empty'}")
+    if result.steps:
+        rows = [[name, _amount(gain), _amount(to)] for name, gain, to in gains_by_step(result)]
+        lines += _first_rows(["step", "gain", "reached"], rows)
+    if result.reducts is not None:
+        lines.append(f"{counted(len(result.reducts), 'reduct')}, shortest first:")
+        lines += [f"  {', '.join(reduct) or 'empty'}" for reduct in result.reducts[:SHOWN_REDUCTS]]
+        if len(result.reducts) > SHOWN_REDUCTS:
+            lines.append("  ... --json or -o FILE.h5 gives them all")
+    return "\n".join(lines)
+
+
+def heading(result: Core) -> list[str]:
+    """The first lines of the summary."""
+    lines = [size_line(result)]
+    if not result.consistent:
+        lines.append(
+            f"The table is inconsistent: {counted(result.objects - result.positive, 'object')} "
+            "lie in the boundary, where rows with equal attributes have different decisions."
+        )
+    core = ", ".join(result.core) or "empty; no single attribute is indispensable"
+    lines.append(f"Core ({len(result.core)}): {core}")
+    lines.append(f"With all attributes: {_amount(result.measures()[0])} {UNITS[result.criterion]}")
+    return lines
+
+
+def gains_by_step(result: Core) -> list[tuple[str, float, float]]:
+    """Each step's attribute, what it adds to the measure, and the measure reached."""
+    rows, before = [], 0
+    for step in result.steps or []:
+        rows.append((step["attribute"], step["measure"] - before, step["measure"]))
+        before = step["measure"]
+    return rows
+
+
+def _core_lines(result: Core) -> list[str]:
+    whole, without = result.measures()
+    significance = result.significance
+    rows = [
+        [
+            name,
+            _amount(whole - without[name]),
+            f"{significance[name]:.3g}",
+            "{} and {}".format(*result.witnesses[name]),
+        ]
+        for name in sorted(result.core, key=without.__getitem__)
+    ]
+    header = ["attribute", "lost without it", "significance", "witness rows (from 0)"]
+    return _first_rows(header, rows) if rows else []
+
+
+def _first_rows(header: list[str], rows: list[list[str]]) -> list[str]:
+    lines = aligned(header, rows[:SHOWN])
+    if len(rows) > SHOWN:
+        lines.append(f"  ... and {len(rows) - SHOWN:,} more")
+    return lines
+
+
+def _amount(measure: float) -> str:
+    return f"{measure:,}" if isinstance(measure, int) else f"{measure:.4g}"
+
 
 MOST_BARS = 40
 MOST_REDUCTS = 1000
 
 
-def add_sections(page: Page, file: h5py.File) -> None:
+def add_sections(page: "Page", file: "h5py.File") -> None:
     """Add all that a saved core holds."""
     result = unpack(stored_in(file))
     for line in heading(result):
@@ -44,14 +129,14 @@ def add_sections(page: Page, file: h5py.File) -> None:
         page.table(["attribute", "cuts"], rows)
 
 
-def _add_attributes(page: Page, result: Core) -> None:
+def _add_attributes(page: "Page", result: Core) -> None:
     significance, alone = result.significance, result.information_alone or {}
     whole, without = result.measures()
     ranked = sorted(result.attributes, key=lambda name: (without[name], -alone.get(name, 0)))
     page.heading("Attributes by significance")
     page.paragraph(
         "Significance is the share of the measure that is lost without an attribute. Those that "
-        "lose any are the core. A good predictor scores 0 if others can stand in for it."
+        "lose any are the core. A good predictor scores 0 if others can replace it."
     )
     if result.core:
         _add_bars(page, result, significance, "significance")
@@ -73,7 +158,7 @@ def _add_attributes(page: Page, result: Core) -> None:
     page.table(header, rows)
 
 
-def _add_bars(page: Page, result: Core, values: dict[str, float], label: str) -> None:
+def _add_bars(page: "Page", result: Core, values: dict[str, float], label: str) -> None:
     names = sorted(values, key=values.__getitem__, reverse=True)[:MOST_BARS]
     if len(values) > MOST_BARS:
         page.paragraph(f"The plot shows a sample: the first {MOST_BARS}.")
@@ -81,7 +166,7 @@ def _add_bars(page: Page, result: Core, values: dict[str, float], label: str) ->
     page.bars(labels, [values[name] for name in names], f"{label} (\N{BLACK STAR} core)")
 
 
-def _add_witnesses(page: Page, result: Core) -> None:
+def _add_witnesses(page: "Page", result: Core) -> None:
     page.heading("Witnesses")
     page.paragraph(
         "Two data rows, counted from 0, that differ in decision and in this attribute alone."

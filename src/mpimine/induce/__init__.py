@@ -1,4 +1,7 @@
-"""Decision rules from a table, and classifying with them."""
+"""Decision rules from a table, and classifying with them.
+
+`driver` runs the steps, and `algorithm` explains them.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -18,7 +18,7 @@ from mpimine._io.sources import open_table
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, joined
 from mpimine._utils.errors import Number
-from mpimine.induce.algorithm.voting import NO_RULE, Verdicts, Voter
+from mpimine.induce.algorithm.voting import NO_RULE, Classification, Voter
 from mpimine.induce.driver import run_induce
 from mpimine.induce.options import InduceOptions
 from mpimine.induce.result import DecisionRule
@@ -101,19 +101,19 @@ class RuleClassifier(Learner):
 
     def predict(self, X: Any) -> Array:
         """Each row's class."""
-        decisions = joined([verdicts.decisions for verdicts in self._verdicts(X)], np.int64)
+        decisions = joined([block.decisions for block in self._classify(X)], np.int64)
         return self.classes_[self._class_of_decision[decisions]]
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's share of the votes, as (rows, classes)."""
-        parts = [verdicts.shares for verdicts in self._verdicts(X)]
+        parts = [block.shares for block in self._classify(X)]
         shares = np.zeros((sum(map(len, parts)), len(self.classes_)))
         shares[:, self._class_of_decision] = np.concatenate(parts)
         return shares
 
     def explain(self, X: Any) -> list[DecisionRule | None]:
         """For each row, the strongest rule that voted for its class, or None if no rule is near."""
-        numbers = joined([verdicts.rules for verdicts in self._verdicts(X)], np.int64).tolist()
+        numbers = joined([block.rules for block in self._classify(X)], np.int64).tolist()
         rules = {number: self.result_.voter(number) for number in set(numbers) - {NO_RULE}}
         return list(map(rules.get, numbers))
 
@@ -121,14 +121,14 @@ class RuleClassifier(Learner):
         """The share of the rows whose class is predicted rightly."""
         return float(np.average(self.predict(X) == np.ravel(y), weights=sample_weight))
 
-    def _verdicts(self, X: Any) -> Iterator[Verdicts]:
+    def _classify(self, X: Any) -> Iterator[Classification]:
         with Team(MPI.COMM_SELF) as team:
             table = open_table(team, self._new_table(X), ReadOptions())
             voter = Voter(self.result_)
             columns = columns_named(table, [coding.name for coding in voter.codings])
             coder = RowCoder(team, table, columns, voter.codings, spelling="exact")
             for batch in coder.batches():
-                yield from voter.verdicts(coder.codes(batch))
+                yield from voter.classify(coder.codes(batch))
             coder.settle()
             # A small fold of a cross-validation may well have only new values, and so may numbers.
             has_words = not all(coding.is_numeric for coding in voter.codings)

@@ -2,21 +2,22 @@
 
 from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._utils.lazy import later
-from mpimine.induce import layout, show
+from mpimine.induce import layout
 from mpimine.induce.driver import run_induce
 from mpimine.induce.options import InduceOptions
+from mpimine.induce.report import add_sections, describe
 
 JOB = Job(
     options=InduceOptions,
     run=run_induce,
-    describe=show.describe,
+    describe=describe,
     rows=layout.rows,
     layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "machines.csv", {"decision": "fault"}),
-    report=Report("Decision rules", later("mpimine.induce.report", "add_sections")),
+    report=Report("Decision rules", add_sections),
     synthetic=Synthetic(
         30_000_000, later("mpimine.generate.decision_table", "paper_table"), resamples=True
     ),
-    estimate=later("mpimine.induce.algorithm.estimating", "estimate"),
-    applier=later("mpimine.induce.predict", "Classifying"),
+    estimate=later("mpimine.induce.estimate", "estimate"),
+    applier=later("mpimine.induce.predict", "DecisionRuleApplier"),
 )

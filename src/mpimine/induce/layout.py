@@ -19,7 +19,7 @@ from mpimine._framework.layout import (
 )
 from mpimine._mpi.slabs import slab
 from mpimine._utils.arrays import offsets_of, pieces_of
-from mpimine.induce.result import DecisionRules, RuleTable
+from mpimine.induce.result import DecisionRules, DecisionRuleTable
 
 TOTALS = {"rows": int, "filtered": int, "uncovered": int}
 _columns, _values, _cuts, _decisions = map(Dimension, ["columns", "values", "cuts", "decisions"])
@@ -68,8 +68,8 @@ def unpack(stored: Stored) -> DecisionRules:
         comm=stored.comm,
         parameters=stored.parameters,
         codebook=codebook,
-        table=_checked(RuleTable(*stored.read(RULES)), codebook),
-        fallback_table=_checked(RuleTable(*stored.read(FALLBACKS)), codebook),
+        table=_checked(DecisionRuleTable(*stored.read(RULES)), codebook),
+        fallback_table=_checked(DecisionRuleTable(*stored.read(FALLBACKS)), codebook),
         objects_by_decision=stored[OBJECTS].tolist(),
         **stored.totals,
     )
@@ -97,7 +97,7 @@ def _codebook(stored: Stored) -> Codebook:
     )
 
 
-def _checked(table: RuleTable, codebook: Codebook) -> RuleTable:
+def _checked(table: DecisionRuleTable, codebook: Codebook) -> DecisionRuleTable:
     """The kernel trusts the codes to be in range."""
     _, attribute, low, high, _, covered, correct = table
     sizes = np.array([coding.size for coding in codebook.codings])

@@ -24,17 +24,17 @@ from mpimine._utils.errors import UserError, listed
 from mpimine._utils.formatting import counted
 from mpimine.apply.applier import Applier
 from mpimine.induce.algorithm.voting import NO_RULE, Voter
-from mpimine.induce.show import conditions_text
+from mpimine.induce.report import conditions_text
 
 
-class Classifying(Applier):
+class DecisionRuleApplier(Applier):
     """One row of output for each row that passes `--where`."""
 
     takes = ("keep", "explain", "ignore")
     numbered = "row"
 
     def rows(self, source: Any) -> Iterator[pa.Table]:
-        """Collective."""
+        """The predicted decision of each row, block by block. Collective."""
         table = open_new_table(self.team, source, self.options, self.model.parameters)
         self._voter = Voter(self.model)
         columns = columns_named(table, [coding.name for coding in self._voter.codings])
@@ -75,7 +75,7 @@ class Classifying(Applier):
         return None if decision in ignored else decision
 
     def _classified(self, places: Array, codes: Array) -> dict[str, pa.Array]:
-        found = [(v.decisions, v.matched, v.rules) for v in self._voter.verdicts(codes)]
+        found = [(v.decisions, v.matched, v.rules) for v in self._voter.classify(codes)]
         decisions, matched, rules = (joined([f[k] for f in found], np.int64) for k in range(3))
         self._unmatched += int(np.count_nonzero(matched == 0))
         output = {
@@ -101,7 +101,7 @@ class Classifying(Applier):
                 self._confusion[known, pair["predicted"]] += pair["count_all"]
 
     def totals(self) -> dict[str, Any]:
-        """With `accuracy` and `confusion` if any row's decision is known. Collective."""
+        """The JSON summary, with `accuracy` and `confusion` if a decision is known. Collective."""
         numbering = self._numbering
         totals: dict[str, Any] = {
             "rows": numbering.total - numbering.filtered,

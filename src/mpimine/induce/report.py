@@ -1,19 +1,65 @@
-"""The sections of a report on decision rules."""
+"""Decision rules as a printed summary, and as the sections of a report."""
 
-import h5py
+import re
+from itertools import islice
+from typing import TYPE_CHECKING
+
 import numpy as np
 
+from mpimine._data.tables.coded import size_line
 from mpimine._framework.results import stored_in
+from mpimine._utils.formatting import aligned, counted
 from mpimine.induce.layout import unpack
-from mpimine.induce.result import DecisionRules
-from mpimine.induce.show import conditions_text, heading
-from mpimine.report.markup import Page
+from mpimine.induce.result import DecisionRule, DecisionRules
+
+if TYPE_CHECKING:  # a plain run prints the summary, and needs neither
+    import h5py
+
+    from mpimine.report.markup import Page
+
+SHOWN = 10
+INTERVAL = re.compile(r"[\[(]\S+, \S+\)")
+
+
+def describe(result: DecisionRules) -> str:
+    """The readable summary."""
+    lines = heading(result)
+    rows = [
+        [conditions_text(rule), rule.decision, f"{rule.covered:,}", f"{rule.correct:,}"]
+        for rule in islice(result, SHOWN)
+    ]
+    if rows:
+        lines += aligned(["if", "then", "covered", "correct"], rows, left=2)
+    if len(result) > SHOWN:
+        lines.append(f"  ... and {len(result) - SHOWN:,} more; -o FILE.csv gives them all")
+    return "\n".join(lines)
+
+
+def heading(result: DecisionRules) -> list[str]:
+    """The first lines of the summary."""
+    reach = "every object"
+    if result.uncovered:
+        reach = f"all but {counted(result.uncovered, 'object')}"
+    lines = [size_line(result), f"{counted(len(result), 'rule')}, covering {reach}"]
+    if count := len(result.fallback_table.decision):
+        lines.append(f"{counted(count, 'fallback')} for where the table contradicts itself")
+    return lines
+
+
+def conditions_text(rule: DecisionRule) -> str:
+    """Such as `oil = low and speed in [2.5, 7)`."""
+    parts = [
+        f"{name} in {value}" if INTERVAL.fullmatch(value) else f"{name} = {value}"
+        for name, value in rule.conditions.items()
+    ]
+    return " and ".join(parts) or "always"
+
 
 MOST_RULES = 2000
 MOST_BARS = 40
 
 
-def add_sections(page: Page, file: h5py.File) -> None:
+def add_sections(page: "Page", file: "h5py.File") -> None:
     """Add the strongest rules, and what all of them use."""
     result = unpack(stored_in(file))
     table = result.table
@@ -29,8 +75,8 @@ def add_sections(page: Page, file: h5py.File) -> None:
     if count := len(result.fallback_table.decision):
         page.heading("Fallbacks")
         page.paragraph(
-            "Where equal attributes meet different decisions, these give the most frequent one. "
-            "They classify only a row that meets none of the rules above."
+            "Where rows with equal attributes differ in decision, these give the most frequent "
+            "one. They classify only a row that meets none of the rules above."
         )
         _add_rules(page, result, range(len(result), len(result) + count))
 
@@ -47,7 +93,7 @@ def add_sections(page: Page, file: h5py.File) -> None:
         page.bars(names, uses[ranked].tolist(), "rules that use it")
 
 
-def _add_rules(page: Page, result: DecisionRules, numbers: range) -> None:
+def _add_rules(page: "Page", result: DecisionRules, numbers: range) -> None:
     shown = {number: result.voter(number) for number in numbers[:MOST_RULES]}
     rows = [
         [number, conditions_text(rule), *rule[1:], rule.correct / rule.covered]

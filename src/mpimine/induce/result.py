@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class RuleTable(NamedTuple):
+class DecisionRuleTable(NamedTuple):
     """Rules in the codebook's codes. Rule r has the conditions from `offsets[r]` to the next."""
 
     offsets: Array
@@ -27,10 +27,10 @@ class RuleTable(NamedTuple):
     covered: Array
     correct: Array
 
-    def followed_by(self, other: "RuleTable") -> "RuleTable":
+    def followed_by(self, other: "DecisionRuleTable") -> "DecisionRuleTable":
         """These rules, and then the other's."""
         moved = other._replace(offsets=other.offsets[1:] + self.offsets[-1])
-        return RuleTable(*map(np.concatenate, zip(self, moved, strict=True)))
+        return DecisionRuleTable(*map(np.concatenate, zip(self, moved, strict=True)))
 
 
 class DecisionRule(NamedTuple):
@@ -79,8 +79,8 @@ class DecisionRules(Result):
     comm: MPI.Comm
     parameters: dict[str, Any]
     codebook: Codebook  # of the attributes, and then the decision
-    table: RuleTable
-    fallback_table: RuleTable
+    table: DecisionRuleTable
+    fallback_table: DecisionRuleTable
     objects_by_decision: list[int]
     rows: int
     filtered: int
@@ -124,7 +124,7 @@ class DecisionRules(Result):
             return self[number]
         return self._rule(self.fallback_table, number - len(self))
 
-    def _rule(self, table: RuleTable, number: int) -> DecisionRule:
+    def _rule(self, table: DecisionRuleTable, number: int) -> DecisionRule:
         own = slice(table.offsets[number], table.offsets[number + 1])
         codings = [self.codebook.codings[attribute] for attribute in table.attribute[own].tolist()]
         ranges = zip(codings, table.low[own].tolist(), table.high[own].tolist(), strict=True)

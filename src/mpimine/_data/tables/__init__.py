@@ -1,16 +1,25 @@
-"""A coded decision table: its values, cuts, cells and classes. Start at `coded.py`.
+"""A decision table, from an input's columns to the packed rows that `core` and `induce` work on.
 
-A table takes three forms on its way in:
+Equal rows are combined into one *weighted row*, which has the number of objects that it stands for
+and the number of its first input row. A *packed row* is a weighted row whose codes lie side by side
+in 64-bit words, so that comparing some attributes is a mask and an XOR:
 
-1. *Lines*: a rank's rows as integer codes, equal ones combined, with a weight. `reading` fills a
-   `counting` table with the codes of its own `dictionaries`, and `tables` holds all of those.
-2. The same lines with shared codes. `values` says what an entry of a dictionary means, `sharing`
-   numbers equal values alike on all ranks, and `discretize` puts numbers into `bins` at `cuts`.
-3. *Cells*: each line packed into words (`packing`, `cells`). `blocks` holds all of a rank's.
+    input rows          weighted rows                packed rows
+    hot,  dirty, yes    codes      weight  first     key    weight  first
+    cool, clean, no     (0, 0, 0)  2       0         0b000  2       0
+    hot,  dirty, yes    (1, 1, 1)  1       1         0b111  1       1
 
-A *class* is the cells that agree on some attributes. `buckets` brings each to one rank, `measures`
-says how their decisions mix, and `classes` what one more attribute would change.
+Start at `coded`, which runs these steps:
 
-A `legend` spells the codes of one run, which depend on the number of ranks. A `codebook` has codes
-that don't, so it can be saved, and `new_rows` codes another table with it.
+1. `options` picks the columns. `reading` fills the `counting` tables with weighted rows, in the
+   codes of each rank's own `dictionaries`.
+2. `values` decides which cells are missing or equal, and gives equal values one code on all ranks.
+   `findings` looks for ids and variant spellings. `discretize` puts numbers into `bins`.
+3. `counting` packs the rows into the types of `packed`.
+
+A *class* is the rows that agree on some attributes. `shuffle` brings each class to one rank, and
+`impurity` measures how the decisions mix inside the classes.
+
+`codebook` turns codes back into text, and `new_rows` codes another table for a saved model.
+`sizing` serves `--estimate`.
 """

@@ -1,7 +1,8 @@
-"""A codebook: each column's values or cuts, in an order that depends on nothing but those.
+"""What codes stand for.
 
-It can be stored with a result, and `new_rows.py` codes other tables with it. A value is held as
-text: a number in its shortest form, whether it was read as `7`, `7.0` or `+7`.
+A `Legend` explains the codes of one run, which depend on the number of ranks. A `Codebook` has each
+column's values or cuts in sorted order, so it can be stored with a result. A value is held as text,
+and a number in its shortest form, whether it was read as `7`, `7.0` or `+7`.
 """
 
 from dataclasses import field
@@ -11,7 +12,10 @@ from functools import cached_property
 import numpy as np
 
 from mpimine._data.tables.bins import interval_name, number_name
-from mpimine._utils.arrays import Array
+from mpimine._data.tables.values import SharedValues
+from mpimine._mpi.shuffle import fold
+from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array, DType
 from mpimine._utils.records import record
 
 MISSING_NAME = "?"
@@ -31,7 +35,7 @@ class Coding:
 
     @property
     def size(self) -> int:
-        """How many codes there are."""
+        """The number of codes."""
         return len(self.values) if self.cuts is None else len(self.cuts) + 2
 
     @cached_property
@@ -67,3 +71,54 @@ def value_order(texts: list[str], is_numeric: bool) -> list[int]:
     present = [index for index, text in enumerate(texts) if text != MISSING_NAME]
     present.sort(key=lambda index: Decimal(texts[index]) if is_numeric else texts[index])
     return present + [index for index, text in enumerate(texts) if text == MISSING_NAME]
+
+
+Spelled = dict[int, dict[int, str]]  # by column, then by code
+
+
+@record
+class Legend:
+    """What the codes in the counting tables stand for. Each rank knows the values that it read."""
+
+    names: list[str]
+    dtypes: list[DType | None]
+    nominal: set[int]
+    words: set[int]  # the columns whose values are not numbers
+    shared: dict[int, SharedValues] = field(default_factory=dict)  # for those with a dictionary
+    cuts: dict[int, Array] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        attributes = range(len(self.names) - 1)
+        self.cuttable = [a for a in attributes if a not in self.words and a not in self.nominal]
+
+    def spell(self, team: Team, codes: dict[int, Array]) -> Spelled:
+        """The text of some codes of some columns, which all ranks name alike. Collective."""
+        own = {column: self._spell_known(column, wanted) for column, wanted in codes.items()}
+        return fold(team, own, lambda first, second: {c: first[c] | second[c] for c in first})
+
+    def _spell_known(self, column: int, codes: Array) -> dict[int, str]:
+        if column in self.cuts:
+            cuts = self.cuts[column]
+            names = [
+                interval_name(cuts, code, code) if code <= len(cuts) else MISSING_NAME
+                for code in codes.tolist()
+            ]
+        elif column in self.shared:
+            shared = self.shared[column]
+            span = shared.values.spans[column]
+            entries = span.start + np.flatnonzero(np.isin(shared.codes[span], codes))
+            codes, names = shared.codes[entries], self._spell_entries(column, entries)
+        else:
+            names = names_of_numbers(codes.astype(self.dtypes[column]))
+        return dict(zip(codes.tolist(), names, strict=True))
+
+    def _spell_entries(self, column: int, entries: Array) -> list[str]:
+        values = self.shared[column].values
+        if values.spellings is None:
+            assert values.numbers is not None
+            return names_of_numbers(values.numbers[entries].astype(self.dtypes[column]))
+        texts = values.spellings.take(entries).texts()
+        return [
+            MISSING_NAME if is_missing else text
+            for text, is_missing in zip(texts, values.is_missing[entries], strict=True)
+        ]

@@ -1,16 +1,13 @@
-"""Read a decision table into cells, in which equal values have equal codes on all ranks."""
+"""Read a decision table into packed rows, in which equal values have equal codes on all ranks."""
 
 from bisect import bisect_left
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from mpimine._data.tables.blocks import CellBlocks
-from mpimine._data.tables.cells import Cells
-from mpimine._data.tables.codebook import Codebook, Coding, value_order
-from mpimine._data.tables.columns import pick_columns
-from mpimine._data.tables.counting import CountingTable
+from mpimine._data.tables.codebook import Codebook, Coding, Legend, Spelled, value_order
+from mpimine._data.tables.counting import CountingTable, CountingTables, pack_tables
 from mpimine._data.tables.discretize import discretize
 from mpimine._data.tables.findings import (
     distinct_labels,
@@ -19,14 +16,11 @@ from mpimine._data.tables.findings import (
     has_word,
     merge_spellings,
 )
-from mpimine._data.tables.kernels._cells import recode
-from mpimine._data.tables.legend import Legend, Spelled
-from mpimine._data.tables.options import TableOptions
-from mpimine._data.tables.packing import pack_cells
+from mpimine._data.tables.kernels._packed import recode
+from mpimine._data.tables.options import TableOptions, pick_columns
+from mpimine._data.tables.packed import PackedBlocks, PackedRows
 from mpimine._data.tables.reading import count_rows
-from mpimine._data.tables.sharing import SharedValues, share_codes
-from mpimine._data.tables.tables import CountingTables
-from mpimine._data.tables.values import Values, interpret
+from mpimine._data.tables.values import SharedValues, Values, interpret, share_codes
 from mpimine._io.diagnostics import columns as diagnostics
 from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, Distinct, ids_among, is_id, note_ids
 from mpimine._io.diagnostics.spelling import is_folded
@@ -40,26 +34,27 @@ from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
+from mpimine._utils.formatting import counted
 from mpimine._utils.records import record
 
-COPIES_TO_CUT = 2  # cutting combines the lines anew
+COPIES_TO_CUT = 2  # cutting combines the weighted rows anew
 
 
 @record
 class CodedTable:
-    """This rank's cells, and what their codes stand for. The decision is the last column."""
+    """This rank's packed rows, and what their codes stand for. The decision is the last column."""
 
     team: Team
-    cells: CellBlocks  # in the order of their first rows
+    packed: PackedBlocks  # in the order of their first rows
     legend: Legend
     numbering: Numbering
-    # With `track_rows`, for each run of this rank's rows: each one's line (or -1, if it stands for
-    # no object), and the first rows of those lines, which are the next cells.
+    # With `track_rows`, a block for each counting table: the index of each input row's weighted row
+    # (-1 if the row stands for no object), and the first rows of those weighted rows.
     tracks: SpillPartitions | None = None
 
     @property
     def rows(self) -> int:
-        """Those of all ranks that passed --where."""
+        """The number of input rows, on all ranks, that passed --where."""
         return self.numbering.total - self.filtered
 
     @property
@@ -72,8 +67,8 @@ class CodedTable:
         """The attributes' names, and then the decision's."""
         return self.legend.names
 
-    def distinct_codes(self, cells: Cells, columns: list[int], most: int) -> dict[int, Array]:
-        """The codes that any rank's `cells` have in each column, ascending. Collective.
+    def distinct_codes(self, packed: PackedRows, columns: list[int], most: int) -> dict[int, Array]:
+        """The codes that any rank's `packed` have in each column, ascending. Collective.
 
         Past `most` codes in a column, only one more is given.
         """
@@ -83,23 +78,23 @@ class CodedTable:
             distinct.add(np.concatenate(parts))
             return np.sort(distinct.rows())[: most + 1]
 
-        own = {column: lowest(cells.codes(column)) for column in columns}
+        own = {column: lowest(packed.codes(column)) for column in columns}
         return fold(self.team, own, lambda a, b: {c: lowest(a[c], b[c]) for c in columns})
 
-    def cells_of_rows(self, rows: set[int]) -> Cells:
-        """The cells whose first rows these few are, on every rank. Collective."""
-        own = [Cells.blank(0, self.cells.layout).table]
+    def packed_rows_at(self, rows: set[int]) -> PackedRows:
+        """The packed rows that have these few first rows, on every rank. Collective."""
+        own = [PackedRows.blank(0, self.packed.layout).table]
         wanted = [row for row in rows if row in self.numbering.own]
-        for cells in filter(len, self.cells.holding(wanted)):
-            first_rows = cells.first_rows
+        for packed in filter(len, self.packed.holding(wanted)):
+            first_rows = packed.first_rows
             inside = [row for row in wanted if first_rows[0] <= row <= first_rows[-1]]
-            own.append(cells.table[[bisect_left(first_rows, row) for row in inside]])
+            own.append(packed.table[[bisect_left(first_rows, row) for row in inside]])
         tables = self.team.allgather(np.concatenate(own))
-        return Cells(np.concatenate(tables), self.cells.layout)
+        return PackedRows(np.concatenate(tables), self.packed.layout)
 
     def spell(self, codes: dict[int, Array]) -> Spelled:
-        """The text of some of the cells' codes, by column. Collective, with equal arguments."""
-        least = self.cells.layout.least
+        """The text of some packed codes, by column. Collective, with equal arguments."""
+        least = self.packed.layout.least
         unpacked = {column: own.astype(np.uint64) + least[column] for column, own in codes.items()}
         spelled = self.legend.spell(self.team, unpacked)
         return {
@@ -112,7 +107,7 @@ class CodedTable:
 
     def codebook(self, codes: dict[int, Array]) -> tuple[Codebook, list[Array]]:
         """A codebook of these distinct codes, by column, and each one's code in it. Collective."""
-        least = self.cells.layout.least
+        least = self.packed.layout.least
         codings, new_codes = [], []
         for column, spelled in self.spell(codes).items():
             name = self.names[column]
@@ -132,12 +127,15 @@ def read_coded_table(
 ) -> CodedTable:
     """Read and code a table, in the phases `read` and `encode`. Collective.
 
-    `track_rows` keeps each row's cell, and `tidy` is as for `choose_cuts`.
+    `track_rows` keeps each row's packed row, and `tidy` is as for `choose_cuts`.
     """
+    # 1. Count the rows, in codes that are each rank's own.
     with team.phase("read"):
         table = open_table(team, source, options)
         columns, weight = pick_columns(team, table, options)
     counts, values, legend = _count(team, table, columns, weight, options, track_rows)
+
+    # 2. Leave out the ids.
     with team.phase("encode"):
         rows = table.numbering.total - table.numbering.filtered
         distinct = distinct_labels(team, counts, values, legend, rows)
@@ -150,12 +148,13 @@ def read_coded_table(
         # Rows that differ only in an id become equal without it, so they are counted anew.
         note_ids(team, ids)
         del counts, values
-        columns = [column for column in columns[:-1] if table.names[column] not in ids] + columns[
-            -1:
-        ]
+        *attributes, decision = columns
+        columns = [*(column for column in attributes if table.names[column] not in ids), decision]
         distinct = [column for column in distinct if column.name not in ids]
         counts, values, legend = _count(team, table, columns, weight, options, track_rows)
+
     with team.phase("encode"):
+        # 3. Agree on which values are missing and which are equal, and cut the numbers into bins.
         _settle_missing(team, counts, values, legend, options)
         _require_objects(team, table, counts, options)
         _settle_spellings(team, table, columns, counts, values, options)
@@ -168,7 +167,8 @@ def read_coded_table(
             diagnostics.note_measurements(team, _measurements(legend, distinct, rows))
         team.refuse_if_ambiguous()
 
-        coded = CodedTable(team, pack_cells(team, counts), legend, table.numbering)
+        # 4. Pack the codes.
+        coded = CodedTable(team, pack_tables(team, counts), legend, table.numbering)
         if track_rows:
             coded.tracks = _tracks(team, counts)
         del counts
@@ -197,7 +197,7 @@ def _settle_missing(
     team: Team, counts: CountingTables, values: list[Values], legend: Legend, options: TableOptions
 ) -> None:
     names = legend.names
-    examples = {names[c]: cell for part in values for c, cell in part.no_numbers.items()}
+    examples = {names[c]: word for part in values for c, word in part.no_numbers.items()}
     diagnostics.note_no_numbers(team, examples)
     if options.missing == "drop":
         if has_word(team, values, "NA"):
@@ -236,8 +236,8 @@ def _measurements(legend: Legend, distinct: list[Distinct], rows: int) -> list[s
 def _tracks(team: Team, counts: CountingTables) -> SpillPartitions:
     tracks = SpillPartitions(team.workspace)
     for table in counts:
-        assert table.line_of_row is not None
-        tracks.append(table.line_of_row, table.first_rows_of(slice(None)))
+        assert table.index_of_row is not None
+        tracks.append(table.index_of_row, table.first_rows_of(slice(None)))
     return tracks
 
 
@@ -264,10 +264,10 @@ def _require_objects(
 ) -> None:
     if team.max(any(map(len, counts))):
         return
-    causes = [] if options.weight is None else ["a --weight of zero"]
+    causes = [] if options.weight is None else ["its --weight is zero"]
     if options.missing == "drop":
-        causes.append("--missing drop (--ignore a column that is mostly empty)")
-    raise UserError(f"no rows of {table.where} are left: each falls to {' or '.join(causes)}")
+        causes.append("--missing drop removes it (--ignore a column that is mostly empty)")
+    raise UserError(f"no rows of {table.where} are left: for each row, {' or '.join(causes)}")
 
 
 def _share_codes(
@@ -283,3 +283,32 @@ def _share_codes(
 
 def _recode(shared: SharedValues, counts: CountingTable) -> None:
     recode(counts.codes, shared.values.columns, shared.values.bounds, shared.codes)
+
+
+class TableResult(Protocol):
+    """What the results of `core` and `induce` say of their table."""
+
+    rows: int
+    filtered: int
+
+    @property
+    def objects(self) -> int:
+        """The total weight of the rows that count."""
+
+    @property
+    def attributes(self) -> list[str]:
+        """The attributes' names."""
+
+    @property
+    def decision(self) -> str:
+        """The decision's name."""
+
+
+def size_line(result: TableResult) -> str:
+    """Such as `300 rows, 6 attributes, decision: fault`, for a `Core` or `DecisionRules`."""
+    size = counted(result.rows, "row")
+    if result.objects != result.rows:
+        size += f" ({counted(result.objects, 'object')})"
+    if result.filtered:
+        size += f" and {result.filtered:,} filtered out"
+    return f"{size}, {counted(len(result.attributes), 'attribute')}, decision: {result.decision}"

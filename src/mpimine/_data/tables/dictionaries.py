@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mpimine._data.tables.kernels._cells import recode
-from mpimine._data.tables.tables import CountingTables
+from mpimine._data.tables.counting import CountingTables
+from mpimine._data.tables.kernels._packed import recode
 from mpimine._io.columns.schema import Block, Column, columns_of, rows_in
 from mpimine._io.table import Table
 from mpimine._native._order import group_order
@@ -70,7 +70,7 @@ class BlockCoder:
         self._width = len(columns)
 
     def codes(self, block: Block) -> Array:
-        """A matrix of (rows, columns)."""
+        """The block's codes, as (rows, columns)."""
         if not isinstance(block, list) and not self._dictionaries:
             return block
         columns = columns_of(block)
@@ -86,7 +86,7 @@ class BlockCoder:
         return sum(dictionary.working_bytes() for dictionary in self._dictionaries)
 
     def finish(self, tables: CountingTables) -> list[Entries]:
-        """What the codes stand for. It may rewrite them, so that each column's are dense."""
+        """The cells that the codes stand for. It may recode the tables, to make codes dense."""
         return [dictionary.finish(tables) for dictionary in self._dictionaries]
 
 

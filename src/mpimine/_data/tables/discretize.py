@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from mpimine._data.tables.bins import Numbers, bins_of, choose_cuts
-from mpimine._data.tables.counting import CountingTable, RowCounter
-from mpimine._data.tables.legend import Legend
+from mpimine._data.tables.codebook import Legend
+from mpimine._data.tables.counting import CountingTable, CountingTables
 from mpimine._data.tables.options import TableOptions
+from mpimine._data.tables.packed import RowCounter
 from mpimine._data.tables.reading import require_values
-from mpimine._data.tables.tables import CountingTables
 from mpimine._data.tables.values import Values
 from mpimine._io.columns.spellings import GROUPED, MISSING, NO_NUMBER, NUMBER
 from mpimine._io.diagnostics import columns as diagnostics
@@ -22,7 +22,7 @@ from mpimine._utils.ambiguity import reading
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import listed
 
-BLOCK_LINES = 1 << 15
+BLOCK_ROWS = 1 << 15
 
 
 def discretize(
@@ -64,7 +64,7 @@ def discretize(
 
     def put_in_bins(table: CountingTable) -> None:
         table.codes = table.codes.astype(dtype, copy=False)
-        for span in spans(0, len(table), BLOCK_LINES):
+        for span in spans(0, len(table), BLOCK_ROWS):
             for column in cuts:
                 codes = table.codes[span, column]
                 codes[:] = _binned(codes, cuts[column], partial(numbers, column))
@@ -85,20 +85,20 @@ def _tallies(
     beside = [-1] if by_decision else []  # the decision's column
     for batch in spans(0, len(columns), at_once):
         counters = {column: RowCounter(counts.dtype, 1 + len(beside)) for column in columns[batch]}
-        lines = counted_lines = 0
+        rows = counted_rows = 0
         for table in counts:
-            for span in spans(0, len(table), BLOCK_LINES):
-                lines += span.stop - span.start
+            for span in spans(0, len(table), BLOCK_ROWS):
+                rows += span.stop - span.start
                 if workspace.is_given and not workspace.fits(
                     _working_bytes(counters), Share.STRUCTURE
                 ):
                     continue  # the rest is only counted, to tell what it all needs
-                counted_lines = lines
+                counted_rows = rows
                 for column, counter in counters.items():
                     chosen = [column, *beside]
                     counter.add(table.codes[span].take(chosen, axis=1), table.weights[span])
         if workspace.is_given:
-            require_values(team, _working_bytes(counters) * lines / max(counted_lines, 1))
+            require_values(team, _working_bytes(counters) * rows / max(counted_rows, 1))
         for column in columns[batch]:
             yield column, *counters.pop(column).contents()[:2]
 
@@ -150,7 +150,7 @@ def _report_uncut(
 
 
 def _first_words(team: Team, values: Values, column: int) -> tuple[list[str], bool]:
-    """In byte order, a column's first cells that are no numbers; and whether any is a fraction."""
+    """In byte order, a column's first cells that are not numbers; and whether any is a fraction."""
     from mpimine._io.columns.strings import is_among, matches, text_of_keys
 
     assert values.spellings is not None

@@ -7,11 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpimine._data.tables.kernels._cells import sampled_rows
-from mpimine._data.tables.legend import Legend
-from mpimine._data.tables.sharing import share_codes
-from mpimine._data.tables.tables import CountingTables
-from mpimine._data.tables.values import Values
+from mpimine._data.tables.codebook import Legend
+from mpimine._data.tables.counting import CountingTables
+from mpimine._data.tables.kernels._packed import sampled_rows
+from mpimine._data.tables.values import Values, share_codes
 from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, NEARLY_ALL, Distinct, is_id
 from mpimine._io.diagnostics.spelling import usual_spellings
 from mpimine._mpi.team import Team
@@ -19,7 +18,7 @@ from mpimine._native.keys import DistinctRows, Keys, bytes_of
 from mpimine._utils.arrays import Array, offsets_of
 
 SAMPLED_VALUES = 100_000  # of a column of integers, which has no dictionary
-PROBED_LINES = 256
+PROBED_ROWS = 256
 NO_ROW = np.iinfo(np.int64).max
 
 
@@ -32,8 +31,8 @@ def first_missing_decision(
         if decision in part.spans:
             is_missing = part.is_missing[part.spans[decision]]
             for table in counts if is_missing.any() else []:
-                lines = np.flatnonzero(is_missing[table.codes[:, decision]])
-                first = table.first_rows_of(lines[:1]).min(initial=first)
+                indexes = np.flatnonzero(is_missing[table.codes[:, decision]])
+                first = table.first_rows_of(indexes[:1]).min(initial=first)
             first = -team.max(-first)
     return first if first < NO_ROW else None
 
@@ -43,7 +42,7 @@ def has_one_decision(team: Team, counts: CountingTables) -> bool:
     seen: set[int] = set()
     for table in filter(len, counts):
         codes = table.codes[:, -1]
-        seen.update(codes[:PROBED_LINES].tolist())
+        seen.update(codes[:PROBED_ROWS].tolist())
         if len(seen) < 2:
             seen.update((int(codes.min()), int(codes.max())))
         if len(seen) > 1:
@@ -149,10 +148,8 @@ def _integer_samples(
     if not columns or 256.0**counts.dtype.itemsize < NEARLY_ALL * rows:
         return []
     most_distinct = np.zeros(counts.width)
-    for outline in counts.outlines():
-        most_distinct += np.minimum(
-            outline.greatest.astype(float) - outline.least + 1, outline.lines
-        )
+    for ranges in counts.code_ranges():
+        most_distinct += np.minimum(ranges.greatest.astype(float) - ranges.least + 1, ranges.length)
     wide = np.array(columns)[team.allreduce(most_distinct)[columns] >= NEARLY_ALL * rows]
     if not len(wide):
         return []

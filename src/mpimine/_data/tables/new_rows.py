@@ -30,7 +30,7 @@ TRUTHS = {"true": ("true", "True", "TRUE", "1"), "false": ("false", "False", "FA
 def open_new_table(
     team: Team, source: Any, options: ReadOptions, parameters: dict[str, Any]
 ) -> Table:
-    """The input for a model that was made with these options. Its missing words still hold."""
+    """Open the input of a model that was made with `parameters`, whose missing words still hold."""
     if words := parameters.get("missing_words"):
         words = (*words, *options.missing_words)
         options = ReadOptions.among(vars(options) | {"missing_words": words})

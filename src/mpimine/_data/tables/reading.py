@@ -1,17 +1,17 @@
-"""Stream a rank's rows into counting tables, so that memory follows its distinct rows.
+"""Stream a rank's rows into counting tables, so that memory follows the number of distinct rows.
 
 Looking a row up among millions costs more than all else that is done with it. So nearly distinct
-rows are kept *loose*, as they came, for as long as a sample of them shows few repeats.
+rows are kept uncombined, as they came, for as long as a sample of them shows few repeats.
 """
 
 from functools import partial
 
 import numpy as np
 
-from mpimine._data.tables.counting import CountingTable, RowCounter
+from mpimine._data.tables.counting import CountingTable, CountingTables
 from mpimine._data.tables.dictionaries import BlockCoder, Entries
-from mpimine._data.tables.kernels._cells import sampled_rows
-from mpimine._data.tables.tables import CountingTables
+from mpimine._data.tables.kernels._packed import sampled_rows
+from mpimine._data.tables.packed import RowCounter
 from mpimine._io.columns.schema import columns_of, rows_in
 from mpimine._io.numbering import Numbering
 from mpimine._io.parse.required_numbers import NumericColumns
@@ -26,10 +26,10 @@ from mpimine._utils.tuning import tuning
 MOST_OBJECTS = 2**62
 SAMPLED_ONE_IN = 32
 BLOCK_ROWS = 1 << 15
-LOOSE_BYTES = 64 << 20  # in one table; pages never reached are free
-LOOSE_LINE_BYTES = 24  # beside its row, for the steps that follow
+UNCOMBINED_BYTES = 64 << 20  # in one table; pages never reached are free
+UNCOMBINED_ROW_BYTES = 24  # beside its row, for the steps that follow
 TRACKED_ROW_BYTES = 12
-NO_LINE = np.int64(-1)
+NO_INDEX = np.int64(-1)
 
 
 def count_rows(
@@ -40,14 +40,15 @@ def count_rows(
     track_rows: bool = False,
     copies: int = 1,
 ) -> tuple[CountingTables, list[Entries]]:
-    """Read the columns, with codes that are this rank's own, and what those stand for. Collective.
+    """Read the columns into counting tables, in this rank's own codes. Collective.
 
-    With `track_rows`, the tables know each row's line. They leave memory for so many `copies`.
+    Returns the tables, and the distinct cells that the codes stand for. With `track_rows`, the
+    tables know each input row's weighted row. Memory is left for so many `copies` of the tables.
     """
     workspace = team.workspace
     coder = BlockCoder(table, columns)
     tables = CountingTables(workspace, coder.dtype, len(columns))
-    filler = _Filler(tables, int(workspace.bytes_for(Share.COPIED) / copies), track_rows)
+    builder = _TableBuilder(tables, int(workspace.bytes_for(Share.COPIED) / copies), track_rows)
     weighing = [] if weight is None else [weight]
     numbers = NumericColumns(table, weighing)
     objects, rows, has_zeros = 0.0, 0, False
@@ -57,13 +58,13 @@ def count_rows(
             continue  # the rest is only counted, to tell what it all needs
         weights = None
         if weight is not None:
-            weights = numbers.counts(columns_of(block)[-1], weight, filler.rows)
+            weights = numbers.counts(columns_of(block)[-1], weight, builder.rows)
             block = block[:-1] if isinstance(block, list) else block[:, :-1]
             objects += weights.sum(dtype=float)
             has_zeros |= not weights.all()
-        filler.add(coder.codes(block), weights)
-    filler.close()
-    require_values(team, coder.working_bytes() * rows / max(filler.rows, 1))
+        builder.add(coder.codes(block), weights)
+    builder.close()
+    require_values(team, coder.working_bytes() * rows / max(builder.rows, 1))
     numbers.settle(team)
     if team.allreduce(np.array([objects]))[0] > MOST_OBJECTS:
         raise UserError(
@@ -98,12 +99,12 @@ def _number_rows(numbering: Numbering, table: CountingTable) -> None:
 
 
 def _drop_weightless(table: CountingTable) -> None:
-    """A line's first row is its first that has any weight, so their order changes."""
+    """Drop the rows of weight 0. A first row is the first with any weight, so sort by it again."""
     order = np.argsort(table.first_rows_of(slice(None)), kind="stable")
     table.keep(order[table.weights[order] > 0])
 
 
-class _Filler:
+class _TableBuilder:
     """Adds rows to counting tables, which go to scratch whenever they take `most_bytes`."""
 
     def __init__(self, tables: CountingTables, most_bytes: int, track_rows: bool) -> None:
@@ -115,13 +116,13 @@ class _Filler:
     def _start(self) -> None:
         self._held_bytes = 0  # beside the counter
         self._is_on_trial = not self._track_rows
-        self._loose: _LooseRows | None = None
+        self._uncombined: _UncombinedRows | None = None
         self._counter = RowCounter(self._tables.dtype, self._tables.width, self.rows)
         self._tracked: list[Array] = []
 
     def add(self, rows: Array, weights: Array | None) -> None:
-        if self._loose:
-            self._add_loose(self._loose, rows, weights)
+        if self._uncombined:
+            self._add_uncombined(self._uncombined, rows, weights)
         else:
             self._combine(rows, weights)
         if self._held_bytes + self._counter.nbytes > self._most_bytes:
@@ -131,42 +132,46 @@ class _Filler:
 
     def close(self) -> None:
         """Hand all rows over to the tables."""
-        if self._loose:
-            self._loose.close()
+        if self._uncombined:
+            self._uncombined.close()
         self._close_counter()
         self._start()
 
     def _combine(self, rows: Array, weights: Array | None) -> None:
         counter = self._counter
-        lines = counter.add(rows, weights)
+        indexes = counter.add(rows, weights)
         self.rows += len(rows)
         if self._track_rows:
-            self._tracked.append(lines if weights is None else np.where(weights, lines, NO_LINE))
+            self._tracked.append(
+                indexes if weights is None else np.where(weights, indexes, NO_INDEX)
+            )
             self._held_bytes += len(rows) * TRACKED_ROW_BYTES
-        if self._is_on_trial and len(counter) > tuning.table_trial_lines:
+        if self._is_on_trial and len(counter) > tuning.table_trial_rows:
             self._is_on_trial = False
             if len(counter) > tuning.table_nearly_distinct * counter.rows:
-                self._loose = _LooseRows(self._tables, self.rows)
+                self._uncombined = _UncombinedRows(self._tables, self.rows)
                 self._close_counter()
 
-    def _add_loose(self, loose: "_LooseRows", rows: Array, weights: Array | None) -> None:
-        loose.add(rows, weights)
+    def _add_uncombined(
+        self, uncombined: "_UncombinedRows", rows: Array, weights: Array | None
+    ) -> None:
+        uncombined.add(rows, weights)
         self.rows += len(rows)
-        self._held_bytes += len(rows) * (self._row_bytes + LOOSE_LINE_BYTES)
-        if loose.repeats():
-            loose.close()
-            self._loose = None
+        self._held_bytes += len(rows) * (self._row_bytes + UNCOMBINED_ROW_BYTES)
+        if uncombined.repeats():
+            uncombined.close()
+            self._uncombined = None
             self._close_counter()
 
     def _close_counter(self) -> None:
         if self._counter.rows:
-            line_of_row = joined(self._tracked, np.int32) if self._track_rows else None
-            self._tables.add(CountingTable(*self._counter.contents(), line_of_row))
+            index_of_row = joined(self._tracked, np.int32) if self._track_rows else None
+            self._tables.add(CountingTable(*self._counter.contents(), index_of_row))
             self._held_bytes += self._counter.nbytes
         self._counter = RowCounter(self._tables.dtype, self._tables.width, self.rows)
 
 
-class _LooseRows:
+class _UncombinedRows:
     """Fills tables with rows as they come, and keeps a sample that is chosen by their content."""
 
     def __init__(self, tables: CountingTables, first_position: int) -> None:
@@ -181,7 +186,7 @@ class _LooseRows:
         if self._count + len(rows) > len(self._rows):
             self.close()
             row_bytes = self._rows.itemsize * self._tables.width
-            capacity = max(len(rows), LOOSE_BYTES // row_bytes)
+            capacity = max(len(rows), UNCOMBINED_BYTES // row_bytes)
             self._rows = np.empty((capacity, self._tables.width), self._tables.dtype)
             self._weights = None if weights is None else np.empty(capacity, np.int64)
         span = slice(self._count, self._count + len(rows))

@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from mpimine._data.tables.cells import Layout
-from mpimine._data.tables.columns import pick_columns
-from mpimine._data.tables.counting import HASHED_LINE_BYTES
+from mpimine._data.tables.counting import fit_layout
 from mpimine._data.tables.dictionaries import Entries, working_bytes
-from mpimine._data.tables.options import TableOptions
-from mpimine._data.tables.packing import fit_layout
+from mpimine._data.tables.options import TableOptions, pick_columns
+from mpimine._data.tables.packed import HASHED_ROW_BYTES, KeyLayout
 from mpimine._data.tables.reading import count_rows
 from mpimine._io.sampling import sampled
 from mpimine._io.sources import open_table
@@ -22,42 +20,42 @@ UNKNOWN = "rows and values that the sample shows once are taken to be distinct, 
 
 @record(frozen=True)
 class TableSize:
-    """Of one rank's share."""
+    """The expected size of one rank's share of a table."""
 
-    layout: Layout
+    layout: KeyLayout
     rows: float
-    lines: float  # its rows, with equal ones combined
+    distinct_rows: float  # its rows, with equal ones combined
     row_bytes: int  # as read, before it is packed
     value_bytes: float  # for the columns' distinct values
 
     @property
-    def cell_bytes(self) -> float:
-        """Of all its cells."""
-        return self.lines * self.layout.cell_bytes
+    def packed_bytes(self) -> float:
+        """The size of all packed rows."""
+        return self.distinct_rows * self.layout.row_bytes
 
     @property
     def reading_bytes(self) -> float:
-        """The most memory that it takes until it is packed, if none of it goes to scratch."""
-        is_loose = self.lines > tuning.table_nearly_distinct * self.rows
-        line_bytes = self.row_bytes + (0 if is_loose else HASHED_LINE_BYTES)
-        return self.lines * line_bytes + max(self.cell_bytes, self.value_bytes)
+        """The most memory that reading and packing take, if nothing goes to scratch."""
+        is_uncombined = self.distinct_rows > tuning.table_nearly_distinct * self.rows
+        bytes_each = self.row_bytes + (0 if is_uncombined else HASHED_ROW_BYTES)
+        return self.distinct_rows * bytes_each + max(self.packed_bytes, self.value_bytes)
 
 
 def size_of_table(team: Team, source: Any, options: TableOptions) -> TableSize:
-    """Collective."""
+    """Read a sample of the input, and scale its sizes up. Collective."""
     with team.phase("sample"):
         with sampled(team, source) as sample:
             table = open_table(team, sample, options)
             columns, _ = pick_columns(team, table, options)
             tables, entries = count_rows(team, table, columns, weight=None)
-        layout, lines = fit_layout(team, tables)
+        layout, distinct_rows = fit_layout(team, tables)
         rows = team.sum(sum(int(table.weights.sum()) for table in tables)) / team.size
         # As Good and Turing found, the next row is new about as often as one was seen just once.
         once = team.sum(sum(int((table.weights == 1).sum()) for table in tables))
-        lines = (team.sum(lines) + int(once * (sample.scale - 1))) // team.size
+        distinct_rows = (team.sum(distinct_rows) + int(once * (sample.scale - 1))) // team.size
         values = team.max(sum(_value_bytes(part, rows, sample.scale) for part in entries))
     row_bytes = tables.dtype.itemsize * tables.width
-    return TableSize(layout, rows * sample.scale, lines, row_bytes, values)
+    return TableSize(layout, rows * sample.scale, distinct_rows, row_bytes, values)
 
 
 def _value_bytes(entries: Entries, rows: float, scale: float) -> int:
@@ -66,4 +64,4 @@ def _value_bytes(entries: Entries, rows: float, scale: float) -> int:
     repeats = np.maximum(rows - counts, 1)
     possible = np.maximum(counts, counts * rows / (2 * repeats))  # as in the birthday problem
     expected = np.minimum(counts * scale, possible).sum()
-    return int(working_bytes(entries.cells) * expected / max(counts.sum(), 1))
+    return int(working_bytes(entries.packed) * expected / max(counts.sum(), 1))

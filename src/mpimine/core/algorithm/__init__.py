@@ -1,1 +1,10 @@
-"""The steps that `driver.py` runs."""
+"""The core is the attributes without which a measure of the table falls.
+
+A reduct is a minimal set of attributes that keeps the whole measure. Every measure follows from the
+`Impurity` of the classes of rows that agree on some attributes. Read in this order:
+
+1. `comparison` measures the table with and without each attribute, by one criterion.
+2. `halving` finds all those losses at once, without a shuffle for each attribute.
+3. `reduct` grows one reduct greedily, and `all_reducts` lists them all as hitting sets.
+4. `regions` shows where rows with equal attributes differ in decision.
+"""

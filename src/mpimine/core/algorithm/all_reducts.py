@@ -6,46 +6,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mpimine._data.tables.blocks import CellBlocks
-from mpimine._data.tables.buckets import Gathering
-from mpimine._data.tables.cells import Cells
+from mpimine._data.tables.packed import PackedBlocks, PackedRows
+from mpimine._data.tables.shuffle import ClassShuffle
 from mpimine._mpi.shuffle import fold, send_to
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine.core.kernels._pairs import MinimalSets
 
-MOST_CODES = 50_000_000  # distinct rows that the core leaves undecided, times the other attributes
+MOST_CODES = 50_000_000  # distinct rows that the core leaves impure, times the other attributes
 MOST_PAIRS = 2_000_000_000
 MOST_SETS = 30_000
 MOST_REDUCTS = 100_000
-PAIRING_BYTES = 120  # for each cell, to sort the cells and note their partners
+PAIRING_BYTES = 120  # for each packed row, to sort the packed rows and note their partners
 MOST_STEPS = 3_000_000
 
 
 class _Pairs(NamedTuple):
-    """Cell i is to be compared with those from `starts[i]` up to `stops[i]`."""
+    """Packed row i is to be compared with the rows from `starts[i]` up to `stops[i]`."""
 
     planes: Array  # see _pairs.pyx
     starts: Array
     stops: Array
 
 
-def all_reducts(team: Team, cells: CellBlocks, core: list[int], criterion: str) -> list[list[int]]:
+def all_reducts(
+    team: Team, packed: PackedBlocks, core: list[int], criterion: str
+) -> list[list[int]]:
     """The reducts, shortest first. Collective."""
-    others = sorted(set(range(cells.layout.decision)) - set(core))
+    others = sorted(set(range(packed.layout.decision)) - set(core))
     if not others:
         return [core]
-    layout, mask = cells.layout, cells.layout.mask(core)
-    undecided = CellBlocks(team.workspace, layout)
-    for light in Gathering(team, cells, mask):
-        undecided.append(light.undecided(mask)[0].combined(layout.attribute_mask))
-        if team.sum(len(undecided)) * len(others) > MOST_CODES:
+    layout, mask = packed.layout, packed.layout.mask(core)
+    impure = PackedBlocks(team.workspace, layout)
+    for light in ClassShuffle(team, packed, mask):
+        impure.append(light.impure(mask)[0].combined(layout.attribute_mask))
+        if team.sum(len(impure)) * len(others) > MOST_CODES:
             raise _refusal(f"{MOST_CODES:,} values in the rows that the core leaves undecided")
-    needed = team.sum(len(undecided)) * (4 * layout.cell_bytes + 8 * len(others) + PAIRING_BYTES)
+    needed = team.sum(len(impure)) * (4 * layout.row_bytes + 8 * len(others) + PAIRING_BYTES)
     what = "for --all-reducts, the part of the table that the core leaves undecided"
     team.workspace.require(needed, what, "use --reduct in its place")
-    gathered = Cells(send_to(team, undecided.whole().table), layout)
+    gathered = PackedRows(send_to(team, impure.whole().table), layout)
     pairs = team.on_root(lambda: _pairs_to_compare(gathered, core, others, criterion))
     sets = _minimal_differences(team, pairs)
     found = team.on_root(
@@ -63,31 +64,33 @@ def _refusal(what: str) -> UserError:
     )
 
 
-def _pairs_to_compare(cells: Cells, core: list[int], others: list[int], criterion: str) -> _Pairs:
-    """For each cell, the later ones that share its class of the core and differ in decision."""
-    cells, sizes = cells.undecided(cells.layout.mask(core))
+def _pairs_to_compare(
+    packed: PackedRows, core: list[int], others: list[int], criterion: str
+) -> _Pairs:
+    """For each row, the later rows that share its class of the core and differ in decision."""
+    packed, sizes = packed.impure(packed.layout.mask(core))
     classes = np.repeat(np.arange(len(sizes)), sizes)
-    decisions = _dense(cells.decisions) + 1
+    decisions = _dense(packed.decisions) + 1
     if criterion == "positive-region":  # objects in the boundary needn't be told from each other
-        boundary, _ = cells.groups().undecided(cells.layout.attribute_mask)
+        boundary, _ = packed.groups().impure(packed.layout.attribute_mask)
         decisions[boundary] = 0
-    runs = classes * (len(cells) + 1) + decisions
+    runs = classes * (len(packed) + 1) + decisions
     order = np.argsort(runs, kind="stable")
     starts = np.searchsorted(runs[order], runs[order], side="right")
     stops = np.searchsorted(classes[order], classes[order], side="right")
     if (stops - starts).sum() > MOST_PAIRS:
         raise _refusal(f"{MOST_PAIRS:,} pairs of rows that the core leaves undecided")
-    return _Pairs(_planes_of(cells.take(order), others), starts, stops)
+    return _Pairs(_planes_of(packed.take(order), others), starts, stops)
 
 
 def _dense(codes: Array) -> Array:
     return np.unique(codes, return_inverse=True)[1]
 
 
-def _planes_of(cells: Cells, attributes: list[int]) -> Array:
-    columns = [_dense(cells.codes(attribute)).astype(np.uint64) for attribute in attributes]
+def _planes_of(packed: PackedRows, attributes: list[int]) -> Array:
+    columns = [_dense(packed.codes(attribute)).astype(np.uint64) for attribute in attributes]
     depth = max(int(codes.max(initial=1)).bit_length() for codes in columns)
-    planes = np.zeros((len(cells), depth, (len(attributes) + 63) // 64), np.uint64)
+    planes = np.zeros((len(packed), depth, (len(attributes) + 63) // 64), np.uint64)
     for index, codes in enumerate(columns):
         bits = codes[:, None] >> np.arange(depth, dtype=np.uint64) & np.uint64(1)
         planes[:, :, index // 64] |= bits << np.uint64(index % 64)
@@ -95,18 +98,18 @@ def _planes_of(cells: Cells, attributes: list[int]) -> Array:
 
 
 def _minimal_differences(team: Team, pairs: _Pairs) -> Array:
-    def minimal(*families: Array, cells: Array | None = None) -> Array:
+    def minimal(*families: Array, rows: Array | None = None) -> Array:
         sets = MinimalSets(pairs.planes.shape[2], MOST_SETS)
         try:
-            if cells is not None:
-                sets.add_pairs(pairs.planes, cells, pairs.starts[cells], pairs.stops[cells])
+            if rows is not None:
+                sets.add_pairs(pairs.planes, rows, pairs.starts[rows], pairs.stops[rows])
             for family in families:
                 sets.add_sets(family)
         except OverflowError:
             raise _refusal(f"{MOST_SETS:,} different ways in which two rows differ") from None
         return sets.contents()
 
-    return fold(team, minimal(cells=np.arange(team.rank, len(pairs.planes), team.size)), minimal)
+    return fold(team, minimal(rows=np.arange(team.rank, len(pairs.planes), team.size)), minimal)
 
 
 def _minimal_hitting_sets(family: Array, width: int) -> Iterator[list[int]]:

@@ -1,11 +1,11 @@
 """Find what the table loses without each attribute, by halving the attributes.
 
-Two cells that differ only in one attribute agree on every set of attributes without it. So group by
-all attributes but those in the fields [low, high), drop the groups with one decision, and ask the
-same of each half of that range inside each group. Every class of all attributes lies whole in one
-group of each range; it is counted where the range starts at field 0.
+Two packed rows that differ only in one attribute agree on every set of attributes without it. So
+group by all attributes but those in the fields [low, high), drop the groups with one decision, and
+ask the same of each half of that range inside each group. Every class of all attributes lies whole
+in one group of each range; it is counted where the range starts at field 0.
 
-`gains` is a `Mixing` for each field, what leaving it out adds, and then that of all attributes.
+`gains` is a `Impurity` for each field, what leaving it out adds, and then that of all attributes.
 `witnesses` is (fields, 2): the lowest pair of rows that only the field tells apart.
 """
 
@@ -13,16 +13,16 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from mpimine._data.tables.kernels._groups cimport (
-    Groups, Mixing, decision_of, key_of, members_of, next_group, row_of, size_of, weight_of,
+    Groups, Impurity, decision_of, key_of, members_of, next_group, row_of, size_of, weight_of,
 )
 from mpimine._native.bits cimport bit, lowest_bit, uint128
 
 import numpy as np
 
 cdef enum:
-    FEW = 12  # cells in a group for which comparing all pairs is quicker than hashing
+    FEW = 12  # packed rows in a group for which comparing all pairs is quicker than hashing
     FEW_IN_CLASS = 3  # the same, where they differ in one field only, so that every pair counts
-    SAME = -1  # in place of the one field in which two cells differ
+    SAME = -1  # in place of the one field in which two packed rows differ
     SEVERAL = -2
 
 
@@ -34,36 +34,36 @@ cdef inline uint64_t bits_below(int64_t position, Py_ssize_t word) noexcept:
 
 @cython.final
 cdef class Halving(Groups):
-    """The halving of cells among which every group of the range lies whole."""
+    """The halving of packed rows among which every group of the range lies whole."""
 
     cdef const int64_t[::1] starts  # each field's first bit; the decision's is the last
     cdef int32_t[::1] field_at  # by bit
     cdef uint64_t[::1] mask, attributes
     cdef uint8_t[::1] in_boundary
     cdef bint by_positive_region, by_entropy
-    cdef Mixing* gains
-    cdef Mixing* whole
+    cdef Impurity* gains
+    cdef Impurity* whole
     cdef int64_t[:, ::1] witnesses
 
     def solve(self, starts, int low, int high, str criterion, uint64_t[:, ::1] gains, witnesses):
         """Add to `gains`, and lower `witnesses`, for the fields in [low, high).
 
         Entropies are right only under that criterion. Where `low` is 0, the result marks the
-        cells of the boundary.
+        packed rows of the boundary.
         """
         cdef Py_ssize_t fields = len(starts) - 1
         self.starts = starts
         self.by_positive_region = criterion == "positive-region"
         self.by_entropy = criterion == "entropy"
         self.witnesses = witnesses
-        self.gains = <Mixing*>&gains[0, 0]
+        self.gains = <Impurity*>&gains[0, 0]
         self.whole = self.gains + fields
         self.field_at = np.repeat(np.arange(fields, dtype=np.int32), np.diff(starts))
         self.mask, self.attributes = np.empty((2, self.words), np.uint64)
         self.mask_without(0, 0, &self.attributes[0])
         self.in_boundary = in_boundary = np.zeros(self.count, np.uint8)
-        cdef uint32_t* cells = self.everyone(int(high - low).bit_length() + 2)
-        self.narrow(cells, self.count, low, high, cells + self.count)
+        cdef uint32_t* members = self.everyone(int(high - low).bit_length() + 2)
+        self.narrow(members, self.count, low, high, members + self.count)
         return in_boundary.view(bool)
 
     cdef void mask_without(self, int low, int high, uint64_t* mask) noexcept:
@@ -133,23 +133,23 @@ cdef class Halving(Groups):
                     self.whole.boundary += weight_of(self, members[i])
                 self.note_partners(members[i], members, n, fields[i])
 
-    cdef inline void note_partners(self, uint32_t cell, const uint32_t* members, Py_ssize_t n,
+    cdef inline void note_partners(self, uint32_t member, const uint32_t* members, Py_ssize_t n,
                                    const int* fields) noexcept:
-        # Without a field in which it has a partner, the cell falls into the boundary: once.
+        # Without a field in which it has a partner, the packed row falls into the boundary: once.
         cdef Py_ssize_t j, first
         for j in range(n):
             if fields[j] >= 0:
-                self.offer_witness(fields[j], cell, members[j])
+                self.offer_witness(fields[j], member, members[j])
                 first = 0
                 while fields[first] != fields[j]:
                     first += 1
-                if first == j and not self.in_boundary[cell]:
-                    self.gains[fields[j]].boundary += weight_of(self, cell)
+                if first == j and not self.in_boundary[member]:
+                    self.gains[fields[j]].boundary += weight_of(self, member)
 
     cdef void count_class(self, const uint32_t* members, Py_ssize_t n, int field,
                           uint32_t* group) noexcept:
         # The members are one class of all attributes but `field`.
-        cdef Mixing without = Mixing(0, 0, 0), within = Mixing(0, 0, 0)
+        cdef Impurity without = Impurity(0, 0, 0), within = Impurity(0, 0, 0)
         cdef uint32_t* end = self.split(members, n, &self.attributes[0], group)
         cdef Py_ssize_t i
         self.add_class(members, n, &without)
@@ -188,20 +188,21 @@ cdef class Halving(Groups):
                     if self.sole_difference(tried[attempt], members[i]) == field:
                         self.offer_witness(field, tried[attempt], members[i])
 
-    cdef inline bint has_key_of(self, uint32_t cell, const uint32_t* others, Py_ssize_t n) noexcept:
+    cdef inline bint has_key_of(self, uint32_t member, const uint32_t* others,
+                                Py_ssize_t n) noexcept:
         cdef Py_ssize_t i
         for i in range(n):
-            if decision_of(self, cell) == decision_of(self, others[i]):
-                if self.sole_difference(cell, others[i]) == SAME:
+            if decision_of(self, member) == decision_of(self, others[i]):
+                if self.sole_difference(member, others[i]) == SAME:
                     return True
         return False
 
-    cdef inline bint may_witness(self, uint32_t cell) noexcept:
-        return not (self.by_positive_region and self.in_boundary[cell])
+    cdef inline bint may_witness(self, uint32_t member) noexcept:
+        return not (self.by_positive_region and self.in_boundary[member])
 
-    cdef inline void offer_witness(self, int field, uint32_t cell, uint32_t partner) noexcept:
+    cdef inline void offer_witness(self, int field, uint32_t member, uint32_t partner) noexcept:
         cdef int64_t* best = &self.witnesses[field, 0]
-        cdef int64_t row = row_of(self, cell), other = row_of(self, partner)
-        if self.may_witness(cell) and (row < best[0] or (row == best[0] and other < best[1])):
+        cdef int64_t row = row_of(self, member), other = row_of(self, partner)
+        if self.may_witness(member) and (row < best[0] or (row == best[0] and other < best[1])):
             best[0] = row
             best[1] = other

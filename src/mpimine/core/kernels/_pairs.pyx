@@ -1,8 +1,8 @@
 """The minimal sets of attributes that tell two objects of different decisions apart.
 
-A set of attributes is some words, with one attribute to a bit. `planes` is (cells, code bits,
-words): `planes[cell, b]` holds bit b of every attribute's code. The attributes on which two cells
-differ are then the OR, over the planes, of their XOR.
+A set of attributes is some words, with one attribute to a bit. `planes` is (packed rows, code bits,
+words): `planes[row, b]` holds bit b of every attribute's code. The attributes on which two packed
+rows differ are then the OR, over the planes, of their XOR.
 """
 
 cimport cython
@@ -66,19 +66,19 @@ cdef class MinimalSets:
         for k in range(len(sets)):
             self.add(&sets[k, 0])
 
-    def add_pairs(self, const uint64_t[:, :, ::1] planes, const int64_t[::1] cells,
+    def add_pairs(self, const uint64_t[:, :, ::1] planes, const int64_t[::1] rows,
                   const int64_t[::1] starts, const int64_t[::1] stops):
-        """Compare each of `cells` with the cells from its start up to its stop."""
+        """Compare each of `rows` with the packed rows from its start up to its stop."""
         cdef uint64_t[::1] differs = np.empty(self.words, np.uint64)
         cdef uint64_t bits, any_bits
         cdef Py_ssize_t i, other, word, plane
-        for i in range(len(cells)):
+        for i in range(len(rows)):
             for other in range(starts[i], stops[i]):
                 any_bits = 0
                 for word in range(self.words):
                     bits = 0
                     for plane in range(planes.shape[1]):
-                        bits |= planes[cells[i], plane, word] ^ planes[other, plane, word]
+                        bits |= planes[rows[i], plane, word] ^ planes[other, plane, word]
                     differs[word] = bits
                     any_bits |= bits
                 if any_bits:

@@ -12,29 +12,33 @@ from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 from mpimine.induce.algorithm.examples import Examples, is_among
-from mpimine.induce.algorithm.growing import Counted, Demands, grow, shed
+from mpimine.induce.algorithm.growing import CountedRules, RuleRequirements, grow, prune_conditions
 
 FEWEST_SEEDS = 8
 MOST_SEEDS = 2048
-MOST_COUNTS = 1 << 18  # a round's seeds times the questions
+MOST_COUNTS = 1 << 18  # a round's seeds times the tests
 MOST_FALLBACKS = 10_000
 TRIAL_SEEDS = 200  # after which the number of rules is foreseen
 PATIENCE = 2000  # seeds in a row that give no rule
 
 
-def cover_goal(examples: Examples, demands: Demands, enough: int | None = None) -> Counted:
-    """Rules that cover the goal, but for the objects that have none. Collective.
+def cover_goal(
+    examples: Examples, requirements: RuleRequirements, enough: int | None = None
+) -> CountedRules:
+    """Rules that cover the goal, except for objects that no rule can cover. Collective.
 
-    With `enough`, it stops at so many rules, and the limit doesn't apply.
+    With `enough`, the search stops at so many rules, and the limit on rules doesn't apply.
     """
     team = examples.team
-    open_cells = examples.goal.copy()
-    found = [Counted.none()]
+    open_examples = examples.goal.copy()
+    found = [CountedRules.none()]
     tried = failed_in_a_row = 0
-    for seeds, seed_weights, untried in _rounds(examples, open_cells):
-        rules = shed(examples, grow(examples, seeds, open_cells, demands), demands)
+    for seeds, seed_weights, untried in _rounds(examples, open_examples):
+        rules = prune_conditions(
+            examples, grow(examples, seeds, open_examples, requirements), requirements
+        )
         rules = rules.strongest_first()
-        closed = team.allreduce(examples.cover.claim(rules.drafts, open_cells))
+        closed = team.allreduce(examples.cover.close_covered(rules.candidates, open_examples))
         found.append(rules.take(closed > 0))
 
         tried += len(seeds)
@@ -49,72 +53,78 @@ def cover_goal(examples: Examples, demands: Demands, enough: int | None = None) 
             and tried >= TRIAL_SEEDS
             and count + untried * rules_a_seed > tuning.induce_most_rules
         ):
-            raise _too_many_rules(examples, demands)
-    return Counted.joined(found)
+            raise _too_many_rules(examples, requirements)
+    return CountedRules.joined(found)
 
 
-def cover_boundary(examples: Examples, rules: Counted, demands: Demands) -> Counted:
-    """Fallbacks: rules for the classes that are too mixed to have any. Collective.
+def cover_boundary(
+    examples: Examples, rules: CountedRules, requirements: RuleRequirements
+) -> CountedRules:
+    """Fallbacks: rules for the classes that are too impure to have any. Collective.
 
-    They are found as if each class held only its most frequent decision, and counted as it is.
+    They are found as if each class held only its majority decision, but counted on the real table.
     """
-    boundary = examples.of_boundary(rules.drafts)
+    boundary = examples.of_boundary(rules.candidates)
     if boundary is None:
-        return Counted.none()
-    drafts = drop_needless(boundary, cover_goal(boundary, demands, MOST_FALLBACKS)).drafts
-    correct, wrong = examples.team.allreduce(examples.cover.shortened(drafts)[:, :, -1])
-    return Counted(drafts, correct + wrong, correct)
+        return CountedRules.none()
+    candidates = drop_redundant(
+        boundary, cover_goal(boundary, requirements, MOST_FALLBACKS)
+    ).candidates
+    correct, wrong = examples.team.allreduce(examples.cover.shortened(candidates)[:, :, -1])
+    return CountedRules(candidates, correct + wrong, correct)
 
 
-def _rounds(examples: Examples, open_cells: Array) -> Iterator[tuple[Array, Array, int]]:
-    """Each round's seeds, their weights, and how many open cells are still untried after it."""
-    team, lots = examples.team, examples.lots
-    untried = np.lexsort(lots.T[::-1])
-    most = min(MOST_SEEDS, MOST_COUNTS // len(examples.questions.columns))
+def _rounds(examples: Examples, open_examples: Array) -> Iterator[tuple[Array, Array, int]]:
+    """Each round's seeds, their weights, and how many open examples are still untried after it."""
+    team, seed_keys = examples.team, examples.seed_keys
+    untried = np.lexsort(seed_keys.T[::-1])
+    most = min(MOST_SEEDS, MOST_COUNTS // len(examples.tests.columns))
     tried = 0
     while True:
-        untried = untried[is_among(open_cells, untried)]
+        untried = untried[is_among(open_examples, untried)]
         total = team.sum(len(untried))
         if not total:
             return
         count = min(max(tried // 4, FEWEST_SEEDS), most)
-        offers = team.allgather(lots[untried[:count]])
+        offers = team.allgather(seed_keys[untried[:count]])
         offered = np.concatenate(offers)
         chosen = np.lexsort(offered.T[::-1])[:count]
         owners = np.repeat(np.arange(team.size), list(map(len, offers)))[chosen]
 
         own, untried = np.split(untried, [np.count_nonzero(owners == team.rank)])
-        seeds = np.zeros((len(chosen), len(examples.questions.columns)), np.uint32)
-        seeds[owners == team.rank] = examples.answers_of(own)
+        seeds = np.zeros((len(chosen), len(examples.tests.columns)), np.uint32)
+        seeds[owners == team.rank] = examples.outcomes_of(own)
         tried += len(chosen)
         weights = -offered[chosen, 0]
         yield team.allreduce(seeds), weights, total - len(chosen)
 
 
-def _too_many_rules(examples: Examples, demands: Demands) -> UserError:
-    coverage = max(sum(examples.objects) // 2000, 10 * demands.coverage)
-    looser = "--min-precision 0.9 with " if demands.precision == 1 else ""
+def _too_many_rules(examples: Examples, requirements: RuleRequirements) -> UserError:
+    coverage = max(sum(examples.objects) // 2000, 10 * requirements.coverage)
+    looser = "--min-precision 0.9 with " if requirements.precision == 1 else ""
     return UserError(
-        f"the table would need over {tuning.induce_most_rules:,} rules, the limit, as one with an "
-        "id, uncut measurements or noise does. --ignore an id, cut numbers with --discretize mdl, "
+        f"the table would need over {tuning.induce_most_rules:,} rules, the limit, which points to "
+        "an id, uncut measurements or noise. --ignore an id, cut numbers with --discretize mdl, "
         f"or ask only for general rules: {looser}--min-coverage {coverage}"
     )
 
 
-def drop_needless(examples: Examples, rules: Counted) -> Counted:
-    """Leave rules that cover as much of the goal, each with an object of its own. Collective.
+def drop_redundant(examples: Examples, rules: CountedRules) -> CountedRules:
+    """Keep rules that cover as much of the goal, each with an object of its own. Collective.
 
-    A rule that alone covers some object stays. Of the others, those go that add nothing to the
-    ones that stay and to the stronger ones. The weakest always goes, so this ends.
+    A rule that alone covers some object stays. Another rule goes if it adds nothing to the rules
+    that stay and to the stronger rules. The weakest such rule always goes, so the loop ends.
     """
     team, cover = examples.team, examples.cover
-    open_cells = examples.goal.copy()
+    open_examples = examples.goal.copy()
     rules, kept = rules.strongest_first(), []
     while True:
-        is_sole = team.allreduce(cover.sole(rules.drafts, open_cells).astype(np.int32)) > 0
+        is_sole = team.allreduce(cover.sole(rules.candidates, open_examples).astype(np.int32)) > 0
         kept.append(rules.take(is_sole))
-        cover.claim(kept[-1].drafts, open_cells)
+        cover.close_covered(kept[-1].candidates, open_examples)
         rules = rules.take(~is_sole)
-        rules = rules.take(team.allreduce(cover.claim(rules.drafts, open_cells.copy())) > 0)
+        rules = rules.take(
+            team.allreduce(cover.close_covered(rules.candidates, open_examples.copy())) > 0
+        )
         if not len(rules):
-            return Counted.joined(kept)
+            return CountedRules.joined(kept)

@@ -1,4 +1,8 @@
-"""The distinct rows of a table, spread over the ranks as sets of bits for `_cover.pyx`."""
+"""The distinct rows of a table, spread over the ranks as bit vectors for `_cover.pyx`.
+
+A set of examples has one bit for each of this rank's examples. `planes` holds such a set for each
+bit of each test's outcome.
+"""
 
 from dataclasses import replace
 from fractions import Fraction
@@ -7,69 +11,73 @@ from math import ceil
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._data.tables.blocks import CellBlocks
-from mpimine._data.tables.buckets import Gathering
-from mpimine._data.tables.cells import Cells, Layout
-from mpimine._data.tables.classes import Classes
 from mpimine._data.tables.codebook import Codebook
 from mpimine._data.tables.coded import CodedTable
+from mpimine._data.tables.impurity import Classes
+from mpimine._data.tables.packed import KeyLayout, PackedBlocks, PackedRows
+from mpimine._data.tables.shuffle import ClassShuffle
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
-from mpimine.induce.algorithm.questions import NO_CUT, Drafts, Questions
+from mpimine.induce.algorithm.conditions import NO_CUT, AttributeTests, CandidateRules
 from mpimine.induce.kernels._cover import CHUNK, Cover
 
-MOST_QUESTIONS = 200_000
+MOST_TESTS = 200_000
 SORTING_ATTRIBUTES = 16
-CELL_BYTES = 100  # beside its key and its codes: its class, lot and place in the orders
+EXAMPLE_BYTES = 100  # beside its key and its codes: its class, seed key and place in the orders
 ROUND_BYTES = 30 << 20  # the counts of a round of seeds
 
 
 @record
 class Examples:
-    """This rank's cells. No two cells of any ranks are equal."""
+    """This rank's examples. No two examples of any ranks are equal."""
 
     team: Team
-    questions: Questions
+    tests: AttributeTests
     cover: Cover
     planes: Array
     first_planes: Array
     weights: Array  # sliced into bits, as the planes are
-    present: Array  # the set of all cells
-    goal: Array  # the set of cells that rules should cover
-    lots: Array  # (cells, 2): minus the weight, and a hash. The lowest seeds a rule first
+    present: Array  # the set of all examples
+    goal: Array  # the set of examples that rules should cover
+    seed_keys: Array  # (examples, 2): minus the weight, and a hash. The lowest seeds a rule first
     objects: list[int]  # of all ranks, by decision
-    leading: Array  # the set of cells that have their class's most frequent decision
-    leading_objects: list[int]
+    majority: Array  # the set of examples that have their class's most frequent decision
+    majority_objects: list[int]
 
-    def of_boundary(self, drafts: Drafts) -> "Examples | None":
-        """The leading cells alone, with those as the goal that rules can't cover. Collective."""
-        goal = self.leading & ~self.goal
+    def of_boundary(self, candidates: CandidateRules) -> "Examples | None":
+        """The majority examples alone, for fallbacks; None if all are in the goal. Collective.
+
+        Their goal is the examples that are outside the present goal and meet none of the rules.
+        """
+        goal = self.majority & ~self.goal
         if not self.team.max(bool(goal.any())):
             return None
-        self.cover.claim(drafts, goal, only_correct=False)
-        cover = Cover(self.planes, self.first_planes, self.weights, self.leading)
-        objects = self.leading_objects
-        return replace(self, cover=cover, present=self.leading, goal=goal, objects=objects)
+        self.cover.close_covered(candidates, goal, only_correct=False)
+        cover = Cover(self.planes, self.first_planes, self.weights, self.majority)
+        objects = self.majority_objects
+        return replace(self, cover=cover, present=self.majority, goal=goal, objects=objects)
 
-    def uncovered_by(self, drafts: Drafts) -> int:
+    def uncovered_by(self, candidates: CandidateRules) -> int:
         """How many objects meet no rule's conditions. Collective."""
-        covered = self.cover.claim(drafts, self.present.copy(), only_correct=False).sum()
+        covered = self.cover.close_covered(
+            candidates, self.present.copy(), only_correct=False
+        ).sum()
         return sum(self.objects) - self.team.sum(covered)
 
-    def answers_of(self, cells: Array) -> Array:
-        """A few cells' answers, as (cells, questions). The last is the decision."""
-        bits = is_among(self.planes, cells).T.astype(np.uint32)
+    def outcomes_of(self, indexes: Array) -> Array:
+        """The outcomes of a few examples, as (examples, tests). The last test is the decision."""
+        bits = is_among(self.planes, indexes).T.astype(np.uint32)
         starts, counts = self.first_planes[:-1], np.diff(self.first_planes)
         shifts = np.arange(len(self.planes)) - np.repeat(starts, counts)
         return np.add.reduceat(bits << shifts.astype(np.uint32), starts, axis=1, dtype=np.uint32)
 
 
-def is_among(sets: Array, cells: Array) -> Array:
-    """Whether each of the cells is in a set of bits, or in each of several."""
-    return sets.view(np.uint8)[..., cells >> 3] >> (cells & 7).astype(np.uint8) & 1 != 0
+def is_among(sets: Array, indexes: Array) -> Array:
+    """Whether each of the examples is in a set of bits, or in each of several."""
+    return sets.view(np.uint8)[..., indexes >> 3] >> (indexes & 7).astype(np.uint8) & 1 != 0
 
 
 def is_precise(correct: Array, covered: Array, precision: Fraction) -> Array:
@@ -80,110 +88,113 @@ def is_precise(correct: Array, covered: Array, precision: Fraction) -> Array:
 
 
 def make_examples(table: CodedTable, precision: Fraction) -> Examples:
-    """Collective. A cell is in the goal if its decision has the precision within its own class."""
+    """Build this rank's examples. Collective.
+
+    An example is in the goal if its decision reaches the precision within its own class.
+    """
     team = table.team
-    cells = _distinct_cells(table)
-    codebook, codes = _in_codebook(table, cells)
-    order = _like_with_like(team, cells, codes)
-    cells, codes = cells.take(order), [column[order] for column in codes]
-    questions = Questions.of(codebook)
-    if len(questions.columns) > MOST_QUESTIONS:
+    packed = _distinct_rows(table)
+    codebook, codes = _in_codebook(table, packed)
+    order = _locality_order(team, packed, codes)
+    packed, codes = packed.take(order), [column[order] for column in codes]
+    tests = AttributeTests.of(codebook)
+    if len(tests.columns) > MOST_TESTS:
         raise UserError(
-            f"the attributes have over {MOST_QUESTIONS:,} cuts in all, the limit; use fewer --bins"
+            f"the attributes have over {MOST_TESTS:,} cuts in all, the limit; use fewer --bins"
         )
 
-    present = _as_set(np.ones(len(cells), bool))
-    first_planes = offsets_of(_answer_bits(team, questions, codes))
-    _require_to_fit(team, cells.layout, len(cells), int(first_planes[-1]))
+    present = _as_set(np.ones(len(packed), bool))
+    first_planes = offsets_of(_outcome_bits(team, tests, codes))
+    _require_to_fit(team, packed.layout, len(packed), int(first_planes[-1]))
     planes = np.empty((first_planes[-1], len(present)), np.uint64)
-    for question, answers in enumerate(questions.answers(codes)):
-        for bit, plane in enumerate(planes[first_planes[question] : first_planes[question + 1]]):
-            plane[:] = _as_set(answers >> bit & 1)
-    weight_bits = range(int(cells.weights.max(initial=1)).bit_length())
-    weights = np.array([_as_set(cells.weights >> bit & 1) for bit in weight_bits])
+    for test, outcomes in enumerate(tests.outcomes(codes)):
+        for bit, plane in enumerate(planes[first_planes[test] : first_planes[test + 1]]):
+            plane[:] = _as_set(outcomes >> bit & 1)
+    weight_bits = range(int(packed.weights.max(initial=1)).bit_length())
+    weights = np.array([_as_set(packed.weights >> bit & 1) for bit in weight_bits])
     cover = Cover(planes, first_planes, weights, present)
 
-    classes, _ = cells.classes()
-    in_class = _totals(classes, cells.weights, len(cells))[classes]
-    goal = _as_set(is_precise(cells.weights, in_class, precision))
-    is_leading = _is_leading(classes, cells.weights, codes[-1])
+    classes, _ = packed.classes()
+    in_class = _totals(classes, packed.weights, len(packed))[classes]
+    goal = _as_set(is_precise(packed.weights, in_class, precision))
+    is_majority = _is_majority(classes, packed.weights, codes[-1])
 
     def by_decision(weights: Array) -> list[int]:
         return team.allreduce(_totals(codes[-1], weights, codebook.codings[-1].size)).tolist()
 
     return Examples(
         team=team,
-        questions=questions,
+        tests=tests,
         cover=cover,
         planes=planes,
         first_planes=first_planes,
         weights=weights,
         present=present,
         goal=goal,
-        lots=np.column_stack([-cells.weights, _hashes(codes)]),
-        objects=by_decision(cells.weights),
-        leading=_as_set(is_leading),
-        leading_objects=by_decision(cells.weights * is_leading),
+        seed_keys=np.column_stack([-packed.weights, _hashes(codes)]),
+        objects=by_decision(packed.weights),
+        majority=_as_set(is_majority),
+        majority_objects=by_decision(packed.weights * is_majority),
     )
 
 
-def _is_leading(classes: Array, weights: Array, decisions: Array) -> Array:
-    """Whether each cell is the heaviest of its class; on a tie, the one of the lowest decision."""
-    is_leading = np.bincount(classes)[classes] == 1
-    rivals = np.flatnonzero(~is_leading)
+def _is_majority(classes: Array, weights: Array, decisions: Array) -> Array:
+    """Whether each example is the heaviest of its class. On a tie, the lowest decision wins."""
+    is_majority = np.bincount(classes)[classes] == 1
+    rivals = np.flatnonzero(~is_majority)
     rivals = rivals[np.lexsort([decisions[rivals], -weights[rivals], classes[rivals]])]
-    is_leading[rivals[np.unique(classes[rivals], return_index=True)[1]]] = True
-    return is_leading
+    is_majority[rivals[np.unique(classes[rivals], return_index=True)[1]]] = True
+    return is_majority
 
 
-def working_bytes(layout: Layout, cells: float, planes: int | None = None) -> int:
+def working_bytes(layout: KeyLayout, rows: float, planes: int | None = None) -> int:
     """The most memory that the job takes for so many distinct rows on a rank."""
     planes = int(layout.bits.sum()) if planes is None else planes
     codes = sum(np.min_scalar_type(2**bits - 1).itemsize for bits in layout.bits.tolist())
-    return int(cells * (4 * layout.cell_bytes + 2 * codes + planes / 8 + CELL_BYTES))
+    return int(rows * (4 * layout.row_bytes + 2 * codes + planes / 8 + EXAMPLE_BYTES))
 
 
-def _require_to_fit(team: Team, layout: Layout, cells: int, planes: int | None = None) -> None:
-    needed = working_bytes(layout, team.max(cells), planes) + ROUND_BYTES
+def _require_to_fit(team: Team, layout: KeyLayout, rows: int, planes: int | None = None) -> None:
+    needed = working_bytes(layout, team.max(rows), planes) + ROUND_BYTES
     team.workspace.require(needed, "for decision rules, the table of distinct rows")
 
 
-def _distinct_cells(table: CodedTable) -> Cells:
-    team, layout = table.team, table.cells.layout
-    _require_to_fit(team, layout, len(table.cells))
-    distinct = CellBlocks(team.workspace, layout)
-    for cells in Gathering(team, table.cells, layout.attribute_mask):
-        distinct.append(cells.combined(layout.attribute_mask))
+def _distinct_rows(table: CodedTable) -> PackedRows:
+    team, layout = table.team, table.packed.layout
+    _require_to_fit(team, layout, len(table.packed))
+    distinct = PackedBlocks(team.workspace, layout)
+    for packed in ClassShuffle(team, table.packed, layout.attribute_mask):
+        distinct.append(packed.combined(layout.attribute_mask))
     return distinct.whole()
 
 
-def _in_codebook(table: CodedTable, cells: Cells) -> tuple[Codebook, list[Array]]:
-    """A codebook of all columns, and the cells' codes in it, by column."""
+def _in_codebook(table: CodedTable, packed: PackedRows) -> tuple[Codebook, list[Array]]:
+    """A codebook of all columns, and the examples' codes in it, by column."""
     columns = list(range(len(table.names)))
-    old_codes = table.distinct_codes(cells, columns, tuning.induce_most_values)
+    old_codes = table.distinct_codes(packed, columns, tuning.induce_most_values)
     for column in columns:
         if len(old_codes[column]) > tuning.induce_most_values:
-            cure = "--ignore it"
+            hint = "--ignore it"
             if column == columns[-1]:
-                cure = "name the right one with --decision"
+                hint = "name the right one with --decision"
             elif column in table.legend.cuttable:
-                cure = "--ignore it, or cut it with --discretize mdl"
+                hint = "--ignore it, or cut it with --discretize mdl"
             raise UserError(
                 f"{table.names[column]!r} has over {tuning.induce_most_values:,} values, "
-                f"the limit for rules; {cure}"
+                f"the limit for rules; {hint}"
             )
     codebook, new_codes = table.codebook(old_codes)
     codes = []
     for column, coding in enumerate(codebook.codings):
         new = new_codes[column].astype(np.min_scalar_type(coding.size))
-        codes.append(new[_places(old_codes[column], cells.codes(column))])
+        codes.append(new[_places(old_codes[column], packed.codes(column))])
     return codebook, codes
 
 
-def _like_with_like(team: Team, cells: Cells, codes: list[Array]) -> Array:
-    """An order in which a rule's cells fill few words: by decision, then the best attributes."""
-    blocks = CellBlocks(team.workspace, cells.layout, cells)
-    alone = Classes.of(team, blocks, []).mixing_with_each(np.arange(len(codes) - 1))
+def _locality_order(team: Team, packed: PackedRows, codes: list[Array]) -> Array:
+    """An order that keeps a rule's examples in few words: by decision, then the best attributes."""
+    blocks = PackedBlocks(team.workspace, packed.layout, packed)
+    alone = Classes.of(team, blocks, []).impurity_with_each(np.arange(len(codes) - 1))
     best = np.argsort(alone.entropy, kind="stable")[:SORTING_ATTRIBUTES]
     return np.lexsort([*(codes[attribute] for attribute in best[::-1]), codes[-1]])
 
@@ -193,12 +204,12 @@ def _places(ascending: Array, codes: Array) -> Array:
     return codes.view(np.int64) if is_dense else np.searchsorted(ascending, codes)
 
 
-def _answer_bits(team: Team, questions: Questions, codes: list[Array]) -> Array:
+def _outcome_bits(team: Team, tests: AttributeTests, codes: list[Array]) -> Array:
     own = np.array([column.max(initial=0) for column in codes], np.int64)
     highest = team.allreduce(own, MPI.MAX).tolist()
-    codings = questions.codebook.codings
+    codings = tests.codebook.codings
     bits = []
-    for column, cut in zip(questions.columns, questions.cuts, strict=True):
+    for column, cut in zip(tests.columns, tests.cuts, strict=True):
         if cut == NO_CUT:
             bits.append(max(highest[column].bit_length(), 1))
         else:
@@ -220,7 +231,7 @@ def _totals(groups: Array, weights: Array, count: int) -> Array:
 
 
 def _hashes(codes: list[Array]) -> Array:
-    """A random-looking number for each cell, from its values alone."""
+    """A random-looking number for each example, from its values alone."""
     hashes = np.ones(len(codes[0]), np.uint64)
     for column in codes:
         hashes += column

@@ -1,7 +1,7 @@
-"""Grow one rule from each of some seeds, all at once, and shed the conditions that can go.
+"""Grow one rule from each of some seeds, all at once, and prune the conditions that can go.
 
-A seed is an object that its rule must cover, so it settles each question's answer. In each step the
-ranks count on their own cells and add up the counts, which are then the same on all of them.
+A seed is an example that its rule must cover, so the seed fixes the outcome of each test. In each
+step the ranks count on their own examples and add up the counts, which are then the same on all.
 """
 
 from fractions import Fraction
@@ -14,14 +14,16 @@ from mpimine._native._order import group_order
 from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.records import record
+from mpimine.induce.algorithm.conditions import NO_TEST, CandidateRules
 from mpimine.induce.algorithm.examples import Examples, is_precise
-from mpimine.induce.algorithm.questions import NO_QUESTION, Drafts
 
-FEW_ALIKE = 0.7  # with more than this share of distinct rules, equal offers aren't worth finding
+FEW_ALIKE = (
+    0.7  # with more than this share of distinct rules, equal extensions aren't worth finding
+)
 
 
 @record(frozen=True)
-class Demands:
+class RuleRequirements:
     """What every rule must reach."""
 
     precision: Fraction
@@ -29,24 +31,24 @@ class Demands:
 
 
 @record
-class Counted:
+class CountedRules:
     """Rules, with the objects that meet each one's conditions, and those that it gets right."""
 
-    drafts: Drafts
+    candidates: CandidateRules
     covered: Array
     correct: Array
 
     @classmethod
-    def none(cls) -> "Counted":
+    def none(cls) -> "CountedRules":
         """No rules."""
         nothing = np.empty(0, np.int64)
-        return cls(Drafts.blank(nothing), nothing, nothing)
+        return cls(CandidateRules.blank(nothing), nothing, nothing)
 
     @classmethod
-    def joined(cls, parts: list["Counted"]) -> "Counted":
-        """One after the other."""
+    def joined(cls, parts: list["CountedRules"]) -> "CountedRules":
+        """The rules of all parts, in order."""
         return cls(
-            Drafts.joined([part.drafts for part in parts]),
+            CandidateRules.joined([part.candidates for part in parts]),
             np.concatenate([part.covered for part in parts]),
             np.concatenate([part.correct for part in parts]),
         )
@@ -54,89 +56,101 @@ class Counted:
     def __len__(self) -> int:
         return len(self.covered)
 
-    def take(self, chosen: Array) -> "Counted":
+    def take(self, chosen: Array) -> "CountedRules":
         """Some of the rules, by numbers or by a mask."""
-        return Counted(self.drafts.take(chosen), self.covered[chosen], self.correct[chosen])
+        return CountedRules(
+            self.candidates.take(chosen), self.covered[chosen], self.correct[chosen]
+        )
 
-    def strongest_first(self) -> "Counted":
-        """By the objects that they get right."""
+    def strongest_first(self) -> "CountedRules":
+        """The rules in descending order of the objects that they get right."""
         return self.take(np.argsort(-self.correct, kind="stable"))
 
 
-class _Offers(NamedTuple):
-    """The conditions that may still help each rule, by rule and then by question."""
+class _Extensions(NamedTuple):
+    """The conditions that may still help each rule, by rule and then by test."""
 
     rules: Array
-    questions: Array
-    answers: Array
+    tests: Array
+    outcomes: Array
 
-    def take(self, chosen: Array) -> "_Offers":
-        return _Offers(*(part[chosen] for part in self))
+    def take(self, chosen: Array) -> "_Extensions":
+        return _Extensions(*(part[chosen] for part in self))
 
 
-def grow(examples: Examples, seeds: Array, open_cells: Array, demands: Demands) -> Drafts:
-    """A rule for each seed that can have one. `seeds` is (seeds, questions). Collective."""
-    drafts = Drafts.blank(seeds[:, -1], slots=0)
-    answers = seeds[:, :-1]
-    places = np.indices(answers.shape, np.int32).reshape(2, -1)
-    offers = _Offers(places[0], places[1], answers.ravel())
-    correct = np.array(examples.objects)[drafts.decisions]
+def grow(
+    examples: Examples, seeds: Array, open_examples: Array, requirements: RuleRequirements
+) -> CandidateRules:
+    """A rule for each seed that can have one. `seeds` is (seeds, tests). Collective."""
+    candidates = CandidateRules.blank(seeds[:, -1], slots=0)
+    outcomes = seeds[:, :-1]
+    places = np.indices(outcomes.shape, np.int32).reshape(2, -1)
+    extensions = _Extensions(places[0], places[1], outcomes.ravel())
+    correct = np.array(examples.objects)[candidates.decisions]
     wrong = sum(examples.objects) - correct
     while True:
-        is_done = is_precise(correct, correct + wrong, demands.precision)
-        offers = offers.take(np.flatnonzero(~is_done[offers.rules]))
-        drafts = drafts.widened(drafts.slots + 1)
-        if not len(offers.rules):
-            return drafts.take(is_done & (correct + wrong >= demands.coverage))
+        is_done = is_precise(correct, correct + wrong, requirements.precision)
+        extensions = extensions.take(np.flatnonzero(~is_done[extensions.rules]))
+        candidates = candidates.widened(candidates.slots + 1)
+        if not len(extensions.rules):
+            return candidates.take(is_done & (correct + wrong >= requirements.coverage))
 
-        counts = _count_extended(examples, drafts, offers, open_cells)
+        counts = _count_extended(examples, candidates, extensions, open_examples)
         _, correct_left, wrong_left = counts
         # A condition that doesn't help a rule now never will.
-        helps = (wrong_left < wrong[offers.rules]) & (correct_left + wrong_left >= demands.coverage)
+        helps = (wrong_left < wrong[extensions.rules]) & (
+            correct_left + wrong_left >= requirements.coverage
+        )
         helping = np.flatnonzero(helps)
-        offers, counts = offers.take(helping), counts.take(helping, axis=1)
+        extensions, counts = extensions.take(helping), counts.take(helping, axis=1)
         # One rank chooses, since processors may round a logarithm differently.
         precisions = correct / (correct + wrong)
-        best = examples.team.on_root(partial(_best_offers, offers.rules, counts, precisions))
+        best = examples.team.on_root(
+            partial(_best_extensions, extensions.rules, counts, precisions)
+        )
 
-        rules, questions, answers = offers.take(best)
-        drafts.questions[rules, -1], drafts.answers[rules, -1] = questions, answers
+        rules, tests, outcomes = extensions.take(best)
+        candidates.tests[rules, -1], candidates.outcomes[rules, -1] = tests, outcomes
         _, correct[rules], wrong[rules] = counts[:, best]
 
 
 def _count_extended(
-    examples: Examples, drafts: Drafts, offers: _Offers, open_cells: Array
+    examples: Examples, candidates: CandidateRules, extensions: _Extensions, open_examples: Array
 ) -> Array:
-    """`Cover.extended` over all ranks. Rules start alike, so equal offers are counted once."""
-    rows = np.column_stack([drafts.questions.view(np.uint32), drafts.answers, drafts.decisions])
+    """`Cover.extended` over all ranks. Rules start alike, so equal extensions count once."""
+    rows = np.column_stack(
+        [candidates.tests.view(np.uint32), candidates.outcomes, candidates.decisions]
+    )
     kinds = DistinctRows(np.uint32, rows.shape[1]).add(rows)
-    lengths = np.bincount(offers.rules, minlength=len(kinds))
+    lengths = np.bincount(extensions.rules, minlength=len(kinds))
     if np.count_nonzero(np.bincount(kinds[lengths > 0])) > FEW_ALIKE * np.count_nonzero(lengths):
-        conditions = offsets_of(lengths), offers.questions, offers.answers
-        return examples.team.allreduce(examples.cover.extended(drafts, *conditions, open_cells))
+        conditions = offsets_of(lengths), extensions.tests, extensions.outcomes
+        return examples.team.allreduce(
+            examples.cover.extended(candidates, *conditions, open_examples)
+        )
 
     _, firsts = np.unique(kinds, return_index=True)
-    question_count = len(examples.questions.columns)
-    asked = np.empty((len(offers.rules), 2), np.uint32)
-    asked[:, 0] = kinds[offers.rules] * question_count + offers.questions
-    asked[:, 1] = offers.answers
+    test_count = len(examples.tests.columns)
+    asked = np.empty((len(extensions.rules), 2), np.uint32)
+    asked[:, 0] = kinds[extensions.rules] * test_count + extensions.tests
+    asked[:, 1] = extensions.outcomes
     distinct = DistinctRows(np.uint32, 2)
     numbers = distinct.add(asked)
 
-    pairs, answers = distinct.rows().T
-    order, lengths = group_order(pairs // question_count, len(firsts))
-    questions = (pairs[order] % question_count).view(np.int32)
-    conditions = offsets_of(lengths), questions, answers[order]
-    counts = examples.cover.extended(drafts.take(firsts), *conditions, open_cells)
+    pairs, outcomes = distinct.rows().T
+    order, lengths = group_order(pairs // test_count, len(firsts))
+    tests = (pairs[order] % test_count).view(np.int32)
+    conditions = offsets_of(lengths), tests, outcomes[order]
+    counts = examples.cover.extended(candidates.take(firsts), *conditions, open_examples)
     places = np.empty(len(order), np.intp)
     places[order] = np.arange(len(order))
     return examples.team.allreduce(counts).take(places[numbers], axis=1)
 
 
-def _best_offers(rules: Array, counts: Array, precisions: Array) -> Array:
-    """Each rule's offer with the most gain, as in Quinlan's FOIL; the earliest on a tie.
+def _best_extensions(rules: Array, counts: Array, precisions: Array) -> Array:
+    """The index of each rule's extension with the most FOIL gain; the earliest on a tie.
 
-    The gain is the open objects that stay, times the bits by which the rule becomes surer.
+    gain = open objects that stay covered * log(new precision / old precision)
     """
     fresh, correct, wrong = counts
     gains = fresh * np.log(correct / (correct + wrong) / precisions[rules])
@@ -146,22 +160,24 @@ def _best_offers(rules: Array, counts: Array, precisions: Array) -> Array:
     return best[np.diff(rules[best], prepend=-1) > 0]
 
 
-def shed(examples: Examples, drafts: Drafts, demands: Demands) -> Counted:
-    """Drop conditions one by one, the one that frees most first, while the precision holds."""
-    done: list[Counted] = []
-    while len(drafts.decisions) or not done:
-        correct, wrong = examples.team.allreduce(examples.cover.shortened(drafts))
+def prune_conditions(
+    examples: Examples, candidates: CandidateRules, requirements: RuleRequirements
+) -> CountedRules:
+    """Drop conditions one by one while the precision holds, the most restrictive first."""
+    done: list[CountedRules] = []
+    while len(candidates.decisions) or not done:
+        correct, wrong = examples.team.allreduce(examples.cover.shortened(candidates))
         covered = correct + wrong
-        can_go = is_precise(correct, covered, demands.precision)
-        can_go[:, :-1] &= drafts.questions != NO_QUESTION
+        can_go = is_precise(correct, covered, requirements.precision)
+        can_go[:, :-1] &= candidates.tests != NO_TEST
         choices = can_go.sum(axis=1) - 1  # the last stands for dropping none
         slots = np.where(can_go, correct, -1).argmax(axis=1)
         going = np.flatnonzero(choices)
-        drafts.questions[going, slots[going]] = NO_QUESTION
+        candidates.tests[going, slots[going]] = NO_TEST
 
         # What a certain rule needs, every shorter one needs too.
-        is_done = choices <= (1 if demands.precision == 1 else 0)
+        is_done = choices <= (1 if requirements.precision == 1 else 0)
         chosen = np.arange(len(slots)), slots
-        done.append(Counted(drafts, covered[chosen], correct[chosen]).take(is_done))
-        drafts = drafts.take(~is_done)
-    return Counted.joined(done)
+        done.append(CountedRules(candidates, covered[chosen], correct[chosen]).take(is_done))
+        candidates = candidates.take(~is_done)
+    return CountedRules.joined(done)

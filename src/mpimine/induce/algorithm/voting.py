@@ -19,8 +19,8 @@ BLOCK_VOTES = 1 << 20
 NO_RULE = -1
 
 
-class Verdicts(NamedTuple):
-    """For each of some rows."""
+class Classification(NamedTuple):
+    """The outcome of the vote for each of some rows."""
 
     shares: Array  # (rows, decisions): of the votes
     decisions: Array  # the code with the greatest share, the lowest on a tie
@@ -43,25 +43,25 @@ class Voter:
         self._strengths = table.correct * (table.correct / table.covered)
         self._usual = np.array(rules.objects_by_decision, np.float64)
 
-    def verdicts(self, codes: Array) -> Iterator[Verdicts]:
-        """For rows with these codes, as (rows, used attributes), a few rows at a time."""
+    def classify(self, codes: Array) -> Iterator[Classification]:
+        """Classify rows of codes, given as (rows, used attributes), a block at a time."""
         for span in spans(0, len(codes), max(BLOCK_VOTES // len(self._usual), 64)):
             numbered = np.where(codes[span] == UNSEEN, UNSEEN, codes[span] + self._first_codes[:-1])
-            yield self._verdicts(np.ascontiguousarray(numbered, np.int32))
+            yield self._classify(np.ascontiguousarray(numbered, np.int32))
 
-    def _verdicts(self, codes: Array) -> Verdicts:
+    def _classify(self, codes: Array) -> Classification:
         votes, firsts, matched = self._vote(codes, 0, self._rule_count)
-        undecided = np.flatnonzero(matched == 0)
+        pending = np.flatnonzero(matched == 0)
         everyone = len(self._strengths)
         has_fallbacks = everyone > self._rule_count
         for misses in range(0 if has_fallbacks else 1, MOST_MISSES + 1):
-            outcome = self._vote(codes[undecided], misses, everyone)
-            votes[undecided], firsts[undecided], voters = outcome
-            undecided = undecided[voters == 0]
-        votes[undecided] = self._usual
+            outcome = self._vote(codes[pending], misses, everyone)
+            votes[pending], firsts[pending], voters = outcome
+            pending = pending[voters == 0]
+        votes[pending] = self._usual
         shares = votes / votes.sum(axis=1, keepdims=True)
         decisions = shares.argmax(axis=1)
-        return Verdicts(shares, decisions, matched, firsts[np.arange(len(codes)), decisions])
+        return Classification(shares, decisions, matched, firsts[np.arange(len(codes)), decisions])
 
     def _vote(self, codes: Array, misses: int, count: int) -> tuple[Array, Array, Array]:
         """The votes of the first `count` rules."""

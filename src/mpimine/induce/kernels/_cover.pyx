@@ -1,12 +1,12 @@
-"""Count the objects that rules cover, 64 cells at a time.
+"""Count the objects that rules cover, 64 examples at a time.
 
-A set of cells is a row of words, a whole number of chunks long. A question's answers are
-bit-sliced: bit b of the answers to question q is the set `planes[first_planes[q] + b]`. The last
-question is the decision. `weights` is sliced likewise.
+A set of examples is a row of words, a whole number of chunks long. A test's outcomes are
+bit-sliced: bit b of the outcomes to test q is the set `planes[first_planes[q] + b]`. The last
+test is the decision. `weights` is sliced likewise.
 
-Rules come as `Drafts`. To find a rule's cells, one chunk of words at a time goes through all its
-conditions in registers, and only the words that aren't empty are listed. All rules visit a block of
-words before the next is begun, so that its planes stay in the cache.
+Rules come as `CandidateRules`. To find a rule's examples, one chunk of words at a time goes through
+all its conditions in registers, and only the words that aren't empty are listed. All rules visit a
+block of words before the next is begun, so that its planes stay in the cache.
 """
 
 cimport cython
@@ -31,25 +31,25 @@ cdef enum:
     PAIRS = CHUNK // 2
     BLOCK = 32 * CHUNK
 
-cdef struct Term:  # one bit of one condition: the cells of `plane ^ flip` have it
+cdef struct Term:  # one bit of one condition: the examples of `plane ^ flip` have it
     const uint64_t* plane
     uint64_t flip
     bint ends_condition
 
-cdef struct Words:  # the words of a set of cells that aren't empty, within one block
+cdef struct Words:  # the words of a set of examples that aren't empty, within one block
     Py_ssize_t count
     uint32_t places[BLOCK + 1]
-    uint64_t cells[BLOCK + 1]
+    uint64_t examples[BLOCK + 1]
 
 
-cdef inline uint64_t flip_for(uint32_t answer, Py_ssize_t bit) noexcept:
-    return <uint64_t>(answer >> bit & 1) - 1
+cdef inline uint64_t flip_for(uint32_t outcome, Py_ssize_t bit) noexcept:
+    return <uint64_t>(outcome >> bit & 1) - 1
 
 
-cdef inline void append(Words* words, Py_ssize_t place, uint64_t cells) noexcept:
+cdef inline void append(Words* words, Py_ssize_t place, uint64_t examples) noexcept:
     words.places[words.count] = place
-    words.cells[words.count] = cells
-    words.count += cells != 0
+    words.examples[words.count] = examples
+    words.count += examples != 0
 
 
 cdef inline void append_chunk(Words* words, Py_ssize_t first, const Pair* chunk) noexcept:
@@ -59,49 +59,49 @@ cdef inline void append_chunk(Words* words, Py_ssize_t first, const Pair* chunk)
             append(words, first + i, (<const uint64_t*>chunk)[i])
 
 
-cdef inline void part(const Words* words, const uint64_t* cells, Words* inside,
+cdef inline void part(const Words* words, const uint64_t* examples, Words* inside,
                       Words* outside) noexcept:
     cdef Py_ssize_t i
     inside.count = outside.count = 0
     for i in range(words.count):
-        append(inside, words.places[i], words.cells[i] & cells[words.places[i]])
-        append(outside, words.places[i], words.cells[i] & ~cells[words.places[i]])
+        append(inside, words.places[i], words.examples[i] & examples[words.places[i]])
+        append(outside, words.places[i], words.examples[i] & ~examples[words.places[i]])
 
 
-cdef inline uint64_t answering(const uint64_t* plane, Py_ssize_t length, Py_ssize_t bits,
-                               uint32_t answer) noexcept:
-    # The cells that give an answer, from their word in the question's first plane.
-    cdef uint64_t cells = ~0ULL
+cdef inline uint64_t with_outcome(const uint64_t* plane, Py_ssize_t length, Py_ssize_t bits,
+                               uint32_t outcome) noexcept:
+    # The examples that give an outcome, from their word in the test's first plane.
+    cdef uint64_t examples = ~0ULL
     cdef Py_ssize_t bit
     for bit in range(bits):
-        cells &= plane[bit * length] ^ flip_for(answer, bit)
-    return cells
+        examples &= plane[bit * length] ^ flip_for(outcome, bit)
+    return examples
 
 
-cdef inline int64_t count_answering(const Words* words, const uint64_t* plane, Py_ssize_t length,
-                                    Py_ssize_t bits, uint32_t answer) noexcept:
+cdef inline int64_t count_with_outcome(const Words* words, const uint64_t* plane, Py_ssize_t length,
+                                    Py_ssize_t bits, uint32_t outcome) noexcept:
     cdef int64_t count = 0
     cdef Py_ssize_t i
     for i in range(words.count):
         count += count_ones(
-            words.cells[i] & answering(plane + words.places[i], length, bits, answer))
+            words.examples[i] & with_outcome(plane + words.places[i], length, bits, outcome))
     return count
 
 
 @cython.final
 cdef class Cover:
-    """One rank's cells. Counts are of objects, and of this rank's alone."""
+    """One rank's examples. Counts are of objects, and of this rank's alone."""
 
     cdef const uint64_t[:, ::1] planes, weights
     cdef const int64_t[::1] first_planes
-    cdef const uint64_t[::1] present  # all cells
-    cdef Py_ssize_t length, decision  # of a set, in words; the decision's question
+    cdef const uint64_t[::1] present  # all examples
+    cdef Py_ssize_t length, decision  # of a set, in words; the decision's test
     # The rules in hand, the block, and the terms of one rule.
-    cdef const int32_t[:, ::1] questions
-    cdef const uint32_t[:, ::1] answers
+    cdef const int32_t[:, ::1] tests
+    cdef const uint32_t[:, ::1] outcomes
     cdef const uint32_t[::1] decisions
     cdef Py_ssize_t start, stop, term_count
-    cdef uint64_t[::1] term_room
+    cdef uint64_t[::1] term_buffer
 
     def __init__(self, planes, first_planes, weights, present):
         self.planes = planes
@@ -110,10 +110,10 @@ cdef class Cover:
         self.present = present
         self.length = len(present)
         self.decision = len(first_planes) - 2
-        self.term_room = np.empty(len(planes) * sizeof(Term) // 8, np.uint64)
+        self.term_buffer = np.empty(len(planes) * sizeof(Term) // 8, np.uint64)
 
-    cdef Py_ssize_t take_up(self, rules) except -1:
-        self.questions, self.answers, self.decisions = rules
+    cdef Py_ssize_t load_rules(self, rules) except -1:
+        self.tests, self.outcomes, self.decisions = rules
         self.stop = 0
         return len(self.decisions)
 
@@ -122,15 +122,15 @@ cdef class Cover:
         self.stop = min(self.start + BLOCK, self.length)
         return self.start < self.stop
 
-    cdef inline Py_ssize_t bits_of(self, Py_ssize_t question) noexcept:
-        return self.first_planes[question + 1] - self.first_planes[question]
+    cdef inline Py_ssize_t bits_of(self, Py_ssize_t test) noexcept:
+        return self.first_planes[test + 1] - self.first_planes[test]
 
-    cdef inline void add_terms(self, Py_ssize_t question, uint32_t answer) noexcept:
-        cdef Term* terms = <Term*>&self.term_room[0]
-        cdef Py_ssize_t bit, bits = self.bits_of(question)
+    cdef inline void add_terms(self, Py_ssize_t test, uint32_t outcome) noexcept:
+        cdef Term* terms = <Term*>&self.term_buffer[0]
+        cdef Py_ssize_t bit, bits = self.bits_of(test)
         for bit in range(bits):
-            terms[self.term_count] = Term(&self.planes[self.first_planes[question] + bit, 0],
-                                          flip_for(answer, bit), bit + 1 == bits)
+            terms[self.term_count] = Term(&self.planes[self.first_planes[test] + bit, 0],
+                                          flip_for(outcome, bit), bit + 1 == bits)
             self.term_count += 1
 
     cdef inline const Term* terms_of(self, Py_ssize_t rule, bint with_decision) noexcept:
@@ -138,14 +138,14 @@ cdef class Cover:
         self.term_count = 0
         if with_decision:
             self.add_terms(self.decision, self.decisions[rule])
-        for slot in range(self.questions.shape[1]):
-            if self.questions[rule, slot] >= 0:
-                self.add_terms(self.questions[rule, slot], self.answers[rule, slot])
-        return <Term*>&self.term_room[0]
+        for slot in range(self.tests.shape[1]):
+            if self.tests[rule, slot] >= 0:
+                self.add_terms(self.tests[rule, slot], self.outcomes[rule, slot])
+        return <Term*>&self.term_buffer[0]
 
     cdef void meet(self, Py_ssize_t rule, bint with_decision, const uint64_t* among,
                    Words* found) noexcept:
-        # Find the block's cells, among some, that meet the rule.
+        # Find the block's examples, among some, that meet the rule.
         cdef const Term* terms = self.terms_of(rule, with_decision)
         cdef Py_ssize_t first = self.start, k, i
         cdef Pair met[PAIRS]
@@ -160,7 +160,7 @@ cdef class Cover:
             first += CHUNK
 
     cdef void meet_nearly(self, Py_ssize_t rule, Words* found, Words* found_near) noexcept:
-        # Find the block's cells that fail no condition, and those that fail at most one.
+        # Find the block's examples that fail no condition, and those that fail at most one.
         cdef const Term* terms = self.terms_of(rule, False)
         cdef Py_ssize_t first = self.start, k, i
         cdef Pair met[PAIRS]
@@ -183,52 +183,53 @@ cdef class Cover:
                                Words* wrong) noexcept:
         cdef const uint64_t* plane = &self.planes[self.first_planes[self.decision], 0]
         cdef Py_ssize_t i, bits = self.bits_of(self.decision)
-        cdef uint64_t cells
+        cdef uint64_t examples
         correct.count = wrong.count = 0
         for i in range(words.count):
-            cells = answering(plane + words.places[i], self.length, bits, self.decisions[rule])
-            append(correct, words.places[i], words.cells[i] & cells)
-            append(wrong, words.places[i], words.cells[i] & ~cells)
+            examples = with_outcome(plane + words.places[i], self.length, bits,
+                                    self.decisions[rule])
+            append(correct, words.places[i], words.examples[i] & examples)
+            append(wrong, words.places[i], words.examples[i] & ~examples)
 
     cdef int64_t objects_in(self, const Words* words) noexcept:
         cdef Py_ssize_t bit
         cdef int64_t objects = 0
         for bit in range(len(self.weights)):
-            objects += count_answering(words, &self.weights[bit, 0], 0, 1, 1) << bit
+            objects += count_with_outcome(words, &self.weights[bit, 0], 0, 1, 1) << bit
         return objects
 
-    cdef void add_objects(self, const Words* words, const int32_t* questions,
-                          const uint32_t* answers, Py_ssize_t count, int64_t* out) noexcept:
-        # For each of some conditions, add the objects among the cells that meet it.
+    cdef void add_objects(self, const Words* words, const int32_t* tests,
+                          const uint32_t* outcomes, Py_ssize_t count, int64_t* out) noexcept:
+        # For each of some conditions, add the objects among the examples that meet it.
         cdef Words weighty, others
         cdef Py_ssize_t bit, k
         for bit in range(len(self.weights)):
             part(words, &self.weights[bit, 0], &weighty, &others)
             for k in range(count if weighty.count else 0):
-                if questions[k] >= 0:
-                    out[k] += self.cells_giving(&weighty, questions[k], answers[k]) << bit
+                if tests[k] >= 0:
+                    out[k] += self.examples_with(&weighty, tests[k], outcomes[k]) << bit
 
-    cdef inline int64_t cells_giving(self, const Words* words, Py_ssize_t question,
-                                     uint32_t answer) noexcept:
-        cdef const uint64_t* plane = &self.planes[self.first_planes[question], 0]
-        cdef Py_ssize_t bits = self.bits_of(question)
+    cdef inline int64_t examples_with(self, const Words* words, Py_ssize_t test,
+                                     uint32_t outcome) noexcept:
+        cdef const uint64_t* plane = &self.planes[self.first_planes[test], 0]
+        cdef Py_ssize_t bits = self.bits_of(test)
         if bits == 1:  # each constant compiles to a loop of its own
-            return count_answering(words, plane, self.length, 1, answer)
+            return count_with_outcome(words, plane, self.length, 1, outcome)
         if bits == 2:
-            return count_answering(words, plane, self.length, 2, answer)
+            return count_with_outcome(words, plane, self.length, 2, outcome)
         if bits == 3:
-            return count_answering(words, plane, self.length, 3, answer)
-        return count_answering(words, plane, self.length, bits, answer)
+            return count_with_outcome(words, plane, self.length, 3, outcome)
+        return count_with_outcome(words, plane, self.length, bits, outcome)
 
-    def extended(self, rules, const int64_t[::1] offsets, const int32_t[::1] questions,
-                 const uint32_t[::1] answers, const uint64_t[::1] open_cells):
+    def extended(self, rules, const int64_t[::1] offsets, const int32_t[::1] tests,
+                 const uint32_t[::1] outcomes, const uint64_t[::1] open_examples):
         """What rules would cover with one more condition: rule r with each from `offsets[r]` on.
 
         Returns (3, conditions): the open objects that have the rule's decision, all that have it,
         and those that have another.
         """
-        cdef Py_ssize_t rule, first, count, rule_count = self.take_up(rules)
-        counts = np.zeros((3, len(questions)), np.int64)
+        cdef Py_ssize_t rule, first, count, rule_count = self.load_rules(rules)
+        counts = np.zeros((3, len(tests)), np.int64)
         cdef int64_t[::1] fresh_out = counts[0], closed_out = counts[1], wrong_out = counts[2]
         cdef Words met, correct, wrong, fresh, closed
         while self.next_block():
@@ -239,12 +240,12 @@ cdef class Cover:
                     continue
                 self.meet(rule, False, &self.present[0], &met)
                 self.part_by_decision(&met, rule, &correct, &wrong)
-                part(&correct, &open_cells[0], &fresh, &closed)
-                self.add_objects(&fresh, &questions[first], &answers[first], count,
+                part(&correct, &open_examples[0], &fresh, &closed)
+                self.add_objects(&fresh, &tests[first], &outcomes[first], count,
                                  &fresh_out[first])
-                self.add_objects(&closed, &questions[first], &answers[first], count,
+                self.add_objects(&closed, &tests[first], &outcomes[first], count,
                                  &closed_out[first])
-                self.add_objects(&wrong, &questions[first], &answers[first], count,
+                self.add_objects(&wrong, &tests[first], &outcomes[first], count,
                                  &wrong_out[first])
         counts[1] += counts[0]
         return counts
@@ -254,8 +255,8 @@ cdef class Cover:
 
         Returns (2, rules, slots + 1): the objects that have its decision, and those with another.
         """
-        cdef Py_ssize_t rule, side, rule_count = self.take_up(rules)
-        cdef Py_ssize_t slots = self.questions.shape[1]
+        cdef Py_ssize_t rule, side, rule_count = self.load_rules(rules)
+        cdef Py_ssize_t slots = self.tests.shape[1]
         met_objects, near_objects = np.zeros((2, 2, rule_count), np.int64)
         near_meeting = np.zeros((2, rule_count, slots), np.int64)
         cdef int64_t[:, ::1] met_out = met_objects, near_out = near_objects
@@ -271,39 +272,39 @@ cdef class Cover:
                 self.part_by_decision(&near, rule, &sides[0], &sides[1])
                 for side in range(2):
                     near_out[side, rule] += self.objects_in(&sides[side])
-                    self.add_objects(&sides[side], &self.questions[rule, 0], &self.answers[rule, 0],
+                    self.add_objects(&sides[side], &self.tests[rule, 0], &self.outcomes[rule, 0],
                                      slots, &meeting_out[side, rule, 0])
         freed = near_objects[:, :, None] - near_meeting
         return np.dstack([met_objects[:, :, None] + freed, met_objects])
 
-    def claim(self, rules, uint64_t[::1] open_cells, bint only_correct=True):
-        """Let each rule in turn close the open cells that it covers. Returns their objects."""
-        cdef Py_ssize_t rule, i, rule_count = self.take_up(rules)
+    def close_covered(self, rules, uint64_t[::1] open_examples, bint only_correct=True):
+        """Let each rule in turn close the open examples that it covers. Returns their objects."""
+        cdef Py_ssize_t rule, i, rule_count = self.load_rules(rules)
         closed = np.zeros(rule_count, np.int64)
         cdef int64_t[::1] out = closed
         cdef Words met
         while self.next_block():
             for rule in range(rule_count):
-                self.meet(rule, only_correct, &open_cells[0], &met)
+                self.meet(rule, only_correct, &open_examples[0], &met)
                 out[rule] += self.objects_in(&met)
                 for i in range(met.count):
-                    open_cells[met.places[i]] ^= met.cells[i]
+                    open_examples[met.places[i]] ^= met.examples[i]
         return closed
 
-    def sole(self, rules, const uint64_t[::1] open_cells):
-        """For each rule, whether it alone would close some open cell."""
-        cdef Py_ssize_t rule, i, rule_count = self.take_up(rules)
+    def sole(self, rules, const uint64_t[::1] open_examples):
+        """For each rule, whether it alone would close some open example."""
+        cdef Py_ssize_t rule, i, rule_count = self.load_rules(rules)
         is_sole = np.zeros(rule_count, np.uint8)
         cdef uint8_t[::1] out = is_sole
         cdef uint64_t[::1] seen = np.zeros(self.length, np.uint64)
-        cdef uint64_t[::1] not_twice = np.array(open_cells)
+        cdef uint64_t[::1] not_twice = np.array(open_examples)
         cdef Words met
         while self.next_block():
             for rule in range(rule_count):
-                self.meet(rule, True, &open_cells[0], &met)
+                self.meet(rule, True, &open_examples[0], &met)
                 for i in range(met.count):
-                    not_twice[met.places[i]] &= ~(seen[met.places[i]] & met.cells[i])
-                    seen[met.places[i]] |= met.cells[i]
+                    not_twice[met.places[i]] &= ~(seen[met.places[i]] & met.examples[i])
+                    seen[met.places[i]] |= met.examples[i]
             for rule in range(rule_count):
                 if not out[rule]:
                     self.meet(rule, True, &not_twice[0], &met)

@@ -1,8 +1,9 @@
-"""Group cells by some of their attributes, and measure how the decisions mix inside the groups.
+"""Group packed rows by some of their attributes, and measure the impurity of the groups.
 
-A hash table finds each cell's leader: the first cell that agrees with it on the masked bits. Groups
-with one decision add nothing to any measure, and are left out. The same key may stand in several
-cells. _cells.pxd has the layout of a cell, and _groups.pxd that of a list of groups.
+A hash table finds each packed row's leader: the first packed row that agrees with it on the masked
+bits. Groups with one decision add nothing to any measure, and are left out. The same key may stand
+in several packed rows. _packed.pxd has the layout of a packed row, and _groups.pxd that of a list
+of groups.
 """
 
 from libc.math cimport log2
@@ -13,7 +14,7 @@ from mpimine._native.bits cimport mix, prefetch, table_bits
 import numpy as np
 
 cdef enum:
-    BATCH = 32  # cells whose slots are fetched from memory together
+    BATCH = 32  # packed rows whose slots are fetched from memory together
 
 UNITS_PER_BIT = 1 << 32
 
@@ -27,9 +28,9 @@ for small in range(1, SMALL_COUNTS):
     SMALL_N_LOG_N[small] = <uint64_t>large_n_log_n(small)
 
 
-def no_mixing(Py_ssize_t count):
-    """Room for `count` of the struct `Mixing`, all zero."""
-    return np.zeros((count, MIXING_WORDS), np.uint64)
+def zero_impurity(Py_ssize_t count):
+    """Room for `count` of the struct `Impurity`, all zero."""
+    return np.zeros((count, IMPURITY_WORDS), np.uint64)
 
 
 cdef inline bint agree(const uint64_t* key, const uint64_t* other, const uint64_t* mask,
@@ -42,13 +43,13 @@ cdef inline bint agree(const uint64_t* key, const uint64_t* other, const uint64_
 
 
 cdef class Groups:
-    """Some cells, with the scratch space for grouping them."""
+    """Some packed rows, with the scratch space for grouping them."""
 
     def __init__(self, const uint64_t[:, ::1] table, const uint64_t[::1] decision_mask):
         self.table = table
         self.count = len(table)
         self.words = table.shape[1] - TAIL_WORDS
-        self.cells = &table[0, 0] if self.count else NULL
+        self.packed = &table[0, 0] if self.count else NULL
         self.decision_word = np.flatnonzero(decision_mask)[0]
         self.decision_mask = decision_mask[self.decision_word]
         self.slots = np.empty(1LL << table_bits(self.count), np.uint64)
@@ -57,11 +58,12 @@ cdef class Groups:
         self.mixed = np.empty(self.count + 1, np.uint8)
 
     cdef uint32_t* everyone(self, int depth) except NULL:
-        # All cells, then room for `depth` nested lists of groups. Pages never reached are free.
-        cdef Py_ssize_t cell
+        # All packed rows, then room for `depth` nested lists of groups. Pages never reached are
+        # free.
+        cdef Py_ssize_t member
         self.stack = np.empty(self.count + depth * (3 * self.count // 2) + 1, np.uint32)
-        for cell in range(self.count):
-            self.stack[cell] = cell
+        for member in range(self.count):
+            self.stack[member] = member
         return &self.stack[0]
 
     cdef void find_leaders(self, const uint32_t* members, Py_ssize_t n,
@@ -120,10 +122,10 @@ cdef class Groups:
                 self.sizes[leader] += 1
         return out + used
 
-    cdef void add_class(self, const uint32_t* members, Py_ssize_t n, Mixing* total) noexcept:
+    cdef void add_class(self, const uint32_t* members, Py_ssize_t n, Impurity* total) noexcept:
         # Each object conflicts with those before it, except those of its own decision.
         cdef uint64_t* by_decision = &self.slots[0]  # a hash table of the objects so far
-        cdef uint32_t* holder = &self.leaders[0]  # a cell with the slot's decision
+        cdef uint32_t* holder = &self.leaders[0]  # a packed row with the slot's decision
         cdef uint64_t decision, weight, at, objects = 0, last = (1ULL << table_bits(n)) - 1
         cdef int shift = 64 - table_bits(n)
         cdef Py_ssize_t i
@@ -143,30 +145,32 @@ cdef class Groups:
         for at in range(last + 1):
             total.entropy -= n_log_n(by_decision[at])
 
-    cdef void add_classes(self, const uint32_t* group, const uint32_t* end, Mixing* total) noexcept:
+    cdef void add_classes(self, const uint32_t* group, const uint32_t* end,
+                          Impurity* total) noexcept:
         while group < end:
             self.add_class(members_of(group), size_of(group), total)
             group = next_group(group)
 
-    def mixing(self, const uint64_t[::1] mask):
-        """The `Mixing` of the classes of `mask`."""
-        total = no_mixing(1)
+    def impurity(self, const uint64_t[::1] mask):
+        """The `Impurity` of the classes of `mask`."""
+        total = zero_impurity(1)
         cdef uint64_t[:, ::1] out = total
-        cdef uint32_t* cells = self.everyone(1)
-        cdef uint32_t* group = cells + self.count
-        self.add_classes(group, self.split(cells, self.count, &mask[0], group), <Mixing*>&out[0, 0])
+        cdef uint32_t* members = self.everyone(1)
+        cdef uint32_t* group = members + self.count
+        cdef uint32_t* end = self.split(members, self.count, &mask[0], group)
+        self.add_classes(group, end, <Impurity*>&out[0, 0])
         return total
 
-    def undecided(self, const uint64_t[::1] mask):
-        """The cells in classes of `mask` that mix decisions, class by class, and the sizes."""
-        cdef uint32_t* cells = self.everyone(1)
-        cdef uint32_t* group = cells + self.count
-        cdef uint32_t* end = self.split(cells, self.count, &mask[0], group)
+    def impure(self, const uint64_t[::1] mask):
+        """The indexes of the rows in impure classes of `mask`, class by class, and the sizes."""
+        cdef uint32_t* members = self.everyone(1)
+        cdef uint32_t* group = members + self.count
+        cdef uint32_t* end = self.split(members, self.count, &mask[0], group)
         cdef Py_ssize_t classes = 0, kept = 0, i
         while group < end:
             self.sizes[classes] = size_of(group)
             for i in range(size_of(group)):
-                cells[kept + i] = members_of(group)[i]
+                members[kept + i] = members_of(group)[i]
             classes += 1
             kept += size_of(group)
             group = next_group(group)

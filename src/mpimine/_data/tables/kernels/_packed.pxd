@@ -1,4 +1,4 @@
-# A cell is a row of words: its packed key, then its weight, then its first row.
+# A packed row is a row of words: its packed key, then its weight, then its first row.
 
 cdef enum:
     WEIGHT = 0  # in words after the key

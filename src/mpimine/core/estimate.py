@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mpimine._data.tables.blocks import WORKING_COPIES
+from mpimine._data.tables.packed import WORKING_COPIES
 from mpimine._data.tables.reading import TRACKED_ROW_BYTES
 from mpimine._data.tables.sizing import UNKNOWN, size_of_table
 from mpimine._framework.estimates import Estimate
@@ -11,11 +11,13 @@ from mpimine.core.options import CoreOptions
 
 
 def estimate(team: Team, source: Any, options: CoreOptions) -> Estimate:
-    """Collective."""
+    """The memory and scratch that a rank will need, judged from a sample. Collective."""
     size = size_of_table(team, source, options)
     tracks = size.rows * TRACKED_ROW_BYTES if options.regions is not None else 0
-    memory = max(size.reading_bytes, WORKING_COPIES * size.cell_bytes) + tracks
-    # The cells, and beside them the rows as read, or their partitions and a reduct's classes.
-    beside = max(size.lines * size.row_bytes, size.cell_bytes * (3 if options.wants_reduct else 1))
+    memory = max(size.reading_bytes, WORKING_COPIES * size.packed_bytes) + tracks
+    # The packed rows, and beside them the rows as read, or their partitions and a reduct's classes.
+    beside = max(
+        size.distinct_rows * size.row_bytes, size.packed_bytes * (3 if options.wants_reduct else 1)
+    )
     unknown = UNKNOWN + ("; the work of all reducts" if options.all_reducts else "")
-    return Estimate.of(team.workspace, memory, size.cell_bytes + beside + tracks, unknown)
+    return Estimate.of(team.workspace, memory, size.packed_bytes + beside + tracks, unknown)

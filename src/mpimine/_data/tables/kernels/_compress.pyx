@@ -1,4 +1,4 @@
-"""Squeeze a matrix of words into few bytes for scratch, where the disk sets the pace.
+"""Compress a matrix of words into few bytes for scratch, where the disk sets the pace.
 
 Each column keeps only the bytes in which its words, less the least of them, can differ. A last
 column that counts up by one, as row numbers often do, keeps none. The bytes start with a header of
@@ -20,7 +20,7 @@ cdef enum:
     BLOCK = 256  # rows that are filled while they are in the cache
 
 
-def squeeze(const uint64_t[:, ::1] matrix):
+def compress(const uint64_t[:, ::1] matrix):
     """The bytes of a matrix that has rows."""
     cdef Py_ssize_t rows = len(matrix), width = matrix.shape[1], last = width - 1, row, k
     cdef uint64_t[::1] header = np.zeros(FIXED_WORDS + 2 * width, np.uint64)
@@ -56,8 +56,8 @@ def squeeze(const uint64_t[:, ::1] matrix):
     return data
 
 
-def unsqueeze(const uint8_t[::1] data, Py_ssize_t width):
-    """The matrix that `squeeze` was given."""
+def decompress(const uint8_t[::1] data, Py_ssize_t width):
+    """The matrix that `compress` was given."""
     cdef const uint64_t* header = <const uint64_t*>&data[0]
     cdef const uint64_t* leasts = header + FIXED_WORDS
     cdef const uint64_t* sizes = leasts + width

@@ -1,6 +1,7 @@
-"""Count rows, change their codes, pack them into cells, and route those.
+"""Count rows, change their codes, pack them into packed rows, and route those.
 
-`codes` is a matrix of (rows, columns). `cells` is one of (cells, key words + 2): see _cells.pxd.
+`codes` is a matrix of (rows, columns). `packed` is one of (packed rows, key words + 2): see
+_packed.pxd.
 """
 
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -29,15 +30,15 @@ cdef enum:
     ABREAST = 4  # rows that are packed together
 
 
-def tally(const uint32_t[::1] lines, const int64_t[:] weights, int64_t first_position,
+def tally(const uint32_t[::1] indexes, const int64_t[:] weights, int64_t first_position,
           int64_t[::1] totals, int64_t[::1] positions):
-    """Add each row's weight (1 if None) to its line's total, and note the first that has any."""
+    """Add each row's weight (1 if None) to its index's total, and note the first that has any."""
     cdef Py_ssize_t i
     cdef bint is_weighted = weights is not None
-    for i in range(len(lines)):
-        if totals[lines[i]] == 0:
-            positions[lines[i]] = first_position + i
-        totals[lines[i]] += weights[i] if is_weighted else 1
+    for i in range(len(indexes)):
+        if totals[indexes[i]] == 0:
+            positions[indexes[i]] = first_position + i
+        totals[indexes[i]] += weights[i] if is_weighted else 1
 
 
 def sampled_rows(const uint8_t[:, ::1] rows, uint64_t one_in):
@@ -72,10 +73,10 @@ def recode(wide_code_t[:, ::1] codes, const int64_t[::1] columns, const int64_t[
 
 def pack(const code_t[:, ::1] codes, const int64_t[::1] columns, const uint64_t[::1] least,
          const int64_t[::1] starts, const int64_t[:] weights, const int64_t[:] first_rows,
-         uint64_t[:, ::1] cells):
+         uint64_t[:, ::1] packed):
     """Put each code of column `columns[k]`, less `least[k]`, at bit `starts[k]`. Starts ascend."""
     # A word is a sum of codes times powers of two. Four rows at a time keep it in registers.
-    cdef Py_ssize_t rows = len(codes), key_words = cells.shape[1] - TAIL_WORDS, row = 0, k, i, word
+    cdef Py_ssize_t rows = len(codes), key_words = packed.shape[1] - TAIL_WORDS, row = 0, k, i, word
     cdef uint64_t[::1] factors = np.empty(len(columns), np.uint64)
     cdef uint64_t[::1] bases = np.zeros(key_words, np.uint64)
     cdef int64_t[::1] ends = np.empty(key_words, np.int64)  # of each word's fields
@@ -99,14 +100,14 @@ def pack(const code_t[:, ::1] codes, const int64_t[::1] columns, const uint64_t[
                     sums[i] += <uint64_t>own[i][columns[k]] * factors[k]
                 k += 1
             for i in range(ABREAST):
-                cells[places[i], word] = sums[i]
+                packed[places[i], word] = sums[i]
         for i in range(ABREAST):
-            cells[places[i], key_words + WEIGHT] = weights[places[i]]
-            cells[places[i], key_words + FIRST_ROW] = first_rows[places[i]]
+            packed[places[i], key_words + WEIGHT] = weights[places[i]]
+            packed[places[i], key_words + FIRST_ROW] = first_rows[places[i]]
         row += ABREAST
 
 
-def unpack(const uint64_t[:, ::1] cells, const uint64_t[::1] least, const int64_t[::1] starts,
+def unpack(const uint64_t[:, ::1] packed, const uint64_t[::1] least, const int64_t[::1] starts,
            const int64_t[::1] bits, code_t[:, ::1] codes):
     """Fill in the codes that `pack` was given. The fields are by column."""
     cdef Py_ssize_t rows = len(codes), row = 0, k, i, word
@@ -115,7 +116,7 @@ def unpack(const uint64_t[:, ::1] cells, const uint64_t[::1] least, const int64_
     cdef code_t* own[ABREAST]
     while row < rows:
         for i in range(ABREAST):
-            keys[i] = &cells[min(row + i, rows - 1), 0]
+            keys[i] = &packed[min(row + i, rows - 1), 0]
             own[i] = &codes[min(row + i, rows - 1), 0]
         for k in range(codes.shape[1]):
             word, shift = starts[k] >> 6, starts[k] & 63
@@ -125,27 +126,27 @@ def unpack(const uint64_t[:, ::1] cells, const uint64_t[::1] least, const int64_
         row += ABREAST
 
 
-def masked_keys(const uint64_t[:, ::1] cells, const int64_t[::1] words, const uint64_t[::1] mask):
-    """The masked bits of some words of each key, as (cells, words)."""
-    keys = np.empty((len(cells), len(words)), np.uint64)
+def masked_keys(const uint64_t[:, ::1] packed, const int64_t[::1] words, const uint64_t[::1] mask):
+    """The masked bits of some words of each key, as (packed rows, words)."""
+    keys = np.empty((len(packed), len(words)), np.uint64)
     cdef uint64_t[:, ::1] out = keys
     cdef Py_ssize_t row, k
-    for row in range(len(cells)):
+    for row in range(len(packed)):
         for k in range(len(words)):
-            out[row, k] = cells[row, words[k]] & mask[words[k]]
+            out[row, k] = packed[row, words[k]] & mask[words[k]]
     return keys
 
 
-def buckets_of(const uint64_t[:, ::1] cells, const uint64_t[::1] mask, uint64_t buckets,
+def buckets_of(const uint64_t[:, ::1] packed, const uint64_t[::1] mask, uint64_t buckets,
                uint64_t seed=1):
-    """A bucket for each cell, the same for all that agree on the masked bits."""
-    chosen = np.empty(len(cells), np.uint32)
+    """A bucket for each packed row, the same for all that agree on the masked bits."""
+    chosen = np.empty(len(packed), np.uint32)
     cdef uint32_t[::1] out = chosen
     cdef Py_ssize_t row, word
     cdef uint64_t state
-    for row in range(len(cells)):
+    for row in range(len(packed)):
         state = seed
         for word in range(len(mask)):
-            state = mix(state, cells[row, word] & mask[word])
+            state = mix(state, packed[row, word] & mask[word])
         out[row] = <uint32_t>mix(state, 0) * buckets >> 32
     return chosen

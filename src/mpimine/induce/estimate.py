@@ -10,7 +10,7 @@ from mpimine.induce.options import InduceOptions
 
 
 def estimate(team: Team, source: Any, options: InduceOptions) -> Estimate:
-    """Collective."""
+    """The memory that a rank will need, judged from a sample. Collective."""
     size = size_of_table(team, source, options)
-    memory = max(size.reading_bytes, working_bytes(size.layout, size.lines))
+    memory = max(size.reading_bytes, working_bytes(size.layout, size.distinct_rows))
     return Estimate.of(team.workspace, memory, 0, f"{UNKNOWN}; the rules themselves")

@@ -1,0 +1,143 @@
+"""Bring the packed rows of each class to one rank, except for classes that would swamp a rank.
+
+A hash of a class's attributes picks its bucket. Buckets cross the ranks in rounds that fit the
+cache. Rows that don't fit in memory are first split, by another hash, into partitions that do.
+"""
+
+from collections.abc import Iterator
+from math import ceil
+
+import numpy as np
+from mpi4py import MPI
+
+from mpimine._data.tables.kernels._compress import compress
+from mpimine._data.tables.kernels._packed import buckets_of, recode
+from mpimine._data.tables.packed import PackedBlocks, PackedRows
+from mpimine._memory.passes import in_passes
+from mpimine._memory.spill import SpillPartitions
+from mpimine._memory.workspace import give_back_memory
+from mpimine._mpi.team import Team
+from mpimine._native._order import group_order
+from mpimine._utils.arrays import Array, joined, offsets_of
+from mpimine._utils.tuning import tuning
+
+BUCKETS_PER_RANK = 64
+BUCKETS_PER_PARTITION = 32
+PARTITION_SEED = 2
+ONLY_COLUMN = np.zeros(1, np.int64)
+GROUPING_BYTES = 70  # for each packed row, in the kernels' hash table and lists
+
+
+def is_heavy(team: Team, rows: Array | int, total_rows: int) -> Array:
+    """Whether so many packed rows, out of `total_rows` on all ranks, are too many for one rank."""
+    return np.greater(rows, max(total_rows // (2 * team.size), tuning.table_light_rows))
+
+
+class ClassShuffle:
+    """Yields blocks of packed rows that hold whole classes of a mask. Iterate once; collective.
+
+    If `total_rows` is given, the classes that are heavy or too large for memory stay where they
+    are. Afterwards their rows are in `heavy`, which is None on all ranks or on none.
+    """
+
+    def __init__(
+        self, team: Team, packed: PackedBlocks, mask: Array, total_rows: int | None = None
+    ):
+        self._team, self._packed, self._mask, self._total_rows = team, packed, mask, total_rows
+        self.heavy: PackedBlocks | None = None
+
+    def __iter__(self) -> Iterator[PackedRows]:
+        packed = self._packed
+        if self._team.max(len(packed)) <= packed.most_held:
+            yield from self._in_rounds(packed.whole(), self._total_rows)
+            return
+        for partition in self._in_partitions():
+            yield from self._in_rounds(partition, None)
+            del partition  # before the next is loaded
+
+    def _in_rounds(self, packed: PackedRows, total_rows: int | None) -> Iterator[PackedRows]:
+        team = self._team
+        pass_rows = (
+            max(tuning.table_pass_rows, tuning.table_least_message_rows * team.size) * team.size
+        )
+        passes = team.sum(len(packed)) // pass_rows + 1
+        count = team.size * passes * ceil(BUCKETS_PER_RANK / passes)
+        order, sizes = group_order(buckets_of(packed.table, self._mask, count), count)
+        totals = team.allreduce(sizes)
+        if total_rows is not None and (is_held := is_heavy(team, totals, total_rows)).any():
+            stays = np.repeat(is_held, sizes)
+            held = packed if stays.all() else packed.take(order[stays])
+            self.heavy = PackedBlocks(team.workspace, packed.layout, held)
+            order = order[~stays]
+            sizes[is_held] = totals[is_held] = 0
+
+        if totals.max() > tuning.table_light_rows:
+            most_taken = totals.reshape(passes * team.size, -1).sum(axis=1).max()
+            self._require_to_fit(int(most_taken), copies=1)
+        counts = sizes.reshape(passes, team.size, -1).sum(axis=2)
+        starts = offsets_of(counts.sum(axis=1))
+        for pass_number, outgoing in enumerate(counts):
+            yield packed.sent(team, outgoing, order[starts[pass_number] :])
+
+    def _in_partitions(self) -> Iterator[PackedRows]:
+        """This rank's rows, in partitions. All ranks put a class in the same partition."""
+        team, blocks, layout = self._team, self._packed, self._packed.layout
+        partition_of, count = self._plan_partitions()
+        is_staying = self._total_rows is not None
+        if is_staying and not count:
+            self.heavy = blocks
+            return
+        partitions, large = (
+            SpillPartitions(team.workspace, count),
+            PackedBlocks(team.workspace, layout),
+        )
+        partitions.spill()
+        for packed in blocks:
+            chosen = buckets_of(packed.table, self._mask, len(partition_of), PARTITION_SEED)
+            recode(chosen[:, None], ONLY_COLUMN, ONLY_COLUMN, partition_of)
+            order, sizes = group_order(chosen, count + 1)
+            *light, held = np.split(order, np.cumsum(sizes[:-1]))
+            for partition in np.flatnonzero(sizes[:-1]).tolist():
+                partitions.append(
+                    compress(packed.take(light[partition]).table), partition=partition
+                )
+            if len(held):
+                large.append(packed.take(held) if is_staying else packed.take(held).merged())
+            del packed, chosen, order, light, held
+
+        def rows_of(partition: int) -> PackedRows:
+            tables = [blocks.decompressed(data).table for (data,) in partitions.drain(partition)]
+            return PackedRows(joined(tables, np.uint64, layout.row_words), layout)
+
+        yield from in_passes(rows_of, count)
+        give_back_memory()
+        if not (large_rows := team.sum(len(large))):
+            return
+        if is_staying:
+            self.heavy = large
+        else:
+            self._require_to_fit(large_rows, copies=2)
+            yield large.whole()
+
+    def _plan_partitions(self) -> tuple[Array, int]:
+        """Each bucket's partition and the number of partitions, judged from a sample.
+
+        A bucket that is too large for memory gets the number after the last partition.
+        """
+        team, blocks = self._team, self._packed
+        count = BUCKETS_PER_PARTITION * ceil(team.sum(len(blocks)) / blocks.block_rows)
+        sample, scale = blocks.sample()
+        buckets = buckets_of(sample.table, self._mask, count, PARTITION_SEED)
+        sizes = (group_order(buckets, count)[1] * scale).astype(np.int64)
+        totals = team.allreduce(sizes)
+        is_large = totals > blocks.block_rows
+        if is_large.any() and not totals[~is_large].any():
+            return np.zeros(count, np.uint32), 0
+        most_on_a_rank = team.allreduce(np.where(is_large, 0, sizes), MPI.MAX)
+        partition_of = np.cumsum(most_on_a_rank) // blocks.block_rows
+        partitions = int(partition_of[-1]) + 1
+        return np.where(is_large, partitions, partition_of).astype(np.uint32), partitions
+
+    def _require_to_fit(self, rows: int, copies: int) -> None:
+        needed = rows * (copies * self._packed.layout.row_bytes + GROUPING_BYTES)
+        self._team.workspace.require(needed, "the largest class of rows", "--ignore an id")
