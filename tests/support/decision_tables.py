@@ -23,7 +23,7 @@ LARGE_PATHS = {
 
 def blocks_of(rows):
     """Tables in memory are read so many rows at a time."""
-    return {"input_block_bytes": 0, "array_fewest_block_rows": rows}
+    return {"input_block_bytes": 0, "frame_fewest_block_rows": rows}
 
 
 def spilling(available_bytes):

@@ -66,6 +66,7 @@ class Tuning:
     io_reserved_bytes: int = 4 << 20  # so little is never refused: the budget's reserve holds it
     input_head_rows: int = 500
     array_fewest_block_rows: int = 256
+    frame_fewest_block_rows: int = 1024
     text_block_bytes: int = 4 << 20
     text_head_bytes: int = 256 << 10
     text_most_line_bytes: int = 64 << 20

@@ -64,4 +64,4 @@ def _value_bytes(entries: Entries, rows: float, scale: float) -> int:
     repeats = np.maximum(rows - counts, 1)
     possible = np.maximum(counts, counts * rows / (2 * repeats))  # as in the birthday problem
     expected = np.minimum(counts * scale, possible).sum()
-    return int(working_bytes(entries.packed) * expected / max(counts.sum(), 1))
+    return int(working_bytes(entries.cells) * expected / max(counts.sum(), 1))

@@ -20,11 +20,11 @@ from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError
+from mpimine._utils.tuning import tuning
 
 SAMPLED_ROWS = 64
 COMPARED_ROWS = 1 << 14  # at once
 WHERE = "the data"
-FEWEST_BLOCK_ROWS = 1024
 
 
 def own_rows(
@@ -117,7 +117,7 @@ class MemoryReader(Reader):
 
     def blocks(self, columns: list[int]) -> Iterator[tuple[None, Block]]:
         row_bytes = 4 * self.schema.width_of(columns)
-        step = rows_at_once(self._workspace, row_bytes, fewest=FEWEST_BLOCK_ROWS)
+        step = rows_at_once(self._workspace, row_bytes, fewest=tuning.frame_fewest_block_rows)
         for rows in self._stretches:
             for span in spans(rows.start, rows.stop, step):
                 yield None, self._own.read(span, columns)

@@ -69,7 +69,7 @@ cdef inline void part(const Words* words, const uint64_t* examples, Words* insid
 
 
 cdef inline uint64_t with_outcome(const uint64_t* plane, Py_ssize_t length, Py_ssize_t bits,
-                               uint32_t outcome) noexcept:
+                                  uint32_t outcome) noexcept:
     # The examples that give an outcome, from their word in the test's first plane.
     cdef uint64_t examples = ~0ULL
     cdef Py_ssize_t bit
@@ -79,7 +79,7 @@ cdef inline uint64_t with_outcome(const uint64_t* plane, Py_ssize_t length, Py_s
 
 
 cdef inline int64_t count_with_outcome(const Words* words, const uint64_t* plane, Py_ssize_t length,
-                                    Py_ssize_t bits, uint32_t outcome) noexcept:
+                                       Py_ssize_t bits, uint32_t outcome) noexcept:
     cdef int64_t count = 0
     cdef Py_ssize_t i
     for i in range(words.count):
@@ -210,7 +210,7 @@ cdef class Cover:
                     out[k] += self.examples_with(&weighty, tests[k], outcomes[k]) << bit
 
     cdef inline int64_t examples_with(self, const Words* words, Py_ssize_t test,
-                                     uint32_t outcome) noexcept:
+                                      uint32_t outcome) noexcept:
         cdef const uint64_t* plane = &self.planes[self.first_planes[test], 0]
         cdef Py_ssize_t bits = self.bits_of(test)
         if bits == 1:  # each constant compiles to a loop of its own

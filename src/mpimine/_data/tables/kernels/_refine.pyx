@@ -91,7 +91,7 @@ cdef class Refiner:
         self.weights, self.words = np.empty((2, largest), np.uint64)
 
     def add_impurity(self, int64_t decision_start, int64_t decision_bits, const int64_t[::1] starts,
-                   const int64_t[::1] bits, uint64_t[:, ::1] out):
+                     const int64_t[::1] bits, uint64_t[:, ::1] out):
         """Add to each candidate's `Impurity`.
 
         All candidates share the unsplit classes' impurity, and only those that split one differ.
@@ -311,7 +311,7 @@ def count_values(const uint64_t[:, ::1] packed, const uint32_t[::1] pairs,
 
 
 def impurity_of_counts(const int64_t[:, ::1] counts, const int64_t[::1] class_starts,
-                     const int64_t[::1] offsets):
+                       const int64_t[::1] offsets):
     """Each candidate's `Impurity`. Class c has the rows from `class_starts[c]` to the next's."""
     totals = zero_impurity(len(offsets) - 1)
     cdef uint64_t[:, ::1] out = totals
