@@ -184,7 +184,7 @@ def test_each_density_has_its_knee(on_ranks):
 
 @pytest.mark.parametrize(("apart", "are_close"), [(600, True), (601, False)])
 def test_times_that_part_no_points_draw_a_warning(on_ranks, apart, are_close):
-    frame = pd.DataFrame({"x": 0.0, "seen": [0, apart]})
+    frame = pd.DataFrame({"x": 0.0, "seen": [1_700_000_000, 1_700_000_000 + apart]})
     labels, _, said = fit(on_ranks, frame, eps=1, min_samples=2, time="seen", time_eps=600)
     assert labels == ([0, 0] if are_close else [-1, -1])
     assert ("time has no effect" in said) == are_close

@@ -74,9 +74,9 @@ def test_whole_measurements_stay_beside_an_id(core):
     rng = random.Random(0)
     more = {name: rng.sample(range(10**5), 48) for name in ("load", "speed", "part_id")}
     frame = pd.concat([pd.DataFrame(more), faults()], axis=1)
-    attributes, _, _, notes = core(frame)
-    assert attributes == ["load", "speed", *CLEAN[0]]
-    assert "discretize='quantile'" in notes
+    with pytest.raises(UserError, match=r"(?s)columns=\['heat', 'oil', 'shift'\].*'quantile'"):
+        core(frame)
+    assert core(frame, discretize="quantile")[0] == ["load", "speed", *CLEAN[0]]
     assert core(frame.drop(columns=["speed", "part_id"]), discretize="width")[0][0] == "load"
 
 

@@ -73,6 +73,8 @@ class ColumnOrigins:
             for marks in ("lists", "spelled", "free_text", "row_labels"):
                 if origin.stored in getattr(stored, marks):
                     getattr(schema, marks).add(index)
+            if origin.stored in stored.units:
+                schema.units[index] = stored.units[origin.stored]
             if origin.stored in stored.arrow_types:
                 schema.arrow_types[index] = stored.arrow_types[origin.stored]
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from mpimine._io.columns.missing import MissingWords
 from mpimine._io.columns.schema import Block, Column, ColumnNames, columns_of, rows_in
-from mpimine._io.diagnostics.columns import without_row_labels
+from mpimine._io.diagnostics.columns import ID_NAME, is_named_counter, without_row_labels
 from mpimine._io.files import InputFile, require_unchanged
 from mpimine._io.numbering import FilterMask, Numbering, finish_reading
 from mpimine._io.options import ReadOptions
@@ -167,6 +167,15 @@ class Table:
         if not (cells := self._team.broadcast(cells)) and columns:
             raise UserError(f"{self.where} is empty: it has no data rows")
         return cells
+
+    def named_counters(self, columns: Sequence[int]) -> list[str]:
+        """The names of those that are named like an id, and count up in the `head`. Collective."""
+        named = [column for column in columns if ID_NAME.fullmatch(self.names[column])]
+        return [
+            self.names[column]
+            for column, cells in zip(named, self.head(named) if named else [], strict=True)
+            if is_named_counter(self.names[column], list(map(str, cells.tolist())))
+        ]
 
     def scan(self, column: int) -> Iterator[Column]:
         """This rank's cells of a column, whatever `--where` says. Collective, as `batches` is."""

@@ -17,6 +17,7 @@ from mpimine._data.points.groups import group_numbers
 from mpimine._data.points.passthrough import chosen
 from mpimine._data.points.points import Points, read_points
 from mpimine._data.points.space import Scaling, Space
+from mpimine._io.diagnostics.times import TimeSpelling, judge_close_times
 from mpimine._io.sources import open_table
 from mpimine._memory.columns import LongColumn, count_where, mapped, pieces
 from mpimine._memory.workspace import give_back_memory
@@ -57,7 +58,7 @@ def run_dbscan(
         weights = _core_weights(team, points, options)
         time_eps = microseconds_in(options.time_eps)
         if points.times is not None and time_eps:
-            _warn_if_all_at_once(team, points.times, time_eps)
+            _check_spread_of_times(team, points, time_eps)
 
     # 3. If asked, suggest an eps. It is used unless --eps gives one, or several for a sweep.
     extras, suggested = {}, None
@@ -149,12 +150,18 @@ def _core_weights(team: Team, points: Points, options: DbscanOptions) -> LongCol
     return points.weights
 
 
-def _warn_if_all_at_once(team: Team, times: LongColumn, time_eps: int) -> None:
-    """Warn if all times are so close that --time has no effect. Collective."""
+def _check_spread_of_times(team: Team, points: Points, time_eps: int) -> None:
+    """If all times lie within --time-eps, they separate no points. Collective."""
+    times, table = points.times, points.table
+    assert times is not None
     own = [(int(some.min()), int(some.max())) for (some,) in pieces(times) if len(some)]
     ends = [end for ranges in team.allgather(own) for pair in ranges for end in pair]
     if ends and max(ends) - min(ends) <= time_eps:
-        team.warn("--time has no effect: all times lie within --time-eps of each other")
+        name = table.names[points.roles.time[0]]
+        spelling = TimeSpelling(*team.time_spellings.get(name.casefold(), ()))
+        is_assumed = not (spelling.is_recent or table.options.time_unit)
+        judge_close_times(team, name, is_assumed, (max(ends) - min(ends)) / 1e6, time_eps / 1e6)
+        team.refuse_if_ambiguous()
 
 
 def _large_enough(team: Team, found: Labelling, least: int) -> Labelling:

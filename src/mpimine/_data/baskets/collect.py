@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 from mpi4py import MPI
 
 from mpimine._io.columns.spellings import is_number
-from mpimine._io.diagnostics.basket_items import PADDING_WORDS, Places, padding_among
+from mpimine._io.diagnostics.basket_items import FILLERS, PADDING_WORDS, Places, padding_among
 from mpimine._io.diagnostics.spelling import usual_spellings
 
 PROBED_ITEMS = 2000
@@ -56,9 +56,12 @@ class ReadItems:
     def padding(self, source: BasketSource) -> list[str]:
         """The names that stand for no item. Collective."""
         is_word = are_among(self.names, PADDING_WORDS)
+        others = self.names.take(np.flatnonzero(~is_word)) if is_word.any() else self.names
+        is_filler = are_among(self.names, FILLERS)
+        if is_filler.any() and (others.data > ord("9")).any():  # among numbers, 0 is one of them
+            is_word = is_word | is_filler
         if not is_word.any():
             return []
-        others = self.names.take(np.flatnonzero(~is_word))
         are_numbers = len(others) > 0 and _are_numbers(others)
         is_before, is_doubled, are_even = self._places(is_word)
         layout = source.scheme.layout

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mpimine._data.baskets.layouts.item_columns import spells_lists
 from mpimine._data.baskets.names import item_name
 from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.scheme import ItemScheme
@@ -140,9 +141,12 @@ def _layout(table: Table, how: BasketOptions, candidates: list[int]) -> str:
     if how.layout not in (None, "lines"):
         return how.layout
     has_lists = len(table.schema.lists.intersection(candidates)) == 1
-    is_split = how.item_delimiter is not None and len(candidates) == 1
-    if how.basket_column is None and (has_lists or is_split):
-        return "lists"
+    if how.basket_column is None:
+        is_split = len(candidates) == 1 and (
+            how.item_delimiter is not None or spells_lists(table, candidates[0])
+        )
+        if has_lists or is_split:
+            return "lists"
     if how.names_item_column:
         return "long"
     is_matrix_format = not table.files or table.files[0].format in ("HDF5", "npy")

@@ -18,8 +18,8 @@ from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._data.baskets.values import ValueItems
 from mpimine._io.columns.schema import ColumnNames
-from mpimine._io.columns.spellings import NO_NUMBER
-from mpimine._io.diagnostics.basket_items import PADDING_WORDS, may_be_padded, note_padding
+from mpimine._io.columns.spellings import NO_NUMBER, is_number
+from mpimine._io.diagnostics.basket_items import FILLERS, PADDING_WORDS, may_be_padded, note_padding
 from mpimine._io.numbering import InputEntry
 from mpimine._io.options import ReadOptions
 from mpimine._io.table import Table
@@ -91,6 +91,8 @@ class BasketStream:
         if opened.table and opened.scheme.valued:
             self._known.match_by_meaning(team, opened.table, opened.scheme, model_date_format)
         self._may_be_padded = not is_literal and may_be_padded(reading.missing_words)
+        has_words = any(not is_number(name) for name in mined)
+        self._padding_words = PADDING_WORDS | FILLERS if has_words else PADDING_WORDS
         self._padding: set[str] = set()  # the words that were met
         self.id_type = None
         self.kept_names: list[str] = []
@@ -157,7 +159,7 @@ class BasketStream:
     def _padding_among(self, names: list[str]) -> list[str]:
         """The words for padding among the names, except those that are items of the model."""
         gaps = (f"{column}={word}" for column in self._model.numeric for word in NO_NUMBER)
-        words = {*PADDING_WORDS, *gaps}.intersection(names)
+        words = {*self._padding_words, *gaps}.intersection(names)
         padding = [name for name in words if name not in self._known]
         self._padding.update(padding)
         return padding

@@ -34,7 +34,14 @@ from mpimine._io.diagnostics.basket_items import (
     note_many_numbers,
     note_padding,
 )
-from mpimine._io.diagnostics.columns import Distinct, ids_among, is_id, judge_decimal_mark, note_ids
+from mpimine._io.diagnostics.columns import (
+    FEWEST_ID_ROWS,
+    Distinct,
+    ids_among,
+    is_id,
+    judge_decimal_mark,
+    note_ids,
+)
 from mpimine._io.diagnostics.spelling import is_folded, usual_spellings
 from mpimine._io.limits import require_distinct_to_fit
 from mpimine._io.parse.numbers import NumberReader, TypeInference
@@ -246,7 +253,10 @@ class ValueItems:
         self, columns: dict[str, _Values], scheme: ItemScheme, how: BasketOptions, baskets: int
     ) -> list[str]:
         """The columns of the table layout that only tell the baskets apart. Collective."""
-        team, differing = self._team, []
+        team, differing, table = self._team, [], self._table
+        if baskets < FEWEST_ID_ROWS:
+            ids = table.named_counters(table.find_all(scheme.columns, "--columns"))
+            return ids if len(ids) < len(scheme.columns) else []
         at_most = team.allreduce(np.array([len(columns[n].text) for n in scheme.columns], np.int64))
         for name, most in zip(scheme.columns, at_most.tolist(), strict=True):
             if not is_id(most, baskets):

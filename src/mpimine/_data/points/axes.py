@@ -10,6 +10,7 @@ from mpimine._data.points.options import PointOptions
 from mpimine._io.columns.schema import Column
 from mpimine._io.columns.spellings import is_number
 from mpimine._io.diagnostics import points as coordinates
+from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS
 from mpimine._io.diagnostics.points import check_order, check_plane
 from mpimine._io.table import Table
 from mpimine._mpi.team import Team
@@ -18,6 +19,8 @@ from mpimine._utils.records import record
 
 LATITUDE_WORDS = {"lat", "latitude", "latitud"}
 LONGITUDE_WORDS = {"lon", "long", "lng", "longitude", "longitud"}
+DEGREES_NORTH = re.compile(r"degrees?_?(north|N)")  # as netCDF's conventions spell the unit
+DEGREES_EAST = re.compile(r"degrees?_?(east|E)")
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # as in pickup_lat, decimalLatitude and GPSLat
 
 
@@ -93,7 +96,7 @@ def matching_axes(
 def degrees_among(names: list[str]) -> list[int]:
     """The first axes that are named as a longitude and as a latitude; none unless both are."""
     found = (
-        [axis for axis, name in enumerate(names) if _is_named(name, words)][:1]
+        [axis for axis, name in enumerate(names) if _is_named(name, words, names)][:1]
         for words in (LONGITUDE_WORDS, LATITUDE_WORDS)
     )
     axes = [axis for some in found for axis in some]
@@ -145,23 +148,31 @@ def _suspects(table: Table, axes: list[int]) -> list[coordinates.Suspect]:
     single = [axis for axis in axes if coordinates.stem_of(table.names[axis]) == table.names[axis]]
     odd = {axis for axis in single if coordinates.is_named_as_no_coordinate(table.names[axis])}
     odd |= schema.nominal.intersection(single)
-    first_type = table.dtypes[axes[0]]
-    if coordinates.may_count_rows(names[0]) and (first_type is None or first_type.kind in "iu"):
-        odd.add(axes[0])
+    counting = [
+        axis
+        for axis in single
+        if ((dtype := table.dtypes[axis]) is None or dtype.kind in "iu")
+        and coordinates.may_count_rows(table.names[axis], names)
+    ]
     ends = [axes[-1], axes[0]] if len(axes) > 2 and coordinates.may_be_class(names) else []
-    asked = sorted({axis for axis in single if axis in odd or table.dtypes[axis] is None} | {*ends})
-    head = dict(zip(asked, table.head(asked) if asked else [], strict=True))
+    texts = [axis for axis in single if table.dtypes[axis] is None]
+    asked = sorted({*odd, *texts, *counting, *ends})
+    head = dict(zip(asked, map(_texts, table.head(asked) if asked else []), strict=True))
+    has_fractions = any(
+        dtype is not None and dtype.kind == "f" for dtype in (table.dtypes[a] for a in axes)
+    )
+    has_fractions |= any(coordinates.has_fractions(head[a][:FEWEST_ID_ROWS]) for a in texts)
     found = {
-        axis: coordinates.suspect_of(
-            table.names[axis], _texts(cells), names, axis in schema.nominal
-        )
+        axis: coordinates.suspect_of(table.names[axis], cells, names, axis in schema.nominal)
         for axis, cells in head.items()
-        if axis in odd or not is_number(_texts(cells[:1])[0])
+        if axis in odd or not is_number(cells[0])
     }
-    if ends and not found.get(axes[-1]):
-        found[axes[-1]] = coordinates.suspect_of_last(
-            names[-1], *(_texts(head[end]) for end in ends)
+    for axis in counting:
+        found[axis] = found.get(axis) or coordinates.suspect_of_order(
+            table.names[axis], head[axis], names, has_fractions
         )
+    if ends and not found.get(axes[-1]):
+        found[axes[-1]] = coordinates.suspect_of_last(names[-1], *(head[end] for end in ends))
     return [suspect for suspect in found.values() if suspect]
 
 
@@ -182,13 +193,24 @@ def _check_plane(team: Team, table: Table, axes: list[int], options: PointOption
 
 
 def _named(table: Table, columns: Collection[int], words: set[str]) -> list[int]:
-    """The columns whose whole name is one of the words; or if none is, those that contain one."""
+    """Those of the columns whose whole name is one of the words, or else holds one.
+
+    Failing that, those whose stated unit says as much.
+    """
     whole = [column for column in columns if table.names[column].lower() in words]
-    return whole or [column for column in columns if _is_named(table.names[column], words)]
+    holding = (c for c in columns if _is_named(table.names[c], words, table.names))
+    unit = DEGREES_NORTH if words is LATITUDE_WORDS else DEGREES_EAST
+    stated = (column for column in columns if unit.fullmatch(table.schema.units.get(column, "")))
+    return whole or list(holding) or list(stated)
 
 
-def _is_named(name: str, words: set[str]) -> bool:
-    return not words.isdisjoint(map(str.lower, WORD.findall(name)))
+def _is_named(name: str, words: set[str], names: Collection[str] = ()) -> bool:
+    """A word that runs into another, as in `gpslat`, counts if `names` has a twin: `gpslon`."""
+    if not words.isdisjoint(map(str.lower, WORD.findall(name))):
+        return True
+    name, others = name.lower(), (LATITUDE_WORDS | LONGITUDE_WORDS) - words
+    twins = {name.replace(word, other) for word in words if word in name for other in others}
+    return bool(twins) and not twins.isdisjoint(map(str.lower, names))
 
 
 def _named_degrees(table: Table) -> list[int]:

@@ -42,8 +42,8 @@ class TimeAxis:
             self.first.settle()
         if self.first.kind == "clocks":
             team.note(
-                f"column {self.first.name!r} has times of day, so all points count as on one day; "
-                "to add a column of dates, give --time DATE,TIME"
+                f"column {self.first.name!r} has times of day or durations, so all points count "
+                "as from one day's start; to add a column of dates, give --time DATE,TIME"
             )
 
     def _split_format(self, team: Team, columns: Sequence[int]) -> None:

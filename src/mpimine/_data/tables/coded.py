@@ -15,6 +15,7 @@ from mpimine._data.tables.findings import (
     has_one_decision,
     has_word,
     merge_spellings,
+    words_in,
 )
 from mpimine._data.tables.kernels._packed import recode
 from mpimine._data.tables.options import TableOptions, pick_columns
@@ -22,6 +23,7 @@ from mpimine._data.tables.packed import PackedBlocks, PackedRows
 from mpimine._data.tables.reading import count_rows
 from mpimine._data.tables.values import SharedValues, Values, interpret, share_codes
 from mpimine._io.diagnostics import columns as diagnostics
+from mpimine._io.diagnostics.basket_items import MARKS, may_be_padded, note_kept_words
 from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, Distinct, ids_among, is_id, note_ids
 from mpimine._io.diagnostics.spelling import is_folded
 from mpimine._io.numbering import Numbering
@@ -144,6 +146,8 @@ def read_coded_table(
             if options.decision is None:
                 diagnostics.judge_last_column(team, legend.names, is_constant=False)
         ids = ids_among(distinct, options.discretize)
+        if rows < FEWEST_ID_ROWS:
+            ids = table.named_counters(columns[:-1])
     if ids and options.columns is None and len(ids) < len(columns) - 1:
         # Rows that differ only in an id become equal without it, so they are counted anew.
         note_ids(team, ids)
@@ -156,6 +160,8 @@ def read_coded_table(
     with team.phase("encode"):
         # 3. Agree on which values are missing and which are equal, and cut the numbers into bins.
         _settle_missing(team, counts, values, legend, options)
+        if columns[-1] in table.schema.free_text:
+            _settle_decision_words(team, table, values, legend, options)
         _require_objects(team, table, counts, options)
         _settle_spellings(team, table, columns, counts, values, options)
         _share_codes(team, counts, values, legend, legend.cuttable if options.cuts_numbers else [])
@@ -164,6 +170,10 @@ def read_coded_table(
         if options.cuts_numbers:
             legend.cuts = discretize(team, counts, values, legend, options, tidy)
         elif options.discretize is None:
+            whole = [column.name for column in distinct if column.name not in ids]
+            if whole and options.columns is None:
+                others = [name for name in legend.names[:-1] if name not in whole]
+                diagnostics.judge_whole_numbers(team, whole, others)
             diagnostics.note_measurements(team, _measurements(legend, distinct, rows))
         team.refuse_if_ambiguous()
 
@@ -207,6 +217,16 @@ def _settle_missing(
         row = first_missing_decision(team, counts, values, len(names) - 1)
         if row is not None:
             diagnostics.judge_missing_decision(team, names[-1], row)
+
+
+def _settle_decision_words(
+    team: Team, table: Table, values: list[Values], legend: Legend, options: TableOptions
+) -> None:
+    if options.missing != "value" and may_be_padded(table.options.missing_words):
+        words = words_in(team, values, len(legend.names) - 1, (*MARKS, "NA"))
+        diagnostics.judge_decision_words(team, legend.names[-1], [w for w in words if w in MARKS])
+        if options.missing is None:
+            note_kept_words(team, {"NA"}.intersection(words), "a decision")
 
 
 def _settle_spellings(

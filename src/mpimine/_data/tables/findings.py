@@ -3,6 +3,7 @@
 They come from the dictionaries and the counting tables, whose codes are still each rank's own.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -58,6 +59,17 @@ def has_word(team: Team, values: list[Values], word: str) -> bool:
             alike = np.flatnonzero(np.diff(part.spellings.offsets) == len(wanted))
             found |= bool((part.spellings.take(alike).data.view(f"S{len(wanted)}") == wanted).any())
     return bool(team.max(found))
+
+
+def words_in(team: Team, values: list[Values], column: int, wanted: Sequence[str]) -> list[str]:
+    """Those of the `wanted` words that a column of words holds on any rank. Collective."""
+    found: set[str] = set()
+    for part in values:
+        if part.numbers is None and part.spellings is not None and column in part.spans:
+            own = part.spellings.run(part.spans[column])
+            short = np.flatnonzero(np.diff(own.offsets) <= max(map(len, wanted)))
+            found = set(own.take(short).texts()).intersection(wanted)
+    return sorted(found.union(*team.allgather(found)))
 
 
 def merge_spellings(

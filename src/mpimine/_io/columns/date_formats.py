@@ -37,7 +37,12 @@ DAY = "%d(?:st|nd|rd|th)?"
 BLANK = r"[\s\x{202f}\x{a0}]?"
 HALF_AND_ZONE = f"{BLANK}%p?{BLANK}%z?"
 CLOCK = f"%H:%M(?::%S(?:[.,]%f)?)?{HALF_AND_ZONE}"
-AFTER_DATE = f"(?:(?:T|_|,? +| at )%H(?:[:.]?%M(?:[:.]?%S(?:[.,]%f)?)?)?{HALF_AND_ZONE})?"
+AFTER_DATE = f"(?:(?:[T_:]|,? +| at )%H(?:[:.]?%M(?:[:.]?%S(?:[.,]%f)?)?)?{HALF_AND_ZONE})?"
+# Durations of a day or more, as a sheet shows them and as Python and pandas write them.
+DURATIONS = (
+    r"(?P<hours>2[4-9]|[3-9]\d|[1-9]\d{2,5}):%M:%S(?:[.,]%f)?",
+    r"(?P<days>-?\d{1,6}) days?(?:,? \+?%H:%M:%S(?:[.,]%f)?)?",
+)
 CLEAR_DATES = (
     f"%b{GAP}%Y",
     "%m/%Y",
@@ -49,6 +54,7 @@ CLEAR_DATES = (
     f"%b{GAP}{DAY}[-/., ]+%Y{AFTER_DATE}",
     f"%b{GAP}{DAY}[-/., ]+%y{AFTER_DATE}",
 )
+ZONED = rf"(?i).*\d[:T]\d\d.*(?:{FIELDS['z']})(?: \d{{4}})?"  # a date with a time and a zone
 ORDERS = ("dmy", "mdy", "ymd")
 # Three numbers that may stand in any of those orders.
 UNORDERED = (
@@ -88,9 +94,10 @@ def is_all_digits(date_format: str | None) -> bool:
 
 
 def date_and_clock(date_format: str | None) -> tuple[str | None, str | None]:
-    """The two halves of a format that has a date and then a time of day."""
+    """The part of a format that is for the date, and that for the time of day."""
     date, hour, rest = _plain(date_format or "").partition("%H")
-    return date.rstrip("T_, ") or None, hour + rest or None
+    clock, *later = re.split("(%[Yymbdj])", hour + rest, maxsplit=1)
+    return "".join([date, *later]).rstrip("T_, ") or None, clock.rstrip("T_, ") or None
 
 
 @cache
@@ -112,9 +119,9 @@ def date_patterns(date_format: str | None) -> list[str]:
 
 @cache
 def clock_patterns(date_format: str | None) -> list[str]:
-    """As `date_patterns`, for a time of day that stands alone."""
+    """As `date_patterns`, for a time of day that stands alone, or a duration."""
     clock = date_and_clock(date_format)[1]
-    usual = [CLOCK, f"%H{BLANK}%p"]
+    usual = [*DURATIONS, CLOCK, f"%H{BLANK}%p"]
     return list(map(_pattern, [_literal(clock), *usual] if clock else usual))
 
 

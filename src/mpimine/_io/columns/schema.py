@@ -75,6 +75,8 @@ class Schema:
     spelled: set[int] = field(default_factory=set)  # numbers whose text is stored beside them
     free_text: set[int] = field(default_factory=set)  # from text or a sheet, so spellings may vary
     row_labels: set[int] = field(default_factory=set)  # as pandas' index: no data, unless named
+    # As the file states them, in netCDF's attribute `units`. Where parts differ, each has a line.
+    units: dict[int, str] = field(default_factory=dict)
 
     def extend(self, more: "Schema") -> None:
         """Put more columns after these."""
@@ -83,7 +85,7 @@ class Schema:
         self.dtypes += more.dtypes
         for marks in ("nominal", "lists", "spelled", "free_text", "row_labels"):
             getattr(self, marks).update(first + column for column in getattr(more, marks))
-        for facts in ("unreadable", "vectors", "arrow_types"):
+        for facts in ("unreadable", "vectors", "arrow_types", "units"):
             getattr(self, facts).update({first + c: v for c, v in getattr(more, facts).items()})
 
     def merged(self, other: "Schema", where: str) -> "Schema":
@@ -100,6 +102,9 @@ class Schema:
         both.spelled = self.spelled | other.spelled
         both.free_text = self.free_text | other.free_text
         both.row_labels = self.row_labels | other.row_labels
+        for column in self.units.keys() | other.units.keys():
+            stated = f"{self.units.get(column, '')}\n{other.units.get(column, '')}"
+            both.units[column] = "\n".join(sorted(set(stated.split("\n")) - {""}))
         for column in self.vectors.keys() & other.vectors.keys():
             first, second = self.vectors[column], other.vectors[column]
             dtype = common_type(first.dtype, second.dtype)

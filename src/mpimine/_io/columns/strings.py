@@ -18,6 +18,7 @@ from mpimine._utils.errors import UserError
 OTHER_LOWER_CASE = {"ß": "ss", "ς": "\N{GREEK SMALL LETTER SIGMA}"}
 FEWEST_WORD_LETTERS = 3
 SHORT_WORDS = ("no",)
+SEVERAL_WORDS = r"\pL{3}.* .*\pL{3}"
 
 
 def as_text(column: Array | pa.Array) -> pa.Array:
@@ -177,8 +178,12 @@ def _replaced(text: pa.Array, candidates: pa.Array, pattern: str) -> pa.Array:
 
 
 def are_codes(folded_text: pa.Array) -> Array:
-    """Which folded cells are codes, as `77a` and `m` are, where letter case may carry meaning."""
+    """Which folded cells are codes, as `77a` and `m` are, where letter case may carry meaning.
+
+    A name of several words, as `set of 3 tins` is, is no code.
+    """
+    is_name = mask_of(pc.match_substring_regex(folded_text, SEVERAL_WORDS))
     has_digit = mask_of(pc.match_substring_regex(folded_text, r"\pN"))
     letters = pc.count_substring_regex(folded_text, r"\pL").to_numpy()
     is_short_word = mask_of(pc.is_in(folded_text, pa.array(SHORT_WORDS)))
-    return has_digit | np.logical_and(letters < FEWEST_WORD_LETTERS, ~is_short_word)
+    return (has_digit & ~is_name) | np.logical_and(letters < FEWEST_WORD_LETTERS, ~is_short_word)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from mpimine._io.columns.arrow import is_time
 from mpimine._io.columns.date_formats import ZONES, clock_patterns, date_patterns, order_of
 from mpimine._io.columns.schema import Column
 from mpimine._io.columns.spellings import MISSING, MISSING_ELSEWHERE
-from mpimine._io.columns.strings import as_text, is_among, is_filled, mask_of
+from mpimine._io.columns.strings import as_text, is_among, is_filled, mask_of, trimmed
 from mpimine._utils.arrays import Array
 
 SECOND = 10**6
@@ -20,6 +21,9 @@ HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 MICROSECONDS_IN = {"s": SECOND, "ms": 1000, "us": 1, "ns": 0.001, "days": DAY}
 SHEET_DAYS_TO_1970 = 25569  # spreadsheets count from 30 December 1899
+# The units in netCDF's `hours since 2024-06-11`, by their first letters.
+STATED_UNITS = {"d": DAY, "h": HOUR, "min": 60 * SECOND, "s": SECOND, "ms": 1000, "milli": 1000}
+STATED_UNITS |= {"us": 1, "micro": 1}
 NO_TIME = (*MISSING, *MISSING_ELSEWHERE, "nat")  # in lower case
 
 
@@ -47,6 +51,13 @@ def of_calendar(cells: Column, date_format: str | None = None) -> Times:
     return _of_text(text, date_patterns(date_format))
 
 
+def of_local_calendar(cells: Column, date_format: str | None = None) -> Times:
+    """As `of_calendar`, but each time as the clocks of its own zone show it."""
+    if not isinstance(cells, np.ndarray) and pa.types.is_timestamp(cells.type):
+        return of_calendar(pc.local_timestamp(cells))
+    return _of_text(trimmed(cells), date_patterns(date_format), is_local=True)
+
+
 def of_iso(text: pa.Array) -> Times | None:
     """Arrow's cast, which is quick, but takes only ISO 8601, all with a zone or all without."""
     if not (filled := is_filled(text)).all():
@@ -71,9 +82,22 @@ def of_typed(times: pa.Array) -> Times:
     return Times(values, mask_of(times.is_null()), np.zeros(len(times), bool))
 
 
+@cache
+def stated_scale(unit: str) -> tuple[int, int] | None:
+    """The step and the origin of a unit such as `hours since 2024-06-11`, in microseconds."""
+    step, _, origin = unit.lower().partition(" since ")
+    size = next((size for start, size in STATED_UNITS.items() if step.startswith(start)), None)
+    times = of_calendar(pa.array([origin]))
+    return (size, int(times.values[0])) if size and times.known[0] else None
+
+
 def of_numbers(numbers: Array, unit: str) -> Times:
-    """Counts of a unit since 1970, or a spreadsheet's days. Integers keep all their digits."""
-    missing, size = np.isnan(numbers), MICROSECONDS_IN[unit]
+    """Counts of a unit since 1970, a spreadsheet's days, or counts on a `stated_scale`.
+
+    Integers keep all their digits.
+    """
+    scale = None if unit in MICROSECONDS_IN else stated_scale(unit)
+    missing, (size, origin) = np.isnan(numbers), scale or (MICROSECONDS_IN[unit], 0)
     fits = np.abs(numbers.astype(float)) < min(2.0**62 / size, 2.0**63)
     numbers = np.where(fits, numbers, 0)
     whole = (np.floor(numbers) if numbers.dtype.kind == "f" else numbers).astype(np.int64)
@@ -85,7 +109,7 @@ def of_numbers(numbers: Array, unit: str) -> Times:
         values = (whole - SHEET_DAYS_TO_1970) * DAY + 1000 * milliseconds
     else:
         values = whole * size + np.rint(np.multiply(fraction, size, dtype=float)).astype(np.int64)
-    return Times(values * fits, missing, ~fits & ~missing)
+    return Times((values + origin) * fits, missing, ~fits & ~missing)
 
 
 def is_no_time(text: pa.Array) -> Array:
@@ -93,8 +117,8 @@ def is_no_time(text: pa.Array) -> Array:
     return is_among(pc.utf8_lower(text), NO_TIME)
 
 
-def _of_text(cells: pa.Array, patterns: Sequence[str]) -> Times:
-    """Each distinct cell is read by the first pattern that it matches."""
+def _of_text(cells: pa.Array, patterns: Sequence[str], is_local: bool = False) -> Times:
+    """Each distinct cell is read by the first pattern that it matches. `is_local` ignores zones."""
     coded = cells.dictionary_encode()
     text, missing = coded.dictionary, is_no_time(coded.dictionary)
     values, valid = np.zeros(len(text), np.int64), np.zeros(len(text), bool)
@@ -106,6 +130,8 @@ def _of_text(cells: pa.Array, patterns: Sequence[str]) -> Times:
         if len(rows := rest[is_match]):
             found = pc.extract_regex(text.take(rows), pattern)
             fields = {field.name: found.field(field.name) for field in found.type}
+            if is_local:
+                fields.pop("z", None)
             (days, is_day), (clock, is_clock) = _days(fields), _clock(fields)
             values[rows], valid[rows] = days + clock, is_day & is_clock
         rest = rest[~is_match]
@@ -140,6 +166,7 @@ def _clock(fields: dict[str, pa.Array]) -> tuple[Array, Array]:
     hour = hour - 12 * (is_am & (hour == 12)) + 12 * (is_pm & (hour < 12))
     clock = hour * HOUR + (60 * minute + second) * SECOND + _integers(digits)
     valid &= (hour < 24) | (clock == DAY)
+    clock += _integers(fields.get("days", none)) * DAY + _integers(fields.get("hours", none)) * HOUR
     zones = fields.get("z", none).dictionary_encode()
     ahead = np.array(list(map(_ahead_of_utc, zones.dictionary.to_pylist())), np.int64)
     return clock - ahead[zones.indices.to_numpy()], valid

@@ -24,6 +24,7 @@ GAP = r"\s*[,;]\s*|\s+"
 NUMBERS = rf"\s*{NUMBER}(?:(?:{GAP}){NUMBER})+\s*"
 VECTOR = rf"^(?:\[{NUMBERS}\]|\({NUMBERS}\)|\{{{NUMBERS}\}})$"
 BRACKETS_AND_BLANKS = "[](){} \t\r\n"
+NUMPY_ARRAY = r"^array\((\[[^\]]*\])(?:,\s*dtype=\w+)?\)$"  # around a vector
 NO_VECTOR = ("[]", "nan", "na", "n/a", "null", "none")
 
 
@@ -97,8 +98,10 @@ def _numbers(values: pa.Array) -> Array:
 def spelled_width(cells: Column) -> int:
     """The length of the first vector among the cells; 0 if there is none."""
     for cell in cells.tolist():
-        if isinstance(cell, str) and cell[:1] in "[({" and _spells_vector(cell):
-            return len(re.split(GAP, cell.strip(BRACKETS_AND_BLANKS)))
+        if isinstance(cell, str) and cell.startswith(("[", "(", "{", "array(")):
+            bare = re.sub(NUMPY_ARRAY, r"\1", cell)
+            if _spells_vector(bare):
+                return len(re.split(GAP, bare.strip(BRACKETS_AND_BLANKS)))
     return 0
 
 
@@ -111,6 +114,8 @@ def _parsed_lists(cells: pa.Array, what: str) -> pa.Array:
     """The cells as Arrow's lists of numbers. A missing cell is null; any other is refused."""
 
     text = trimmed(cells)
+    if pc.starts_with(text, "array(").true_count:
+        text = pc.replace_substring_regex(text, NUMPY_ARRAY, r"\1")
     is_vector: Array = mask_of(pc.match_substring_regex(text, VECTOR))
     for cell in text.filter(~is_vector).unique().to_pylist():
         if cell not in MISSING and cell.lower() not in NO_VECTOR:

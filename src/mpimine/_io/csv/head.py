@@ -7,17 +7,26 @@ Below: the rows of --skip-footer, or else totals and footnotes.
 import re
 from codecs import BOM_UTF8
 from dataclasses import field
+from itertools import chain
 
 from mpimine._io.csv.file import HEAD_LINES, TextFile
 from mpimine._io.csv.rows import sample_rows
-from mpimine._io.diagnostics.rows import Diagnostic, RowCells, judge_last_rows
+from mpimine._io.diagnostics.rows import (
+    Diagnostic,
+    RowCells,
+    judge_last_line,
+    judge_last_rows,
+    report,
+)
 from mpimine._io.files import InputFile
 from mpimine._io.options import ReadOptions
+from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 
 MOST_FOOTER_BYTES = 1 << 20
 MOST_FOUND_ROWS = 12
+MOST_FOOTER_NOTES = 3
 PADDING = b' \t\r\n,;|"'  # a line that holds nothing else is blank
 EXCEL_SEP_LINE = re.compile(rb'"?sep=([ -~\t])"?[\r\n]*')
 COMMENT = re.compile(rb"#(#|\s|$)")  # but not a hashtag
@@ -70,6 +79,38 @@ class FoundFooter:
         is_whole = len(sample) < len(self.sample)  # no row lies between the sample and `last`
         count, self.diagnostics = judge_last_rows(last, gaps, sample, is_whole, str(text.file.path))
         return len(tail) - kept_starts[-count] if count else 0
+
+
+@record
+class TotalLine:
+    """A last line such as `Total: 25 baskets`, below one basket a line."""
+
+    most_bytes: int = 1024
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    def length_in(self, text: TextFile, tail: bytes, offset: int) -> int:
+        """As `FoundFooter.length_in`."""
+        starts = _last_row_starts(tail[-self.most_bytes :], text.comment, 2)
+        if len(starts) < 2:
+            return 0
+        line = tail[-self.most_bytes :][starts[1] :]
+        rows = sample_rows([line.decode(errors="replace").encode()], text.delimiter, most=1)
+        self.diagnostics = judge_last_line(rows[0].cells if rows else [], str(text.file.path))
+        return len(line) if self.diagnostics else 0
+
+
+def report_footers(team: Team, texts: list[TextFile]) -> None:
+    """Tell of the footers that were found. Of a folder's files, the first few stand for all."""
+    diagnostics = [found for text in texts if text.footer for found in text.footer.diagnostics]
+    report(team, sorted(diagnostics, key=lambda found: not found.is_ambiguous)[:MOST_FOOTER_NOTES])
+
+
+def report_late_footers(team: Team, texts: list[TextFile]) -> None:
+    """Once the rows are read: tell of the footers of long streams. Collective."""
+    if streams := [text for text in texts if text.footer and text.stop is None]:
+        everyone = team.allgather([text.footer.diagnostics for text in streams if text.footer])
+        for diagnostics in zip(*everyone, strict=True):
+            report(team, chain(*diagnostics))
 
 
 def _last_row_starts(tail: bytes, comment: bytes, most: int) -> list[int]:

@@ -11,7 +11,7 @@ from mpimine._io.csv.head import FoundFooter, TextHead, quoted_line
 from mpimine._io.csv.rows import Row, item_delimiter, sample_rows, table_delimiter, usual_width
 from mpimine._io.diagnostics import rows as row_diagnostics
 from mpimine._io.diagnostics.columns import row_label_columns
-from mpimine._io.diagnostics.rows import Diagnostic, RowCells
+from mpimine._io.diagnostics.rows import Diagnostic, RowCells, Subtotals
 from mpimine._io.options import BLANKS, ReadOptions
 from mpimine._utils.arrays import offsets_of
 from mpimine._utils.errors import UserError
@@ -107,6 +107,7 @@ class TextLayout:
     has_side_notes: bool = False  # then the cells from `width` on may be filled
     has_header: bool = True
     row_labels: set[int] = field(default_factory=set)
+    subtotals: Subtotals | None = None  # rows that are left out wherever they stand
 
 
 def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> TextLayout | None:
@@ -147,7 +148,10 @@ def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> T
     if text.stop is not None:
         text.start = min(text.start, text.stop)
 
-    body = [row.cells for row in rows]
+    body, subtotals = [row.cells for row in rows], None
+    if options.skip_footer != 0 and not ragged:
+        subtotals, found = row_diagnostics.find_subtotals(body, where)
+        diagnostics += found
     if not is_uneven and has_row_names(header, body, text.delimiter):
         header = ["", *header]
     longest = min(max(map(len, body), default=0), MOST_UNNAMED)
@@ -159,7 +163,7 @@ def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> T
             0, row_diagnostics.note_titles(len(skipped), quoted_line(skipped[0]), where)
         )
     layout.diagnostics = [*diagnostics, *row_diagnostics.judge_comments(body, options, where)]
-    layout.has_side_notes = side > 0
+    layout.has_side_notes, layout.subtotals = side > 0, subtotals
     return layout
 
 
@@ -200,6 +204,8 @@ def _take_header(
         diagnostics += second.diagnostics
         if second.holds_names:
             header = below[0]
+            if row_diagnostics.names_only_the_index(header, below[1]):
+                del rows[1]
         if second.holds_names or second.holds_units:
             del rows[0]
     return header

@@ -4,7 +4,12 @@ import re
 
 from mpimine._io.csv.head import TextHead
 from mpimine._io.csv.rows import sample_rows, table_delimiter
-from mpimine._io.diagnostics.basket_lines import has_digit, list_separator, table_layout
+from mpimine._io.diagnostics.basket_lines import (
+    has_digit,
+    list_column,
+    list_separator,
+    table_layout,
+)
 
 JSON_START = re.compile(rb"[\[{](.*[\]},])?")
 UTILITIES = re.compile(rb"[\d ]+:[\d.]+:[-\d. ]+")
@@ -21,10 +26,10 @@ def other_layout(head: TextHead) -> str | None:
         return "JSON: save it as CSV, or as Parquet with a list column"
     if all(map(UTILITIES.fullmatch, filled)):
         return "SPMF's utilities: keep only the items, before each line's first colon"
-    if lists := _ids_and_lists(head):
-        return lists
     delimiter = head.delimiter or table_delimiter(head.lines)
     rows = [row.cells for row in sample_rows(head.lines, delimiter, SAMPLE_ROWS)]
+    if lists := list_column(rows) or _ids_and_lists(head):
+        return lists
     has_title = len(rows) > 2 and sum(map(bool, rows[0])) == 1
     return table_layout(rows) or (table_layout(rows[1:]) if has_title else None)
 

@@ -7,8 +7,15 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from mpimine._io.columns.spellings import FLAG, NO_NUMBER, counts_up
-from mpimine._io.diagnostics.columns import FEWEST_NUMBERS, ID_NAME, MOST_STRAY_WORDS, is_id
+from mpimine._io.columns.spellings import FLAG, NO_NUMBER
+from mpimine._io.diagnostics.columns import (
+    FEWEST_NUMBERS,
+    ID_NAME,
+    MOST_STRAY_WORDS,
+    is_counter,
+    is_id,
+    is_named_counter,
+)
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import reading
 from mpimine._utils.errors import listed
@@ -16,13 +23,17 @@ from mpimine._utils.errors import listed
 QUANTITY_WORDS = {"quantity", "quantities", "qty", "qnty", "units", "pieces", "pcs", "menge"}
 QUANTITY_WORDS |= {"anzahl", "cantidad", "quantité", "quantite", "qte", "qté", "quantità"}
 QUANTITY_WORDS |= {"quantidade", "qtd", "aantal", "antal", "ilość", "количество", "수량", "数量"}
-QUANTITY_NAME = re.compile(r"(item ?)?count|amount|.*(quantity|qty)")  # by the whole name
+QUANTITY_NAME = re.compile(  # by the whole name
+    r"(item ?)?count|amount|.*(quantity|qty)|(n|no|nr|num|number|total)( of)? ?items"
+)
 ITEM_MARKS = {",": ",", ";": ";", "|": "|", "\t": "tab"}  # as typed
 FEWEST_ROWS = 10  # of which an item may well be in every one
 # In a text file or a sheet, only a program writes these.
 MARKS = ("nan", "NaN", "N/A", "#N/A", "n/a", "#n/a", "<NA>", "NULL", "\\N")
 # The others may be items too, as NA is a region.
 PADDING_WORDS = frozenset((*MARKS, *NO_NUMBER, "None", "NONE", "?", "-"))
+# These are padding only among words, and only where one follows itself.
+FILLERS = frozenset(("0", "0.0", ".", "na", "none", "nil"))
 AS_ITEMS = reading("to keep such items", missing_words="")
 
 
@@ -45,6 +56,9 @@ def ids_beside_items(
     names: Sequence[str], head: Sequence[Sequence[str]], width: int, is_onehot: bool
 ) -> list[str]:
     """The ids among some of the `width` columns of a one-hot or wide table, by its head."""
+    counters = [
+        name for name, cells in zip(names, head, strict=True) if is_named_counter(name, cells)
+    ]
     differing = [
         (name, list(cells))
         for name, cells in zip(names, head, strict=True)
@@ -53,10 +67,11 @@ def ids_beside_items(
     ids = [
         name
         for name, cells in differing
-        if _count_up(cells)
+        if is_counter(cells)
         or (ID_NAME.fullmatch(name) and len(differing) < width)
         or (is_onehot and _are_labels(cells))
     ]
+    ids = ids or counters
     if not ids and is_onehot and len(differing) == 1 and differing[0][0] == names[0]:
         ids = [names[0]]
     return ids if len(ids) < width else []
@@ -68,11 +83,6 @@ def _is_fraction(cell: str) -> bool:
 
 def _are_labels(cells: Sequence[str]) -> bool:
     return not any(FLAG.fullmatch(cell) or re.fullmatch(r"[-\d.,]+", cell) for cell in cells)
-
-
-def _count_up(cells: Sequence[str]) -> bool:
-    numbers = [re.sub(r"^\D*0*(?=\d)", "", cell) for cell in cells]
-    return numbers[0].isdecimal() and counts_up(numbers, int(numbers[0]))
 
 
 class OneHotFacts(NamedTuple):
@@ -138,6 +148,11 @@ def judge_lone_items(team: Team, examples: Sequence[str], open_layout: str | Non
     )
 
 
+def note_lists(team: Team, name: str) -> None:
+    """Say that a column's text was read as lists."""
+    team.note(f"read each cell of the column {name!r} as a list of items")
+
+
 def judge_even_lists(team: Team, name: str) -> None:
     """For `convert`: a column's lists of integers have one length, and none repeats a number."""
     team.ambiguous(
@@ -181,6 +196,8 @@ def padding_among(
     """
 
     def is_padding(word: str, places: Places) -> bool:
+        if word in FILLERS:
+            return places.is_doubled and not places.is_before_items
         if (is_free_text and word in MARKS) or (are_items_numbers and word in (*NO_NUMBER, "?")):
             return True
         return not places.is_before_items and (are_rows_even or places.is_doubled)

@@ -8,6 +8,7 @@ from itertools import chain, groupby
 from mpimine._io.columns.spellings import (
     FLAG,
     MISSING_ELSEWHERE,
+    are_lists,
     counts_up,
     is_number,
     only_numbers,
@@ -29,6 +30,7 @@ NUMBERED = re.compile(r"(\D*)0*(\d{1,18})\D?")  # as T1 and 0042a are
 FEWEST_ROWS = 4  # fewer show no pattern
 FEWEST_ROWS_UNDER_TITLE = 10
 MOST_TITLES = 5
+ROWS_WITH_LISTS = 30  # that show a column of lists
 AS_BASKETS = reading("each line is a basket, and each cell an item", layout="lines")
 
 
@@ -47,6 +49,14 @@ def list_separator(rows: list[list[str]], mark: str) -> str | None:
         is_in_ids = any(inner in name for name in ids[1:])
         if is_common and not is_in_ids and (are_numbered or not may_be_prose):
             return inner
+    return None
+
+
+def list_column(rows: Rows) -> str | None:
+    """A hint, if a column under a header has cells such as `['tea', 'jam']`."""
+    for name, *cells in zip(*rows[:ROWS_WITH_LISTS], strict=False):
+        if are_lists(cells) and not are_lists([name]):
+            return f"a table with a column of lists: use --item-column={name!r}"
     return None
 
 
@@ -156,9 +166,10 @@ def _has_id_before_items(rows: list[list[str]]) -> bool:
 
 def has_row_labels(rows: Rows) -> bool:
     """Whether pandas or R saved the baskets as a frame: with its index, and numbered columns."""
-    if len(rows) < 2 or row_label_columns(rows[0]) != {0}:
+    labels = row_label_columns(rows[0]) if len(rows) > 1 else set()
+    if not labels or max(labels) >= (levels := len(labels)):
         return False
-    names, cells = rows[0][1:], set(chain.from_iterable(row[1:] for row in rows[1:]))
+    names, cells = rows[0][levels:], set(chain.from_iterable(row[levels:] for row in rows[1:]))
     if all(map(FLAG.fullmatch, cells)):
         return False
     if counts_up(names) or all(map(COLUMN_NAME.fullmatch, names[1:] or [""])):
@@ -265,6 +276,24 @@ def _count_titles(rows: Rows) -> int:
     is_alone = [all(counts[item] <= 1 for item in cells) for cells in items]
     is_rare = sum(is_alone[MOST_TITLES:]) < len(rows) / 50
     return min(is_alone.index(False), MOST_TITLES) if is_rare else 0
+
+
+def side_notes(team: Team, rows: Rows, where: str) -> list[str]:
+    """The few cells that stand to the right of an empty column, as notes in a sheet do."""
+    if len(rows) < FEWEST_ROWS or len(set(map(len, rows))) > 1:
+        return []
+    is_used = list(map(any, zip(*rows, strict=True)))
+    gap = next((at for at in range(is_used.index(True), len(is_used)) if not is_used[at]), None)
+    if gap is None or 2 * sum(any(cells[gap:]) for cells in rows) > len(rows):
+        return []
+    items = {cell for cells in rows for cell in cells[:gap]}
+    notes = sorted({cell for cells in rows for cell in cells[gap:]} - items - {""})
+    if notes:
+        team.note(
+            f"left out the notes beside the baskets in {where}, such as {notes[0][:40]!r}",
+            reading("if they are items", layout="lines"),
+        )
+    return notes
 
 
 def note_comments(team: Team, count: int, first: str, where: str) -> None:

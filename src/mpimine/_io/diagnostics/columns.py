@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from mpimine._io.columns.schema import Schema
+from mpimine._io.columns.spellings import counts_up
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import reading
 from mpimine._utils.errors import listed
 
 # What pandas calls an unnamed first column on reading it, and again after each further round trip.
 UNNAMED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*")
+# No name, or what pandas and readr put in its place. An index of several levels has several.
+NO_NAME = re.compile(r"|Unnamed: \d+|\.\.\.\d+")
 ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uid|uuid|guid|key|no|nr|num|number|serial|index|idx|row|#)\.?)|.*[a-z](ID|Id)"
 )
 FEWEST_ID_ROWS = 20  # below this, distinct values are no sign of anything
+FEWEST_COUNTED_ROWS = 3  # 0 and 1 may be flags
 NEARLY_ALL = 0.9
 MOST_STRAY_WORDS = 3  # a column with more words than this, or with
 FEWEST_NUMBERS = 8  # fewer whole numbers, holds labels: 2, 3, 4 and `5more`
@@ -31,7 +36,10 @@ class Distinct(NamedTuple):
 def row_label_columns(header: Sequence[str]) -> set[int]:
     """The columns of a header that hold row labels, as pandas and R save them."""
     labels = {at for at, name in enumerate(header) if UNNAMED_INDEX.fullmatch(name)}
-    if len(header) > 1 and not header[0]:
+    unnamed = len(list(takewhile(NO_NAME.fullmatch, header)))
+    if unnamed < len(header):
+        labels.update(range(unnamed))
+    if list(header[:1]) == ["_c0"] and "_c1" not in header:  # Spark's name for an unnamed column
         labels.add(0)
     return labels if len(labels) < len(header) else set()
 
@@ -50,6 +58,17 @@ def without_row_labels(team: Team, schema: Schema, where: str) -> list[int]:
 def is_id(distinct: int, rows: int) -> bool:
     """Whether a column of labels with so many distinct ones only tells the rows apart."""
     return rows >= FEWEST_ID_ROWS and distinct >= NEARLY_ALL * rows
+
+
+def is_counter(cells: Sequence[str]) -> bool:
+    """Whether the cells count up by one, as 7, 8, 9 and T01, T02, T03 do."""
+    numbers = [re.sub(r"^\D*0*(?=\d)|\.0$", "", cell) for cell in cells]
+    return numbers[0].isdecimal() and counts_up(numbers, int(numbers[0]))
+
+
+def is_named_counter(name: str, cells: Sequence[str]) -> bool:
+    """Whether a column is named like an id and counts up, which makes it one in a short table."""
+    return len(cells) >= FEWEST_COUNTED_ROWS and bool(ID_NAME.fullmatch(name)) and is_counter(cells)
 
 
 def ids_among(columns: Sequence[Distinct], discretize: str | None) -> list[str]:
@@ -74,6 +93,21 @@ def note_ids(team: Team, names: Sequence[str]) -> None:
     team.note(
         f"left out {listed(list(map(repr, names)))} as an id, since nearly all of its values "
         "differ; to use it, name it in --columns"
+    )
+
+
+def judge_whole_numbers(team: Team, names: list[str], others: list[str]) -> None:
+    """With no --discretize: nearly all whole numbers differ in these, but not in `others`."""
+    readings = [
+        reading("they are measurements, to be cut into intervals", discretize="quantile"),
+        reading("they are labels, to be compared for equality", discretize="none"),
+    ]
+    if others:
+        readings.insert(0, reading("they are ids, and no attributes", columns=others))
+    team.ambiguous(
+        f"nearly all whole numbers differ in {listed(list(map(repr, names)), 3)}, so that each "
+        "such column tells the rows apart by itself",
+        *readings,
     )
 
 
@@ -104,6 +138,16 @@ def judge_missing_decision(team: Team, name: str, row: int) -> None:
         reading("that is one more decision", missing="value"),
         reading("drop each row that has a missing value", missing="drop"),
     )
+
+
+def judge_decision_words(team: Team, name: str, words: list[str]) -> None:
+    """The decision has words such as N/A, which programs write for a missing value."""
+    if words:
+        team.ambiguous(
+            f"the decision {name!r} holds {listed(list(map(repr, words)))}, which may mean missing",
+            reading("that is a decision like any other", missing_words=""),
+            reading("drop each row that has a missing value", missing_words=words, missing="drop"),
+        )
 
 
 def note_no_numbers(team: Team, examples: dict[str, str]) -> None:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from mpimine._io.columns.spellings import INTEGER, MISSING, counts_up, is_number, only_numbers
-from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, ID_NAME, NEARLY_ALL
+from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, ID_NAME, NEARLY_ALL, is_named_counter
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import reading
 from mpimine._utils.errors import listed
@@ -20,12 +20,13 @@ MOST_CLASSES = 20
 LEAST_EPOCH = 1e8  # a number of seconds that is a date, and no duration
 
 PLAIN_ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(ids?|[ug]uid)|id[ _.-].*|(f|g|o|u|object|row)id)|.*[a-z]I[dD]s?"
+    r"(?i:(.*[ _.-])?(ids?|[ug]uid)|id[ _.-].*|(f|g|o|u|object|point|row)id)|.*[a-z]I[dD]s?"
 )
 COUNTER_NAME = re.compile(r"(?i)index|idx|row|#|no\.?|nr\.?|level_0|__index_level_0__")
 LABEL_NAME = re.compile(
     r"(?i)(.*[ _.])?(labels?|class|cluster|category|species)|target|group|type|classification"
 )
+REMARK_NAME = re.compile(r"(?i)(remark|comment|note|description)s?")
 TIME_NAME = re.compile(
     r"t|(?i:ts|epoch|(gps|unix|utc)?[ _]?time|.*timestamp.*|(.*[ _])?date([ _]?time)?)"
 )
@@ -51,7 +52,7 @@ class Suspect(NamedTuple):
     name: str
     what: str  # as in "'class' looks like a label"
     is_numeric: bool = True
-    is_plainly_id: bool = False
+    is_plain: bool = False  # then it is left out, and not ambiguous
 
 
 def is_named_as_no_coordinate(name: str) -> bool:
@@ -60,39 +61,64 @@ def is_named_as_no_coordinate(name: str) -> bool:
     return any(pattern.fullmatch(name) for pattern in patterns)
 
 
-def may_count_rows(name: str) -> bool:
-    """Whether a first column of this name is worth a look: it may number the rows."""
-    return not AXIS_NAME.fullmatch(name)
-
-
 def suspect_of(
     name: str, cells: list[str], names: Sequence[str], is_nominal: bool
 ) -> Suspect | None:
     """What speaks against one of the columns `names`, given its first cells."""
     cells = [cell for cell in cells if cell not in MISSING]
-    if not cells or PARTNERS.get(name.lower(), set()).intersection(map(str.lower, names)):
+    if not cells or _has_partner(name, names):
         return None
     differ = len(set(cells)) >= NEARLY_ALL * len(cells)
     if not only_numbers(cells):
         return _suspect_of_text(name, cells, differ, is_nominal)
     are_whole = _all(WHOLE, cells)
-    counts_rows = counts_up(cells) or counts_up(cells, 1)
     if PLAIN_ID_NAME.fullmatch(name):
-        return Suspect(name, "an id", is_plainly_id=are_whole and differ)
+        return Suspect(name, "an id", is_plain=are_whole and differ)
     if COUNTER_NAME.fullmatch(name) and are_whole:
         rises = all(float(a) < float(b) for a, b in pairwise(cells))
-        return Suspect(
-            name, "an id", is_plainly_id=rises or (differ and len(cells) >= FEWEST_ID_ROWS)
-        )
+        return Suspect(name, "an id", is_plain=rises or (differ and len(cells) >= FEWEST_ID_ROWS))
+    if is_named_counter(name, cells):
+        return Suspect(name, "an id", is_plain=True)
     if ID_NAME.fullmatch(name) and are_whole and differ and len(cells) >= FEWEST_ID_ROWS:
-        return Suspect(name, "an id", is_plainly_id=counts_rows)  # `mass number` may be a measure
+        return Suspect(name, "an id")  # `mass number` may be a measure
     if is_nominal or (LABEL_NAME.fullmatch(name) and are_whole):
         return Suspect(name, "a label")
     if TIME_NAME.fullmatch(name) or (MAY_BE_TIME_NAME.fullmatch(name) and _is_epoch(cells[0])):
         return Suspect(name, "a time")
-    if counts_rows and len(cells) >= FEWEST_ID_ROWS and name == names[0] and may_count_rows(name):
-        return Suspect(name, "a row number")
     return None
+
+
+def may_count_rows(name: str, names: Sequence[str]) -> bool:
+    """Whether one of the columns `names` is worth a look: it isn't named as one of several axes."""
+    is_axis = AXIS_NAME.fullmatch
+    is_among_axes = is_axis(name) and any(is_axis(other) for other in names if other != name)
+    return not (is_among_axes or _has_partner(name, names))
+
+
+def _has_partner(name: str, names: Sequence[str]) -> bool:
+    return name.lower() in PARTNERS and not PARTNERS[name.lower()].isdisjoint(map(str.lower, names))
+
+
+def suspect_of_order(
+    name: str, cells: list[str], names: Sequence[str], is_beside_fractions: bool
+) -> Suspect | None:
+    """Whole numbers look like ids if they rise in each row beside fractions, or number the rows."""
+    if len(cells) < FEWEST_ID_ROWS or not all(map(_is_whole, cells)):
+        return None
+    rises = all(float(a) < float(b) for a, b in pairwise(cells))
+    counts_rows = name == names[0] and (counts_up(cells) or counts_up(cells, 1))
+    is_id = counts_rows or (rises and is_beside_fractions and len(names) > 2)
+    return Suspect(name, "a row number") if is_id else None
+
+
+def has_fractions(cells: list[str]) -> bool:
+    """Whether any of the cells is a number that isn't whole."""
+    return any(is_number(cell) and not _is_whole(cell) for cell in cells)
+
+
+def _is_whole(cell: str) -> bool:
+    """Also as `numpy.savetxt` writes it, 1.0e+00."""
+    return bool(is_number(cell)) and "," not in cell and float(cell).is_integer()
 
 
 def may_be_class(names: Sequence[str]) -> bool:
@@ -103,18 +129,19 @@ def may_be_class(names: Sequence[str]) -> bool:
 def suspect_of_last(name: str, cells: list[str], measured: list[str]) -> Suspect | None:
     """A few whole numbers look like classes where the first column, `measured`, has fractions."""
     are_few = 1 < len(set(cells)) <= min(MOST_CLASSES, len(cells) // 4) and _all(WHOLE, cells)
-    has_fractions = any(is_number(cell) and not WHOLE.fullmatch(cell) for cell in measured)
-    is_class = len(cells) >= FEWEST_ID_ROWS and are_few and has_fractions
+    is_class = len(cells) >= FEWEST_ID_ROWS and are_few and has_fractions(measured)
     return Suspect(name, "a label") if is_class else None
 
 
 def _suspect_of_text(name: str, cells: list[str], differ: bool, is_nominal: bool) -> Suspect | None:
     """None for what may be numbers that are oddly written, which reading them will explain."""
+    if REMARK_NAME.fullmatch(name):
+        return Suspect(name, "free text", is_numeric=False, is_plain=True)
     if _all(DATE, cells):
         return Suspect(name, "a time", is_numeric=False)
     is_serial = len(cells) >= FEWEST_ID_ROWS and _all(SERIAL, cells)
     if PLAIN_ID_NAME.fullmatch(name) or (differ and is_serial):
-        return Suspect(name, "an id", is_numeric=False, is_plainly_id=differ)
+        return Suspect(name, "an id", is_numeric=False, is_plain=differ)
     if is_nominal or _all(WORDS, cells):
         return Suspect(name, "a label", is_numeric=False)
     return None
@@ -138,13 +165,14 @@ def coordinates_among(
     plain = _without(stems, suspects, lambda _: True)
     if not plain:  # then they are all that there is to cluster
         return stems
-    if ids := [suspect.name for suspect in suspects if suspect.is_plainly_id]:
+    for what in sorted({suspect.what for suspect in suspects if suspect.is_plain}):
+        gone = [each.name for each in suspects if each.is_plain and each.what == what]
         team.note(
-            f"left out the column {_quoted(ids)} of {where}, which is an id; "
+            f"left out the column {_quoted(gone)} of {where}, which is {what}; "
             "--columns names the coordinates, and --keep copies a column to the result"
         )
-    uncertain = [suspect for suspect in suspects if not suspect.is_plainly_id]
-    numeric = _without(stems, suspects, lambda each: each.is_plainly_id or not each.is_numeric)
+    uncertain = [suspect for suspect in suspects if not suspect.is_plain]
+    numeric = _without(stems, suspects, lambda each: each.is_plain or not each.is_numeric)
     problems = [f"{suspect.name!r} looks like {suspect.what}" for suspect in uncertain]
     readings = []
     if vectors and len(plain) > 1:

@@ -6,12 +6,13 @@ and `report` passes them on. A row is a list of cells.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, dropwhile, pairwise
 from math import isclose
+from statistics import fmean, median
 from typing import NamedTuple
 
-from mpimine._io.columns.spellings import counts_up, is_number, only_numbers
+from mpimine._io.columns.spellings import NO_RESULT, counts_up, is_number, only_numbers
 from mpimine._io.options import ReadOptions
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import Reading, reading
@@ -22,7 +23,20 @@ SUM = r"((grand|sub|overall)[ -]?)?(totals?|totale|totaal|totalt|sums?|summe|som
 SUM_LABEL = re.compile(
     rf"{SUM}( \w+| ?\(.*\))?|gesamt(summe|ergebnis)?|合计|总计|合計|합계|총계|итого", re.IGNORECASE
 )
-SUMMARY_LABEL = re.compile(r"average|mean|median|min|max|count|all", re.IGNORECASE)
+SUBTOTAL_LABEL = re.compile(rf"(?P<before>.+ )?(?P<word>{SUM}:?)(?P<after> .+)?", re.IGNORECASE)
+# These words are names and values too, so the numbers beside them must bear them out.
+SUMMARIES: dict[str, list[Callable[[list[float]], float]]] = {
+    "average": [fmean],
+    "mean": [fmean],
+    "median": [median],
+    "min": [min],
+    "max": [max],
+    "count": [len],
+    "all": [sum, fmean],
+}
+TOTAL_LINE = re.compile(rf"{SUM}(:|:? \D*:|,)[ ,]*\d[\d.,]*( \w+)?", re.IGNORECASE)
+DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")  # as a unit, they mean none
+LABEL_COLUMNS = 3  # the first ones, in which a subtotal's label may stand
 FOOTNOTE = re.compile(r"\(\d+ rows?( affected)?\)|[^\W\d]+: .*|\*+ ?\w.*|(\S+ ){3,}\S+|\W+")
 VOTING_COLUMNS = 64  # the first and the last of a wider table
 FEWEST_SUMMED_ROWS = 8  # or a row may be the sum of the others by chance
@@ -65,7 +79,7 @@ def judge_first_row(
         Diagnostic(f"the first row of {where} is like the rows below", (as_names, as_data), True)
     ]
     # pandas leaves the index without a name, and numbers the columns that have none.
-    if len(first) > 1 and not first[0] and counts_up(first[1:]):
+    if not first[0] and (names := list(dropwhile("".__eq__, first))) and counts_up(names):
         return len(first) > 2 or counts_up([cells[0] for cells in below]), []
     if only_numbers(set(first) - missing):
         if _numbers_the_columns(first, below):
@@ -187,10 +201,11 @@ def judge_second_row(
         message = f"took the names from the second header row of {where}"
         return SecondRow(holds_names=True, diagnostics=[Diagnostic(message, [as_data])])
     has_letters = all(re.search(r"[^\W\d]|[%°]", cell) for cell in second if cell)
+    is_like_units = all(re.search(r"[^\W\d]|[%°]", c) or c in DASHES for c in second if c)
     is_bracketed = all(re.fullmatch(r"[(\[].*[)\]]", cell) for cell in second if cell)
     is_only_above_numbers = votes.above_numbers == votes.filled and len(header) > 1
     has_words = not only_numbers(below[0])  # which a row of data would not leave empty
-    are_units = is_bracketed or (is_only_above_numbers and (has_letters or has_words))
+    are_units = is_bracketed or (is_only_above_numbers and (is_like_units or has_words))
     if votes.above_numbers and are_units:
         units = ", ".join(filter(None, second))[:60]
         message = f"skipped the units below the header of {where}: {units}"
@@ -206,6 +221,11 @@ def judge_second_row(
         message = f"the second row of {where} is like a header too: {', '.join(second)[:60]}"
         return SecondRow(diagnostics=[Diagnostic(message, readings, True)])
     return SecondRow()
+
+
+def names_only_the_index(header: RowCells, row: RowCells) -> bool:
+    """Whether a row under stacked headers is pandas' third: it has only the name of the index."""
+    return not (header[0] or any(row[1:]) or only_numbers(row))
 
 
 def _names_all(row: RowCells) -> bool:
@@ -248,15 +268,77 @@ def width_without_side_notes(rows: list[RowCells], where: str) -> tuple[int, lis
     is_apart = bool(notes) and not columns[width]
     is_prose = any(" " in note for note in notes)
     is_header = not only_numbers(header[:width])
-    if not notes or len(set(notes)) < len(notes) or only_numbers(notes):
-        return 0, []
-    if not (is_apart or (is_prose and is_header)):
+    are_remarks = len(set(notes)) == len(notes) and not only_numbers(notes)
+    is_unnamed = is_header and not any(header[width:])
+    if not ((is_apart and is_unnamed) or (are_remarks and (is_apart or (is_prose and is_header)))):
         return 0, []
     message = f"left out the notes beside the table in {where}, from {notes[0][:40]!r}"
     return width, [Diagnostic(f"{message}; a column counts if it adjoins the table and has a name")]
 
 
+# Between the rows
+
+
+class Subtotals(NamedTuple):
+    """The rows whose cell at this position matches the pattern as a whole, in any letter case."""
+
+    position: int
+    pattern: str
+
+    def includes(self, row: RowCells) -> bool:
+        """Whether this is such a row."""
+        return any(re.fullmatch(self.pattern, c, re.I) for c in row[self.position :][:1])
+
+
+def find_subtotals(body: list[RowCells], where: str) -> tuple[Subtotals | None, list[Diagnostic]]:
+    """Rows such as `North Total` that sum the rows beside them, or a total above all rows.
+
+    Their labels give the pattern by which those further down are known.
+    """
+    for position in range(LABEL_COLUMNS):
+        labels = list(filter(None, map(SUBTOTAL_LABEL.fullmatch, set(_column(body, position)))))
+        if not labels:
+            continue
+        shapes = {".+ " * bool(m["before"]) + m["word"] + " .+" * bool(m["after"]) for m in labels}
+        found = Subtotals(position, "|".join(sorted(shapes)))
+        places = [at for at, row in enumerate(body) if found.includes(row)]
+        if _are_subtotals(body, places, position):
+            message = f"left out the rows of totals in {where}, from {body[places[0]][position]!r}"
+            return found, [Diagnostic(message, [reading("to keep them", skip_footer=0)])]
+    return None, []
+
+
+def _are_subtotals(body: list[RowCells], places: list[int], position: int) -> bool:
+    """Whether most of the rows at `places` sum the run of rows above them, or that below."""
+    sums, is_plain = 0, False
+    for start, at, stop in zip([-1, *places], places, [*places[1:], len(body)], strict=False):
+        row = ["" if place == position else cell for place, cell in enumerate(body[at])]
+        for run in (body[start + 1 : at], body[at + 1 : stop]):
+            pairs = _numbers_with_columns(row, run)
+            if pairs and all(isclose(total, sum(some), rel_tol=1e-3) for total, some in pairs):
+                sums += 1
+                is_plain |= len(run) > 1 and any(total for total, _ in pairs)
+                break
+    if places == [0] and _label_of_total(body[0], body[1:]):  # whose rows may go on past the sample
+        return is_plain or _is_far_larger(body[0][position + 1 :], body[1:], position + 1)
+    return is_plain and 2 * sums >= len(places)
+
+
+def _is_far_larger(cells: RowCells, rows: list[RowCells], start: int = 0) -> bool:
+    """Whether one of the cells, which stand from `start` on, dwarfs the numbers of its column."""
+    pairs = _numbers_with_columns([""] * start + cells, rows)
+    return any(abs(own) > FEWEST_SUMMED_ROWS * max(map(abs, some)) for own, some in pairs if some)
+
+
 # Below the table
+
+
+def judge_last_line(cells: RowCells, where: str) -> list[Diagnostic]:
+    """A note if the last of a file's baskets is none, as `Total: 25 baskets` isn't."""
+    if not TOTAL_LINE.fullmatch(line := ",".join(filter(None, cells))):
+        return []
+    message = f"left out the last line of {where}, {line[:60]!r}, which is a total"
+    return [Diagnostic(message, [reading("to keep it", skip_footer=0)])]
 
 
 def judge_last_rows(
@@ -270,7 +352,7 @@ def judge_last_rows(
     count = 0
     for at in reversed(range(len(last))):
         row, above = last[at], sample + last[:at]
-        if not (_is_labelled_total(row, above) or _is_lone_word(row, above)):
+        if not (_label_of_total(row, above) or _is_lone_word(row, above)):
             count += is_whole and _is_sum(row, above)
             break
         count += 1
@@ -278,7 +360,14 @@ def judge_last_rows(
     while count:
         row, above = last[-count], sample + last[:-count]
         is_set_off = gaps[-count] or FOOTNOTE.fullmatch(row[0])
-        if is_set_off or not _is_lone_word(row, above) or _is_labelled_total(row, above):
+        label = _label_of_total(row, above)
+        if label in SUMMARIES and not is_set_off and not _holds_numbers(_column(above[1:], 0)):
+            if not _is_summary(label, row, above, is_whole):
+                count -= 1
+                continue
+            if label in ("min", "max") and len(above) < FEWEST_SUMMED_ROWS and count == 1:
+                return 0, [_either_total(f"the last row of {where}, {row[0]!r}, may be a summary")]
+        if is_set_off or not _is_lone_word(row, above) or label:
             shown = ", ".join(filter(None, row))[:60]
             message = (
                 f"left out the last {count} row(s) of {where}, from {shown!r}, which are not data"
@@ -286,22 +375,43 @@ def judge_last_rows(
             return count, [Diagnostic(message, [reading("to keep them", skip_footer=0)])]
         count -= 1
     if last and not is_whole and _is_like_a_sum(last[-1], sample + last[:-1]):
-        readings = reading("it holds totals", skip_footer=1), reading("it is data", skip_footer=0)
         message = f"the last row of {where} has no label, and far larger numbers than the others"
-        return 0, [Diagnostic(message, readings, True)]
+        return 0, [_either_total(message)]
     return 0, []
 
 
-def _is_labelled_total(row: RowCells, above: list[RowCells]) -> bool:
-    """Whether the row has only numbers beside a word such as `Total`, which is no value above."""
+def _either_total(message: str) -> Diagnostic:
+    readings = reading("it holds totals", skip_footer=1), reading("it is data", skip_footer=0)
+    return Diagnostic(message, readings, True)
+
+
+def _label_of_total(row: RowCells, above: list[RowCells]) -> str:
+    """A word such as `total`, if the row has only numbers beside it, and it is no value above."""
     words = [at for at, cell in enumerate(row) if re.search(r"[^\W\d_]{2}", cell)]
-    words = [at for at in words if not only_numbers([row[at]])]
+    words = [at for at in words if not only_numbers([row[at]]) and row[at] != NO_RESULT]
     if len(words) != 1 or len(above) < 2 or max(map(len, above)) < 2:
-        return False
+        return ""
     at = words[0]
-    label = row[at].rstrip(": ")
-    is_label = SUM_LABEL.fullmatch(label) or (SUMMARY_LABEL.fullmatch(label) and not any(row[:at]))
-    return bool(is_label) and row[at].lower() not in map(str.lower, _column(above[1:], at))
+    label = row[at].rstrip(": ").lower()
+    is_label = SUM_LABEL.fullmatch(label) or (label in SUMMARIES and not any(row[:at]))
+    is_new = row[at].lower() not in map(str.lower, _column(above[1:], at))
+    return label if is_label and is_new else ""
+
+
+def _is_summary(label: str, row: RowCells, above: list[RowCells], is_whole: bool) -> bool:
+    """Whether the numbers are what the label says, or may be if some rows above are unknown."""
+
+    def fits(cell: str, column: list[float]) -> bool:
+        number = _number(cell)
+        margin = max(10.0 ** -len(re.split("[.,]", f"{cell}.")[1]) / 2, abs(number) / 1000)
+        if is_whole:
+            return any(abs(number - summary(column)) <= margin for summary in SUMMARIES[label])
+        least, greatest = min(column) + margin, max(column) - margin
+        return not ((label == "min" and number > least) or (label == "max" and number < greatest))
+
+    numbers = [cell if is_number(cell) else "" for cell in row]
+    pairs = zip(filter(None, numbers), _numbers_with_columns(numbers, above), strict=True)
+    return all(fits(cell, column) for cell, (_, column) in pairs if column)
 
 
 def _is_lone_word(row: RowCells, above: list[RowCells]) -> bool:
@@ -336,7 +446,4 @@ def _is_sum(row: RowCells, above: list[RowCells]) -> bool:
 
 def _is_like_a_sum(row: RowCells, above: list[RowCells]) -> bool:
     """As `_is_sum`, where only some rows are known: it lacks the first cell, unlike them."""
-    if row[0] or not all(cells[0] for cells in above[1:]):
-        return False
-    pairs = [(total, column) for total, column in _numbers_with_columns(row, above) if column]
-    return any(abs(total) > FEWEST_SUMMED_ROWS * max(map(abs, column)) for total, column in pairs)
+    return not row[0] and all(cells[0] for cells in above[1:]) and _is_far_larger(row, above)

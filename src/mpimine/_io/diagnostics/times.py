@@ -1,5 +1,6 @@
 """Dates as text and times as numbers: the order of day and month, and the unit."""
 
+import re
 from collections import Counter
 from dataclasses import field
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from mpimine._io.columns.date_formats import ORDERS, format_like, is_all_digits
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import reading
+from mpimine._utils.errors import UserError, listed
 from mpimine._utils.records import record
 
 # The numbers that stand for the years from 1990 to 2100, in each unit.
@@ -23,6 +25,8 @@ UNIT_NAMES = {
     "days": "a spreadsheet's days",
 }
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+SHORT_SPAN = 60  # seconds
+UNIT_IN_NAME = re.compile(r"(?i).*[\W_](ms|us|ns)\W?")  # as in time_ms and t [ns]
 PACKED_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by their digits
 
 
@@ -30,7 +34,7 @@ class TimeSpelling(NamedTuple):
     """How a column's times were written. A model keeps it, to read new data by."""
 
     date_format: str | None = None
-    time_unit: str | None = None  # None where numbers are no times
+    time_unit: str | None = None  # or as a file states it; None where numbers are no times
     is_recent: bool = True  # or else the numbers' size told nothing of their unit
 
 
@@ -130,6 +134,46 @@ def check_date_order(team: Team, value: str, formats: dict[str, str]) -> None:
     )
 
 
+def settle_stated_unit(team: Team, name: str, unit: str) -> TimeSpelling:
+    """The file states the unit of a column's numbers, such as `hours since 2024-06-11`."""
+    if "\n" in unit:
+        raise UserError(
+            f"the files count the times in column {name!r} in different ways "
+            f"({listed(unit.splitlines(), 2)}); store them all in one unit, from one origin"
+        )
+    team.note(f"read the numbers in column {name!r} as {unit}; --time-unit overrules")
+    return TimeSpelling(time_unit=unit)
+
+
+def judge_close_times(
+    team: Team, name: str, is_unit_assumed: bool, spread: float, span: float
+) -> None:
+    """All of a column's times lie within --time-eps, which suggests that they are no seconds.
+
+    Their `spread` and the option's `span` are in seconds. Whole numbers under a short span are
+    steps of some kind, and the span is in their unit.
+    """
+    if not (is_unit_assumed and spread) or (spread.is_integer() and span < SHORT_SPAN):
+        team.warn("--time has no effect: all times lie within --time-eps of each other")
+        return
+    team.ambiguous(
+        f"as seconds, all times in column {name!r} lie within --time-eps of each other",
+        reading("they are days", time_unit="days"),
+        reading("they are seconds, or --time-eps is a plain number in their unit", time_unit="s"),
+    )
+
+
+def judge_zones(team: Team, condition: str, name: str, is_one_zone: bool) -> None:
+    """A date of `--where` has no zone, and a cell passes by its own clock but not in UTC."""
+    cure = "write the zone in the condition, as in 2024-06-01T00:00Z or 2024-06-01T00:00+02:00"
+    if not is_one_zone:
+        raise UserError(
+            f"--where {condition!r}: the times in column {name!r} are in several zones, and the "
+            f"date is in none; {cure}"
+        )
+    team.note(f"read the date of --where {condition!r} in the zone of {name!r}; or else {cure}")
+
+
 def settle_numbers(
     team: Team, tally: CellCounts, name: str, known: TimeSpelling | None, are_dates: bool
 ) -> TimeSpelling:
@@ -143,7 +187,8 @@ def settle_numbers(
     if known and known.time_unit and not (known.is_recent and (recent or is_packed)):
         if known.time_unit != "s" or recent not in (None, "s"):
             team.note(
-                f"read {told} as the model's were, as {UNIT_NAMES[known.time_unit]}; "
+                f"read {told} as the model's were, as "
+                f"{UNIT_NAMES.get(known.time_unit, known.time_unit)}; "
                 "--time-unit overrules"
             )
         return known
@@ -166,6 +211,8 @@ def settle_numbers(
         units, message = ["days", "s"], f"{told}, such as {example}, may be days or seconds"
     elif tally.large:
         units, message = ["s", "ms", "us", "ns"], f"no unit puts {told} between 1990 and 2100"
+    elif (named := UNIT_IN_NAME.fullmatch(name)) and not are_dates:
+        units, message = [named[1].lower(), "s"], f"{told} are small, but named as {named[1]}"
     else:
         return TimeSpelling(time_unit="s", is_recent=False)
     team.ambiguous(message, *(reading(UNIT_NAMES[unit], time_unit=unit) for unit in units))

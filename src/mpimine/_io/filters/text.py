@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mpimine._io.columns.date_formats import ORDERS, format_like
+from mpimine._io.columns.date_formats import ORDERS, ZONED, format_like
 from mpimine._io.columns.schema import Column
 from mpimine._io.columns.spellings import INTEGER, MISSING
 from mpimine._io.columns.strings import (
@@ -22,9 +23,18 @@ from mpimine._io.columns.strings import (
     matches,
     without_zero_decimals,
 )
-from mpimine._io.columns.times import NO_TIME, is_no_time, of_calendar, of_clock, of_iso
+from mpimine._io.columns.times import (
+    DAY,
+    HOUR,
+    NO_TIME,
+    is_no_time,
+    of_calendar,
+    of_clock,
+    of_iso,
+    of_local_calendar,
+)
 from mpimine._io.diagnostics.spelling import is_folded, tell_of_condition
-from mpimine._io.diagnostics.times import check_date_order
+from mpimine._io.diagnostics.times import check_date_order, judge_zones
 from mpimine._io.filters.condition import Condition, Outcome, Value
 from mpimine._io.parse.numbers import NumberReader
 from mpimine._io.parse.time_column import TimeColumn
@@ -39,7 +49,18 @@ ARROW_COMPARISONS = {
     operator.ge: pc.greater_equal,
 }
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?")
+# Text is in the order of time only if the year leads. In these it follows a number or a word.
+LATE_YEAR = re.compile(r"(.*\d\D+|[^\W\d]+\.? )(19|20)\d\d(\D.*)?|.*\d\D.*\D\d\d?:\d\d.*")
+HAS_CLOCK = re.compile(r":|[T_]\d|\d{9}|(?i:\d ?[ap]\.?m)")
 KIND_NAMES = {"numbers": "numbers", "dates": "dates", "clocks": "times of day"}
+
+
+class Moment(NamedTuple):
+    """A value of the condition that is a time."""
+
+    microseconds: int
+    is_day: bool = False  # it has no time of day, so all of that day equals it
+    is_local: bool = False  # it has no zone, so it is compared with each cell's own clock
 
 
 class TextTest:
@@ -59,6 +80,8 @@ class TextTest:
         self._has_words = False
         self._words: list[Value] = []
         self._as_written: list[str] = []  # dates that are to equal cells of their own spelling
+        self._offsets: set[int] = set()  # from UTC, of the cells that met a local moment
+        self._zone_matters = False  # for the outcome of some cell
         self._tests: list[Callable[[Column], Outcome]] = []
         values = condition.values
         is_plain = all(value.number is not None and not value.is_quoted for value in values)
@@ -100,9 +123,10 @@ class TextTest:
             return "time"
         is_iso = ISO_DATE.fullmatch(value.text) and not (value.is_quoted and not is_ordering)
         is_date = (is_ordering or kind == "numbers") and _readings(value.text)
-        return "time" if is_iso or is_date else "text"
+        is_unread_date = is_ordering and LATE_YEAR.fullmatch(value.text)
+        return "time" if is_iso or is_date or is_unread_date else "text"
 
-    def _times_of(self, values: list[Value]) -> list[int]:
+    def _times_of(self, values: list[Value]) -> list[Moment]:
         """Settle how the column is read, and read the values alike."""
         condition, column = self._condition, self._column
         condition.wanted = "time of day" if self._kind == "clocks" else "date"
@@ -112,14 +136,15 @@ class TextTest:
             if not clocks.known.all():
                 raise condition.wrong_kind("times of day", values[int(clocks.known.argmin())])
             column.settle()
-            return clocks.values.tolist()
+            return list(map(Moment, clocks.values.tolist()))
         readings = [_readings(value.text, given) for value in values]
         for value, found in zip(values, readings, strict=True):
             if not found and self._kind == "numbers":
                 raise condition.wrong_kind("numbers", value)
             if not found:
                 raise condition.error(
-                    f"{value.text!r} is not a date on the calendar; write it as 2024-03-01"
+                    f"{value.text!r} is not a date on the calendar; write it as 2024-03-01, "
+                    "or say how it and the column are written with --date-format"
                 )
         # RowCells equal a value that is written as they are, whichever the order is.
         # They may be no dates either, as the versions 1.2.10 and 1.2.0 aren't.
@@ -132,7 +157,14 @@ class TextTest:
             raise condition.wrong_kind(
                 "numbers", values[0], "; if they are times, give --time-unit"
             )
-        return list(map(self._time_of, values, readings))
+        return [
+            Moment(
+                time,
+                is_day=time % DAY == 0 and not HAS_CLOCK.search(value.text),
+                is_local=column.has_local_times and not re.fullmatch(ZONED, value.text),
+            )
+            for value, time in zip(values, map(self._time_of, values, readings), strict=True)
+        ]
 
     def _time_of(self, value: Value, readings: dict[str, int]) -> int:
         text, date_format = pa.array([value.text]), self._column.spelling.date_format
@@ -171,11 +203,16 @@ class TextTest:
             wrong &= condition.is_ordering & ~is_no_time(text)
         return holds, wrong
 
-    def _as_times(self, moments: list[int], cells: Column) -> Outcome:
-        condition, times = self._condition, self._column.read(cells, self._numbers)
-        if condition.is_ordering:
-            return condition.compare(times.values, moments[0]) & times.known, times.wrong
-        holds = np.isin(times.values, moments) & times.known
+    def _as_times(self, moments: list[Moment], cells: Column) -> Outcome:
+        times = self._column.read(cells, self._numbers)
+        holds = self._holds_for_times(moments, times.values, times.values) & times.known
+        if any(moment.is_local for moment in moments):
+            local = of_local_calendar(cells, self._column.spelling.date_format).values
+            in_utc, holds = holds, self._holds_for_times(moments, times.values, local) & times.known
+            self._zone_matters |= bool((holds != in_utc).any())
+            self._offsets.update(np.unique((local - times.values)[times.known]).tolist())
+        if self._condition.is_ordering:
+            return holds, times.wrong
         if self._as_written:
             return holds | is_among(as_text(cells), self._as_written), np.zeros(len(cells), bool)
         # A word is just unequal, but a cell with digits may be the same day in another spelling.
@@ -183,6 +220,15 @@ class TextTest:
         if wrong.any():
             wrong &= matches(as_text(cells), r".*\d.*")
         return holds, wrong
+
+    def _holds_for_times(self, moments: list[Moment], instants: Array, local: Array) -> Array:
+        holds = np.zeros(len(instants), bool)
+        for microseconds, is_day, is_local in moments:
+            times = local if is_local else instants
+            if is_day and not self._condition.is_ordering:
+                times = times - times % DAY
+            holds |= self._condition.compare(times, microseconds)
+        return holds
 
     def _as_text(self, cells: Column) -> Outcome:
         coded = as_text(cells).dictionary_encode()
@@ -220,7 +266,12 @@ class TextTest:
     def settle(self, team: Team) -> None:
         """Refuse a word for a column without any, and ambiguous decimal marks. Collective."""
         own = self._has_words, self._numbers.marks, self._respelled
-        has_words, marks, respelled = zip(*team.allgather(own), strict=True)
+        everyone = team.allgather((*own, self._zone_matters, self._offsets))
+        has_words, marks, respelled, zone_matters, own_offsets = zip(*everyone, strict=True)
+        if any(zone_matters):
+            offsets = set().union(*own_offsets)
+            is_one_zone = self._column.is_typed or max(offsets) - min(offsets) <= HOUR  # in summer
+            judge_zones(team, self._condition.text, self._condition.name, is_one_zone)
         words = [each for each in self._words if each.number is None or self._kind != "numbers"]
         if words and self._kind in KIND_NAMES and not any(has_words):
             raise self._condition.wrong_kind(KIND_NAMES[self._kind], words[0])

@@ -14,13 +14,22 @@ from mpimine._io.columns.arrow import is_time
 from mpimine._io.columns.date_formats import (
     ORDERS,
     UNORDERED,
+    ZONED,
     date_and_clock,
     format_like,
     is_all_digits,
 )
 from mpimine._io.columns.schema import Column
 from mpimine._io.columns.strings import as_text, mask_of, matches, trimmed
-from mpimine._io.columns.times import Times, is_no_time, of_calendar, of_clock, of_numbers, of_typed
+from mpimine._io.columns.times import (
+    Times,
+    is_no_time,
+    of_calendar,
+    of_clock,
+    of_numbers,
+    of_typed,
+    stated_scale,
+)
 from mpimine._io.diagnostics.times import (
     LAST_SECOND,
     RECENT,
@@ -28,6 +37,7 @@ from mpimine._io.diagnostics.times import (
     TimeSpelling,
     settle_format,
     settle_numbers,
+    settle_stated_unit,
 )
 from mpimine._io.parse.numbers import NumberReader, exact_integers
 from mpimine._io.table import Table
@@ -88,6 +98,7 @@ def _count_others(
     if not is_date.all() and matches(text, r"(?s).*\d.*").any():
         is_date[~is_date] = of_calendar(text.filter(~is_date), date_format).known
         is_clock = ~is_date if is_date.all() else ~is_date & of_clock(text, date_format).known
+        _keep_example(tally, "zoned", text, is_date & matches(text, ZONED))
         _keep_example(tally, "dates, not ISO", text, is_date & ~matches(text, ISO_START))
     else:
         is_clock = np.zeros(len(text), bool)
@@ -112,6 +123,7 @@ def _count_orders(
         tally.day_may_be_month = int(counts[is_date][first != second].sum())
         tally.firsts, tally.thirds = set(first.tolist()), set(third.tolist())
         tally.examples["mark"] = fields.field("mark")[0].as_py()
+        _keep_example(tally, "zoned", text, is_date & matches(text, ZONED))
         _keep_example(tally, "unordered", text, is_date)
     return is_date
 
@@ -158,6 +170,20 @@ class TimeColumn:
         """Whether it has dates such as 01/02/2024, whose order must be settled."""
         return self._tally.unordered > 0
 
+    @property
+    def has_local_times(self) -> bool:
+        """Whether its times are written in a zone that may not be UTC."""
+        if self.is_typed:
+            return getattr(self._table.original_type(self._column), "tz", None) not in (None, "UTC")
+        return not self._tally.examples.get("zoned", "Z").upper().endswith(("Z", "UTC"))
+
+    @property
+    def _stated_unit(self) -> str | None:
+        """The file's own unit for its numbers, unless a model was made without heeding it."""
+        unit, known = self._table.schema.units.get(self._column), self._known
+        is_overruled = known and known.time_unit and not known.is_recent
+        return unit if unit and stated_scale(unit.splitlines()[0]) and not is_overruled else None
+
     def _count_all(self) -> None:
         if not self._is_whole:
             self._tally = _count_column(self._team, self._table, self._column, self._tried_format)
@@ -175,6 +201,8 @@ class TimeColumn:
         elif self.date_format and (self.kind != "numbers" or is_all_digits(self.date_format)):
             self._table.used_options.add("date_format")
             self.spelling = TimeSpelling(self.date_format)
+        elif self.kind == "numbers" and (unit := self._stated_unit):
+            self.spelling = settle_stated_unit(team, self.name, unit)
         else:
             if self._tally.is_open():
                 self._count_all()

@@ -22,6 +22,7 @@ from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
+from mpimine._io.columns.spellings import NO_RESULT
 from mpimine._io.diagnostics.inputs import sheet_with_table
 from mpimine._io.files import InputFile, reading_file
 from mpimine._io.options import ReadOptions
@@ -38,8 +39,6 @@ Range = tuple[Place, Place]  # its first and last cell
 FORMULA = re.compile(rb"[<:]f[ >/]")
 REFERENCE = re.compile(r"([A-Z]+)(\d+)")
 MEMORY_PER_XML_BYTE = 3
-# Stands for such a formula in the text, so that it is refused only if a job uses its cell.
-NO_RESULT = "#FORMULA-WITHOUT-RESULT!"
 
 
 def fill_merged(rows: list[list[Any]], start: Place, ranges: Sequence[Range]) -> int:

@@ -39,6 +39,7 @@ from mpimine._utils.errors import UserError, listed
 BLOCK_COPIES = 2  # as it is stored, and as a job takes it
 CHUNK_COPIES = 2  # packed and unpacked
 MOST_NOTES = 3
+CALENDARS = ("", "standard", "gregorian", "proleptic_gregorian")
 FEWEST_GROUP_ROWS = 2048  # in a block: each of a group's columns costs a call
 
 
@@ -56,6 +57,9 @@ def complete_schema(file: h5py.File, schema: Schema) -> None:
     schema.nominal = _listed(file, "nominal_columns")
     schema.free_text = _listed(file, "free_text_columns")
     schema.row_labels = _listed(file, "row_label_columns")
+    if "column_units" in file:
+        units = names_in(hdf5.read_whole(file["column_units"]))
+        schema.units = {column: unit for column, unit in enumerate(units) if unit}
     schema.spelled = _numbered(file, "spellings")
     for column in _numbered(file, "values"):
         schema.dtypes[column] = None
@@ -159,6 +163,9 @@ class Hdf5Part(FilePart):
         self.schema = schema_of([name.strip() for name in members.names], members.cell_types())
         self.schema.unreadable |= members.unreadable()
         self._paths = [f"{self.path}/{name}" for name in members.names]
+        for column, name in enumerate(members.names):
+            if name in members.datasets and (unit := _unit_of(members.datasets[name])):
+                self.schema.units[column] = unit
         if members.left_out:
             self.notes.append(
                 f"read {where} without {listed(members.left_out)}, which don't have {self.rows:,} "
@@ -296,6 +303,14 @@ def _find_table(file: h5py.File, dataset: str | None) -> str:
 def _has_one_column(node: hdf5.Node) -> bool:
     """A lone column will do where there is nothing else."""
     return isinstance(node, h5py.Group) and len(GroupMembers(node).columns) == 1
+
+
+def _unit_of(dataset: h5py.Dataset) -> str:
+    """The attribute `units`; or nothing, also for times in a climate model's own calendar."""
+    if "units" not in dataset.attrs:
+        return ""
+    unit, calendar = ("".join(names_in(dataset.attrs.get(a, ""))) for a in ("units", "calendar"))
+    return " ".join(unit.split()) if calendar.lower() in CALENDARS else ""
 
 
 def _refuse_matlab(node: hdf5.Node, where: str) -> None:

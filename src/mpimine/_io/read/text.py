@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from mpimine._io.columns.schema import Block, Column, Schema
-from mpimine._io.columns.strings import text_of_keys
+from mpimine._io.columns.strings import matches, text_of_keys
 from mpimine._io.csv import arff
 from mpimine._io.csv._cells import by_column
 from mpimine._io.csv.file import TextChunk, TextFile
-from mpimine._io.csv.head import read_head
+from mpimine._io.csv.head import read_head, report_footers, report_late_footers
 from mpimine._io.csv.layout import TextLayout, read_layout, spellings_of
 from mpimine._io.csv.ranges import own_chunks
 from mpimine._io.csv.rows import SplitRows, split_rows
@@ -29,7 +29,6 @@ from mpimine._utils.errors import UserError
 REST = "..."  # the column with a ragged row's further cells
 MOST_BUFFERS = 256  # in a block; the columns of a wider table share them
 FEWEST_HEAD_LINES = 30
-MOST_FOOTER_NOTES = 3
 HEADER_CELLS = 8  # that tell a repeat of the header
 
 
@@ -55,7 +54,7 @@ class TextReader(Reader):
         for text, other in parts[1:]:
             schema = schema.merged(_schema_of(other), str(text.file.path))
         report(team, layout.diagnostics)
-        _report_footers(team, [text for text, _ in parts])
+        report_footers(team, [text for text, _ in parts])
         if first.is_arff:
             options.warn_if_given(team, ["header", "no_header"], "ARFF names its columns")
         if ragged:
@@ -81,12 +80,7 @@ class TextReader(Reader):
 
                 require_results(file, block, [self.schema.names[column] for column in columns])
             yield file, block
-        if streams := [text for text in self._texts if text.footer and text.stop is None]:
-            everyone = self._team.allgather(
-                [text.footer.diagnostics for text in streams if text.footer]
-            )
-            for diagnostics in zip(*everyone, strict=True):
-                report(self._team, chain(*diagnostics))
+        report_late_footers(self._team, self._texts)
 
     def head(self, columns: list[int], rows: int) -> tuple[InputFile, Block] | None:
         for text in self._texts if self._team.is_root else ():
@@ -109,12 +103,6 @@ class TextReader(Reader):
         if len(named) < len(columns):
             block.insert(columns.index(len(layout.positions)), _rest(rows, wanted, layout.width))
         return block
-
-
-def _report_footers(team: Team, texts: list[TextFile]) -> None:
-    """Of a folder's files, the first few stand for all."""
-    diagnostics = [found for text in texts if text.footer for found in text.footer.diagnostics]
-    report(team, sorted(diagnostics, key=lambda found: not found.is_ambiguous)[:MOST_FOOTER_NOTES])
 
 
 def header_names(file: InputFile, options: ReadOptions, ragged: bool) -> list[str]:
@@ -156,7 +144,11 @@ def _table_rows(chunk: TextChunk, layout: TextLayout, ragged: bool) -> tuple[Spl
     is_data = ~_repeated_headers(rows, layout)
     if layout.has_side_notes:
         is_data &= rows.filled_between(0, layout.width)
-    return rows, np.flatnonzero(is_data)
+    wanted = np.flatnonzero(is_data)
+    if layout.subtotals and len(wanted):
+        (labels,) = _columns_at(rows, wanted, [layout.subtotals.position])
+        wanted = wanted[~matches(labels, f"(?i){layout.subtotals.pattern}")]
+    return rows, wanted
 
 
 def _misfits(rows: SplitRows, layout: TextLayout) -> Array:

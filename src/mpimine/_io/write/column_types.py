@@ -92,6 +92,7 @@ def store_table(team: Team, table: Table) -> StoredTable:
         spellings=spelling_types,
         free_text=set() if table.options.spelling == "exact" else table.schema.free_text,
         row_labels=table.schema.row_labels,
+        units=table.schema.units,
         inputs=table.numbering.inputs,
     )
 

@@ -30,6 +30,7 @@ class StoredTable:
     spellings: dict[int, DType] = field(default_factory=dict)  # of floats' text, as written
     free_text: set[int] = field(default_factory=set)
     row_labels: set[int] = field(default_factory=set)
+    units: dict[int, str] = field(default_factory=dict)
     inputs: Sequence[InputEntry] = ()
 
     def write_hdf5(
@@ -50,6 +51,8 @@ class StoredTable:
             "free_text_columns": np.array(sorted(self.free_text), np.int64),
             "row_label_columns": np.array(sorted(self.row_labels), np.int64),
         }
+        if self.units:
+            whole["column_units"] = [self.units.get(c, "") for c in range(len(self.names))]
         totals = {"rows": team.sum(self.rows), "columns": len(self.names)}
         with hdf5_writer(team, path, job, parameters, whole, spread, totals, self.inputs) as out:
             for block in self.blocks():

@@ -14,8 +14,8 @@ from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.columns.missing import MissingWords
 from mpimine._io.columns.schema import Block, Column, columns_of
-from mpimine._io.columns.spellings import MISSING, NO, YES
-from mpimine._io.diagnostics.basket_items import OneHotFacts, judge_quantities
+from mpimine._io.columns.spellings import MISSING, NO, YES, are_lists
+from mpimine._io.diagnostics.basket_items import OneHotFacts, judge_quantities, note_lists
 from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._native._order import group_order
@@ -24,11 +24,20 @@ from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 
 
+def spells_lists(table: Table, column: int) -> bool:
+    """Whether a column of text has a list in each cell, such as `['tea', 'jam']`. Collective."""
+    is_text = table.dtypes[column] is None and column not in table.schema.lists
+    return is_text and are_lists(table.head([column])[0].tolist())
+
+
 class ItemColumns:
     """Reads cells that name items: the long layout's column, lists, or a wide table's columns."""
 
     def __init__(self, table: Table, scheme: ItemScheme, numbers: ItemNumbers) -> None:
+        """Making one is collective."""
         self.columns = table.find_all(scheme.item_columns, "--item-column")
+        single = [column for column in self.columns if column not in table.schema.lists]
+        self._spells_lists = len(single) == 1 and spells_lists(table, self.columns[0])
         table.use_spellings(self.columns)
         self._table = table
         self._numbers = numbers
@@ -39,6 +48,10 @@ class ItemColumns:
     def items_in(self, cell_block: Block, rows: int) -> BasketBlock:
         """Each row's items."""
         columns = columns_of(cell_block)
+        if self._spells_lists:
+            from mpimine._io.columns.lists import parsed_lists
+
+            columns = [parsed_lists(columns[0]), *columns[1:]]
         if len(columns) == 1:
             return self._of_column(columns[0])
         if not columns:
@@ -88,7 +101,9 @@ class ItemColumns:
         return lengths, trimmed(_without_negative_zeros(items))
 
     def finish(self, team: Team) -> None:
-        """Nothing is left to check once all rows are read."""
+        """Once all rows are read, say how they were."""
+        if self._spells_lists:
+            note_lists(team, self._table.names[self.columns[0]])
 
     def originals(self, names: Keys) -> dict[str, Any]:
         """Numbers and booleans of a frame or of Parquet, as such."""

@@ -14,7 +14,14 @@ from mpimine._data.baskets.names import are_among
 from mpimine._io.columns.missing import MissingWords
 from mpimine._io.csv.arff import is_arff
 from mpimine._io.csv.file import HEAD_LINES, TextChunk, TextFile
-from mpimine._io.csv.head import TextHead, quoted_line, read_head
+from mpimine._io.csv.head import (
+    TextHead,
+    TotalLine,
+    quoted_line,
+    read_head,
+    report_footers,
+    report_late_footers,
+)
 from mpimine._io.csv.other_layouts import other_layout
 from mpimine._io.csv.ranges import own_chunks
 from mpimine._io.csv.rows import item_delimiter, sample_rows, split_rows, table_delimiter
@@ -49,7 +56,7 @@ class LinesDialect:
     has_names: bool  # in SPMF's @ITEM lines
     skips_comments: bool  # among words, wherever they stand
     first_comments: list[bytes]  # above the data
-    header: list[str]  # which files that were joined repeat
+    no_items: list[str]  # notes at the side, and the header, which files that were joined repeat
 
 
 class LinesSource(BasketSource):
@@ -72,7 +79,7 @@ class LinesSource(BasketSource):
         self._sample = sample
         self.is_free_text = not dialect.has_names  # which are declared
         self._missing_words = MissingWords(options.missing_words).words.union(
-            name for name in dialect.header if name and not name.isdecimal()
+            name for name in dialect.no_items if name and not name.isdecimal()
         )
         self._spmf_names: dict[str, str] = {}
 
@@ -93,6 +100,7 @@ class LinesSource(BasketSource):
             rows_by_file[text.file.path] += len(lengths)
             yield BasketBlock(lengths, self.numbers.of_names(cells))
         self._spmf_names = fold(self._team, self._spmf_names, dict.__or__)
+        report_late_footers(self._team, self._dialect.texts)
         if self._dialect.skips_comments:
             self._note_comments()
         self.inputs = finish_reading(self._team, self._files, rows_by_file)
@@ -176,6 +184,10 @@ def dialect_of(
     delimiter = first.delimiter or (BLANKS if is_numbered else item_delimiter(lines, where))
     for head in heads:
         head.text.delimiter = delimiter
+        if options.skip_footer is None and not (is_numbered or is_literal):
+            head.text.cut_footer(TotalLine())
+    texts, names = [head.text for head in heads], _first_rows(whole)[0] if has_found_header else []
+    report_footers(team, texts)
     if is_guess and not (is_spmf or is_literal):
         data = [b"\n" if LEADING_COMMENT.match(line) else line for line in first.lines]
         rows = sample_rows(data, delimiter)
@@ -186,8 +198,7 @@ def dialect_of(
             lines_above = [passed + row.line for row in rows]
         cells = [row.cells for row in rows]
         basket_lines.judge_lines(team, cells, where, has_found_header, lines_above)
-    names = _first_rows(whole)[0] if has_found_header else []
-    texts = [head.text for head in heads]
+        names += basket_lines.side_notes(team, cells, where)
     return LinesDialect(texts, is_numbered, is_spmf, skips_comments, whole.comments, names)
 
 
