@@ -98,7 +98,7 @@ def test_a_hashtag_is_an_item_and_a_comment_may_hold_a_quote(read):
         (LONG + "3,figs,\n", {"basket_column": "order,shop"}, "row 3 .* nothing in 'shop'"),
         (LONG, {**NAMED, "discretize": "width"}, "--discretize cuts the columns of"),
         (LONG, {"layout": "table", "quantity": "order"}, "--quantity is for --layout long"),
-        (LONG, {**NAMED, "quantity": "shop"}, "holds 'a', which is no number"),
+        (LONG, {**NAMED, "quantity": "shop"}, "holds 'a', which is not a number"),
         (LONG, {"layout": "table", "bins": 3}, "--bins needs --discretize"),
         (LONG, {"layout": "table", "item_delimiter": ","}, "is for --layout long"),
         ("order,item\n1,\n", NAMED, "no row .* has an item"),

@@ -1,6 +1,5 @@
 """Itemsets that are already mined: a result, its saved file, or mlxtend's frame."""
 
-import json
 from dataclasses import fields
 from typing import Any
 
@@ -57,9 +56,7 @@ def _read_saved(team: Team, source: Any) -> Itemsets | None:
         if hdf5.job_of(file) not in ("itemsets", "rules"):
             return None
         with team.phase("read"):
-            itemsets = unpack(stored_in(file, team).check())
-            itemsets.inputs = json.loads(file.attrs.get("inputs", "[]"))
-            return itemsets
+            return unpack(stored_in(file, team).check())
 
 
 def _refuse_options_for_baskets(options: RuleOptions) -> None:

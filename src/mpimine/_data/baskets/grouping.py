@@ -192,7 +192,7 @@ class Grouping:
         spelling: str | None,
         sample: KeySample | None = None,
     ) -> None:
-        """`spelling` is `--spelling` for the keys. A `sample` is told where its keys' baskets go."""
+        """`spelling` is `--spelling` for the keys. A `sample` learns where its baskets go."""
         self._spelling, self._sample = spelling, sample
         self._team, self._workspace = team, team.workspace
         self._item_numbers = item_numbers
