@@ -240,6 +240,8 @@ def test_an_open_order_of_day_and_month_is_ambiguous_on_either_side(on_ranks, st
     table, new = frames_of(*sides[::step])
     with pytest.raises(UserError, match="date_format='%d/%m/%Y'"):
         on_ranks(3, classified, table, new, {})
+    with pytest.raises(UserError, match=r"order of day and month [^=]*to_datetime"):
+        on_ranks(1, classifier_score, table, new)
     for date_format, accuracy in [("%d/%m/%Y", 1), ("%m/%d/%Y", 0)]:
         summary, _ = on_ranks(3, classified, table, new, {"date_format": date_format})[0]
         assert summary["accuracy"] == accuracy

@@ -1,5 +1,6 @@
 """Decision rules as a scikit-learn classifier."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -17,7 +18,7 @@ from mpimine._io.options import ReadOptions
 from mpimine._io.sources import open_table
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, joined
-from mpimine._utils.errors import Number
+from mpimine._utils.errors import Number, UserError
 from mpimine.induce.algorithm.voting import NO_RULE, Classification, Voter
 from mpimine.induce.driver import run_induce
 from mpimine.induce.options import InduceOptions
@@ -126,7 +127,14 @@ class RuleClassifier(Learner):
             table = open_table(team, self._new_table(X), ReadOptions())
             voter = Voter(self.result_)
             columns = columns_named(table, [coding.name for coding in voter.codings])
-            coder = RowCoder(team, table, columns, voter.codings, spelling="exact")
+            try:
+                coder = RowCoder(team, table, columns, voter.codings, spelling="exact")
+            except UserError as error:  # an ambiguous date, but `predict` has no `date_format`
+                findings = re.findall(r"^\* (.*)", str(error), re.MULTILINE)
+                if not findings:
+                    raise
+                hint = "convert the column with pandas.to_datetime, for both `fit` and `predict`"
+                raise UserError(f"{findings[0]}; {hint}") from None
             for batch in coder.batches():
                 yield from voter.classify(coder.codes(batch))
             coder.settle()
