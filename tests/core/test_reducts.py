@@ -128,3 +128,28 @@ def test_all_reducts_stop_at_their_limit(on_ranks):
     with pytest.raises(UserError, match="limit of 100,000 reducts; use reduct=True in its place"):
         core_of(on_ranks, 2, table, all_reducts=True)
     assert len(core_of(on_ranks, 2, table, reduct=True)["reduct"]) == 20
+
+
+def test_of_two_equally_short_reducts_the_one_that_keeps_more_wins(on_ranks):
+    def grown(table, guide, enough):
+        everything = set(range(6))
+        chosen = [a for a in range(6) if references.disc(*table, everything - {a}) < enough]
+        while references.disc(*table, chosen) < enough:
+            others = sorted(everything - set(chosen))
+            chosen.append(max(others, key=lambda a: round(guide(*table, [*chosen, a]), 7)))
+        for attribute in sorted(chosen, reverse=True):
+            if references.disc(*table, set(chosen) - {attribute}) >= enough:
+                chosen.remove(attribute)
+        return sorted(chosen)
+
+    for seed in range(500):  # until growth by entropy gives as short a set that keeps more
+        rows = np.random.default_rng(seed).integers(0, [2, 2, 2, 3, 3, 3, 2], (16, 7)).tolist()
+        table = rows, [1] * len(rows)
+        enough = references.disc(*table, range(6)) * Fraction(9, 10)
+        own, other = (grown(table, guide, enough) for guide in (references.disc, information))
+        if len(own) == len(other) and references.disc(*table, own) < references.disc(*table, other):
+            break
+    else:
+        pytest.fail("no table has such a tie")
+    found = weighted_core(on_ranks, 3, *table, {}, tolerance="0.1")
+    assert list(map(int, found["reduct"])) == other
