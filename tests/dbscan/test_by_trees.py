@@ -1,4 +1,4 @@
-"""The engine's way by trees, and new points, against the definition in integers."""
+"""DBSCAN by k-d trees, and new points, against the definition in integers."""
 
 import numpy as np
 import pytest
@@ -32,9 +32,16 @@ def test_the_worked_example_of_the_seven_steps(on_ranks):
     assert np.flatnonzero([*first.is_core, *second.is_core]).tolist() == [1, 2, 3]
 
 
+def test_a_core_point_that_weighs_nothing_claims_a_point_of_another_partition(on_ranks):
+    scene = Scene(np.array([[0], [1], [2], [3], [8], [9]]), weights=np.array([0, 2.0, 0, 0, 0, 0]))
+    first, second = (found[0] for found, _ in on_ranks(2, clustered, scene, [1], 2, None))
+    assert first.partitions["upper"].ravel().tolist() == [2, 9]
+    assert [*first.labels, *second.labels] == [0, 0, 0, 0, -1, -1]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_clusters_that_touch_across_an_edge_by_single_pairs(on_ranks, seed):
-    """Near the threshold of percolation most joins hang on one pair, which round a misses."""
+    """Near the percolation threshold most joins hang on one pair, which dense leaves miss."""
     scene = Scene(np.random.default_rng(seed).integers(0, 1000, (1200, 2)))
     check_clusters(on_ranks, 2 + seed % 3, scene, [30, 36, 44], 1 + seed % 4, None, SMALL_REGIONS)
 
