@@ -174,7 +174,8 @@ def read_coded_table(
             if whole and options.columns is None:
                 others = [name for name in legend.names[:-1] if name not in whole]
                 diagnostics.judge_whole_numbers(team, whole, others)
-            diagnostics.note_measurements(team, _measurements(legend, distinct, rows))
+            else:
+                diagnostics.note_measurements(team, _measurements(legend, distinct, rows))
         team.refuse_if_ambiguous()
 
         # 4. Pack the codes.
