@@ -48,7 +48,7 @@ def test_clusters_that_touch_across_an_edge_by_single_pairs(on_ranks, seed):
 
 def labelled(comm, cores, labels, batches, radius):
     from mpimine._mpi.team import Team
-    from mpimine.dbscan.algorithm.new_points import CorePointIndex
+    from mpimine.dbscan.algorithm.core_index import CorePointIndex
 
     with Team(comm) as team:
         model = CorePointIndex(

@@ -8,7 +8,8 @@ layout.py      the stored result
 exports.py     LAS and GeoJSON output
 summary.py     the printed table of the largest clusters
 report.py      the maps and size charts of a report
-predict.py     reading new points for a model, and `apply`
+new_points.py  reading new points for a model
+    predict.py     the command `apply` for a clustering
 estimator.py   the base class of both estimators
 synthetic.py   points for `generate`
 """

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from mpimine._clustering.predict import options_for_new_points
+from mpimine._clustering.new_points import options_for_new_points
 from mpimine._clustering.result import Clustering
 from mpimine._data.points.options import PointOptions
 from mpimine._framework.estimates import Estimate

@@ -8,7 +8,8 @@ To follow a run from the file to the labels, read driver.py and then `algorithm/
     result.py            the result, and its printed summary
     layout.py            the result in HDF5, CSV and Parquet
     report.py            the result as a page
-    predict.py           labels for new points
+    new_points.py        labels for new points
+    predict.py           those labels as the command `apply`
     estimate.py          --estimate
 """
 

@@ -26,8 +26,8 @@ from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine.dbscan.driver import run_dbscan
 from mpimine.dbscan.job import JOB
+from mpimine.dbscan.new_points import Predictor
 from mpimine.dbscan.options import DbscanOptions
-from mpimine.dbscan.predict import Predictor
 from mpimine.dbscan.result import CORE, Clusters
 
 LOADED_ON_USE = ("labels_", "core_sample_indices_", "components_", "sweep_labels_")

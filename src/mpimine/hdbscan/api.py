@@ -10,7 +10,7 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine._clustering.estimator import TUNING, Clusterer, metric_meant, warn_of_tuning
-from mpimine._clustering.predict import read_new_points
+from mpimine._clustering.new_points import read_new_points
 from mpimine._data.points.aggregates import ClusterAggregator
 from mpimine._data.points.space import Space
 from mpimine._framework.calls import agreed_options, takes

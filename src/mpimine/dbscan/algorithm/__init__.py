@@ -21,7 +21,7 @@ The other modules can be read singly:
 
     tiles.py         partitions that wait in scratch, for more points than fit in memory
     gemm.py          the method for many dimensions, by matrix products
-    new_points.py    labels for new points, from the core points of a model
+    core_index.py    labels for new points, from the core points of a model
     k_distances.py   the k-distance curve and its knees, for --suggest-eps
     work.py          estimates of work, which balance the ranks and choose the method
     memory_needs.py  estimates of memory and scratch
