@@ -10,7 +10,7 @@ import pytest
 from tests.support import python_page
 from tests.support.launching import BIN, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 BLOCK = re.compile(r"^ *```(sh|console|python)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 WITH_EXAMPLES = [page for page in PAGES if BLOCK.search(page.read_text())]
 # Installing and submitting have tests of their own, which need more than this one has.

@@ -1,4 +1,4 @@
-"""A real job parts this file into options.py, driver.py, result.py, layout.py and show.py."""
+"""A real job splits this file into options.py, driver.py, result.py, layout.py and report.py."""
 
 from dataclasses import asdict, dataclass
 
