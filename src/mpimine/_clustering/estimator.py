@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 from mpimine._clustering.new_points import options_for_new_points
 from mpimine._clustering.result import Clustering
 from mpimine._data.points.options import PointOptions
+from mpimine._framework.calls import show_if_asked
 from mpimine._framework.estimates import Estimate
 from mpimine._framework.estimator import Estimator
 from mpimine._io.files import paths_in
@@ -21,7 +22,7 @@ from math import inf
 ResultT = TypeVar("ResultT", bound=Clustering)
 
 # Of a loaded result's parameters: a new fit mustn't write over that file, and may run elsewhere.
-NOT_RESTORED = {"clusters", "memory", "scratch", "replicated"}
+NOT_RESTORED = {"clusters", "memory", "scratch", "checkpoint", "checkpoint_every", "replicated"}
 
 ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"}
 MINKOWSKI = {None: "euclidean", 1: "manhattan", 2: "euclidean", inf: "chebyshev"}
@@ -79,6 +80,7 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
         if keywords["replicated"] is None:
             # A rank gets labels for the rows that it passes, even if all pass the same.
             keywords = keywords | {"replicated": bool(self.replicated and paths_in(X))}
+        show_if_asked(team, self.progress)
         team.model_time_spellings = self.result_.time_spellings
         options = options_for_new_points(self.result_, keywords | {"missing": self.missing})
         team.require_same(path=paths_in(X), **vars(options))

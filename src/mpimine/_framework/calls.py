@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 
 from mpimine._framework.estimates import Estimate
 from mpimine._framework.job import Job, OptionsT, ResultT
-from mpimine._framework.runner import check_side_files, run_job, side_files
+from mpimine._framework.runner import check_side_files, finishing, run_job
 from mpimine._io.files import paths_in
 from mpimine._mpi.team import Team
-from mpimine._utils.errors import UnknownKeyword
+from mpimine._utils.errors import UnknownKeyword, UserError
 from mpimine._utils.options import Options, as_keywords, spec_of
 
 Public = TypeVar("Public", bound=Callable[..., Any])
@@ -21,6 +21,9 @@ Public = TypeVar("Public", bound=Callable[..., Any])
 COMM_PARAMETER = """\
 comm : mpi4py communicator or None, default=None
     The ranks that make this call together. None is all of them."""
+PROGRESS_PARAMETER = """\
+progress : bool, default=False
+    Show a bar on rank 0, with the share done and the time left."""
 
 
 def takes(kind: type[Options]) -> Callable[[Public], Public]:
@@ -49,6 +52,8 @@ def _entries(kind: type[Options], parameters: Mapping[str, Parameter]) -> Iterab
     for name, parameter in parameters.items():
         if name == "comm":
             yield COMM_PARAMETER
+        elif name == "progress":
+            yield PROGRESS_PARAMETER
         elif spec := helps.get(name):
             values = formatannotation(parameter.annotation).replace("collections.abc.", "")
             if spec.choices:
@@ -76,10 +81,22 @@ def require_known(owner: str, keywords: Iterable[str], known: Collection[str]) -
             raise UnknownKeyword(f"{owner} has no parameter {keyword!r}{hint}")
 
 
+def show_if_asked(team: Team, progress: object) -> None:
+    """Act on a call's keyword `progress`."""
+    if progress not in (None, False, True):
+        raise UserError("progress must be True or False")
+    if progress:
+        team.show_progress(as_bar=True)
+
+
 def agreed_options(
     team: Team, kind: type[OptionsT], source: Any, keywords: Mapping[str, Any]
 ) -> OptionsT:
-    """The options among the keywords, once all ranks are seen to give the same. Collective."""
+    """The options among the keywords, once all ranks are seen to give the same. Collective.
+
+    The keyword `progress` is no option, since ranks may differ in it. It takes effect here.
+    """
+    show_if_asked(team, keywords.get("progress", False))
     options = kind.among(keywords)
     team.require_same(path=paths_in(source), **vars(options))
     return options
@@ -95,5 +112,5 @@ def run_call(job: Job[OptionsT, ResultT], source: Any, keywords: Mapping[str, An
         result = run_job(team, job, source, options)
         if isinstance(result, Estimate):
             return result  # type: ignore[return-value]
-        with side_files(team, job, options, result):
+        with finishing(team, job, options, result):
             return result

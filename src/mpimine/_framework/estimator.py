@@ -30,6 +30,7 @@ class Estimator:
     kind: ClassVar[str]  # "clusterer", "classifier" or "transformer"
     n_features_in_: int
     replicated: bool | None
+    progress: bool
     # A pickle keeps each attribute under its own name, but for these private ones: each has a
     # lasting name in the pickle, or None if `_restored` makes the attribute anew.
     _pickled_as: ClassVar[Mapping[str, str | None]] = {}

@@ -76,6 +76,7 @@ class Job(Generic[OptionsT, ResultT]):
     as_loaded: Callable[[ResultT], Any] = lambda result: result  # what `load` returns
     # For --estimate, in a job whose options inherit `MemoryOptions`. It reads a sample.
     estimate: Callable[[Team, Any, OptionsT], Estimate] | None = None
+    has_checkpoints: bool = False  # whether its search saves its state under --checkpoint
     applier: Callable[..., Any] | None = None  # for `apply`, where the result is a model
     inputs: str = "INPUT"  # in the usage line
     epilog: str | None = None  # under --help

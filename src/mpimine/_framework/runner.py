@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from mpimine import __version__
 from mpimine._framework.budget import open_workspace
 from mpimine._framework.job import Job
 from mpimine._io.write.formats import ROW_WRITERS, SIDE_FILE_SUFFIXES
@@ -25,10 +27,27 @@ def run_job(team: Team, job: Job[Any, Any], source: Any, options: Options) -> An
             estimate = job.estimate(team, source, options)
             team.refuse_if_ambiguous()
             return estimate
+        open_checkpoints(team, job, options)
     result = job.run(team, source, options)
     result.notes = team.share_notes()
     result.time_spellings = team.time_spellings
     return result
+
+
+def open_checkpoints(team: Team, job: Job[Any, Any], options: MemoryOptions) -> None:
+    """Turn the team's checkpoints on, if the options ask for them."""
+    if options.checkpoint is None:
+        options.warn_if_given(team, ["checkpoint_every"], "no --checkpoint folder is given")
+        return
+    # A job that ran out of memory may go on with another budget.
+    free = {declared.name for declared in fields(MemoryOptions)}
+    settings = {name: value for name, value in vars(options).items() if name not in free}
+    name = type(options).__module__.split(".")[1]
+    team.checkpoints.open(
+        team, options.checkpoint, options.checkpoint_every, name, f"{__version__} {settings}"
+    )
+    if not job.has_checkpoints:
+        team.checkpoints.decline("this job")
 
 
 def side_paths(job: Job[Any, Any], options: Options) -> dict[str, Path]:
@@ -49,8 +68,11 @@ def check_side_files(
 
 
 @contextmanager
-def side_files(team: Team, job: Job[Any, Any], options: Options, result: Any) -> Iterator[None]:
-    """Write them now. They take their names when the block ends well."""
+def finishing(team: Team, job: Job[Any, Any], options: Options, result: Any) -> Iterator[None]:
+    """Write the side files now. If the block ends well, they take their names.
+
+    Only then is the job's checkpoint cleared, so the block should make the result safe.
+    """
     with ExitStack() as files:
         for name, path in side_paths(job, options).items():
             scratch = files.enter_context(whole_or_nothing(team, path))
@@ -61,3 +83,4 @@ def side_files(team: Team, job: Job[Any, Any], options: Options, result: Any) ->
                 else:
                     ROW_WRITERS[suffix](team, scratch, job.side_files[name](result))
         yield
+    team.checkpoints.clear()

@@ -1,8 +1,9 @@
-"""The options that bound a job's memory."""
+"""The options that bound a job's memory, and keep its work if its time runs out."""
 
 import os
 import re
-from numbers import Integral
+from math import inf
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from mpimine._utils.options import Options
 from mpimine._utils.records import record
 
 UNITS = "KMGT"  # each 1,024 times the last, as SLURM has them
+CHECKPOINT_SECONDS = 60
 
 
 def _as_bytes(flag: str, value: Any) -> int:
@@ -29,11 +31,17 @@ def _as_folder(flag: str, value: Any) -> Path:
     return Path(value)
 
 
+def _as_seconds(flag: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 <= float(value) < inf):
+        raise UserError(f"{flag} must be a number of seconds, 0 or more, not {value!r}")
+    return float(value)
+
+
 @record(frozen=True, kw_only=True)
 class MemoryOptions(Options):
-    """A rank's budget, and where the rest goes."""
+    """A rank's budget, where the rest goes, and where a search saves its state."""
 
-    title = "memory"
+    title = "memory and time"
 
     memory: int | None = options.option(
         "the most resident memory of a rank, such as 500M or 2G; by default its share of what "
@@ -47,5 +55,17 @@ class MemoryOptions(Options):
         "DIR",
     )
     estimate: bool = options.switch(
-        "only read a sample, and tell the memory and scratch that each rank will need"
+        "only read a sample, and tell the memory and scratch that each rank will need, and the time"
+    )
+    checkpoint: Path | None = options.option(
+        "the folder in which a long search saves its state, and from which the same job goes on",
+        _as_folder,
+        "DIR",
+    )
+    checkpoint_every: float = options.option(
+        "the most seconds between two saves",
+        _as_seconds,
+        "SECONDS",
+        CHECKPOINT_SECONDS,
+        parse=float,
     )

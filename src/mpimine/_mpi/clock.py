@@ -23,6 +23,11 @@ class Clock:
     def __init__(self) -> None:
         self.costs: dict[str, Cost] = {}
         self.running: Cost | None = None
+        self._started = perf_counter()
+
+    def age(self) -> float:
+        """The seconds since the job began."""
+        return perf_counter() - self._started
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:

@@ -17,7 +17,7 @@ import pickle
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import TracebackType
 from typing import Any, Self, TypeVar
@@ -26,8 +26,10 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine._memory.workspace import Workspace
+from mpimine._mpi.checkpoints import Checkpoints, Suspended
 from mpimine._mpi.clock import Clock
 from mpimine._mpi.communicators import usable
+from mpimine._native.progress import progress
 from mpimine._utils.ambiguity import Ambiguity, Keywords, Reading, as_arguments, describe
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.errors import UserError
@@ -50,12 +52,14 @@ class Team:
         self.is_root = self.rank == 0
         self.clock = Clock()
         self.workspace = Workspace()
+        self.checkpoints = Checkpoints()
         # By a column's name in lower case: how its times were written here, and in a model's data.
         self.time_spellings: dict[str, Sequence[Any]] = {}
         self.model_time_spellings: Mapping[str, Sequence[Any]] = {}
         self.notes: list[str] = []  # on rank 0, until `share_notes`
         self._ambiguities: list[Ambiguity] = []  # on rank 0
         self._has_failed = False
+        self._display = ExitStack()
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +70,7 @@ class Team:
         try:
             if error is None:
                 self.refuse_if_ambiguous()
-            elif not self._has_failed:
+            elif not (self._has_failed or isinstance(error, Suspended)):
                 self.roll_call(error)
         except UserError as shared:
             error = shared
@@ -74,6 +78,12 @@ class Team:
         finally:
             if isinstance(error, UserError):
                 error.args = (self.respell(str(error)),)
+            self._display.__exit__(error and type(error), error, None)
+
+    def show_progress(self, as_bar: bool) -> None:
+        """Let rank 0 show its progress on stderr, until the team's block ends."""
+        if self.is_root:
+            self._display.enter_context(progress.shown(as_bar, self.clock.age()))
 
     def alone(self) -> "Team":
         """A team of this rank only, whose notes, ambiguities and warnings go to this team."""
@@ -138,6 +148,7 @@ class Team:
         if self.clock.running:
             yield
             return
+        progress.enter_phase(name)
         if name not in self.clock.costs:
             self.announce(name)
         with self.clock.phase(name):

@@ -115,6 +115,10 @@ class Tuning:
     sort_samples_per_rank: int = 4096  # which evens the shares to about 3%
     mpi_message_bytes: int = 1 << 30  # MPI counts are 32-bit
 
+    # --- progress ---
+    progress_first_seconds: float = 5  # from a phase's name to its first line of progress,
+    progress_later_seconds: float = 8  # and from each such line to the next
+
     # --- rules ---
     rule_most_block_rows: int = 1 << 17
     rule_most_copied: int = 500_000  # itemsets

@@ -59,6 +59,9 @@ def apply(
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
     estimate: bool = False,
+    checkpoint: str | PathLike[str] | None = None,
+    checkpoint_every: float = 60,
+    progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Applied:
     """Pass new data through a model: recommend, reduce, classify or label. Collective.

@@ -7,6 +7,7 @@ aborts all ranks at once.
 import gc
 import json
 import resource
+import signal
 import sys
 import time
 import traceback
@@ -17,16 +18,21 @@ from typing import TYPE_CHECKING, Any
 
 from mpimine import __version__
 from mpimine._mpi import launch
+from mpimine._mpi.checkpoints import Suspended
 from mpimine._mpi.clock import summarise
 from mpimine._mpi.team import Team
+from mpimine._native import _status
 from mpimine._utils.ambiguity import Keywords, as_flags
 from mpimine._utils.errors import UserError
 from mpimine.cli.commands import find_command
 from mpimine.cli.parsing import parse
-from mpimine.cli.process import Stopped, complain, print_note, print_result
+from mpimine.cli.process import Stopped, complain, fatal_signals, print_note, print_result
 
 if TYPE_CHECKING:
     from mpimine._io.numbering import InputEntry
+
+# A signal usually reaches all ranks. Then rank 0 speaks, and its end ends the others meanwhile.
+OTHER_RANKS_WAIT_SECONDS = 0.7
 
 
 class Console(Team):
@@ -36,7 +42,7 @@ class Console(Team):
         super().__init__()
         self.quiet = False
         self.as_json = False
-        self._started = time.perf_counter()
+        self.has_written = False  # whether the result is in its place
 
     def __exit__(
         self, kind: object, error: BaseException | None, trace: TracebackType | None
@@ -49,14 +55,38 @@ class Console(Team):
             )
             super().__exit__(kind, shortage, trace)
             raise shortage from None
-        if error is None or isinstance(error, UserError):
+        if error is None or isinstance(error, UserError | Suspended):
             return super().__exit__(kind, error, trace)
         # The other ranks may be deep in their work, so don't wait for a roll call.
-        print_note(f"mpimine: rank {self.rank} failed:\n{_account_of(error)}")
+        if isinstance(error, Stopped):
+            if not self.is_root:
+                time.sleep(OTHER_RANKS_WAIT_SECONDS)
+            self.checkpoints.on_change()
+            print_note(_status.last_words(str(error)))
+        else:
+            account = "".join(traceback.format_exception(error)).rstrip()
+            print_note(f"mpimine: rank {self.rank} failed:\n{account}")
         if self.size > 1:
             time.sleep(0.2)  # the launcher drops what it hasn't passed on yet
             self.comm.Abort(1)
         sys.exit(1)
+
+    def speak_when_stopped(self, command: str) -> None:
+        """From now on, a signal that ends this rank makes it say what was stopped and kept."""
+        speaker = f"mpimine {command}" + ("" if self.is_root else f", rank {self.rank}")
+        delay = 0 if self.is_root else OTHER_RANKS_WAIT_SECONDS
+
+        def update() -> None:
+            outcome = f"No result was written. {self.checkpoints.outcome()}"
+            if self.has_written:
+                outcome = "The result was written"
+            _status.set_last_words(speaker, outcome, delay)
+
+        update()
+        self.checkpoints.on_change, self.checkpoints.is_command = update, True
+        self.checkpoints.signals = tuple(fatal_signals())
+        for number in self.checkpoints.signals:
+            _status.speak_on(number, signal.Signals(number).name)
 
     def respell(self, message: str) -> str:
         return message
@@ -71,7 +101,8 @@ class Console(Team):
 
     def announce(self, phase: str) -> None:
         if not self.quiet:
-            self.tell(f"[{time.perf_counter() - self._started:7.2f} s] {phase}")
+            self.tell(f"[{self.clock.age():7.2f} s] {phase}")
+            _status.mark_printed()
 
     def warn(self, message: str) -> None:
         self.tell(f"warning: {message}")
@@ -107,12 +138,6 @@ class Console(Team):
         self.show(totals | self.run_summary(inputs), f"Wrote {output}: {facts}")
 
 
-def _account_of(error: BaseException) -> str:
-    if isinstance(error, Stopped):
-        return f"stopped by {error}"
-    return "".join(traceback.format_exception(error)).rstrip()
-
-
 def run_command(command: str, words: list[str]) -> int:
     """Parse the words and run the command. Returns the exit status."""
     console = Console()
@@ -127,6 +152,10 @@ def run_command(command: str, words: list[str]) -> int:
             complain(command, error)
         console.comm.Barrier()  # so that no rank's exit cuts the message off
         return 2
+    except Suspended as stop:
+        console.tell(str(stop))
+        console.comm.Barrier()
+        return 128 + stop.number
     return 0
 
 
@@ -147,4 +176,7 @@ def _run(console: Console, command: str, words: list[str]) -> None:
     if "help" in arguments:
         console.show({}, arguments["help"])
     else:
+        console.speak_when_stopped(command)
+        if not console.quiet:
+            console.show_progress(as_bar=False)
         find_command(command).run(console, arguments)

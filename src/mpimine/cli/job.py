@@ -10,7 +10,7 @@ from mpimine._framework.budget import spilled_bytes
 from mpimine._framework.estimates import Estimate
 from mpimine._framework.registry import find_job
 from mpimine._framework.results import Result, suffixes_for
-from mpimine._framework.runner import check_side_files, run_job, side_files
+from mpimine._framework.runner import check_side_files, finishing, run_job
 from mpimine._io.write.formats import HDF5_SUFFIXES
 from mpimine._io.write.hdf5 import add_summary
 from mpimine._io.write.output import check_output, scratch_file, whole_or_nothing
@@ -53,8 +53,9 @@ class JobCommand:
         if isinstance(result, Estimate):
             return console.show(result.summary() | console.run_summary(), result)
         # The files take their names last, when nothing can fail any more.
-        with tidy_on_signals(), side_files(console, self._job, options, result):
+        with tidy_on_signals(), finishing(console, self._job, options, result):
             summary = _write(console, result, options, output, report)
+            console.has_written = bool(output)
         console.show(summary, result)
 
     def _take_sample(self, console: Console, arguments: dict[str, Any]) -> list[Path]:
@@ -111,6 +112,7 @@ def _write(
         summary = result.summary() | console.run_summary(result.inputs)
         if isinstance(options, MemoryOptions):
             summary["spilled_bytes"] = spilled_bytes(console, options)
+            summary["resumed"] = console.checkpoints.has_resumed
         if stored and console.is_root:
             add_summary(stored, summary)
         if report and stored:

@@ -64,13 +64,15 @@ class Stopped(BaseException):
     """A signal has stopped the command. The message is the signal's name."""
 
 
+def fatal_signals() -> list[int]:
+    """Those of `STOP_SIGNALS` that are not ignored, as under `nohup`, or handled in Python."""
+    return [number for number in STOP_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+
+
 @contextmanager
 def tidy_on_signals() -> Iterator[None]:
-    """While scratch files exist, a signal unwinds the stack to remove them. Otherwise it kills.
-
-    A signal that is ignored, as under `nohup`, or that has a handler, is left as it is.
-    """
-    fatal = [number for number in STOP_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+    """While scratch files exist, a signal unwinds the stack to remove them. Otherwise it kills."""
+    fatal = fatal_signals()
 
     def stop(number: int, _: object) -> NoReturn:
         for other in fatal:  # a second signal must not cut the tidying short

@@ -48,6 +48,9 @@ def find_core(
     memory: int | str | None = None,
     scratch: str | Path | None = None,
     estimate: bool = False,
+    checkpoint: str | Path | None = None,
+    checkpoint_every: float = 60,
+    progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Core:
     """Find the attributes that a decision table can't do without. Collective.
@@ -106,6 +109,9 @@ def find_reduct(
     memory: int | str | None = None,
     scratch: str | Path | None = None,
     estimate: bool = False,
+    checkpoint: str | Path | None = None,
+    checkpoint_every: float = 60,
+    progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Core:
     """Find a minimal set of attributes that does as well as all of them. Collective.

@@ -52,6 +52,7 @@ class ReductSelector(Learner):
         discretize: str | None = None,
         bins: int | None = None,
         replicated: bool | None = None,
+        progress: bool = False,
         comm: MPI.Comm | None = None,
     ) -> None:
         self.criterion = criterion
@@ -61,6 +62,7 @@ class ReductSelector(Learner):
         self.discretize = discretize
         self.bins = bins
         self.replicated = replicated
+        self.progress = progress
         self.comm = comm
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

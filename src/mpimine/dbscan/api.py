@@ -14,7 +14,7 @@ from mpimine._clustering.estimator import Clusterer, metric_meant, warn_of_tunin
 from mpimine._framework.budget import open_workspace
 from mpimine._framework.calls import agreed_options, takes
 from mpimine._framework.estimator import checked_input
-from mpimine._framework.runner import check_side_files, side_files
+from mpimine._framework.runner import check_side_files, finishing, open_checkpoints
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import paths_in
 from mpimine._io.options import ReadOptions
@@ -121,12 +121,15 @@ class DBSCAN(Clusterer[Clusters]):
         memory: str | int | None = None,
         scratch: str | PathLike[str] | None = None,
         estimate: bool = False,
+        checkpoint: str | PathLike[str] | None = None,
+        checkpoint_every: float = 60,
         p: float | None = None,
         metric_params: dict[str, Any] | None = None,
         algorithm: str = "auto",
         leaf_size: int = 30,
         n_jobs: int | None = None,
         replicated: bool | None = None,
+        progress: bool = False,
         comm: MPI.Comm | None = None,
     ) -> None:
         self.eps = eps
@@ -151,12 +154,15 @@ class DBSCAN(Clusterer[Clusters]):
         self.memory = memory
         self.scratch = scratch
         self.estimate = estimate
+        self.checkpoint = checkpoint
+        self.checkpoint_every = checkpoint_every
         self.p = p
         self.metric_params = metric_params
         self.algorithm = algorithm
         self.leaf_size = leaf_size
         self.n_jobs = n_jobs
         self.replicated = replicated
+        self.progress = progress
         self.comm = comm
 
     @takes(ReadOptions)
@@ -293,11 +299,12 @@ class DBSCAN(Clusterer[Clusters]):
                 assert JOB.estimate
                 self.estimate_ = JOB.estimate(team, checked_input(X), options)
                 return self
+            open_checkpoints(team, JOB, options)
             result = run_dbscan(team, checked_input(X), options, sample_weight)
             result.notes = team.share_notes()
             result.time_spellings = team.time_spellings
             self._room, self._scratch = team.workspace.available_bytes, options.scratch
-            with side_files(team, JOB, options, result):
+            with finishing(team, JOB, options, result):
                 self._adopt(result)
             if options.replicated:
                 self._gather_attributes(team)

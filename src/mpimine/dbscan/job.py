@@ -50,6 +50,7 @@ JOB = Job(
     side_files={"clusters": lambda result: result.catalogue.blocks()},
     side_writers={".geojson": write_geojson},
     writers=dict.fromkeys(LAS_SUFFIXES, _write_las),
+    has_checkpoints=True,
     estimate=later("mpimine.dbscan.estimate", "estimate"),
     applier=later("mpimine.dbscan.predict", "ClusterApplier"),
     check_command=_check_command,

@@ -16,7 +16,7 @@ from mpimine._data.points.space import Space
 from mpimine._framework.calls import agreed_options, takes
 from mpimine._framework.estimates import Estimate
 from mpimine._framework.estimator import checked_input
-from mpimine._framework.runner import check_side_files, run_job, side_files
+from mpimine._framework.runner import check_side_files, finishing, run_job
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import paths_in
 from mpimine._io.options import ReadOptions
@@ -125,6 +125,8 @@ class HDBSCAN(Clusterer[NestedClusters]):
         memory: str | int | None = None,
         scratch: str | PathLike[str] | None = None,
         estimate: bool = False,
+        checkpoint: str | PathLike[str] | None = None,
+        checkpoint_every: float = 60,
         metric_params: dict[str, Any] | None = None,
         alpha: float = 1.0,
         algorithm: str = "auto",
@@ -132,6 +134,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
         n_jobs: int | None = None,
         copy: bool = False,
         replicated: bool | None = None,
+        progress: bool = False,
         comm: MPI.Comm | None = None,
     ) -> None:
         self.min_cluster_size = min_cluster_size
@@ -156,6 +159,8 @@ class HDBSCAN(Clusterer[NestedClusters]):
         self.memory = memory
         self.scratch = scratch
         self.estimate = estimate
+        self.checkpoint = checkpoint
+        self.checkpoint_every = checkpoint_every
         self.metric_params = metric_params
         self.alpha = alpha
         self.algorithm = algorithm
@@ -163,6 +168,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
         self.n_jobs = n_jobs
         self.copy = copy
         self.replicated = replicated
+        self.progress = progress
         self.comm = comm
 
     @takes(ReadOptions)
@@ -317,7 +323,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
             vars(self).pop("centroids_", None)
             if self.store_centers:
                 self.centroids_ = _centroids(team, result)
-            with side_files(team, JOB, options, result):
+            with finishing(team, JOB, options, result):
                 self._adopt(result)
             if options.replicated:
                 for name in ("labels_", "probabilities_", "outlier_scores_"):

@@ -45,6 +45,7 @@ JOB = Job(
     applier=later("mpimine.hdbscan.predict", "NearestApplier"),
     check_command=_check_command,
     as_loaded=later("mpimine.hdbscan.api", "estimator_of"),
+    has_checkpoints=True,
     estimate=estimate,
     epilog="INPUT may also be a result saved with --save-model: a new selection needs no new tree.",
 )

@@ -45,6 +45,9 @@ def decision_rules(
     memory: int | str | None = None,
     scratch: str | Path | None = None,
     estimate: bool = False,
+    checkpoint: str | Path | None = None,
+    checkpoint_every: float = 60,
+    progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> DecisionRules:
     """Find IF-THEN rules that give a table's decision. Collective.

@@ -62,6 +62,7 @@ class RuleClassifier(Learner):
         discretize: str | None = None,
         bins: int | None = None,
         replicated: bool | None = None,
+        progress: bool = False,
         comm: MPI.Comm | None = None,
     ) -> None:
         self.min_precision = min_precision
@@ -71,6 +72,7 @@ class RuleClassifier(Learner):
         self.discretize = discretize
         self.bins = bins
         self.replicated = replicated
+        self.progress = progress
         self.comm = comm
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -56,6 +56,9 @@ def frequent_itemsets(
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
     estimate: bool = False,
+    checkpoint: str | PathLike[str] | None = None,
+    checkpoint_every: float = 60,
+    progress: bool = False,
     comm: MPI.Comm | None = None,
     max_len: int | None = None,
     use_colnames: bool = True,
@@ -114,14 +117,15 @@ def apriori(
     low_memory: bool = False,
     *,
     replicated: bool | None = None,
+    progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Itemsets:
     """`frequent_itemsets` of a one-hot frame, called as mlxtend's `apriori` is. Collective.
 
     The result's `to_pandas()` is mlxtend's frame, in another order of rows. Items are the numbers
     of their columns, unless `use_colnames` is true. `verbose` and `low_memory` have no effect.
-    `replicated` and `comm` are those of `frequent_itemsets`: with `replicated=True`, every rank
-    passes the same frame, and its rows count once.
+    `replicated`, `progress` and `comm` are those of `frequent_itemsets`: with `replicated=True`,
+    every rank passes the same frame, and its rows count once.
 
     Examples
     --------
@@ -137,6 +141,7 @@ def apriori(
         use_colnames=use_colnames,
         max_len=max_len,
         replicated=replicated,
+        progress=progress,
         comm=comm,
     )
 
@@ -150,6 +155,7 @@ def fpgrowth(
     verbose: int = 0,
     *,
     replicated: bool | None = None,
+    progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Itemsets:
     """The same as `apriori`, called as mlxtend's `fpgrowth` is. `null_values` must be false.
@@ -169,6 +175,7 @@ def fpgrowth(
         use_colnames=use_colnames,
         max_len=max_len,
         replicated=replicated,
+        progress=progress,
         comm=comm,
     )
 
@@ -182,6 +189,7 @@ def fpmax(
     verbose: int = 0,
     *,
     replicated: bool | None = None,
+    progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Itemsets:
     """As `fpgrowth`, but only the maximal itemsets.
@@ -202,6 +210,7 @@ def fpmax(
         use_colnames=use_colnames,
         max_len=max_len,
         replicated=replicated,
+        progress=progress,
         comm=comm,
     )
 

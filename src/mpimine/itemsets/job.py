@@ -20,6 +20,7 @@ JOB = Job(
     layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "baskets.csv", {"min_support": "0.05"}, instead=THRESHOLDS),
     report=Report("Itemsets", later("mpimine.itemsets.report", "add_sections")),
+    has_checkpoints=True,
     estimate=later("mpimine.itemsets.algorithm.estimating", "estimate_itemsets"),
     synthetic=Synthetic(
         rows=1_561_632,

@@ -17,6 +17,7 @@ JOB = Job(
     sample=ITEMSETS.sample,
     report=Report("Association rules", later("mpimine.rules.report", "add_sections")),
     synthetic=ITEMSETS.synthetic,
+    has_checkpoints=True,
     estimate=estimate_rules,
     applier=later("mpimine.rules.predict", "Recommender"),
     epilog="INPUT may also be the HDF5 result of `itemsets`, with no support option.",
