@@ -8,6 +8,7 @@ import pytest
 import mpimine as package
 from mpimine import UserError
 from mpimine.dbscan import DBSCAN
+from tests.support.damage import remove_checksums
 from tests.support.launching import share
 
 
@@ -76,6 +77,7 @@ def load(comm, path):
 def test_a_damaged_model_is_refused(on_ranks, tmp_path, name, value):
     on_ranks(1, save_model, tmp_path / "model.h5")
     with h5py.File(tmp_path / "model.h5", "r+") as file:
+        remove_checksums(file)
         file[name][1] = value
     with pytest.raises(UserError, match="damaged"):
         on_ranks(2, load, tmp_path / "model.h5")

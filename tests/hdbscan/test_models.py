@@ -12,6 +12,7 @@ import pytest
 import mpimine
 from mpimine import UserError
 from mpimine.hdbscan import HDBSCAN
+from tests.support.damage import remove_checksums
 from tests.support.launching import SAMPLES, share
 
 POINTS = np.loadtxt(SAMPLES / "points.csv", delimiter=",", skiprows=1)
@@ -94,6 +95,7 @@ def load(comm, path):
 def test_a_damaged_model_is_refused(on_ranks, tmp_path, name):
     on_ranks(1, save, tmp_path / "model.h5")
     with h5py.File(tmp_path / "model.h5", "r+") as file:
+        remove_checksums(file)
         file[name][5] = 10**6
     with pytest.raises(UserError, match="out of range"):
         on_ranks(2, load, tmp_path / "model.h5")

@@ -15,6 +15,7 @@ import mpimine
 from mpimine import UserError
 from mpimine._io.columns.times import of_calendar
 from mpimine.dbscan import DBSCAN
+from tests.support.damage import remove_checksums
 from tests.support.reading import read
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -229,6 +230,7 @@ def test_a_model_that_kept_no_unit_counts_seconds(on_ranks, mpimine, tmp_path):
     ]
     mpimine("dbscan", path, *words, "-o", model)
     with h5py.File(model, "r+") as file:
+        remove_checksums(file)
         del file.attrs["time_spellings"]
     assert on_ranks(1, applied, model, path) == [[0, 0]]
 

@@ -5,6 +5,7 @@ import pytest
 
 from mpimine import UserError, load
 from mpimine.itemsets import frequent_itemsets
+from tests.support.damage import remove_checksums
 
 FARMS = "region,area,year\nnorth,1,2020\nnorth,2,2021\nsouth,8,2021\nsouth,9,2021\nnorth,3,2021\n"
 
@@ -50,6 +51,7 @@ def test_damaged_values_are_refused(on_ranks, tmp_path, dataset, row, value):
     saved = tmp_path / "found.h5"
     on_ranks(1, mine_and_save, [["a", "b", "c"]], saved, {})
     with h5py.File(saved, "r+") as file:
+        remove_checksums(file)
         file[dataset][row] = value
     with pytest.raises(UserError, match="damaged"):
         on_ranks(3, loaded, saved)

@@ -15,6 +15,7 @@ import mpimine
 from mpimine import UserError
 from mpimine.itemsets import frequent_itemsets
 from mpimine.rules import association_rules
+from tests.support.damage import remove_checksums
 from tests.support.launching import share
 from tests.support.rule_references import SMALL_STEPS
 
@@ -163,6 +164,7 @@ def test_damaged_rules_are_refused(on_ranks, tmp_path, dataset):
     path = tmp_path / "rules.h5"
     on_ranks(1, save, path, {})
     with h5py.File(path, "r+") as file:
+        remove_checksums(file)
         file["rules"][dataset][5] = 250
     with pytest.raises(UserError, match="damaged"):
         on_ranks(2, reopened, path)

@@ -12,14 +12,15 @@ Neither knows whether the values lie in an HDF5 file or in a pickle:
                               --pickled-----> pickle -----+--> Stored --unpack--> result
 
 A file holds all ranks' rows. A pickle holds one rank's rows, and reads as a file of just those.
-Whatever is opened passes `Stored.check`. Damage is a `ValueError`, which `_io.hdf5.opened` words
-for the user.
+Whatever is opened passes `Stored.check`. Pickles and files of earlier releases have no checksums,
+so `unpack` also checks whatever a kernel relies on. Such damage is a `ValueError`, which
+`_io.hdf5.opened` words for the user.
 """
 
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, fields
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -27,12 +28,15 @@ import h5py
 import numpy as np
 
 from mpimine._data.points.stored_columns import read_rows
+from mpimine._io.hdf5.checksums import Checksums
 from mpimine._io.write.hdf5 import Appender, index_type, offset_type
 from mpimine._memory.columns import pieces, whole
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, joined, spans
+from mpimine._utils.errors import UserError
+from mpimine._utils.options import Options, flag_of, spec_of
 from mpimine._utils.records import record
 
 ResultT = TypeVar("ResultT")
@@ -302,6 +306,8 @@ class ResultLayout(Generic[ResultT]):
     entries: Sequence[Entry] = ()
     pack: Callable[[ResultT], Contents]  # not collective, since one rank alone may pickle
     unpack: Callable[["Stored"], ResultT]  # collective over `Stored.team`
+    # Refuses the parameters and totals that have the right types, but impossible values.
+    check: Callable[["Stored"], None] = lambda stored: None
 
     def plan_file(self, team: Team, result: ResultT) -> FilePlan:
         """What the result's HDF5 file is to hold. Collective."""
@@ -358,6 +364,7 @@ class Stored:
         self.team, self.layout, self.datasets = team, layout, datasets
         self.parameters, self.totals = parameters, totals
         self.share = share  # None for a file
+        self.checksums: Checksums | None = None
         self.comm = team.comm  # the result's, which for a pickle is not the team's
         self.spill_to: Workspace | None = None  # where spread datasets go, if not into memory
         self._nodes: dict[str, Any] = {}
@@ -368,18 +375,29 @@ class Stored:
     def of_file(cls, team: Team, layout: ResultLayout[Any], file: h5py.File) -> "Stored":
         """The result in an open file."""
         parameters, totals = (json.loads(file.attrs[name]) for name in ("parameters", "totals"))
-        return cls(team, layout, file, parameters, totals)
+        stored = cls(team, layout, file, parameters, totals)
+        stored.checksums = Checksums.of_file(file)
+        return stored
 
     def check(self) -> "Stored":
+        """Refuse datasets that fail their checksums, and a wrong structure. Collective."""
+        if self.checksums:
+            self.checksums.check_datasets(self.team, self.datasets)
+        return self.check_structure()
+
+    def check_structure(self) -> "Stored":
         """Refuse what doesn't have the declared structure. Values are checked as they are read."""
         if not isinstance(self.parameters, dict):
             raise ValueError("its parameters have no names")
         _check_totals(self.totals, self.layout.totals)
         for entry in self.layout.entries:
             entry.check(self)
+        self.layout.check(self)
         return self
 
     def __contains__(self, entry: Entry) -> bool:
+        if self.checksums and isinstance(entry, Dataset):  # a user's own may have the same name
+            return entry.path in self.checksums.datasets
         return self.node(entry.path) is not None
 
     def __getitem__(self, entry: Entry) -> Any:
@@ -459,6 +477,26 @@ class Stored:
 def by_entry(entries: Iterable[Entry], values: Iterable[Any]) -> dict[Any, Any]:
     """Each entry with its value, in the order of the declaration."""
     return dict(zip(entries, values, strict=True))
+
+
+def check_parameters(
+    parameters: Any, kind: type[Options], required: Iterable[str], optional: Iterable[str] = ()
+) -> None:
+    """Refuse stored parameters that the job's options wouldn't take, or that lack a required one.
+
+    Name those that are read again. The `optional` ones are absent from files of earlier releases.
+    """
+    if not isinstance(parameters, dict):
+        raise ValueError("its parameters have no names")
+    declared = {each.name: each for each in fields(kind)}
+    for name in [*required, *(name for name in optional if name in parameters)]:
+        if name not in parameters:
+            raise ValueError(f"it lacks its parameter {name!r}")
+        if parameters[name] is not None or declared[name].default is not None:
+            try:
+                spec_of(declared[name]).normalise(flag_of(name), parameters[name])
+            except UserError:
+                raise ValueError(f"its parameter {name!r} can't be {parameters[name]!r}") from None
 
 
 def _check_totals(totals: Any, types: TotalTypes) -> None:

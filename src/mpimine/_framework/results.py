@@ -118,7 +118,12 @@ def unpickled_result(state: dict[str, Any]) -> Result:
     parts = (state[name] for name in ("datasets", "parameters", "totals", "share"))
     stored = Stored(Team(MPI.COMM_SELF), layout, *parts)
     stored.comm = communicator_of(state["comm"])
-    result: Result = layout.unpack(stored.check())
+    try:
+        result: Result = layout.unpack(stored.check())
+    except UserError:
+        raise
+    except ValueError as error:
+        raise UserError(f"this pickle is damaged: {error}; copy it again") from error
     vars(result).update({name: state[name] for name in ORIGIN if name in state})
     return result
 
@@ -131,10 +136,32 @@ def stored_in(file: h5py.File, team: Team | None = None) -> Stored:
 
 @contextmanager
 def opened_result(path: Path) -> Iterator[h5py.File]:
-    """The file of a saved result, checked against the layout of its job."""
+    """The file of a saved result, for one rank, with its attributes and its structure checked.
+
+    Before its rows are read, all ranks check those together, by `check_result`.
+    """
     with _opened(path) as file:
-        stored_in(file).check()
+        stored_in(file).check_structure()
         yield file
+
+
+def check_result(team: Team, path: Path) -> None:
+    """Refuse a saved result that is damaged. Collective."""
+    with _opened(path) as file:
+        stored_in(file, team).check()
+
+
+def job_of_result(file: h5py.File) -> str | None:
+    """The job whose result the file is, or None for an input."""
+    job = hdf5.job_of(file)
+    if job in (None, *hdf5.INPUT_JOBS):
+        return None
+    if job not in JOBS:
+        raise UserError(
+            f"{file.filename} is a result of the unknown job {job!r}. It is damaged, or was "
+            "written by a newer mpimine; copy it again, or upgrade"
+        )
+    return job
 
 
 def read_result(team: Team, path: Path) -> Any:
@@ -142,9 +169,16 @@ def read_result(team: Team, path: Path) -> Any:
     with _opened(path) as file:
         stored = stored_in(file, team).check()
         result = stored.layout.unpack(stored)
-        for name, empty in ORIGIN.items():
-            setattr(result, name, json.loads(file.attrs.get(name, empty)))
+        vars(result).update(_origin_in(file))
     return result
+
+
+def _origin_in(file: h5py.File) -> dict[str, Any]:
+    origin = {name: json.loads(file.attrs.get(name, empty)) for name, empty in ORIGIN.items()}
+    for name, empty in ORIGIN.items():
+        if type(origin[name]) is not type(json.loads(empty)):
+            raise ValueError(f"its {name} have the wrong type")
+    return origin
 
 
 @contextmanager
@@ -152,8 +186,11 @@ def _opened(path: Path) -> Iterator[h5py.File]:
     with ExitStack() as stack:
         is_other_format = path.is_file() and not h5py.is_hdf5(path)
         file = None if is_other_format else stack.enter_context(hdf5.opened(path))
-        if file is None or hdf5.job_of(file) not in JOBS:
-            raise UserError(f"{path} is no saved result; only a job's -o FILE.h5 holds all of one")
+        if file is None or job_of_result(file) is None:
+            raise UserError(
+                f"{path} is no saved result, or a damaged one; "
+                "only a job's -o FILE.h5 holds all of one"
+            )
         yield file
 
 

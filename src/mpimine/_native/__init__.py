@@ -5,6 +5,7 @@ _order.pyx           Sort rows by group with a counting sort, and copy them in t
 _buffer.pyx          Memory that grows in place, for output of unknown size.
 progress.py          Count the units of long work, for the share done and the time left.
 _status.pyx          Print that, and answer signals, even while a kernel runs.
+_crc.pyx, crc.h      The CRC-32 of stored results.
 bits.pxd             Bit tricks and the hash function.
 vector.h             The choice between portable, AVX2 and AVX-512 loops, at run time.
 """

@@ -78,6 +78,7 @@ class Tuning:
     sheet_most_columns: int = 1 << 14
     las_chunk_points: int = 50_000  # as lazrs compresses them
     parquet_group_rows: int = 1 << 16  # a row group is closed once it has so many rows
+    checksum_block_bytes: int = 1 << 20  # of a stored dataset that are checked at a time
     file_gathered_edges: int = 4096  # that rank 0 holds at a time
     file_write_back_bytes: int = 4 << 20  # the disk starts on so many while the next are being made
 

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from mpimine._framework.results import check_result
 from mpimine._io.write.output import check_output, whole_or_nothing
 from mpimine._utils.errors import UserError
 from mpimine.cli.console import Console
@@ -28,6 +29,7 @@ def run(console: Console, arguments: dict[str, Any]) -> None:
     output = arguments.get("output", result.parent / f"{result.stem}.html")
     check_report(console, output, [result])
     with tidy_on_signals(), console.phase("report"):
+        check_result(console, result)
         write_report(console, result, output)
     console.show({"report": str(output)} | console.run_summary(), f"Wrote {output}")
 

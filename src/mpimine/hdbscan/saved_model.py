@@ -8,7 +8,7 @@ import numpy as np
 
 from mpimine._data.points.axes import Roles
 from mpimine._data.points.points import Points
-from mpimine._framework.results import read_result
+from mpimine._framework.results import job_of_result, read_result
 from mpimine._io import hdf5
 from mpimine._io.files import find_files, paths_in
 from mpimine._io.options import ReadOptions
@@ -35,7 +35,7 @@ def saved_at(team: Team, source: Any) -> Path | None:
     if len(files) != 1 or files[0].format != "HDF5":
         return None
     with hdf5.opened(files[0].path) as file:
-        return files[0].path if hdf5.job_of(file) == "hdbscan" else None
+        return files[0].path if job_of_result(file) == "hdbscan" else None
 
 
 def is_model(team: Team, source: Any) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from mpimine._framework.results import stored_in
+from mpimine._framework.results import job_of_result, stored_in
 from mpimine._io import hdf5
 from mpimine._io.files import find_files, paths_in
 from mpimine._mpi.team import Team
@@ -53,7 +53,7 @@ def _read_saved(team: Team, source: Any) -> Itemsets | None:
     if len(files) != 1 or files[0].format != "HDF5":
         return None
     with hdf5.opened(files[0].path) as file:
-        if hdf5.job_of(file) not in ("itemsets", "rules"):
+        if job_of_result(file) not in ("itemsets", "rules"):
             return None
         with team.phase("read"):
             return unpack(stored_in(file, team).check())

@@ -16,8 +16,10 @@ from types import FrameType
 from typing import Any
 
 import h5py
+import numpy as np
 
 from mpimine._io.files import Stamp, open_hdf5_files, reading_file, require_unchanged
+from mpimine._io.hdf5.checksums import STRINGS_AT_ONCE, Checksums, damaged
 from mpimine._utils.arrays import spans
 from mpimine._utils.errors import UserError
 
@@ -26,7 +28,9 @@ HEADER_BYTES = 16
 OBJECT_HEADER = struct.Struct("<H6xQ")  # its index, which is 0 for free space, and its size
 FORMAT_VERSION = 1
 INPUT_JOBS = ("convert", "generate")  # what these write is an input, and no result
-STRINGS_AT_ONCE = 1 << 16
+OUR_ATTRIBUTES = ("job", "format_version", "parameters")
+# How a dataset refers to a string of any length, which lies in a heap.
+STRING_REFERENCE = np.dtype([("bytes", "<u4"), ("heap", "<u8"), ("index", "<u4")])
 # What h5py raises for a damaged file, and NumPy or `json` for the values that come out of one.
 DAMAGE = (RuntimeError, ValueError, LookupError, TypeError, ArithmeticError, AttributeError)
 
@@ -80,6 +84,10 @@ def opened(path: Path) -> Iterator[h5py.File]:
             raise UserError(
                 f"{path} was written by a newer mpimine, or is damaged; upgrade to read it"
             )
+        if checksums := Checksums.of_file(file):
+            checksums.check_attributes(file)
+        elif _has_lost_an_attribute(file):
+            raise damaged(file, f"it lacks one of the attributes {', '.join(OUR_ATTRIBUTES)}")
         yield file
     require_unchanged([stamp])
 
@@ -134,8 +142,15 @@ def _frames_of(error: BaseException) -> Iterator[FrameType]:
 
 def job_of(file: h5py.File) -> str | None:
     """The command that wrote the file, if it is one of ours."""
-    is_ours = all(name in file.attrs for name in ("job", "format_version", "parameters"))
+    is_ours = all(name in file.attrs for name in OUR_ATTRIBUTES)
     return str(file.attrs["job"]) if is_ours else None
+
+
+def _has_lost_an_attribute(file: h5py.File) -> bool:
+    """Whether it is one of ours but for one name. It would pass for a user's own input."""
+    if sum(name not in file.attrs for name in OUR_ATTRIBUTES) != 1 or "totals" not in file.attrs:
+        return False
+    return str(file.attrs["totals"]).startswith('{"')
 
 
 @lru_cache(maxsize=16)
@@ -154,5 +169,23 @@ def check_strings(stamp: Stamp) -> None:
                 with suppress(OSError, TypeError):  # a type that h5py lacks is no damage
                     node.attrs[name]
             if is_result and isinstance(node, h5py.Dataset) and node.dtype.hasobject:
+                _check_lengths(stamp.path, node)
                 for rows in spans(0, len(node), STRINGS_AT_ONCE) if node.ndim else [()]:
                     node[rows]
+
+
+def _check_lengths(path: Path, strings: h5py.Dataset) -> None:
+    """libhdf5 takes as much memory as a string is said to need, before it looks for the string."""
+    start, size = strings.id.get_offset(), strings.id.get_storage_size()
+    if (
+        start is None
+        or strings.dtype.kind != "O"
+        or size != strings.size * STRING_REFERENCE.itemsize
+    ):
+        return
+    file_bytes = path.stat().st_size
+    for span in spans(0, strings.size, STRINGS_AT_ONCE):
+        offset = start + span.start * STRING_REFERENCE.itemsize
+        references = np.fromfile(path, STRING_REFERENCE, span.stop - span.start, offset=offset)
+        if references["bytes"].max() > file_bytes:
+            raise ValueError(f"a string of its {strings.name} is longer than the file")

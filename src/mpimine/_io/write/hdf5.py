@@ -2,6 +2,7 @@
 
 Rank 0 lays out contiguous datasets. Each rank then writes its own rows at their byte offsets.
 The file's signature comes last, so that what a killed job leaves behind doesn't open.
+A result gets checksums, which the ranks compute as they write.
 """
 
 import json
@@ -13,17 +14,29 @@ from typing import Any
 import h5py
 import numpy as np
 
-from mpimine._io.hdf5 import FORMAT_VERSION
+from mpimine._io.hdf5 import FORMAT_VERSION, INPUT_JOBS
+from mpimine._io.hdf5.checksums import (
+    CHECKSUMS_ATTRIBUTE,
+    METHOD,
+    METHOD_ATTRIBUTE,
+    Checksums,
+    DatasetChecksum,
+    combined,
+    shifted,
+)
 from mpimine._io.numbering import InputEntry
 from mpimine._io.write.draft import Draft
 from mpimine._io.write.shared import Region, shared_file, write_at
 from mpimine._memory.columns import LongColumn, pieces
 from mpimine._mpi.team import Team
+from mpimine._native._crc import crc32
 from mpimine._native.keys import bytes_of
 from mpimine._utils.arrays import Array
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 ALIGNMENT = 8  # of datasets in the file, so that a reader can map them as arrays
+# In the format of HDF5 1.8, the library checks its own metadata before it follows any of it.
+RESULT_FORMAT = ("v108", "v108")
 
 # Datasets by name. A spread one is given as (type, this rank's rows, *the shape of a row).
 Spread = Mapping[str, tuple[Any, ...]]
@@ -34,15 +47,23 @@ class Appender:
     """Writes this rank's rows of each spread dataset, in order."""
 
     def __init__(
-        self, spread: Spread, regions: dict[str, Region], first_rows: dict[str, int]
+        self,
+        spread: Spread,
+        regions: dict[str, Region],
+        first_rows: dict[str, int],
+        has_checksums: bool,
     ) -> None:
         self._dtypes = {name: dtype for name, (dtype, *_) in spread.items()}
         self._regions = regions
         self.first_rows = first_rows
+        self.crcs = dict.fromkeys(spread if has_checksums else (), 0)  # of the rows so far
 
     def append(self, name: str, rows: Array) -> None:
         """Go on with these rows, converted to the dataset's type."""
-        self._regions[name].write(bytes_of(rows.astype(self._dtypes[name], copy=False)).data)
+        data = bytes_of(rows.astype(self._dtypes[name], copy=False)).data
+        if name in self.crcs:
+            self.crcs[name] = crc32(data, self.crcs[name])
+        self._regions[name].write(data)
 
 
 class RaggedAppender:
@@ -96,17 +117,34 @@ def hdf5_writer(
         "notes": as_json(team.notes),
         "time_spellings": as_json(team.time_spellings),
     }
+    is_result = job not in INPUT_JOBS
+    if is_result:
+        attributes[METHOD_ATTRIBUTE] = METHOD
+    arrays = {
+        name: _strings(values) if isinstance(values, list) else values
+        for name, values in (whole.items() if team.is_root else ())
+    }
     rows_by_rank = np.array(team.allgather([rows for _, rows, *_ in spread.values()]), np.int64)
     all_rows = dict(zip(spread, rows_by_rank.sum(axis=0).tolist(), strict=True))
     first_rows = dict(zip(spread, rows_by_rank[: team.rank].sum(axis=0).tolist(), strict=True))
-    starts = team.on_root(lambda: _lay_out(path, attributes, whole, spread, all_rows))
+    starts = team.on_root(lambda: _lay_out(path, attributes, arrays, spread, all_rows))
     with shared_file(team, path) as file:
-        regions = {}
+        regions, bytes_after = {}, {}
         for name, (dtype, rows, *row_shape) in spread.items():
             row_bytes = np.empty(row_shape, dtype).nbytes
             start = starts[name] + first_rows[name] * row_bytes
             regions[name] = file.region(start, int(rows) * row_bytes)
-        yield Appender(spread, regions, first_rows)
+            bytes_after[name] = (all_rows[name] - first_rows[name] - int(rows)) * row_bytes
+        out = Appender(spread, regions, first_rows, has_checksums=is_result)
+        yield out
+    if is_result:
+        crcs = combined(team, [shifted(crc, bytes_after[name]) for name, crc in out.crcs.items()])
+        datasets = {name: DatasetChecksum.of(values) for name, values in arrays.items()}
+        for (name, (dtype, _, *row_shape)), crc in zip(spread.items(), crcs, strict=True):
+            shape = [all_rows[name], *map(int, row_shape)]
+            datasets[name] = DatasetChecksum(np.dtype(dtype).str, shape, crc)
+        if team.is_root:
+            _add_checksums(path, attributes, datasets)
     if team.is_root:
         write_at(path, [(0, SIGNATURE)])
 
@@ -134,8 +172,12 @@ def write_hdf5(
 def add_summary(path: Path, summary: Mapping[str, Any]) -> None:
     """For rank 0: keep the run's summary with its result, for reports."""
     with Draft(path) as draft:
-        with h5py.File(draft, "r+") as file:
-            file.attrs["summary"] = json.dumps(summary)
+        with h5py.File(draft, "r+", libver=RESULT_FORMAT) as file:
+            added = {"summary": json.dumps(summary)}
+            if checksums := Checksums.of_file(file):
+                checksums.add_attributes(added)
+                added[CHECKSUMS_ATTRIBUTE] = checksums.to_json()
+            file.attrs.update(added)
         draft.save()
 
 
@@ -150,21 +192,43 @@ def offset_type(items: int) -> Any:
 
 
 def _lay_out(
-    path: Path, attributes: dict[str, Any], whole: Whole, spread: Spread, all_rows: dict[str, int]
+    path: Path,
+    attributes: dict[str, Any],
+    whole: dict[str, Array],
+    spread: Spread,
+    all_rows: dict[str, int],
 ) -> dict[str, int]:
     """Write all but the spread rows and the signature. Returns each spread dataset's first byte."""
     starts = {}
+    libver = None if attributes["job"] in INPUT_JOBS else RESULT_FORMAT
+    with _unsigned_file(path, "w", libver=libver, alignment_interval=ALIGNMENT) as file:
+        file.attrs.update(attributes)
+        file.update(whole)
+        for name, (dtype, _, *row_shape) in spread.items():
+            starts[name] = _reserve(file, name, (all_rows[name], *row_shape), dtype)
+    return starts
+
+
+def _add_checksums(
+    path: Path, attributes: dict[str, Any], datasets: dict[str, DatasetChecksum]
+) -> None:
+    checksums = Checksums({}, datasets)
+    checksums.add_attributes(attributes)
+    with _unsigned_file(path, "r+", libver=RESULT_FORMAT) as file:
+        file.attrs[CHECKSUMS_ATTRIBUTE] = checksums.to_json()
+
+
+@contextmanager
+def _unsigned_file(path: Path, mode: str, **settings: Any) -> Iterator[h5py.File]:
+    """The file, to change. Only the library sees its signature, and the disk doesn't yet."""
     with Draft(path) as draft:
-        with h5py.File(draft, "w", alignment_interval=ALIGNMENT) as file:
-            file.attrs.update(attributes)
-            for name, values in whole.items():
-                file[name] = _strings(values) if isinstance(values, list) else values
-            for name, (dtype, _, *row_shape) in spread.items():
-                starts[name] = _reserve(file, name, (all_rows[name], *row_shape), dtype)
+        if mode == "r+":
+            draft.write(SIGNATURE)
+        with h5py.File(draft, mode, **settings) as file:
+            yield file
         draft.seek(0)
         draft.write(bytes(len(SIGNATURE)))
         draft.save()
-    return starts
 
 
 def _strings(texts: list[str]) -> Array:
