@@ -9,6 +9,7 @@ import numpy as np
 from mpimine._clustering.catalogue import ARRAYS, Catalogue
 from mpimine._clustering.result import Clustering
 from mpimine._data.points.axes import Axes
+from mpimine._data.points.options import PointOptions
 from mpimine._data.points.space import Scaling
 from mpimine._data.points.stored_columns import column_path, datasets_of, read_cells
 from mpimine._framework.layout import (
@@ -19,9 +20,10 @@ from mpimine._framework.layout import (
     FilePlan,
     Stored,
     by_entry,
+    check_parameters,
 )
 from mpimine._framework.pickles import as_arrow_stream, from_arrow_stream
-from mpimine._memory.columns import LongColumn, mapped, whole
+from mpimine._memory.columns import LongColumn, mapped, pieces, whole
 
 ResultT = TypeVar("ResultT", bound=Clustering)
 
@@ -105,6 +107,31 @@ SAMPLE = [  # for reports; rank 0 has it
 ENTRIES: list[Entry] = [LABELS, FILTERED, KEPT, *CATALOGUE, DETAILS, *SCALING, *SAMPLE]
 
 
+def check_clustering(stored: Stored) -> None:
+    """Refuse a metric, a box or axes that don't go with the stored coordinates."""
+    given, totals, axes = stored.parameters, stored.totals, stored.size(AXES)
+    check_parameters(given, PointOptions, ["metric", "periodic"], ["angles", "wrap", "standardize"])
+    if given["metric"] is None or (given["metric"] == "haversine" and axes != 2):
+        raise ValueError("its metric doesn't match its coordinates")
+    if (box := given["periodic"]) is not None and np.shape(box) != (axes,):
+        raise ValueError("its box doesn't match its coordinates")
+    if bool(given.get("standardize")) != all(each in stored for each in SCALING):
+        raise ValueError("its scaling doesn't match its parameters")
+    if not all(isinstance(name, str) for name in totals["columns"]):
+        raise ValueError("its coordinates have no names")
+    positions, width = totals.get("positions", range(axes)), totals.get("width", axes)
+    if len(positions) != axes or not all(position in range(width) for position in positions):
+        raise ValueError("the positions of its coordinates are out of range")
+
+
+def check_points(stored: Stored, points: LongColumn) -> None:
+    """Refuse a model's points that a search couldn't take."""
+    needs_direction = stored.parameters["metric"] == "cosine" and SCALING[0] not in stored
+    for (some,) in pieces(points):
+        if not np.isfinite(some).all() or (needs_direction and not some.any(axis=1).all()):
+            raise ValueError("a point of its model is out of range")
+
+
 def pack_clustering(result: Clustering, extras: Sequence[Dataset] = ()) -> Contents:
     """What every clustering stores. A job names its further `extras`, and adds its own values."""
     axes, catalogue = result.axes, result.catalogue
@@ -164,4 +191,9 @@ def unpack_clustering(
 
 def scaling_in(stored: Stored) -> Scaling | None:
     """What --standardize measured, if it was given."""
-    return Scaling(*stored.read(SCALING)) if SCALING[0] in stored else None
+    if SCALING[0] not in stored:
+        return None
+    mean, scale = stored.read(SCALING)
+    if not (np.isfinite([mean, scale]).all() and (scale >= 0).all()):
+        raise ValueError("its scaling is out of range")
+    return Scaling(mean, scale)

@@ -29,6 +29,7 @@ import numpy as np
 
 from mpimine._data.points.stored_columns import read_rows
 from mpimine._io.hdf5.checksums import Checksums
+from mpimine._io.hdf5.storage import written_share
 from mpimine._io.write.hdf5 import Appender, index_type, offset_type
 from mpimine._memory.columns import pieces, whole
 from mpimine._memory.workspace import Workspace
@@ -141,6 +142,8 @@ class Dataset(Entry):
         shape = stored.shape(self)
         if 0 not in shape and not self._allows(dtype):
             raise ValueError(f"its {self.path} has the wrong type, {dtype}")
+        if isinstance(node, h5py.Dataset) and written_share(node) < 1:
+            raise ValueError(f"its {self.path} was never written")
         sizes = [self.rows, *self.row_shape]
         if shape != tuple(size if isinstance(size, int) else stored.size(size) for size in sizes):
             raise ValueError(f"its {self.path} doesn't match its other datasets in shape")

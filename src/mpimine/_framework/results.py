@@ -17,6 +17,7 @@ from mpimine._framework.layout import FilePlan, Stored
 from mpimine._framework.pickles import reduced
 from mpimine._framework.registry import JOBS, find_job
 from mpimine._io import hdf5
+from mpimine._io.hdf5.opening import DAMAGE
 from mpimine._io.numbering import InputEntry
 from mpimine._io.write.formats import HDF5_SUFFIXES, ROW_WRITERS, SUFFIXES
 from mpimine._io.write.hdf5 import as_json, hdf5_writer
@@ -122,8 +123,8 @@ def unpickled_result(state: dict[str, Any]) -> Result:
         result: Result = layout.unpack(stored.check())
     except UserError:
         raise
-    except ValueError as error:
-        raise UserError(f"this pickle is damaged: {error}; copy it again") from error
+    except DAMAGE as error:
+        raise UserError(f"this pickle is damaged: {error!r:.300}; copy it again") from error
     vars(result).update({name: state[name] for name in ORIGIN if name in state})
     return result
 

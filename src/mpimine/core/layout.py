@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mpimine._data.tables.codebook import check_cuts
 from mpimine._framework.job import Rows
 from mpimine._framework.layout import (
     Contents,
@@ -16,8 +17,10 @@ from mpimine._framework.layout import (
     ResultLayout,
     Stored,
     by_entry,
+    check_parameters,
 )
 from mpimine._utils.arrays import offsets_of, pieces_of, spans
+from mpimine.core.options import CoreOptions
 from mpimine.core.result import Core
 
 TOTALS = {
@@ -115,6 +118,11 @@ def pack(result: Core) -> Contents:
     return Contents({name: getattr(result, name) for name in TOTALS}, values)
 
 
+def check(stored: Stored) -> None:
+    """Refuse parameters that the job wouldn't have taken."""
+    check_parameters(stored.parameters, CoreOptions, ["criterion"], ["missing_words"])
+
+
 def unpack(stored: Stored) -> Core:
     """The reverse of `pack`."""
     names = stored[NAME]
@@ -165,6 +173,8 @@ def unpack(stored: Stored) -> Core:
     if CUTS[0] in stored:
         numbers, offsets, cuts = stored.read(CUTS)
         result.cuts = dict(zip(named(numbers), pieces_of(cuts.tolist(), offsets), strict=True))
+        for own_cuts in result.cuts.values():
+            check_cuts(own_cuts)
     return result
 
 
@@ -208,4 +218,5 @@ LAYOUT = ResultLayout(
     ],
     pack=pack,
     unpack=unpack,
+    check=check,
 )

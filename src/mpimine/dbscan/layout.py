@@ -8,9 +8,18 @@ from mpimine._clustering import layout as clustering
 from mpimine._clustering.layout import AXES, ROWS, NamedColumns
 from mpimine._data.points.passthrough import numbered_rows, with_free_names
 from mpimine._framework.job import Rows
-from mpimine._framework.layout import Contents, Dataset, Dimension, ResultLayout, Stored, by_entry
+from mpimine._framework.layout import (
+    Contents,
+    Dataset,
+    Dimension,
+    ResultLayout,
+    Stored,
+    by_entry,
+    check_parameters,
+)
 from mpimine._memory.columns import LongColumn, count_where, mapped, pieces
 from mpimine._utils.arrays import Array
+from mpimine.dbscan.options import DbscanOptions
 from mpimine.dbscan.result import CORE, KINDS, NOISE, Clusters, CorePoints, EpsSweep
 
 FILTERED = len(KINDS)  # a fourth kind in rows, which the flags don't have
@@ -51,6 +60,23 @@ def pack(result: Clusters) -> Contents:
     return contents
 
 
+def check(stored: Stored) -> None:
+    """Refuse parameters that no search could have had."""
+    clustering.check_clustering(stored)
+    given = stored.parameters
+    later = ["min_cluster_size", "time", "time_eps", "spelling", "date_format"]
+    check_parameters(given, DbscanOptions, ["eps", "min_samples"], later)
+    if not isinstance(given["eps"], float | int) or isinstance(given.get("time_eps"), str):
+        raise ValueError("its eps is no number")
+    has_times = {given.get(name) is not None for name in ("time", "time_eps")}
+    if CORES[0] in stored:
+        has_times.add(CORES[2] in stored)
+        if bool(given.get("group_by")) > bool(stored.totals.get("groups") or stored.share):
+            raise ValueError("it lacks the groups of its core points")
+    if len(has_times) > 1:
+        raise ValueError("its times don't match its parameters")
+
+
 def unpack(stored: Stored) -> Clusters:
     """The reverse of `pack`, with a slab of the rows and of the catalogue. Collective."""
     stored.spill_if_large()
@@ -67,7 +93,8 @@ def unpack(stored: Stored) -> Clusters:
     for labels, some_flags in pieces(result.labels, flags):
         if ((labels >= 0) != (some_flags != NOISE)).any():
             raise ValueError("its labels and flags disagree")
-        if some_flags.max(initial=0) > CORE or labels.max(initial=-1) >= result.counts["clusters"]:
+        are_labels = (labels >= -1) & (labels < result.counts["clusters"])
+        if some_flags.max(initial=0) > CORE or not are_labels.all():
             raise ValueError("its labels or flags are out of range")
     return result
 
@@ -75,8 +102,7 @@ def unpack(stored: Stored) -> Clusters:
 def _own_cores(stored: Stored, flags: LongColumn) -> CorePoints:
     stored.claim(_cores, count_where(partial(np.equal, CORE), flags))
     cores = CorePoints(*stored.read(CORES))
-    if not all(np.isfinite(some).all() for (some,) in pieces(cores.points)):
-        raise ValueError("a core point is not finite")
+    clustering.check_points(stored, cores.points)
     return cores
 
 
@@ -107,4 +133,5 @@ LAYOUT = ResultLayout(
     entries=[*clustering.ENTRIES, FLAGS, SWEEP, *CORES, *EXTRAS],
     pack=pack,
     unpack=unpack,
+    check=check,
 )

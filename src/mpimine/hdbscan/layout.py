@@ -1,20 +1,35 @@
 """Stored nested clusters. With its points and spanning tree, the result is a model."""
 
+from dataclasses import fields
+
 import numpy as np
 
 from mpimine._clustering import layout as clustering
 from mpimine._clustering.layout import AXES, ROWS
+from mpimine._data.points.options import PointOptions
 from mpimine._data.points.passthrough import numbered_rows, with_free_names
 from mpimine._framework.job import Rows
-from mpimine._framework.layout import Contents, Dataset, Dimension, ResultLayout, Stored, by_entry
+from mpimine._framework.layout import (
+    Contents,
+    Dataset,
+    Dimension,
+    ResultLayout,
+    Stored,
+    by_entry,
+    check_parameters,
+)
 from mpimine._memory.columns import whole
+from mpimine._mpi.shuffle import Route
+from mpimine._mpi.team import Team
+from mpimine._neighbors.kernels._forest import flatten, unite_pairs
 from mpimine._utils.arrays import Array
 from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
 from mpimine.hdbscan.algorithm.selection import Selection
 from mpimine.hdbscan.algorithm.spanning import LINK, SpanningTree
+from mpimine.hdbscan.options import HdbscanOptions, SelectionOptions
 from mpimine.hdbscan.result import Model, NestedClusters
 
-TOTALS = clustering.TOTALS | {"tree_weight": float | int, "counts": dict}
+TOTALS = clustering.TOTALS | {"tree_weight": float | int, "counts": {"points": int}}
 _tree_clusters, _chosen = Dimension("clusters of the tree"), Dimension("chosen clusters")
 _points, _vertices, _edges = (
     Dimension(f"{name} in its model", spread=True) for name in ("points", "vertices", "edges")
@@ -67,6 +82,18 @@ def pack(result: NestedClusters) -> Contents:
     return contents
 
 
+def check(stored: Stored) -> None:
+    """Refuse parameters that no tree could have had. A new selection takes over all of them."""
+    clustering.check_clustering(stored)
+    required = [field.name for field in fields(SelectionOptions)]
+    required += ["min_samples", "standardize", "decimal", "missing_words"]
+    others = [field.name for field in fields(PointOptions)]
+    check_parameters(stored.parameters, HdbscanOptions, required, others)
+    least = stored.parameters["min_samples"]
+    if not isinstance(least, int) or least > stored.totals["counts"]["points"]:
+        raise ValueError("its parameter 'min_samples' is out of range")
+
+
 def unpack(stored: Stored) -> NestedClusters:
     """The reverse of `pack`, with a slab of the rows, the catalogue and the model. Collective."""
     probabilities, outlier_scores, last_clusters, last_levels = stored.read(BY_ROW)
@@ -85,12 +112,20 @@ def unpack(stored: Stored) -> NestedClusters:
     )
     if not _within(whole(result.labels), -1, len(result.selection)):
         raise ValueError("its labels are out of range")
+    if not _within(last_clusters, -1, len(result.hierarchy)):
+        raise ValueError("its points' last clusters are out of range")
     return result
 
 
 def hierarchy_in(stored: Stored) -> Hierarchy:
     """All of the condensed tree's clusters."""
-    return Hierarchy(*stored.read(HIERARCHY))
+    tree = Hierarchy(*stored.read(HIERARCHY))
+    parents, children = tree.parent[1:], np.arange(1, len(tree))
+    if not len(tree) or tree.parent[0] != -1 or not ((parents >= 0) & (parents < children)).all():
+        raise ValueError("its condensed tree is no tree")  # in which a parent comes first
+    if not _within(tree.size, 1, stored.totals["counts"]["points"] + 1):
+        raise ValueError("the sizes in its condensed tree are out of range")
+    return tree
 
 
 def selection_in(stored: Stored) -> Selection:
@@ -110,16 +145,58 @@ def _model(stored: Stored, points: int) -> Model:
     coordinates, masses, global_indices = stored.read(POINTS)
     first, second, levels = stored.read(EDGES)
     is_sound = all(_within(numbers, 0, starts[-1]) for numbers in (global_indices, first, second))
-    if not (is_sound and _within(levels, 0, np.inf) and np.isfinite(coordinates).all()):
+    is_sound &= masses is None or bool(np.isfinite(masses).all())
+    if not (is_sound and _within(levels, 0, np.inf)):
         raise ValueError("its model has values that are out of range")
+    clustering.check_points(stored, coordinates)
     links = np.empty(len(levels), LINK)
-    for name, values in zip(LINK.names or (), (first, second, levels), strict=True):
-        links[name] = values
+    for name, values in zip(LINK.names or (), (first, second, np.abs(levels)), strict=True):
+        links[name] = values  # without -0.0, since heights are sorted by their bits
     if share:
         tree = SpanningTree.of_own_links(share["rank"], starts, links)
     else:
         tree = SpanningTree.of_links(stored.team, starts, links)
+    # Checksums vouch for a tree, and one rank's share of several is none.
+    if not stored.checksums and len(starts) == stored.team.size + 1:
+        _check_spanning_tree(stored.team, tree)
+        _check_permutation(stored.team, starts, global_indices)
     return Model(coordinates, masses, tree, global_indices)
+
+
+def _check_spanning_tree(team: Team, tree: SpanningTree) -> None:
+    """Refuse edges that are not n - 1 which connect the n vertices. Collective.
+
+    Each rank joins its own vertices into components, and the edges between ranks must join those.
+    """
+    start, stop = tree.starts[team.rank : team.rank + 2]
+    roots = _roots(stop - start, tree.inner["first"], tree.inner["second"])
+    is_root = roots == np.arange(len(roots), dtype=np.int32)
+    component_starts = team.offsets(int(np.count_nonzero(is_root)))
+    crossing = np.concatenate(team.allgather(tree.crossing))
+    ends = np.stack([crossing["first"], crossing["second"]])
+    is_own = (start <= ends) & (ends < stop)
+    components = np.zeros_like(ends)
+    own = np.searchsorted(np.flatnonzero(is_root), roots[ends[is_own] - start])
+    components[is_own] = component_starts[team.rank] + own
+    is_apart = _roots(component_starts[-1], *team.allreduce(components)).any()
+    if is_apart or team.sum(len(tree.inner)) + len(crossing) != tree.starts[-1] - 1:
+        raise ValueError("its spanning tree is no tree")
+
+
+def _roots(count: int, first: Array, second: Array) -> Array:
+    """For each of `count` vertices, the lowest that these edges connect it to."""
+    forest = np.arange(count, dtype=np.int32)
+    unite_pairs(forest, first.astype(np.int32), second.astype(np.int32))
+    return flatten(forest)
+
+
+def _check_permutation(team: Team, starts: Array, global_indices: Array) -> None:
+    """Refuse vertices that don't stand for each point once. Collective."""
+    route = Route(team, np.searchsorted(starts, global_indices, side="right") - 1)
+    is_seen = np.zeros(len(global_indices), bool)
+    is_seen[route.send(global_indices) - starts[team.rank]] = True
+    if not is_seen.all():
+        raise ValueError("its vertices don't match its points")
 
 
 def _within(values: Array, least: float, stop: float) -> bool:
@@ -144,4 +221,5 @@ LAYOUT = ResultLayout(
     entries=[*clustering.ENTRIES, *BY_ROW, *HIERARCHY, *SELECTION, *POINTS, *EDGES],
     pack=pack,
     unpack=unpack,
+    check=check,
 )

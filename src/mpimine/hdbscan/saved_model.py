@@ -64,7 +64,8 @@ def model_in(team: Team, source: Any) -> NestedClusters | None:
 
 def options_for(earlier: NestedClusters, options: HdbscanOptions) -> HdbscanOptions:
     """The options, with the model's own for all that shaped its tree."""
-    fixed = {name: value for name, value in earlier.stated.items() if name not in FREE}
+    shaping = {field.name for field in fields(options)} - FREE
+    fixed = {name: value for name, value in earlier.stated.items() if name in shaping}
     stated = options.settled(len(earlier.columns))
     merged = replace(options, **fixed)
     for name in fixed:

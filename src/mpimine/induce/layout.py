@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mpimine._data.tables.codebook import Codebook, Coding
+from mpimine._data.tables.codebook import Codebook, Coding, check_cuts, value_order
 from mpimine._framework.job import Rows
 from mpimine._framework.layout import (
     Contents,
@@ -16,9 +16,11 @@ from mpimine._framework.layout import (
     ResultLayout,
     Stored,
     by_entry,
+    check_parameters,
 )
 from mpimine._mpi.slabs import slab
 from mpimine._utils.arrays import offsets_of, pieces_of
+from mpimine.induce.options import InduceOptions
 from mpimine.induce.result import DecisionRules, DecisionRuleTable
 
 TOTALS = {"rows": int, "filtered": int, "uncovered": int}
@@ -60,6 +62,12 @@ def pack(result: DecisionRules) -> Contents:
     return Contents({name: getattr(result, name) for name in TOTALS}, values)
 
 
+def check(stored: Stored) -> None:
+    """Refuse parameters that new rows couldn't be read by."""
+    reading = ["missing_words", "spelling", "date_format"]
+    check_parameters(stored.parameters, InduceOptions, [], reading)
+
+
 def unpack(stored: Stored) -> DecisionRules:
     """The reverse of `pack`."""
     codebook = _codebook(stored)
@@ -89,6 +97,12 @@ def _codebook_values(codebook: Codebook) -> list[Any]:
 def _codebook(stored: Stored) -> Codebook:
     names, kinds, value_offsets, values, cut_offsets, cuts = stored.read(CODEBOOK)
     values, cuts = pieces_of(values, value_offsets), pieces_of(cuts.tolist(), cut_offsets)
+    for kind, own_values, own_cuts in zip(kinds, values, cuts, strict=True):
+        check_cuts(own_cuts)
+        if kind not in ("bins", "numbers", "words") or len(set(own_values)) < len(own_values):
+            raise ValueError("its codebook has an unknown kind, or a value twice")
+        if kind == "numbers":
+            value_order(own_values, is_numeric=True)  # raises for a value that is no number
     return Codebook(
         [
             Coding(name, own_values, kind != "words", own_cuts if kind == "bins" else None)
@@ -130,4 +144,5 @@ LAYOUT = ResultLayout(
     entries=[*CODEBOOK, OBJECTS, *RULES, *FALLBACKS],
     pack=pack,
     unpack=unpack,
+    check=check,
 )

@@ -16,11 +16,13 @@ from mpimine._framework.layout import (
     Stored,
     Stream,
     by_entry,
+    check_parameters,
 )
 from mpimine._io.write.hdf5 import index_type
 from mpimine._utils.arrays import Array, joined
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm.trie import SpelledSets, Trie, records_of
+from mpimine.itemsets.options import ItemsetOptions
 from mpimine.itemsets.result import Itemsets
 
 TOTALS = {
@@ -75,6 +77,15 @@ def pack(result: Itemsets) -> Contents:
     )
 
 
+def check(stored: Stored) -> None:
+    """Refuse parameters that the search wouldn't have taken."""
+    parameters = stored.parameters.get("itemsets", stored.parameters)
+    reading = ["spelling", "date_format", "where"]
+    check_parameters(parameters, ItemsetOptions, ["min_length", "max_length"], reading)
+    if not isinstance(parameters.get("target"), str):
+        raise ValueError("it lacks its parameter 'target'")
+
+
 def unpack(stored: Stored) -> Itemsets:
     """The itemsets in a stored result of itemsets or of rules. Collective."""
     names, item_counts = stored[ITEM_NAMES], stored[ITEM_COUNTS]
@@ -85,7 +96,7 @@ def unpack(stored: Stored) -> Itemsets:
         totals["scheme"] = ItemScheme.from_json(totals["scheme"])
     if len(set(names)) < len(names):
         raise ValueError("its item names repeat")
-    if item_counts.max(initial=0) > totals["transactions"]:
+    if item_counts.min(initial=0) < 0 or item_counts.max(initial=0) > totals["transactions"]:
         raise ValueError("its items' counts are out of range")
 
     blocks = stored.blocks(ITEMSETS, tuning.write_block_rows)
@@ -138,4 +149,5 @@ LAYOUT = ResultLayout(
     entries=[ITEM_NAMES, ITEM_COUNTS, INTEGER_ITEMS, *ITEMSETS],
     pack=pack,
     unpack=unpack,
+    check=check,
 )

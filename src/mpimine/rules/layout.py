@@ -15,6 +15,7 @@ from mpimine._framework.layout import (
     ResultLayout,
     Stored,
     Stream,
+    check_parameters,
 )
 from mpimine._utils.arrays import spans
 from mpimine._utils.tuning import tuning
@@ -23,6 +24,7 @@ from mpimine.rules.algorithm.sets import LONGEST, Sets
 from mpimine.rules.algorithm.table import SIDES, RuleBlock, SpilledRules
 from mpimine.rules.kernels._sets import unite
 from mpimine.rules.measures import COUNTS, MEASURES, STANDARD_MEASURES
+from mpimine.rules.options import RuleOptions
 from mpimine.rules.result import Rules
 
 BLOCK_BYTES = 4 << 20
@@ -62,6 +64,15 @@ def pack(rules: Rules) -> Contents:
 
     totals = {"itemsets": itemsets.totals, "advice": rules.advice}
     return Contents(totals, itemsets.values, [*itemsets.streams, stream], share)
+
+
+def check(stored: Stored) -> None:
+    """Refuse parameters that the job wouldn't have taken."""
+    if not {"itemsets", "min_confidence"} <= stored.parameters.keys():
+        raise ValueError("it lacks some of its parameters")
+    itemset_layout.check(stored)
+    later = ["measures", "top_rules", "consequent_column"]
+    check_parameters(stored.parameters, RuleOptions, ["sort"], later)
 
 
 def unpack(stored: Stored) -> Rules:
@@ -122,7 +133,14 @@ def _table_of(block: DatasetRows, transactions: int) -> RuleBlock:
         "antecedent_count": left_counts.astype(np.uint32),
         "consequent_count": right_counts.astype(np.uint32),
     }
-    itemsets = Sets(left.offsets + right.offsets, items).take(firsts)
+    united = Sets(left.offsets + right.offsets, items)
+    itemsets = united.take(firsts)
+    is_in_order = items[1:] < items[:-1]
+    is_in_order[united.offsets[1:-1] - 1] = True  # from one rule to the next
+    named = itemsets.take(numbers)
+    is_named = np.array_equal(named.offsets, united.offsets) and np.array_equal(named.items, items)
+    if not (is_in_order.all() and is_named):
+        raise ValueError("its rules don't match their itemsets")
     return RuleBlock(columns, itemsets, rows, both[firsts].astype(np.uint32), transactions)
 
 
@@ -157,4 +175,5 @@ LAYOUT = ResultLayout(
     entries=[*itemset_layout.LAYOUT.entries, *SETS, *MEASURED.values()],
     pack=pack,
     unpack=unpack,
+    check=check,
 )

@@ -47,7 +47,10 @@ class ItemScheme:
         """The reverse of `to_json`."""
         stored = json.loads(text)
         stored |= {name: tuple(value) for name, value in stored.items() if isinstance(value, list)}
-        return cls(**stored)
+        scheme = cls(**stored)
+        if not all((np.diff(cuts) >= 0).all() for cuts in scheme.cuts.values()):
+            raise ValueError("its cuts are out of order")
+        return scheme
 
     @property
     def valued(self) -> tuple[str, ...]:

@@ -66,6 +66,12 @@ def names_of_numbers(numbers: Array) -> list[str]:
     return [MISSING_NAME if x != x else number_name(x) for x in numbers.tolist()]
 
 
+def check_cuts(cuts: list[float]) -> None:
+    """Refuse stored cuts that don't rise."""
+    if not (np.diff([-np.inf, *cuts]) >= 0).all():
+        raise ValueError("its cuts are out of order")
+
+
 def value_order(texts: list[str], is_numeric: bool) -> list[int]:
     """The order of a column's values: numbers by size, words by code point, missing last."""
     present = [index for index, text in enumerate(texts) if text != MISSING_NAME]
