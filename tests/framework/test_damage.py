@@ -138,7 +138,7 @@ def with_a_cycle(file):
         ("released itemsets", renamed("job"), "lacks one of the attributes"),
         ("released itemsets", replaced("job", "sets", "setr"), "unknown job"),
         ("released itemsets", replaced("parameters", "min_length", "min_lengti"), "min_length"),
-        ("released rules", with_value("rules/itemset_rows", -1, lambda rows: rows[0]), "match"),
+        ("released rules", with_value("rules/itemset_rows", slice(None), 0), "match"),
         ("released dbscan", replaced("parameters", '"eps": 1.0', '"eps": -1.0'), "'eps'"),
         ("released dbscan", replaced("parameters", "euclidean", "euclideao"), "'metric'"),
         ("released dbscan", replaced("parameters", '"periodic": null', '"periodic": [9]'), "box"),

@@ -1,4 +1,4 @@
-"""zlib's CRC-32, several times as fast on x86-64. zlib alone would slow a large write by a fifth."""
+"""The CRC-32 of zlib, several times as fast on x86-64, so that large results are not slowed."""
 
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t
 
