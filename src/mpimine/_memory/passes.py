@@ -9,6 +9,7 @@ from mpimine._memory.columns import LongColumn, SpilledColumn, pieces, rewritten
 from mpimine._memory.scratch import ScratchFile
 from mpimine._memory.workspace import Workspace, give_back_memory
 from mpimine._native._order import group_order
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array, offsets_of
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ def in_passes(step: Callable[[int], T], count: int) -> Iterator[T]:
     if count == 1:
         yield step(0)
         return
-    for number in range(count):
+    for number in progress.over(range(count)):
         give_back_memory()
         answer = [step(number)]
         give_back_memory()

@@ -25,6 +25,7 @@ import os
 import shutil
 import signal
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -94,7 +95,8 @@ class Checkpoints:
         self._job = self._settings = ""
         self._input: list[str] = []
         self._folder: Path | None = None
-        self._searches = 0
+        self._begun: Counter[str] = Counter()
+        self._searches = 0  # that are open
         self._is_kept = self._has_declined = False
 
     def open(self, team: Ranks, place: Path, every_seconds: float, job: str, settings: str) -> None:
@@ -131,7 +133,7 @@ class Checkpoints:
 
     @contextmanager
     def search(self, name: str, *plan: object) -> Iterator["SavedSearch"]:
-        """The checkpoint of one search. No two searches of a job may have the same name.
+        """The checkpoint of one search. Searches of one name are told apart by their order.
 
         `plan` is all that the state's meaning depends on, beside the input and the options: above
         all, whatever follows from the budget, which differs a little from run to run.
@@ -140,7 +142,8 @@ class Checkpoints:
         if team is None:
             yield SavedSearch(self, None, Path(), "")
             return
-        folder = self._job_folder(team) / name.replace(" ", "-")
+        self._begun[name] += 1
+        folder = self._job_folder(team) / f"{name.replace(' ', '-')}-{self._begun[name]}"
         saved = SavedSearch(self, team, folder, _digest(team.allgather(_digest(plan))))
         saved.restore(name)
         is_outermost = not self._searches
@@ -201,6 +204,7 @@ class SavedSearch:
 
     def __init__(self, owner: Checkpoints, team: Ranks | None, folder: Path, plan: str) -> None:
         self.restored: Arrays = {}
+        self.ranks = team.size if team else 1
         self.signal = 0  # that has come to any rank
         self._owner, self._team, self._folder, self._plan = owner, team, folder, plan
         self._prefix = f"{os.urandom(6).hex()}-rank{team.rank}" if team else ""

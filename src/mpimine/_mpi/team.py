@@ -78,7 +78,7 @@ class Team:
         finally:
             if isinstance(error, UserError):
                 error.args = (self.respell(str(error)),)
-            self._display.__exit__(error and type(error), error, None)
+            self._display.__exit__(None if error is None else type(error), error, None)
 
     def show_progress(self, as_bar: bool) -> None:
         """Let rank 0 show its progress on stderr, until the team's block ends."""

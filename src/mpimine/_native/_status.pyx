@@ -84,16 +84,16 @@ def set_label(str text, bint is_new_phase):
         phase_started = now()
 
 
-def set_share(double done, double width):
-    """The share that is done, or -1; and the further share that the unit under way stands for."""
-    global share, unit_start, unit_width
-    share, unit_start, unit_width = done, done, width
+def set_share(double done, double width, double untimed):
+    """The shares that are done (or -1), that are under way, and that came before `start_timing`."""
+    global share, unit_start, unit_width, timed_share
+    share, unit_start, unit_width, timed_share = done, done, width, untimed
 
 
-def start_timing(double done):
-    """Judge the time left by the rate from now on, when this share is done."""
-    global timed_share, timed_at
-    timed_share, timed_at = done, now()
+def start_timing():
+    """Judge the time left by the rate from now on."""
+    global timed_at
+    timed_at = now()
 
 
 def restart(double age, bint has_bar, double first_seconds, double later_seconds):

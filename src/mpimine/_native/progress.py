@@ -32,11 +32,12 @@ LINE_CELLS = 79
 
 
 class Work:
-    """One loop's count."""
+    """One loop's count. The loop may revise its `total`; while that is 0, the share is too."""
 
     def __init__(self, total: float, name: str) -> None:
         self.total, self.name = total, name
         self.done = 0.0
+        self.untimed = 0.0  # the units that were done before the time left began to be measured
         self.under_way = 0.0  # the units that an inner count fills
 
     def reach(self, done: float) -> None:
@@ -50,8 +51,8 @@ class Work:
 
     def resume(self, done: float) -> None:
         """As `reach`, for units from a checkpoint, which say nothing of the time left."""
-        self.done = done
-        _status.start_timing(progress.publish())
+        self.done = self.untimed = done
+        progress.time_from_here()
 
     @contextmanager
     def doing(self, units: float = 1) -> Iterator[None]:
@@ -70,7 +71,7 @@ class Progress:
         self._phase = ""
         self._label = ""
         self._long_counts = 0  # that have ended in this phase, after a line may have shown them
-        self._is_shown = False
+        self.is_shown = False
 
     def enter_phase(self, name: str) -> None:
         """Name the work from here on."""
@@ -84,7 +85,7 @@ class Progress:
         """Count `total` units. `name` tells apart the counts that follow each other in a phase."""
         work, started = Work(total, name), perf_counter()
         if is_outermost := not self._counts:
-            _status.start_timing(0)
+            _status.start_timing()
             if self._long_counts and not name:
                 work.name = f"step {self._long_counts + 1}"
         self._counts.append(work)
@@ -116,6 +117,13 @@ class Progress:
         with self.counting(1, name) as work, work.doing():
             yield
 
+    def time_from_here(self) -> None:
+        """Judge the time left only by the work from now on."""
+        if self._counts and (outermost := self._counts[0]).total:
+            outermost.untimed = self.publish() * outermost.total
+        _status.start_timing()
+        self.publish()
+
     def publish(self) -> float:
         """Hand the state to the thread that prints it. Returns the share done, or -1."""
         share, width, label = 0.0, 1.0, self._phase
@@ -124,14 +132,16 @@ class Progress:
                 done = min(work.done / work.total, 1)
                 share += width * done
                 width *= min(work.under_way / work.total, 1 - done)
-        if not self._counts:
-            share, width = -1, 0
-        elif self._counts[0].name:
-            label += f", {self._counts[0].name}"
+        if self._counts:
+            outermost = self._counts[0]
+            untimed = outermost.untimed / outermost.total if outermost.total else 0
+            label += f", {outermost.name}" if outermost.name else ""
+        else:
+            share, width, untimed = -1, 0, 0
         if label != self._label:
             self._label = label
             _status.set_label(label, False)
-        _status.set_share(share, width)
+        _status.set_share(share, width, untimed)
         return share
 
     @contextmanager
@@ -141,10 +151,10 @@ class Progress:
         The job began `age` seconds ago.
         """
         stream = sys.stderr
-        if self._is_shown or stream is None:
+        if self.is_shown or stream is None:
             yield
             return
-        self._is_shown, self._counts = True, []
+        self.is_shown, self._counts = True, []
         self._phase = ""
         self.enter_phase("start")
         _status.restart(age, as_bar, tuning.progress_first_seconds, tuning.progress_later_seconds)
@@ -152,7 +162,7 @@ class Progress:
             with _bar(stream) if as_bar else _printing(in_place=False):
                 yield
         finally:
-            self._is_shown = False
+            self.is_shown = False
 
 
 progress = Progress()

@@ -7,7 +7,7 @@ those of its own points that have lower sorted indices, except for the points th
 between the cells' centres rule out. docs/dbscan-method.md derives that bound, and its margin.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -72,27 +72,33 @@ class GemmSearch:
         self._centre_squares = np.square(cells.centres, dtype=float).sum(axis=1)
         self._blocks = list(_cut_blocks(sizes))
 
-    def candidates(self) -> Iterator[CandidateRows]:
-        """Sets of rows whose `pairs`, on all ranks together, are all neighbours. Collective."""
+    def block_products(self) -> Array:
+        """For each block, its pairs with all points of lower sorted indices, before any pruning."""
+        return np.array([len(rows) * rows.stop for _, rows in self._blocks], float)
+
+    def candidates_by_block(self, first_block: int) -> Iterator[Iterable[CandidateRows]]:
+        """For each block from this one on, some sets of rows. Collective between two blocks.
+
+        The `pairs` of all sets, on all ranks together, are all the neighbours.
+        """
         block_bytes = 8 * self._points.shape[1] * len(self.global_indices) // len(self._blocks)
         step_blocks = min(STEP_BYTES // block_bytes + 1, tuning.gemm_most_step_blocks)
-        for step in spans(0, len(self._blocks), step_blocks):
+        for step in spans(first_block, len(self._blocks), step_blocks):
             blocks = self._blocks[step]
             first, stop = blocks[0][1].start, blocks[-1][1].stop
             visitors = self._gather(first, stop)
             if len(self._cells.centres) == 1:
                 for _, sorted_indices in blocks:
                     rows = np.arange(sorted_indices.start, sorted_indices.stop) - first
-                    yield CandidateRows(
-                        visitors, rows, np.arange(self._count_below(sorted_indices.stop))
-                    )
+                    own_rows = np.arange(self._count_below(sorted_indices.stop))
+                    yield [CandidateRows(visitors, rows, own_rows)]
                 continue
             centres = self._cells.centres[[cell for cell, _ in blocks]]
             own_products = centres @ self.own.values[: self._count_below(stop)].T
             for (cell, sorted_indices), with_centre in zip(blocks, own_products, strict=True):
                 rows = np.arange(sorted_indices.start, sorted_indices.stop) - first
                 below = self._count_below(sorted_indices.stop)
-                yield from self._prune(visitors, rows, cell, with_centre[:below])
+                yield self._prune(visitors, rows, cell, with_centre[:below])
 
     def pairs(self, visitors: GemmBatch, rows: Array, own_rows: Array) -> Iterator[Array]:
         """The neighbours among those rows, as arrays of `PAIR`, the last own rows first."""

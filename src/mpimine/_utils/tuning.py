@@ -148,6 +148,8 @@ class Tuning:
     # With several passes: smaller regions have too many ghosts.
     point_least_region_points: int = 50_000
     gemm_block_points: int = 512
+    # Multiplications on a rank, before pruning, between two chances for a checkpoint.
+    gemm_work_between_checks: float = 5e9
     gemm_most_step_blocks: int = 32
     # Computed at once, so that they are still in cache when they are read.
     gemm_tile_products: int = 1 << 17

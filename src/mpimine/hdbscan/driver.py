@@ -80,6 +80,7 @@ def _from_points(team: Team, source: Any, options: HdbscanOptions) -> Condensed:
         points = points.in_memory()
         scaling = Scaling.of(team, points.coordinates) if options.standardize else None
         space = Space.of(asdict(options.settled(len(points.axes.names))), scaling)
+        team.checkpoints.depend_on(whole(points.coordinates))
     tree, placement = span(team, whole(points.coordinates), space, options.k)
     with team.phase("condense"):
         weight = weight_of(team, tree)

@@ -12,6 +12,7 @@ from mpimine.itemsets.algorithm.baskets import (
     END,
     ItemCounts,
     RecodedBaskets,
+    content_hash,
     count_baskets_and_items,
     keep_frequent,
 )
@@ -55,6 +56,8 @@ def prepare_search(team: Team, source: Any, options: ItemsetOptions, for_rules: 
     # 2. Count the baskets that hold each item, over all ranks.
     with team.phase("count items"):
         counted = count_baskets_and_items(team, baskets)
+        if team.checkpoints.is_on:
+            team.checkpoints.depend_on(counted.transactions, content_hash(team, baskets))
 
     # 3. Turn the threshold into a least count. For --top-k that takes trial searches.
     query = Query(

@@ -71,6 +71,7 @@ def _itemsets_and_constraints(
         )
         itemsets = mine_for_rules(team, search, constraints.required)
     else:
+        team.checkpoints.decline("making rules from saved itemsets")
         spelling = itemsets.parameters.get("spelling")
         constraints = ItemConstraints.of(options, itemsets.item_names, itemsets.scheme, spelling)
         require_selection_fits(itemsets, constraints.required)

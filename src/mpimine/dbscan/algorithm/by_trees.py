@@ -23,6 +23,7 @@ from functools import partial
 import numpy as np
 
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._neighbors.exchange import Exchange, Items
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array
@@ -57,7 +58,7 @@ def cluster_by_trees(
             # 1. Count each point's neighbours within its own partition.
             # 2. Send each point that isn't core yet, as a ghost point, to the partitions near it.
             ghost_points = _ghost_exchange(router)
-            for state in states:
+            for state in progress.over(states):
                 _count_own_neighbours(router, state, threshold, ghost_points)
 
         with team.phase("ghosts"):
@@ -68,7 +69,7 @@ def cluster_by_trees(
 
         with team.phase("cluster"):
             # 4. All core points are now known. Join them into local clusters, in each partition.
-            for state in states:
+            for state in progress.over(states):
                 _cluster_locally(state, remote_counts)
             del remote_counts
 

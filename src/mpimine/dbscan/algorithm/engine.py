@@ -59,6 +59,7 @@ def cluster(
 
     # 3. Partition the points and cluster them.
     if cells is None:
+        team.checkpoints.decline("DBSCAN by k-d trees, which suits these points,")
         found = _by_trees(team, columns, radius_tests, threshold, min_samples, max_points)
     else:
         found = _by_gemm(team, columns, radius_tests, threshold, cells)

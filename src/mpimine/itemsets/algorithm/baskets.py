@@ -16,7 +16,8 @@ from mpimine._memory.blocks import block_spans
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.team import Team
-from mpimine._utils.arrays import Array, offsets_of
+from mpimine._native.progress import progress
+from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
@@ -27,6 +28,7 @@ from mpimine.itemsets.kernels._recount import recount
 END = 2**32 - 1  # ends a basket in a stream, and is above every item
 MOST_TRANSACTIONS = 2**32 - 2  # the miner counts in 32 bits
 WORD_BYTES = 4  # an item of a stream, or an END
+HASHED_AT_ONCE = 1 << 12
 
 
 @record
@@ -47,9 +49,39 @@ def count_baskets_and_items(team: Team, baskets: Baskets) -> ItemCounts:
             f"the input has {transactions:,} baskets, and the limit is {MOST_TRANSACTIONS:,}"
         )
     own_counts = np.zeros(len(baskets.names), np.int64)
-    for offsets, items in baskets.blocks():
+    for offsets, items in _counted_blocks(baskets):
         own_counts += count_items(offsets, items, len(own_counts))
     return ItemCounts(baskets, transactions, team.allreduce(own_counts), own_counts)
+
+
+def _counted_blocks(baskets: Baskets) -> Iterator[tuple[Array, Array]]:
+    with progress.counting(baskets.records) as work:
+        for offsets, items in baskets.blocks():
+            yield offsets, items
+            work.advance(len(items))
+
+
+def content_hash(team: Team, baskets: Baskets) -> int:
+    """A hash of all ranks' baskets. Collective.
+
+    It is a sum over baskets and items, since their order and numbers may depend on the budget.
+    """
+    from hashlib import blake2b
+
+    of_item = np.empty(len(baskets.names), np.uint64)
+    for span in spans(0, len(of_item), HASHED_AT_ONCE):
+        names = (name.encode(errors="replace") for name in baskets.names.run(span).texts())
+        digests = b"".join(blake2b(name, digest_size=8).digest() for name in names)
+        of_item[span] = np.frombuffer(digests, np.uint64)
+    total = np.zeros(1, np.uint64)
+    for offsets, items in baskets.blocks():
+        for span in spans(0, len(offsets) - 1, HASHED_AT_ONCE):
+            bounds = offsets[span.start : span.stop + 1]
+            running = np.zeros(bounds[-1] - bounds[0] + 1, np.uint64)
+            np.cumsum(of_item[items[bounds[0] : bounds[-1]]], out=running[1:])
+            sums = np.diff(running[bounds - bounds[0]])
+            total += ((sums ^ sums >> np.uint64(29)) * (sums | np.uint64(1))).sum(keepdims=True)
+    return int(team.allreduce(total)[0])
 
 
 class StreamBlock(NamedTuple):
@@ -180,7 +212,8 @@ def keep_frequent(team: Team, counted: ItemCounts, min_count: int) -> RecodedBas
     codes = np.full(len(counted.counts), END, np.uint32)
     codes[kept] = np.arange(len(order))
     blocks = (
-        StreamBlock(*recode(offsets, items, codes)) for offsets, items in counted.baskets.blocks()
+        StreamBlock(*recode(offsets, items, codes))
+        for offsets, items in _counted_blocks(counted.baskets)
     )
     streams = Streams(team.workspace, blocks)
     ordered_names = [names[index] for index in order.tolist()]

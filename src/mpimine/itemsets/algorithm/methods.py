@@ -80,6 +80,7 @@ def _premine_by_son(team: Team, recoded: RecodedBaskets, query: Query, items: in
 
 
 def _by_son(team: Team, recoded: RecodedBaskets, query: Query, partitions: int, most: int) -> Mined:
+    team.checkpoints.decline("SON, unlike --method prefix,")
     if partitions == 1:
         records, found = son.mine_whole(team, recoded, query)
         return Mined(records, "son", found)

@@ -8,9 +8,11 @@ from math import inf
 
 import numpy as np
 
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
+from mpimine.itemsets.algorithm.forecast import Forecast, forecast
 from mpimine.itemsets.kernels._miner import Miner
 from mpimine.itemsets.kernels._scheduler import TASK_WIDTH
 from mpimine.itemsets.kernels._writer import TrieWriter, WriterFull
@@ -61,7 +63,8 @@ def mine_alone(out: TrieWriter, stream: Array, item_count: int, query: Query) ->
     """Write the trie of a whole search of `stream`. False if it passes the writer's limit."""
     miner = _miner(out, stream, np.ones(item_count, bool), query)
     try:
-        miner.mine(tasks_of(np.arange(item_count)), inf)
+        with progress.kernel():
+            miner.mine(tasks_of(np.arange(item_count)), inf)
     except WriterFull:
         return False
     return True
@@ -70,19 +73,30 @@ def mine_alone(out: TrieWriter, stream: Array, item_count: int, query: Query) ->
 class Worker:
     """Works through a queue of tasks, a while at a time. Each task leaves a piece of the trie."""
 
-    def __init__(self, out: TrieWriter, query: Query) -> None:
+    def __init__(self, out: TrieWriter, query: Query, is_alone: bool = False) -> None:
+        self._is_alone = is_alone
         self.queue = tasks_of(np.arange(0))  # in the order of the result
         self.out = out
         self._query = query
         self._miner: Miner | None = None
         self._begun = [self.queue[:0]]
         self._ends = [np.zeros(0, np.int64)]
+        self._saved = 1
 
     def add_premined(self, records: Array) -> None:
         """Take the trie of the most frequent items, which SON has mined, as the first piece."""
         self.out.extend(records)
-        self._begun.append(tasks_of(np.arange(1)))
-        self._ends.append(np.array([self.out.size]))
+        self.add_begun(tasks_of(np.arange(1)), np.array([self.out.size]))
+
+    def add_begun(self, tasks: Array, ends: Array) -> None:
+        """Record some tasks that were mined, and the writer's size after each."""
+        self._begun.append(tasks)
+        self._ends.append(ends)
+
+    def take_unsaved(self) -> list[tuple[Array, Array]]:
+        """The arguments of each `add_begun` since the last call."""
+        first, self._saved = self._saved, len(self._begun)
+        return list(zip(self._begun[first:], self._ends[first:], strict=True))
 
     def load(self, stream: Array, wanted: Array) -> None:
         """Take the baskets for all tasks whose rarest item is `wanted`."""
@@ -96,14 +110,22 @@ class Worker:
         """Mine for about so much CPU time, or until `out.itemsets` passes the query's limit."""
         assert self._miner is not None
         # Later tasks have more candidates. They go first, so that small ones are left for the end.
-        last_first = self.queue[::-1]
+        # But a rank that is alone keeps the result's order, and so needs to move no records.
+        tasks = self.queue if self._is_alone else self.queue[::-1]
         try:
-            ends, postponed = self._miner.mine(last_first, seconds)
+            ends, postponed = self._miner.mine(tasks, seconds)
         except WriterFull:
             return
-        self._begun.append(last_first[: len(ends)].copy())
-        self._ends.append(ends.copy())
-        self.queue = np.concatenate([self.queue[: len(self.queue) - len(ends)], postponed])
+        self.add_begun(tasks[: len(ends)].copy(), ends.copy())
+        left = tasks[len(ends) :]
+        self.queue = np.concatenate(
+            [postponed, left] if self._is_alone else [left[::-1], postponed]
+        )
+
+    def forecast(self, counts: Array, seconds: float) -> Forecast:
+        """What the queue will take, judged in about so many seconds."""
+        assert self._miner is not None
+        return forecast(self._miner, self.queue, counts, seconds)
 
     def pieces(self) -> tuple[Array, Array]:
         """The tasks that wrote records, and each one's number of records, in the order written."""

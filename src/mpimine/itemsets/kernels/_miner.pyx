@@ -5,6 +5,7 @@ items as columns, as far as those are dense enough, and lists the occurrences of
 """
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 
@@ -72,15 +73,34 @@ cdef class Miner:
         Returns the writer's size after each task that was begun, and the tasks that the last of
         those left over, in ascending order.
         """
+        self.dfs.scheduler.start(tasks, seconds)
+        self.search()
+        return self.dfs.scheduler.outcome()
+
+    def trial(self, const uint32_t[:, :] task, double seconds, TrieWriter out):
+        """Mine one task, of shape (1, TASK_WIDTH), into another writer, to see what it costs.
+
+        Returns the CPU time within the task, without the walk to it, and the tasks left over.
+        """
+        cdef TrieWriter own = self.dfs.out
+        self.dfs.out = self.dfs.scheduler.out = out
+        try:
+            self.dfs.scheduler.start(task, INFINITY)
+            self.dfs.scheduler.trial_seconds = seconds
+            self.search()
+        finally:
+            self.dfs.out = self.dfs.scheduler.out = own
+        return self.dfs.scheduler.trial_time(), self.dfs.scheduler.outcome()[1]
+
+    cdef int search(self) except -1:
         cdef Children children
         cdef int64_t item
         cdef int64_t cost = len(self.stream) // max(self.root.live, 1)
-        self.dfs.scheduler.start(tasks, seconds)
         self.dfs.list_children(&children, &self.root, self.together, cost)
         while (item := self.dfs.next_child(&children, &self.root)) >= 0:
             if self.counts[item] >= self.dfs.min_count and not self.has_equivalent[item]:
                 self.visit(item)
-        return self.dfs.scheduler.outcome()
+        return 0
 
     cdef int visit(self, int64_t item) except -1:
         cdef Columns columns = Columns(&self.bits[0, 0], self.bits.shape[1])

@@ -32,10 +32,12 @@ cdef class Scheduler:
     cdef Buffer postponed
     cdef int64_t postponed_count
     cdef double deadline
+    cdef double trial_seconds, trial_started  # of a trial, whose time starts within its task
     cdef int64_t work, next_check
     cdef bint is_late, has_stopped
 
     cdef int start(self, const uint32_t[:, :] tasks, double seconds) except -1
+    cdef double trial_time(self) noexcept
     cdef tuple outcome(self)
     cdef int64_t next_toward_task(self, Children* children) except -2
     cdef bint next_task_is_below(self, int64_t depth) noexcept

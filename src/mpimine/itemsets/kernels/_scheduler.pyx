@@ -17,6 +17,8 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memcpy, memset
 from posix.time cimport CLOCK_THREAD_CPUTIME_ID, clock_gettime, timespec
 
+from mpimine._native._status cimport report_progress
+
 import numpy as np
 
 cdef enum:
@@ -39,7 +41,11 @@ cdef class Scheduler:
         self.done = self.postponed_count = self.next_check = 0
         self.is_late = self.has_stopped = False
         self.is_above_tasks = True
+        self.trial_seconds = self.trial_started = 0
         return 0
+
+    cdef double trial_time(self) noexcept:
+        return cpu_seconds() - self.trial_started if self.trial_started else 0
 
     cdef tuple outcome(self):
         postponed = self.postponed.array(np.uint32, self.postponed_count * MOST_CHOICES)
@@ -63,6 +69,10 @@ cdef class Scheduler:
                                    and self.tasks[self.done, depth + 1] != 0)
             self.out.last_length = 0  # a task's records must stand by themselves
             self.work += children.cost
+            if self.trial_seconds and not self.is_above_tasks:
+                self.trial_started = cpu_seconds()
+                self.deadline = self.trial_started + self.trial_seconds
+                self.next_check = 0
             self.check_clock()
             return children.position
         return -1
@@ -81,6 +91,7 @@ cdef class Scheduler:
         self.ends[self.done] = self.out.size
         self.done += 1
         self.has_stopped = self.is_late
+        report_progress(self.done, len(self.tasks))
 
     cdef bint postpones(self, Children* children) except -1:
         # Whether the current child and those after it have become tasks, and are not to be entered.
