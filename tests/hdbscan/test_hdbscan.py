@@ -170,6 +170,57 @@ def test_the_order_of_rows_and_the_ranks_change_no_bit(on_ranks, dimensions):
         assert found[4] == weight
 
 
+@pytest.mark.parametrize(("dimensions", "k", "ranks"), [(12, 1, 1), (24, 6, 3), (40, 70, 4)])
+def test_cells_that_rule_out_most_pairs_change_no_bit(on_ranks, dimensions, k, ranks):
+    """Clusters of many sizes among strays, with ties and copies; and a sheet of many cells."""
+    rng = np.random.default_rng(k)
+    points = rng.uniform(0, 12, (40, dimensions))[rng.geometric(0.1, 4000) % 40]
+    points += rng.normal(size=points.shape)
+    points[::20] = rng.uniform(0, 12, (200, dimensions))
+    points[:1500] = rng.uniform(0, 20, (1500, 2)) @ rng.normal(size=(2, dimensions))
+    points, new_points = points.round(), points[::9] * rng.choice([1, 1.1, 1e15], (445, 1))
+    options = {"min_cluster_size": 10, "min_samples": k}
+    expected = fit(on_ranks, 1, points, options, new_points, BY_TREES)
+    tuned = BY_GEMM | {"hdbscan_gemm_batch_values": 50_000, "hdbscan_gemm_pause_work": 10**7}
+    found = fit(on_ranks, ranks, points, options, new_points, tuned)
+    assert expected[0].max() >= 10
+    np.testing.assert_equal(found[:6], expected[:6])
+
+
+def least_distances_and_bounds(comm, points):
+    """(blocks, points) twice: each point's least squared distance to each block, and its bound."""
+    from mpimine._mpi.team import Team
+    from mpimine.hdbscan.algorithm.gemm_index import Cells, GemmIndex, ShellOrder
+
+    team = Team(comm)
+    cells = Cells.of(team, points, 1)
+    order = ShellOrder.evenly(team, cells.shells_of(points))
+    index = GemmIndex(team, order.route.send(points), cells, order)
+    points = index.points_at(slice(None))
+    apart = np.square(points[:, None] - points).sum(axis=2)
+    bounds = [each.copy() for _, each in index.bounds(index.own, index.own_cells, lambda: None)]
+    return np.array([apart[block].min(axis=0) for block in index.blocks]), np.array(bounds)
+
+
+@pytest.mark.parametrize("scale", [1, 2.0**-70, 2.0**70])
+def test_the_bound_for_a_block_holds_on_a_line_where_only_its_margin_is_spare(on_ranks, scale):
+    rng = np.random.default_rng(0)
+    points = np.outer(rng.random(400), rng.normal(size=16)) * scale
+    ((least, bounds),) = on_ranks(1, least_distances_and_bounds, points)
+    assert (bounds <= least).all()
+    assert np.median(bounds[least > 0] / least[least > 0]) > 0.99
+
+
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_clusters_far_apart_go_by_products_and_a_sheet_by_trees(on_ranks, has_gaps):
+    """In both, a tree finds a point's nearest with little work."""
+    rng = np.random.default_rng(0)
+    points = rng.random((6000, 2)) @ rng.normal(size=(2, 40))
+    if has_gaps:
+        points = rng.uniform(0, 20, (60, 40)).repeat(100, axis=0) + rng.normal(size=points.shape)
+    assert fit(on_ranks, 1, points, {})[6] != has_gaps
+
+
 @pytest.mark.parametrize("method", ["eom", "leaf"])
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
 def test_scikit_learn_agrees_where_nothing_ties(on_ranks, metric, method):

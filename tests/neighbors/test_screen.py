@@ -49,13 +49,15 @@ def nearest_and_edges(comm, points, k):
     own = Float32Points(points, rows, np.zeros(points.shape[1]), 1.0)
     products = worst_products(own.values)
     rdists, names = np.full((count, k), np.inf), np.full((count, k), -1)
-    offer_nearest(products, own, own, 0, rows, rdists, names)
+    offer_nearest(products, own, rows, own, 0, rows, rdists, names)
 
     cores, labels, lowest = np.zeros(count), rows.astype(np.int32), np.full(count, np.inf)
     answers = np.zeros(count, ANSWER)
     answers["height"] = answers["lower_bound"] = np.inf
     half_cores = cores.astype(np.float32)
-    lower_answers(products, own, cores, labels, own, 0, cores, half_cores, labels, lowest, answers)
+    lower_answers(
+        products, own, rows, cores, labels, own, 0, cores, half_cores, labels, lowest, answers
+    )
     return np.sort(rdists), answers
 
 

@@ -60,7 +60,7 @@ class KMeansCells:
         """The cell of each packed point."""
         cells = np.zeros(len(points), np.uint32)
         for span in spans(0, len(points) if len(self.centres) > 1 else 0, ROWS_AT_ONCE):
-            cells[span] = _nearest_centres(self.to_float32(points[span]), self.centres)
+            cells[span] = nearest_centres(self.to_float32(points[span]), self.centres)
         return cells
 
 
@@ -116,7 +116,7 @@ def _from_sample(sample: Array, radius_test: RadiusTest, count: int) -> KMeansCe
     radius = radius_test.radius * scale
     is_held_out = np.arange(len(values)) % HELD_OUT_EVERY == 1
     held_out = values[is_held_out] if len(values) > 1 else values
-    centres = _k_means(values[~is_held_out], count)
+    centres = k_means(values[~is_held_out], count)
     if _typical_separation(held_out, centres) > radius:
         return KMeansCells(origin, scale, centres)
     # The planes would keep few points apart, and one cell makes larger products.
@@ -126,7 +126,7 @@ def _from_sample(sample: Array, radius_test: RadiusTest, count: int) -> KMeansCe
 
 def _typical_separation(values: Array, centres: Array) -> float:
     """How far two points lie apart along the line between their centres, by the median."""
-    own = centres[_nearest_centres(values, centres)]
+    own = centres[nearest_centres(values, centres)]
     steps, lines = values - np.roll(values, 1, axis=0), own - np.roll(own, 1, axis=0)
     lengths = np.linalg.norm(lines, axis=1).clip(1e-30)
     return float(np.median(np.einsum("ij,ij->i", steps, lines) / lengths))
@@ -149,15 +149,12 @@ def _axes_to_keep(values: Array, radius: float) -> int:
     return best
 
 
-def _k_means(values: Array, count: int) -> Array:
+def k_means(values: Array, count: int) -> Array:
     """A few of Lloyd's rounds. The centres' order is random, even for sorted input."""
     centres = values[np.random.default_rng(0).permutation(len(values))[:count]]
     for _ in range(LLOYD_ROUNDS):
         nearest = np.concatenate(
-            [
-                _nearest_centres(values[span], centres)
-                for span in spans(0, len(values), ROWS_AT_ONCE)
-            ]
+            [nearest_centres(values[span], centres) for span in spans(0, len(values), ROWS_AT_ONCE)]
         )
         order = np.argsort(nearest, kind="stable")
         members = np.split(order, np.flatnonzero(np.diff(nearest[order])) + 1)
@@ -165,7 +162,8 @@ def _k_means(values: Array, count: int) -> Array:
     return centres
 
 
-def _nearest_centres(values: Array, centres: Array) -> Array:
+def nearest_centres(values: Array, centres: Array) -> Array:
+    """The number of each float32 point's nearest centre."""
     scores = values @ centres.T
     scores -= np.einsum("ij,ij->i", centres, centres) / 2
     return scores.argmax(axis=1)

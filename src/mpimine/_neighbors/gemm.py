@@ -104,10 +104,10 @@ class GemmSearch:
         """The neighbours among those rows, as arrays of `PAIR`, the last own rows first."""
         if not len(rows):
             return
-        values = _rows_of(visitors.values, rows)
+        values = rows_of(visitors.values, rows)
         step = max(min(tuning.gemm_tile_products // len(rows), TILE_VALUES // values.shape[1]), 64)
         for span in reversed(list(spans(0, len(own_rows), step))):
-            products = values @ _rows_of(self.own.values, own_rows[span]).T
+            products = values @ rows_of(self.own.values, own_rows[span]).T
             yield self._finder.pairs(products, visitors, rows, self.own, own_rows[span])
 
     def _count_below(self, sorted_index: int) -> int:
@@ -136,7 +136,7 @@ class GemmSearch:
         own_cells = self._own_cells[: len(with_centre)]
 
         squares = visitors.squares[rows]
-        products = _rows_of(visitors.values, rows) @ centres.T
+        products = rows_of(visitors.values, rows) @ centres.T
         projections = (products[:, cell] - margin * squares)[:, None] - products
         centre_squares = self._centre_squares[: cell + 1] + self._centre_squares[cell]
         slack = margin * (centre_squares + 1)
@@ -171,7 +171,7 @@ def _centre_products(batch: GemmBatch, its_cells: Array, cells: KMeansCells) -> 
     return products
 
 
-def _rows_of(matrix: Array, rows: Array) -> Array:
+def rows_of(matrix: Array, rows: Array) -> Array:
     """`matrix[rows]` for ascending rows, without a copy if they have no gaps."""
     if rows[-1] - rows[0] == len(rows) - 1:
         return matrix[rows[0] : rows[-1] + 1]

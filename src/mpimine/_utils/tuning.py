@@ -43,11 +43,13 @@ class Tuning:
     table_trial_rows: int = 30_000
 
     # --- hdbscan ---
-    hdbscan_gemm_batch_values: int = 1 << 20  # of the queries and answers that a rank has under way
+    hdbscan_gemm_batch_values: int = 1 << 21  # of the queries and answers that a rank has under way
     # Products win once a tree compares a point with this share of all others.
     hdbscan_gemm_break_even: float = 0.1
     # A typical pair's margin, as a share of a typical core total.
     hdbscan_gemm_most_error: float = 0.05
+    # Products of single axes between two looks for a signal: under half a second's work.
+    hdbscan_gemm_pause_work: int = 1 << 33
     hdbscan_gemm_tile_side: int = 512  # the queries, and the points, of one matrix product
     hdbscan_point_bytes: int = 125  # that a rank adds for each of its points, beside the axes
     # Of the questions and answers that a rank has under way.

@@ -95,6 +95,7 @@ def _from_points(team: Team, source: Any, options: HdbscanOptions) -> Condensed:
 
 def _from_model(team: Team, earlier: NestedClusters, options: HdbscanOptions) -> Condensed:
     assert earlier.model
+    team.checkpoints.decline("a new selection from a model")
     with team.phase("condense"):
         points, model = points_of(team, earlier), earlier.model
         condensed_tree, falls = condense(team, model.tree, options.min_cluster_size)

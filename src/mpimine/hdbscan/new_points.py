@@ -23,7 +23,7 @@ from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError
 from mpimine.hdbscan.algorithm.by_trees import batch_for, merge_rdists
 from mpimine.hdbscan.algorithm.engine import distances_of, place
-from mpimine.hdbscan.algorithm.gemm import GemmIndex, is_gemm_quicker, points_in
+from mpimine.hdbscan.algorithm.gemm_index import GemmIndex
 from mpimine.hdbscan.kernels._tags import TagSearch
 from mpimine.hdbscan.result import NestedClusters
 
@@ -46,10 +46,13 @@ class NearestLabeller:
         if result.comm.size == 1:  # each rank holds them all
             own = slab(len(points), team.rank, team.size)
             points, labels = points[own.start : own.stop], labels[own.start : own.stop]
-        self._radius_test, tree, placement = place(team, points, self._space)
+        self._radius_test, index, placement = place(team, points, self._space, self._k)
         tags = placement.send(np.where(labels < 0, self._noise, labels))
-        kind = _ByGemm if is_gemm_quicker(team, tree, self._radius_test, self._k) else _ByTrees
-        self._index = kind(team, tree, self._radius_test, self._k, tags)
+        self._index = (
+            _ByGemm(index, self._k, tags)
+            if isinstance(index, GemmIndex)
+            else _ByTrees(team, index, self._radius_test, self._k, tags)
+        )
 
     def label(self, team: Team, points: Points) -> LongColumn:
         """For each of this rank's rows, a label or -1. Collective."""
@@ -107,18 +110,17 @@ class _ByTrees:
 
 
 class _ByGemm:
-    def __init__(
-        self, team: Team, tree: Tree, radius_test: RadiusTest, k: int, tags: Array
-    ) -> None:
-        self._index, self._k, self._tags = GemmIndex(team, points_in(tree)), k, tags
+    def __init__(self, index: GemmIndex, k: int, tags: Array) -> None:
+        self._index, self._k, self._tags = index, k, tags
 
     def search(self, team: Team, queries: Array) -> tuple[Array, Array]:
         """As `_ByTrees.search`."""
+        order = self._index.order_for(queries)
+        queries, cells = order.send(queries), order.shells // 2
         greatest, tags = np.empty(len(queries)), np.empty(len(queries), np.int64)
-        for rows, rdists, names in self._index.nearest(team, queries, self._k, self._tags):
+        for rows in spans(0, team.max(len(queries)), self._index.batch(3 * self._k)):
+            rdists, names = self._index.nearest(queries[rows], cells[rows], self._k, self._tags)
             is_nearest = rdists == rdists.min(axis=1, keepdims=True)
-            greatest[rows], tags[rows] = (
-                rdists[:, 0],
-                np.where(is_nearest, names, NO_TAG).min(axis=1),
-            )
-        return greatest, tags
+            greatest[rows] = rdists[:, 0]
+            tags[rows] = np.where(is_nearest, names, NO_TAG).min(axis=1)
+        return order.reply(greatest), order.reply(tags)

@@ -13,6 +13,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from mpimine._neighbors.kernels._walk cimport (
     MOST_SORTED, PACKET, PacketWalk, keep_least, scan_nearest
 )
+from mpimine._native._status cimport report_progress
 from mpimine._native.bits cimport count_ones
 from mpimine._neighbors.kernels._tree cimport Node, Tree
 from mpimine._neighbors.kernels.distance cimport Space, box_gap, fill_space
@@ -87,6 +88,7 @@ cdef class NearestSearch(PacketWalk):
             node = self.tree.nodes + self.next_node
             if node.leaf:
                 PyErr_CheckSignals()
+                report_progress(self.next_node, self.tree.node_count)
                 self.load_leaf(node)
                 for i in range(node.count):
                     self.begin(i, INFINITY)

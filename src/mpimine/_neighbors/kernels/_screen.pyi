@@ -11,10 +11,13 @@ def margin_for(dimensions: int) -> float: ...
 def offer_nearest(
     products: Array,
     queries: Float32Points,
+    rows: Array,
     points: Float32Points,
     first: int,
     tags: Array,
     rdists: Array,
     names: Array,
 ) -> None: ...
-def merge_heaps(rdists: Array, names: Array, more_rdists: Array, more_names: Array) -> None: ...
+def merge_heaps(
+    rdists: Array, names: Array, rows: Array, more_rdists: Array, more_names: Array
+) -> None: ...

@@ -69,23 +69,25 @@ cdef inline double sum_of_squares(const float* values, Py_ssize_t count) noexcep
     return sums[0] + sums[1] + sums[2] + sums[3]
 
 
-def offer_nearest(const float[:, ::1] products, Float32Points queries, Float32Points points,
-                  Py_ssize_t first, const int64_t[::1] tags, double[:, ::1] rdists,
-                  int64_t[:, ::1] names):
-    """Offer some points, named by their `tags`, to each query's heap of its k nearest.
+def offer_nearest(const float[:, ::1] products, Float32Points queries, const int64_t[::1] rows,
+                  Float32Points points, Py_ssize_t first, const int64_t[::1] tags,
+                  double[:, ::1] rdists, int64_t[:, ::1] names):
+    """Offer some points, named by their `tags`, to the heaps of some queries' k nearest.
 
-    `products` is (queries, columns), for the points from `first` on. The heaps `rdists` and `names`
-    are (queries, k), the farthest first. Of equally near points, the lower name stays.
+    `products` is (rows, columns), for those `rows` of the queries and the points from `first` on.
+    The heaps `rdists` and `names` are (queries, k), the farthest first. Of equally near points, the
+    lower name stays.
     """
     cdef Py_ssize_t columns = products.shape[1], k = rdists.shape[1]
     cdef int32_t[::1] passed = np.empty(columns + ABREAST, np.int32)
     cdef double exact[ABREAST]
-    cdef Py_ssize_t i, j, step, passing, start, width
-    for i in range(len(products)):
+    cdef Py_ssize_t row, i, j, step, passing, start, width
+    for row in range(len(rows)):
+        i = rows[row]
         start, width = 0, 2 * k if rdists[i, 0] == INFINITY else columns
         while start < columns and rdists[i, 0] > 0:  # wider as the bound falls
             width = min(width, columns - start)
-            passing = screen(&products[i, start], &points.half_at[first + start],
+            passing = screen(&products[row, start], &points.half_at[first + start],
                              bar_for(queries, i, rdists[i, 0]), width, &passed[0])
             for step in range(0, passing, ABREAST):
                 exact_rdists(points, exact_point(queries, i), first + start, &passed[step],
@@ -115,14 +117,10 @@ cdef inline void sift(double* rdists, int64_t* names, Py_ssize_t size, double rd
     rdists[hole], names[hole] = rdist, name
 
 
-def merge_heaps(double[:, ::1] rdists, int64_t[:, ::1] names, const double[:, ::1] more_rdists,
-                const int64_t[:, ::1] more_names):
-    """Merge other ranks' heaps into the (queries, k) `rdists` and `names`.
-
-    `more_rdists` and `more_names` are (ranks * queries, k). Row i belongs to query i % queries.
-    """
-    cdef Py_ssize_t i, j, heap, k = rdists.shape[1]
-    for i in range(len(more_rdists)):
-        heap = i % len(rdists)
-        for j in range(k):
-            sift(&rdists[heap, 0], &names[heap, 0], k, more_rdists[i, j], more_names[i, j])
+def merge_heaps(double[:, ::1] rdists, int64_t[:, ::1] names, const int64_t[:] rows,
+                const double[:] more_rdists, const int64_t[:] more_names):
+    """Offer single points to the (queries, k) heaps `rdists` and `names`, each to one row."""
+    cdef Py_ssize_t i
+    for i in range(len(rows)):
+        sift(&rdists[rows[i], 0], &names[rows[i], 0], rdists.shape[1], more_rdists[i],
+             more_names[i])

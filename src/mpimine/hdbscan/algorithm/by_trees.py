@@ -8,20 +8,19 @@
    that lie near enough to another rank search there.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from mpi4py import MPI
 
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._neighbors.kernels._nearest import NearestSearch, gaps_to_boxes
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.tuning import tuning
 from mpimine.hdbscan.algorithm.joining import CandidateEdges, first_fragment, join_fragments
-from mpimine.hdbscan.algorithm.spanning import SpanningTree, as_links, take
+from mpimine.hdbscan.algorithm.spanning import LINK, SpanningTree, as_links, take
 from mpimine.hdbscan.kernels._boruvka import number_sets, span_tree, unite_ends
 from mpimine.hdbscan.kernels._outgoing import OutgoingSearch
 
@@ -33,12 +32,12 @@ MOST_BOXES = 1 << 15
 
 def span_by_trees(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> SpanningTree:
     """The spanning tree of all k-d trees, for min_samples `k`. Collective; opens phases."""
-    with team.phase("core distances"):
+    with team.phase("core distances"), progress.kernel():
         starts = team.offsets(len(tree))
         others = np.flatnonzero(np.diff(starts) * (np.arange(team.size) != team.rank))
         cores, remote_bounds = _core_rdists(team, tree, radius_test, k, others)
         np.maximum(remote_bounds, cores, out=remote_bounds)
-    with team.phase("span"):
+    with team.phase("span"), progress.kernel():
         search = OutgoingSearch(tree, radius_test, cores)
         del cores
         edges, is_sure = span_tree(search, remote_bounds.copy())
@@ -51,9 +50,11 @@ def span_by_trees(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> Sp
         fragments += first_fragment(team, number_sets(fragments))
         uncertain = take(edges, unsure)
         sides = fragments[np.column_stack([uncertain["first"], uncertain["second"]])]
-        candidates = CandidateEdges(as_links(uncertain, starts[team.rank]), sides)
-        searcher = TreeSearcher(team, search, others, fragments, remote_bounds)
-        links = join_fragments(team, searcher, candidates, starts)
+        candidates = CandidateEdges(
+            as_links(uncertain, starts[team.rank]), sides, np.empty(0, LINK)
+        )
+        searcher = TreeSearcher(team, search, starts, others, fragments, remote_bounds)
+        links = join_fragments(team, searcher, candidates)
         joined = SpanningTree.of_links(team, starts, links)
         # Those of the doubted edges that were taken go back into the places of the first.
         edges[unsure[: len(joined.inner)]] = joined.inner
@@ -112,16 +113,19 @@ class TreeSearcher:
     """A `joining.Searcher` that knows the top nodes of the other ranks' trees. Collective."""
 
     def __init__(
-        self, team: Team, search: OutgoingSearch, others: Array, labels: Array, lower_bounds: Array
+        self,
+        team: Team,
+        search: OutgoingSearch,
+        starts: Array,
+        others: Array,
+        labels: Array,
+        lower_bounds: Array,
     ) -> None:
         self._team, self._search, self._others = team, search, others
         search.start(labels, lower_bounds)
-        self.cores, self.labels, self._node_labels, node_lower_bounds = search.views()
-        self.lower_bounds, self.points_at, self.answer = (
-            lower_bounds,
-            search.tree.points_at,
-            search.answer,
-        )
+        self._cores, self.labels, self._node_labels, node_lower_bounds = search.views()
+        # By tree index: on the edges to other components that aren't candidates yet.
+        self._starts, self._own_lower_bounds = starts, lower_bounds
         boxes = search.tree.node_boxes()
         affordable = tuning.hdbscan_tree_top_values // (team.size * boxes.shape[1])
         self._top = search.top_nodes(min(max(affordable.bit_length() - 2, 0), MOST_TOP_DEPTH))
@@ -141,14 +145,15 @@ class TreeSearcher:
         self._search.relabel(new_labels)
         self._labels = self._of_others(self._node_labels)
 
-    def askers(self, lowest: Array) -> Iterator[tuple[Array, Array]]:
+    def search(self, candidates: CandidateEdges, lowest: Array) -> None:
         # A few leaves go first, or a large component would send all points for want of a bound.
-        yield from self._askers_in(FIRST_PASS_STEP, lowest)
+        self._ask_from_leaves(FIRST_PASS_STEP, candidates, lowest)
         self._ask_with_boxes(lowest)
-        yield from self._askers_in(1, lowest)
+        with progress.kernel(f"{len(lowest):,} components"):
+            self._ask_from_leaves(1, candidates, lowest)
 
-    def _askers_in(self, step: int, lowest: Array) -> Iterator[tuple[Array, Array]]:
-        """As `askers`, from every `step`-th leaf."""
+    def _ask_from_leaves(self, step: int, candidates: CandidateEdges, lowest: Array) -> None:
+        """Ask for the points of every `step`-th leaf that may have an edge below `lowest`."""
         leaf: int | None = 0
         while self._team.max(leaf is not None):
             pairs = np.empty((0, 2), np.int32)
@@ -156,7 +161,20 @@ class TreeSearcher:
                 pairs, leaf = self._search.askers(
                     self._boxes, self._lower_bounds, self._labels, lowest, leaf, step, self._batch
                 )
-            yield pairs[:, 0].copy(), self._others[pairs[:, 1]]
+            self._ask(pairs[:, 0].copy(), self._others[pairs[:, 1]], candidates, lowest)
+            lowest[:] = self._team.allreduce(lowest, MPI.MIN)
+
+    def _ask(
+        self, tree_indices: Array, ranks: Array, candidates: CandidateEdges, lowest: Array
+    ) -> None:
+        """Send some points to other ranks, and keep the edges and lower bounds that come back."""
+        route, labels = Route(self._team, ranks), self.labels[tree_indices]
+        questions = self._search.tree.points_at(tree_indices), self._cores[tree_indices], labels
+        queries, cores, their_labels = map(route.send, questions)
+        answers = route.reply(self._search.answer(queries, cores, their_labels, lowest))
+        np.minimum.at(self._own_lower_bounds, tree_indices, answers["lower_bound"].copy())
+        vertices = self._starts[self._team.rank] + tree_indices
+        candidates.add(vertices, labels, answers, self._starts[ranks])
 
     def _ask_with_boxes(self, lowest: Array) -> None:
         """Let one box ask for a whole node: far from other components, it often finds nothing."""

@@ -1,8 +1,9 @@
 """From the input's points to their minimum spanning tree under mutual reachability.
 
 The points are embedded, given to ranks by region, and put into a k-d tree on each. A trial then
-chooses the method: by_trees.py, or gemm.py where boxes prune too little. Both compare reduced
-distances, which become distances in the metric's own unit only at the end.
+chooses the method: by_trees.py, or gemm.py where boxes prune too little. For that, the points move
+on into cells. Both methods compare reduced distances, which become distances in the metric's
+own unit only at the end.
 """
 
 import numpy as np
@@ -19,7 +20,8 @@ from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, column_range
 from mpimine._utils.errors import UserError
 from mpimine.hdbscan.algorithm.by_trees import span_by_trees
-from mpimine.hdbscan.algorithm.gemm import is_gemm_quicker, points_in, span_by_gemm
+from mpimine.hdbscan.algorithm.gemm import is_gemm_quicker, span_by_gemm
+from mpimine.hdbscan.algorithm.gemm_index import Cells, GemmIndex, ShellOrder
 from mpimine.hdbscan.algorithm.spanning import SpanningTree
 
 MOST_SPAN = 1e290  # of all axes together, so that no sum of distances overflows
@@ -53,46 +55,64 @@ def distances_of(rdists: Array, radius_test: RadiusTest, geometry: Geometry) -> 
 
 
 class Placement:
-    """Moves values between the input's order and the order of the ranks' k-d trees."""
+    """Moves values between the input's order and that of the tree indices."""
 
     def __init__(self, partitioner: Partitioner, ids: Array) -> None:
         self._partitioner, self._ids = partitioner, ids
+        self.onward: ShellOrder | None = None  # if the points have left the k-d trees for cells
 
     def send(self, values: Array) -> Array:
         """From a value for each point that this rank gave, one for each tree index. Collective."""
-        return self._partitioner.send_joined(values)[self._ids]
+        return self._send_onward(self._partitioner.send_joined(values)[self._ids])
 
     def reply(self, values: Array) -> Array:
         """From a value for each tree index, one for each point that this rank gave. Collective."""
+        values = self.onward.reply(values) if self.onward else values
         by_id = np.empty_like(values)
         by_id.put(self._ids, values)
         return self._partitioner.reply(by_id)
 
     def global_indices(self) -> Array:
-        """For each tree index, its point's number among all ranks', in input order."""
-        return self._partitioner.global_indices(self._ids)
+        """For each tree index, its point's number among all ranks', in input order. Collective."""
+        return self._send_onward(self._partitioner.global_indices(self._ids))
+
+    def _send_onward(self, values: Array) -> Array:
+        return self.onward.send(values) if self.onward else values
 
 
-def place(team: Team, points: Array, space: Space) -> tuple[RadiusTest, Tree, Placement]:
-    """Give each rank a region of the embedded points, as a k-d tree. Collective."""
+def place(
+    team: Team, points: Array, space: Space, k: int
+) -> tuple[RadiusTest, Tree | GemmIndex, Placement]:
+    """Give each rank some of the embedded points, ready to find their `k` nearest. Collective."""
     points = np.ascontiguousarray(space.embed(points))
     radius_test = radius_test_around(team, points, space.geometry)
     partitioner = Partitioner(team, points, radius_test)
     (points,) = partitioner.send(points)
     tree = tree_of(points, radius_test, by_space=True)
-    return radius_test, tree, Placement(partitioner, tree.ids)
+    placement = Placement(partitioner, tree.ids)
+    if not is_gemm_quicker(team, tree, radius_test, k):
+        return radius_test, tree, placement
+    del points
+    points = tree.points_at(np.arange(len(tree), dtype=np.int32))
+    del tree
+    cells = Cells.of(team, points, k)
+    placement.onward = order = ShellOrder.evenly(team, cells.shells_of(points))
+    points = order.route.send(points)
+    return radius_test, GemmIndex(team, points, cells, order), placement
 
 
 def span(team: Team, points: Array, space: Space, k: int) -> tuple[SpanningTree, Placement]:
     """The spanning tree of all ranks' points, for `k` = min_samples. Collective; opens phases."""
     with team.phase("partition"):
-        radius_test, tree, placement = place(team, points, space)
-        if uses_gemm := is_gemm_quicker(team, tree, radius_test, k):
-            points = points_in(tree)
-            del tree
-    spanning = (
-        span_by_gemm(team, points, k) if uses_gemm else span_by_trees(team, tree, radius_test, k)
-    )
+        radius_test, index, placement = place(team, points, space, k)
+    if isinstance(index, GemmIndex):
+        # A checkpoint holds only for the same points at the same vertices.
+        plan = placement.global_indices() if team.checkpoints.is_on else None
+        with team.checkpoints.search("spanning tree", plan) as saved:
+            spanning = span_by_gemm(team, index, k, saved)
+    else:
+        team.checkpoints.decline("the search by k-d trees")
+        spanning = span_by_trees(team, index, radius_test, k)
     with team.phase("join"):
         for edges in (spanning.inner, spanning.crossing):
             edges["height"] = distances_of(edges["height"], radius_test, space.geometry)

@@ -1,33 +1,37 @@
 """The minimum spanning tree by matrix products, for many dimensions, where boxes prune nothing.
 
-Points stay on their ranks, and each query goes to all ranks. There the float32 screen rules out
-most points, and the rest get their exact distances. One pass gives the core distances, and a few of
+The points are sorted into cells (gemm_index.py). One pass gives the core distances, and a few of
 each point's neighbours as first candidate edges. Boruvka's rounds (joining.py) then start from
 single points, and search again only from those that may still beat their component's lowest edge.
+
+Both steps go in batches of queries, and a checkpoint is the state before a batch.
 """
 
-import math
-from collections.abc import Iterator
-
 import numpy as np
+from mpi4py import MPI
 
-from mpimine._mpi.shuffle import Route, send_to_all
+from mpimine._mpi.checkpoints import Arrays, SavedSearch
+from mpimine._mpi.shuffle import all_rows, send_to_all
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._neighbors.kernels._nearest import NearestSearch
-from mpimine._neighbors.kernels._screen import Float32Points, margin_for, merge_heaps, offer_nearest
+from mpimine._neighbors.kernels._screen import margin_for
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.radius import RadiusTest
-from mpimine._utils.arrays import Array, column_range, spans
+from mpimine._utils.arrays import Array, spans
 from mpimine._utils.tuning import tuning
+from mpimine.hdbscan.algorithm.gemm_index import GemmIndex, Pause, packed_from_all
 from mpimine.hdbscan.algorithm.joining import CandidateEdges, first_fragment, join_fragments
 from mpimine.hdbscan.algorithm.spanning import ANSWER, LINK, SpanningTree
-from mpimine.hdbscan.kernels._gemm_edges import lower_answers
+from mpimine.hdbscan.kernels._gemm_edges import askers_of_block, lower_answers
 
 PROBED_POINTS = 64  # on each rank
+FAR_PROBES_EVERY = 4
+LEAST_CLUSTER = 16  # points, among which distances no longer jump by chance
+JUMP = 2.5  # from a reduced distance to that of twice as many points; on a surface, it doubles
 
 KEPT_NEIGHBOURS = 3  # as candidates, beside the one with the lowest edge
-FIRST_PASS_STEP = 64
-NOBODY = -1
+FIRST_STRIDE = 64
 
 
 def is_gemm_quicker(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> bool:
@@ -39,152 +43,80 @@ def is_gemm_quicker(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> 
     if not radius_test.suits_gemm:
         return False
     points = tree.points_at(np.arange(0, len(tree), len(tree) // PROBED_POINTS + 1, dtype=np.int32))
-    search, uncertain = NearestSearch(tree, radius_test, k), 0
+    origin = np.median(all_rows(team, points[::FAR_PROBES_EVERY]), axis=0)
+    search, compared, uncertain = NearestSearch(tree, radius_test, k), 0, 0
     if len(points):
         cores = search.nearest(points, np.full(len(points), np.inf)).max(axis=1)
-        squares = np.square(points - np.median(points, axis=0)).sum(axis=1)
-        errors = 2 * margin_for(radius_test.dimensions) * squares
+        errors = 2 * margin_for(radius_test.dimensions) * np.square(points - origin).sum(axis=1)
         uncertain = int(
             np.count_nonzero((cores > 0) & (errors > tuning.hdbscan_gemm_most_error * cores))
         )
-    own = [search.pairs, len(points) * len(tree), uncertain, len(points)]
+        near = search.pairs // len(points)
+        if LEAST_CLUSTER <= near <= min(tuning.hdbscan_gemm_break_even, 0.5) * len(tree):
+            near = max(near, _compared_between_clusters(tree, radius_test, points, near))
+        compared = near * len(points)
+    own = [compared, len(points) * len(tree), uncertain, len(points)]
     compared, pairs, uncertain, probed = team.allreduce(np.array(own))
     return bool(compared > tuning.hdbscan_gemm_break_even * pairs and uncertain < probed / 4)
 
 
-def points_in(tree: Tree) -> Array:
-    """A copy of the tree's points, (n, dimensions), by tree index."""
-    return tree.points_at(np.arange(len(tree), dtype=np.int32))
+def _compared_between_clusters(
+    tree: Tree, radius_test: RadiusTest, points: Array, near: int
+) -> int:
+    """With how many others the tree compares a point to reach the next cluster; or 0.
+
+    In a cluster that lies well apart, a point's search for its k nearest ends after about `near`
+    points, the cluster's own. But the spanning tree must cross the gap, where boxes may prune
+    nothing. So some of the `points` seek twice as many, and a jump in the distances shows a gap.
+    """
+    some, search = points[::FAR_PROBES_EVERY].copy(), NearestSearch(tree, radius_test, 2 * near)
+    rdists = search.nearest(some, np.full(len(some), np.inf))
+    rdists.sort()
+    nearer, farther = rdists[:, LEAST_CLUSTER - 1 : near], rdists[:, 2 * LEAST_CLUSTER - 1 :: 2]
+    has_gap = ((nearer > 0) & (farther > JUMP * nearer)).any(axis=1)
+    return int(has_gap.mean() * search.pairs / len(some))
 
 
-class GemmIndex:
-    """This rank's points, ready for products. `starts` has each rank's first vertex."""
-
-    def __init__(self, team: Team, points: Array) -> None:
-        self.points, self.starts = points, team.offsets(len(points))
-        self._ranks = np.flatnonzero(np.diff(self.starts))  # that have points
-        self._origin, self._scale = np.zeros(points.shape[1]), 1.0
-        if len(points):
-            self._origin = np.median(points[:: len(points) // 200 + 1], axis=0)
-            lower, upper = column_range(points)
-            exponent = math.frexp((upper - lower).max())[1]
-            self._scale = math.ldexp(1, min(-exponent, 400))  # so that its square is finite
-        self._own = self._to_float32(points)
-
-    def _to_float32(self, points: Array) -> Float32Points:
-        return Float32Points(points, np.arange(len(points)), self._origin, self._scale)
-
-    def _tiles(self, queries: Array) -> Iterator[tuple[slice, Array, int, Float32Points]]:
-        """For each matrix product: its query rows, itself, its first own point, and the queries."""
-        side = tuning.hdbscan_gemm_tile_side
-        for rows in spans(0, len(queries), side):
-            block = self._to_float32(queries[rows])
-            for columns in spans(0, len(self._own), side * (side // len(block))):
-                yield rows, block.values @ self._own.values[columns].T, columns.start, block
-
-    def _batch(self, answer_values: int) -> int:
-        return (
-            tuning.hdbscan_gemm_batch_values
-            // (len(self._ranks) * (self.points.shape[1] + answer_values))
-            + 1
-        )
-
-    def nearest(
-        self, team: Team, queries: Array, k: int, tags: Array
-    ) -> Iterator[tuple[slice, Array, Array]]:
-        """Search all ranks for the k nearest of this rank's queries, in batches. Collective.
-
-        Each batch is its rows of `queries`, their reduced distances and their neighbours' `tags`.
-        The last two are (rows, k), the farthest first. Of equally near points, those with the
-        lowest tags are named, unless k of them lie at the query itself.
-        """
-        others = self._ranks[self._ranks != team.rank]
-        for rows in spans(0, team.max(len(queries)), max(self._batch(2 * k), 64)):
-            own = queries[rows]
-            rdists, names = self._heaps(own, np.full(len(own), np.inf), k, tags)
-            route = Route(team, np.repeat(others, len(own)))
-            arrived = route.send(np.tile(own, (len(others), 1)))
-            bounds = route.send(np.tile(np.nextafter(rdists[:, 0], np.inf), len(others)))
-            merge_heaps(rdists, names, *map(route.reply, self._heaps(arrived, bounds, k, tags)))
-            yield rows, rdists, names
-
-    def _heaps(self, queries: Array, bounds: Array, k: int, tags: Array) -> tuple[Array, Array]:
-        rdists, names = np.repeat(bounds[:, None], k, axis=1), np.full((len(queries), k), NOBODY)
-        for rows, tile, first, block in self._tiles(queries):
-            offer_nearest(tile, block, self._own, first, tags, rdists[rows], names[rows])
-        return rdists, names
-
-
-class GemmSearcher(GemmIndex):
-    """A `joining.Searcher` whose fragments are single points."""
-
-    def start(self, team: Team, cores: Array, labels: Array) -> None:
-        """Take each point's reduced core distance and its first component label."""
-        self._team = team
-        self.cores, self.labels, self.lower_bounds = cores, labels, cores.copy()
-        halves = np.minimum(cores * (self._scale**2 / 2), 2.0**100).astype(np.float32)
-        self._half_cores = np.nextafter(halves, np.float32(0))
-
-    def relabel(self, new_labels: Array) -> None:
-        self.labels = new_labels[self.labels]
-
-    def askers(self, lowest: Array) -> Iterator[tuple[Array, Array]]:
-        # A few points go first, or a large component would send them all for want of a bound.
-        for step in (FIRST_PASS_STEP, 1):
-            waiting = np.flatnonzero(self.lower_bounds < lowest[self.labels])[::step]
-            while self._team.max(len(waiting)):
-                tree_indices, waiting = np.split(waiting, [self._batch(4)])
-                self.lower_bounds[tree_indices] = np.inf
-                yield (
-                    np.tile(tree_indices, len(self._ranks)),
-                    np.repeat(self._ranks, len(tree_indices)),
-                )
-                waiting = waiting[self.lower_bounds[waiting] < lowest[self.labels[waiting]]]
-
-    def points_at(self, tree_indices: Array) -> Array:
-        return self.points[tree_indices]
-
-    def answer(self, queries: Array, cores: Array, labels: Array, lowest: Array) -> Array:
-        answers = np.zeros(len(queries), ANSWER)
-        answers["height"] = answers["lower_bound"] = np.inf
-        own = self.cores, self._half_cores, self.labels
-        for rows, tile, first, block in self._tiles(queries):
-            lower_answers(
-                tile,
-                block,
-                cores[rows],
-                labels[rows],
-                self._own,
-                first,
-                *own,
-                lowest,
-                answers[rows],
-            )
-        return answers
-
-
-def span_by_gemm(team: Team, points: Array, k: int) -> SpanningTree:
-    """The spanning tree, whose tree indices are the rows of `points`. Collective; opens phases."""
+def span_by_gemm(team: Team, index: GemmIndex, k: int, saved: SavedSearch) -> SpanningTree:
+    """The spanning tree of the index's points, for min_samples `k`. Collective; opens phases."""
+    state, saved.restored = saved.restored, {}
     with team.phase("core distances"):
-        searcher = GemmSearcher(team, points)
-        vertices = first_fragment(team, len(points)) + np.arange(len(points))
-        cores = np.empty(len(points))
-        kept = min(k, 4 * KEPT_NEIGHBOURS)
-        neighbours = np.empty((len(points), kept), np.int32)
-        for rows, rdists, names in searcher.nearest(team, points, k, vertices):
-            cores[rows], neighbours[rows] = rdists[:, 0], names[:, :kept]
+        vertices = first_fragment(team, len(index.own)) + np.arange(len(index.own))
+        if "labels" not in state:
+            state = _first_round(team, vertices, *_nearest(team, index, k, vertices, state, saved))
     with team.phase("join"):
-        searcher.start(team, cores, vertices.astype(np.int32))
-        candidates = _among_neighbours(team, vertices, cores, neighbours)
-        del neighbours
-        links = join_fragments(team, searcher, candidates, searcher.starts)
-        return SpanningTree.of_links(team, searcher.starts, links)
+        candidates = CandidateEdges(
+            state.pop("links").view(LINK), state.pop("sides"), state.pop("taken").view(LINK)
+        )
+        links = join_fragments(team, GemmSearcher(team, index, state, saved), candidates)
+        return SpanningTree.of_links(team, index.starts, links)
 
 
-def _among_neighbours(
-    team: Team, vertices: Array, cores: Array, neighbours: Array
-) -> CandidateEdges:
-    """First candidate edges, from each point to a few of its k nearest `neighbours`.
+def _nearest(
+    team: Team, index: GemmIndex, k: int, vertices: Array, state: Arrays, saved: SavedSearch
+) -> tuple[Array, Array]:
+    """Each point's reduced core distance, and the vertices of a few of its k nearest."""
+    count, kept = len(vertices), min(k, 4 * KEPT_NEIGHBOURS)
+    cores = state.get("cores", np.zeros(count))
+    neighbours = state.get("neighbours", np.zeros((count, kept), np.int32))
+    done, most = int(state.get("done", 0)), team.max(count)
+
+    def pause() -> None:
+        if saved.is_due():
+            saved.save({"done": done, "cores": cores, "neighbours": neighbours})
+
+    with progress.counting(most) as work:
+        work.resume(done)
+        for rows in spans(done, most, index.batch(3 * k)):
+            queries, cells = index.points_at(rows), index.own_cells[rows]
+            rdists, names = index.nearest(queries, cells, k, vertices, pause)
+            cores[rows], neighbours[rows], done = rdists[:, 0], names[:, :kept], rows.stop
+            work.reach(done)
+    return cores, neighbours
+
+
+def _first_round(team: Team, vertices: Array, cores: Array, neighbours: Array) -> Arrays:
+    """The state from which Boruvka's rounds start, with edges to a few of the k nearest.
 
     Those lie within the point's core distance, so an edge is as high as the greater core distance.
     """
@@ -195,6 +127,79 @@ def _among_neighbours(
     links = np.empty(seconds.size, LINK)
     links["first"], links["second"] = np.repeat(vertices, seconds.shape[1]), seconds.ravel()
     links["height"] = np.maximum(cores[:, None], all_cores[seconds]).ravel()
-    return CandidateEdges(
-        links, np.column_stack([links["first"], links["second"]]).astype(np.int32)
-    )
+    return {
+        "cores": cores,
+        "labels": vertices.astype(np.int32),
+        "lower_bounds": cores.copy(),  # on each point's edges to other components
+        "has_asked": np.zeros(len(cores), bool),  # in this round
+        "stride": np.array(FIRST_STRIDE),  # the next batch takes one in so many, at most
+        "links": links,
+        "sides": np.column_stack([links["first"], links["second"]]).astype(np.int32),
+        "taken": np.empty(0, LINK),
+    }
+
+
+class GemmSearcher:
+    """A `joining.Searcher` whose fragments are single points. `_first_round` has its `state`."""
+
+    def __init__(self, team: Team, index: GemmIndex, state: Arrays, saved: SavedSearch) -> None:
+        self._team, self._index, self._state, self._saved = team, index, state, saved
+        self.labels, self._cores = state.pop("labels"), state["cores"]
+        halves = np.minimum(self._cores * (index.cells.scale**2 / 2), 2.0**100).astype(np.float32)
+        self._half_cores = np.nextafter(halves, np.float32(0))
+        self._block_starts = np.array([block.start for block in index.blocks], int)
+        self._least_cores = np.minimum.reduceat(self._cores, self._block_starts)
+
+    def relabel(self, new_labels: Array) -> None:
+        self.labels = new_labels[self.labels]
+
+    def search(self, candidates: CandidateEdges, lowest: Array) -> None:
+        lower_bounds, has_asked, stride = map(
+            self._state.__getitem__, ("lower_bounds", "has_asked", "stride")
+        )
+
+        def pause() -> None:
+            if self._saved.is_due():
+                self._saved.save(self._state | vars(candidates) | {"labels": self.labels})
+
+        with progress.counting(0, f"{len(lowest):,} components") as work:
+            while True:
+                waiting = np.flatnonzero((lower_bounds < lowest[self.labels]) & ~has_asked)
+                if not (most := self._team.max(len(waiting))):
+                    break
+                # A few go first, or a large component would send all for want of a bound.
+                step = max(int(stride), -(-most // self._index.batch(8)))
+                askers, work.total = waiting[::step], work.done + most
+                lower_bounds[askers] = self._ask(askers, candidates, lowest, pause)
+                has_asked[askers], stride[...] = True, max(stride // 8, 1)
+                work.advance(-(-most // step))
+        has_asked[:], stride[...] = False, FIRST_STRIDE
+
+    def _ask(self, askers: Array, candidates: CandidateEdges, lowest: Array, pause: Pause) -> Array:
+        """Search all ranks from some points of each, and return their new lower bounds.
+
+        An edge stays on the rank that finds it.
+        """
+        team, index = self._team, self._index
+        own = index.starts[team.rank] + askers
+        more = own, self.labels[askers], index.own_cells[askers], self._cores[askers]
+        packed = packed_from_all(team, index.points_at(askers), *more)
+        vertices, labels, cells = packed[:, -4:-1].T.astype(np.int32, order="C")
+        queries, cores = index.cells.to_float32(packed), packed[:, -1].copy()
+
+        answers = np.zeros(len(queries), ANSWER)
+        answers["height"] = answers["lower_bound"] = np.inf
+        least = np.minimum.reduceat(self.labels, self._block_starts)
+        shared = np.where(least == np.maximum.reduceat(self.labels, self._block_starts), least, -1)
+        known = self._cores, self._half_cores, self.labels, lowest, answers
+        for number, bounds in index.bounds(queries, cells, pause):
+            block = self._least_cores[number], shared[number]
+            rows = askers_of_block(bounds, *block, labels, lowest, answers)
+            first = index.blocks[number].start
+            for tile, some in index.products(queries, rows, number):
+                lower_answers(tile, queries, some, cores, labels, index.own, first, *known)
+
+        candidates.add(vertices, labels, answers, np.full(len(labels), index.starts[team.rank]))
+        agreed = team.allreduce(np.array([answers["lower_bound"], lowest[labels]]), MPI.MIN)
+        lowest[labels] = agreed[1]
+        return agreed[0, np.searchsorted(vertices, own)]

@@ -6,13 +6,11 @@ those. Every rank holds a few numbers for each component, and so all make the sa
 stays with the rank that found it.
 """
 
-from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._mpi.shuffle import Route
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
@@ -27,25 +25,16 @@ NO_CLAIM = np.iinfo(np.int64).max
 class Searcher(Protocol):
     """A rank's points, in a form that can be searched. Its arrays go by tree index."""
 
-    cores: Array
     labels: Array  # int32: each point's component
-    lower_bounds: Array  # on the edges to other components that aren't candidates yet
 
     def relabel(self, new_labels: Array) -> None:
         """Give the points of each label l the label `new_labels[l]`. Collective."""
 
-    def askers(self, lowest: Array) -> Iterator[tuple[Array, Array]]:
-        """The points that may have an edge below their component's `lowest`. Collective.
+    def search(self, candidates: "CandidateEdges", lowest: Array) -> None:
+        """Lower each component's entry in `lowest` to the height of its lowest edge. Collective.
 
-        Each batch is their tree indices, and for each a rank to ask. The caller lowers `lowest`
-        between batches. The points' `lower_bounds` are raised as if nothing will be found.
+        Some rank then has such an edge among its `candidates`.
         """
-
-    def points_at(self, tree_indices: Array) -> Array:
-        """The coordinates of those points, (len(tree_indices), dimensions)."""
-
-    def answer(self, queries: Array, cores: Array, labels: Array, lowest: Array) -> Array:
-        """An `ANSWER` for each query. It lowers `lowest` by what it finds."""
 
 
 @record
@@ -54,11 +43,18 @@ class CandidateEdges:
 
     links: Array  # of `LINK`
     sides: Array  # (links, 2) int32: the components of the two ends
+    taken: Array  # of `LINK`: the earlier candidates that have become edges of the tree
 
-    def add(self, links: Array, sides: Array) -> None:
-        """Take in some more."""
+    def add(self, vertices: Array, labels: Array, answers: Array, starts: Array) -> None:
+        """Take in the edges among some points' `ANSWER`s, from ranks with these first vertices."""
+        found = np.flatnonzero(answers["height"] < np.inf)
+        answers, links = take(answers, found), np.empty(len(found), LINK)
+        links["first"], links["second"] = vertices[found], starts[found] + answers["partner"]
+        links["height"] = answers["height"]
         self.links = np.concatenate([self.links, links])
-        self.sides = np.concatenate([self.sides, sides])
+        self.sides = np.concatenate(
+            [self.sides, np.column_stack([labels[found], answers["label"]])]
+        )
 
     def relabel(self, new_labels: Array) -> None:
         """Rename the components, and drop the edges that now lie within one."""
@@ -94,52 +90,24 @@ def first_fragment(team: Team, own: int) -> int:
     return int(starts[team.rank])
 
 
-def join_fragments(
-    team: Team, searcher: Searcher, candidates: CandidateEdges, starts: Array
-) -> Array:
+def join_fragments(team: Team, searcher: Searcher, candidates: CandidateEdges) -> Array:
     """Join the searcher's components into one tree. Collective.
 
-    `starts` has each rank's first vertex. Returns this rank's share of the new edges, as `LINK`s.
+    Returns this rank's share of the new edges, as `LINK`s.
     """
     count = team.max(int(searcher.labels.max(initial=-1))) + 1
     sizes = team.allreduce(np.bincount(searcher.labels, minlength=count))
-    new_labels, taken = np.arange(count, dtype=np.int32), [np.empty(0, LINK)]
+    new_labels = np.arange(count, dtype=np.int32)
     while len(sizes) > 1:
         searcher.relabel(new_labels)
         candidates.relabel(new_labels)
         lowest = team.allreduce(candidates.lowest(len(sizes)), MPI.MIN)
         lowest[sizes.argmax()] = -np.inf  # the largest component picks no edge
-        for tree_indices, ranks in searcher.askers(lowest):
-            _ask(team, searcher, candidates, starts, tree_indices, ranks, lowest)
-            lowest[:] = team.allreduce(lowest, MPI.MIN)
+        searcher.search(candidates, lowest)
         new_labels, links = _unite(team, candidates, lowest)
-        taken.append(links)
+        candidates.taken = np.concatenate([candidates.taken, links])
         sizes = np.bincount(new_labels, sizes).astype(np.int64)
-    return np.concatenate(taken)
-
-
-def _ask(
-    team: Team,
-    searcher: Searcher,
-    candidates: CandidateEdges,
-    starts: Array,
-    tree_indices: Array,
-    ranks: Array,
-    lowest: Array,
-) -> None:
-    """Send some points to other ranks, and keep the edges and the lower bounds that come back."""
-    route, labels = Route(team, ranks), searcher.labels[tree_indices]
-    questions = searcher.points_at(tree_indices), searcher.cores[tree_indices], labels
-    queries, cores, their_labels = map(route.send, questions)
-    answers = route.reply(searcher.answer(queries, cores, their_labels, lowest))
-    np.minimum.at(searcher.lower_bounds, tree_indices, answers["lower_bound"].copy())
-    found = np.flatnonzero(answers["height"] < np.inf)
-    answers = take(answers, found)
-    links = np.empty(len(found), LINK)
-    links["first"] = starts[team.rank] + tree_indices[found]
-    links["second"] = starts[ranks[found]] + answers["partner"]
-    links["height"] = answers["height"]
-    candidates.add(links, np.column_stack([labels[found], answers["label"]]))
+    return candidates.taken
 
 
 def _unite(team: Team, candidates: CandidateEdges, lowest: Array) -> tuple[Array, Array]:

@@ -5,13 +5,14 @@ that would close it is dropped. The largest component picks none, since its sear
 """
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, log2
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from mpimine.hdbscan.kernels._outgoing cimport OutgoingSearch
 from mpimine._neighbors.kernels._walk cimport PACKET
 from mpimine.hdbscan.kernels.edges cimport Edge
 from mpimine._native._buffer cimport Buffer
+from mpimine._native._status cimport report_progress
 from mpimine._neighbors.kernels.forest cimport find
 
 import numpy as np
@@ -42,7 +43,7 @@ def span_tree(OutgoingSearch search, double[::1] remote_bounds):
     while count > 1:
         known = review(search, <Edge*>candidates.data, known, &picks[0], count)
         search.lowest[largest] = 0
-        known = seek(search, candidates, known, &picks[0])
+        known = seek(search, candidates, known, &picks[0], count)
         for component in range(count):
             if component == largest:
                 continue
@@ -87,16 +88,19 @@ cdef inline void offer(double* lowest, int64_t* picks, int32_t component, double
 
 
 cdef Py_ssize_t seek(OutgoingSearch search, Buffer candidates, Py_ssize_t known,
-                     int64_t* picks) except -1:
+                     int64_t* picks, Py_ssize_t components) except -1:
     # Search from every point that may beat its component's pick. Returns the candidates' number.
     cdef int32_t leaf
     cdef double height
     cdef Py_ssize_t number, i
+    # Progress is counted in halvings of the components. A round makes at least one.
+    cdef double halvings = log2(search.tree.size), done = halvings - log2(components)
     for number in range(len(search.leaves)):
         leaf = search.leaves[number]
         if not search.load_asking(leaf):
             continue
         PyErr_CheckSignals()
+        report_progress(done + <double>number / len(search.leaves), halvings)
         if not search.is_box_ruled_out():
             search.from_leaf(leaf)
         search.raise_lower_bounds(leaf)

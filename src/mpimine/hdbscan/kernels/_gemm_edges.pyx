@@ -4,10 +4,13 @@ The screen of _screen.pyx gives a lower bound on each edge's height. Only an edg
 below the lowest edge known for its component gets its float64 distance.
 """
 
-from libc.stdint cimport int32_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
 
 from mpimine._neighbors.kernels._screen cimport ABREAST, Float32Points, exact_point, exact_rdists
 from mpimine.hdbscan.kernels.edges cimport Answer
+
+import numpy as np
 
 
 cdef extern from "edge_bounds.h":
@@ -15,13 +18,49 @@ cdef extern from "edge_bounds.h":
                       const float* half_cores, const int32_t* labels)
 
 
-def lower_answers(float[:, ::1] products, Float32Points queries, const double[::1] query_cores,
-                  const int32_t[::1] query_labels, Float32Points points, Py_ssize_t first,
-                  const double[::1] cores, const float[::1] half_cores, const int32_t[::1] labels,
-                  double[::1] lowest, Answer[::1] answers):
-    """Lower each query's `ANSWER`, and its component's entry in `lowest`, by some points.
+def bound_block(Float32Points queries, const int32_t[::1] cells, const double[::1] with_own,
+                const float[::1] with_block, const float[::1] projections,
+                const float[::1] spacings, double[::1] bounds):
+    """Fill in `bounds`: for each query, a lower bound on its reduced distances to one block.
 
-    `products` is (queries, columns), for the points from `first` on, and is overwritten.
+    `with_own` and `with_block` are the queries' products with the centres of their own `cells` and
+    of the block's. `projections` and `spacings` are the block's, by cell: see `GemmIndex`.
+    """
+    cdef double gap, to_rdist = 0.5 / queries.unit
+    cdef Py_ssize_t i
+    for i in range(len(bounds)):
+        gap = max(with_own[i] - with_block[i] + projections[cells[i]], 0) / spacings[cells[i]]
+        bounds[i] = gap * gap * to_rdist
+
+
+def askers_of_block(const double[::1] bounds, double least_core, int32_t label,
+                    const int32_t[::1] query_labels, const double[::1] lowest, Answer[::1] answers):
+    """The queries that may have an edge into a block below their component's `lowest`.
+
+    The others' `answers` take the lower bound that rules the block out. `label` is that of all
+    the block's points, or -1 if they differ.
+    """
+    cdef int64_t[::1] rows = np.empty(len(bounds), np.int64)
+    cdef Py_ssize_t i, count = 0
+    cdef double bound
+    for i in range(len(bounds)):
+        bound = INFINITY if query_labels[i] == label else max(bounds[i], least_core)
+        if bound < lowest[query_labels[i]]:
+            rows[count] = i
+            count += 1
+        else:
+            answers[i].lower_bound = min(answers[i].lower_bound, bound)
+    return np.asarray(rows)[:count]
+
+
+def lower_answers(float[:, ::1] products, Float32Points queries, const int64_t[::1] rows,
+                  const double[::1] query_cores, const int32_t[::1] query_labels,
+                  Float32Points points, Py_ssize_t first, const double[::1] cores,
+                  const float[::1] half_cores, const int32_t[::1] labels, double[::1] lowest,
+                  Answer[::1] answers):
+    """Lower some queries' `ANSWER`s, and their components' entries in `lowest`, by some points.
+
+    `products` is (rows, columns), for the points from `first` on, and is overwritten.
     `half_cores` are the points' `cores` on the scale of their `halves`, rounded down.
     """
     cdef double exact[ABREAST]
@@ -29,20 +68,21 @@ def lower_answers(float[:, ::1] products, Float32Points queries, const double[::
     cdef double* bound
     cdef float least
     cdef int32_t j, best
-    cdef Py_ssize_t i, columns = products.shape[1]
-    for i in range(len(products)):
-        least = bound_edges(&products[i, 0], columns, queries.half_at[i], query_labels[i],
+    cdef Py_ssize_t row, i, columns = products.shape[1]
+    for row in range(len(rows)):
+        i = rows[row]
+        least = bound_edges(&products[row, 0], columns, queries.half_at[i], query_labels[i],
                             &points.half_at[first], &half_cores[first], &labels[first])
         lower_bound, bound = max(least / points.unit, query_cores[i]), &lowest[query_labels[i]]
         answers[i].lower_bound = min(answers[i].lower_bound, lower_bound)
         if lower_bound >= bound[0]:
             continue
         best = 0
-        while products[i, best] != least:
+        while products[row, best] != least:
             best += 1
         for j in range(best, best + columns):  # the likeliest first, and then round
             j = j if j < columns else j - columns
-            if products[i, j] < bound[0] * points.unit and lower_bound < bound[0]:
+            if products[row, j] < bound[0] * points.unit and lower_bound < bound[0]:
                 exact_rdists(points, exact_point(queries, i), first, &j, 1, exact)
                 height = max(exact[0], query_cores[i], cores[first + j])
                 if height < bound[0]:

@@ -21,6 +21,7 @@ from mpimine._neighbors.kernels._walk cimport (
 )
 from mpimine.hdbscan.kernels.edges cimport Answer
 from mpimine._native._buffer cimport Buffer
+from mpimine._native._status cimport report_progress
 from mpimine._native.bits cimport lowest_bit
 from mpimine._neighbors.kernels._tree cimport Node, Tree
 from mpimine._neighbors.kernels.distance cimport box_gap, box_span, first_bits
@@ -262,6 +263,7 @@ cdef class OutgoingSearch(PacketWalk):
         self.lowest = lowest
         while leaf < len(self.leaves) and count < most:
             if self.load_asking(self.leaves[leaf]):
+                report_progress(leaf, len(self.leaves))
                 found.reserve((count + PACKET * len(boxes)) * 2 * sizeof(int32_t))
                 pairs = <int32_t*>found.data
                 for other in range(len(boxes)):
