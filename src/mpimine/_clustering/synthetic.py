@@ -1,4 +1,4 @@
-"""Synthetic points in the paper's shape: five clusters in the plane."""
+"""Synthetic points: five clusters in the plane."""
 
 from collections.abc import Iterator
 

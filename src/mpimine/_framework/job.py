@@ -46,7 +46,7 @@ class Report:
 class Synthetic:
     """An input of any size, for `generate` and `scaling`."""
 
-    rows: int  # by default: as many as in the job's paper
+    rows: int  # unless --rows says otherwise
     data: Callable[[Any], Any]  # from `generate.chunks.Chunks`, a `StoredTable` or `StoredBaskets`
     records: Callable[[Any, Any], Rows] | None = None  # for CSV, where that data is no table
     flags: Callable[[int, int], list[str]] = lambda rows, size: []  # suit `size` times `rows`

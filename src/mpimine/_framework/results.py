@@ -26,7 +26,7 @@ from mpimine._mpi.communicators import communicator_of, ticket_of
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 
-# What every result keeps of its input, as JSON; and what stands for each in an earlier file.
+# The JSON attributes that describe the input, with their defaults for files that lack them.
 ORIGIN = {"inputs": "[]", "notes": "[]", "time_spellings": "{}"}
 
 

@@ -31,6 +31,10 @@ To add an input format:
    `read`) and `PartsReader`, as `read/npy.py` does. Otherwise subclass `Reader`.
 2. Enter it in `formats.FORMATS`, with its signature and suffixes, and remove it from `FOREIGN`.
 
+For a format with Arrow's types, start from `read/parquet.py`. If it can hold lists of items or
+typed items, also treat it as Parquet is treated in `convert/driver.py` and in
+`_data/baskets/layouts/item_columns.py`.
+
 Every job then reads it, with folders, `--where`, `--estimate` and `convert`. To add an output
 format, write `write/NAME.py` and enter it in `write.formats.ROW_WRITERS`.
 

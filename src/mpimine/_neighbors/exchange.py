@@ -4,7 +4,7 @@ An *item* is a row of each of some arrays, its *fields*, such as a point and the
 sender. Items wait in `SpillPartitions`, so they go to scratch if they are too many for memory.
 
     exchange = Exchange(team, owners, no_points, no_numbers)
-    exchange.send(addresses, points, numbers)        # any number of times
+    exchange.queue(addresses, points, numbers)       # any number of times
     exchange.deliver()                               # once, on all ranks
     for points, numbers in exchange.batches(address): ...
 """
@@ -26,7 +26,7 @@ Items = tuple[Array, ...]
 
 
 class Exchange:
-    """All items are first sent, then delivered, and then read. Only `deliver` is collective.
+    """All items are first queued, then delivered, and then read. Only `deliver` is collective.
 
     `owners` has the rank of each address, ascending. `empty` has an empty array for each field,
     which gives the field's type and the shape of a row.
@@ -49,7 +49,7 @@ class Exchange:
         """Slices of `count` items, each small enough to be made and sent at once."""
         return spans(0, count, self._round_items)
 
-    def send(self, addresses: Array, *arrays: Array | int) -> None:
+    def queue(self, addresses: Array, *arrays: Array | int) -> None:
         """Queue an item for each address. A field given as an int is the same for all items."""
         self.sent += len(addresses)
         items = [addresses.astype(np.uint32, copy=False)]

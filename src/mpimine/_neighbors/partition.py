@@ -116,11 +116,11 @@ def _widest(sample: Array, members: Array, radius_test: RadiusTest) -> int:
 
 MOST_POINTS = 2**31 - 2  # on one rank
 SAMPLE_PER_RANK = 2000
-MOST_SAMPLE_VALUES = 2_000_000  # unless that leaves under
+MOST_SAMPLE_VALUES = 2_000_000  # in all, but each rank gives at least the points below
 LEAST_SAMPLE_PER_RANK = 100
 MOST_PASSES = 8
 MOST_REGIONS = 512  # with several passes: rank 0 cuts them alone
-MOST_DEALT_DIMENSIONS = 4  # with more, so do regions of any size
+MOST_DEALT_DIMENSIONS = 4  # with more dimensions, each rank gets one region
 
 # From a sample of packed points, some of those points, and how many points each one sampled
 # stands for: the work that a point at each of those places will take, in any unit.
@@ -160,11 +160,13 @@ class Partitioner:
         picks = sample_positions(team, len(points), max(wanted, LEAST_SAMPLE_PER_RANK * team.size))
         cuts, work = choose_cuts(team, points, picks, radius_test, passes, estimate)
         self._regions, sizes = cuts.regions_of(points, first_global_index)
-        hands = deal_regions(team.allreduce(sizes) * work, team.size)
+        regions_by_pass = deal_regions(team.allreduce(sizes) * work, team.size)
         self._region_starts = np.empty_like(sizes)  # in the order in which they leave
-        self._region_starts[hands.ravel()] = offsets_of(sizes[hands.ravel()])[:-1]
-        self._pass_starts = self._region_starts[hands[1:, 0]]
-        self._passes = [Traffic.of(team, sizes[regions]) for regions in hands]
+        self._region_starts[regions_by_pass.ravel()] = offsets_of(sizes[regions_by_pass.ravel()])[
+            :-1
+        ]
+        self._pass_starts = self._region_starts[regions_by_pass[1:, 0]]
+        self._passes = [Traffic.of(team, sizes[regions]) for regions in regions_by_pass]
         self.sizes = [int(traffic.incoming.sum()) for traffic in self._passes]
         # Each point's row on the rank that gave it, from which its global index follows.
         row_type = np.uint32 if np.diff(self._first_global_indices).max() < 2**32 else np.int64
@@ -249,8 +251,8 @@ def _mean_work(cuts: Cuts, sample: Array, total: int, estimate: WorkEstimate) ->
 
 def deal_regions(work: Array, ranks: int) -> Array:
     """(passes, ranks): the region that each rank takes in each pass."""
-    loads, hands = np.zeros(ranks), np.argsort(-work, kind="stable").reshape(-1, ranks)
-    for regions in hands:
+    loads, regions_by_pass = np.zeros(ranks), np.argsort(-work, kind="stable").reshape(-1, ranks)
+    for regions in regions_by_pass:
         regions[np.argsort(loads, kind="stable")] = regions.copy()
         loads += work[regions]
-    return hands
+    return regions_by_pass

@@ -138,7 +138,7 @@ def _set_end_groups_apart(piece: PointsWithIds, radius_test: RadiusTest) -> Iter
 def _cut_down(
     piece: PointsWithIds, max_points: int, radius_test: RadiusTest
 ) -> Iterator[PointsWithIds]:
-    """The paper's MaxPoints: halve a piece until it has no more points, or all are identical."""
+    """Halve a piece until it has at most `max_points` points, or all are identical."""
     points, ids = piece
     if len(ids) <= max_points or np.array_equal(*column_range(points)):
         yield piece

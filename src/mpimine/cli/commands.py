@@ -24,7 +24,7 @@ class Command(Protocol):
         """Declare what it takes."""
 
     def run(self, console: Any, arguments: dict[str, Any]) -> None:
-        """Do the work. `arguments` holds only those that were given."""
+        """Do the work, on a `Console`. `arguments` holds only those that were given."""
 
 
 def purposes() -> dict[str, str]:

@@ -16,7 +16,7 @@ from mpimine.generate.options import GenerateOptions
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the job, the output and the options."""
     add = parser.add_argument
-    add("job", choices=JOBS, help="the job to make an input for, in its paper's shape")
+    add("job", choices=JOBS, help="the job to make an input for")
     add("-o", "--output", metavar="FILE", type=Path, required=True, help=", ".join(SUFFIXES))
     add("--from", dest="source", metavar="FILE", type=Path, help="resample this decision table")
     add_printing(parser)

@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--ranks", metavar="P", nargs="+", type=int, help="1 is always among them (default: 1 2 4)")
     sizes_help = "for sizeup, multiples of the data (default: 1 2 4)"
     add("--sizes", metavar="M", nargs="+", type=int, help=sizes_help)
-    add("--rows", metavar="N", type=int, help="of generated data at size 1 (default: the paper's)")
+    add("--rows", metavar="N", type=int, help="of generated data at size 1 (default: as generate)")
     add("--repeats", metavar="N", type=int, help="runs, of which the median counts (default: 3)")
     add("--launcher", metavar="COMMAND", help="to which `-n P` is added (default: mpirun)")
     add("--slurm", action="store_true", help="submit the sweep as one SLURM job")

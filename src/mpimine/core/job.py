@@ -19,6 +19,6 @@ JOB = Job(
     sample=SampleInput(SAMPLES / "machines.csv", {"decision": "fault"}),
     report=Report("Rough-set core", add_sections),
     synthetic=Synthetic(
-        30_000_000, later("mpimine.generate.decision_table", "paper_table"), resamples=True
+        30_000_000, later("mpimine.generate.decision_table", "synthetic_table"), resamples=True
     ),
 )

@@ -1,6 +1,7 @@
 """DBSCAN, with scikit-learn's labels.
 
-To follow a run from the file to the labels, read driver.py and then `algorithm/__init__.py`.
+The command goes through `cli/job.py`, which calls `JOB.run` of job.py. To follow a run from the
+file to the labels, read driver.py and then `algorithm/__init__.py`.
 
     job.py, options.py   what the command line knows of the job
     api.py               the estimator `DBSCAN`

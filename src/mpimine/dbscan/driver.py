@@ -1,7 +1,7 @@
 """The DBSCAN job, from the input to the result, in five steps.
 
-The command's runner and the estimator both call `run_dbscan` on every rank. The runner then prints
-the result with result.py and writes it with layout.py. `algorithm/` has step 4.
+The command and the estimator both call `run_dbscan` on every rank. `algorithm/` has step 4. The
+command, in `cli/job.py`, then writes the result with `Result.write`, which follows layout.py.
 """
 
 from dataclasses import asdict, replace
@@ -61,12 +61,12 @@ def run_dbscan(
             _check_spread_of_times(team, points, time_eps)
 
     # 3. If asked, suggest an eps. It is used unless --eps gives one, or several for a sweep.
-    extras, suggested = {}, None
+    report_arrays, suggested = {}, None
     if options.suggest_eps:
         with team.phase("suggest eps"):
             curve = k_distances(team, point_set, space.geometry, options.min_samples, time_eps)
-            extras["k_distances"], suggested = curve, knee(curve)
-    distances = options.distances() or [knee(extras["k_distances"])]
+            report_arrays["k_distances"], suggested = curve, knee(curve)
+    distances = options.distances() or [knee(report_arrays["k_distances"])]
 
     # 4. Cluster the points, once for each eps.
     labellings = cluster(
@@ -88,7 +88,7 @@ def run_dbscan(
             labellings[index] = _large_enough(team, found, options.min_cluster_size)
         first = labellings[0]
         flags = mapped(_flags, first.labels, first.is_core)
-        extras |= {f"partitions/{name}": values for name, values in first.partitions.items()}
+        report_arrays |= {f"partitions/{name}": values for name, values in first.partitions.items()}
         result = Clusters(
             team,
             parameters=asdict(options) | {"eps": distances[0]},
@@ -105,7 +105,7 @@ def run_dbscan(
             cores=_cores(points, first.is_core) if options.save_cores else None,
             sweep=_sweep(team, points, options, labellings) if options.swept() else None,
             suggested_eps=suggested,
-            extras=extras | plotted_sample(team, points, first.labels),
+            extras=report_arrays | plotted_sample(team, points, first.labels),
         )
         result.inputs = points.table.numbering.inputs
         return result

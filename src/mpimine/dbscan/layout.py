@@ -1,4 +1,8 @@
-"""Stored clusters. With its core points, the result is a model."""
+"""The datasets that only DBSCAN stores. With its core points, the result is a model.
+
+`/labels` and the catalogue are declared in `_clustering/layout.py`. `Result.write` calls `pack`,
+and gives its values to `_io/write/hdf5.py`.
+"""
 
 from functools import partial
 

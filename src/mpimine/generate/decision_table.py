@@ -1,4 +1,4 @@
-"""A synthetic table in the paper's shape: a few cases, drawn again and again."""
+"""A synthetic decision table: a few cases, drawn again and again."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ CASES = 107
 ATTRIBUTES = 12
 
 
-def paper_table(chunks: Chunks) -> StoredTable:
+def synthetic_table(chunks: Chunks) -> StoredTable:
     """This rank's rows."""
     return resampled(small_table(chunks.seed), chunks)
 

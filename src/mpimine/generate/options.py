@@ -11,5 +11,5 @@ class GenerateOptions(ReadOptions):
 
     title = "generate"
 
-    rows: int | None = options.count("rows, baskets or points; by default as in the job's paper")
+    rows: int | None = options.count("rows, baskets or points; by default a million or more")
     seed: int = options.count("of the random numbers", 0, least=0)

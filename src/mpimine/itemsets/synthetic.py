@@ -1,4 +1,4 @@
-"""Synthetic baskets in the paper's shape: farms, and the products that they grow."""
+"""Synthetic baskets: farms and their products, as in the paper that docs/miner.md cites."""
 
 from collections.abc import Iterator
 from itertools import chain

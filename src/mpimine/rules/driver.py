@@ -25,7 +25,7 @@ def run_rules(team: Team, source: Any, options: RuleOptions) -> Rules:
     itemsets, constraints = _itemsets_and_constraints(team, source, options)
 
     with team.phase("make rules"):
-        # 2. RecommendationIndex the itemsets, so that any rank can find the count of any subset.
+        # 2. Index the itemsets, so that any rank can find the count of any subset.
         give_back_memory()  # that of the baskets
         index = ItemsetIndex(team, itemsets)
         # 3. Split each itemset into an antecedent and a consequent, in each way that passes.

@@ -129,7 +129,7 @@ def read_coded_table(
 ) -> CodedTable:
     """Read and code a table, in the phases `read` and `encode`. Collective.
 
-    `track_rows` keeps each row's packed row, and `tidy` is as for `choose_cuts`.
+    `track_rows` keeps each row's packed row, and `tidy` rounds cuts where that moves no value.
     """
     # 1. Count the rows, in codes that are each rank's own.
     with team.phase("read"):

@@ -1,4 +1,4 @@
-"""ColumnOrigins with Arrow's types, from Parquet or a data frame."""
+"""Columns with Arrow's types, from Parquet or a data frame."""
 
 import re
 from collections.abc import Container, Sequence
@@ -17,7 +17,10 @@ UUID_DASHES = [8, 12, 16, 20]  # the hex digits before which they stand
 
 
 def arrow_schema(fields: Sequence[pa.Field], with_nulls: Container[str]) -> Schema:
-    """The schema of these fields. The width of a vector is left 0 unless its type tells it."""
+    """The schema of these fields. The width of a vector is left 0 unless its type tells it.
+
+    `with_nulls` names the columns that may hold a null. Integers among those are read as text.
+    """
     schema = Schema([field.name.strip() for field in fields], [None] * len(fields))
     for index, field in enumerate(fields):
         kind = _stored_type(field.type)

@@ -55,7 +55,7 @@ class MissingWords:
         return without(text, found) if found.any() else text
 
     def nulled(self, cells: Column) -> Column:
-        """RowCells in their original type, with a null or NaN in place of the words.
+        """Cells in their original type, with a null or NaN in place of the words.
 
         They are NumPy's, or a chunked array.
         """

@@ -56,7 +56,7 @@ def trimmed(column: Array | pa.Array) -> pa.Array:
 
 
 def end_to_end(columns: Sequence[Array | pa.Array]) -> pa.Array:
-    """ColumnOrigins as one array of strings, so that one call to Arrow serves them all."""
+    """Columns as one array of strings, so that one call to Arrow serves them all."""
     plain = pa.StringArray
     parts = [column if type(column) is plain else as_text(column) for column in columns]
     return as_text(parts[0] if len(parts) == 1 else pa.concat_arrays(parts))

@@ -13,7 +13,7 @@ from mpimine._io.csv.file import HEAD_LINES, TextFile
 from mpimine._io.csv.rows import sample_rows
 from mpimine._io.diagnostics.rows import (
     Diagnostic,
-    RowCells,
+    TextCells,
     judge_last_line,
     judge_last_rows,
     report,
@@ -57,7 +57,7 @@ class GivenFooter:
 class FoundFooter:
     """The totals and footnotes below a table whose first rows are `sample`."""
 
-    sample: dict[int, RowCells]  # by their offsets
+    sample: dict[int, TextCells]  # by their offsets
     most_bytes: int
     width: int | None  # where notes stand beside the table
     diagnostics: list[Diagnostic] = field(default_factory=list)

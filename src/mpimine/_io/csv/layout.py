@@ -11,7 +11,7 @@ from mpimine._io.csv.head import FoundFooter, TextHead, quoted_line
 from mpimine._io.csv.rows import Row, item_delimiter, sample_rows, table_delimiter, usual_width
 from mpimine._io.diagnostics import rows as row_diagnostics
 from mpimine._io.diagnostics.columns import row_label_columns
-from mpimine._io.diagnostics.rows import Diagnostic, RowCells, Subtotals
+from mpimine._io.diagnostics.rows import Diagnostic, Subtotals, TextCells
 from mpimine._io.options import BLANKS, ReadOptions
 from mpimine._utils.arrays import offsets_of
 from mpimine._utils.errors import UserError
@@ -136,7 +136,7 @@ def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> T
     if options.skip_footer is None and not ragged:
         rows = _above_footer(head, rows, side)
 
-    header: RowCells = []
+    header: TextCells = []
     if not options.no_header:
         if not titles and (header := _header_in_comments(head, rows)):
             skipped = skipped[:-1]
@@ -187,7 +187,7 @@ def _take_header(
     options: ReadOptions,
     ragged: bool,
     diagnostics: list[Diagnostic],
-) -> RowCells:
+) -> TextCells:
     """The names, if any. Their rows leave `rows`, and what was odd joins `diagnostics`."""
     text, missing = head.text, MissingWords(options.missing_words).words
     where, (header, *below) = str(text.file.path), [row.cells for row in rows]
@@ -236,7 +236,7 @@ def _refuse_decimal_commas(title: Row, rows: list[Row], head: TextHead) -> None:
         )
 
 
-def _header_in_comments(head: TextHead, rows: list[Row]) -> RowCells:
+def _header_in_comments(head: TextHead, rows: list[Row]) -> TextCells:
     """The last comment that names each column, as `numpy.savetxt` writes it, if the data follow."""
     if not head.comments or not _is_like_data(rows):
         return []
@@ -265,8 +265,8 @@ def _is_like_data(rows: list[Row]) -> bool:
     return 2 * like_data >= len(first)
 
 
-def _columns(header: RowCells, body: list[RowCells], usual: int, ragged: bool) -> TextLayout:
-    """ColumnOrigins with neither a name nor values, as a trailing delimiter makes, are left out."""
+def _columns(header: TextCells, body: list[TextCells], usual: int, ragged: bool) -> TextLayout:
+    """Columns with neither a name nor values, as a trailing delimiter makes, are left out."""
     # A filled cell past the header's end is left for the reader to refuse, with its line.
     names = header if any(header) else [""] * max(len(header), usual)
     positions, unused = [], []
@@ -289,7 +289,7 @@ def _columns(header: RowCells, body: list[RowCells], usual: int, ragged: bool) -
     )
 
 
-def _header_to_skip(header: RowCells, body: list[RowCells]) -> dict[int, str]:
+def _header_to_skip(header: TextCells, body: list[TextCells]) -> dict[int, str]:
     """The names by which a repeat of the header is known; none if some are also values."""
     named = {at: name for at, name in enumerate(header) if name}
     if len(named) < 2 or only_numbers(header):

@@ -65,7 +65,7 @@ class SplitRows:
 def split_rows(
     data: bytes | memoryview, delimiter: str, comment: bytes = b"", keep_empty: bool = True
 ) -> SplitRows:
-    """Split whole records. RowCells lose their quotes and outer blanks."""
+    """Split whole records. Cells lose their quotes and outer blanks."""
     return SplitRows(*split(data, ord(delimiter), comment, keep_empty))
 
 

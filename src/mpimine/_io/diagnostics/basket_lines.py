@@ -24,7 +24,7 @@ COLUMN_NAME = re.compile(
     re.IGNORECASE,
 )
 
-RowCells = Sequence[str]
+TextCells = Sequence[str]
 Rows = list[list[str]]
 NUMBERED = re.compile(r"(\D*)0*(\d{1,18})\D?")  # as T1 and 0042a are
 FEWEST_ROWS = 4  # fewer show no pattern
@@ -97,7 +97,7 @@ def table_layout(rows: list[list[str]]) -> str | None:
 class _EvenRows:
     """The first rows of a file whose rows all have one width."""
 
-    def __init__(self, first: RowCells, body: list[list[str]]) -> None:
+    def __init__(self, first: TextCells, body: list[list[str]]) -> None:
         self.width, self.rows = len(first), len(body)
         self.columns = list(zip(*body, strict=True))
         values = set(chain.from_iterable(body))
@@ -141,11 +141,11 @@ class _EvenRows:
         return (are_apart or are_in_runs) and (numbers_words or self.rows > 20)
 
 
-def _holds_flags(column: RowCells) -> bool:
+def _holds_flags(column: TextCells) -> bool:
     return any(column) and all(map(FLAG.fullmatch, set(column)))
 
 
-def is_numbered_series(names: RowCells) -> bool:
+def is_numbered_series(names: TextCells) -> bool:
     """Whether they run as Item1, Item2, Item3 do."""
     stems = {name.rstrip("0123456789") for name in names}
     if len(stems) > 1 or len(names) < 2:

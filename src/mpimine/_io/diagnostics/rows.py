@@ -17,7 +17,7 @@ from mpimine._io.options import ReadOptions
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import Reading, reading
 
-RowCells = list[str]
+TextCells = list[str]
 
 SUM = r"((grand|sub|overall)[ -]?)?(totals?|totale|totaal|totalt|sums?|summe|somme|suma)"
 SUM_LABEL = re.compile(
@@ -70,7 +70,7 @@ class Votes(NamedTuple):
 
 
 def judge_first_row(
-    first: RowCells, below: list[RowCells], missing: frozenset[str], where: str, ragged: bool
+    first: TextCells, below: list[TextCells], missing: frozenset[str], where: str, ragged: bool
 ) -> tuple[bool, list[Diagnostic]]:
     """Whether the first row is a header. `missing` has the words of --missing-words."""
     as_names = reading("it names the columns", header=True)
@@ -105,7 +105,7 @@ def judge_first_row(
     return True, either
 
 
-def _votes(row: RowCells, below: list[RowCells], missing: frozenset[str]) -> Votes:
+def _votes(row: TextCells, below: list[TextCells], missing: frozenset[str]) -> Votes:
     filled = like_data = above_numbers = unseen = 0
     for at, cell in enumerate(row):
         if not cell or VOTING_COLUMNS // 2 <= at < len(row) - VOTING_COLUMNS // 2:
@@ -124,7 +124,7 @@ def _votes(row: RowCells, below: list[RowCells], missing: frozenset[str]) -> Vot
     return Votes(filled, like_data, above_numbers, unseen)
 
 
-def _column(rows: list[RowCells], at: int) -> RowCells:
+def _column(rows: list[TextCells], at: int) -> TextCells:
     """The filled cells at a position."""
     return [cells[at] for cells in rows if at < len(cells) and cells[at]]
 
@@ -139,11 +139,11 @@ def _has_pattern_of(cell: str, values: set[str]) -> bool:
     return "0" in pattern and {re.sub(r"\d+", "0", value) for value in values} == {pattern}
 
 
-def _has_fraction(row: RowCells) -> bool:
+def _has_fraction(row: TextCells) -> bool:
     return any(is_number(cell) and not cell.isdecimal() for cell in row)
 
 
-def _numbers_the_columns(first: RowCells, below: list[RowCells]) -> bool:
+def _numbers_the_columns(first: TextCells, below: list[TextCells]) -> bool:
     """Whether a row of numbers is 0, 1, 2, ... or a run of years, and the rows below are not."""
     if not (below and first[0].isdecimal() and len(first) > 1 and counts_up(first, int(first[0]))):
         return False
@@ -154,7 +154,7 @@ def _numbers_the_columns(first: RowCells, below: list[RowCells]) -> bool:
     return (is_index and only_fractions) or len(first) >= FEWEST_NUMBERED_COLUMNS
 
 
-def _are_axis_values(first: RowCells, below: list[RowCells]) -> bool:
+def _are_axis_values(first: TextCells, below: list[TextCells]) -> bool:
     """Whether the row's numbers rise, as years do, and each lies far outside its own column."""
     places = [at for at, cell in enumerate(first) if is_number(cell)]
     numbers = [_number(first[at]) for at in places]
@@ -184,7 +184,7 @@ class SecondRow(NamedTuple):
 
 
 def judge_second_row(
-    header: RowCells, rows: list[RowCells], lines_above: int, missing: frozenset[str], where: str
+    header: TextCells, rows: list[TextCells], lines_above: int, missing: frozenset[str], where: str
 ) -> SecondRow:
     """Tell stacked headers. `rows` start with the second row, which has `lines_above` it."""
     second, below = rows[0], [cells for cells in rows[1:] if cells != header]
@@ -223,12 +223,12 @@ def judge_second_row(
     return SecondRow()
 
 
-def names_only_the_index(header: RowCells, row: RowCells) -> bool:
+def names_only_the_index(header: TextCells, row: TextCells) -> bool:
     """Whether a row under stacked headers is pandas' third: it has only the name of the index."""
     return not (header[0] or any(row[1:]) or only_numbers(row))
 
 
-def _names_all(row: RowCells) -> bool:
+def _names_all(row: TextCells) -> bool:
     """Whether each column has a name of its own; the first may go without, as row labels do."""
     return all(row[1:]) and len(set(row)) == len(row)
 
@@ -239,7 +239,7 @@ def note_titles(count: int, first: str, where: str) -> Diagnostic:
     return Diagnostic(f"{message}; to skip more or fewer, use --skip-lines")
 
 
-def judge_comments(body: list[RowCells], options: ReadOptions, where: str) -> Iterator[Diagnostic]:
+def judge_comments(body: list[TextCells], options: ReadOptions, where: str) -> Iterator[Diagnostic]:
     """Lines among the data that start as comments do, and yet fit the table."""
     if options.comment is None and any(cells[0].startswith(("# ", "##")) for cells in body):
         readings = reading("they are comments", comment="#"), reading("they are data", comment="")
@@ -249,7 +249,7 @@ def judge_comments(body: list[RowCells], options: ReadOptions, where: str) -> It
 # Beside the table
 
 
-def width_without_side_notes(rows: list[RowCells], where: str) -> tuple[int, list[Diagnostic]]:
+def width_without_side_notes(rows: list[TextCells], where: str) -> tuple[int, list[Diagnostic]]:
     """The table's width, if notes stand to its right as they do in sheets; or else 0.
 
     A sheet pads all rows to one length. A row that is longer than the others is no note, but a
@@ -285,12 +285,12 @@ class Subtotals(NamedTuple):
     position: int
     pattern: str
 
-    def includes(self, row: RowCells) -> bool:
+    def includes(self, row: TextCells) -> bool:
         """Whether this is such a row."""
         return any(re.fullmatch(self.pattern, c, re.I) for c in row[self.position :][:1])
 
 
-def find_subtotals(body: list[RowCells], where: str) -> tuple[Subtotals | None, list[Diagnostic]]:
+def find_subtotals(body: list[TextCells], where: str) -> tuple[Subtotals | None, list[Diagnostic]]:
     """Rows such as `North Total` that sum the rows beside them, or a total above all rows.
 
     Their labels give the pattern by which those further down are known.
@@ -308,7 +308,7 @@ def find_subtotals(body: list[RowCells], where: str) -> tuple[Subtotals | None, 
     return None, []
 
 
-def _are_subtotals(body: list[RowCells], places: list[int], position: int) -> bool:
+def _are_subtotals(body: list[TextCells], places: list[int], position: int) -> bool:
     """Whether most of the rows at `places` sum the run of rows above them, or that below."""
     sums, is_plain = 0, False
     for start, at, stop in zip([-1, *places], places, [*places[1:], len(body)], strict=False):
@@ -324,7 +324,7 @@ def _are_subtotals(body: list[RowCells], places: list[int], position: int) -> bo
     return is_plain and 2 * sums >= len(places)
 
 
-def _is_far_larger(cells: RowCells, rows: list[RowCells], start: int = 0) -> bool:
+def _is_far_larger(cells: TextCells, rows: list[TextCells], start: int = 0) -> bool:
     """Whether one of the cells, which stand from `start` on, dwarfs the numbers of its column."""
     pairs = _numbers_with_columns([""] * start + cells, rows)
     return any(abs(own) > FEWEST_SUMMED_ROWS * max(map(abs, some)) for own, some in pairs if some)
@@ -333,7 +333,7 @@ def _is_far_larger(cells: RowCells, rows: list[RowCells], start: int = 0) -> boo
 # Below the table
 
 
-def judge_last_line(cells: RowCells, where: str) -> list[Diagnostic]:
+def judge_last_line(cells: TextCells, where: str) -> list[Diagnostic]:
     """A note if the last of a file's baskets is none, as `Total: 25 baskets` isn't."""
     if not TOTAL_LINE.fullmatch(line := ",".join(filter(None, cells))):
         return []
@@ -342,7 +342,7 @@ def judge_last_line(cells: RowCells, where: str) -> list[Diagnostic]:
 
 
 def judge_last_rows(
-    last: list[RowCells], gaps: list[bool], sample: list[RowCells], is_whole: bool, where: str
+    last: list[TextCells], gaps: list[bool], sample: list[TextCells], is_whole: bool, where: str
 ) -> tuple[int, list[Diagnostic]]:
     """How many of a file's `last` rows are totals or footnotes.
 
@@ -385,7 +385,7 @@ def _either_total(message: str) -> Diagnostic:
     return Diagnostic(message, readings, True)
 
 
-def _label_of_total(row: RowCells, above: list[RowCells]) -> str:
+def _label_of_total(row: TextCells, above: list[TextCells]) -> str:
     """A word such as `total`, if the row has only numbers beside it, and it is no value above."""
     words = [at for at, cell in enumerate(row) if re.search(r"[^\W\d_]{2}", cell)]
     words = [at for at in words if not only_numbers([row[at]]) and row[at] != NO_RESULT]
@@ -398,7 +398,7 @@ def _label_of_total(row: RowCells, above: list[RowCells]) -> str:
     return label if is_label and is_new else ""
 
 
-def _is_summary(label: str, row: RowCells, above: list[RowCells], is_whole: bool) -> bool:
+def _is_summary(label: str, row: TextCells, above: list[TextCells], is_whole: bool) -> bool:
     """Whether the numbers are what the label says, or may be if some rows above are unknown."""
 
     def fits(cell: str, column: list[float]) -> bool:
@@ -414,7 +414,7 @@ def _is_summary(label: str, row: RowCells, above: list[RowCells], is_whole: bool
     return all(fits(cell, column) for cell, (_, column) in pairs if column)
 
 
-def _is_lone_word(row: RowCells, above: list[RowCells]) -> bool:
+def _is_lone_word(row: TextCells, above: list[TextCells]) -> bool:
     """Whether only the first cell is filled, in a table whose rows are fuller as a rule."""
     if any(row[1:]) or only_numbers(row) or len(above) < 2:
         return False
@@ -422,7 +422,9 @@ def _is_lone_word(row: RowCells, above: list[RowCells]) -> bool:
     return is_lone[True] < is_lone[False] and row[0] not in _column(above, 0)
 
 
-def _numbers_with_columns(row: RowCells, above: list[RowCells]) -> list[tuple[float, list[float]]]:
+def _numbers_with_columns(
+    row: TextCells, above: list[TextCells]
+) -> list[tuple[float, list[float]]]:
     """Each number of a row that holds nothing else, with those above it; the header aside."""
     if not all(is_number(cell) for cell in row if cell):
         return []
@@ -433,7 +435,7 @@ def _numbers_with_columns(row: RowCells, above: list[RowCells]) -> list[tuple[fl
     ]
 
 
-def _is_sum(row: RowCells, above: list[RowCells]) -> bool:
+def _is_sum(row: TextCells, above: list[TextCells]) -> bool:
     """Whether each of the row's numbers is the sum of its column, and plainly so."""
     pairs = _numbers_with_columns(row, above)
     are_sums = all(isclose(total, sum(column), rel_tol=1e-3) for total, column in pairs)
@@ -444,6 +446,6 @@ def _is_sum(row: RowCells, above: list[RowCells]) -> bool:
     return are_sums and is_plain
 
 
-def _is_like_a_sum(row: RowCells, above: list[RowCells]) -> bool:
+def _is_like_a_sum(row: TextCells, above: list[TextCells]) -> bool:
     """As `_is_sum`, where only some rows are known: it lacks the first cell, unlike them."""
     return not row[0] and all(cells[0] for cells in above[1:]) and _is_far_larger(row, above)

@@ -146,7 +146,7 @@ class TextTest:
                     f"{value.text!r} is not a date on the calendar; write it as 2024-03-01, "
                     "or say how it and the column are written with --date-format"
                 )
-        # RowCells equal a value that is written as they are, whichever the order is.
+        # Cells equal a value that is written as they are, whichever the order is.
         # They may be no dates either, as the versions 1.2.10 and 1.2.0 aren't.
         is_unordered = not any("" in found for found in readings)
         if is_unordered and not condition.is_ordering and column.has_unordered_dates:

@@ -207,7 +207,7 @@ class Hdf5Part(FilePart):
             self._unpack_types()
 
     def _describe_unwritten(self, datasets: dict[str, h5py.Dataset]) -> None:
-        """RowCells that were never written read as the fill value, which must not pass for data."""
+        """Cells that were never written read as the fill value, which must not pass for data."""
         lacking = []
         for path, dataset in datasets.items():
             if (share := written_share(dataset)) == 1:

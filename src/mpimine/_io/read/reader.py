@@ -88,7 +88,7 @@ class FilePart(ABC):
         return row
 
     def unpacked_from(self, row: int) -> int:
-        """The first row that must be unpacked to reach this one."""
+        """For --estimate: the first row that must be unpacked to reach this one."""
         return row
 
 

@@ -43,7 +43,7 @@ LISTED_CELLS = 1 << 16  # that are Python objects at a time
 
 @record
 class SheetColumn:
-    """RowCells as a sheet takes them, and how to show them."""
+    """Cells as a sheet takes them, and how to show them."""
 
     cells: pa.Array
     width: int  # in characters

@@ -1,4 +1,4 @@
-"""The core is the attributes without which a measure of the table falls.
+"""An attribute is in the core if, without it, the others tell the decisions apart less well.
 
 A reduct is a minimal set of attributes that keeps the whole measure. Every measure follows from the
 `Impurity` of the classes of rows that agree on some attributes. Read in this order:

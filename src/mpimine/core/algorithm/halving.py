@@ -23,7 +23,11 @@ NO_ROW = np.iinfo(np.int64).max
 
 @record
 class Losses:
-    """The impurity under all attributes, and what leaving out each attribute adds to it."""
+    """The impurity under all attributes, and what leaving out each attribute adds to it.
+
+    A *witness* is the lowest pair of rows with different decisions that only one attribute tells
+    apart.
+    """
 
     whole: Impurity  # under all attributes
     added: Impurity  # by attribute
@@ -43,7 +47,7 @@ def find_losses(
     layout = packed.layout
     fields = layout.order[:-1]
     starts = layout.starts[layout.order]
-    gains = zero_impurity(len(fields) + 1)
+    added_impurity = zero_impurity(len(fields) + 1)
     witnesses = np.full((len(fields), 2), NO_ROW)
 
     def leave_out(part: PackedBlocks, low: int, high: int) -> None:
@@ -51,12 +55,12 @@ def find_losses(
         fits_on_one_rank = team.size == 1 and len(part) <= part.most_held // 2
         can_halve = high - low > 1 and not fits_on_one_rank
         shuffle = ClassShuffle(team, part, mask, team.sum(len(part)) if can_halve else None)
-        for light in shuffle:
-            halving = Halving(light.table, layout.decision_mask)
-            in_boundary = halving.solve(starts, low, high, criterion, gains, witnesses)
+        for whole_classes in shuffle:
+            halving = Halving(whole_classes.table, layout.decision_mask)
+            in_boundary = halving.solve(starts, low, high, criterion, added_impurity, witnesses)
             if on_boundary and low == 0 and in_boundary.any():
-                on_boundary(light.take(np.flatnonzero(in_boundary)))
-            del halving, light
+                on_boundary(whole_classes.take(np.flatnonzero(in_boundary)))
+            del halving, whole_classes
         if shuffle.heavy is not None:
             halve(shuffle.heavy, low, high)
 
@@ -67,7 +71,7 @@ def find_losses(
             leave_out(part, middle, high)
 
     halve(packed, 0, len(fields))
-    impurity = sum_impurity(team, gains)
+    impurity = sum_impurity(team, added_impurity)
     field_of = np.argsort(fields)
     pairs = np.sort(_lowest_pairs(team, witnesses)[field_of])
     return Losses(impurity.at(-1), impurity.at(field_of), pairs)

@@ -3,5 +3,5 @@ from mpimine._utils.arrays import Array
 
 class Halving(Groups):
     def solve(
-        self, starts: Array, low: int, high: int, criterion: str, gains: Array, witnesses: Array
+        self, starts: Array, low: int, high: int, criterion: str, added: Array, witnesses: Array
     ) -> Array: ...

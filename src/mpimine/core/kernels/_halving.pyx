@@ -5,7 +5,7 @@ group by all attributes but those in the fields [low, high), drop the groups wit
 ask the same of each half of that range inside each group. Every class of all attributes lies whole
 in one group of each range; it is counted where the range starts at field 0.
 
-`gains` is a `Impurity` for each field, what leaving it out adds, and then that of all attributes.
+`added` is an `Impurity` for each field, what leaving it out adds, and then that of all attributes.
 `witnesses` is (fields, 2): the lowest pair of rows that only the field tells apart.
 """
 
@@ -41,12 +41,12 @@ cdef class Halving(Groups):
     cdef uint64_t[::1] mask, attributes
     cdef uint8_t[::1] in_boundary
     cdef bint by_positive_region, by_entropy
-    cdef Impurity* gains
+    cdef Impurity* added
     cdef Impurity* whole
     cdef int64_t[:, ::1] witnesses
 
-    def solve(self, starts, int low, int high, str criterion, uint64_t[:, ::1] gains, witnesses):
-        """Add to `gains`, and lower `witnesses`, for the fields in [low, high).
+    def solve(self, starts, int low, int high, str criterion, uint64_t[:, ::1] added, witnesses):
+        """Add to `added`, and lower `witnesses`, for the fields in [low, high).
 
         Entropies are right only under that criterion. Where `low` is 0, the result marks the
         packed rows of the boundary.
@@ -56,8 +56,8 @@ cdef class Halving(Groups):
         self.by_positive_region = criterion == "positive-region"
         self.by_entropy = criterion == "entropy"
         self.witnesses = witnesses
-        self.gains = <Impurity*>&gains[0, 0]
-        self.whole = self.gains + fields
+        self.added = <Impurity*>&added[0, 0]
+        self.whole = self.added + fields
         self.field_at = np.repeat(np.arange(fields, dtype=np.int32), np.diff(starts))
         self.mask, self.attributes = np.empty((2, self.words), np.uint64)
         self.mask_without(0, 0, &self.attributes[0])
@@ -122,7 +122,7 @@ cdef class Halving(Groups):
                 any_close = True
                 pairs = <uint128>weight_of(self, members[i]) * weight_of(self, members[j])
                 if field != SAME:
-                    self.gains[field].conflicts += pairs
+                    self.added[field].conflicts += pairs
                     continue
                 self.in_boundary[members[i]] = self.in_boundary[members[j]] = True
                 if is_first:
@@ -144,7 +144,7 @@ cdef class Halving(Groups):
                 while fields[first] != fields[j]:
                     first += 1
                 if first == j and not self.in_boundary[member]:
-                    self.gains[fields[j]].boundary += weight_of(self, member)
+                    self.added[fields[j]].boundary += weight_of(self, member)
 
     cdef void count_class(self, const uint32_t* members, Py_ssize_t n, int field,
                           uint32_t* group) noexcept:
@@ -158,9 +158,9 @@ cdef class Halving(Groups):
             for i in range(size_of(group)):
                 self.in_boundary[members_of(group)[i]] = True
             group = next_group(group)
-        self.gains[field].conflicts += without.conflicts - within.conflicts
-        self.gains[field].boundary += without.boundary - within.boundary
-        self.gains[field].entropy += without.entropy - within.entropy
+        self.added[field].conflicts += without.conflicts - within.conflicts
+        self.added[field].boundary += without.boundary - within.boundary
+        self.added[field].entropy += without.entropy - within.entropy
         if field == 0:
             self.whole.conflicts += within.conflicts
             self.whole.boundary += within.boundary

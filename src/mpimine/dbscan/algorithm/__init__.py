@@ -8,6 +8,9 @@ Space is cut into *partitions*, and each rank clusters its own. A *ghost point* 
 point that is sent to another partition, where the point may have neighbours. A *merge pair* names
 two local clusters that touch, and so are one cluster.
 
+`_neighbors/partition.py` cuts space into *regions* and deals them to the ranks. A region in memory
+is one partition, unless --max-points or --group-by splits it (`_neighbors/partition_index.py`).
+
 Read the modules in this order:
 
     engine.py        `cluster`, the entry: it chooses the method and partitions the points

@@ -3,11 +3,12 @@
 An example: six points on a line, with eps 1 and min_samples 3. Partition A has the first three.
 
                                           A             B
-    point                                 0   1   2  |  3   4   9
+    coordinate                           10  11  12  | 13  14  19
+    global index                          0   1   2  |  3   4   5
     1. neighbours in its own partition    2   3   2  |  2   2   1
     2. sent as a ghost point to           .   .   B  |  A   .   .
-    3. neighbours in all partitions       2   3   3  |  3   2   1     so 1, 2 and 3 are core
-    4. its local cluster is named after   .   1   1  |  3   .   .
+    3. neighbours in all partitions       2   3   3  |  3   2   1     points 1 to 3 are core
+    4. representative of local cluster    .   1   1  |  3   .   .
     5. merge pairs                             (1, 3)                 as 2 and 3 are neighbours
     6. label of a core point              .   0   0  |  0   .   .
     7. label                              0   0   0  |  0   0  -1
@@ -139,7 +140,7 @@ def _count_ghosts_neighbours(
         near = np.flatnonzero(is_near).astype(np.int32)
         rows = ghosts.tree.ids[near]  # in the batch, which the tree has reordered
         senders, tree_indices = senders[rows], tree_indices[rows]
-        remote_counts.send(senders, tree_indices, threshold - lacking[near])
+        remote_counts.queue(senders, tree_indices, threshold - lacking[near])
         near_ghosts.keep(state.number, ghosts.tree.points_at(near), senders, tree_indices)
 
     router.receive(ghost_points, count)
@@ -167,7 +168,7 @@ def _label_ghosts(router: GhostRouter, near_ghosts: Exchange, dtype: type) -> Ex
         points, senders, tree_indices = batch
         packed_labels = local.label_points(router.tree_of(points), np.empty(len(points), dtype))
         is_border = packed_labels >= 0
-        remote_labels.send(senders[is_border], tree_indices[is_border], packed_labels[is_border])
+        remote_labels.queue(senders[is_border], tree_indices[is_border], packed_labels[is_border])
 
     router.receive(near_ghosts, label)
     return remote_labels

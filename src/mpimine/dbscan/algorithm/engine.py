@@ -49,7 +49,7 @@ def cluster(
         columns = [point_set.packed_column()]
         if density.weights is not None:
             columns.append(density.weights)
-        # 2. Choose the method. There are k-means cells only if matrix products beat k-d trees.
+        # 2. Choose the method. `choose_cells` returns None where k-d trees beat matrix products.
         is_gemm_quicker = partial(trees_would_be_slow, radius_tests, min_samples)
         cells = None
         if not max_points:

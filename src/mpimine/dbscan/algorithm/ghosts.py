@@ -59,7 +59,7 @@ class GhostRouter:
             for span in exchange.spans(len(tree_indices)):
                 sent = tree_indices[span].copy()
                 points = partition.tree.points_at(sent)
-                exchange.send(addresses[span].copy(), points, *fields_at(sent))
+                exchange.queue(addresses[span].copy(), points, *fields_at(sent))
 
     def receive(
         self, exchange: Exchange, handle: Callable[[PartitionState, LocalClusters, Items], None]

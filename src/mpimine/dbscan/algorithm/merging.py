@@ -1,4 +1,4 @@
-"""Steps 5 and 6: join the local clusters of different partitions, and number the clusters.
+"""Steps 5 and 6 of by_trees.py: join the partitions' local clusters, and number the clusters.
 
 Until step 6 ends, a cluster is named by its *representative*: the lowest global index among its
 core points. A *merge pair* is the representatives of two local clusters that touch.
@@ -46,13 +46,13 @@ class MergeForest:
     """A disjoint-set forest over a partition's clusters and those of a batch of ghost points.
 
     Element i is the partition's local cluster i, and the ghost points' clusters follow.
-    `ghost_labels` has the element of each ghost point.
+    `ghost_elements` has the element of each ghost point.
     """
 
     def __init__(self, local: LocalClusters, ghost_representatives: Array) -> None:
         distinct, inverse = np.unique(ghost_representatives, return_inverse=True)
         self._representatives = np.append(local.clusters, distinct)
-        self.ghost_labels = (len(local.clusters) + inverse).astype(np.int32)
+        self.ghost_elements = (len(local.clusters) + inverse).astype(np.int32)
         self.parents = np.arange(len(self._representatives), dtype=np.int32)
 
     def merge_pairs(self) -> Array:
@@ -68,8 +68,9 @@ def find_merge_pairs(router: GhostRouter) -> Array:
     Of two nearby partitions, one sends its core points to the other, which looks for their core
     neighbours. To send few points, this takes two rounds:
 
-    a. Send each *dense leaf*, a leaf or dense node that has core points, as its box and one of
-       those points. In a dense cluster that one point finds the merge pair.
+    a. Send each *dense leaf*, as its box and one of its core points. That is a leaf of the tree
+       with core points, or a larger such node whose points are all neighbours. In a dense cluster
+       that one point finds the merge pair.
     b. Send a dense leaf's other core points only if the receiver asks for them, because the box
        may touch a further cluster.
     """
@@ -85,16 +86,16 @@ def find_merge_pairs(router: GhostRouter) -> Array:
         boxes, points, representatives, senders, records = batch
         forest = MergeForest(local, representatives)
         is_requested = screen_dense_leaves(
-            local.partition, boxes, points, forest.ghost_labels, forest.parents
+            local.partition, boxes, points, forest.ghost_elements, forest.parents
         )
         is_requested |= records["is_uniform"] == 0  # one point can't stand for several clusters
-        requests.send(senders[is_requested], records["node"][is_requested])
+        requests.queue(senders[is_requested], records["node"][is_requested])
         merge_pairs.append(forest.merge_pairs())
 
     def join_ghost_cores(state: PartitionState, local: LocalClusters, batch: Items) -> None:
         points, representatives = batch
         forest, ghosts = MergeForest(local, representatives), router.tree_of(points)
-        ghosts.set_local_labels(forest.ghost_labels[ghosts.tree.ids])
+        ghosts.set_local_labels(forest.ghost_elements[ghosts.tree.ids])
         join_partitions(local.partition, ghosts, forest.parents)
         merge_pairs.append(forest.merge_pairs())
 
@@ -135,7 +136,7 @@ def _send_dense_leaves(router: GhostRouter, state: PartitionState, exchange: Exc
             sent = records[span].copy()
             points = tree.points_at(sent["leaf_point"].copy())
             representatives = local.clusters_at(sent["leaf_point"])
-            exchange.send(
+            exchange.queue(
                 addresses[span], boxes[sent["node"]], points, representatives, state.number, sent
             )
 
@@ -198,8 +199,8 @@ def number_clusters(
     """Step 6, second half: give each local cluster its label. Returns the count. Collective.
 
     A label is the position of a final representative in ascending order. No rank sees them all: the
-    global indices are cut into equal ranges, and each rank numbers the representatives in its
-    own ranges, of which it has one for each pass.
+    global indices are cut into equal ranges. Each rank numbers the representatives in one range,
+    or in several passes over smaller ranges if they don't fit in memory.
     """
     points, workspace = int(partition_index.sizes.sum()), team.workspace
     counts = [len(state.representatives()) for state in states]
@@ -216,7 +217,7 @@ def number_clusters(
         for span in questions.spans(len(representatives)):
             final = final_representatives(representatives[span])
             local_labels = np.arange(span.start, span.stop)
-            questions.send(final // range_length, final, state.number, local_labels)
+            questions.queue(final // range_length, final, state.number, local_labels)
     questions.deliver()
 
     # Answer. An item is the local label, the cluster's number among those that this rank has
@@ -226,7 +227,7 @@ def number_clusters(
     for own_range in range(team.rank * passes, (team.rank + 1) * passes):
         representatives, senders, local_labels = questions.take(own_range)
         distinct, numbers = unique_with_inverse(representatives)
-        answers.send(senders, local_labels, numbers + own_count, team.rank)
+        answers.queue(senders, local_labels, numbers + own_count, team.rank)
         own_count += len(distinct)
     answers.deliver()
 

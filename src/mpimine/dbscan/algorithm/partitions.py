@@ -8,6 +8,10 @@ This module has the store and the state that stay in memory; tiles.py has those 
 
 A point has three numbers here. Its *global index* counts all ranks' points in input order. Its *id*
 counts the points that its rank owns. Its *tree index* is its position in its partition's k-d tree.
+
+A cluster has three numbers too. Its *local label* counts one partition's clusters from 0. Its
+*representative* is the lowest global index of its core points. Its *label* is its number in the
+result.
 """
 
 from abc import ABC, abstractmethod
@@ -37,7 +41,8 @@ class LocalClusters:
     """A partition's tree, and the clusters of its core points.
 
     The core point with the tree index i is in the cluster `clusters[local_labels[i]]`. Any other
-    point has `NO_LOCAL_LABEL`. While `clusters` is empty, `local_labels` may hold anything.
+    point has `NO_LOCAL_LABEL`. While `clusters` is empty, `local_labels` may hold anything. Between
+    `mark_cores` and `join_cores`, it holds each core point's parent in a disjoint-set forest.
     """
 
     partition: PartitionTree

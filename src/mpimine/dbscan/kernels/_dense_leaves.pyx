@@ -1,12 +1,12 @@
 """Join clusters across a partition's boundary without sending all core points that lie along it.
 
 A *dense leaf* is a leaf that has core points, or a larger such node whose points are all each
-other's neighbours. It is sent as its box and one representative core point. In a dense cluster
-those points alone make the join, and the boxes then show that the other points can add nothing.
+other's neighbours. It is sent as its box and one of its core points, the *leaf point*. In a
+dense cluster the leaf points alone make the join, and the boxes show that the rest add nothing.
 
     boxes         (dense leaves, 2 * width)
-    leaf_points   (dense leaves, width)      the representative points
-    local_labels  (dense leaves,)            each one's element in the disjoint-set `forest`, which
+    leaf_points   (dense leaves, width)
+    elements      (dense leaves,)            each one's element in the disjoint-set `forest`, which
                                              also holds the partition's own local labels
 """
 
@@ -28,7 +28,7 @@ cdef enum:
     MOST_DENSE_LEAF_POINTS = 1024  # or one request could fetch millions
 
 cdef struct DenseLeaf:
-    int32_t node, leaf_point, is_uniform  # the representative point is a tree index
+    int32_t node, leaf_point, is_uniform  # the leaf point is a tree index
 
 
 cdef int64_t collect(PartitionTree partition, int32_t index, const double* box, Buffer found,
@@ -99,19 +99,19 @@ cdef int32_t find_other_cluster(PartitionTree partition, int32_t index, const do
 
 
 def screen_dense_leaves(PartitionTree partition, const double[:, ::1] boxes, leaf_points,
-                        const int32_t[::1] local_labels, int32_t[::1] forest):
+                        const int32_t[::1] elements, int32_t[::1] forest):
     """Join each leaf's point to a cluster here. Returns the leaves that may touch another."""
     # A box round one point tests as that point does.
     cdef const double[:, ::1] point_boxes = np.hstack([leaf_points, leaf_points])
-    cdef uint8_t[::1] is_wanted = np.empty(len(local_labels), np.uint8)
+    cdef uint8_t[::1] is_wanted = np.empty(len(elements), np.uint8)
     cdef int32_t root, other_cluster
     cdef Py_ssize_t i
-    for i in range(len(local_labels)):
-        root = find(&forest[0], local_labels[i])
+    for i in range(len(elements)):
+        root = find(&forest[0], elements[i])
         other_cluster = find_other_cluster(partition, 0, &point_boxes[i, 0], root, &forest[0])
         if other_cluster != NOT_CORE:
             unite(&forest[0], root, other_cluster)
-    for i in range(len(local_labels)):
-        root = find(&forest[0], local_labels[i])
+    for i in range(len(elements)):
+        root = find(&forest[0], elements[i])
         is_wanted[i] = find_other_cluster(partition, 0, &boxes[i, 0], root, &forest[0]) != NOT_CORE
     return np.asarray(is_wanted).view(bool)

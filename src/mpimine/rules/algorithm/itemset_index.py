@@ -151,7 +151,7 @@ class ItemsetIndex:
 
 
 def index_bytes(team: Team, trie: Trie) -> int:
-    """What a `ItemsetIndex` and its itemsets take on the fullest rank. Collective."""
+    """What an `ItemsetIndex` and its itemsets take on the fullest rank. Collective."""
     copied = min(trie.total, _most_copied(team)) if team.size > 1 else 0
     own = team.max(int(trie.own_by_length.sum()))
     return own * tuning.rule_itemset_bytes + copied * COPIED_BYTES

@@ -3,7 +3,7 @@
 A candidate is scored from its own field and the classes alone, so a step costs packed rows x
 candidates. A class is gone through one decision at a time: the objects of that decision are counted
 by value, and those counts are then added to the values' running totals. Candidate k is the field of
-`bits[k]` bits from bit `starts[k]`, and gets row k of the result, a `Impurity`.
+`bits[k]` bits from bit `starts[k]`, and gets row k of the result, an `Impurity`.
 """
 
 cimport cython
