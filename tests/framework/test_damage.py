@@ -138,6 +138,8 @@ def with_a_cycle(file):
         ("released itemsets", renamed("job"), "lacks one of the attributes"),
         ("released itemsets", replaced("job", "sets", "setr"), "unknown job"),
         ("released itemsets", replaced("parameters", "min_length", "min_lengti"), "min_length"),
+        ("released itemsets", replaced("parameters", "frequent", "frequenu"), "'target'"),
+        ("released rules", replaced("parameters", "missing_words", "missing_wordr"), "missing_w"),
         ("released rules", with_value("rules/itemset_rows", slice(None), 0), "match"),
         ("released dbscan", replaced("parameters", '"eps": 1.0', '"eps": -1.0'), "'eps'"),
         ("released dbscan", replaced("parameters", "euclidean", "euclideao"), "'metric'"),

@@ -377,7 +377,9 @@ class Stored:
     @classmethod
     def of_file(cls, team: Team, layout: ResultLayout[Any], file: h5py.File) -> "Stored":
         """The result in an open file."""
-        parameters, totals = (json.loads(file.attrs[name]) for name in ("parameters", "totals"))
+        # Encoding refuses text that was not UTF-8, which h5py lets through.
+        texts = (file.attrs[name].encode() for name in ("parameters", "totals"))
+        parameters, totals = map(json.loads, texts)
         stored = cls(team, layout, file, parameters, totals)
         stored.checksums = Checksums.of_file(file)
         return stored

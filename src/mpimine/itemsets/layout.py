@@ -22,7 +22,7 @@ from mpimine._io.write.hdf5 import index_type
 from mpimine._utils.arrays import Array, joined
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm.trie import SpelledSets, Trie, records_of
-from mpimine.itemsets.options import ItemsetOptions
+from mpimine.itemsets.options import SELECTED, TARGETS, ItemsetOptions
 from mpimine.itemsets.result import Itemsets
 
 TOTALS = {
@@ -80,10 +80,12 @@ def pack(result: Itemsets) -> Contents:
 def check(stored: Stored) -> None:
     """Refuse parameters that the search wouldn't have taken."""
     parameters = stored.parameters.get("itemsets", stored.parameters)
-    reading = ["spelling", "date_format", "where"]
+    reading = ["spelling", "missing_words", "date_format", "where"]
     check_parameters(parameters, ItemsetOptions, ["min_length", "max_length"], reading)
-    if not isinstance(parameters.get("target"), str):
-        raise ValueError("it lacks its parameter 'target'")
+    if parameters.get("target") not in (*TARGETS, SELECTED):
+        raise ValueError("its parameter 'target' is unknown")
+    if "spelling" in parameters and "missing_words" not in parameters:  # the older of the two
+        raise ValueError("it lacks its parameter 'missing_words'")
 
 
 def unpack(stored: Stored) -> Itemsets:

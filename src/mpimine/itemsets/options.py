@@ -11,6 +11,8 @@ from mpimine._utils.records import record
 
 METHODS = ("auto", "son", "prefix")
 TARGETS = ("frequent", "closed", "maximal")
+# The `target` of itemsets that were mined only for some rules, so that nothing takes them for all.
+SELECTED = "selected"
 THRESHOLDS = ("min_support", "min_count", "top_k")
 MAX_RESULTS = 50_000_000
 

@@ -9,9 +9,8 @@ from mpimine._io.files import find_files, paths_in
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine.itemsets.layout import unpack
-from mpimine.itemsets.options import THRESHOLDS, ItemsetOptions
+from mpimine.itemsets.options import SELECTED, THRESHOLDS, ItemsetOptions
 from mpimine.itemsets.result import Itemsets
-from mpimine.rules.algorithm.selection import SELECTED
 from mpimine.rules.frames import is_itemset_frame, itemsets_of_frame
 from mpimine.rules.options import RuleOptions
 

@@ -17,9 +17,8 @@ from mpimine.itemsets.algorithm.baskets import RecodedBaskets
 from mpimine.itemsets.algorithm.search import LimitPassed
 from mpimine.itemsets.algorithm.trie import COUNT, SpelledSets, Trie, records_of
 from mpimine.itemsets.driver import Search, mine_itemsets
+from mpimine.itemsets.options import SELECTED
 from mpimine.itemsets.result import Itemsets, top_itemsets
-
-SELECTED = "selected"  # the `target` of such itemsets, so that nothing takes them for all
 
 
 def mine_for_rules(team: Team, search: Search, required: Array) -> Itemsets:
