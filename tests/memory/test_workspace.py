@@ -148,16 +148,25 @@ def test_the_budget_that_a_refusal_names_is_enough(on_ranks):
     on_ranks(2, require, re.search(r"memory='(\d+M)'", str(caught.value))[1])
 
 
-def test_what_must_fit_is_refused_under_a_given_budget_and_doubted_under_a_share():
-    said = []
-    sizes = {"budget": 200 << 20, "available_bytes": 100 << 20, "warn": said.append}
-    Workspace(is_given=True, **sizes).require(100 << 20, "the tree")
+def test_what_must_fit_is_refused_under_a_given_budget():
+    workspace = Workspace(is_given=True, budget=200 << 20, available_bytes=100 << 20)
+    workspace.require(100 << 20, "the tree")
     with pytest.raises(UserError, match=r"the tree must fit .* Give --memory 42.M"):
-        Workspace(is_given=True, **sizes).require(300 << 20, "the tree")
-    shared = Workspace(**sizes)
-    for _ in range(2):
-        shared.require(300 << 20, "the tree")
-    assert len(said) == 1 and "a rank, whose share is 200M" in said[0]
+        workspace.require(300 << 20, "the tree")
+
+
+def require_of_slurm(comm, mebibytes, on_others):
+    with patch.dict(os.environ, SLURM_MEM_PER_NODE="4000"), Team(comm) as team:
+        open_workspace(team, MemoryOptions())
+        team.workspace.require(mebibytes << 20, "the tree", on_others=on_others)
+
+
+def test_the_default_budget_refuses_only_what_passes_the_real_limit(on_ranks):
+    on_ranks(4, require_of_slurm, 2000, 0)  # twice a rank's share
+    on_ranks(2, require_of_slurm, 1100, None)  # the ranks outside the team leave theirs
+    for mebibytes, on_others in [(1100, None), (4000, 0)]:
+        with pytest.raises(UserError, match=r"the tree must fit .* limit is 4000M for 4 ranks"):
+            on_ranks(4, require_of_slurm, mebibytes, on_others)
 
 
 def test_a_missing_scratch_folder_is_refused_at_the_start(on_ranks, tmp_path):

@@ -105,7 +105,7 @@ def in_scratch(team, scene, workspace):
 
     if workspace is None:
         return scene.point_set(), scene.weights
-    team.workspace = Workspace(**{"budget": 100 << 20, "warn": lambda message: None} | workspace)
+    team.workspace = Workspace(**{"budget": 100 << 20} | workspace)
     *columns, weights = (
         None if column is None else SpilledColumn.of(team.workspace, [column])
         for column in (*vars(scene.point_set()).values(), scene.weights)

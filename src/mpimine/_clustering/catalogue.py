@@ -14,7 +14,17 @@ from mpimine._data.points.passthrough import chosen, send_cells, with_free_names
 from mpimine._data.points.points import Points
 from mpimine._io.columns.schema import Column
 from mpimine._memory.blocks import column_spans
-from mpimine._memory.columns import LongColumn, counting, mapped, pieces, whole
+from mpimine._memory.columns import (
+    LazyColumn,
+    LongColumn,
+    SpilledColumn,
+    counting,
+    mapped,
+    pieces,
+    whole,
+)
+from mpimine._memory.scratch import ScratchFile
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Route, send_to
 from mpimine._mpi.team import Team
 from mpimine._neighbors.metrics import Geometry
@@ -170,13 +180,18 @@ def _details(clusters: ClusterPasses, points: Points) -> dict[str, LongColumn]:
     """The statistics of the kept and time columns, and each cluster's group."""
     table, roles = points.table, points.roles
     details: dict[str, LongColumn] = {}
+    workspace, file, held_bytes = clusters.team.workspace, None, 0
     for column in roles.passthrough():
         is_measured = column in roles.kept or column in roles.time
         if is_measured and column not in table.schema.nominal:
             statistics = statistics_of(clusters, points.cells(column), table, column)
-            details |= {
-                f"{name} {table.names[column]}": cells for name, cells in statistics.items()
-            }
+            for name, cells in statistics.items():
+                if not isinstance(cells, LazyColumn):
+                    held_bytes += cells.nbytes
+                    if not workspace.fits(held_bytes, Share.SIDE):
+                        file = file or ScratchFile(workspace)
+                        cells = SpilledColumn.of(workspace, [cells], file)
+                details[f"{name} {table.names[column]}"] = cells
     if not roles.groups:
         return details
     names = [table.names[column] for column in roles.groups]

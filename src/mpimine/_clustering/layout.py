@@ -11,7 +11,7 @@ from mpimine._clustering.result import Clustering
 from mpimine._data.points.axes import Axes
 from mpimine._data.points.options import PointOptions
 from mpimine._data.points.space import Scaling
-from mpimine._data.points.stored_columns import column_path, datasets_of, read_cells
+from mpimine._data.points.stored_columns import column_path, plan_text, read_cells, stored_rows
 from mpimine._framework.layout import (
     Contents,
     Dataset,
@@ -41,8 +41,14 @@ class NamedColumns(Entry):
     def plan(self, value: Mapping[str, LongColumn], plan: FilePlan) -> None:
         plan.totals.setdefault(self._names, list(value))
         types = plan.totals.setdefault("types", {})
-        for path, cells in datasets_of(plan.team, self.path, value, types).items():
-            plan.add_column(path, cells, cells[:0].dtype)
+        for name, cells in value.items():
+            path = column_path(self.path, name)
+            if isinstance(cells[:0], np.ndarray):
+                plan.add_column(path, cells, cells[:0].dtype)
+            else:
+                datasets, fill = plan_text(plan.team, path, cells, types)
+                plan.spread |= datasets
+                plan.fills.append(fill)
 
     def pickled(self, value: Mapping[str, LongColumn]) -> dict[str, Any]:
         return {name: _pickled_cells(whole(cells)) for name, cells in value.items()}
@@ -50,7 +56,7 @@ class NamedColumns(Entry):
     def check(self, stored: Stored) -> None:
         for name in stored.totals.get(self._names) or () if stored.share is None else ():
             node = stored.node(column_path(self.path, name))
-            if node is None or len(node) != stored.size(self._rows):
+            if node is None or stored_rows(node) != stored.size(self._rows):
                 raise ValueError(f"its column {name!r} doesn't match its {self._rows.name}")
 
     def read(self, stored: Stored) -> dict[str, LongColumn]:

@@ -20,7 +20,7 @@ from mpimine.report.stored import highest_rows, rows_of
 
 MOST_BARS = 20
 MOST_ROWS = 1000
-READ_ROWS = 1 << 22
+READ_ROWS = 1 << 18
 MOST_OUTLINES = 500
 HUGE = 1e300
 NOISE_COLOUR = "#b8bcc4"

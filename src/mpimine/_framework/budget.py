@@ -8,7 +8,7 @@ from mpi4py import MPI
 from mpimine._memory import machine
 from mpimine._memory.options import MemoryOptions
 from mpimine._memory.scratch import ScratchFile
-from mpimine._memory.workspace import Workspace
+from mpimine._memory.workspace import Limit, Workspace
 from mpimine._mpi.launch import ranks_on_host
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
@@ -25,9 +25,15 @@ def open_workspace(team: Team, options: MemoryOptions) -> None:
     neighbours = ranks_on_host() if team.size < MPI.COMM_WORLD.size else 1
     own = socket.gethostname(), neighbours, machine.memory_limits()
     everyone = team.allgather((own, machine.usage().resident))
-    budget = options.memory or _smallest_share([limits for limits, _ in everyone])
     start = max(resident for _, resident in everyone)
     overhead = start + RESERVE_BYTES
+    shared = _shared_limits([limits for limits, _ in everyone])
+    budget = options.memory or min(size // sharers for size, _, sharers in shared)
+    # A rank outside the team is taken to stay as small as one that has just started.
+    limits = [
+        Limit(size, ranks, size - ranks * overhead - (sharers - ranks) * start)
+        for size, ranks, sharers in shared
+    ]
     available_bytes = int(budget * tuning.budget_safe_share) - overhead
     if options.memory and available_bytes < tuning.budget_least_available_bytes:
         least = (
@@ -42,7 +48,7 @@ def open_workspace(team: Team, options: MemoryOptions) -> None:
         is_given=options.memory is not None,
         scratch=options.scratch,
         start_bytes=start,
-        warn=team.warn,
+        limits=limits,
     )
     if options.scratch or options.memory:  # a folder that won't do is better refused now
         ScratchFile(team.workspace).close()
@@ -57,14 +63,18 @@ def spilled_bytes(team: Team, options: MemoryOptions) -> int:
     return total
 
 
-def _smallest_share(by_rank: list[tuple[str, int, dict[str, int]]]) -> int:
-    """Each rank gives its host, the fewest ranks that share that, and its limits."""
-    sharers = Counter((host, name) for host, _, limits in by_rank for name in limits)
-    return min(
-        limit // max(sharers[host, name], 1 if machine.is_own_limit(name) else neighbours)
-        for host, neighbours, limits in by_rank
-        for name, limit in limits.items()
-    )
+def _shared_limits(by_rank: list[tuple[str, int, dict[str, int]]]) -> list[tuple[int, int, int]]:
+    """Each distinct limit's bytes, the team's ranks under it, and all ranks under it.
+
+    Each rank gives its host, the fewest ranks that share that, and its limits.
+    """
+    members = Counter((host, name) for host, _, limits in by_rank for name in limits)
+    shared = set()
+    for host, neighbours, limits in by_rank:
+        for name, size in limits.items():
+            ranks = members[host, name]
+            shared.add((size, ranks, max(ranks, 1 if machine.is_own_limit(name) else neighbours)))
+    return sorted(shared)
 
 
 def _warn_if_in_memory(team: Team) -> None:

@@ -22,6 +22,7 @@ from mpimine._io.numbering import InputEntry
 from mpimine._io.write.formats import HDF5_SUFFIXES, ROW_WRITERS, SUFFIXES
 from mpimine._io.write.hdf5 import as_json, hdf5_writer
 from mpimine._io.write.output import check_output, whole_or_nothing
+from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.communicators import communicator_of, ticket_of
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
@@ -94,6 +95,12 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(str(self))}</pre>"
+
+
+def discard(result: Result) -> None:
+    """Free a result's data, whoever still refers to it. It can't be used afterwards."""
+    vars(result).clear()
+    give_back_memory()
 
 
 def suffixes_for(job: str) -> list[str]:

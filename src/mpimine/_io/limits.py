@@ -15,18 +15,15 @@ COPIES_TO_AGREE = 3  # of a dictionary, while the ranks join theirs
 def require_memory_to_read(workspace: Workspace, needed: int, what: str, cure: str) -> None:
     """Refuse a file that can only be read in pieces too large for the budget."""
     if needed > tuning.io_reserved_bytes:
-        workspace.require(needed, what, cure, Share.STRUCTURE)
+        workspace.require(needed, what, cure, Share.STRUCTURE, on_others=0)
 
 
 def require_distinct_to_fit(workspace: Workspace, seen: Collection[Vocabulary], what: str) -> None:
-    """Refuse dictionaries that outgrow a given budget. It is cheap enough for each block."""
-    if not workspace.is_given:
-        return
+    """Refuse dictionaries that outgrow the budget. It is cheap enough for each block."""
     count = sum(map(len, seen))
     size = sum(vocabulary.keys().data.nbytes for vocabulary in seen)
     needed = COPIES_TO_AGREE * (size + KEY_BYTES * count)
-    allowed = max(workspace.bytes_for(Share.STRUCTURE), tuning.io_reserved_bytes)
-    if needed > allowed:
+    if needed > tuning.io_reserved_bytes and not workspace.allows(needed, Share.STRUCTURE, needed):
         raise UserError(
             f"{what} must fit in memory, and the first {count:,} already fill their part of "
             f"{size_of(workspace.budget)}. If they are ids, leave them out; or raise --memory"

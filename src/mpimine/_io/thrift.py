@@ -6,7 +6,7 @@ members' kind and the members, and all other values stay the bytes that they wer
 
 from dataclasses import dataclass
 from io import BytesIO
-from typing import Any
+from typing import Any, BinaryIO
 
 # The kinds of value.
 STOP = 0
@@ -47,6 +47,11 @@ def decode(data: bytes) -> Struct:
     return _read(BytesIO(data), STRUCT)
 
 
+def read_struct(stream: BinaryIO) -> Struct:
+    """The struct at the stream's position, which then lies just after it."""
+    return _read(stream, STRUCT)
+
+
 def encode(struct: Struct) -> bytes:
     """The struct's bytes, which may stand in for it as a member of another."""
     out = bytearray()
@@ -54,7 +59,7 @@ def encode(struct: Struct) -> bytes:
     return bytes(out)
 
 
-def _read(stream: BytesIO, kind: int) -> Any:
+def _read(stream: BinaryIO, kind: int) -> Any:
     if kind in INTEGERS:
         zigzag = _read_varint(stream)
         return (zigzag >> 1) ^ -(zigzag & 1)
@@ -70,7 +75,7 @@ def _read(stream: BytesIO, kind: int) -> Any:
     return stream.read(FIXED_BYTES[kind])
 
 
-def _read_struct(stream: BytesIO) -> Struct:
+def _read_struct(stream: BinaryIO) -> Struct:
     struct, number = {}, 0
     while (header := stream.read(1)[0]) != STOP:
         step, kind = divmod(header, 16)
@@ -80,7 +85,7 @@ def _read_struct(stream: BytesIO) -> Struct:
     return struct
 
 
-def _read_varint(stream: BytesIO) -> int:
+def _read_varint(stream: BinaryIO) -> int:
     value = shift = 0
     while (byte := stream.read(1)[0]) & 0x80:
         value |= (byte & 0x7F) << shift

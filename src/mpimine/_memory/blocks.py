@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mpimine._memory.workspace import UNLIMITED
-from mpimine._utils.arrays import Array
+from mpimine._utils.arrays import Array, offsets_of
 
 BLOCK_BYTES = 4 << 20  # the usual size: more is no quicker
 
@@ -57,6 +57,18 @@ def column_spans(
         return sum(column[span].nbytes - column[first].nbytes for column in columns)
 
     return block_spans(range(len(columns[0])), bytes_in, most_bytes, most_rows)
+
+
+def ragged_spans(offsets: Array, items: Array, item_bytes: Array) -> list[slice]:
+    """`block_spans` for rows of items, where the item `i` is to take `item_bytes[i]`.
+
+    There is at least one span.
+    """
+    rows = len(offsets) - 1
+    if not rows or len(items) * item_bytes.max(initial=0) <= BLOCK_BYTES:
+        return [slice(0, rows)]
+    before = offsets_of(item_bytes.take(items))[offsets]
+    return list(block_spans(range(rows), lambda span: before[span.stop] - before[span.start]))
 
 
 def joined_blocks(

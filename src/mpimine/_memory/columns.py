@@ -16,7 +16,7 @@ from typing import Any, Protocol, overload
 import numpy as np
 
 from mpimine._memory.blocks import BLOCK_BYTES, block_spans, column_spans
-from mpimine._memory.scratch import ScratchFile, SpilledArray, table_to_bytes, tables_from_bytes
+from mpimine._memory.scratch import ScratchFile, SpilledArray, table_to_bytes
 from mpimine._memory.workspace import Share, Workspace
 from mpimine._utils.arrays import Array, joined
 
@@ -79,7 +79,6 @@ class SpilledColumn(LazyColumn):
         self._starts = array("q", [0])  # each block's first row, and then the total
         self._bytes_before = array("q", [0])  # in the blocks before each, and then the total
         self._empty: Any = None
-        self._last_read: tuple[int, Any] = -1, None  # of Arrow's blocks, which load only whole
 
     @classmethod
     def of(
@@ -117,8 +116,8 @@ class SpilledColumn(LazyColumn):
     def __getitem__(self, span: slice) -> Any:
         start, stop, _ = span.indices(len(self))
         if not isinstance(self._empty, np.ndarray):
-            parts = (self._cells(block)[rows] for block, rows in self._within(start, stop))
-            return _chunked([chunk for part in parts for chunk in part.chunks], self._empty.type)
+            parts = (self._cells(block, rows) for block, rows in self._within(start, stop))
+            return _chunked([chunk for part in parts for chunk in part], self._empty.type)
         found = np.empty((max(stop - start, 0), *self._empty.shape[1:]), self._empty.dtype)
         self.read(start, found)
         return found
@@ -158,12 +157,15 @@ class SpilledColumn(LazyColumn):
             yield block, slice(start - first, end - first)
             block, start = block + 1, end
 
-    def _cells(self, block: int) -> Any:
-        if self._last_read[0] != block:
-            size = self._bytes_before[block + 1] - self._bytes_before[block]
-            data = self._file.load(SpilledArray(self._offsets[block], np.dtype(np.uint8), (size,)))
-            self._last_read = block, next(tables_from_bytes(data))[0]
-        return self._last_read[1]
+    def _cells(self, block: int, rows: slice) -> list[Any]:
+        """Arrow's blocks load only whole. A small slice is copied, or it would keep all alive."""
+        import pyarrow as pa
+
+        size = self._bytes_before[block + 1] - self._bytes_before[block]
+        place = SpilledArray(self._offsets[block], np.dtype(np.uint8), (size,))
+        cells = self._file.table(place, column=self._offsets[0])[0]
+        is_small = 2 * (rows.stop - rows.start) < len(cells)
+        return [pa.concat_arrays([chunk]) if is_small else chunk for chunk in cells[rows].chunks]
 
 
 class MappedColumn(LazyColumn):

@@ -32,6 +32,12 @@ def usage() -> Usage:
     return Usage(*(int(pages[field]) * mmap.PAGESIZE for field in (0, 1, 5)))
 
 
+def peak_bytes() -> int:
+    """The most that this process has had resident."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
 def memory_limits() -> dict[str, int]:
     """The limits on this process, by name. A host's ranks share those that have one name."""
     limits = {"host": os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE, **dict(_cgroup_limits())}

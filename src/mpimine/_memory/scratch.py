@@ -6,12 +6,13 @@ import socket
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from mpimine._memory.workspace import Workspace
+from mpimine._memory.workspace import Share, Workspace
 from mpimine._native.keys import bytes_of
 from mpimine._utils.arrays import Array, DType, spans
 from mpimine._utils.errors import UserError
@@ -39,10 +40,12 @@ class ScratchFile:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._folder = workspace.folder
-        with self._complaining():
+        with using_scratch(self._folder):
             self._file = TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
         self.close = weakref.finalize(self, self._file.close)
         self._size = 0
+        self._last_read: dict[int, tuple[SpilledArray, pa.Table]] = {}  # by column
+        self._last_read_bytes = 0
 
     def write(self, array: Array, narrow: bool = False) -> SpilledArray:
         """Add the array at the end; if `narrow`, with its integers in as few bytes as will do."""
@@ -51,7 +54,7 @@ class ScratchFile:
         if stored is not array:
             place = place._replace(narrowed=stored.dtype)
         left = bytes_of(stored)
-        with self._complaining():
+        with using_scratch(self._folder):
             while len(left):
                 done = os.pwrite(self._file.fileno(), left.data, self._size)
                 left = left[done:]
@@ -63,7 +66,7 @@ class ScratchFile:
         """Fill a contiguous array of the same type and shape."""
         stored = out if place.narrowed is None else np.empty(out.shape, place.narrowed)
         left, offset = bytes_of(stored), place.offset
-        with self._complaining():
+        with using_scratch(self._folder):
             while len(left):
                 done = os.preadv(self._file.fileno(), [left.data], offset)
                 if not done:
@@ -79,6 +82,20 @@ class ScratchFile:
         self.read(place, array)
         return array
 
+    def table(self, place: SpilledArray, column: int) -> "pa.Table":
+        """The Arrow table that was written there, as a block of the column with this number.
+
+        Each column's last block is kept for its next slice, unless the columns are too many.
+        """
+        last = self._last_read.pop(column, None)
+        self._last_read_bytes -= last[0].shape[0] if last else 0
+        if last is None or last[0] != place:
+            last = place, next(tables_from_bytes(self.load(place)))
+        if not self._last_read or self._workspace.fits(self._last_read_bytes, Share.BATCH):
+            self._last_read[column] = last
+            self._last_read_bytes += place.shape[0]
+        return last[1]
+
     def expect(self, offset: int, size: int) -> None:
         """Have the disk fetch these bytes meanwhile, since they will soon be read."""
         if advise := getattr(os, "posix_fadvise", None):
@@ -87,15 +104,17 @@ class ScratchFile:
                     self._file.fileno(), span.start, span.stop - span.start, os.POSIX_FADV_WILLNEED
                 )
 
-    @contextmanager
-    def _complaining(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise UserError(
-                f"can't use the scratch folder {self._folder} on {socket.gethostname()}: "
-                f"{error.strerror or error}. Name one with room with --scratch, or raise --memory"
-            ) from None
+
+@contextmanager
+def using_scratch(folder: Path, or_else: str = "raise --memory") -> Iterator[None]:
+    """Turn the system's complaint, such as a full disk, into a message that names the folder."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"can't use the scratch folder {folder} on {socket.gethostname()}: "
+            f"{error.strerror or error}. Name one with room with --scratch, or {or_else}"
+        ) from None
 
 
 def _narrowed(array: Array) -> Array:

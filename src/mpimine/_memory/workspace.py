@@ -8,14 +8,15 @@ from the available bytes and not from the memory in use, so all ranks make the s
 
 import ctypes
 import os
-import warnings
-from collections.abc import Callable
+import sys
+from collections.abc import Sequence
 from enum import Enum
 from math import ceil
 from pathlib import Path
+from typing import NamedTuple
 
 from mpimine._utils.errors import UserError
-from mpimine._utils.formatting import size_of
+from mpimine._utils.formatting import counted, size_of
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 
@@ -43,6 +44,14 @@ class Share(Enum):
     FILE_BLOCK = 1 / 128  # a file's block, which grows tenfold through cells, numbers and codes
 
 
+class Limit(NamedTuple):
+    """A real limit on memory, such as a host's or a cgroup's, which some of the ranks share."""
+
+    size: int
+    ranks: int  # of the team, under this limit
+    available_bytes: int  # for the data of those ranks together
+
+
 @record
 class Workspace:
     """A rank's budget and its scratch folder. All ranks have the same budget."""
@@ -50,12 +59,11 @@ class Workspace:
     budget: int = UNLIMITED  # the most resident bytes
     available_bytes: int = UNLIMITED  # of the budget, for the job's data. Steps ask the methods
     is_given: bool = False  # by the user, so that a job that can't keep to it is refused
+    limits: Sequence[Limit] = ()  # what a job is held to if no budget is given
     scratch: Path | None = None
     start_bytes: int = 0  # resident before the job
     held_bytes: int = 0  # in blocks that wait in memory, and may yet go to scratch
     spilled_bytes: int = 0
-    warn: Callable[[str], None] = warnings.warn
-    _has_warned: bool = False
 
     @property
     def folder(self) -> Path:
@@ -94,27 +102,45 @@ class Workspace:
         shortfall = needed / share.value - self.available_bytes
         return self.budget + shortfall * BUDGET_PER_DATA_BYTE + START_NOISE_BYTES
 
-    def require(
-        self, needed: float, what: str, hint: str = "use more ranks", share: Share = Share.ALL
-    ) -> None:
-        """Refuse a step that can't go in passes, if it doesn't fit in the budget that was given.
+    def allows(self, needed: float, share: Share = Share.ALL, on_others: float = 0) -> bool:
+        """Whether a step that can't go in passes may take so many bytes on this rank.
 
-        A budget that is only a rank's part of a limit gets a warning: other ranks may leave theirs.
+        A budget that was given binds each rank. The default one is only a rank's part of a limit,
+        so a step may also take what the other ranks leave. Those hold `on_others` each, on average.
         """
         if self.fits(needed, share):
+            return True
+        return not (self.is_given or self._passed_limit(needed, on_others))
+
+    def require(
+        self,
+        needed: float,
+        what: str,
+        hint: str = "use more ranks",
+        share: Share = Share.ALL,
+        on_others: float | None = None,
+    ) -> None:
+        """Refuse a step that `allows` doesn't. By default, the other ranks need as much."""
+        on_others = needed if on_others is None else on_others
+        if self.allows(needed, share, on_others):
             return
-        least, budget = size_of(self.budget_for(needed, share)), size_of(self.budget)
-        if self.is_given:
+        least = size_of(self.budget_for(needed, share))
+        if limit := None if self.is_given else self._passed_limit(needed, on_others):
             raise UserError(
-                f"{what} must fit in memory, and needs more than the {budget} that a rank has. "
-                f"Give --memory {least}, or {hint}"
+                f"{what} must fit in memory, and needs about {least} on a rank, but the limit is "
+                f"{size_of(limit.size)} for {counted(limit.ranks, 'rank')}. "
+                f"Ask for more memory, or {hint}"
             )
-        if not self._has_warned:
-            self._has_warned = True
-            self.warn(
-                f"{what} must fit in memory, and needs about {least} a rank, whose share is "
-                f"{budget}. If the job is killed, ask for more memory, or {hint}"
-            )
+        raise UserError(
+            f"{what} must fit in memory, and needs more than the {size_of(self.budget)} that a "
+            f"rank has. Give --memory {least}, or {hint}"
+        )
+
+    def _passed_limit(self, needed: float, on_others: float) -> Limit | None:
+        for limit in self.limits:
+            if needed + on_others * (limit.ranks - 1) > limit.available_bytes:
+                return limit
+        return None
 
     def reserve(self, size: int, least_left: int, what: str, hint: str) -> None:
         """Take bytes that stay in memory until the job ends. All ranks must give the same sizes.
@@ -122,11 +148,17 @@ class Workspace:
         Later steps plan with what is left, of which they need `least_left`.
         """
         self.require(size + least_left, what, hint)
+        self.limits = [
+            limit._replace(available_bytes=limit.available_bytes - size * limit.ranks)
+            for limit in self.limits
+        ]
         left = self.available_bytes - size
         self.available_bytes = max(left, min(self.available_bytes, least_left))
 
 
 def give_back_memory() -> None:
-    """Have the C library return what was freed, which it would otherwise keep resident."""
+    """Have the allocators return what was freed, which they would otherwise keep resident."""
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.default_memory_pool().release_unused()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

@@ -65,7 +65,7 @@ def estimate_apply(team: Team, source: Request | list[Path], options: ApplyOptio
     """Load the model, which is measured, and let it judge its output. Collective."""
     workspace = team.workspace
     model, data = _request_of(team, source)
-    workspace.is_given = False  # too small a budget is to be told of, and not refused
+    workspace.is_given, workspace.limits = False, ()  # too little is told of, and not refused
     with team.phase("estimate"):
         applier = _applier_for(team, _result_of(team, model), options)
         memory = workspace.start_bytes + _model_bytes(team) + applier.working_bytes

@@ -6,7 +6,6 @@ aborts all ranks at once.
 
 import gc
 import json
-import resource
 import signal
 import sys
 import time
@@ -17,6 +16,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from mpimine import __version__
+from mpimine._memory import machine
 from mpimine._mpi import launch
 from mpimine._mpi.checkpoints import Suspended
 from mpimine._mpi.clock import summarise
@@ -112,9 +112,8 @@ class Console(Team):
 
     def run_summary(self, inputs: Sequence["InputEntry"] = ()) -> dict[str, Any]:
         """The fields that every JSON summary has. Collective."""
-        unit = 1 if sys.platform == "darwin" else 1024
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-        peaks, costs = zip(*self.allgather((peak, self.clock.costs)), strict=True)
+        own = machine.peak_bytes(), self.clock.costs
+        peaks, costs = zip(*self.allgather(own), strict=True)
         return {
             "inputs": list(inputs),
             "notes": self.notes,

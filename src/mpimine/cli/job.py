@@ -9,11 +9,12 @@ from typing import Any
 from mpimine._framework.budget import spilled_bytes
 from mpimine._framework.estimates import Estimate
 from mpimine._framework.registry import find_job
-from mpimine._framework.results import Result, suffixes_for
+from mpimine._framework.results import Result, discard, suffixes_for
 from mpimine._framework.runner import check_side_files, finishing, run_job
 from mpimine._io.write.formats import HDF5_SUFFIXES
 from mpimine._io.write.hdf5 import add_summary
 from mpimine._io.write.output import check_output, scratch_file, whole_or_nothing
+from mpimine._memory import machine
 from mpimine._memory.options import MemoryOptions
 from mpimine._utils.errors import UserError
 from mpimine._utils.options import Options, flag_of
@@ -52,11 +53,12 @@ class JobCommand:
         result = run_job(console, self._job, inputs, options)
         if isinstance(result, Estimate):
             return console.show(result.summary() | console.run_summary(), result)
+        readable = str(result) if console.is_root and not console.as_json else ""
         # The files take their names last, when nothing can fail any more.
         with tidy_on_signals(), finishing(console, self._job, options, result):
             summary = _write(console, result, options, output, report)
             console.has_written = bool(output)
-        console.show(summary, result)
+        console.show(summary, readable)
 
     def _take_sample(self, console: Console, arguments: dict[str, Any]) -> list[Path]:
         """The job's sample. The options that suit it join `arguments`, unless others are given."""
@@ -116,5 +118,9 @@ def _write(
         if stored and console.is_root:
             add_summary(stored, summary)
         if report and stored:
+            discard(result)  # the page is made from the file, and needs the memory
             write_report(console, stored, report)
+            summary["peak_memory_bytes"] = console.allgather(machine.peak_bytes())
+            if console.is_root:
+                add_summary(stored, summary)
     return summary

@@ -23,6 +23,7 @@ from mpimine.report.markup import Page
 from mpimine.report.stored import highest_rows, rows_of
 
 DRAWN_POINTS = 20_000
+STRIPS = 1000  # across the tree's picture: about one for each pixel
 LEAST_DRAWN, LEAST_NAMED = 0.002, 0.03  # a cluster's share of the points
 SCORE_BINS = 50
 MOST_OUTLIERS = 20
@@ -113,7 +114,16 @@ def _silhouette(
     births = np.minimum(tree.birth[drawn], levels.max(initial=tree.end[0]))
     places = np.append(lefts[clusters] + insets, lefts[clusters] + tree.size[clusters] - insets)
     order = np.argsort(places)
-    return places[order], np.tile(np.append(levels, births), 2)[order]
+    return _thinned(places[order], np.tile(np.append(levels, births), 2)[order], tree.size[0])
+
+
+def _thinned(places: Array, levels: Array, total: int) -> tuple[Array, Array]:
+    """Only each strip's lowest and highest point. The renderer keeps every pixel of every edge."""
+    strips = (places * STRIPS // total).astype(np.int64)
+    order = np.lexsort((levels, strips))
+    firsts = np.flatnonzero(np.diff(strips, prepend=-1))
+    kept = np.union1d(order[firsts], order[firsts - 1])  # before the first comes the very last
+    return places[kept], levels[kept]
 
 
 def _add_outliers(page: Page, file: h5py.File) -> None:

@@ -1,13 +1,11 @@
 """`apply` with decision rules: classify new rows, and score those whose decision is known."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mpimine._data.tables.codebook import MISSING_NAME
 from mpimine._data.tables.new_rows import (
     RowCoder,
     column_named,
@@ -17,13 +15,15 @@ from mpimine._data.tables.new_rows import (
     passing_originals,
 )
 from mpimine._io.columns.schema import columns_of
-from mpimine._io.table import Table, TableBatch
-from mpimine._mpi.shuffle import fold
-from mpimine._utils.arrays import Array, joined
+from mpimine._io.table import Table
+from mpimine._memory.blocks import BLOCK_BYTES
+from mpimine._memory.workspace import Share
+from mpimine._utils.arrays import Array, joined, spans
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.formatting import counted
 from mpimine.apply.applier import Applier
 from mpimine.induce.algorithm.voting import NO_RULE, Voter
+from mpimine.induce.confusion import Confusion
 from mpimine.induce.report import conditions_text
 
 
@@ -47,19 +47,31 @@ class DecisionRuleApplier(Applier):
         decision_coding = self.model.codebook.codings[-1:] if scored else []
         decision_coder = RowCoder(self.team, table, scored, decision_coding, *reading)
         self._decisions = pa.array(self.model.decisions, pa.string())
-        self._confusion: Counter[tuple[str, str]] = Counter()
+        self._confusion = Confusion(self.team, self.model.decisions)
         self._unmatched = 0
 
-        empty = self._classified(np.empty(0, np.int64), np.empty((0, len(columns)), np.int32))
+        empty = self._classified(*[np.empty(0, np.int64)] * 4)
         kept = kept_columns(table, self.options.keep, taken=list(empty))
         names = [table.names[column] for column in kept]
         blank = [pa.array([], table.original_type(column)) for column in kept]
         yield _with_kept(empty, names, blank)
+        most_rows = self._rows_at_once()
         for batch in coder.batches(scored, kept):
-            output = self._classified(batch.places(), coder.codes(batch))
+            found = [
+                (v.decisions, v.matched, v.rules) for v in self._voter.classify(coder.codes(batch))
+            ]
+            decisions, matched, rules = (joined([f[k] for f in found], np.int64) for k in range(3))
+            self._unmatched += int(np.count_nonzero(matched == 0))
             if decision is not None:
-                self._score(decision_coder, batch, output["decision"])
-            yield _with_kept(output, names, passing_originals(batch))
+                known = columns_of(batch.passing())[-1]
+                self._confusion.add(*decision_coder.values_in(known, *decision_coding), decisions)
+            answers, originals = (
+                (batch.places(), decisions, matched, rules),
+                passing_originals(batch),
+            )
+            for span in spans(0, len(decisions), most_rows):
+                output = self._classified(*(column[span] for column in answers))
+                yield _with_kept(output, names, [column[span] for column in originals])
         coder.settle()
         decision_coder.settle()
         coder.check_known_values()
@@ -74,10 +86,17 @@ class DecisionRuleApplier(Applier):
         decision = column_named(table, self.model.decision)
         return None if decision in ignored else decision
 
-    def _classified(self, places: Array, codes: Array) -> dict[str, pa.Array]:
-        found = [(v.decisions, v.matched, v.rules) for v in self._voter.classify(codes)]
-        decisions, matched, rules = (joined([f[k] for f in found], np.int64) for k in range(3))
-        self._unmatched += int(np.count_nonzero(matched == 0))
+    def _rows_at_once(self) -> int:
+        """Each row spells out its decision and perhaps its rule, however long those are."""
+        row_bytes = max(map(len, self.model.decisions), default=0)
+        if self.options.explain:
+            for coding in self._voter.codings:
+                row_bytes += len(coding.name) + max(map(len, coding.values), default=0)
+        return self.team.workspace.block_bytes(4 * BLOCK_BYTES, Share.PIECE) // (row_bytes + 1) + 1
+
+    def _classified(
+        self, places: Array, decisions: Array, matched: Array, rules: Array
+    ) -> dict[str, pa.Array]:
         output = {
             "row": pa.array(places),
             "decision": self._decisions.take(decisions),
@@ -91,15 +110,6 @@ class DecisionRuleApplier(Applier):
             output["because"] = pa.array(texts, pa.string()).take(numbers)
         return output
 
-    def _score(self, coder: RowCoder, batch: TableBatch, predicted: pa.Array) -> None:
-        names, numbers = coder.values_in(
-            columns_of(batch.passing())[-1], self.model.codebook.codings[-1]
-        )
-        pairs = pa.table({"known": numbers, "predicted": predicted})
-        for pair in pairs.group_by(pairs.column_names).aggregate([([], "count_all")]).to_pylist():
-            if (known := names[pair["known"]]) != MISSING_NAME:
-                self._confusion[known, pair["predicted"]] += pair["count_all"]
-
     def totals(self) -> dict[str, Any]:
         """The JSON summary, with `accuracy` and `confusion` if a decision is known. Collective."""
         numbering = self._numbering
@@ -108,13 +118,11 @@ class DecisionRuleApplier(Applier):
             "filtered": numbering.filtered,
             "unmatched": self.team.sum(self._unmatched),
         }
-        if pairs := fold(self.team, self._confusion, Counter.__add__):
-            self._require_common_decision({known for known, _ in pairs})
-            right = sum(count for (known, predicted), count in pairs.items() if known == predicted)
-            totals["accuracy"] = right / pairs.total()
-            totals["confusion"] = {}
-            for (known, predicted), count in sorted(pairs.items()):
-                totals["confusion"].setdefault(known, {})[predicted] = count
+        if table := self._confusion.table():
+            self._require_common_decision(set(table))
+            right = sum(counts.get(known, 0) for known, counts in table.items())
+            totals["accuracy"] = right / sum(sum(counts.values()) for counts in table.values())
+            totals["confusion"] = table
         return totals
 
     def _require_common_decision(self, known: set[str]) -> None:

@@ -19,6 +19,7 @@ from mpimine._framework.layout import (
     check_parameters,
 )
 from mpimine._io.write.hdf5 import index_type
+from mpimine._memory.blocks import ragged_spans
 from mpimine._utils.arrays import Array, joined
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm.trie import SpelledSets, Trie, records_of
@@ -134,15 +135,14 @@ def rows(result: Itemsets) -> Rows:
     import pyarrow as pa
 
     names = pa.array(result.item_names, pa.string())
+    name_bytes = np.array([len(name.encode()) + 4 for name in result.item_names], np.int64)
     for block in result.trie.blocks():
-        itemsets = pa.LargeListArray.from_arrays(block.offsets, names.take(block.items))
-        yield pa.table(
-            {
-                "itemset": itemsets,
-                "count": block.counts,
-                "support": block.counts / result.transactions,
-            }
-        )
+        for span in ragged_spans(block.offsets, block.items, name_bytes):
+            offsets, counts = block.offsets[span.start : span.stop + 1], block.counts[span]
+            items = names.take(block.items[offsets[0] : offsets[-1]])
+            itemsets = pa.LargeListArray.from_arrays(offsets - offsets[0], items)
+            support = counts / result.transactions
+            yield pa.table({"itemset": itemsets, "count": counts, "support": support})
 
 
 LAYOUT = ResultLayout(

@@ -17,7 +17,7 @@ from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import UNLIMITED, Share, Workspace
 from mpimine._native._order import group_order
 from mpimine._native.keys import DistinctRows, Keys, bytes_of
-from mpimine._utils.arrays import Array, joined, offsets_of, spans
+from mpimine._utils.arrays import INDEX_ROWS, Array, joined, offsets_of, spans
 from mpimine._utils.records import record
 
 if TYPE_CHECKING:
@@ -96,6 +96,12 @@ class BasketBlock:
 
     def without_repeats(self) -> "BasketBlock":
         """The same baskets, with each item once."""
+        if len(self) == 1:  # as a huge basket comes, for which the pairs would take too much
+            is_held = np.zeros(int(self.items.max(initial=0)) + 1, bool)
+            for span in spans(0, len(self.items), INDEX_ROWS):
+                is_held[self.items[span]] = True
+            items = np.flatnonzero(is_held).astype(np.uint32)
+            return replace(self, lengths=np.array([len(items)]), items=items)
         baskets = np.repeat(np.arange(len(self)), self.lengths)
         pairs = DistinctRows(np.uint32, 2)
         pairs.add(np.column_stack([baskets.astype(np.uint32), self.items]))

@@ -30,8 +30,12 @@ from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, column_range
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
+from mpimine._utils.tuning import tuning
 
 POINT_FIELDS = ("coordinates", "weights", "times", "is_point", "is_filtered")
+KEPT_COLUMN_BYTES = 32 << 10
+PARQUET_DETAILS_BYTES = 56 << 10  # for the three columns that the catalogue has of each
+LEAST_LEFT_BYTES = 24 << 20
 
 
 @record
@@ -111,6 +115,15 @@ class Points:
         return replace(self, passthrough=passthrough, **moved)
 
 
+def _reserve_for_columns(team: Team, kept: int, options: PointOptions) -> None:
+    """A kept column takes memory whatever its length, and more if Parquet is to describe it."""
+    is_described = options.clusters is not None and options.clusters.suffix.lower() == ".parquet"
+    size = kept * (KEPT_COLUMN_BYTES + PARQUET_DETAILS_BYTES * is_described)
+    if size > tuning.io_reserved_bytes:
+        what = f"the bookkeeping of {kept:,} kept columns"
+        team.workspace.reserve(size, LEAST_LEFT_BYTES, what, "--keep fewer")
+
+
 def read_points(
     team: Team,
     table: Table,
@@ -130,6 +143,7 @@ def read_points(
         weight=None if weight is None else table.find(weight, flag),
         time=table.find_all(time, "--time"),
     )
+    _reserve_for_columns(team, len(roles.kept), options)
     axes = choose_axes(team, table, options, roles.all())
     box = options.box(len(axes.names))
     if box and not options.wrap and (stored := _snapshot_box(team, table, len(box))):

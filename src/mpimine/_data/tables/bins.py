@@ -164,7 +164,9 @@ def choose_cuts(
     while batch := list(islice(entries, columns_each * team.size)):
         longest = team.sum(max(map(len, batch)))
         needed = longest * (MDL_VALUE_BYTES if method == "mdl" else VALUE_BYTES)
-        team.workspace.require(needed, "the list of a cut column's values", "round them")
+        team.workspace.require(
+            needed, "the list of a cut column's values", "round them", on_others=0
+        )
         own = []
         for column in _dealt(team, batch, columns_each):
             ordered = column[np.argsort(column["value"])]

@@ -89,16 +89,13 @@ def _tallies(
         for table in counts:
             for span in spans(0, len(table), BLOCK_ROWS):
                 rows += span.stop - span.start
-                if workspace.is_given and not workspace.fits(
-                    _working_bytes(counters), Share.STRUCTURE
-                ):
+                if not workspace.allows(_working_bytes(counters), Share.STRUCTURE):
                     continue  # the rest is only counted, to tell what it all needs
                 counted_rows = rows
                 for column, counter in counters.items():
                     chosen = [column, *beside]
                     counter.add(table.codes[span].take(chosen, axis=1), table.weights[span])
-        if workspace.is_given:
-            require_values(team, _working_bytes(counters) * rows / max(counted_rows, 1))
+        require_values(team, _working_bytes(counters) * rows / max(counted_rows, 1))
         for column in columns[batch]:
             yield column, *counters.pop(column).contents()[:2]
 

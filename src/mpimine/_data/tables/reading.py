@@ -54,7 +54,7 @@ def count_rows(
     objects, rows, has_zeros = 0.0, 0, False
     for block in table.blocks(columns + weighing):
         rows += rows_in(block)
-        if workspace.is_given and not workspace.fits(coder.working_bytes(), Share.STRUCTURE):
+        if not workspace.allows(coder.working_bytes(), Share.STRUCTURE):
             continue  # the rest is only counted, to tell what it all needs
         weights = None
         if weight is not None:
@@ -79,11 +79,13 @@ def count_rows(
 
 def require_values(team: Team, own_bytes: float) -> None:
     """Refuse distinct values that are too many for the budget. Collective."""
+    sizes = team.allgather(int(own_bytes) + 1)
     team.workspace.require(
-        team.max(int(own_bytes) + 1),
+        max(sizes),
         "the list of each column's distinct values",
         "use more ranks, round the measurements, or --ignore an id",
         Share.STRUCTURE,
+        on_others=(sum(sizes) - max(sizes)) / max(team.size - 1, 1),
     )
 
 

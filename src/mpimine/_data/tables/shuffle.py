@@ -140,4 +140,6 @@ class ClassShuffle:
 
     def _require_to_fit(self, rows: int, copies: int) -> None:
         needed = rows * (copies * self._packed.layout.row_bytes + GROUPING_BYTES)
-        self._team.workspace.require(needed, "the largest class of rows", "--ignore an id")
+        self._team.workspace.require(
+            needed, "the largest class of rows", "--ignore an id", on_others=0
+        )

@@ -10,11 +10,18 @@ from typing import BinaryIO, NamedTuple, Protocol
 from mpimine._io.csv._quotes import scan
 from mpimine._io.diagnostics.rows import Diagnostic
 from mpimine._io.files import InputFile, changed, reading_file
+from mpimine._memory.workspace import Workspace
 from mpimine._utils.errors import UserError
+from mpimine._utils.formatting import size_of
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 
 HEAD_LINES = 30
+SPARED_HEAD_LINES = 20  # of those, if they take more than a block
+LONG_LINE_BYTES = 1 << 20  # a longer line may be measured before it is read
+LINE_COPIES = 4  # of a line as it is read, decoded and split,
+CELL_BYTES = 8  # and what each of its cells adds
+SEPARATORS = b" \t,;|"
 
 Read = Callable[[int], bytes]
 
@@ -30,6 +37,11 @@ class Ends(NamedTuple):
 def line_ends(data: bytes) -> Ends:
     """As `TextFile.record_ends`, with no regard to quotes."""
     return Ends(*scan(data, 0, b"", False))
+
+
+def may_not_fit(workspace: Workspace, size: int) -> bool:
+    """Whether a line of so many bytes could be too long for the budget, were it all short cells."""
+    return size > LONG_LINE_BYTES and not workspace.fits((LINE_COPIES + CELL_BYTES) * size)
 
 
 class Footer(Protocol):
@@ -109,22 +121,47 @@ class TextFile:
                 f"name its --encoding, such as {' or '.join(others)}"
             ) from None
 
-    def head(self, lines: int = HEAD_LINES) -> list[bytes]:
+    def head(self, lines: int = HEAD_LINES, workspace: Workspace | None = None) -> list[bytes]:
         """Whole lines from the start, with their ends: enough to tell the dialect by."""
         with self.open(self.start) as (read, _):
-            data = read(tuning.text_head_bytes)
-            while more := read(len(data)):
-                has_enough = max(data.count(b"\n"), data.count(b"\r")) >= lines
+            data, measured = read(tuning.text_head_bytes), 0
+            while more := read(min(len(data), tuning.text_block_bytes)):
+                count = max(data.count(b"\n"), data.count(b"\r"))
+                is_large = len(data) >= tuning.text_block_bytes
+                has_enough = count >= max(lines - SPARED_HEAD_LINES * is_large, 1)
                 if has_enough or len(data) >= tuning.text_most_line_bytes:
                     data = data[: line_ends(data).last]
                     if not data:
                         raise self.too_long(self.start)
                     break
                 data += more
+                if workspace and len(data) > measured and may_not_fit(workspace, 2 * len(data)):
+                    last = line_ends(data).last
+                    measured = last + self.measure_line(workspace, self.start + last)
         if self.stop is not None:
             data = data[: max(self.stop - self.start, 0)]
         TextChunk(self, self.start, memoryview(data)).decoded()
         return data.splitlines(keepends=True)
+
+    def measure_line(self, workspace: Workspace, offset: int) -> int:
+        """The bytes of the line at this offset. Refuses one that doesn't fit."""
+        size = cells = end = 0
+        with self.open(offset) as (read, _):
+            while not end and (data := read(LONG_LINE_BYTES)):
+                end = line_ends(data).first
+                line = data[: end or None]
+                size += len(line)
+                cells += len(line) - len(line.translate(None, SEPARATORS))
+                if size > tuning.text_most_line_bytes:
+                    raise self.too_long(offset)
+        self._require_to_fit(workspace, offset, size, cells)
+        return size
+
+    def _require_to_fit(self, workspace: Workspace, offset: int, size: int, cells: int) -> None:
+        needed = LINE_COPIES * size + CELL_BYTES * cells
+        if needed > tuning.io_reserved_bytes and not workspace.allows(needed):
+            what = f"{self.place(offset)}, of {size_of(size)},"
+            workspace.require(needed, what, "shorten that line", on_others=0)
 
     def skip(self, lines: list[bytes]) -> None:
         """Move the start past these lines."""
@@ -136,16 +173,31 @@ class TextFile:
         return Ends(*scan(data, delimiter, self.comment, inside_quotes))
 
     def records(
-        self, read: Read, raw: BinaryIO, step: int, start: int, stop: int | None = None
+        self,
+        read: Read,
+        raw: BinaryIO,
+        step: int,
+        start: int,
+        stop: int | None = None,
+        workspace: Workspace | None = None,
     ) -> Iterator["TextChunk"]:
         """Cut the bytes from `start` up to `stop` into chunks of about `step` bytes.
 
-        `read` and `raw` are those that `open` gives. Each chunk holds whole records.
+        `read` and `raw` are those that `open` gives. Each chunk holds whole records. A record that
+        is too long for the `workspace` is refused before it is read.
         """
         held = b""  # the beginning of a record
+        longest = 0  # of the lines that were measured
         footer = self.footer if self.stop is None else None  # that is still to be found
         while True:
             size = max(step, len(held))
+            if workspace and len(held) > step and may_not_fit(workspace, len(held) + size):
+                if line_ends(held).last:  # a quoted cell of many lines
+                    self._require_to_fit(workspace, start, len(held) + size, 0)
+                else:
+                    if len(held) >= longest:  # to measure a line, a stream is read from its start
+                        longest = self.measure_line(workspace, start)
+                    size = max(longest - len(held), 0) + step
             if self.is_stream:
                 data = held + read(size)
                 data = data if self.stop is None else data[: self.stop - start]

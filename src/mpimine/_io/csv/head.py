@@ -20,6 +20,7 @@ from mpimine._io.diagnostics.rows import (
 )
 from mpimine._io.files import InputFile
 from mpimine._io.options import ReadOptions
+from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
@@ -153,12 +154,15 @@ class TextHead:
 
 
 def read_head(
-    file: InputFile, options: ReadOptions, comment_line: re.Pattern[bytes] = COMMENT
+    file: InputFile,
+    options: ReadOptions,
+    comment_line: re.Pattern[bytes] = COMMENT,
+    workspace: Workspace | None = None,
 ) -> TextHead:
     """Pass a BOM, Excel's `sep=` line, `--skip-lines`, and the comments above the data."""
     text = TextFile(file, options.encoding, (options.comment or "").encode())
     skipped = options.skip_lines or 0
-    lines = text.head(HEAD_LINES + skipped)
+    lines = text.head(HEAD_LINES + skipped, workspace)
     if lines and lines[0].startswith(BOM_UTF8):
         text.start = len(BOM_UTF8)
         lines[0] = lines[0].removeprefix(BOM_UTF8)
@@ -184,7 +188,7 @@ def read_head(
         if not skipped:
             return TextHead(text, _blanked(lines, text.comment), comments, delimiter)
         text.skip(lines[:skipped])
-        lines, skipped = text.head(), 0
+        lines, skipped = text.head(workspace=workspace), 0
 
 
 def _above_footer(lines: list[bytes], text: TextFile) -> list[bytes]:

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mpimine._io.csv.file import TextChunk, TextFile, line_ends
+from mpimine._io.csv.file import LONG_LINE_BYTES, TextChunk, TextFile, line_ends, may_not_fit
 from mpimine._io.sampling import STRETCHES, SampledInput
+from mpimine._memory.workspace import Workspace
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
@@ -47,7 +48,7 @@ def _by_whole_file(team: Team, texts: list[TextFile]) -> Iterator[TextChunk]:
     for text, start in zip(texts, starts, strict=False):
         if start + text.file.size // 2 in share:
             with text.open(text.start) as (read, raw):
-                yield from text.records(read, raw, _step(team), text.start)
+                yield from text.records(read, raw, _step(team), text.start, None, team.workspace)
 
 
 def _streamed_by_root(team: Team, text: TextFile) -> Iterator[TextChunk]:
@@ -55,7 +56,7 @@ def _streamed_by_root(team: Team, text: TextFile) -> Iterator[TextChunk]:
     if team.is_root:
         with text.open(text.start) as (read, raw):
             rank = 0
-            for chunk in text.records(read, raw, _step(team), text.start):
+            for chunk in text.records(read, raw, _step(team), text.start, None, team.workspace):
                 if rank == 0:
                     yield chunk
                 else:
@@ -74,8 +75,8 @@ def _streamed_by_root(team: Team, text: TextFile) -> Iterator[TextChunk]:
 class _Bytes:
     """The data of all files laid end to end, so that one number names any position."""
 
-    def __init__(self, texts: list[TextFile]) -> None:
-        self.texts = texts
+    def __init__(self, texts: list[TextFile], workspace: Workspace | None = None) -> None:
+        self.texts, self.workspace = texts, workspace
         self.starts = offsets_of([text.end - text.start for text in texts]).tolist()
 
     def between(self, start: int, stop: int) -> list[tuple[TextFile, int, int]]:
@@ -92,14 +93,18 @@ class _Bytes:
             return position
         text, offset, _ = self.between(position, position + 1)[0]
         with text.open(offset) as (read, _):
-            data = b""
-            while len(data) <= tuning.text_most_line_bytes and (more := read(max(4096, len(data)))):
+            data, passed = b"", 0
+            while passed + len(data) <= tuning.text_most_line_bytes and (
+                more := read(max(4096, len(data)))
+            ):
                 data += more
                 ends = text.record_ends(data, True) if inside_quotes else line_ends(data)
                 if ends.first:
-                    return position + ends.first
+                    return position + passed + ends.first
+                if not inside_quotes and len(data) > LONG_LINE_BYTES:
+                    data, passed = data[-1:], passed + len(data) - 1
         # A line that long is refused by the rank that reads its beginning.
-        return position + len(data)
+        return position + passed + len(data)
 
 
 def _by_byte_range(team: Team, texts: list[TextFile]) -> Iterator[TextChunk]:
@@ -108,7 +113,7 @@ def _by_byte_range(team: Team, texts: list[TextFile]) -> Iterator[TextChunk]:
     A rank can't tell alone whether its range starts inside a quoted cell, so each first works out
     how its range would end either way. Chaining those answers gives every rank's true state.
     """
-    whole = _Bytes(texts)
+    whole = _Bytes(texts, team.workspace)
     total = whole.starts[-1]
 
     def own_range(start: int) -> list[int]:
@@ -124,7 +129,7 @@ def _by_byte_range(team: Team, texts: list[TextFile]) -> Iterator[TextChunk]:
     records = own_range(whole.next_end(cut, True) if inside_quotes else cut)
     for text, start, stop in whole.between(*records):
         with text.open(start) as (read, raw):
-            yield from text.records(read, raw, _step(team), start, stop)
+            yield from text.records(read, raw, _step(team), start, stop, team.workspace)
 
 
 def _first_records(team: Team, sample: SampledInput, texts: list[TextFile]) -> Iterator[TextChunk]:
@@ -176,7 +181,7 @@ def _states_after(whole: _Bytes, start: int, stop: int) -> list[bool]:
         if first == text.start:
             states = [False, False]
         with text.open(first) as (read, _):
-            held = b""
+            held, measured = b"", 0
             while more := read(min(tuning.text_block_bytes, last - first)):
                 first += len(more)
                 data = held + more if held else more
@@ -188,6 +193,9 @@ def _states_after(whole: _Bytes, start: int, stop: int) -> list[bool]:
                     }
                     states = [after[state] for state in states]
                 held = data[end:]
+                if whole.workspace and first > measured and may_not_fit(whole.workspace, len(held)):
+                    measured = first - len(held)
+                    measured += text.measure_line(whole.workspace, measured)
                 if len(held) > tuning.text_most_line_bytes:
                     raise text.too_long(first - len(held))
     return states

@@ -172,7 +172,7 @@ def _as_csv(team: Team, path: Path, options: ReadOptions) -> bytes:
         archive = ZipFile(file)
         unpacked = sum(member.file_size for member in archive.infolist())
         needed = int(MEMORY_PER_XML_BYTE * unpacked)
-        team.workspace.require(needed, f"the workbook {path}", "save its sheet as CSV")
+        team.workspace.require(needed, f"the workbook {path}", "save its sheet as CSV", on_others=0)
         file.seek(0)
         sheet = _sheet_of(team, CalamineWorkbook.from_filelike(file), path, options.dataset)
         rows, start = sheet.to_python(skip_empty_area=True), sheet.start

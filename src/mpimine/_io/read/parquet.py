@@ -1,14 +1,17 @@
 """Tables in Parquet.
 
 Arrow holds one page and the dictionary of each column at once, so those must fit the budget.
+Text and lists may grow long anywhere, so the pages' headers decide how many rows are read at once.
 """
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mpimine._io import thrift
@@ -28,14 +31,26 @@ from mpimine._utils.arrays import offsets_of
 
 BUFFER_BYTES = 256 << 10  # for each column
 PAGE_COPIES = 2  # packed and unpacked
-HEADER_BYTES = 64 << 10  # at most, of a page
-UNPACKED_SIZE = 2  # the field's number in parquet.thrift's PageHeader
+# The numbers of fields in parquet.thrift: of PageHeader, and of the two kinds of DataPageHeader.
+UNPACKED_SIZE, PACKED_SIZE, DICTIONARY_HEADER = 2, 3, 7
+ENCODING_BY_DATA_HEADER = {5: 2, 8: 4}
+VALUE_COUNT = 1
+DICTIONARY_ENCODINGS = (2, 8)
+NUMBER_BYTES = 8
 FEWEST_BLOCK_ROWS = 1024
 LIBRARY_BYTES = 24 << 20  # resident, beyond the rest of pyarrow, which the budget's reserve holds
 LEAST_LEFT_BYTES = 24 << 20
 PROBED_ROWS = 256
 MOST_PROBED_COLUMNS = 100
 WHOLE_TYPES = ("BOOLEAN", "INT32", "INT64")
+
+
+class Pages(NamedTuple):
+    """What the headers tell of one column in one row group."""
+
+    largest: int  # the unpacked bytes of the largest data page
+    dictionary: int  # and of the dictionary
+    value_bytes: float  # the most that a page's values take on average, if not in the dictionary
 
 
 def require_pages_to_fit(
@@ -49,25 +64,49 @@ def require_pages_to_fit(
     group = max(map(metadata.row_group, groups), key=lambda group: group.total_byte_size)
     if workspace.fits(PAGE_COPIES * group.total_byte_size, Share.STRUCTURE):
         return
-    whole_names, prefixes = set(names), tuple(f"{name}." for name in names)  # a list's is longer
-    chunks = map(group.column, range(group.num_columns))
+    held = 0
     with file.open() as stream:
-        sizes = [
-            _held_bytes(stream, chunk)
-            for chunk in chunks
-            if chunk.path_in_schema in whole_names or chunk.path_in_schema.startswith(prefixes)
-        ]
+        for chunk in _chunks_of(group, names):
+            is_text = chunk.physical_type == "BYTE_ARRAY"
+            pages = _pages_of(stream, chunk, only_first=not is_text)
+            held += min(BUFFER_BYTES, chunk.total_compressed_size)
+            held += PAGE_COPIES * (pages.dictionary + pages.largest)
     what = f"a page of each of the {len(names):,} column(s) read from {file.path}"
-    require_memory_to_read(workspace, sum(sizes), what, "write it with smaller row groups")
+    require_memory_to_read(workspace, held, what, "write it with smaller row groups")
 
 
-def _held_bytes(stream: BinaryIO, chunk: pq.ColumnChunkMetaData) -> int:
-    """Of a column in a row group, by its dictionary and its first page."""
-    held = min(BUFFER_BYTES, chunk.total_compressed_size)
-    for offset in filter(None, {chunk.dictionary_page_offset, chunk.data_page_offset}):
-        stream.seek(offset)
-        held += PAGE_COPIES * thrift.decode(stream.read(HEADER_BYTES))[UNPACKED_SIZE].value
-    return held
+def _chunks_of(group: pq.RowGroupMetaData, names: list[str]) -> list[pq.ColumnChunkMetaData]:
+    whole_names, prefixes = set(names), tuple(f"{name}." for name in names)  # a list's is longer
+    return [
+        chunk
+        for chunk in map(group.column, range(group.num_columns))
+        if chunk.path_in_schema in whole_names or chunk.path_in_schema.startswith(prefixes)
+    ]
+
+
+def _pages_of(stream: BinaryIO, chunk: pq.ColumnChunkMetaData, only_first: bool = False) -> Pages:
+    """By the headers of the dictionary and of all data pages, or only of the first."""
+    offset = min(filter(None, [chunk.dictionary_page_offset, chunk.data_page_offset]), default=0)
+    largest = dictionary = 0
+    value_bytes, left = 0.0, chunk.num_values
+    while left > 0 and not (only_first and largest):
+        header, offset = _page_at(stream, offset)
+        size = header[UNPACKED_SIZE].value
+        if DICTIONARY_HEADER in header:
+            dictionary = size
+        for kind in ENCODING_BY_DATA_HEADER.keys() & header.keys():
+            facts = header[kind].value
+            largest, left = max(largest, size), left - facts[VALUE_COUNT].value
+            if facts[ENCODING_BY_DATA_HEADER[kind]].value not in DICTIONARY_ENCODINGS:
+                value_bytes = max(value_bytes, size / max(facts[VALUE_COUNT].value, 1))
+    return Pages(largest, dictionary, value_bytes)
+
+
+def _page_at(stream: BinaryIO, offset: int) -> tuple[thrift.Struct, int]:
+    """A page's header, and the offset of the next page."""
+    stream.seek(offset)
+    header = thrift.read_struct(stream)
+    return header, stream.tell() + max(header[PACKED_SIZE].value, 0)
 
 
 class ParquetPart(FilePart):
@@ -123,8 +162,10 @@ class ParquetPart(FilePart):
             require_pages_to_fit(workspace, self.file, file.metadata, groups, names)
             row_bytes = self._row_bytes(file, groups[0], columns)
             step = rows_at_once(workspace, row_bytes, fewest=FEWEST_BLOCK_ROWS)
+            open_ended = [self._stored_names[c] for c in columns if self.schema.dtypes[c] is None]
             for group in groups:
-                for batch in file.iter_batches(step, [group], names, use_threads=False):
+                rows_each = self._rows_that_fit(file, group, open_ended, step, workspace)
+                for batch in file.iter_batches(rows_each, [group], names, use_threads=False):
                     batch.validate(full=True)  # Arrow doesn't check that text is UTF-8
                     wanted = batch[max(rows.start - row, 0) : min(stop - row, len(batch))]
                     if len(wanted):
@@ -132,6 +173,42 @@ class ParquetPart(FilePart):
                     row += len(batch)
                     if row >= stop:
                         return
+
+    def _rows_that_fit(
+        self, file: pq.ParquetFile, index: int, names: list[str], usual: int, workspace: Workspace
+    ) -> int:
+        """How many rows of a group fit in a block, even where these columns' cells are longest."""
+        if not names:
+            return usual
+        group, most_bytes = file.metadata.row_group(index), workspace.bytes_for(Share.BATCH)
+        rows, chunks = max(min(usual, group.num_rows), 1), _chunks_of(group, names)
+        row_bytes = 0.0
+        with self.file.open() as stream:
+            for chunk in chunks:
+                values = chunk.num_values / max(group.num_rows, 1)  # in a row
+                value_bytes: float = NUMBER_BYTES
+                if chunk.physical_type == "BYTE_ARRAY":
+                    # A value that fits this often needs no closer look.
+                    harmless = most_bytes / len(chunks) / max(rows * values, 1)
+                    value_bytes = self._longest_value(file, index, chunk, stream, harmless)
+                row_bytes += values * value_bytes
+        return max(int(min(usual, most_bytes / max(row_bytes, 1))), 1)
+
+    def _longest_value(
+        self,
+        file: pq.ParquetFile,
+        group: int,
+        chunk: pq.ColumnChunkMetaData,
+        stream: BinaryIO,
+        harmless: float,
+    ) -> float:
+        """A bound on the bytes of a column's values in a run of rows, on average."""
+        if chunk.total_uncompressed_size <= harmless:
+            return chunk.total_uncompressed_size
+        pages = _pages_of(stream, chunk)
+        if pages.dictionary <= harmless:
+            return max(pages.dictionary, pages.value_bytes)
+        return max(_longest_in_dictionary(self.file, file, group, chunk), pages.value_bytes)
 
     def _row_bytes(self, file: pq.ParquetFile, group: int, columns: list[int]) -> int:
         """Only some rows can tell the size of text and of lists."""
@@ -142,6 +219,24 @@ class ParquetPart(FilePart):
         names = [self._stored_names[column] for column in open_ended]
         probe = next(file.iter_batches(PROBED_ROWS, [group], names, use_threads=False), None)
         return max(counted, probe.nbytes // len(probe) // 2 if probe else 0)
+
+
+def _longest_in_dictionary(
+    file: InputFile, opened: pq.ParquetFile, group: int, chunk: pq.ColumnChunkMetaData
+) -> int:
+    """The bytes of its longest value. Arrow gives the whole dictionary with the first of them."""
+    path = chunk.path_in_schema
+    how = {"metadata": opened.metadata, "buffer_size": BUFFER_BYTES, "pre_buffer": False}
+    with pq.ParquetFile(file.path, read_dictionary=[path], **how) as encoded:
+        for batch in encoded.iter_batches(PROBED_ROWS, [group], [path], use_threads=False):
+            cells = batch[0]
+            while pa.types.is_nested(cells.type):
+                cells = cells.field(0) if pa.types.is_struct(cells.type) else cells.values
+            if not pa.types.is_dictionary(cells.type):  # decimals, and other types kept as bytes
+                break
+            if len(cells.dictionary):
+                return pc.max(pc.binary_length(cells.dictionary)).as_py()
+    return 0
 
 
 def _leave_out_wide_vectors(schema: Schema) -> None:

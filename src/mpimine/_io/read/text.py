@@ -21,6 +21,7 @@ from mpimine._io.files import InputFile
 from mpimine._io.options import ReadOptions
 from mpimine._io.read.reader import Reader
 from mpimine._io.sampling import SampledInput
+from mpimine._memory.workspace import Workspace
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of, ranges, spans
@@ -45,7 +46,9 @@ class TextReader(Reader):
     ) -> None:
         """`ragged` rows may be short, and their cells past the last column come as a list."""
         own = slab(len(files), team.rank, team.size)
-        described = team.allgather([_describe(files[index], options, ragged) for index in own])
+        described = team.allgather(
+            [_describe(files[index], options, ragged, team.workspace) for index in own]
+        )
         parts = [part for part in chain.from_iterable(described) if part]
         if not parts:
             raise UserError(f"{files[0].path} is empty: it has no rows")
@@ -115,9 +118,9 @@ def header_names(file: InputFile, options: ReadOptions, ragged: bool) -> list[st
 
 
 def _describe(
-    file: InputFile, options: ReadOptions, ragged: bool
+    file: InputFile, options: ReadOptions, ragged: bool, workspace: Workspace | None = None
 ) -> tuple[TextFile, TextLayout] | None:
-    head = read_head(file, options)
+    head = read_head(file, options, workspace=workspace)
     if arff.is_arff(head.lines):
         return head.text, arff.read_declarations(head)
     layout = read_layout(head, options, ragged)

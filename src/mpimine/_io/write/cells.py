@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mpimine._io.columns.arrow import is_list
-from mpimine._utils.arrays import spans
+from mpimine._memory.blocks import block_spans
 
 NEEDS_ESCAPES = r'["\\\x00-\x1f]'  # in a JSON string
 
@@ -26,9 +26,9 @@ def copied(block: pa.Table) -> pa.Table:
 
 
 def slices_of(block: pa.Table, most_bytes: int) -> Iterator[pa.Table]:
-    """The block's rows, in even slices of about so many bytes once dictionaries are decoded."""
-    count = 1 + decoded_bytes(block) // most_bytes
-    return (block[span] for span in spans(0, len(block), len(block) // count + 1))
+    """The block's rows, in slices of at most so many bytes once dictionaries are decoded."""
+    spans = block_spans(range(len(block)), lambda span: decoded_bytes(block[span]), most_bytes)
+    return (block[span] for span in spans)
 
 
 def decoded_bytes(block: pa.Table) -> int:
@@ -40,7 +40,12 @@ def _decoded_bytes(cells: pa.Array) -> int:
     if is_list(cells.type):
         return 8 * len(cells) + _decoded_bytes(cells.flatten())
     if pa.types.is_dictionary(cells.type):
-        return len(cells) * cells.dictionary.nbytes // max(len(cells.dictionary), 1)
+        values = cells.dictionary
+        if values.type in (pa.string(), pa.large_string()):  # which may differ widely in length
+            return 4 * len(cells) + (
+                pc.sum(pc.binary_length(values).take(cells.indices)).as_py() or 0
+            )
+        return len(cells) * values.nbytes // max(len(values), 1)
     return cells.nbytes
 
 

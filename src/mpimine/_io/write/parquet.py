@@ -24,6 +24,8 @@ from mpimine._utils.tuning import tuning
 MAGIC = b"PAR1"
 LENGTH_BYTES = 4
 GROUP_BYTES = 16 << 20  # a row group is closed at this size, or at `tuning.parquet_group_rows`
+LEAST_CHUNK_BYTES = 2 << 10  # of a column in a row group, or the footer would rival the rows
+FOOTER_COPIES = 4
 
 # The numbers of fields in parquet.thrift: of FileMetaData, RowGroup, ColumnChunk, ColumnMetaData.
 FILE_ROWS, FILE_GROUPS = 3, 4
@@ -46,6 +48,7 @@ def write_parquet(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
             yield MAGIC
             position = len(MAGIC)
         group_bytes = team.workspace.block_bytes(GROUP_BYTES, Share.PIECE)
+        group_bytes = max(group_bytes, len(schema) * LEAST_CHUNK_BYTES)
         for group in _row_groups(chain([first], blocks), schema, group_bytes):
             body, footer = _encoded(group)
             footers.append((footer, position - len(MAGIC)))
@@ -53,6 +56,9 @@ def write_parquet(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
             yield body
 
     starts = write_in_rank_order(team, path, bodies())
+    needed = FOOTER_COPIES * team.sum(sum(len(footer) for footer, _ in footers))
+    if needed > tuning.io_reserved_bytes:
+        team.workspace.require(needed, "the footer of the Parquet file", "write CSV or HDF5")
     own = [group for footer, by in footers for group in _moved(footer, by + starts[team.rank])]
     groups = fold(team, own, list.__add__)
     schema = _common_schema(team, schema, has_rows=bool(own))

@@ -18,7 +18,7 @@ import xlsxwriter
 from mpimine._io.columns.arrow import is_list
 from mpimine._io.write.cells import copied, iso_text, simple_columns, with_members
 from mpimine._io.write.shared import write_at
-from mpimine._memory.scratch import table_to_bytes, tables_from_bytes
+from mpimine._memory.scratch import table_to_bytes, tables_from_bytes, using_scratch
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import spans
@@ -59,14 +59,14 @@ def write_xlsx(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
         rows += len(block)
         size += simple.nbytes
         _require_to_fit(rows, block.num_columns)
-        if not (own and team.workspace.is_given and not team.workspace.fits(COPIES * size)):
+        if not own or team.workspace.allows(COPIES * size):
             own.append(simple)  # or else it is about to be refused, with what it needs
     _require_to_fit(team.sum(rows), own[0].num_columns)
-    team.workspace.require(COPIES * team.sum(size), "a sheet", HINT)
+    team.workspace.require(COPIES * team.sum(size), "a sheet", HINT, on_others=0)
     arrived = send_to(team, table_to_bytes(_stacked(own)))
     if team.is_root:
         tables = list(tables_from_bytes(arrived))
-        write_at(path, [(0, _workbook(_stacked(tables)))])
+        write_at(path, [(0, _workbook(_stacked(tables), team.workspace.folder))])
 
 
 def _require_to_fit(rows: int, columns: int) -> None:
@@ -81,11 +81,11 @@ def _stacked(tables: list[pa.Table]) -> pa.Table:
     return pa.concat_tables([table for table in tables if len(table)] or tables[:1])
 
 
-def _workbook(table: pa.Table) -> memoryview:
+def _workbook(table: pa.Table, scratch: Path) -> memoryview:
     names = table.column_names
     columns = [_for_sheet(table[name].combine_chunks(), name) for name in names]
     content = BytesIO()
-    with TemporaryDirectory() as folder:
+    with using_scratch(scratch, HINT), TemporaryDirectory(dir=scratch) as folder:
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         book = xlsxwriter.Workbook(content, options)
         sheet = book.add_worksheet("result")

@@ -45,7 +45,7 @@ def all_reducts(
             raise _refusal(f"{MOST_CODES:,} values in the rows that the core leaves undecided")
     needed = team.sum(len(impure)) * (4 * layout.row_bytes + 8 * len(others) + PAIRING_BYTES)
     what = "for --all-reducts, the part of the table that the core leaves undecided"
-    team.workspace.require(needed, what, "use --reduct in its place")
+    team.workspace.require(needed, what, "use --reduct in its place", on_others=0)
     gathered = PackedRows(send_to(team, impure.whole().table), layout)
     pairs = team.on_root(lambda: _pairs_to_compare(gathered, core, others, criterion))
     sets = _minimal_differences(team, pairs)

@@ -168,6 +168,7 @@ def resolve_merge_pairs(team: Team, merge_pairs: Array) -> Callable[[Array], Arr
         team.sum(len(merge_pairs)) * MERGE_PAIR_BYTES,
         "the list of clusters that cross from one partition to another",
         "cluster fewer points at once",
+        on_others=0,
     )
     all_pairs = send_to(team, merge_pairs)
 

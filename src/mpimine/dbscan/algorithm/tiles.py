@@ -73,7 +73,9 @@ class TileStore:
             self._tiling = Tiling(team, columns, self._typical, tile_points, estimate)
             largest = self._tiling.largest
             needed = memory_for_tile(largest, self._typical.width)
-            team.workspace.require(needed, f"a partition of {largest:,} points", "shuffle the rows")
+            team.workspace.require(
+                needed, f"a partition of {largest:,} points", "shuffle the rows", on_others=0
+            )
             columns.clear()
             give_back_memory()
         with team.phase("settle tiles"):

@@ -67,6 +67,7 @@ def by_prefix_if_possible(team: Team, recoded: RecodedBaskets, query: Query) -> 
             f"the search among the baskets that hold {recoded.names[needs.argmax()]!r}",
             "ask for fewer itemsets",
             Share.STRUCTURE,
+            on_others=0,
         )
     return Mined(mine_by_prefix(team, recoded, query, footprint, premined), "prefix")
 

@@ -12,8 +12,9 @@ import numpy as np
 from mpimine._data.baskets.blocks import BasketBlock, BasketSource, kept_lengths
 from mpimine._data.baskets.names import are_among
 from mpimine._io.columns.missing import MissingWords
+from mpimine._io.columns.schema import MOST_COLUMNS
 from mpimine._io.csv.arff import is_arff
-from mpimine._io.csv.file import HEAD_LINES, TextChunk, TextFile
+from mpimine._io.csv.file import HEAD_LINES, LONG_LINE_BYTES, SEPARATORS, TextChunk, TextFile
 from mpimine._io.csv.head import (
     TextHead,
     TotalLine,
@@ -45,6 +46,7 @@ SAMPLED_FILES = 20
 SAMPLED_LINES = 5000  # of each
 HEADER_LINES = 100  # that show whether the first is a header
 NUMBERED_BYTES = 8 << 10
+CLIPPED_BYTES = 8 << 10
 
 
 @record
@@ -149,7 +151,7 @@ def dialect_of(
     `is_guess` says that the user named no layout, which is then checked. With `is_literal`, no line
     is taken for a header, and only those above the data for comments.
     """
-    heads = [read_head(file, options, LEADING_COMMENT) for file in files]
+    heads = [_clipped(read_head(file, options, LEADING_COMMENT, team.workspace)) for file in files]
     where = str(files[0].path)
     may_have_header = not (options.no_header or is_literal)
     if may_have_header and basket_lines.has_row_labels(_first_rows(heads[0])):
@@ -202,6 +204,20 @@ def dialect_of(
     return LinesDialect(texts, is_numbered, is_spmf, skips_comments, whole.comments, names)
 
 
+def _clipped(head: TextHead) -> TextHead:
+    """With only the first items of a line that has more than any table's row: they tell as much."""
+
+    def clipped(line: bytes) -> bytes:
+        if len(line) < LONG_LINE_BYTES or max(map(line.count, SEPARATORS)) <= MOST_COLUMNS:
+            return line
+        front = line[: max(line.rfind(mark, 0, CLIPPED_BYTES) for mark in SEPARATORS) + 1]
+        if front.count(b'"') % 2:
+            front = front[: front.rindex(b'"')]
+        return front.rstrip(SEPARATORS) + b"\n"
+
+    return replace(head, lines=list(map(clipped, head.lines)))
+
+
 def _first_rows(head: TextHead) -> list[list[str]]:
     """Split as the first line is, which may be a header."""
     first = b"".join(head.lines[:1])
@@ -216,7 +232,7 @@ def _below_any_header(team: Team, head: TextHead) -> TextHead:
 
 
 def _below_first_line(head: TextHead) -> TextHead:
-    head.text.skip(head.lines[:1])
+    head.text.skip(head.text.head(1)[:1])  # which is not clipped
     return replace(head, lines=head.lines[1:])
 
 
