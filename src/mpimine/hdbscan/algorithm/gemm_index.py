@@ -33,7 +33,7 @@ CENTRES_PER_ROOT = 3  # of the points, before merging: so many that few clusters
 MOST_CENTRES = 2048
 SAMPLE_PER_CENTRE = 10
 SAMPLE_VALUES = 1 << 22
-OUTLYING = 1.8  # times the median squared distance from the centre, in a point's cell
+OUTLYING = 1.5  # times the median squared distance from the centre, in a point's cell
 BLOCKS_AT_ONCE = 32
 # A rank's work is counted in products of single axes, of which a core makes about 2^35 a second.
 MOST_BATCH_WORK = 1 << 37
@@ -109,7 +109,7 @@ def _sizes_and_spreads(values: Array, centres: Array) -> tuple[Array, Array]:
 
 
 def _merged(values: Array, centres: Array) -> Array:
-    """Fewer centres: those within the spread of a larger cell join it, and strays are dropped.
+    """Fewer centres: those within each other's spreads become one, and strays are dropped.
 
     No bound could keep such cells apart, and larger blocks make quicker products.
     """
@@ -118,7 +118,8 @@ def _merged(values: Array, centres: Array) -> Array:
     squares = np.einsum("ij,ij->i", centres, centres)
     for cell in np.argsort(-sizes, kind="stable"):
         if is_left[cell]:
-            is_near = squares + squares[cell] - 2 * (centres @ centres[cell]) < spreads[cell]
+            apart = squares + squares[cell] - 2 * (centres @ centres[cell])
+            is_near = apart < np.minimum(spreads, spreads[cell])
             is_near[cell] = True
             near = np.flatnonzero(is_near & is_left)
             merged[cell] = sizes[near] @ centres[near] / sizes[near].sum()
