@@ -22,6 +22,7 @@ from tests.support.damage import (
     copy_as_released,
     damaged_copies,
     outcome_of,
+    remove_checksums,
     save_model,
     uses_of,
 )
@@ -159,6 +160,24 @@ def test_damage_is_named(on_ranks, saved, tmp_path, name, damage, message):
     with pytest.raises(UserError, match=message) as refusal:
         on_ranks(3, load, path)
     assert "damaged" in str(refusal.value).replace(path, "")
+
+
+@pytest.mark.parametrize("find", [bytes.index, bytes.rindex], ids=["attribute", "dataset"])
+def test_a_damaged_type_of_strings_is_no_crash(on_ranks, saved, tmp_path, find):
+    content = (saved / "released itemsets.h5").read_bytes()
+    at = find(content, b"\x19\x01\x01\x00\x10", content.index(b"job\0")) + 1
+    (path := tmp_path / "itemsets.h5").write_bytes(content[:at] + b"\x03" + content[at + 1 :])
+    with pytest.raises(UserError, match=r"doesn't define.*damaged"):
+        on_ranks(1, load, path)
+
+
+def test_a_damaged_summary_ends_a_report(mpimine):
+    POINTS.to_csv("points.csv", index=False)
+    mpimine("dbscan", "points.csv", "--eps", "1", "-o", "result.h5", ranks=1)
+    with h5py.File("result.h5", "r+") as file:
+        remove_checksums(file)
+        replaced("summary", "peak_memory", "peak_memorx")(file)
+    assert "damaged" in mpimine("report", "result.h5", ranks=1, status=2).stderr
 
 
 @pytest.mark.parametrize("kind", ["dbscan", "core"])

@@ -31,8 +31,15 @@ def page_of(result: Path) -> str:
             raise UserError(f"{result} is a result of `{file.attrs['job']}`, which has no report")
         report.add_sections(page, file)
         parameters = json.loads(file.attrs["parameters"])
-        summary = json.loads(file.attrs.get("summary", "{}"))
-        notes = json.loads(file.attrs.get("notes", "[]"))
+        summary = json.loads(file.attrs.get("summary", "{}").encode())
+        notes = json.loads(file.attrs.get("notes", "[]").encode())
+        _add_run(page, notes, parameters, summary)  # in the block, which words any damage
+    return _document(report.title, page)
+
+
+def _add_run(
+    page: Page, notes: list[str], parameters: dict[str, Any], summary: dict[str, Any]
+) -> None:
     if notes:
         page.heading("Notes on the input")
         for note in notes:
@@ -45,7 +52,6 @@ def page_of(result: Path) -> str:
         _add_times(page, summary)
     else:
         page.paragraph("This result was saved from Python, which keeps no times.")
-    return _document(report.title, page)
 
 
 def _spelled(value: Any) -> str:

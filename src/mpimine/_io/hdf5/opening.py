@@ -160,18 +160,35 @@ def check_strings(stamp: Stamp) -> None:
     An input's datasets of strings may be huge, so `read_blocks` guards those as it goes.
     """
     with guarded(stamp.path) as file:
+        _read_attributes(file)
         is_result = job_of(file) not in (None, *INPUT_JOBS)
-        paths = [b"/"]
+        paths: list[bytes] = []
         h5py.h5o.visit(file.id, paths.append)
         for path in paths:
             node = file[path]
-            for name in node.attrs:
-                with suppress(OSError, TypeError):  # a type that h5py lacks is no damage
-                    node.attrs[name]
+            if isinstance(node, h5py.Dataset):
+                _check_type(node.id.get_type())
+            _read_attributes(node)
             if is_result and isinstance(node, h5py.Dataset) and node.dtype.hasobject:
                 _check_lengths(stamp.path, node)
                 for rows in spans(0, len(node), STRINGS_AT_ONCE) if node.ndim else [()]:
                     node[rows]
+
+
+def _read_attributes(node: h5py.HLObject) -> None:
+    for name in node.attrs:
+        _check_type(node.attrs.get_id(name).get_type())
+        with suppress(OSError, TypeError):  # a type that h5py lacks is no damage
+            node.attrs[name]
+
+
+def _check_type(stored: h5py.h5t.TypeID) -> None:
+    """A type of varying length is of the kind 0, a sequence, or 1, a string.
+
+    libhdf5 crashes on reading any other kind, which shows only in the type's encoded form.
+    """
+    if stored.get_class() == h5py.h5t.VLEN and stored.encode()[3] & 0x0F > 1:
+        raise ValueError("it has a type that HDF5 doesn't define")
 
 
 def _check_lengths(path: Path, strings: h5py.Dataset) -> None:
