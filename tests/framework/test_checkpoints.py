@@ -18,7 +18,7 @@ NEVER = 0  # as a chance
 TUNED = {
     "itemset_shortest_round": 0,
     "itemset_longest_round": 0,
-    "itemsets.algorithm.prefix.SECONDS_PER_ITEM": 0,
+    "itemset_walk_seconds": 0,
     "gemm_least_values": 0,
     "gemm_block_points": 16,
     "gemm_work_between_checks": 1,
@@ -213,7 +213,7 @@ def test_a_command_goes_on_after_a_signal_to_one_rank(launcher, mpimine, job, na
         "itemsets": ["in.dat", "--min-count=12", "--method=prefix", "--memory=400M"],
     }[job]
     saving = [*words, "-o", "out.csv", "--checkpoint=saves", f"--checkpoint-every={every}"]
-    tuned = json.dumps({key: value for key, value in TUNED.items() if "." not in key})
+    tuned = json.dumps(TUNED)
 
     def command(chance, *words):
         script = HERE / "stopping.py"

@@ -170,3 +170,21 @@ def test_the_order_is_that_of_binary_numbers(on_ranks):
     outcomes = on_ranks(3, own_rows, baskets, {"min_count": 1})
     rows = ["".join(items) for own in outcomes for items, _ in own]
     assert rows[:9] == ["a", "b", "ba", "c", "ca", "cb", "cba", "d", "da"]
+
+
+def foreseen_and_found(comm):
+    holds = np.random.default_rng(0).random((300, 30)) < 0.7
+    stream = np.concatenate([[*np.flatnonzero(row), END] for row in holds]).astype(np.uint32)
+    worker = Worker(TrieWriter(30, END), Query(25, "frequent", 1, END, END))
+    worker.load(stream, np.ones(30, bool))
+    worker.queue = tasks_of(np.arange(30))
+    foreseen = worker.forecast(holds.sum(axis=0), seconds=100).itemsets
+    assert worker.out.size == 0
+    worker.work(100)
+    return foreseen, worker.out.itemsets
+
+
+def test_a_forecast_is_near_the_truth_and_leaves_no_trace(on_ranks):
+    tuned = {"itemsets.algorithm.forecast.TRIAL_SECONDS": 1e-12}  # a trial is then one node
+    foreseen, found = on_ranks(1, foreseen_and_found, tuned=tuned)[0]
+    assert found > 100_000 and found / 1.5 < foreseen < found * 1.5

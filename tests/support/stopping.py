@@ -2,15 +2,18 @@
 
 As a script, under mpirun: `stopping.py SIGNAL RANK CHANCE TUNED JOB WORD ...` runs the command, and
 that rank signals itself at that chance. With the SIGNAL `SIGKILL_IN_SAVE` it is killed when it has
-written its files for that save, and before rank 0 has made them the checkpoint.
+written its files for that save, and before rank 0 has made them the checkpoint. With `WAIT`
+it makes the file `waiting`, and waits there for a signal, unless SLURM has restarted the job.
 """
 
 import json
 import os
 import signal
 import sys
+import time
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 from unittest.mock import patch
 
 
@@ -51,15 +54,25 @@ def killed_at(chance, run):
 def main(name, rank, chance, tuned, job, *words):
     from mpimine.cli.process import prepare_process
 
+    if job == "python":  # as a job script's launcher, it is given `python -m mpimine.JOB`
+        job, words = words[1].removeprefix("mpimine."), words[2:]
     prepare_process()
     from mpi4py import MPI
 
     from mpimine._mpi import checkpoints
+    from mpimine._native import _status
     from mpimine._utils.tuning import tuning
     from mpimine.cli.console import run_command
 
     def strike():
         if MPI.COMM_WORLD.rank != int(rank):
+            return
+        if name == "WAIT":
+            if "SLURM_RESTART_COUNT" not in os.environ:
+                Path("waiting").touch()
+                while not (number := _status.take_deferred()):
+                    time.sleep(0.01)
+                signal.raise_signal(number)
             return
         if name != "SIGKILL_IN_SAVE":
             os.kill(os.getpid(), getattr(signal, name))

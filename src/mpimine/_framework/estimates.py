@@ -5,7 +5,7 @@ from typing import Any
 
 from mpimine._framework.pickles import reduced
 from mpimine._memory.workspace import Workspace
-from mpimine._utils.formatting import size_of
+from mpimine._utils.formatting import duration_of, size_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,12 +22,15 @@ class Estimate:
         The budget, given or found.
     unknown : str or None
         What comes on top and can't be known beforehand, such as the answer.
+    seconds : float or None
+        The job's time on these ranks, within about a factor of two; None if that can't be known.
     """
 
     memory_bytes: int
     scratch_bytes: int
     budget_bytes: int
     unknown: str | None = None
+    seconds: float | None = None
 
     @classmethod
     def of(
@@ -43,6 +46,7 @@ class Estimate:
         return {
             "estimated_memory_bytes": self.memory_bytes,
             "estimated_scratch_bytes": self.scratch_bytes,
+            "estimated_seconds": self.seconds and round(self.seconds, 2),
             "budget_bytes": self.budget_bytes,
             "unknown": self.unknown,
         }
@@ -57,6 +61,10 @@ class Estimate:
             lines.append(f"Within its {budget}, it needs {size_of(self.scratch_bytes)} of scratch.")
         else:
             lines.append(f"It has {budget}, and needs no scratch.")
+        if self.seconds is None:
+            lines.append("Its time can't be known from a sample; the job will tell the time left.")
+        else:
+            lines.append(f"It should take about {duration_of(self.seconds)}.")
         if self.unknown:
             lines.append(f"Not known beforehand: {self.unknown}.")
         return "\n".join(lines)

@@ -21,6 +21,7 @@ from mpimine._io.read.reader import Reader
 from mpimine._io.sampling import SampledInput
 from mpimine._io.selection import ColumnIndex, ColumnOrigins, ColumnSelection, StoredBlock
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.records import record
@@ -249,8 +250,11 @@ class Table:
         self._check_whole_input()
 
     def _stored_blocks(self, stored: list[int]) -> Iterator[StoredBlock]:
+        blocks = self._reader.blocks(stored)
+        if self._reader.rows is not None:  # text is counted by its bytes
+            blocks = progress.weighed(blocks, lambda block: rows_in(block[1]), self._reader.rows)
         try:
-            for file, cells in self._reader.blocks(stored):
+            for file, cells in blocks:
                 yield StoredBlock(cells, file, str(file.path) if file else self.where)
         except UserError:
             if self._team.is_root:  # what looked like damage may have been a change

@@ -18,6 +18,7 @@ import numpy as np
 from mpimine._memory.blocks import BLOCK_BYTES, block_spans, column_spans
 from mpimine._memory.scratch import ScratchFile, SpilledArray, table_to_bytes
 from mpimine._memory.workspace import Share, Workspace
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array, joined
 
 PIECE_ROWS = 1 << 17
@@ -286,7 +287,8 @@ def pieces(*columns: ColumnArgument) -> Iterator[tuple[Any, ...]]:
         yield columns
         return
     rows, most_bytes = range(max(len(lazy), 1)), _piece_bytes(lazy.workspace)
-    for span in block_spans(rows, partial(_bytes_in, columns), most_bytes, PIECE_ROWS):
+    cuts = block_spans(rows, partial(_bytes_in, columns), most_bytes, PIECE_ROWS)
+    for span in progress.unless_counted(cuts, lambda span: span.stop - span.start, len(rows)):
         yield _sliced(columns, span)
 
 

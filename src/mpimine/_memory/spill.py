@@ -11,6 +11,7 @@ import numpy as np
 from mpimine._memory.scratch import ScratchFile, SpilledArray, table_to_bytes, tables_from_bytes
 from mpimine._memory.workspace import UNLIMITED, Workspace
 from mpimine._native._order import group_order
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array, offsets_of
 
 if TYPE_CHECKING:
@@ -79,7 +80,8 @@ class SpillPartitions:
 
     def blocks(self, partition: int = 0) -> Iterator["Block"]:
         """A partition's blocks in order, as often as needed. Don't change them."""
-        for block in self._partitions[partition]:
+        blocks = self._partitions[partition]
+        for block in progress.unless_counted(blocks, lambda _: 1, len(blocks)):
             yield tuple(map(self._restored, block))
 
     def block(self, index: int, partition: int = 0) -> "Block":
@@ -90,7 +92,7 @@ class SpillPartitions:
         """Remove a partition, and give its blocks in order. Each is let go as it is given."""
         blocks, self._partitions[partition] = self._partitions[partition][::-1], []
         self.rows[partition] = 0
-        while blocks:
+        for _ in progress.unless_counted(range(len(blocks)), lambda _: 1, len(blocks)):
             block = blocks.pop()
             self._hold(-sum(part.nbytes for part in block if not isinstance(part, SpilledArray)))
             yield tuple(map(self._restored, block))

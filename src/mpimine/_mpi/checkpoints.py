@@ -112,6 +112,11 @@ class Checkpoints:
             ) from None
         self._team, self._place, self.every_seconds = team, place, every_seconds
         self._job, self._settings = job, settings
+        if signal.SIGUSR1 in self.signals:
+            # A scheduler's warning waits for a search, since any other step may still end in time.
+            self.signals = tuple(set(self.signals) - {signal.SIGUSR1})
+            signal.signal(signal.SIGUSR1, lambda *_: None)  # so that no step takes it for fatal
+            _status.defer(signal.SIGUSR1)
 
     @property
     def is_on(self) -> bool:

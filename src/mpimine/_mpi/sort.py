@@ -21,6 +21,7 @@ from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
 from mpimine._native._order import pick_rows
 from mpimine._native.keys import bytes_of
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array, DType, joined, spans
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
@@ -56,7 +57,7 @@ class SampleSort:
     def pieces(self) -> Iterator[Array]:
         """This rank's rows in order, once, in as many pieces as every rank has. Collective."""
         empty = np.empty(0, self._opaque), np.empty(0, self._rank_type)
-        for pass_number in range(len(self._partitions)):
+        for pass_number in progress.over(range(len(self._partitions))):
             rows, ranks = self._partitions.take(*empty, partition=pass_number)
             if self._team.size > 1:
                 rows = Route(self._team, ranks).send(rows)

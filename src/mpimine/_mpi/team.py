@@ -148,10 +148,9 @@ class Team:
         if self.clock.running:
             yield
             return
-        progress.enter_phase(name)
         if name not in self.clock.costs:
             self.announce(name)
-        with self.clock.phase(name):
+        with self.clock.phase(name), progress.phase(name):
             yield
             self.roll_call()
 

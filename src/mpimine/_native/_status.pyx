@@ -41,6 +41,7 @@ cdef enum:
     BAR_LINE_CELLS = 79  # a line that is drawn in place is padded to cover the last one
     SIGNALS = 65
     NAME_BYTES = 16
+    SHORT_SECONDS = 2
     TICK_MILLISECONDS = 200
     STACK_BYTES = 1 << 19  # the default of 8 MB would count against a `ulimit`
 
@@ -131,7 +132,8 @@ cdef void spell_line(char* out, bint is_timed) noexcept nogil:
     cdef int at = 0
     if is_timed:
         at = snprintf(out, LINE_BYTES, "[%7.2f s] ", moment - job_started)
-    if done < 0:
+    # A short loop among many says nothing of a long phase.
+    if done < 0 or moment - timed_at < min(SHORT_SECONDS, (moment - phase_started) / 2):
         spell_seconds(time, moment - phase_started)
         snprintf(out + at, LINE_BYTES - at, "%s: working, for %s so far", label, time)
         return

@@ -17,7 +17,7 @@ a rank and costs about a microsecond, so any code may count. Rank 0's count is t
 
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from time import perf_counter
 from typing import TextIO, TypeVar
@@ -32,7 +32,7 @@ LINE_CELLS = 79
 
 
 class Work:
-    """One loop's count. The loop may revise its `total`; while that is 0, the share is too."""
+    """One loop's count. The loop may revise its `total`; while that is 0, no share is shown."""
 
     def __init__(self, total: float, name: str) -> None:
         self.total, self.name = total, name
@@ -73,8 +73,18 @@ class Progress:
         self._long_counts = 0  # that have ended in this phase, after a line may have shown them
         self.is_shown = False
 
-    def enter_phase(self, name: str) -> None:
-        """Name the work from here on."""
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Name the work. A count that the block leaves open, in a generator, is dropped."""
+        self._name_phase(name)
+        outer = len(self._counts)
+        try:
+            yield
+        finally:
+            del self._counts[outer:]
+            self.publish()
+
+    def _name_phase(self, name: str) -> None:
         if name != self._phase:
             self._phase, self._label, self._long_counts = name, name, 0
             _status.set_label(name, True)
@@ -105,11 +115,21 @@ class Progress:
             assert isinstance(items, Sized)
             total = len(items)
         with self.counting(total, name) as work:
-            for item in items:
-                held = [item]  # so that the caller alone decides how long an item lives
-                del item
-                with work.doing():
-                    yield held.pop()
+            yield from _counted(work, items, lambda item: 1)
+
+    def unless_counted(
+        self, items: Iterable[T], size: Callable[[T], int], total: int
+    ) -> Iterable[T]:
+        """For the loops that serve any step, as over spilled blocks: count them if nothing else is.
+
+        An item has `size(item)` of the `total` units.
+        """
+        return self.weighed(items, size, total) if self.is_shown and not self._counts else items
+
+    def weighed(self, items: Iterable[T], size: Callable[[T], int], total: int) -> Iterator[T]:
+        """The items, each as `size(item)` of the `total` units."""
+        with self.counting(total) as work:
+            yield from _counted(work, items, size)
 
     @contextmanager
     def kernel(self, name: str = "") -> Iterator[None]:
@@ -132,9 +152,10 @@ class Progress:
                 done = min(work.done / work.total, 1)
                 share += width * done
                 width *= min(work.under_way / work.total, 1 - done)
-        if self._counts:
-            outermost = self._counts[0]
-            untimed = outermost.untimed / outermost.total if outermost.total else 0
+            else:
+                width = 0
+        if self._counts and (outermost := self._counts[0]).total:
+            untimed = outermost.untimed / outermost.total
             label += f", {outermost.name}" if outermost.name else ""
         else:
             share, width, untimed = -1, 0, 0
@@ -156,7 +177,7 @@ class Progress:
             return
         self.is_shown, self._counts = True, []
         self._phase = ""
-        self.enter_phase("start")
+        self._name_phase("start")
         _status.restart(age, as_bar, tuning.progress_first_seconds, tuning.progress_later_seconds)
         try:
             with _bar(stream) if as_bar else _printing(in_place=False):
@@ -166,6 +187,14 @@ class Progress:
 
 
 progress = Progress()
+
+
+def _counted(work: Work, items: Iterable[T], size: Callable[[T], int]) -> Iterator[T]:
+    for item in items:
+        held = [item]  # so that the caller alone decides how long an item lives
+        del item
+        with work.doing(size(held[0])):
+            yield held.pop()
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Traffic
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._neighbors.kernels._regions import group_rows, widen_boxes
 from mpimine._neighbors.partition import Cuts, WorkEstimate, choose_cuts, deal_regions
 from mpimine._neighbors.radius import RadiusTest
@@ -111,7 +112,7 @@ class Tiling:
             )
             return max(arrivals, key=len)  # a tile arrives in one transfer
 
-        for pass_number, tiles in enumerate(self._assignment):
+        for pass_number, tiles in enumerate(progress.over(self._assignment)):
             transfers = self._plan_transfers(tiles, own_sizes[tiles], largest_shares[tiles])
             self._transfers.append(transfers)
             arrived = [fetch(spilled, transfers) for spilled in spilled_columns]

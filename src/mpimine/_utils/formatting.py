@@ -27,3 +27,10 @@ def size_of(size: float) -> str:
     """Bytes as `--memory` and SLURM take them, rounded up: `250M`, or `12G`."""
     mebibytes = ceil(size / 2**20)
     return f"{mebibytes}M" if mebibytes < 10_000 else f"{ceil(mebibytes / 1024)}G"
+
+
+def duration_of(seconds: float) -> str:
+    """A rough time: `40 s`, `12 min` or `3.5 h`."""
+    if seconds < 120:
+        return f"{max(round(seconds), 1)} s"
+    return f"{round(seconds / 60)} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -100,6 +100,7 @@ class Tuning:
     # a rank that runs out of tasks waits for the round's end. So rounds grow with the time spent.
     itemset_shortest_round: float = 0.004
     itemset_longest_round: float = 0.5
+    itemset_walk_seconds: float = 1e-9  # for each item of the baskets that a rank holds
     # The records that a rank receives at once, which keeps MPI's counts within 32 bits.
     itemset_pass_records: int = 1 << 26
 

@@ -42,6 +42,7 @@ class Console(Team):
         super().__init__()
         self.quiet = False
         self.as_json = False
+        self.start_seconds = time.process_time()  # that Python and MPI took to start
         self.has_written = False  # whether the result is in its place
 
     def __exit__(

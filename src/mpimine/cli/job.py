@@ -3,6 +3,7 @@
 import shlex
 from argparse import ArgumentParser
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,8 @@ class JobCommand:
         self._check_outputs(console, options, inputs, output, report)
         result = run_job(console, self._job, inputs, options)
         if isinstance(result, Estimate):
+            if result.seconds is not None:
+                result = replace(result, seconds=result.seconds + console.start_seconds)
             return console.show(result.summary() | console.run_summary(), result)
         readable = str(result) if console.is_root and not console.as_json else ""
         # The files take their names last, when nothing can fail any more.

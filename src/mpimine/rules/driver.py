@@ -55,7 +55,7 @@ def estimate_rules(team: Team, source: Any, options: RuleOptions) -> Estimate:
 
         each = f"about {tuning.rule_itemset_bytes} bytes each"
         unknown = f"the itemsets, which must fit in memory at {each}; and {rules}"
-        return replace(estimate_itemsets(team, source, options), unknown=unknown)
+        return replace(estimate_itemsets(team, source, options, is_timed=False), unknown=unknown)
     needed = index_bytes(team, itemsets.trie) + LEAST_WORKING_BYTES
     return Estimate.of(team.workspace, needed, 0, rules)
 

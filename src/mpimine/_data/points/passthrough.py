@@ -16,6 +16,7 @@ from mpimine._memory.blocks import column_spans
 from mpimine._memory.columns import ColumnBuilder, LazyColumn, LongColumn, pieces, rewritten
 from mpimine._mpi.shuffle import Route, Traffic
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
 
@@ -94,7 +95,7 @@ def numbered_rows(first_row: int, columns: dict[str, LongColumn]) -> Iterator[An
     for piece in pieces(*columns.values()):
         most_bytes, most_rows = tuning.write_block_bytes, tuning.write_block_rows
         blocks = column_spans(*piece, most_bytes=most_bytes, most_rows=most_rows)
-        for span in list(blocks) or [slice(0, 0)]:
+        for span in progress.over(list(blocks) or [slice(0, 0)]):
             block = [cells[span] for cells in piece]
             numbers = first_row + np.arange(len(block[0]))
             first_row += len(numbers)

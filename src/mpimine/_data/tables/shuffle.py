@@ -18,6 +18,7 @@ from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._native._order import group_order
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array, joined, offsets_of
 from mpimine._utils.tuning import tuning
 
@@ -76,7 +77,7 @@ class ClassShuffle:
             self._require_to_fit(int(most_taken), copies=1)
         counts = sizes.reshape(passes, team.size, -1).sum(axis=2)
         starts = offsets_of(counts.sum(axis=1))
-        for pass_number, outgoing in enumerate(counts):
+        for pass_number, outgoing in enumerate(progress.over(counts)):
             yield packed.sent(team, outgoing, order[starts[pass_number] :])
 
     def _in_partitions(self) -> Iterator[PackedRows]:

@@ -16,6 +16,7 @@ from mpimine._memory.workspace import Workspace
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import offsets_of
 from mpimine._utils.tuning import tuning
 
@@ -45,16 +46,26 @@ def _step(team: Team) -> int:
 def _by_whole_file(team: Team, texts: list[TextFile]) -> Iterator[TextChunk]:
     starts = offsets_of([text.file.size for text in texts]).tolist()
     share = slab(starts[-1], team.rank, team.size)
-    for text, start in zip(texts, starts, strict=False):
-        if start + text.file.size // 2 in share:
-            with text.open(text.start) as (read, raw):
-                yield from text.records(read, raw, _step(team), text.start, None, team.workspace)
+    own = [
+        text
+        for text, start in zip(texts, starts, strict=False)
+        if start + text.file.size // 2 in share
+    ]
+    for text in progress.weighed(own, _stored_bytes, sum(map(_stored_bytes, own))):
+        with text.open(text.start) as (read, raw), progress.counting(text.file.size) as work:
+            for chunk in text.records(read, raw, _step(team), text.start, None, team.workspace):
+                yield chunk
+                work.reach(raw.tell())
+
+
+def _stored_bytes(text: TextFile) -> int:
+    return text.file.size
 
 
 def _streamed_by_root(team: Team, text: TextFile) -> Iterator[TextChunk]:
     """Rank 0 unpacks the stream. A chunk goes to the rank whose share of the file it came from."""
     if team.is_root:
-        with text.open(text.start) as (read, raw):
+        with text.open(text.start) as (read, raw), progress.counting(text.file.size) as work:
             rank = 0
             for chunk in text.records(read, raw, _step(team), text.start, None, team.workspace):
                 if rank == 0:
@@ -62,6 +73,7 @@ def _streamed_by_root(team: Team, text: TextFile) -> Iterator[TextChunk]:
                 else:
                     team.broadcast(chunk.offset)
                     send_to(team, np.frombuffer(chunk.data, np.uint8), rank)
+                work.reach(raw.tell())
                 rank = min(raw.tell() * team.size // text.file.size, team.size - 1)
         team.broadcast(ALL_SENT)
         return
@@ -127,9 +139,12 @@ def _by_byte_range(team: Team, texts: list[TextFile]) -> Iterator[TextChunk]:
     for outcome in outcomes[: team.rank]:
         inside_quotes = outcome[inside_quotes]
     records = own_range(whole.next_end(cut, True) if inside_quotes else cut)
-    for text, start, stop in whole.between(*records):
-        with text.open(start) as (read, raw):
-            yield from text.records(read, raw, _step(team), start, stop, team.workspace)
+    with progress.counting(records[1] - records[0]) as work:
+        for text, start, stop in whole.between(*records):
+            with text.open(start) as (read, raw):
+                for chunk in text.records(read, raw, _step(team), start, stop, team.workspace):
+                    with work.doing(len(chunk.data)):
+                        yield chunk
 
 
 def _first_records(team: Team, sample: SampledInput, texts: list[TextFile]) -> Iterator[TextChunk]:

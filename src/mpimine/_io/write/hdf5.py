@@ -31,9 +31,11 @@ from mpimine._memory.columns import LongColumn, pieces
 from mpimine._mpi.team import Team
 from mpimine._native._crc import crc32
 from mpimine._native.keys import bytes_of
-from mpimine._utils.arrays import Array
+from mpimine._native.progress import Work, progress
+from mpimine._utils.arrays import Array, spans
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
+COUNTED_BYTES = 64 << 20  # written between two updates of the progress
 ALIGNMENT = 8  # of datasets in the file, so that a reader can map them as arrays
 # In the format of HDF5 1.8, the library checks its own metadata before it follows any of it.
 RESULT_FORMAT = ("v108", "v108")
@@ -52,18 +54,22 @@ class Appender:
         regions: dict[str, Region],
         first_rows: dict[str, int],
         has_checksums: bool,
+        work: Work,
     ) -> None:
         self._dtypes = {name: dtype for name, (dtype, *_) in spread.items()}
         self._regions = regions
+        self._work = work  # in bytes
         self.first_rows = first_rows
         self.crcs = dict.fromkeys(spread if has_checksums else (), 0)  # of the rows so far
 
     def append(self, name: str, rows: Array) -> None:
         """Go on with these rows, converted to the dataset's type."""
         data = bytes_of(rows.astype(self._dtypes[name], copy=False)).data
-        if name in self.crcs:
-            self.crcs[name] = crc32(data, self.crcs[name])
-        self._regions[name].write(data)
+        for span in spans(0, len(data), COUNTED_BYTES):
+            if name in self.crcs:
+                self.crcs[name] = crc32(data[span], self.crcs[name])
+            self._regions[name].write(data[span])
+            self._work.advance(span.stop - span.start)
 
 
 class RaggedAppender:
@@ -135,8 +141,10 @@ def hdf5_writer(
             start = starts[name] + first_rows[name] * row_bytes
             regions[name] = file.region(start, int(rows) * row_bytes)
             bytes_after[name] = (all_rows[name] - first_rows[name] - int(rows)) * row_bytes
-        out = Appender(spread, regions, first_rows, has_checksums=is_result)
-        yield out
+        own_bytes = sum(region.stop - region.start for region in regions.values())
+        with progress.counting(own_bytes) as work:
+            out = Appender(spread, regions, first_rows, is_result, work)
+            yield out
     if is_result:
         crcs = combined(team, [shifted(crc, bytes_after[name]) for name, crc in out.crcs.items()])
         datasets = {name: DatasetChecksum.of(values) for name, values in arrays.items()}

@@ -10,6 +10,7 @@ from mpimine._data.tables.packed import PackedBlocks, PackedRows
 from mpimine._data.tables.shuffle import ClassShuffle
 from mpimine._mpi.shuffle import fold, send_to
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine.core.kernels._pairs import MinimalSets
@@ -19,6 +20,7 @@ MOST_PAIRS = 2_000_000_000
 MOST_SETS = 30_000
 MOST_REDUCTS = 100_000
 PAIRING_BYTES = 120  # for each packed row, to sort the packed rows and note their partners
+COUNTED_PARTS = 100  # of the rows whose pairs a rank compares
 MOST_STEPS = 3_000_000
 
 
@@ -102,7 +104,8 @@ def _minimal_differences(team: Team, pairs: _Pairs) -> Array:
         sets = MinimalSets(pairs.planes.shape[2], MOST_SETS)
         try:
             if rows is not None:
-                sets.add_pairs(pairs.planes, rows, pairs.starts[rows], pairs.stops[rows])
+                for some in progress.over(np.array_split(rows, COUNTED_PARTS)):
+                    sets.add_pairs(pairs.planes, some, pairs.starts[some], pairs.stops[some])
             for family in families:
                 sets.add_sets(family)
         except OverflowError:

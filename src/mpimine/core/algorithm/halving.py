@@ -14,6 +14,7 @@ from mpimine._data.tables.kernels._groups import zero_impurity
 from mpimine._data.tables.packed import PackedBlocks, PackedRows
 from mpimine._data.tables.shuffle import ClassShuffle
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array
 from mpimine._utils.records import record
 from mpimine.core.kernels._halving import Halving
@@ -66,9 +67,8 @@ def find_losses(
 
     def halve(part: PackedBlocks, low: int, high: int) -> None:
         middle = (low + high + 1) // 2
-        leave_out(part, low, middle)
-        if middle < high:
-            leave_out(part, middle, high)
+        for half in progress.over([(low, middle), (middle, high)][: 1 + (middle < high)]):
+            leave_out(part, *half)
 
     halve(packed, 0, len(fields))
     impurity = sum_impurity(team, added_impurity)

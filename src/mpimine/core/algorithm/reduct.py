@@ -12,6 +12,7 @@ import numpy as np
 from mpimine._data.tables.impurity import Classes, Impurity, measure
 from mpimine._data.tables.packed import PackedBlocks
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array
 from mpimine._utils.records import record
 
@@ -35,7 +36,10 @@ class ReductSearch:
         attributes = self.packed.layout.order[:-1]
         others = attributes[~np.isin(attributes, self.needed)]
         outcomes = start.impurity_with_each(others, to_compare=True)
-        found = [self._pruned(self._grown(start, others, outcomes, guide)) for guide in guides]
+        found = [
+            self._pruned(self._grown(start, others, outcomes, guide))
+            for guide in progress.over(guides)
+        ]
         return self.needed + min(found, key=lambda added: (len(added), self._loss(added)))
 
     def _impurity(self, added: list[int]) -> Impurity:
@@ -66,7 +70,8 @@ class ReductSearch:
 
     def _pruned(self, added: list[int]) -> list[int]:
         """Of two attributes that can stand in for each other, the earlier column stays."""
-        for attribute in sorted(added[:-1], reverse=True):  # without the last, it fell short
+        # Without the last attribute, the set fell short.
+        for attribute in progress.over(sorted(added[:-1], reverse=True)):
             rest = [other for other in added if other != attribute]
             if self._loss(rest) <= self.allowed:
                 added = rest
@@ -76,6 +81,6 @@ class ReductSearch:
 def impurity_by_step(team: Team, packed: PackedBlocks, attributes: list[int]) -> Iterator[Impurity]:
     """The impurity under the first attribute, the first two, and so on. Collective."""
     classes = Classes.of(team, packed, [])
-    for attribute in attributes:
+    for attribute in progress.over(attributes, name="measuring its steps"):
         yield classes.impurity_with_each(np.array([attribute])).at(0)
         classes = classes.refined([attribute])

@@ -177,6 +177,7 @@ def _label_ghosts(router: GhostRouter, near_ghosts: Exchange, dtype: type) -> Ex
 def _label_own_points(remote_labels: Exchange, state: PartitionState, packed_labels: Array) -> None:
     """Step 7, for one partition's points. Each point's packed label is written at its id."""
     local = state.load()
-    local.label_points(local.partition, packed_labels)
+    with progress.kernel():
+        local.label_points(local.partition, packed_labels)
     for tree_indices, labels in remote_labels.batches(state.number):
         lower_packed_labels(packed_labels, local.partition.tree.ids[tree_indices], labels)

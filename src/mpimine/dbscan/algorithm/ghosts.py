@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._neighbors.exchange import Exchange, Items
 from mpimine._neighbors.partition_index import PartitionIndex, tree_of
 from mpimine._neighbors.radius import RadiusTest
@@ -66,12 +67,14 @@ class GhostRouter:
     ) -> None:
         """Deliver the exchange, and call `handle` on each batch for each partition. Collective."""
         exchange.deliver()
-        for state in self.states:
-            if exchange.count(state.number):
-                local = state.load()
-                for batch in exchange.batches(state.number):
-                    handle(state, local, batch)
-                del local  # before the next partition is loaded
+        with progress.counting(sum(exchange.count(state.number) for state in self.states)) as work:
+            for state in self.states:
+                if exchange.count(state.number):
+                    local = state.load()
+                    for batch in exchange.batches(state.number):
+                        with work.doing(len(batch[0])):
+                            handle(state, local, batch)
+                    del local  # before the next partition is loaded
 
     def tree_of(self, ghost_points: Array) -> PartitionTree:
         """A tree of received points. It takes over the array, and a point's id is its row."""

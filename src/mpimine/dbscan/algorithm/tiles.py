@@ -19,6 +19,7 @@ from mpimine._memory.columns import LongColumn
 from mpimine._memory.scratch import ScratchFile, SpilledObject
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.partition import WorkEstimate
 from mpimine._neighbors.partition_index import (
@@ -81,7 +82,8 @@ class TileStore:
         with team.phase("settle tiles"):
             self._file = ScratchFile(team.workspace)
             for tile in self._tiling.tiles():
-                self._cluster_tile(tile)
+                with progress.counting(0):  # a tile's several kernels would each fill its share
+                    self._cluster_tile(tile)
                 del tile  # before the next is fetched
             self.partition_index = PartitionIndex.of(team, self._outlines, self._typical)
             for radius_test in radius_tests:

@@ -8,6 +8,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from mpimine.dbscan.kernels._partition_tree cimport NOT_CORE, PartitionTree, Summary
+from mpimine._native._status cimport report_progress
 from mpimine._native.bits cimport leading_zeros, lowest_bit
 from mpimine._neighbors.kernels._radius cimport box_of, find_hits, is_tight, near_node
 from mpimine._neighbors.kernels._tree cimport LEAF_SIZE, Node
@@ -136,6 +137,7 @@ cdef int join_under(PartitionTree partition, int32_t index, int32_t* forest) exc
         join_in_leaf(partition, index, forest)
     else:
         PyErr_CheckSignals()
+        report_progress(node.start, partition.size)
         join_under(partition, index + 1, forest)
         join_under(partition, node.right, forest)
         join_nodes(partition, index + 1, partition, node.right, forest)

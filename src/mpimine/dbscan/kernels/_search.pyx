@@ -14,6 +14,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from mpimine.dbscan.kernels._partition_tree cimport NOT_CORE, PartitionTree, Summary
 from mpimine._native._buffer cimport Buffer
+from mpimine._native._status cimport report_progress
 from mpimine._native.bits cimport count_ones, lowest_bit
 from mpimine._neighbors.kernels._radius cimport box_of, find_hits, is_tight, near_node
 from mpimine._neighbors.kernels._tree cimport LEAF_SIZE, Node
@@ -174,6 +175,7 @@ def find_lacking(PartitionTree asking, PartitionTree partition, int64_t[::1] lac
         if not node.leaf:
             continue
         PyErr_CheckSignals()
+        report_progress(node.start, asking.size)
         askers.leaf, askers.box, askers.open = node, box_of(asking, index), first_bits(node.count)
         for i in range(LEAF_SIZE):
             askers.values[i] = partition.threshold
@@ -239,6 +241,7 @@ def label_points(PartitionTree asking, PartitionTree partition, const int64_t[::
         if not node.leaf:
             continue
         PyErr_CheckSignals()
+        report_progress(node.start, asking.size)
         askers.leaf, askers.box = node, box_of(asking, index)
         askers.open = first_bits(node.count) & ~(summary.cores | summary.lonely)
         for i in range(node.count):

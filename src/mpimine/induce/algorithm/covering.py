@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mpimine._native.progress import Work, progress
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
@@ -29,6 +30,14 @@ def cover_goal(
 
     With `enough`, the search stops at so many rules, and the limit on rules doesn't apply.
     """
+    with progress.counting(0) as work:
+        return _cover(examples, requirements, enough, work)
+
+
+def _cover(
+    examples: Examples, requirements: RuleRequirements, enough: int | None, work: Work
+) -> CountedRules:
+    """`work` counts the seeds, against the number that the last round lets one foresee."""
     team = examples.team
     open_examples = examples.goal.copy()
     found = [CountedRules.none()]
@@ -48,6 +57,8 @@ def cover_goal(
             break
         # The seeds are a random sample, and a rule that closes n objects is shared by n seeds.
         rules_a_seed = np.minimum(seed_weights.mean() / closed[closed > 0], 1).sum() / len(seeds)
+        work.total = tried + untried * (rules_a_seed or 1)
+        work.reach(tried)
         if (
             not enough
             and tried >= TRIAL_SEEDS

@@ -16,7 +16,6 @@ from mpimine._memory.blocks import block_spans
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.team import Team
-from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
@@ -49,16 +48,9 @@ def count_baskets_and_items(team: Team, baskets: Baskets) -> ItemCounts:
             f"the input has {transactions:,} baskets, and the limit is {MOST_TRANSACTIONS:,}"
         )
     own_counts = np.zeros(len(baskets.names), np.int64)
-    for offsets, items in _counted_blocks(baskets):
+    for offsets, items in baskets.blocks():
         own_counts += count_items(offsets, items, len(own_counts))
     return ItemCounts(baskets, transactions, team.allreduce(own_counts), own_counts)
-
-
-def _counted_blocks(baskets: Baskets) -> Iterator[tuple[Array, Array]]:
-    with progress.counting(baskets.records) as work:
-        for offsets, items in baskets.blocks():
-            yield offsets, items
-            work.advance(len(items))
 
 
 def content_hash(team: Team, baskets: Baskets) -> int:
@@ -212,8 +204,7 @@ def keep_frequent(team: Team, counted: ItemCounts, min_count: int) -> RecodedBas
     codes = np.full(len(counted.counts), END, np.uint32)
     codes[kept] = np.arange(len(order))
     blocks = (
-        StreamBlock(*recode(offsets, items, codes))
-        for offsets, items in _counted_blocks(counted.baskets)
+        StreamBlock(*recode(offsets, items, codes)) for offsets, items in counted.baskets.blocks()
     )
     streams = Streams(team.workspace, blocks)
     ordered_names = [names[index] for index in order.tolist()]

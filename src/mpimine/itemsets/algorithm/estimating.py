@@ -1,15 +1,17 @@
 """What a search will need, judged by preparing one for a sample of the baskets."""
 
 from dataclasses import replace
-from math import ceil
+from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
 
 from mpimine._data.baskets.collect import read_baskets
 from mpimine._framework.estimates import Estimate
+from mpimine._io.files import paths_in
 from mpimine._io.sampling import sampled
 from mpimine._memory.workspace import Share
+from mpimine._mpi.shuffle import send_to_all
 from mpimine._mpi.team import Team
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm.baskets import (
@@ -22,18 +24,24 @@ from mpimine.itemsets.algorithm.baskets import (
 )
 from mpimine.itemsets.algorithm.methods import suits_son
 from mpimine.itemsets.algorithm.plan import Footprint
-from mpimine.itemsets.algorithm.search import Query
+from mpimine.itemsets.algorithm.search import Query, Worker, tasks_of
+from mpimine.itemsets.kernels._writer import TrieWriter
 from mpimine.itemsets.options import ItemsetOptions
 
 BASKET_BYTES = 8  # where one starts
 SON_WORD_BYTES = 10  # as is usual; the plan of passes allows for more
+FORECAST_SECONDS = 0.5
+ITEMSET_SECONDS = 4e-8  # to order one and write it to HDF5, as measured
+WIDEST_RANGE = 3  # of the most time over the least, for their mean to be given
 UNKNOWN = (
     "the answer, which takes about 25 bytes an itemset over all ranks, "
     "in scratch where it doesn't fit"
 )
 
 
-def estimate_itemsets(team: Team, source: Any, options: ItemsetOptions) -> Estimate:
+def estimate_itemsets(
+    team: Team, source: Any, options: ItemsetOptions, is_timed: bool = True
+) -> Estimate:
     """For `--estimate`. Collective."""
     options.require_threshold()
     with team.phase("read"), sampled(team, source) as sample:
@@ -55,7 +63,53 @@ def estimate_itemsets(team: Team, source: Any, options: ItemsetOptions) -> Estim
         reading = share * team.sum(baskets.reading_bytes)
     needed = max(reading, held + mining + tuning.itemset_item_bytes * len(recoded.names))
     estimate = Estimate.of(team.workspace, needed, held + dealt, UNKNOWN)
-    return replace(estimate, scratch_bytes=int(held + dealt)) if _spills(team, held) else estimate
+    if _spills(team, held):  # and then the time depends on the disk
+        return replace(estimate, scratch_bytes=int(held + dealt))
+    if not is_timed or options.top_k or estimate.scratch_bytes:
+        return estimate
+    with team.phase("mine"):
+        query = replace(query, max_length=options.max_length or END)
+        reading_seconds = _reading_seconds(team, source, options, sample.scale)
+        return replace(
+            estimate, seconds=_seconds(team, recoded, query, sample.scale, reading_seconds)
+        )
+
+
+def _reading_seconds(team: Team, source: Any, options: ItemsetOptions, scale: float) -> float:
+    """The time up to the search. A second sample is timed, since the first paid for imports."""
+    so_far = team.clock.age()
+    if scale == 1 or not paths_in(source):
+        return so_far * scale
+    silent = Team(team.comm)
+    silent.workspace = team.workspace
+    vars(silent).update(warn=lambda message: None, show_note=lambda message: None)
+    with sampled(silent, source) as sample:
+        counted = count_baskets_and_items(silent, read_baskets(silent, sample, options, options))
+    keep_frequent(silent, counted, _least_count(counted, options, scale))
+    return so_far + silent.clock.age() * (scale - 1)
+
+
+def _seconds(
+    team: Team, recoded: RecodedBaskets, query: Query, scale: float, reading_seconds: float
+) -> float | None:
+    """The whole job's time, by a forecast of the sample's search; None if that says too little."""
+    items = len(recoded.names)
+    worker = Worker(TrieWriter(items, 0), query)
+    worker.load(
+        send_to_all(team, recoded.streams.whole()), np.arange(items) % team.size == team.rank
+    )
+    worker.queue = tasks_of(np.arange(team.rank, items, team.size))
+    own = worker.forecast(recoded.counts, FORECAST_SECONDS)
+    mining, itemsets = (team.allreduce(np.array(own)) / team.size).tolist()
+    if itemsets * team.size > query.limit:  # the job may well be refused
+        return None
+    reading = team.max(int(reading_seconds * 1000)) / 1000
+    answer = itemsets * ITEMSET_SECONDS
+    # With more baskets, a search takes between as long and proportionally longer. At a low count,
+    # most of a sample's itemsets may be there by chance.
+    is_fair = scale == 1 or query.min_count >= tuning.itemset_least_local_count
+    least, most = reading + is_fair * (mining + answer), reading + scale * mining + answer
+    return sqrt(least * most) if most <= WIDEST_RANGE * least else None
 
 
 def _least_count(counted: ItemCounts, options: ItemsetOptions, scale: float) -> int:

@@ -40,7 +40,6 @@ from mpimine.itemsets.algorithm.sending import baskets_by_pass, baskets_for_all
 from mpimine.itemsets.algorithm.trie import RECORD_BYTES
 
 ROUND_SHARE = 1 / 8  # of the time spent so far
-SECONDS_PER_ITEM = 1e-9  # of the baskets that a rank holds, for the walk from the root
 FIRST_FORECAST = 0.7  # of the time to the first line of progress
 FORECAST_SHARE = 0.02  # of the time since the last
 SAVED_BLOCK_RECORDS = 1 << 18
@@ -240,7 +239,8 @@ class _SharedSearch:
         least = tuning.itemset_shortest_round
         if self.team.size == 1:  # no rank waits for its rounds to end
             least = tuning.itemset_longest_round
-        self.shortest_round = max(least, SECONDS_PER_ITEM * self.team.max(len(stream)))
+        walk = tuning.itemset_walk_seconds * self.team.max(len(stream))
+        self.shortest_round = max(least, walk)
 
     def pieces(self) -> Pieces:
         """All ranks' pieces of the trie, in the order of the result."""

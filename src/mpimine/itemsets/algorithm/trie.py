@@ -12,6 +12,7 @@ import numpy as np
 
 from mpimine._memory.spill import SpillPartitions
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array, joined
 from mpimine.itemsets.kernels._trie import (
     SPARE_ITEMS,
@@ -103,12 +104,15 @@ class Trie:
         offsets = np.zeros(len(counts) + 1, np.int64)
         if not len(counts):
             yield SpelledSets(offsets, items[:0], counts)
-        for left in self.record_blocks():
-            while len(left):
-                read, found = expand(left, path, items, offsets[1:], counts)
-                if found:
-                    yield SpelledSets(offsets[: found + 1], items[: offsets[found]], counts[:found])
-                left = left[read:]
+        with progress.counting(self.own_by_length.sum()) as work:
+            for left in self.record_blocks():
+                while len(left):
+                    read, found = expand(left, path, items, offsets[1:], counts)
+                    if found:
+                        bounds = offsets[: found + 1]
+                        yield SpelledSets(bounds, items[: bounds[-1]], counts[:found])
+                    work.advance(found)
+                    left = left[read:]
 
     def top(self, count: int) -> list[tuple[int, list[int]]]:
         """The count and items of this rank's most frequent itemsets, earliest first among equals.

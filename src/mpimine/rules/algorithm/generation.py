@@ -16,6 +16,7 @@ from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.slabs import GOLDEN_RATIO
 from mpimine._mpi.sort import COPIES, SampleSort, stable_order
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
@@ -257,7 +258,8 @@ def _assigned_rows(team: Team, slab_starts: Array) -> Iterator[Array]:
     An itemset may give two rules or a million, and its neighbours are much like it. So the itemsets
     go to the ranks round-robin, and each batch draws on every rank's slab.
     """
-    for done in range(0, int(np.diff(slab_starts).max()), tuning.rule_batch_itemsets):
+    longest = int(np.diff(slab_starts).max())
+    for done in progress.over(range(0, longest, tuning.rule_batch_itemsets)):
         starts = np.minimum(slab_starts[:-1] + done, slab_starts[1:])
         stops = np.minimum(starts + tuning.rule_batch_itemsets, slab_starts[1:])
         bounds = offsets_of(stops - starts)  # of each slab's share of this batch

@@ -29,6 +29,7 @@ from mpimine._io.sampling import SampledInput
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._native.keys import Keys
+from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
@@ -117,9 +118,12 @@ class RaggedSource(BasketSource):
     def blocks(self, streaming: bool) -> Iterator[BasketBlock]:
         rows_by_file: Counter[Path] = Counter()
         most = block_cells(self._team.workspace, streaming)
-        for file, group, rows in self._shares:
-            rows_by_file[file.path] += len(rows)
-            yield from self._read(file, group, rows, most)
+        with progress.counting(sum(len(rows) for *_, rows in self._shares)) as work:
+            for file, group, rows in self._shares:
+                rows_by_file[file.path] += len(rows)
+                for block in self._read(file, group, rows, most):
+                    with work.doing(len(block)):
+                        yield block
         linked = [stamp for group in self._groups for stamp in group.linked]
         self.inputs = finish_reading(self._team, self._files, rows_by_file, linked)
 
