@@ -108,7 +108,7 @@ def counted_phases(comm, job, keywords):
     ("job", "call", "keywords", "phases"),
     [
         ("core", "find_reduct", {}, {"read", "compare", "reduct"}),
-        ("induce", "induce_rules", {}, {"read", "cover"}),
+        ("induce", "decision_rules", {}, {"read", "cover"}),
         (
             "rules",
             "association_rules",

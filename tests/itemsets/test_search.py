@@ -173,6 +173,10 @@ def test_the_order_is_that_of_binary_numbers(on_ranks):
 
 
 def foreseen_and_found(comm):
+    from mpimine.itemsets.algorithm.baskets import END
+    from mpimine.itemsets.algorithm.search import Query, Worker, tasks_of
+    from mpimine.itemsets.kernels._writer import TrieWriter
+
     holds = np.random.default_rng(0).random((300, 30)) < 0.7
     stream = np.concatenate([[*np.flatnonzero(row), END] for row in holds]).astype(np.uint32)
     worker = Worker(TrieWriter(30, END), Query(25, "frequent", 1, END, END))
