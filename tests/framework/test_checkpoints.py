@@ -23,6 +23,9 @@ TUNED = {
     "gemm_block_points": 16,
     "gemm_work_between_checks": 1,
     "dbscan_break_even": 0,
+    "hdbscan_gemm_break_even": 0,
+    "hdbscan_gemm_batch_values": 3000,
+    "hdbscan_gemm_pause_work": 200_000,
 }
 # So little memory that the items are mined in passes.
 TIGHT = {
@@ -47,6 +50,11 @@ def answer(comm, job, seed, keywords):
         keywords = {"eps": 1.45, "min_samples": 4} | keywords
         fitted = mpimine.dbscan.DBSCAN(comm=comm, **keywords).fit(share(comm, points(seed)))
         return [labels.tolist() for labels in fitted.sweep_labels_.values()]
+    if job == "hdbscan":  # rounded, so that many edges tie
+        fitted = mpimine.hdbscan.HDBSCAN(comm=comm, **keywords)
+        result = fitted.fit(share(comm, points(seed).round())).result_
+        columns = fitted.labels_, fitted.outlier_scores_, result.model.tree.links(comm.rank)
+        return [column.tolist() for column in columns]
     mine = mpimine.rules.association_rules if job == "rules" else mpimine.itemsets.frequent_itemsets
     keywords = {"method": "prefix"} | ({} if "top_k" in keywords else {"min_count": 12}) | keywords
     return mine(share(comm, baskets(seed)), comm=comm, **keywords).to_pandas().to_csv()
@@ -91,6 +99,8 @@ def plain(run, job, **more):
         ("dbscan", 1, {}),
         ("dbscan", 3, {"eps": [1.4, 1.5], "memory": "400M"}),
         ("dbscan", 2, {"tuned": {"dbscan_most_open_pairs": 50}}),  # which takes three scans
+        ("hdbscan", 1, {}),  # first among the core distances, and then in a round of the join
+        ("hdbscan", 3, {"min_samples": 1}),
     ],
 )
 def test_a_job_that_is_killed_twice_does_only_the_rest(run, tmp_path, job, ranks, more):
@@ -121,6 +131,7 @@ def test_the_passes_may_differ_from_those_of_the_checkpoint(run):
         ("itemsets", {"tuned": {"_framework.runner.__version__": "0"}}),
         ("dbscan", {"seed": 1}),
         ("dbscan", {"min_samples": 5}),
+        ("hdbscan", {"seed": 1}),
     ],
 )
 def test_another_jobs_checkpoint_is_neither_used_nor_cleared(run, tmp_path, job, other):
@@ -175,6 +186,7 @@ def test_a_folder_that_fails_does_not_end_the_job(run, tmp_path):
 def test_work_that_saves_nothing_says_so(run):
     assert "SON, unlike method='prefix', saves no state" in run("itemsets", method="son")[2]
     assert "k-d trees" in run("dbscan", max_points=100)[2]
+    assert "k-d trees" in run("hdbscan", metric="manhattan")[2]
     assert "checkpoint_every has no effect" in run("dbscan", checkpoint=None)[2]
 
 
@@ -203,13 +215,19 @@ def test_in_python_a_sigterm_saves_and_then_reaches_the_program(on_ranks, run, t
 
 @pytest.mark.parametrize(
     ("job", "name", "every"),
-    [("dbscan", "SIGTERM", 60), ("itemsets", "SIGUSR1", 60), ("itemsets", "SIGKILL_IN_SAVE", 0)],
+    [
+        ("dbscan", "SIGTERM", 60),
+        ("hdbscan", "SIGTERM", 60),
+        ("itemsets", "SIGUSR1", 60),
+        ("itemsets", "SIGKILL_IN_SAVE", 0),
+    ],
 )
 def test_a_command_goes_on_after_a_signal_to_one_rank(launcher, mpimine, job, name, every):
     np.save("in.npy", points())
     Path("in.dat").write_text("\n".join(" ".join(item[5:] for item in row) for row in baskets()))
     words = {
         "dbscan": ["in.npy", "--eps=1.45", "--min-samples=4"],
+        "hdbscan": ["in.npy"],
         "itemsets": ["in.dat", "--min-count=12", "--method=prefix", "--memory=400M"],
     }[job]
     saving = [*words, "-o", "out.csv", "--checkpoint=saves", f"--checkpoint-every={every}"]

@@ -17,6 +17,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from mpimine._native._status cimport report_progress
 from mpimine._neighbors.kernels._split cimport columns_of, halve_box, split
 
 import numpy as np
@@ -60,6 +61,7 @@ cdef class Tree:
         self.nodes[node] = Node(NULL, start, count, 0, parent)
         if count <= LEAF_SIZE:
             self.make_leaf(node)
+            report_progress(start + count, self.size)
             return node
         cdef double* points = &self.points[start, 0]
         if halvings > 0 and count > LEAST_HALVED:

@@ -11,6 +11,7 @@ from mpi4py import MPI
 
 from mpimine._data.points.space import Space
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.metrics import Cosine, Geometry
 from mpimine._neighbors.partition import Partitioner
@@ -88,7 +89,8 @@ def place(
     radius_test = radius_test_around(team, points, space.geometry)
     partitioner = Partitioner(team, points, radius_test)
     (points,) = partitioner.send(points)
-    tree = tree_of(points, radius_test, by_space=True)
+    with progress.kernel():
+        tree = tree_of(points, radius_test, by_space=True)
     placement = Placement(partitioner, tree.ids)
     if not is_gemm_quicker(team, tree, radius_test, k):
         return radius_test, tree, placement

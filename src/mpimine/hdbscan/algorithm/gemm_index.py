@@ -13,9 +13,11 @@ from itertools import chain, pairwise
 import numpy as np
 from mpi4py import MPI
 
+from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Route, exchange, send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._neighbors.cells import ROWS_AT_ONCE, k_means, nearest_centres
 from mpimine._neighbors.gemm import rows_of
 from mpimine._neighbors.kernels._screen import (
@@ -35,6 +37,7 @@ SAMPLE_PER_CENTRE = 10
 SAMPLE_VALUES = 1 << 22
 OUTLYING = 1.5  # times the median squared distance from the centre, in a point's cell
 BLOCKS_AT_ONCE = 32
+QUERY_VALUES = 16  # that a query takes beside its axes and its answer
 # A rank's work is counted in products of single axes, of which a core makes about 2^35 a second.
 MOST_BATCH_WORK = 1 << 37
 PAIR_WORK = 30  # to screen a pair, beside its axes
@@ -86,7 +89,7 @@ class Cells:
         Those few get blocks of their own, or they would spoil the bound for the others.
         """
         shells = np.empty(len(points), np.int32)
-        for span in spans(0, len(points), ROWS_AT_ONCE):
+        for span in progress.over(list(spans(0, len(points), ROWS_AT_ONCE))):
             cells, squares = _cells_and_squares(self.to_float32(points[span]).values, self.centres)
             shells[span] = 2 * cells + (squares > OUTLYING * self.spreads[cells])
         return shells
@@ -178,6 +181,8 @@ class GemmIndex:
         sizes = team.allreduce(np.bincount(self.own_cells, minlength=len(cells.centres)))
         self._cell_starts = offsets_of(sizes)
         self._query_work = (int(self.starts[-1]) // team.size + 1) * (self.dimensions + PAIR_WORK)
+        affordable = team.workspace.rows_for(Share.BATCH, 8, tuning.hdbscan_gemm_batch_values)
+        self._batch_values = -team.max(-affordable)
         self.blocks: list[slice] = []
         for start, stop in pairwise(np.flatnonzero(np.diff(order.shells, prepend=-1, append=-1))):
             pieces = -(-(stop - start) // tuning.hdbscan_gemm_tile_side)
@@ -190,7 +195,8 @@ class GemmIndex:
         centres, margin = self.cells.centres, margin_for(self.dimensions)
         squares = np.square(centres, dtype=float).sum(axis=1)
         self._projections, self._spacings = np.empty((2, len(self.blocks), len(centres)), "f4")
-        for number, (block, cell) in enumerate(zip(self.blocks, self._block_cells, strict=True)):
+        for number, block in enumerate(progress.over(self.blocks)):
+            cell = self._block_cells[number]
             products, both = self.own.values[block] @ centres.T, squares + squares[cell]
             own = (products[:, cell] - margin * self.own.squares[block]).astype(np.float32)
             slack = margin * both + UNDERFLOW
@@ -203,7 +209,7 @@ class GemmIndex:
 
     def batch(self, answer_values: int) -> int:
         """How many queries each rank may send at once."""
-        by_memory = tuning.hdbscan_gemm_batch_values // (self.dimensions + answer_values)
+        by_memory = self._batch_values // (self.dimensions + QUERY_VALUES + answer_values)
         by_time = max(MOST_BATCH_WORK // self._query_work, tuning.hdbscan_gemm_tile_side)
         return min(by_memory, by_time) // self._team.size + 1
 
