@@ -93,3 +93,12 @@ def test_a_huge_basket_is_refused_with_a_budget_that_does(within, tmp_path, line
     assert f"line {lines_above + 1} of in.dat" in refusal
     advised = int(re.search(r"--memory (\d+)M", refusal)[1])
     assert within(advised, *job).peak > advised / 2
+
+
+def test_the_advice_on_distinct_values_counts_a_repeated_value_once(within):
+    rng = np.random.default_rng(0)
+    columns = {name: rng.integers(0, 100_000, 1_000_000) for name in "abce"}
+    pyarrow.csv.write_csv(pa.table(columns | {"d": rng.integers(0, 2, 1_000_000)}), "in.csv")
+    refusal = within(190, "core", "in.csv", ranks=1, status=2).stderr
+    advised = int(re.search(r"--memory (\d+)M", refusal)[1])
+    assert within(advised, "core", "in.csv", ranks=1).peak > advised / 2

@@ -12,6 +12,7 @@ from mpimine._data.tables.counting import CountingTables
 from mpimine._data.tables.kernels._packed import recode
 from mpimine._io.columns.schema import Block, Column, columns_of, rows_in
 from mpimine._io.table import Table
+from mpimine._native._keys import spread_keys
 from mpimine._native._order import group_order
 from mpimine._native.keys import DistinctRows, Keys, Vocabulary
 from mpimine._utils.arrays import Array, offsets_of
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
 NUMBER_BYTES = 150
 TEXT_BYTES = 170
 TEXT_COPIES = 6
+
+SAMPLED_ONE_IN = 64
+SAMPLE_MARGIN = 1.06  # three standard errors, for the fewest cells that outgrow a budget
 
 
 @record
@@ -88,6 +92,51 @@ class BlockCoder:
     def finish(self, tables: CountingTables) -> list[Entries]:
         """The cells that the codes stand for. It may recode the tables, to make codes dense."""
         return [dictionary.finish(tables) for dictionary in self._dictionaries]
+
+
+class DistinctSample:
+    """Tells what the distinct cells would take, once they are too many to keep.
+
+    A cell is kept by its hash, so a value that comes again is never counted again.
+    """
+
+    def __init__(self, so_far: list[Entries]) -> None:
+        self._texts: dict[int, Vocabulary] = {}  # both by column
+        self._floats: dict[int, Vocabulary] = {}
+        for entries in so_far:
+            cells, bounds = entries.cells, entries.bounds.tolist()
+            for column, span in zip(
+                entries.columns.tolist(), map(slice, bounds, bounds[1:]), strict=True
+            ):
+                if isinstance(cells, Keys):
+                    self._add(self._texts.setdefault(column, Vocabulary()), cells.run(span))
+                else:
+                    vocabulary = self._floats.setdefault(column, Vocabulary())
+                    self._add(vocabulary, Keys.of_numbers(cells[span]))
+
+    def add(self, block: Block) -> None:
+        """Take the cells of more rows."""
+        columns = columns_of(block)
+        for column, vocabulary in self._floats.items():
+            self._add(vocabulary, Keys.of_numbers(np.array(columns[column], np.float64)))
+        for column, vocabulary in self._texts.items():
+            from mpimine._io.columns.strings import as_text, keys_of
+
+            self._add(vocabulary, keys_of(as_text(columns[column])))
+
+    def sample_bytes(self) -> int:
+        """The `working_bytes` of the kept cells."""
+        texts = sum(working_bytes(vocabulary.keys()) for vocabulary in self._texts.values())
+        return texts + NUMBER_BYTES * sum(map(len, self._floats.values()))
+
+    def working_bytes(self) -> float:
+        """About the most memory that all distinct cells so far would take."""
+        return self.sample_bytes() * SAMPLED_ONE_IN * SAMPLE_MARGIN
+
+    @staticmethod
+    def _add(vocabulary: Vocabulary, cells: Keys) -> None:
+        buckets = spread_keys(cells.data, cells.offsets, SAMPLED_ONE_IN)
+        vocabulary.add(cells.take(np.flatnonzero(buckets == 0)))
 
 
 class _OwnDictionaries:

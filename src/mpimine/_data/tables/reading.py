@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from mpimine._data.tables.counting import CountingTable, CountingTables
-from mpimine._data.tables.dictionaries import BlockCoder, Entries
+from mpimine._data.tables.dictionaries import BlockCoder, DistinctSample, Entries
 from mpimine._data.tables.kernels._packed import sampled_rows
 from mpimine._data.tables.packed import RowCounter
 from mpimine._io.columns.schema import columns_of, rows_in
@@ -52,10 +52,23 @@ def count_rows(
     weighing = [] if weight is None else [weight]
     numbers = NumericColumns(table, weighing)
     objects, rows, has_zeros = 0.0, 0, False
+    row_bytes = len(columns) * coder.dtype.itemsize + UNCOMBINED_ROW_BYTES
+    row_bytes = (row_bytes + TRACKED_ROW_BYTES * track_rows) * copies
+
+    def with_tables(value_bytes: float) -> float:
+        """The values may have half of the memory, or all that tables of few rows leave."""
+        return value_bytes + min(value_bytes, rows * row_bytes)
+
+    sample, sampled_rows = None, 0
     for block in table.blocks(columns + weighing):
         rows += rows_in(block)
-        if not workspace.allows(coder.working_bytes(), Share.STRUCTURE):
-            continue  # the rest is only counted, to tell what it all needs
+        if sample is None and not workspace.allows(with_tables(coder.working_bytes())):
+            sample = DistinctSample(coder.finish(tables))
+        if sample:  # the rest is only sampled, to tell what it all needs
+            if workspace.allows(sample.sample_bytes(), Share.STRUCTURE) or not sampled_rows:
+                sample.add(block)
+                sampled_rows = rows
+            continue
         weights = None
         if weight is not None:
             weights = numbers.counts(columns_of(block)[-1], weight, builder.rows)
@@ -64,7 +77,10 @@ def count_rows(
             has_zeros |= not weights.all()
         builder.add(coder.codes(block), weights)
     builder.close()
-    require_values(team, coder.working_bytes() * rows / max(builder.rows, 1))
+    value_bytes: float = coder.working_bytes()
+    if sample:
+        value_bytes = max(value_bytes, sample.working_bytes() * rows / sampled_rows)
+    require_values(team, with_tables(value_bytes), Share.ALL)
     numbers.settle(team)
     if team.allreduce(np.array([objects]))[0] > MOST_OBJECTS:
         raise UserError(
@@ -77,14 +93,14 @@ def count_rows(
     return tables, coder.finish(tables)
 
 
-def require_values(team: Team, own_bytes: float) -> None:
+def require_values(team: Team, own_bytes: float, share: Share = Share.STRUCTURE) -> None:
     """Refuse distinct values that are too many for the budget. Collective."""
     sizes = team.allgather(int(own_bytes) + 1)
     team.workspace.require(
         max(sizes),
         "the list of each column's distinct values",
         "use more ranks, round the measurements, or --ignore an id",
-        Share.STRUCTURE,
+        share,
         on_others=(sum(sizes) - max(sizes)) / max(team.size - 1, 1),
     )
 
