@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+TABLE_OVERHEAD_BYTES = 24 << 10  # resident for a loaded table, beside its cells
 EXPECTED_BYTES = 512 << 10  # Linux heeds little more in one piece of advice
 
 
@@ -88,12 +89,12 @@ class ScratchFile:
         Each column's last block is kept for its next slice, unless the columns are too many.
         """
         last = self._last_read.pop(column, None)
-        self._last_read_bytes -= last[0].shape[0] if last else 0
+        self._last_read_bytes -= TABLE_OVERHEAD_BYTES + last[0].shape[0] if last else 0
         if last is None or last[0] != place:
             last = place, next(tables_from_bytes(self.load(place)))
         if not self._last_read or self._workspace.fits(self._last_read_bytes, Share.BATCH):
             self._last_read[column] = last
-            self._last_read_bytes += place.shape[0]
+            self._last_read_bytes += TABLE_OVERHEAD_BYTES + place.shape[0]
         return last[1]
 
     def expect(self, offset: int, size: int) -> None:

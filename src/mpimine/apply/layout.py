@@ -15,9 +15,10 @@ from mpimine._io.columns.arrow import is_list
 from mpimine._io.columns.strings import keys_of
 from mpimine._io.write.cells import as_json, simple_columns
 from mpimine._io.write.hdf5 import Appender, RaggedAppender
+from mpimine._memory.blocks import block_spans
 from mpimine._mpi.slabs import slab
 from mpimine._native.keys import Keys
-from mpimine._utils.arrays import Array, spans
+from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
 from mpimine.apply.result import Applied, SpilledTables, with_first_rows
 
@@ -154,7 +155,14 @@ def read_blocks(file: h5py.File, rows: range) -> Iterator[pa.Table]:
     """Some of the stored rows, in at least one block."""
     schema = _schema(file)
     yield schema.empty_table()
-    for span in spans(rows.start, rows.stop, tuning.write_block_rows):
+    texts = [field.name for field in schema if not _is_number(field.type)]
+    offsets = [file["columns"][_dataset_name(name)]["offsets"] for name in texts]
+
+    def bytes_in(span: slice) -> int:
+        text_bytes = sum(int(each[span.stop]) - int(each[span.start]) for each in offsets)
+        return text_bytes + 8 * len(schema) * (span.stop - span.start)
+
+    for span in block_spans(rows, bytes_in, most_rows=tuning.write_block_rows):
         yield pa.table([_read_column(file, field, span) for field in schema], schema=schema)
 
 

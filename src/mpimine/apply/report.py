@@ -3,7 +3,6 @@
 import json
 
 import h5py
-import pyarrow as pa
 
 from mpimine.apply.layout import read_blocks
 from mpimine.apply.result import cells_of, spell
@@ -19,9 +18,10 @@ def add_sections(page: Page, file: h5py.File) -> None:
     for line in facts["heading"]:
         page.paragraph(line)
     page.heading("Rows")
-    first = pa.concat_tables(read_blocks(file, range(min(facts["rows"], MOST_ROWS))))
-    cells = [
-        [cell if type(cell) in (int, float) else spell(cell) for cell in row]
-        for row in cells_of(first, MOST_COLUMNS)
-    ]
-    page.table(first.column_names[:MOST_COLUMNS], cells, facts["rows"])
+    cells = []
+    for block in read_blocks(file, range(min(facts["rows"], MOST_ROWS))):
+        cells += [
+            [cell if type(cell) in (int, float) else spell(cell) for cell in row]
+            for row in cells_of(block, MOST_COLUMNS)
+        ]
+    page.table(block.column_names[:MOST_COLUMNS], cells, facts["rows"])

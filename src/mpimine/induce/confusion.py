@@ -11,7 +11,7 @@ from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array
 
 COUNTED_PAIR_BYTES = 48  # while the rows pass
-PAIR_BYTES = 100  # in the table, and in its JSON
+PAIR_BYTES = 140  # in the table, in its JSON, and as a report reads that
 NAME_COPIES = 4  # of a pair's predicted decision, as the JSON is written
 KNOWN_BYTES = 400  # for each known decision, beside its name
 HINT = "--ignore the decision, to classify without a score"

@@ -6,7 +6,7 @@ from typing import Any
 import h5py
 
 from mpimine._utils.arrays import Array
-from mpimine.report.markup import Page
+from mpimine.report.markup import Page, listing
 from mpimine.report.stored import highest_rows, rows_of
 
 MOST_BARS = 25
@@ -25,7 +25,7 @@ def add_sections(page: Page, file: h5py.File) -> None:
         rows = highest_rows(MOST_ROWS, counts)
         found = zip(_item_names(file, rows), rows_of(counts, rows).tolist(), strict=True)
         cells = [
-            [", ".join(items), len(items), count, count / totals["transactions"]]
+            [listing(items), len(items), count, count / totals["transactions"]]
             for items, count in found
         ]
         page.table(["itemset", "items", "count", "support"], cells, len(counts), "most frequent")

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
 from typing import Any
@@ -29,6 +29,12 @@ def short(text: str, most: int = MOST_CELL_CHARACTERS) -> str:
     """The text, cut to a length, with a blank for each character that doesn't print."""
     text = text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
     return "".join(c if c.isprintable() else " " for c in text)
+
+
+def listing(names: Iterable[str]) -> str:
+    """The names with commas between, up to just past what a cell shows."""
+    most = MOST_CELL_CHARACTERS + 1
+    return ", ".join(name[:most] for name in names)[:most]
 
 
 class Page:

@@ -13,6 +13,7 @@ from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.stream import BasketBatch, BasketStream, excluded_names
 from mpimine._io.options import ReadOptions
 from mpimine._io.sampling import SampledInput, sampled
+from mpimine._memory.blocks import BLOCK_BYTES, column_spans
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, ranges, spans
 from mpimine._utils.errors import UserError, listed
@@ -147,7 +148,12 @@ class Recommender(Applier):
         longest = min(self.options.top, len(self._index.item_numbers) + 1)
         for span in spans(0, len(baskets), max(tuning.rule_most_block_rows // longest, 1)):
             bounds = offsets[span.start : span.stop + 1]
-            yield self._block(baskets[span], *self._index.suggest(bounds, items, self.options.top))
+            starts, suggestions = self._index.suggest(bounds, items, self.options.top)
+            some = baskets[span]
+            # A basket's kept cells stand beside each of its suggestions.
+            for part in column_spans(*some.columns, most_bytes=4 * BLOCK_BYTES // longest):
+                own = starts[part.start : part.stop + 1]
+                yield self._block(some[part], own - own[0], suggestions[own[0] : own[-1]])
 
     def _block(self, baskets: pa.Table, offsets: Array, suggestions: Array) -> pa.Table:
         """The baskets' own columns, beside each of their suggestions."""

@@ -14,7 +14,7 @@ from mpimine._mpi.sort import stable_order
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.report import add_frequent_items, add_totals
-from mpimine.report.markup import MOST_TABLE_BYTES, Page
+from mpimine.report.markup import MOST_TABLE_BYTES, Page, listing
 from mpimine.rules.algorithm.table import SIDES, RuleBlock
 from mpimine.rules.layout import read_block
 from mpimine.rules.measures import COUNTS, RANKING
@@ -64,7 +64,7 @@ def _add_table(page: Page, file: h5py.File, transactions: int) -> None:
     rules, places = _best_of_each_item(file, ranking)
 
     names = file["item_names"].asstr()[:]
-    sides = [list(map(", ".join, rules.side(side).labelled(names))) for side in SIDES]
+    sides = [list(map(listing, rules.side(side).labelled(names))) for side in SIDES]
     numbers = [_rounded(rules.counts().measure(name), name) for name in measures]
     cells = list(zip(*sides, *numbers, strict=True))
     # Every item's best rule goes in before any item's second best, for as long as there is room.
