@@ -26,6 +26,7 @@ LENGTH_BYTES = 4
 GROUP_BYTES = 16 << 20  # a row group is closed at this size, or at `tuning.parquet_group_rows`
 LEAST_CHUNK_BYTES = 2 << 10  # of a column in a row group, or the footer would rival the rows
 FOOTER_COPIES = 4
+MOST_WAITING_ARRAYS = 8192  # since each takes about a kilobyte, however short
 
 # The numbers of fields in parquet.thrift: of FileMetaData, RowGroup, ColumnChunk, ColumnMetaData.
 FILE_ROWS, FILE_GROUPS = 3, 4
@@ -85,6 +86,8 @@ def _row_groups(
         size += block.nbytes
         if rows < tuning.parquet_group_rows and size < group_bytes:
             waiting.append(copied(block))
+            if len(waiting) > 1 and len(waiting) * len(schema) > MOST_WAITING_ARRAYS:
+                waiting = [copied(pa.concat_tables(waiting))]
         else:
             yield pa.concat_tables([*waiting, block])
             waiting = []
