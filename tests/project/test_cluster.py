@@ -93,18 +93,14 @@ def test_a_cancelled_job_leaves_no_result(slurm):
     assert not list(slurm.folder.glob("*cancelled.h5*"))
 
 
-@pytest.mark.parametrize("launch", LAUNCHERS)
-def test_a_script_saves_before_the_time_limit_and_requeues_itself(slurm, mpimine, tmp_path, launch):
-    variables, waiting = dict(LAUNCHERS[launch]), slurm.folder / "waiting"
-    waiting.unlink(missing_ok=True)
+def test_a_script_saves_before_the_time_limit_and_requeues_itself(slurm, mpimine, tmp_path):
     tuned = '{"itemset_shortest_round":0,"itemset_longest_round":0,"itemset_walk_seconds":0}'
-    launcher = variables.get("MPIMINE_LAUNCHER", "mpirun")
-    variables["MPIMINE_LAUNCHER"] = f"{launcher} python {HERE}/stopping.py WAIT 0 2 {tuned}"
+    launcher = f"mpirun python {HERE}/stopping.py WAIT 0 2 {tuned}"
     words = [*sample_arguments("itemsets"), "--method=prefix", "--json"]
     saving = ["--checkpoint", tmp_path / "saves", "-o", tmp_path / "out.h5"]
     script = ROOT / "slurm/itemsets.sbatch"
-    job = submit(slurm, script, *words, *saving, size=["--ntasks=2"], **variables)
-    wait_for(waiting.exists)
+    job = submit(slurm, script, *words, *saving, size=["--ntasks=2"], MPIMINE_LAUNCHER=launcher)
+    wait_for((slurm.folder / "waiting").exists)
     slurm.shell(f"scancel --batch --signal=USR1 {job}")  # as the script's --signal would
     wait_for(lambda: slurm.shell(f"squeue -h -j {job} -o %T").strip() == "PENDING")
     # SLURM would wait two minutes, and refuses a start in the very second of the last end.

@@ -265,6 +265,10 @@ cdef void remember(int number) noexcept nogil:
     deferred = number
 
 
+cdef bint is_signalled() noexcept nogil:
+    return deferred != 0
+
+
 def defer(int number):
     """Only remember this signal, until `stop_deferring`. One that is ignored stays so."""
     sigaction(number, NULL, &earlier_actions[number])

@@ -14,10 +14,11 @@ For example, the task (8, 3, 0, ...) is the subtree that item 7 and then item 2 
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 from posix.time cimport CLOCK_THREAD_CPUTIME_ID, clock_gettime, timespec
 
-from mpimine._native._status cimport report_progress
+from mpimine._native._status cimport is_signalled, report_progress
 
 import numpy as np
 
@@ -117,7 +118,9 @@ cdef class Scheduler:
     cdef int check_clock(self) except -1:
         if self.work + self.out.size >= self.next_check:
             self.next_check = self.work + self.out.size + WORK_BETWEEN_CHECKS
-            self.is_late = cpu_seconds() >= self.deadline
+            # A caller that sets no deadline takes no tasks back.
+            self.is_late = (cpu_seconds() >= self.deadline
+                            or (is_signalled() and self.deadline < INFINITY))
             PyErr_CheckSignals()
         return 0
 
