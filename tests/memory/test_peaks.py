@@ -102,3 +102,12 @@ def test_the_advice_on_distinct_values_counts_a_repeated_value_once(within):
     refusal = within(190, "core", "in.csv", ranks=1, status=2).stderr
     advised = int(re.search(r"--memory (\d+)M", refusal)[1])
     assert within(advised, "core", "in.csv", ranks=1).peak > advised / 2
+
+
+def test_a_sheet_that_fills_the_scratch_folder_names_that_folder(launcher, tmp_path):
+    pyarrow.csv.write_csv(points_with(note=["a" * 1000] * 20_000), tmp_path / "in.csv")
+    words = [*CLUSTERING, "--keep", "note", "--scratch", tmp_path, "-o", tmp_path / "out.xlsx"]
+    job = [sys.executable, "-m", "mpimine.dbscan", tmp_path / "in.csv", *words]
+    limited = ["sh", "-c", 'ulimit -f 30000; exec "$@"', "sh"]  # 15 MB: the sheet packs to less
+    done = launcher.run([launcher.mpirun, "-n", 1, *limited, *job])
+    assert done.returncode == 2 and f"can't use the scratch folder {tmp_path}" in done.stderr

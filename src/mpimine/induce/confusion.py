@@ -39,8 +39,8 @@ class Confusion:
 
     def table(self) -> dict[str, dict[str, int]]:
         """All ranks' counts by the known decision and then by the predicted, sorted. Collective."""
-        names = sorted(fold(self._team, self._known, dict.__or__))
-        decisions = self._decisions
+        everyones: dict[str, int] = fold(self._team, self._known, dict.__or__)
+        names, decisions = sorted(everyones), self._decisions
         number_of = {name: number for number, name in enumerate(names)}
         numbers = np.array([number_of[name] for name in self._known], np.int64)
         order = sorted(range(len(decisions)), key=decisions.__getitem__)

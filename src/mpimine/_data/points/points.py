@@ -33,8 +33,8 @@ from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 
 POINT_FIELDS = ("coordinates", "weights", "times", "is_point", "is_filtered")
-KEPT_COLUMN_BYTES = 32 << 10
-PARQUET_DETAILS_BYTES = 56 << 10  # for the three columns that the catalogue has of each
+KEPT_COLUMN_BYTES = 40 << 10
+PARQUET_DETAILS_BYTES = 64 << 10  # for the three columns that the catalogue has of each
 LEAST_LEFT_BYTES = 24 << 20
 
 
