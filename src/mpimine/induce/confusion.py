@@ -11,6 +11,7 @@ from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array
 
 COUNTED_PAIR_BYTES = 48  # while the rows pass
+SORTED_PAIR_BYTES = 110  # while the ranks join their counts
 PAIR_BYTES = 140  # in the table, in its JSON, and as a report reads that
 NAME_COPIES = 4  # of a pair's predicted decision, as the JSON is written
 KNOWN_BYTES = 400  # for each known decision, beside its name
@@ -41,6 +42,9 @@ class Confusion:
         """All ranks' counts by the known decision and then by the predicted, sorted. Collective."""
         everyones: dict[str, int] = fold(self._team, self._known, dict.__or__)
         names, decisions = sorted(everyones), self._decisions
+        own_pairs = self._team.allgather(len(self._pairs))
+        if not self._team.workspace.allows(max(own_pairs) * SORTED_PAIR_BYTES):
+            self._require_to_fit(min(sum(own_pairs), len(names) * len(decisions)), "up to")
         number_of = {name: number for number, name in enumerate(names)}
         numbers = np.array([number_of[name] for name in self._known], np.int64)
         order = sorted(range(len(decisions)), key=decisions.__getitem__)
