@@ -194,7 +194,7 @@ def least_distances_and_bounds(comm, points):
 
     team = Team(comm)
     cells = Cells.of(team, points, 1)
-    order = ShellOrder.evenly(team, cells.shells_of(points))
+    order = ShellOrder.evenly(team, cells, cells.shells_of(points))
     index = GemmIndex(team, order.route.send(points), cells, order)
     points = index.points_at(slice(None))
     apart = np.square(points[:, None] - points).sum(axis=2)

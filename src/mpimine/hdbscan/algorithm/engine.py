@@ -98,7 +98,7 @@ def place(
     points = tree.points_at(np.arange(len(tree), dtype=np.int32))
     del tree
     cells = Cells.of(team, points, k)
-    placement.onward = order = ShellOrder.evenly(team, cells.shells_of(points))
+    placement.onward = order = ShellOrder.evenly(team, cells, cells.shells_of(points))
     points = order.route.send(points)
     return radius_test, GemmIndex(team, points, cells, order), placement
 

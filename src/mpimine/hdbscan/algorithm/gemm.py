@@ -200,6 +200,8 @@ class GemmSearcher:
                 lower_answers(tile, queries, some, cores, labels, index.own, first, *known)
 
         candidates.add(vertices, labels, answers, np.full(len(labels), index.starts[team.rank]))
-        agreed = team.allreduce(np.array([answers["lower_bound"], lowest[labels]]), MPI.MIN)
-        lowest[labels] = agreed[1]
-        return agreed[0, np.searchsorted(vertices, own)]
+        # An edge bounds its far side too, as it would after a restart from the candidates.
+        np.minimum.at(lowest, answers["label"], answers["height"])
+        agreed = team.allreduce(np.concatenate([answers["lower_bound"], lowest]), MPI.MIN)
+        lowest[:] = agreed[len(answers) :]
+        return agreed[np.searchsorted(vertices, own)]

@@ -1,7 +1,7 @@
 """Points sorted into cells, so that a search by matrix products can skip most of them.
 
 A *cell* is the points that are nearest to one k-means centre. The ranks hold equal shares of the
-points, cell after cell, and cut them into *blocks* within one cell. A query goes to all ranks. Each
+points, mostly whole cells, and cut them into *blocks* of one cell. A query goes to all ranks. Each
 multiplies it with only those blocks that the line between the two centres can't show to be too far:
 docs/dbscan-method.md derives that bound. No answer depends on the cells, only the time.
 """
@@ -36,11 +36,13 @@ MOST_CENTRES = 2048
 SAMPLE_PER_CENTRE = 10
 SAMPLE_VALUES = 1 << 22
 OUTLYING = 1.5  # times the median squared distance from the centre, in a point's cell
+MOST_PASSES = 16
 BLOCKS_AT_ONCE = 32
 QUERY_VALUES = 16  # that a query takes beside its axes and its answer
 # A rank's work is counted in products of single axes, of which a core makes about 2^35 a second.
 MOST_BATCH_WORK = 1 << 37
 PAIR_WORK = 30  # to screen a pair, beside its axes
+LEAST_BATCHES = 20  # in a search from all points, since a stop loses the batch that is under way
 UNDERFLOW = 2.0**-98  # as in _screen.pyx
 NOBODY = -1
 NEIGHBOUR = np.dtype([("query", "i8"), ("name", "i8"), ("rdist", "f8")])
@@ -146,14 +148,20 @@ class ShellOrder:
         self.shells = arrived[self.order]
 
     @classmethod
-    def evenly(cls, team: Team, shells: Array) -> "ShellOrder":
-        """The order that gives each rank an equal share, and keeps most shells on one rank."""
-        own = np.bincount(shells, minlength=team.max(int(shells.max(initial=0))) + 1)
+    def evenly(cls, team: Team, cells: Cells, shells: Array) -> "ShellOrder":
+        """The order that gives each rank an equal share, and keeps most cells on one rank.
+
+        A wide cell is seldom ruled out, and costs many times more than a tight one. So the cells
+        are lined up by their spreads, and the line is dealt out in several passes.
+        """
+        lined_up = 2 * np.argsort(np.argsort(cells.spreads))[shells // 2] + shells % 2
+        own = np.bincount(lined_up, minlength=2 * len(cells.centres))
         sizes = np.array(team.allgather(own))
         starts = offsets_of(sizes.sum(axis=0))
         shifts = starts[:-1] + sizes[: team.rank].sum(axis=0) - offsets_of(own)[:-1]
-        places = shifts[shells] + np.argsort(np.argsort(shells, kind="stable"))
-        return cls(team, places * team.size // starts[-1], shells)
+        places = shifts[lined_up] + np.argsort(np.argsort(lined_up, kind="stable"))
+        passes = min(starts[-1] // (team.size * tuning.hdbscan_gemm_tile_side) + 1, MOST_PASSES)
+        return cls(team, places * team.size * passes // starts[-1] % team.size, shells)
 
     def send(self, rows: Array) -> Array:
         """The rows that come to this rank, sorted. Collective."""
@@ -178,8 +186,8 @@ class GemmIndex:
         self.cells, self.dimensions = cells, points.shape[1]
         self.own, self.own_cells = cells.to_float32(points, order.order), order.shells // 2
         self.starts = team.offsets(len(points))
-        sizes = team.allreduce(np.bincount(self.own_cells, minlength=len(cells.centres)))
-        self._cell_starts = offsets_of(sizes)
+        sizes = team.allgather(np.bincount(self.own_cells, minlength=len(cells.centres)))
+        self._piece_starts = offsets_of(np.transpose(sizes).ravel())  # by cell, and then by rank
         self._query_work = (int(self.starts[-1]) // team.size + 1) * (self.dimensions + PAIR_WORK)
         affordable = team.workspace.rows_for(Share.BATCH, 8, tuning.hdbscan_gemm_batch_values)
         self._batch_values = -team.max(-affordable)
@@ -210,7 +218,8 @@ class GemmIndex:
     def batch(self, answer_values: int) -> int:
         """How many queries each rank may send at once."""
         by_memory = self._batch_values // (self.dimensions + QUERY_VALUES + answer_values)
-        by_time = max(MOST_BATCH_WORK // self._query_work, tuning.hdbscan_gemm_tile_side)
+        by_time = min(MOST_BATCH_WORK // self._query_work, int(self.starts[-1]) // LEAST_BATCHES)
+        by_time = max(by_time, tuning.hdbscan_gemm_tile_side)
         return min(by_memory, by_time) // self._team.size + 1
 
     def _paced(self, numbers: Array, queries: int, pause: Pause) -> Iterator[Array]:
@@ -297,6 +306,8 @@ class GemmIndex:
     def order_for(self, queries: Array) -> ShellOrder:
         """The way of new points to ranks that hold some of their cells. Collective."""
         shells = self.cells.shells_of(queries)
-        first, stop = self._cell_starts[shells // 2], self._cell_starts[shells // 2 + 1]
-        vertices = first + (stop - first) * np.arange(len(queries)) // max(len(queries), 1)
-        return ShellOrder(self._team, np.searchsorted(self.starts[1:-1], vertices, "right"), shells)
+        ranks, cell_starts = self._team.size, self._piece_starts[:: self._team.size]
+        first, stop = cell_starts[shells // 2], cell_starts[shells // 2 + 1]
+        places = first + (stop - first) * np.arange(len(queries)) // max(len(queries), 1)
+        pieces = np.searchsorted(self._piece_starts, places, side="right") - 1
+        return ShellOrder(self._team, pieces % ranks, shells)
