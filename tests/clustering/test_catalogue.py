@@ -80,6 +80,29 @@ def test_a_periodic_box_leaves_out_the_widest_gap(on_ranks, seed, origin, ranks)
         assert (box["lower 0"], box["upper 0"]) == (values[widest], values[widest - 1])
 
 
+@settings(max_examples=12)
+@given(
+    st.integers(0, 2**32),
+    st.integers(1, 4),
+    st.sampled_from([np.float32, np.float64]),
+    st.sampled_from(
+        [{"eps": 0.3}, {"eps": 0.3, "periodic": [10, 0]}, {"eps": 30, "metric": "haversine"}]
+    ),
+)
+def test_single_points_are_described_as_if_totalled(on_ranks, seed, ranks, dtype, options):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.uniform(0, 10, (300, 2)).astype(dtype), columns=["lat", "lon"])
+    frame.iloc[:3] = np.array([[-0.0, 20], [5, -0.0], [1e-30, 30]], dtype)
+    frame["mass"] = rng.integers(0, 3, 300) * rng.random(300)
+    options = options | {"min_samples": 1, "mass": "mass"}
+    short, totalled = (
+        catalogue(on_ranks, count, frame, {"catalogue_totalled_share": limit}, **options)[1]
+        for count, limit in [(ranks, 2), (1, 0)]
+    )
+    assert 1 == totalled["size"].min() < totalled["size"].max()
+    assert short.to_csv() == totalled.to_csv()  # which tells -0 from 0
+
+
 def test_coordinates_of_several_periods_are_boxed_in_one(on_ranks):
     points = np.array([[-10.25], [30.25], [4], [24.5]])
     table = catalogue(on_ranks, 3, points, eps=1, min_samples=1, periodic=10, wrap=True)[1]

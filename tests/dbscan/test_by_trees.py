@@ -1,5 +1,7 @@
 """DBSCAN by k-d trees, and new points, against the definition in integers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 
 from mpimine import UserError
 from tests.support.launching import share
-from tests.support.scenes import RANKS, Scene, check_clusters, clustered, scenes
+from tests.support.scenes import POWERS, RANKS, SEEDS, Scene, check_clusters, clustered, scenes
 
 pytestmark = pytest.mark.kernels
 
@@ -116,3 +118,24 @@ def test_each_rank_gets_its_share_of_the_costly_points(on_ranks):
     parts = answers[0][0][0].partitions
     sparse_points = np.bincount(parts["rank"], parts["points"] * (parts["upper"][:, 0] < 1000))
     assert 1400 < sparse_points.min() <= sparse_points.max() < 2600
+
+
+@given(scenes(), RADII, RANKS, st.sampled_from([None, 70]), st.sampled_from([0, 10**9]))
+def test_friends_of_friends_numbered_either_way(on_ranks, scene, radii, ranks, max_points, bitmap):
+    tuned = SMALL_REGIONS | {"dbscan_bitmap_points": bitmap}
+    check_clusters(on_ranks, ranks, replace(scene, weights=None), radii, 1, max_points, tuned)
+
+
+@given(scenes(counts=(400, 900)), RADII, RANKS, st.sampled_from([0.01, 0.1]), SEEDS)
+def test_nearly_all_points_weigh_nothing(on_ranks, scene, radii, ranks, weighty_share, seed):
+    rng, count = np.random.default_rng(seed), len(scene.grid)
+    weights = rng.integers(1, 4, count) * (rng.random(count) < weighty_share) / 1
+    check_clusters(on_ranks, ranks, replace(scene, weights=weights), radii, 3)
+
+
+@pytest.mark.parametrize("metric", POWERS)
+@pytest.mark.parametrize("min_samples", [1, 3])
+def test_neighbours_exactly_eps_apart_across_the_wrap(on_ranks, metric, min_samples):
+    rows = np.arange(0, 600, 6)
+    grid = np.column_stack([np.repeat([0, 48, 48], len(rows)), np.tile(rows, 3)])
+    check_clusters(on_ranks, 1, Scene(grid, metric, side=50), [1, 2], min_samples)

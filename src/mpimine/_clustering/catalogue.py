@@ -21,14 +21,15 @@ from mpimine._memory.columns import (
     counting,
     mapped,
     pieces,
+    rewritten,
     whole,
 )
 from mpimine._memory.scratch import ScratchFile
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Route, send_to
 from mpimine._mpi.team import Team
-from mpimine._neighbors.metrics import Geometry
-from mpimine._utils.arrays import Array
+from mpimine._neighbors.metrics import BLOCK_POINTS, Geometry
+from mpimine._utils.arrays import Array, spans
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 
@@ -158,7 +159,57 @@ def _arrays(
     coordinates: LongColumn,
     is_core: LongColumn,
     weights: LongColumn | None,
-) -> dict[str, Column]:
+) -> dict[str, Array]:
+    """The catalogue's arrays. If most clusters are single points, only the others are totalled."""
+    team, others = aggregator.team, np.flatnonzero(aggregator.sizes > 1)
+    starts = team.offsets(len(others))
+    if starts[-1] >= tuning.catalogue_totalled_share * aggregator.count:
+        return _totalled(geometry, aggregator, coordinates, is_core, weights)
+    numbers = np.full(len(aggregator.owned), -1)
+    numbers[others] = starts[team.rank] + np.arange(len(others))
+    labels = rewritten(np.asarray, aggregator.for_points(numbers, -1))
+    of_others = ClusterAggregator(team, labels, int(starts[-1]), starts)
+    totalled = _totalled(geometry, of_others, coordinates, is_core, weights)
+    del numbers, labels, of_others
+    arrays = _as_single_points(geometry, aggregator, coordinates, is_core, weights)
+    for name, rows in totalled.items():
+        arrays[name][others] = rows
+    return arrays
+
+
+def _as_single_points(
+    geometry: Geometry,
+    aggregator: ClusterAggregator,
+    coordinates: LongColumn,
+    is_core: LongColumn,
+    weights: LongColumn | None,
+) -> dict[str, Array]:
+    """Arrays whose rows for clusters of one point are exactly those of `_totalled`."""
+    points = aggregator.any_point(coordinates)
+    centres = np.empty_like(points)
+    for span in spans(0, len(points), BLOCK_POINTS):
+        centres[span] = geometry.centres(points[span], lambda values: values[:] + 0)
+    arrays = {
+        "size": aggregator.sizes,
+        "core": aggregator.count_of(is_core),
+        "centre": centres,
+        "lower": points,
+        "upper": points.copy(),
+    }
+    if weights is not None:
+        arrays["weight"] = aggregator.totals(as_matrix(weights))[:, 0]
+        weighs = aggregator.any_point(as_matrix(weights)) > 0
+        arrays["weighted_centre"] = np.where(weighs, centres, np.nan)
+    return arrays
+
+
+def _totalled(
+    geometry: Geometry,
+    aggregator: ClusterAggregator,
+    coordinates: LongColumn,
+    is_core: LongColumn,
+    weights: LongColumn | None,
+) -> dict[str, Array]:
     lower, means, upper = aggregator.spread(coordinates)
     for axis, period in geometry.periods().items():
         _wrap_boxes(aggregator, coordinates, axis, period, lower[:, axis], upper[:, axis])

@@ -13,7 +13,7 @@ import numpy as np
 from mpimine._memory.columns import LongColumn, mapped
 from mpimine._neighbors.kernels._directions import on_circle, unit_vectors
 from mpimine._neighbors.units import EARTH_KM
-from mpimine._utils.arrays import Array, spans
+from mpimine._utils.arrays import Array, column_range, spans
 
 SQUARES, SUM, LARGEST = range(3)  # as in distance.h
 LONGITUDE = 1  # haversine's axis after the latitude
@@ -31,10 +31,13 @@ class Geometry:
 
     def embed(self, points: Array) -> Array:
         """The float64 coordinates that the kernels compare. They may be `points` itself."""
-        if not len(self.wrapped_axes):
+        if not len(self.wrapped_axes) or not len(points):
             return points.astype(float, copy=False)
         wrapped = points.astype(float)
+        least, greatest = column_range(points)
         for axis, length in self.periods().items():
+            if least[axis] >= 0 and float(greatest[axis]) < length:
+                continue
             values = wrapped[:, axis]
             outside = np.flatnonzero((values < 0) | (values >= length))
             values[outside] = values[outside] % length % length  # -1e-20 % 1 rounds to 1
@@ -61,7 +64,7 @@ class Geometry:
         means = mean(points) if known is None else known
         for axis, length in self.periods().items():
             sines, cosines = mean(mapped(partial(_directions, axis, length), points)).T
-            means[:, axis] = np.arctan2(sines, cosines) / math.tau * length % length % length
+            means[:, axis] = _wrapped(np.arctan2(sines, cosines) / math.tau * length, length)
         return means
 
 
@@ -120,6 +123,13 @@ class Haversine(Geometry):
         x, y, z = mean(mapped(self.embed, points)).T
         radians = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
         return radians if self._in_radians else np.degrees(radians)
+
+
+def _wrapped(values: Array, period: float) -> Array:
+    """`values % period % period`, in place and with no division. None is over a period from 0."""
+    values += (values < 0) * period
+    values[values == period] = 0
+    return values
 
 
 def _directions(axis: int, period: float, points: Array) -> Array:

@@ -30,6 +30,7 @@ class Tuning:
     dbscan_pass_values: int = 1 << 22  # the coordinates of new points that a rank sends out at once
     # Products win once a tree compares a point with this many times sqrt(all points).
     dbscan_break_even: int = 6
+    dbscan_bitmap_points: int = 256  # for each local cluster of a rank, up to which a bitmap pays
 
     # --- tables ---
     # On many ranks the passes grow, or their messages would be tiny.
@@ -146,6 +147,7 @@ class Tuning:
     gemm_pair_test_cost: int = 100  # of one axis, over its cost in a matrix product
     # Columns are totalled a few at a time, so that the temporaries stay small.
     aggregate_band_values: int = 1 << 20
+    catalogue_totalled_share: float = 0.5  # of clusters; if fewer have several points, only those
     catalogue_cluster_bytes: int = 64  # that totalling takes for a cluster,
     catalogue_axis_bytes: int = 64  # and for each of its axes
     # With several passes: smaller regions have too many ghosts.

@@ -7,13 +7,11 @@ Where a function takes `slots`, row i of the n inputs goes to row `slots[i]` of 
 to none if that is negative. Inputs and outputs have k columns, and the inputs may be strided.
 """
 
-import numpy as np
-
 from libc.math cimport fabs
 from libc.stdint cimport int16_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from mpimine._native.bits cimport count_ones, prefetch
+from mpimine._native.bits cimport prefetch
 
 cdef enum:
     HALF = 28
@@ -116,27 +114,9 @@ def join_halves(const int64_t[:, ::1] halves, double[:, ::1] sums):
             sums[row, column] = high * (1 << HALF) + halves[row, 2 * column + 1]
 
 
-def find_slots(const int64_t[::1] labels, int64_t count):
-    """The distinct `labels` (n) from 0 up to `count`, ascending, and each one's slot among them.
-
-    A bit marks each label that occurs, so its slot is the number of bits below its own.
-    """
-    cdef uint64_t[::1] words = np.zeros(count // 64 + 1, np.uint64)
-    cdef int64_t[::1] below = np.zeros(len(words) + 1, np.int64)  # the bits in all earlier words
-    cdef Py_ssize_t row, word
-    cdef uint64_t one = 1
-    cdef int64_t label
-    for row in range(len(labels)):
-        if labels[row] >= 0:
-            words[labels[row] >> 6] |= one << (labels[row] & 63)
-    for word in range(len(words)):
-        below[word + 1] = below[word] + count_ones(words[word])
-    cdef int64_t[::1] present = np.empty(below[len(words)], np.int64)
-    cdef int64_t[::1] slots = np.full(len(labels), -1, np.int64)
-    for row in range(len(labels)):
-        label = labels[row]
-        if label >= 0:
-            word = label >> 6
-            slots[row] = below[word] + count_ones(words[word] & ((one << (label & 63)) - 1))
-            present[slots[row]] = label
-    return np.asarray(present), np.asarray(slots)
+def place_rows(const int64_t[::1] slots, const real[:, :] values, double[:, ::1] rows):
+    """Copy `values` (n, k) into `rows` (m, k), with 0 for -0. The last for a slot stays."""
+    cdef Py_ssize_t row, column
+    for row in range(len(slots)):
+        for column in range(values.shape[1] if slots[row] >= 0 else 0):
+            rows[slots[row], column] = values[row, column] + 0.0

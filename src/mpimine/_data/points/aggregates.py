@@ -1,13 +1,15 @@
 """Counts, extremes and means over the points of each cluster, wherever those points lie.
 
-1. Each rank totals its own points, in a table with a row, or *slot*, for each cluster present.
-2. The totals go to the cluster's *owner*: the rank whose slab of the cluster numbers holds it.
+A cluster's *owner* is the rank whose slab of the cluster numbers holds it.
+
+1. Each rank totals its own points, in a table with a row, or *slot*, for each cluster that it owns
+   or has a point of. The slots ascend as the clusters do.
+2. The rows of other ranks' clusters go to their owners, which add them to their own rows.
 
 Every answer has a row for each cluster that this rank owns. Sums are made of integers, so they
 don't depend on the order of the points or on the number of ranks.
 """
 
-from collections.abc import Iterable
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -18,18 +20,20 @@ from mpimine._data.points._totals import (
     add_rows,
     add_scaled,
     count_rows,
-    find_slots,
     join_halves,
+    place_rows,
     widen,
 )
 from mpimine._memory.columns import LazyColumn, LongColumn, mapped, pieces
 from mpimine._mpi.shuffle import Traffic
 from mpimine._mpi.team import Team
+from mpimine._native._bitmap import add_members, count_below, empty_bitmap, members_of, positions_of
 from mpimine._neighbors.metrics import Mean
-from mpimine._utils.arrays import Array, spans
+from mpimine._utils.arrays import INDEX_ROWS, Array, spans
 from mpimine._utils.tuning import tuning
 
 FEW_POINTS = 4  # for each cluster; with more, most clusters are present on a rank
+MOST_KEPT = 1.125  # times an answer's size: the table that the answer may be a view of
 MOST_EXPONENT = 1000  # keeps a scale finite
 
 
@@ -60,12 +64,14 @@ class ClusterAggregator:
         # Each point's slot, or -1 for noise.
         self.slots = mapped(lambda some: some.astype(np.int64, copy=False), labels)
         if count <= len(labels) // FEW_POINTS or isinstance(labels, LazyColumn):
-            present = np.arange(count)
+            foreign = np.r_[: self.owned.start, self.owned.stop : count]
         else:  # total only the clusters that have a point here
-            present, self.slots = find_slots(self.slots[:], count)
-        self._present = len(present)
-        self._traffic = Traffic.of(team, np.diff(np.searchsorted(present, starts)))
-        self._arrivals = self._traffic.carry(present)  # each arriving total's row in the answers
+            foreign, self.slots = _find_slots(self.slots[:], count, self.owned)
+        self._present = len(foreign) + len(self.owned)
+        first = int(np.searchsorted(foreign, self.owned.start))
+        self._owned_slots = slice(first, first + len(self.owned))
+        self._traffic = Traffic.of(team, np.diff(np.searchsorted(foreign, starts)))
+        self._arrivals = self._traffic.carry(foreign)  # each arriving total's row in the answers
         self._arrivals -= self.owned.start
         self.sizes = self.count_of(None)
 
@@ -78,7 +84,7 @@ class ClusterAggregator:
         counts = np.zeros((self._present, 1), np.int64)
         for slots, mask in pieces(self.slots, chosen):
             count_rows(slots, None if mask is None else mask.view(np.uint8), counts)
-        return self._summed(self._traffic.carry(counts))[:, 0]
+        return self._summed(counts)[:, 0]
 
     def by_slot(self, values: Array, noise: float) -> Array:
         """From a value for each owned cluster, a table to index with `slots`; -1 gives `noise`."""
@@ -90,14 +96,28 @@ class ClusterAggregator:
 
     def extremes(self, values: LongColumn) -> tuple[Array, Array]:
         """Each cluster's least and greatest float or 64-bit integer; inf and -inf if all NaN."""
-        own = ((slots, some, some) for slots, some in pieces(self.slots, values))
-        lows, highs = _widened(own, values[:0], self._present)
-        lows = self._traffic.carry(lows)
-        highs = self._traffic.carry(highs)
-        least, greatest = _widened([(self._arrivals, lows, highs)], lows, len(self.owned))
+        like, bottom, top = values[:0], -np.inf, np.inf
+        if like.dtype.kind != "f":
+            bottom, top = np.iinfo(like.dtype).min, np.iinfo(like.dtype).max
+        least = np.full((self._present, like.shape[1]), top, like.dtype)
+        greatest = np.full_like(least, bottom)
+        for slots, some in pieces(self.slots, values):
+            widen(slots, some, some, least, greatest)
+        least, lows = self._delivered(least)
+        greatest, highs = self._delivered(greatest)
+        widen(self._arrivals, lows, highs, least, greatest)
         least += 0  # or the order of the points would decide between 0 and -0
         greatest += 0
         return least, greatest
+
+    def any_point(self, values: LongColumn) -> Array:
+        """The finite floats of any one point of each cluster, as float64 and with 0 for -0."""
+        rows = np.full((self._present, values[:0].shape[1]), np.nan)
+        for slots, some in pieces(self.slots, values):
+            place_rows(slots, some, rows)
+        rows, arrived = self._delivered(rows)
+        place_rows(np.where(np.isnan(arrived[:, 0]), -1, self._arrivals), arrived, rows)
+        return rows
 
     def totals(self, values: LongColumn) -> Array:
         """The sum of each column of finite floats."""
@@ -147,7 +167,6 @@ class ClusterAggregator:
         own_exponents = self._for_present(exponents)
         for slots, some, their_shares in pieces(self.slots, values, shares):
             add_scaled(slots, some, their_shares, own_exponents, halves)
-        halves = self._traffic.carry(halves)
         halves = self._summed(halves)
         sums = np.empty(exponents.shape)
         join_halves(halves, sums)
@@ -157,10 +176,18 @@ class ClusterAggregator:
 
     def _for_present(self, values: Array) -> Array:
         """From a value for each owned cluster, one for each slot: the reverse of step 2."""
-        return self._traffic.reversed().carry(values[self._arrivals])
+        foreign = self._traffic.reversed().carry(values[self._arrivals])
+        first = self._owned_slots.start
+        return np.concatenate([foreign[:first], values, foreign[first:]])
 
-    def _summed(self, arrived: Array) -> Array:
-        sums = np.zeros((len(self.owned), arrived.shape[1]), np.int64)
+    def _delivered(self, table: Array) -> tuple[Array, Array]:
+        """Step 2. Returns the table's rows for the owned clusters, and the rows that arrived."""
+        slots, own = self._owned_slots, table[self._owned_slots]
+        arrived = self._traffic.carry(np.concatenate([table[: slots.start], table[slots.stop :]]))
+        return own if len(table) <= MOST_KEPT * len(own) else own.copy(), arrived
+
+    def _summed(self, table: Array) -> Array:
+        sums, arrived = self._delivered(table)
         add_rows(self._arrivals, arrived, sums)
         return sums
 
@@ -176,15 +203,11 @@ def _exponents(least: Array, greatest: Array) -> Array:
     return np.minimum(BITS - np.frexp(largest)[1], MOST_EXPONENT).astype(np.int16)
 
 
-def _widened(
-    blocks: Iterable[tuple[Array, Array, Array]], like: Array, rows: int
-) -> tuple[Array, Array]:
-    """The bounds of blocks of slots, lows and highs. `like` has their type and width."""
-    bottom, top = -np.inf, np.inf
-    if like.dtype.kind != "f":
-        bottom, top = np.iinfo(like.dtype).min, np.iinfo(like.dtype).max
-    least = np.full((rows, like.shape[1]), top, like.dtype)
-    greatest = np.full_like(least, bottom)
-    for block in blocks:
-        widen(*block, least, greatest)
-    return least, greatest
+def _find_slots(labels: Array, count: int, owned: range) -> tuple[Array, Array]:
+    """The clusters of these labels that other ranks own, ascending; and each label's slot."""
+    present, is_owned = empty_bitmap(count), empty_bitmap(count)
+    for span in spans(owned.start, owned.stop, INDEX_ROWS):
+        add_members(is_owned, np.arange(span.start, span.stop))
+    add_members(present, labels)
+    present |= is_owned
+    return members_of(present ^ is_owned), positions_of(present, count_below(present), labels)

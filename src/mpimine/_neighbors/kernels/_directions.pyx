@@ -1,6 +1,11 @@
 """Unit vectors, in one pass and with no temporary copy of the points."""
 
-from libc.math cimport M_PI, fabs, frexp, ldexp, rint, sqrt
+from libc.math cimport fabs, frexp, ldexp, sqrt
+
+
+cdef extern from "circle.h" nogil:
+    enum: CIRCLE_BLOCK
+    void block_on_circle(double* sines, double* cosines, double period)
 
 ctypedef fused real:
     float
@@ -34,23 +39,14 @@ def unit_vectors(const real[:, ::1] points, double[:, ::1] directions):
 
 
 def on_circle(const real[:] values, double period, double[:, ::1] directions):
-    """Fill `directions` (n, 2) with the sine and cosine of `values` (n), where `period` is a turn.
-
-    Faster than the C library: a short series for a quarter of the angle, doubled twice.
-    """
-    cdef Py_ssize_t row
-    cdef int power
-    cdef double turns, angle, square, sine, cosine
-    for row in range(len(values)):
-        turns = values[row] / period
-        angle = (turns - rint(turns)) * (M_PI / 2)
-        square = angle * angle
-        sine = cosine = 1
-        for power in range(16, 0, -2):
-            sine = 1 - sine * (square * (1.0 / (power * (power + 1))))
-            cosine = 1 - cosine * (square * (1.0 / (power * (power - 1))))
-        sine *= angle
-        for _ in range(2):
-            sine, cosine = 2 * sine * cosine, (cosine - sine) * (cosine + sine)
-        directions[row, 0] = sine
-        directions[row, 1] = cosine
+    """Fill `directions` (n, 2) with the sine and cosine of `values` (n); `period` is a turn."""
+    cdef double sines[CIRCLE_BLOCK]
+    cdef double cosines[CIRCLE_BLOCK]
+    cdef Py_ssize_t first = 0, last = len(values) - 1, i
+    while first <= last:
+        for i in range(CIRCLE_BLOCK):
+            sines[i] = values[min(first + i, last)]
+        block_on_circle(sines, cosines, period)
+        for i in range(min(CIRCLE_BLOCK, last + 1 - first)):
+            directions[first + i, 0], directions[first + i, 1] = sines[i], cosines[i]
+        first += CIRCLE_BLOCK

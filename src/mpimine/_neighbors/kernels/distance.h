@@ -42,6 +42,15 @@ typedef struct {
 ALWAYS_INLINE double larger(double a, double b) { return a > b ? a : b; }
 ALWAYS_INLINE double smaller(double a, double b) { return a < b ? a : b; }
 
+/* As `larger(a, 0)`, which compilers turn into a branch that a search can't predict. */
+ALWAYS_INLINE double at_least_zero(double a) {
+#ifdef __x86_64__
+    return _mm_max_pd(_mm_set1_pd(a), _mm_setzero_pd())[0];
+#else
+    return larger(a, 0);
+#endif
+}
+
 /* The whole number that a constraint column holds in the bits of a double. */
 ALWAYS_INLINE int64_t whole(double stored) {
     int64_t value;
@@ -87,8 +96,10 @@ ALWAYS_INLINE double short_bound(Rule rule, const Space *space, const double *a,
     int upper = rule.dimensions + space->constraints;
     double rdist = 0;
     for (int axis = 0; axis < rule.dimensions; axis++) {
-        double step =
-            separation(rule, axis, a[axis], a[upper + axis], b[axis], b[upper + axis], greatest);
+        double low_a = a[axis], high_a = a[upper + axis], low_b = b[axis], high_b = b[upper + axis];
+        double step = greatest || rule.periods
+                          ? separation(rule, axis, low_a, high_a, low_b, high_b, greatest)
+                          : at_least_zero(larger(low_a - high_b, low_b - high_a));
         rdist = combine(rule, rdist, step);
     }
     return rdist;

@@ -11,17 +11,19 @@ core points. A *merge pair* is the representatives of two local clusters that to
 The labels ascend as the representatives do, which is the order in which scikit-learn finds them.
 """
 
-from collections.abc import Callable
-
 import numpy as np
+from mpi4py import MPI
 
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
+from mpimine._native._bitmap import add_members, count_below, empty_bitmap, positions_of
 from mpimine._neighbors.exchange import Exchange, Items
 from mpimine._neighbors.kernels._forest import flatten, unite_pairs
 from mpimine._neighbors.partition_index import PartitionIndex
 from mpimine._utils.arrays import Array, joined
+from mpimine._utils.records import record
+from mpimine._utils.tuning import tuning
 from mpimine.dbscan.algorithm.ghosts import NO_INDICES, GhostRouter, in_groups
 from mpimine.dbscan.algorithm.partitions import (
     NO_CLUSTERS,
@@ -39,6 +41,7 @@ from mpimine.dbscan.kernels._join import join_partitions
 
 MERGE_PAIR_BYTES = 110  # on rank 0, while it joins the pairs
 REPRESENTATIVE_BYTES = 100  # while a range of representatives is numbered
+POINTS_PER_BYTE = 2  # while a bitmap numbers them, which takes four arrays of a bit for each point
 DENSE_LEAF_POINTS = 3  # a dense leaf is as large as so many points: two corners and one point
 
 
@@ -159,11 +162,23 @@ def _send_requested_cores(
     )
 
 
-def resolve_merge_pairs(team: Team, merge_pairs: Array) -> Callable[[Array], Array]:
-    """Step 6, first half: rank 0 joins all ranks' merge pairs by union-find. Collective.
+@record(frozen=True)
+class Replacements:
+    """The representatives of local clusters that aren't final, ascending, and the final ones."""
 
-    Returns a function from representatives of local clusters to those of the final clusters.
-    """
+    replaced: Array
+    finals: Array
+
+    def final(self, representatives: Array) -> Array:
+        """From representatives of local clusters, those of the final clusters."""
+        if not len(self.replaced):
+            return representatives
+        at = np.searchsorted(self.replaced, representatives).clip(max=len(self.replaced) - 1)
+        return np.where(self.replaced[at] == representatives, self.finals[at], representatives)
+
+
+def resolve_merge_pairs(team: Team, merge_pairs: Array) -> Replacements:
+    """Step 6, first half: rank 0 joins all ranks' merge pairs by union-find. Collective."""
     team.workspace.require(
         team.sum(len(merge_pairs)) * MERGE_PAIR_BYTES,
         "the list of clusters that cross from one partition to another",
@@ -180,32 +195,29 @@ def resolve_merge_pairs(team: Team, merge_pairs: Array) -> Callable[[Array], Arr
         is_replaced = final != representatives
         return representatives[is_replaced], final[is_replaced]
 
-    replaced, replacements = team.on_root(join)
-
-    def final_representatives(representatives: Array) -> Array:
-        if not len(replaced):
-            return representatives
-        at = np.searchsorted(replaced, representatives).clip(max=len(replaced) - 1)
-        return np.where(replaced[at] == representatives, replacements[at], representatives)
-
-    return final_representatives
+    return Replacements(*team.on_root(join))
 
 
 def number_clusters(
     team: Team,
     partition_index: PartitionIndex,
     states: list[PartitionState],
-    final_representatives: Callable[[Array], Array],
+    replacements: Replacements,
 ) -> int:
     """Step 6, second half: give each local cluster its label. Returns the count. Collective.
 
-    A label is the position of a final representative in ascending order. No rank sees them all: the
-    global indices are cut into equal ranges. Each rank numbers the representatives in one range,
-    or in several passes over smaller ranges if they don't fit in memory.
+    A label is the position of a final representative in ascending order. No rank lists them all:
+    the global indices are cut into equal ranges. Each rank numbers the representatives in one
+    range, or in several passes over smaller ranges if they don't fit in memory. But where they are
+    so many that a bit for each point is less to send, a bitmap numbers them.
     """
     points, workspace = int(partition_index.sizes.sum()), team.workspace
     counts = [len(state.representatives()) for state in states]
-    fits = workspace.fits(team.sum(sum(counts)) * REPRESENTATIVE_BYTES, Share.STEP)
+    total = team.sum(sum(counts))
+    is_bitmap_smaller = points * team.size < total * tuning.dbscan_bitmap_points
+    if is_bitmap_smaller and workspace.fits(points // POINTS_PER_BYTE, Share.SIDE):
+        return _number_by_bitmap(team, points, states, replacements)
+    fits = workspace.fits(total * REPRESENTATIVE_BYTES, Share.STEP)
     passes = 1 if fits else workspace.passes_for(points // team.size * REPRESENTATIVE_BYTES)
     range_length = points // (passes * team.size) + 1
 
@@ -216,7 +228,7 @@ def number_clusters(
     for state in states:
         representatives = state.representatives()
         for span in questions.spans(len(representatives)):
-            final = final_representatives(representatives[span])
+            final = replacements.final(representatives[span])
             local_labels = np.arange(span.start, span.stop)
             questions.queue(final // range_length, final, state.number, local_labels)
     questions.deliver()
@@ -239,3 +251,22 @@ def number_clusters(
             labels[local_labels] = first_labels[ranks] + numbers
         state.save_labels(labels)
     return int(first_labels[-1])
+
+
+def _number_by_bitmap(
+    team: Team, points: int, states: list[PartitionState], replacements: Replacements
+) -> int:
+    """As `number_clusters`, with a bitmap of the final representatives on every rank."""
+    is_final, is_replaced = empty_bitmap(points), empty_bitmap(points)
+    for state in states:
+        add_members(is_final, state.representatives())
+    add_members(is_replaced, replacements.replaced)
+    is_final = team.allreduce(is_final & ~is_replaced, MPI.BOR)
+    below = count_below(is_final)
+    for state in states:
+        representatives = state.representatives()
+        labels = positions_of(is_final, below, representatives)
+        merged = np.flatnonzero(labels < 0)
+        labels[merged] = positions_of(is_final, below, replacements.final(representatives[merged]))
+        state.save_labels(labels)
+    return int(below[-1])

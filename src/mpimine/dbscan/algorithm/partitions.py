@@ -22,6 +22,7 @@ import numpy as np
 
 from mpimine._memory.columns import LongColumn, whole
 from mpimine._mpi.team import Team
+from mpimine._native._bitmap import add_members, count_below, empty_bitmap, members_of, positions_of
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.partition import Partitioner, WorkEstimate
 from mpimine._neighbors.partition_index import LocalPartitions, PartitionIndex
@@ -33,7 +34,7 @@ from mpimine.dbscan.kernels._partition_tree import NO_LOCAL_LABEL, PartitionTree
 from mpimine.dbscan.kernels._search import find_lacking, label_points
 
 NO_CLUSTERS = np.empty(0, np.int64)
-MOST_TABLE_GAPS = 8  # for each value, beyond which sorting is quicker than a table
+MOST_BITMAP_GAPS = 128  # for each value, beyond which sorting is quicker than a bitmap
 
 
 @record
@@ -83,7 +84,7 @@ class LocalClusters:
         """Write each query point's packed label at its id, and return the array.
 
         The queries are the partition's own points, or ghost points. One that isn't core takes the
-        lowest label among its core neighbours here, or -1. Call `relabel` first.
+        lowest label among its core neighbours here, or -1. That needs `relabel` first.
         """
         label_points(queries, self.partition, np.append(self.clusters, -1), packed_labels)
         return packed_labels
@@ -186,7 +187,11 @@ class InMemoryState(PartitionState):
         return self.load().clusters
 
     def save_labels(self, labels: Array) -> None:
-        self.load().relabel(labels)
+        local = self.load()
+        if local.partition.is_all_core:  # no border point will ask for the lowest label
+            local.clusters = labels
+        else:
+            local.relabel(labels)
 
 
 class InMemoryStore:
@@ -230,10 +235,9 @@ class InMemoryStore:
 
 def unique_with_inverse(values: Array) -> tuple[Array, Array]:
     """As `np.unique(values, return_inverse=True)`, with no sort for integers that lie densely."""
-    if not len(values) or np.ptp(values) > MOST_TABLE_GAPS * len(values):
+    if not len(values) or np.ptp(values) > MOST_BITMAP_GAPS * len(values):
         return np.unique(values, return_inverse=True)
-    offsets = values - values.min()
-    is_present = np.zeros(offsets.max() + 1, bool)
-    is_present[offsets] = True
-    inverse = np.cumsum(is_present, dtype=np.uint32)[offsets] - np.int64(1)
-    return np.flatnonzero(is_present) + values.min(), inverse
+    least = values.min()
+    offsets, bitmap = (values - least).astype(np.int64, copy=False), empty_bitmap(np.ptp(values))
+    add_members(bitmap, offsets)
+    return members_of(bitmap) + least, positions_of(bitmap, count_below(bitmap), offsets)

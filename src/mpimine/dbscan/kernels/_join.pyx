@@ -7,7 +7,7 @@ all in one set are never compared.
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-from mpimine.dbscan.kernels._partition_tree cimport NOT_CORE, PartitionTree, Summary
+from mpimine.dbscan.kernels._partition_tree cimport NOT_CORE, PartitionTree, Summary, may_wrap
 from mpimine._native._status cimport report_progress
 from mpimine._native.bits cimport leading_zeros, lowest_bit
 from mpimine._neighbors.kernels._radius cimport box_of, find_hits, is_tight, near_node
@@ -40,15 +40,29 @@ cdef inline bint is_uniform(PartitionTree partition, int32_t index, int32_t* for
     return summary.uniform
 
 
+cdef inline bint are_joined(PartitionTree first, int32_t i, PartitionTree second, int32_t j,
+                            int32_t* forest) noexcept:
+    # As far as their summaries know, all core points of the two nodes are in one set.
+    cdef const Summary* of_a = first.summaries + i
+    cdef const Summary* of_b = second.summaries + j
+    return of_a.uniform & of_b.uniform and find(forest, of_a.lowest) == find(forest, of_b.lowest)
+
+
 cdef void join_leaves(PartitionTree first, int32_t i, PartitionTree second, int32_t j,
                       int32_t* forest) noexcept:
     cdef const Node* a = first.nodes + i
     cdef const Node* b = second.nodes + j
-    cdef Summary of_a = first.summaries[i], of_b = second.summaries[j]
+    cdef const Summary* of_a = first.summaries + i
+    cdef const Summary* of_b = second.summaries + j
     cdef uint32_t hits[LEAF_SIZE]
     cdef uint32_t asking = of_a.cores & near_node(a, second, j), found
     cdef int32_t local_label
     cdef int asker
+    if asking & (asking - 1):  # or else the one search is quicker than asking the forest
+        is_uniform(first, i, forest)
+        is_uniform(second, j, forest)
+        if are_joined(first, i, second, j, forest):
+            return
     while asking:
         asker, asking = lowest_bit(asking), asking & (asking - 1)
         local_label = first.local_labels[a.start + asker]
@@ -64,21 +78,26 @@ cdef void join_leaves(PartitionTree first, int32_t i, PartitionTree second, int3
             found &= 0 if of_b.uniform else found - 1
 
 
-cdef void join_nodes(PartitionTree first, int32_t i, PartitionTree second, int32_t j,
-                     int32_t* forest) noexcept:
+cdef inline void join_nodes(PartitionTree first, int32_t i, PartitionTree second, int32_t j,
+                            int32_t* forest) noexcept:
+    if NOT_CORE in (first.summaries[i].lowest, second.summaries[j].lowest):
+        return
+    if box_gap(&first.space, box_of(first, i), box_of(second, j)) <= first.space.limit:
+        join_near_nodes(first, i, second, j, forest)
+
+
+cdef void join_near_nodes(PartitionTree first, int32_t i, PartitionTree second, int32_t j,
+                          int32_t* forest) noexcept:
     cdef const Node* a = first.nodes + i
     cdef const Node* b = second.nodes + j
-    cdef const Summary* of_a = first.summaries + i
-    cdef const Summary* of_b = second.summaries + j
-    if NOT_CORE in (of_a.lowest, of_b.lowest):
+    if not a.leaf:
+        is_uniform(first, i, forest)
+    if not b.leaf:
+        is_uniform(second, j, forest)
+    if are_joined(first, i, second, j, forest):
         return
-    if box_gap(&first.space, box_of(first, i), box_of(second, j)) > first.space.limit:
-        return
-    if is_uniform(first, i, forest) & is_uniform(second, j, forest):
-        if find(forest, of_a.lowest) == find(forest, of_b.lowest):
-            return
     if a.leaf and b.leaf:
-        if of_a.uniform and not of_b.uniform:
+        if first.summaries[i].uniform and not second.summaries[j].uniform:
             join_leaves(second, j, first, i, forest)
         else:
             join_leaves(first, i, second, j, forest)
@@ -123,8 +142,16 @@ cdef inline int32_t adopt(int32_t* forest, int32_t root, int32_t element) noexce
 cdef int join_under(PartitionTree partition, int32_t index, int32_t* forest) except -1:
     cdef const Node* node = partition.nodes + index
     cdef int32_t at, root, end = node.start + node.count
+    cdef const double* box = box_of(partition, index)
+    cdef const double* periods = partition.space.rule.periods
     if partition.summaries[index].uniform:
         return 0
+    if periods and not may_wrap(&partition.space, box, box):
+        partition.space.rule.periods = NULL
+        try:
+            return join_under(partition, index, forest)
+        finally:
+            partition.space.rule.periods = periods
     if is_tight(partition, index):
         root = find(forest, partition.summaries[index].lowest)
         for at in range(node.start, end):

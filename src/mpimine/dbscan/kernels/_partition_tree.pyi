@@ -7,6 +7,7 @@ NO_LOCAL_LABEL: int
 
 class PartitionTree(RadiusSearch):
     weights: Array | None
+    is_all_core: bool
     def __init__(
         self, tree: Tree, radius_test: RadiusTest, weights: Array | None = None, threshold: int = 0
     ) -> None: ...

@@ -4,7 +4,8 @@
     local_labels  (size,)        by tree index: a core point's cluster here, or else NOT_CORE
     summaries     (node_count,)  both, summed up for each node, so that a search can skip it whole
 
-A point is core if its neighbours weigh `threshold`, which no single weight exceeds.
+A point is core if its neighbours weigh `threshold`, which no single weight exceeds. Where each point
+is enough by itself, as in friends-of-friends, the partition `is_all_core`.
 """
 
 cimport cython
@@ -26,18 +27,21 @@ cdef class PartitionTree(RadiusSearch):
         cdef const Node* node
         cdef int32_t index, at
         cdef int64_t weight
+        cdef uint32_t weighty
         self.summary_memory, self.summaries = memory, <Summary*>&memory[0]
         self.weights, self.threshold = weights, threshold
+        self.is_all_core = weights is None and threshold == 1
         for index in range(self.node_count - 1, -1, -1):
-            node, weight = self.nodes + index, 0
+            node, weight, weighty = self.nodes + index, 0, 0
             if weights is None:
                 weight = node.count
             elif node.leaf:
                 for at in range(node.start, node.start + node.count):
                     weight += weights[at]
+                    weighty |= <uint32_t>(weights[at] != 0) << (at - node.start)
             else:
                 weight = self.summaries[index + 1].weight + self.summaries[node.right].weight
-            self.summaries[index] = Summary(min(weight, threshold), NOT_CORE, 0, 0, True)
+            self.summaries[index] = Summary(min(weight, threshold), NOT_CORE, 0, 0, weighty, True)
 
     def set_local_labels(self, const int32_t[::1] local_labels):
         """Take these local labels, without a copy."""

@@ -12,7 +12,7 @@ as its answer is known.
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
-from mpimine.dbscan.kernels._partition_tree cimport NOT_CORE, PartitionTree, Summary
+from mpimine.dbscan.kernels._partition_tree cimport NOT_CORE, PartitionTree, Summary, may_wrap
 from mpimine._native._buffer cimport Buffer
 from mpimine._native._status cimport report_progress
 from mpimine._native.bits cimport count_ones, lowest_bit
@@ -24,6 +24,7 @@ import numpy as np
 
 cdef enum:
     PAIRS_PER_BOX = 512  # that the sieve gets through in the time that a long box takes
+    FEW_WEIGHTY = 4  # points of a leaf: it is quicker for these to look for the askers
 
 
 cdef struct LeafQueries:
@@ -93,15 +94,19 @@ cdef inline void search_partition(Search search, PartitionTree partition, int32_
     # Visitors start at the root. The partition's own points search their own leaf, and then the
     # other child of each node above it: nearest first.
     cdef int32_t node = leaf, parent, other
+    cdef const double* periods = partition.space.rule.periods
     if askers.partition != <void*>partition:
         try_node(search, partition, 0, askers, askers.open)
         return
+    if not may_wrap(&partition.space, askers.box, box_of(partition, 0)):
+        partition.space.rule.periods = NULL
     search(partition, node, askers, askers.open)
     while node and askers.open:
         parent = partition.nodes[node].parent
         other = partition.nodes[parent].right if node == parent + 1 else parent + 1
         try_node(search, partition, other, askers, askers.open)
         node = parent
+    partition.space.rule.periods = periods
 
 
 cdef void add_weight(PartitionTree partition, int32_t index, LeafQueries* askers,
@@ -111,6 +116,12 @@ cdef void add_weight(PartitionTree partition, int32_t index, LeafQueries* askers
     cdef int32_t near = index + 1, far = node.right
     cdef double near_gap, far_gap
     cdef int i
+    if not partition.summaries[index].weight:
+        return
+    if partition.weights is not None and node.leaf:
+        if count_ones(partition.summaries[index].weighty) <= FEW_WEIGHTY:
+            offer_weights(partition, index, askers, asking)
+            return
     if node != askers.leaf and (node.leaf or partition.space.rule.dimensions > 3):
         asking &= near_node(askers.leaf, partition, index)
     if not asking:
@@ -137,6 +148,23 @@ cdef void add_weight(PartitionTree partition, int32_t index, LeafQueries* askers
         askers.open &= ~(<uint32_t>(askers.values[i] <= 0) << i)
 
 
+cdef void offer_weights(PartitionTree partition, int32_t index, LeafQueries* askers,
+                        uint32_t asking) noexcept:
+    # As `add_weight` for a leaf, the other way round: each point with a weight finds the askers.
+    cdef const Node* leaf = partition.nodes + index
+    cdef uint32_t hits[LEAF_SIZE]
+    cdef uint32_t weighty = partition.summaries[index].weighty, found
+    cdef int i, j
+    find_hits(partition, leaf, weighty, <PartitionTree>askers.partition, askers.leaf, hits)
+    while weighty:
+        j, weighty = lowest_bit(weighty), weighty & (weighty - 1)
+        found = hits[j] & asking & askers.open
+        while found:
+            i, found = lowest_bit(found), found & (found - 1)
+            askers.values[i] -= partition.weights[leaf.start + j]
+            askers.open &= ~(<uint32_t>(askers.values[i] <= 0) << i)
+
+
 cdef inline int64_t weight_among(PartitionTree partition, const Node* leaf,
                                  uint32_t points) noexcept:
     cdef int64_t weight = 0
@@ -155,6 +183,8 @@ def find_lacking(PartitionTree asking, PartitionTree partition, int64_t[::1] lac
     `lacking` goes by tree index, and starts as zeros. `known_cores` are local labels, as from a
     smaller eps, of points that needn't ask.
     """
+    if asking is partition and partition.is_all_core:
+        return
     # What a point with no neighbour lacks. With weights that can't be told.
     cdef int64_t when_alone = partition.threshold - (asking is partition)
     if partition.weights is not None:
