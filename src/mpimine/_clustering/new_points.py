@@ -11,6 +11,7 @@ from mpimine._clustering.result import Clustering
 from mpimine._data.points.axes import Roles, matching_axes
 from mpimine._data.points.options import PointOptions
 from mpimine._data.points.points import Points, check_space, read_columns
+from mpimine._io.sampling import Source
 from mpimine._io.sources import open_table
 from mpimine._io.table import Table
 from mpimine._memory.columns import mapped
@@ -33,7 +34,7 @@ def options_for_new_points(model: Clustering, keywords: Mapping[str, Any]) -> Po
 def read_new_points(
     team: Team,
     model: Clustering,
-    source: Any,
+    source: Source,
     options: PointOptions,
     require_width: Callable[[int], None],
     roles_in: Callable[[Table], Roles] = lambda _: Roles(),

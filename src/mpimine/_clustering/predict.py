@@ -9,7 +9,7 @@ from mpimine._data.points.options import PointOptions
 from mpimine._data.points.passthrough import numbered_rows, with_free_names
 from mpimine._data.points.points import Points
 from mpimine._framework.job import Rows
-from mpimine._io.sampling import sampled
+from mpimine._io.sampling import Source, sampled
 from mpimine._memory.columns import LongColumn, count_where
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.formatting import counted
@@ -24,7 +24,7 @@ class PointApplier(Applier):
     takes = ("keep", "missing", "angles", "wrap")
     new_bytes: float  # after `output_bytes`: of all ranks' new points and their labels
 
-    def read(self, source: Any, options: PointOptions) -> Points:
+    def read(self, source: Source, options: PointOptions) -> Points:
         """This rank's new points, with the coordinates that `require_width` lets through."""
         return read_new_points(self.team, self.model, source, options, self.require_width)
 
@@ -32,7 +32,7 @@ class PointApplier(Applier):
     def label(self, points: Points) -> LongColumn:
         """A label, or -1, for each row that was read."""
 
-    def rows(self, source: Any) -> Rows:
+    def rows(self, source: Source) -> Rows:
         points = self.read(source, options_for_new_points(self.model, asdict(self.options)))
         labels = self.label(points)
         self._numbering = points.table.numbering
@@ -41,7 +41,7 @@ class PointApplier(Applier):
         columns = with_free_names(points.kept, {"row", "label"}) | {"label": labels}
         yield from numbered_rows(self._numbering.own.start, columns)
 
-    def output_bytes(self, source: Any) -> float:
+    def output_bytes(self, source: Source) -> float:
         with sampled(self.team, source) as sample:
             points = self.read(sample, options_for_new_points(self.model, asdict(self.options)))
         rows = points.table.numbering.total

@@ -12,6 +12,7 @@ from mpimine._framework.estimates import Estimate
 from mpimine._framework.job import Job, OptionsT, ResultT
 from mpimine._framework.runner import check_side_files, finishing, run_job
 from mpimine._io.files import paths_in
+from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UnknownKeyword, UserError
 from mpimine._utils.options import Options, as_keywords, spec_of
@@ -90,7 +91,7 @@ def show_if_asked(team: Team, progress: object) -> None:
 
 
 def agreed_options(
-    team: Team, kind: type[OptionsT], source: Any, keywords: Mapping[str, Any]
+    team: Team, kind: type[OptionsT], source: Source, keywords: Mapping[str, Any]
 ) -> OptionsT:
     """The options among the keywords, once all ranks are seen to give the same. Collective.
 
@@ -102,7 +103,7 @@ def agreed_options(
     return options
 
 
-def run_call(job: Job[OptionsT, ResultT], source: Any, keywords: Mapping[str, Any]) -> ResultT:
+def run_call(job: Job[OptionsT, ResultT], source: Source, keywords: Mapping[str, Any]) -> ResultT:
     """Run a job for a function, whose `locals()` hold `comm` and the options. Collective."""
     with Team(keywords["comm"]) as team:
         options = agreed_options(team, job.options, source, keywords)

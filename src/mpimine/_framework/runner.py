@@ -9,6 +9,7 @@ from typing import Any
 from mpimine import __version__
 from mpimine._framework.budget import open_workspace
 from mpimine._framework.job import Job
+from mpimine._io.sampling import Source
 from mpimine._io.write.formats import ROW_WRITERS, SIDE_FILE_SUFFIXES
 from mpimine._io.write.output import check_output, whole_or_nothing
 from mpimine._memory.options import MemoryOptions
@@ -17,7 +18,7 @@ from mpimine._utils.errors import UserError
 from mpimine._utils.options import Options
 
 
-def run_job(team: Team, job: Job[Any, Any], source: Any, options: Options) -> Any:
+def run_job(team: Team, job: Job[Any, Any], source: Source, options: Options) -> Any:
     """The job's result, made within its budget; or its `Estimate`, if that was asked for."""
     if isinstance(options, MemoryOptions):
         open_workspace(team, options)

@@ -13,13 +13,14 @@ from contextlib import contextmanager
 from dataclasses import field
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from urllib.parse import unquote
 
 import h5py
 
 from mpimine._io import formats
 from mpimine._io.diagnostics.inputs import tell_of_order, without_side_files, without_uncommitted
+from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
@@ -87,7 +88,7 @@ class InputFile:
         return self.path.open("rb") if self.content is None else io.BytesIO(self.content)
 
 
-def paths_in(source: Any) -> list[Path]:
+def paths_in(source: Source) -> list[Path]:
     """The paths that `source` names; none if it is data in memory.
 
     Strings in a list are paths if one of them exists, since they may be a column of words too.

@@ -10,7 +10,7 @@ A `SampledInput` is passed in place of the source:
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TypeAlias
 
 from mpimine._memory import machine
 from mpimine._mpi.slabs import slab
@@ -18,6 +18,10 @@ from mpimine._mpi.team import Team
 from mpimine._utils.records import record
 
 STRETCHES = 32
+
+# A job's input: paths that all ranks read together; or this rank's own array, frame or iterable; or
+# a `SampledInput` of either. `sources.open_table` tells them apart, so no other code looks inside.
+Source: TypeAlias = object
 
 
 @record
@@ -27,7 +31,7 @@ class SampledInput:
     The reader counts `read` and `share` in a unit of its own, such as rows or bytes.
     """
 
-    source: Any  # paths, or data in memory
+    source: Source  # paths, or data in memory
     rank: int
     ranks: int
     read: int = 0  # by this rank
@@ -53,7 +57,7 @@ def _spread(whole: int, wanted: int, count: int) -> list[range]:
 
 
 @contextmanager
-def sampled(team: Team, source: Any) -> Iterator[SampledInput]:
+def sampled(team: Team, source: Source) -> Iterator[SampledInput]:
     """A sample of the source, to be opened and read within the block. Collective.
 
     Afterwards the sample has its `scale`, and `workspace.start_bytes` counts what reading takes.
@@ -65,6 +69,6 @@ def sampled(team: Team, source: Any) -> Iterator[SampledInput]:
     team.workspace.start_bytes = team.max(machine.usage().resident)
 
 
-def source_and_sample(source: Any) -> tuple[Any, SampledInput | None]:
+def source_and_sample(source: Source) -> tuple[Source, SampledInput | None]:
     """The paths or data behind a source, and the sample of them if only that is to be read."""
     return (source.source, source) if isinstance(source, SampledInput) else (source, None)

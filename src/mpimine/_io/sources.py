@@ -11,7 +11,7 @@ from mpimine._io.files import InputFile, find_files, paths_in
 from mpimine._io.formats import FORMATS
 from mpimine._io.options import ReadOptions
 from mpimine._io.read.reader import Reader
-from mpimine._io.sampling import SampledInput, source_and_sample
+from mpimine._io.sampling import SampledInput, Source, source_and_sample
 from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
@@ -20,7 +20,7 @@ VECTOR_ROWS = 30  # the first rows, in which a vector that is spelled as text is
 TEXT_OPTIONS = ("header", "no_header", "delimiter", "skip_lines", "skip_footer", "comment")
 
 
-def open_table(team: Team, source: Any, options: ReadOptions, lists: bool = False) -> Table:
+def open_table(team: Team, source: Source, options: ReadOptions, lists: bool = False) -> Table:
     """`source` is a path, a list of paths, this rank's own rows, or a sample of these. Collective.
 
     With `lists`, a column that holds lists of numbers stays one column, and is no vector.

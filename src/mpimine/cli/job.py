@@ -14,7 +14,7 @@ from mpimine._framework.results import Result, discard, suffixes_for
 from mpimine._framework.runner import check_side_files, finishing, run_job
 from mpimine._io.write.formats import HDF5_SUFFIXES
 from mpimine._io.write.hdf5 import add_summary
-from mpimine._io.write.output import check_output, scratch_file, whole_or_nothing
+from mpimine._io.write.output import check_output, partial_file, whole_or_nothing
 from mpimine._memory import machine
 from mpimine._memory.options import MemoryOptions
 from mpimine._utils.errors import UserError
@@ -111,7 +111,7 @@ def _write(
             if output.suffix.lower() in HDF5_SUFFIXES:
                 stored = written
         if report and not stored:
-            stored = files.enter_context(scratch_file(console, report))
+            stored = files.enter_context(partial_file(console, report))
             with console.phase("write"):
                 result.write(console, stored, ".h5")
         summary = result.summary() | console.run_summary(result.inputs)

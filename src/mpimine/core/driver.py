@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from mpimine._data.tables.coded import read_coded_table
+from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
 from mpimine.core.algorithm.all_reducts import all_reducts
 from mpimine.core.algorithm.comparison import Comparison
@@ -13,7 +14,7 @@ from mpimine.core.options import CoreOptions
 from mpimine.core.result import Core
 
 
-def run_core(team: Team, source: Any, options: CoreOptions) -> Core:
+def run_core(team: Team, source: Source, options: CoreOptions) -> Core:
     """Find the core, and whatever else was asked for. Collective."""
     # 1. Read the table into packed rows.
     table = read_coded_table(team, source, options, track_rows=options.regions is not None)

@@ -1,16 +1,15 @@
 """What the core job will need, for --estimate."""
 
-from typing import Any
-
 from mpimine._data.tables.packed import WORKING_COPIES
 from mpimine._data.tables.reading import TRACKED_ROW_BYTES
 from mpimine._data.tables.sizing import UNKNOWN, size_of_table
 from mpimine._framework.estimates import Estimate
+from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
 from mpimine.core.options import CoreOptions
 
 
-def estimate(team: Team, source: Any, options: CoreOptions) -> Estimate:
+def estimate(team: Team, source: Source, options: CoreOptions) -> Estimate:
     """The memory and scratch that a rank will need, judged from a sample. Collective."""
     size = size_of_table(team, source, options)
     tracks = size.rows * TRACKED_ROW_BYTES if options.regions is not None else 0

@@ -15,6 +15,7 @@ from mpimine._data.tables.new_rows import (
     open_new_table,
     passing_originals,
 )
+from mpimine._io.sampling import Source
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.formatting import counted
@@ -26,7 +27,7 @@ class ReductApplier(Applier):
 
     takes = ("keep",)
 
-    def rows(self, source: Any) -> Iterator[pa.Table]:
+    def rows(self, source: Source) -> Iterator[pa.Table]:
         """The reduced table, with cut attributes as bins and the others as written. Collective."""
         model = self.model
         if model.reduct is None:

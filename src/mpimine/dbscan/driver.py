@@ -18,6 +18,7 @@ from mpimine._data.points.passthrough import chosen
 from mpimine._data.points.points import Points, read_points
 from mpimine._data.points.space import Scaling, Space
 from mpimine._io.diagnostics.times import TimeSpelling, judge_close_times
+from mpimine._io.sampling import Source
 from mpimine._io.sources import open_table
 from mpimine._memory.columns import LongColumn, count_where, mapped, pieces
 from mpimine._memory.workspace import give_back_memory
@@ -33,7 +34,7 @@ from mpimine.dbscan.result import NOISE, Clusters, CorePoints, EpsSweep
 
 
 def run_dbscan(
-    team: Team, source: Any, options: DbscanOptions, sample_weight: Any = None
+    team: Team, source: Source, options: DbscanOptions, sample_weight: Any = None
 ) -> Clusters:
     """Read the points and cluster them. Collective.
 
@@ -111,7 +112,7 @@ def run_dbscan(
         return result
 
 
-def read(team: Team, source: Any, options: DbscanOptions, sample_weight: Any = None) -> Points:
+def read(team: Team, source: Source, options: DbscanOptions, sample_weight: Any = None) -> Points:
     """This rank's points. They go to scratch if they don't fit in memory. Collective."""
     table = open_table(team, source, options)
     return read_points(

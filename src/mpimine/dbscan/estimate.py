@@ -1,12 +1,10 @@
 """--estimate: the memory and scratch that DBSCAN will need, from a sample of its input."""
 
-from typing import Any
-
 from mpimine._clustering.catalogue import cluster_bytes
 from mpimine._data.points.points import Points
 from mpimine._data.points.space import Space
 from mpimine._framework.estimates import Estimate
-from mpimine._io.sampling import sampled
+from mpimine._io.sampling import Source, sampled
 from mpimine._mpi.team import Team
 from mpimine._neighbors.cells import MOST_POINTS
 from mpimine._neighbors.metrics import SQUARES
@@ -18,7 +16,7 @@ from mpimine.dbscan.options import DbscanOptions
 ROW_BYTES = 10  # of a row's label and flags, or of its group's number
 
 
-def estimate(team: Team, source: Any, options: DbscanOptions) -> Estimate:
+def estimate(team: Team, source: Source, options: DbscanOptions) -> Estimate:
     """The needs of a rank that has an even share of the points. Collective."""
     with team.phase("read"), sampled(team, source) as sample:
         points = driver.read(team, sample, options)

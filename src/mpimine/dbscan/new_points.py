@@ -17,6 +17,7 @@ from mpimine._data.points.passthrough import chosen
 from mpimine._data.points.points import Points
 from mpimine._data.points.space import Space
 from mpimine._io.diagnostics.times import TimeSpelling
+from mpimine._io.sampling import Source
 from mpimine._io.table import Table
 from mpimine._memory.columns import ColumnBuilder, LongColumn, mapped, window
 from mpimine._memory.passes import in_passes
@@ -73,7 +74,11 @@ class Predictor:
             )
 
     def read(
-        self, team: Team, source: Any, options: PointOptions, require_width: Callable[[int], None]
+        self,
+        team: Team,
+        source: Source,
+        options: PointOptions,
+        require_width: Callable[[int], None],
     ) -> Points:
         """Read new points. `require_width` may refuse the number of coordinates that were found."""
         result, given = self._result, self._result.parameters

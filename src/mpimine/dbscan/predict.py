@@ -1,10 +1,9 @@
 """`apply` for a saved DBSCAN model. new_points.py has the rule."""
 
-from typing import Any
-
 from mpimine._clustering.predict import PointApplier
 from mpimine._data.points.options import PointOptions
 from mpimine._data.points.points import Points
+from mpimine._io.sampling import Source
 from mpimine._memory.columns import LazyColumn, LongColumn
 from mpimine.dbscan.new_points import Predictor
 
@@ -12,7 +11,7 @@ from mpimine.dbscan.new_points import Predictor
 class ClusterApplier(PointApplier):
     """Gives each new point the label that it would have as a border point."""
 
-    def read(self, source: Any, options: PointOptions) -> Points:
+    def read(self, source: Source, options: PointOptions) -> Points:
         return Predictor(self.model).read(self.team, source, options, self.require_width)
 
     def label(self, points: Points) -> LongColumn:

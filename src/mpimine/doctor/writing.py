@@ -11,7 +11,7 @@ import pyarrow.parquet
 from mpimine._io import hdf5
 from mpimine._io.write.csv import write_csv
 from mpimine._io.write.hdf5 import add_summary, write_hdf5
-from mpimine._io.write.output import scratch_file, whole_or_nothing
+from mpimine._io.write.output import partial_file, whole_or_nothing
 from mpimine._io.write.parquet import write_parquet
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
@@ -24,7 +24,7 @@ def try_writing(team: Team, folder: Path) -> list[str]:
     """Write and rename a file of each format, and read it on every rank. Returns the formats."""
     expected = np.concatenate([_values(rank) for rank in range(team.size)])
     for name, (write, read) in WAYS.items():
-        with scratch_file(team, folder / "doctor") as place:
+        with partial_file(team, folder / "doctor") as place:
             with whole_or_nothing(team, place) as scratch:
                 write(team, scratch, _values(team.rank))
             try:

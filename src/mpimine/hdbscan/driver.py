@@ -10,7 +10,6 @@ definitions.
 """
 
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from mpimine._data.points.passthrough import with_free_names
 from mpimine._data.points.points import Points, read_points
 from mpimine._data.points.space import Scaling, Space
 from mpimine._framework.estimates import Estimate
-from mpimine._io.sampling import sampled
+from mpimine._io.sampling import Source, sampled
 from mpimine._io.sources import open_table
 from mpimine._memory.columns import whole
 from mpimine._mpi.slabs import slab
@@ -59,7 +58,7 @@ class Condensed:
     model: Model | None
 
 
-def run_hdbscan(team: Team, source: Any, options: HdbscanOptions) -> NestedClusters:
+def run_hdbscan(team: Team, source: Source, options: HdbscanOptions) -> NestedClusters:
     """Cluster the source's points, or choose anew from a model's tree. Collective."""
     with team.phase("read"):
         earlier = model_in(team, source)
@@ -73,7 +72,7 @@ def run_hdbscan(team: Team, source: Any, options: HdbscanOptions) -> NestedClust
     return result
 
 
-def _from_points(team: Team, source: Any, options: HdbscanOptions) -> Condensed:
+def _from_points(team: Team, source: Source, options: HdbscanOptions) -> Condensed:
     with team.phase("read"):
         points = read_points(team, open_table(team, source, options), options, may_spill=True)
         _require_enough(team, points, options)
@@ -159,7 +158,7 @@ def _choose(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClus
         )
 
 
-def estimate(team: Team, source: Any, options: HdbscanOptions) -> Estimate:
+def estimate(team: Team, source: Source, options: HdbscanOptions) -> Estimate:
     """The memory that the job needs, from a sample or from the size of a model. Collective."""
     if path := saved_at(team, source):
         needed = memory_needs.memory_for_model(team, path.stat().st_size)

@@ -2,7 +2,6 @@
 
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from mpimine._framework.results import job_of_result, read_result
 from mpimine._io import hdf5
 from mpimine._io.files import find_files, paths_in
 from mpimine._io.options import ReadOptions
+from mpimine._io.sampling import Source
 from mpimine._io.sources import open_table
 from mpimine._memory.options import MemoryOptions
 from mpimine._mpi.shuffle import Route
@@ -28,7 +28,7 @@ FREE = {field.name for kind in (SelectionOptions, MemoryOptions) for field in fi
 FREE |= {"clusters", "save_model", "replicated"}
 
 
-def saved_at(team: Team, source: Any) -> Path | None:
+def saved_at(team: Team, source: Source) -> Path | None:
     """The file, if the source is a saved result of this job. Collective."""
     paths = paths_in(source)
     files = find_files(team, paths) if len(paths) == 1 else []
@@ -38,13 +38,13 @@ def saved_at(team: Team, source: Any) -> Path | None:
         return files[0].path if job_of_result(file) == "hdbscan" else None
 
 
-def is_model(team: Team, source: Any) -> bool:
+def is_model(team: Team, source: Source) -> bool:
     """Whether the source is an earlier result, and holds no points to read. Collective."""
     earlier = getattr(source, "result_", source)
     return isinstance(earlier, NestedClusters) or saved_at(team, source) is not None
 
 
-def model_in(team: Team, source: Any) -> NestedClusters | None:
+def model_in(team: Team, source: Source) -> NestedClusters | None:
     """The earlier result that the source is, or None if it holds points. Collective."""
     earlier = getattr(source, "result_", source)  # a fitted estimator holds one
     if not isinstance(earlier, NestedClusters):

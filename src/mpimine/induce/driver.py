@@ -1,12 +1,12 @@
 """The induce job, step by step."""
 
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 
 from mpimine._data.tables.codebook import Codebook
 from mpimine._data.tables.coded import CodedTable, read_coded_table
+from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import reading
 from mpimine._utils.arrays import offsets_of
@@ -21,7 +21,7 @@ from mpimine.induce.result import DecisionRules, DecisionRuleTable
 MANY_NUMBERS = 20  # in an attribute that is probably a measurement, and no code
 
 
-def run_induce(team: Team, source: Any, options: InduceOptions) -> DecisionRules:
+def run_induce(team: Team, source: Source, options: InduceOptions) -> DecisionRules:
     """Find rules that cover the table. Collective."""
     requirements = RuleRequirements(
         exact("--min-precision", options.min_precision), options.min_coverage

@@ -15,6 +15,7 @@ from mpimine._data.tables.new_rows import (
     passing_originals,
 )
 from mpimine._io.columns.schema import columns_of
+from mpimine._io.sampling import Source
 from mpimine._io.table import Table
 from mpimine._memory.blocks import BLOCK_BYTES
 from mpimine._memory.workspace import Share
@@ -33,7 +34,7 @@ class DecisionRuleApplier(Applier):
     takes = ("keep", "explain", "ignore")
     numbered = "row"
 
-    def rows(self, source: Any) -> Iterator[pa.Table]:
+    def rows(self, source: Source) -> Iterator[pa.Table]:
         """The predicted decision of each row, block by block. Collective."""
         table = open_new_table(self.team, source, self.options, self.model.parameters)
         self._voter = Voter(self.model)

@@ -1,9 +1,9 @@
 """The itemsets job, step by step. docs/miner.md explains the search."""
 
 from dataclasses import asdict, replace
-from typing import Any
 
 from mpimine._data.baskets.collect import read_baskets
+from mpimine._io.sampling import Source
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._utils.records import record
@@ -35,7 +35,7 @@ class Search:
     for_rules: bool
 
 
-def run_itemsets(team: Team, source: Any, options: ItemsetOptions) -> Itemsets:
+def run_itemsets(team: Team, source: Source, options: ItemsetOptions) -> Itemsets:
     """Read the baskets and mine them. Collective."""
     search = prepare_search(team, source, options, for_rules=False)
     if not _may_be_empty(search):
@@ -45,7 +45,7 @@ def run_itemsets(team: Team, source: Any, options: ItemsetOptions) -> Itemsets:
     return mine_itemsets(team, search)
 
 
-def prepare_search(team: Team, source: Any, options: ItemsetOptions, for_rules: bool) -> Search:
+def prepare_search(team: Team, source: Source, options: ItemsetOptions, for_rules: bool) -> Search:
     """Steps 1 to 4, which the rules job takes too. Collective."""
     options.require_threshold()
 

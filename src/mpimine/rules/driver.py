@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from mpimine._framework.estimates import Estimate
+from mpimine._io.sampling import Source
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._utils.tuning import tuning
@@ -19,7 +20,7 @@ from mpimine.rules.options import RuleOptions
 from mpimine.rules.result import Rules
 
 
-def run_rules(team: Team, source: Any, options: RuleOptions) -> Rules:
+def run_rules(team: Team, source: Source, options: RuleOptions) -> Rules:
     """Make rules from baskets, or from itemsets that are already mined. Collective."""
     # 1. Mine the frequent itemsets, unless the source holds them.
     itemsets, constraints = _itemsets_and_constraints(team, source, options)
@@ -46,7 +47,7 @@ def run_rules(team: Team, source: Any, options: RuleOptions) -> Rules:
         return result
 
 
-def estimate_rules(team: Team, source: Any, options: RuleOptions) -> Estimate:
+def estimate_rules(team: Team, source: Source, options: RuleOptions) -> Estimate:
     """For `--estimate`: the memory that can be told before the rules are made. Collective."""
     rules = "the rules, which take about 45 bytes each over all ranks, or else 70 of scratch"
     itemsets = mined_itemsets(team, source, options)
@@ -61,7 +62,7 @@ def estimate_rules(team: Team, source: Any, options: RuleOptions) -> Estimate:
 
 
 def _itemsets_and_constraints(
-    team: Team, source: Any, options: RuleOptions
+    team: Team, source: Source, options: RuleOptions
 ) -> tuple[Itemsets, ItemConstraints]:
     itemsets = mined_itemsets(team, source, options)
     if itemsets is None:

@@ -16,6 +16,7 @@ import numpy as np
 from mpimine._data.baskets.fingerprints import hash_of_id, hash_of_items
 from mpimine._data.baskets.stream import BasketBatch, BasketStream
 from mpimine._io.numbering import InputEntry
+from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.errors import UserError, listed
@@ -136,7 +137,7 @@ class HeldOutCheck:
                 now = self._mined.scheme.without_context([names[item] for item in own])
                 self._compared.append((self._items_by_id[id_hash], hash_of_items(now)))
 
-    def require_held_out(self, source: Any, stream: BasketStream, where: Sequence[str]) -> None:
+    def require_held_out(self, source: Source, stream: BasketStream, where: Sequence[str]) -> None:
         """Call this once all batches of `stream` were added. Collective."""
         # 1. All the mined baskets, in any file or format, have the model's counts.
         if self._totals.are_the_mined_ones(self._team):
@@ -165,7 +166,7 @@ class HeldOutCheck:
             same = sum(then == now for then, now in compared)
             _refuse(f"at least {same:,} of these baskets were mined, by their ids and items")
 
-    def _rows_in(self, source: Any, where: Sequence[str]) -> int:
+    def _rows_in(self, source: Source, where: Sequence[str]) -> int:
         """The rows of a table that pass the conditions. Collective."""
         with self._probe() as probe:
             if table := self._reopen(source, probe, where).table:
@@ -174,7 +175,7 @@ class HeldOutCheck:
                 return table.numbering.total - table.numbering.filtered
         return 0
 
-    def _is_mined(self, source: Any) -> bool:
+    def _is_mined(self, source: Source) -> bool:
         """Whether the source, under the model's --where, has the model's counts. Collective."""
         with self._probe() as probe:
             totals = ItemTotals(self._mined)

@@ -1,11 +1,11 @@
 """Itemsets that are already mined: a result, its saved file, or mlxtend's frame."""
 
 from dataclasses import fields
-from typing import Any
 
 from mpimine._framework.results import job_of_result, stored_in
 from mpimine._io import hdf5
 from mpimine._io.files import find_files, paths_in
+from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine.itemsets.layout import unpack
@@ -27,7 +27,7 @@ MISLEADING = (
 )
 
 
-def mined_itemsets(team: Team, source: Any, options: RuleOptions) -> Itemsets | None:
+def mined_itemsets(team: Team, source: Source, options: RuleOptions) -> Itemsets | None:
     """The itemsets that the source holds, or None if it holds baskets. Collective."""
     if isinstance(source, Itemsets):
         itemsets = source
@@ -44,7 +44,7 @@ def mined_itemsets(team: Team, source: Any, options: RuleOptions) -> Itemsets | 
     return itemsets
 
 
-def _read_saved(team: Team, source: Any) -> Itemsets | None:
+def _read_saved(team: Team, source: Source) -> Itemsets | None:
     paths = paths_in(source)
     if len(paths) != 1:
         return None

@@ -12,7 +12,7 @@ from mpi4py import MPI
 from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.stream import BasketBatch, BasketStream, excluded_names
 from mpimine._io.options import ReadOptions
-from mpimine._io.sampling import SampledInput, sampled
+from mpimine._io.sampling import SampledInput, Source, sampled
 from mpimine._memory.blocks import BLOCK_BYTES, column_spans
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, ranges, spans
@@ -73,7 +73,7 @@ class Recommender(Applier):
         self._details = _details(self._index, model)
         self._counts = RecommendationCounts()
 
-    def rows(self, source: Any) -> Iterator[pa.Table]:
+    def rows(self, source: Source) -> Iterator[pa.Table]:
         """A row for each recommendation."""
         options = self.options
         stream = self._stream = self._opened(source, self.team, options.where)
@@ -108,7 +108,7 @@ class Recommender(Applier):
         if options.evaluate and not isinstance(source, SampledInput):
             held_out.require_held_out(source, stream, options.where)
 
-    def _opened(self, source: Any, team: Team, where: Sequence[str]) -> BasketStream:
+    def _opened(self, source: Source, team: Team, where: Sequence[str]) -> BasketStream:
         options, mined = self.options, self.model.itemsets.item_names
         reading = replace(self._reading, where=tuple(where))
         return BasketStream(
@@ -128,7 +128,7 @@ class Recommender(Applier):
         prefixes = () if self._predicted is None else (f"{self._predicted}=",)
         return np.array([name.startswith(prefixes) for name in names], bool)
 
-    def output_bytes(self, source: Any) -> float:
+    def output_bytes(self, source: Source) -> float:
         """The size of the output, scaled up from that for a sample of the input."""
         with sampled(self.team, source) as self._sample:
             own = sum(block.nbytes for block in self.rows(self._sample))

@@ -22,6 +22,7 @@ from mpimine._io.diagnostics.basket_items import judge_lone_items, may_be_padded
 from mpimine._io.diagnostics.spelling import is_folded
 from mpimine._io.numbering import InputEntry
 from mpimine._io.options import ReadOptions
+from mpimine._io.sampling import Source
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.dictionary import shared_vocabulary
@@ -154,7 +155,7 @@ class Baskets:
         return ((offsets_of(lengths), items) for lengths, items in self.partitions.blocks())
 
 
-def read_baskets(team: Team, source: Any, how: BasketOptions, options: ReadOptions) -> Baskets:
+def read_baskets(team: Team, source: Source, how: BasketOptions, options: ReadOptions) -> Baskets:
     """`source` is a path, a list of paths, or this rank's own baskets. Collective."""
     # 1. Read the baskets, under item numbers that are this rank's own.
     opened = BasketOpener(team, how, options).open(source)

@@ -13,7 +13,7 @@ from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import InputFile, find_files, paths_in
 from mpimine._io.options import ReadOptions
-from mpimine._io.sampling import SampledInput, source_and_sample
+from mpimine._io.sampling import SampledInput, Source, source_and_sample
 from mpimine._io.sources import table_in, table_of, warn_of_text_options, with_sheets_as_text
 from mpimine._io.table import Table
 from mpimine._mpi.team import Team
@@ -44,7 +44,7 @@ class BasketOpener:
     is_literal: bool = False  # for a model that an earlier version made: every row and line counts
     sample: SampledInput | None = None  # set by `open`, if it is given one
 
-    def open(self, source: Any) -> BasketSource:
+    def open(self, source: Source) -> BasketSource:
         """`source` is a path, a list of paths, or this rank's own baskets. Collective."""
         source, sample = source_and_sample(source)
         opener = replace(self, sample=sample)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +21,7 @@ from mpimine._io.columns.spellings import NO_NUMBER, is_number
 from mpimine._io.diagnostics.basket_items import FILLERS, PADDING_WORDS, may_be_padded, note_padding
 from mpimine._io.numbering import InputEntry
 from mpimine._io.options import ReadOptions
+from mpimine._io.sampling import Source
 from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows, Keys, Vocabulary
@@ -64,7 +64,7 @@ class BasketStream:
     def __init__(
         self,
         team: Team,
-        source: Any,
+        source: Source,
         how: BasketOptions,
         reading: ReadOptions,
         scheme: ItemScheme,

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from mpimine._io.diagnostics.basket_items import MARKS, may_be_padded, note_kept
 from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, Distinct, ids_among, is_id, note_ids
 from mpimine._io.diagnostics.spelling import is_folded
 from mpimine._io.numbering import Numbering
+from mpimine._io.sampling import Source
 from mpimine._io.sources import open_table
 from mpimine._io.table import Table
 from mpimine._memory.spill import SpillPartitions
@@ -125,7 +126,7 @@ class CodedTable:
 
 
 def read_coded_table(
-    team: Team, source: Any, options: TableOptions, track_rows: bool = False, tidy: bool = False
+    team: Team, source: Source, options: TableOptions, track_rows: bool = False, tidy: bool = False
 ) -> CodedTable:
     """Read and code a table, in the phases `read` and `encode`. Collective.
 

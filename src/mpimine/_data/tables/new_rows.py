@@ -11,6 +11,7 @@ from mpimine._io.columns.schema import Column, ColumnNames, columns_of
 from mpimine._io.columns.spellings import MISSING, NO_NUMBER
 from mpimine._io.options import ReadOptions
 from mpimine._io.parse.required_numbers import NumericColumns
+from mpimine._io.sampling import Source
 from mpimine._io.sources import open_table
 from mpimine._io.table import Table, TableBatch
 from mpimine._mpi.team import Team
@@ -28,7 +29,7 @@ TRUTHS = {"true": ("true", "True", "TRUE", "1"), "false": ("false", "False", "FA
 
 
 def open_new_table(
-    team: Team, source: Any, options: ReadOptions, parameters: dict[str, Any]
+    team: Team, source: Source, options: ReadOptions, parameters: dict[str, Any]
 ) -> Table:
     """Open the input of a model that was made with `parameters`, whose missing words still hold."""
     if words := parameters.get("missing_words"):

@@ -1,7 +1,5 @@
 """How large a decision table will be on each rank, judged from a sample of it."""
 
-from typing import Any
-
 import numpy as np
 
 from mpimine._data.tables.counting import fit_layout
@@ -9,7 +7,7 @@ from mpimine._data.tables.dictionaries import Entries, working_bytes
 from mpimine._data.tables.options import TableOptions, pick_columns
 from mpimine._data.tables.packed import HASHED_ROW_BYTES, KeyLayout
 from mpimine._data.tables.reading import count_rows
-from mpimine._io.sampling import sampled
+from mpimine._io.sampling import Source, sampled
 from mpimine._io.sources import open_table
 from mpimine._mpi.team import Team
 from mpimine._utils.records import record
@@ -41,7 +39,7 @@ class TableSize:
         return self.distinct_rows * bytes_each + max(self.packed_bytes, self.value_bytes)
 
 
-def size_of_table(team: Team, source: Any, options: TableOptions) -> TableSize:
+def size_of_table(team: Team, source: Source, options: TableOptions) -> TableSize:
     """Read a sample of the input, and scale its sizes up. Collective."""
     with team.phase("sample"):
         with sampled(team, source) as sample:

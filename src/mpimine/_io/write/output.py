@@ -28,7 +28,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def scratch_file(team: Team, path: Path) -> Iterator[Path]:
+def partial_file(team: Team, path: Path) -> Iterator[Path]:
     """A new, hidden file beside `path` that all ranks can write. It is gone afterwards."""
     scratch = team.on_root(lambda: _scratch_name(path))
     with writing(path), _swept_if_killed(scratch) if team.is_root else nullcontext():
@@ -98,7 +98,7 @@ def whole_or_nothing(team: Team, path: Path) -> Iterator[Path]:
 
     Ranks other than 0 write to it through `shared_file` only, which puts their bytes on the disk.
     """
-    with scratch_file(team, path) as scratch:
+    with partial_file(team, path) as scratch:
         yield scratch
         team.roll_call()
         if team.is_root:
@@ -129,7 +129,7 @@ def check_output(
     if team.is_root:
         with writing(path):
             _check_place(path, inputs)
-    with scratch_file(team, path):
+    with partial_file(team, path):
         pass
 
 

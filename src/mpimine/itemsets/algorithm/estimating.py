@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 from math import ceil, sqrt
-from typing import Any
 
 import numpy as np
 
 from mpimine._data.baskets.collect import read_baskets
 from mpimine._framework.estimates import Estimate
 from mpimine._io.files import paths_in
-from mpimine._io.sampling import sampled
+from mpimine._io.sampling import Source, sampled
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import send_to_all
 from mpimine._mpi.team import Team
@@ -40,7 +39,7 @@ UNKNOWN = (
 
 
 def estimate_itemsets(
-    team: Team, source: Any, options: ItemsetOptions, is_timed: bool = True
+    team: Team, source: Source, options: ItemsetOptions, is_timed: bool = True
 ) -> Estimate:
     """For `--estimate`. Collective."""
     options.require_threshold()
@@ -75,7 +74,7 @@ def estimate_itemsets(
         )
 
 
-def _reading_seconds(team: Team, source: Any, options: ItemsetOptions, scale: float) -> float:
+def _reading_seconds(team: Team, source: Source, options: ItemsetOptions, scale: float) -> float:
     """The time up to the search. A second sample is timed, since the first paid for imports."""
     so_far = team.clock.age()
     if scale == 1 or not paths_in(source):
