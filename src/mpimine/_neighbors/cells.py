@@ -117,14 +117,14 @@ def _from_sample(sample: Array, radius_test: RadiusTest, count: int) -> KMeansCe
     is_held_out = np.arange(len(values)) % HELD_OUT_EVERY == 1
     held_out = values[is_held_out] if len(values) > 1 else values
     centres = k_means(values[~is_held_out], count)
-    if _typical_separation(held_out, centres) > radius:
+    if typical_separation(held_out, centres) > radius:
         return KMeansCells(origin, scale, centres)
     # The planes would keep few points apart, and one cell makes larger products.
     kept = _axes_to_keep(held_out, radius)
     return KMeansCells(origin[:kept], scale, cells.centres[:, :kept])
 
 
-def _typical_separation(values: Array, centres: Array) -> float:
+def typical_separation(values: Array, centres: Array) -> float:
     """How far two points lie apart along the line between their centres, by the median."""
     own = centres[nearest_centres(values, centres)]
     steps, lines = values - np.roll(values, 1, axis=0), own - np.roll(own, 1, axis=0)

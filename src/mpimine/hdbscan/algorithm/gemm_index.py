@@ -18,7 +18,7 @@ from mpimine._mpi.shuffle import Route, exchange, send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
 from mpimine._native.progress import progress
-from mpimine._neighbors.cells import ROWS_AT_ONCE, k_means, nearest_centres
+from mpimine._neighbors.cells import ROWS_AT_ONCE, k_means, nearest_centres, typical_separation
 from mpimine._neighbors.gemm import rows_of
 from mpimine._neighbors.kernels._screen import (
     Float32Points,
@@ -35,6 +35,10 @@ CENTRES_PER_ROOT = 3  # of the points, before merging: so many that few clusters
 MOST_CENTRES = 2048
 SAMPLE_PER_CENTRE = 10
 SAMPLE_VALUES = 1 << 22
+# Two typical points' squared separation over a typical spread: below the first, the bound rules
+# out little; above the second, there are wide gaps between clusters.
+LEAST_SEPARATION, WIDE_SEPARATION = 3.5, 12
+LEAST_CELL_VALUES = 8192  # without such gaps, a smaller cell costs more than it rules out
 OUTLYING = 1.5  # times the median squared distance from the centre, in a point's cell
 MOST_PASSES = 16
 BLOCKS_AT_ONCE = 32
@@ -76,6 +80,8 @@ class Cells:
             origin = np.median(sample[:: len(sample) // 200 + 1], axis=0)
             values = Float32Points(sample, np.arange(len(sample)), origin, scale).values
             centres = _merged(values, k_means(values, count))
+            if (most := _cells_that_pay(values, centres, total)) < len(centres):
+                centres = k_means(values, most)
             return cls(origin, scale, centres, _sizes_and_spreads(values, centres)[1])
 
         return team.on_root(from_sample)
@@ -130,6 +136,18 @@ def _merged(values: Array, centres: Array) -> Array:
             merged[cell] = sizes[near] @ centres[near] / sizes[near].sum()
             is_left[near] = False
     return np.array([merged[cell] for cell in sorted(merged)], np.float32)
+
+
+def _cells_that_pay(values: Array, centres: Array, total: int) -> int:
+    """The most cells that are worth their smaller products, for `total` points like these."""
+    sizes, spreads = _sizes_and_spreads(values, centres)
+    some = values[np.random.default_rng(0).permutation(len(values))[:ROWS_AT_ONCE]]
+    separation, spread = typical_separation(some, centres) ** 2, np.median(spreads.repeat(sizes))
+    if separation < LEAST_SEPARATION * spread:
+        return 1
+    if separation < WIDE_SEPARATION * spread:
+        return total * values.shape[1] // LEAST_CELL_VALUES + 1
+    return len(centres)
 
 
 def packed_from_all(team: Team, queries: Array, *columns: Array) -> Array:
