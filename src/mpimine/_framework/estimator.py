@@ -20,6 +20,11 @@ from mpimine._mpi.communicators import communicator_of, ticket_of
 from mpimine._utils.errors import UserError
 
 
+@cache
+def _parameter_names(kind: type) -> tuple[str, ...]:
+    return tuple(signature(kind).parameters)
+
+
 class Estimator:
     """Parameters, cloning and tags, by scikit-learn's conventions.
 
@@ -37,7 +42,8 @@ class Estimator:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name. None is an estimator, so `deep` changes nothing."""
-        return {name: getattr(self, name) for name in signature(type(self)).parameters}
+        kind: type = type(self)
+        return {name: getattr(self, name) for name in _parameter_names(kind)}
 
     def set_params(self, **parameters: Any) -> Self:
         """Replace some of the constructor's arguments. They are checked by the next `fit`."""

@@ -5,8 +5,10 @@ import os
 import re
 import resource
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +30,8 @@ def usage() -> Usage:
     """As it stands now."""
     if sys.platform != "linux":
         return Usage(0, 0, 0)
-    pages = Path("/proc/self/statm").read_text().split()
+    with open("/proc/self/statm", "rb", buffering=0) as file:
+        pages = file.read(256).split()
     return Usage(*(int(pages[field]) * mmap.PAGESIZE for field in (0, 1, 5)))
 
 
@@ -40,17 +43,18 @@ def peak_bytes() -> int:
 
 def memory_limits() -> dict[str, int]:
     """The limits on this process, by name. A host's ranks share those that have one name."""
-    limits = {"host": os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE, **dict(_cgroup_limits())}
+    limits = dict(_host_limits(OWN_CGROUPS, int(time.monotonic())))
     if per_node := _slurm_number("SLURM_MEM_PER_NODE"):
         limits["SLURM"] = per_node * MEBIBYTE
     own = f"process {os.getpid()}"
     if per_core := _slurm_number("SLURM_MEM_PER_CPU"):
         cores = _slurm_number("SLURM_CPUS_PER_TASK") or 1
         limits[f"SLURM, {own}"] = per_core * cores * MEBIBYTE
-    now = usage()
-    for kind, used in [(resource.RLIMIT_AS, now.mapped), (resource.RLIMIT_DATA, now.data)]:
+    for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
         most = resource.getrlimit(kind)[0]
         if most != resource.RLIM_INFINITY:  # it counts pages that aren't resident too
+            now = usage()
+            used = now.mapped if kind == resource.RLIMIT_AS else now.data
             limits[f"ulimit {kind}, {own}"] = now.resident + most - used
     return limits
 
@@ -65,9 +69,16 @@ def _slurm_number(variable: str) -> int:
     return int(value) if value.isdecimal() else 0
 
 
-def _cgroup_limits() -> Iterator[tuple[str, int]]:
+@lru_cache(maxsize=1)
+def _host_limits(own_cgroups: Path, second: int) -> dict[str, int]:
+    """The host's memory and the cgroups' limits. A loop of small calls reads them once a second."""
+    host = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
+    return {"host": host, **dict(_cgroup_limits(own_cgroups))}
+
+
+def _cgroup_limits(own_cgroups: Path) -> Iterator[tuple[str, int]]:
     """Those of this process's cgroup and of each above it, in either version of cgroups."""
-    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+    for line in own_cgroups.read_text().splitlines() if own_cgroups.exists() else ():
         _, controllers, group = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue

@@ -41,6 +41,9 @@ class Traffic:
     @classmethod
     def of(cls, team: Team, counts: Array) -> "Traffic":
         """Tell each rank r that `counts[r]` rows are coming. Collective."""
+        if team.size == 1:
+            staying = np.array(counts, np.int64)
+            return cls(team, staying, staying, 0)
         own_most = np.delete(counts, team.rank).max(initial=0)
         told = np.column_stack([counts, np.full(team.size, own_most)]).astype(np.int64)
         heard = np.empty_like(told)
@@ -59,13 +62,16 @@ class Traffic:
         """
         team = self.team
         rows = rows if order is None else np.ascontiguousarray(rows)
+        received = np.empty((int(self.incoming.sum()), *rows.shape[1:]), rows.dtype)
+        if team.size == 1:
+            _pick(rows, order, 0, received)
+            return received
         row_bytes = max(1, np.empty(rows.shape[1:], rows.dtype).nbytes)
         step = max(
             1,
             max(tuning.shuffle_round_bytes // team.size, tuning.shuffle_least_peer_bytes)
             // row_bytes,
         )
-        received = np.empty((int(self.incoming.sum()), *rows.shape[1:]), rows.dtype)
         source = _Side(team, rows, self.outgoing, step, in_place=order is None)
         target = _Side(team, received, self.incoming, step, in_place=True)
 
@@ -137,6 +143,8 @@ def exchange(team: Team, rows: Array, counts: Array, order: Array | None = None)
 
 def send_to(team: Team, rows: Array, destination: int = 0) -> Array:
     """Send all of this rank's rows to one rank; by default, gather on rank 0."""
+    if team.size == 1:
+        return np.array(rows, order="C")
     return exchange(team, rows, _all_to(team, destination, len(rows)))
 
 

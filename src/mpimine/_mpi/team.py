@@ -102,6 +102,8 @@ class Team:
 
     def roll_call(self, error: BaseException | None = None) -> None:
         """Wait for all ranks. If any has failed, raise the lowest such rank's error on all."""
+        if self.size == 1 and error is None:
+            return
         failed = np.array([error is not None], np.int32)
         with self.clock.in_mpi(0):
             request, started = (
@@ -204,6 +206,8 @@ class Team:
     def allreduce(self, values: Array, op: MPI.Op = MPI.SUM) -> Array:
         """All ranks' arrays, combined element by element."""
         combined = np.array(values, order="C")
+        if self.size == 1:
+            return combined
         flat = combined.reshape(-1)
         for span in spans(0, len(flat), tuning.mpi_message_bytes // flat.itemsize):
             self.run(partial(self.comm.Iallreduce, MPI.IN_PLACE, flat[span], op), flat[span].nbytes)
@@ -211,20 +215,26 @@ class Team:
 
     def sum(self, value: int) -> int:
         """The total of all ranks' integers."""
-        return int(self.allreduce(np.array([value], np.int64))[0])
+        return int(value if self.size == 1 else self.allreduce(np.array([value], np.int64))[0])
 
     def max(self, value: int) -> int:
         """The greatest of all ranks' integers."""
+        if self.size == 1:
+            return int(value)
         return int(self.allreduce(np.array([value], np.int64), MPI.MAX)[0])
 
     def offsets(self, length: int) -> Array:
         """Where each rank's rows start if all are laid end to end, and then their total."""
+        if self.size == 1:
+            return np.array([0, length], np.int64)
         mine, lengths = np.array([length], np.int64), np.empty(self.size, np.int64)
         self.run(lambda: self.comm.Iallgather(mine, lengths), mine.nbytes)
         return offsets_of(lengths)
 
     def allgather(self, value: T) -> list[T]:
         """Every rank's value. For small values only."""
+        if self.size == 1:
+            return [pickle.loads(pickle.dumps(value))]  # a copy, as among several ranks
         mine = np.frombuffer(pickle.dumps(value), np.uint8)
         offsets = self.offsets(len(mine))
         data = np.empty(offsets[-1], np.uint8)
@@ -234,6 +244,8 @@ class Team:
 
     def require_same(self, **arguments: object) -> None:
         """Refuse a call whose ranks were given different arguments, which would hang it."""
+        if self.size == 1:
+            return
         spelled = {
             k: str(sorted(map(str, v)) if isinstance(v, Set) else v) for k, v in arguments.items()
         }

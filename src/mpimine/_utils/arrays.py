@@ -19,7 +19,7 @@ INDEX_ROWS = 1 << 14  # NumPy widens narrow indexes into a copy, which this keep
 def offsets_of(lengths: Array | list[int]) -> Array:
     """Where each row of these lengths starts, and then their total."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
+    np.asarray(lengths).cumsum(dtype=np.int64, out=offsets[1:])
     return offsets
 
 

@@ -64,7 +64,7 @@ class Options:
     def __post_init__(self) -> None:
         for declared in fields(self):
             value = getattr(self, declared.name)
-            if value is not None or declared.default is not None:
+            if value is not declared.default or not (value is None or value is False):
                 normal = spec_of(declared).normalise(flag_of(declared.name), value)
                 object.__setattr__(self, declared.name, normal)
         self.check()

@@ -50,6 +50,7 @@ def _spelled(self: Any) -> str:
 
 
 def _set_once(self: Any, name: str, value: Any) -> None:
-    if name in vars(self):
+    values = self.__dict__
+    if name in values:
         raise FrozenInstanceError(f"cannot assign to field {name!r}")
-    object.__setattr__(self, name, value)
+    values[name] = value

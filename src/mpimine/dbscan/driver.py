@@ -48,12 +48,13 @@ def run_dbscan(
         points = read(team, source, options, sample_weight)
         options = options.settled(len(points.axes.names))
         points = _where_they_fit(team, points, options)
-        give_back_memory()
+        if not points.is_small:
+            give_back_memory()
 
         # 2. Turn the coordinates into those that the search compares: standardized, and embedded
         #    by the metric. Groups become numbers.
         scaling = Scaling.of(team, points.coordinates) if options.standardize else None
-        space = Space.of(asdict(options), scaling)
+        space = Space.of(vars(options), scaling)
         groups = group_numbers(team, points) if points.roles.groups else None
         point_set = PointSet(mapped(space.embed, points.coordinates), groups, points.times)
         weights = _core_weights(team, points, options)

@@ -37,6 +37,9 @@ KEPT_COLUMN_BYTES = 40 << 10
 PARQUET_DETAILS_BYTES = 64 << 10  # for the three columns that the catalogue has of each
 LEAST_LEFT_BYTES = 24 << 20
 
+SMALL_ROWS = 1 << 14
+SMALL_BYTES = 1 << 20
+
 
 @record
 class Points:
@@ -87,6 +90,15 @@ class Points:
     def kept(self) -> dict[str, LongColumn]:
         """The --keep columns by name, with a cell for every row."""
         return {self.table.names[column]: self.passthrough[column] for column in self.roles.kept}
+
+    @property
+    def is_small(self) -> bool:
+        """Whether reading these left too little freed memory to be worth giving back."""
+        return (
+            not self.table.files
+            and len(self.table.numbering.own) < SMALL_ROWS
+            and self.nbytes < SMALL_BYTES
+        )
 
     def in_memory(self) -> "Points":
         """These points, with every column as an array."""
@@ -201,7 +213,8 @@ def read_columns(
         is_point=is_point,
         is_filtered=reader.is_filtered.finish() if table.is_filtered else None,
     )
-    give_back_memory()  # the batches, which the C library would keep resident
+    if not points.is_small:
+        give_back_memory()  # the batches, which the C library would keep resident
     return points
 
 

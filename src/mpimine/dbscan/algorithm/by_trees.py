@@ -31,7 +31,13 @@ from mpimine._utils.arrays import Array
 from mpimine.dbscan.algorithm.ghosts import NO_INDICES, GhostRouter
 from mpimine.dbscan.algorithm.labelling import Labelling, describe_partitions
 from mpimine.dbscan.algorithm.merging import find_merge_pairs, number_clusters, resolve_merge_pairs
-from mpimine.dbscan.algorithm.partitions import LocalClusters, PartitionState, PartitionStore
+from mpimine.dbscan.algorithm.partitions import (
+    InMemoryStore,
+    LocalClusters,
+    PartitionState,
+    PartitionStore,
+    unique_with_inverse,
+)
 from mpimine.dbscan.kernels._search import find_lacking, lower_packed_labels
 
 
@@ -53,6 +59,9 @@ def cluster_by_trees(
     )
     for radius_test in radius_tests:
         states = store.states(radius_test)
+        if team.size == 1 and len(states) == 1 and isinstance(store, InMemoryStore):
+            yield _cluster_alone(team, store, states[0], radius_test, threshold, outlines)
+            continue
         router = GhostRouter(team, index, radius_test, states, most_ghosts)
 
         with team.phase("find cores"):
@@ -92,6 +101,37 @@ def cluster_by_trees(
             labelling = Labelling.of(packed_labels, count, outlines)
             del remote_labels, write_labels, packed_labels
         yield labelling
+
+
+def _cluster_alone(
+    team: Team,
+    store: PartitionStore,
+    state: PartitionState,
+    radius_test: RadiusTest,
+    threshold: int,
+    outlines: dict[str, Array],
+) -> Labelling:
+    """The steps that are left for a single partition, which has no ghost points or merge pairs."""
+    with team.phase("find cores"):
+        local = state.start(radius_test, threshold)
+        lacking = local.lacking_weights()
+        state.nearby = NO_INDICES
+    with team.phase("ghosts"):
+        pass  # a summary lists the same phases for any input
+    with team.phase("cluster"):
+        local.mark_cores(lacking)
+        del lacking
+        state.save_clusters(local, local.join_cores())
+        del local
+    with team.phase("merge"):
+        representatives, labels = unique_with_inverse(state.representatives())
+        state.save_labels(labels)
+        count = len(representatives)
+        del representatives, labels
+    with team.phase("label"):
+        dtype = np.int32 if count < 2**30 else np.int64
+        write_labels = partial(_label_own_points, None)
+        return Labelling.of(store.packed_labels(radius_test, write_labels, dtype), count, outlines)
 
 
 def _ghost_exchange(router: GhostRouter) -> Exchange:
@@ -174,10 +214,12 @@ def _label_ghosts(router: GhostRouter, near_ghosts: Exchange, dtype: type) -> Ex
     return remote_labels
 
 
-def _label_own_points(remote_labels: Exchange, state: PartitionState, packed_labels: Array) -> None:
+def _label_own_points(
+    remote_labels: Exchange | None, state: PartitionState, packed_labels: Array
+) -> None:
     """Step 7, for one partition's points. Each point's packed label is written at its id."""
     local = state.load()
     with progress.kernel():
         local.label_points(local.partition, packed_labels)
-    for tree_indices, labels in remote_labels.batches(state.number):
+    for tree_indices, labels in remote_labels.batches(state.number) if remote_labels else ():
         lower_packed_labels(packed_labels, local.partition.tree.ids[tree_indices], labels)
