@@ -116,7 +116,7 @@ class ColumnSelection:
         self._dtypes = [known.schema.dtypes[column] for column in columns]
         stored = {origin.stored for origin in self._origins}
         elements = [origin.element for origin in self._origins if origin.element is not None]
-        is_one_type = len(set(map(str, self._dtypes))) == 1 and self._dtypes[0] is not None
+        is_one_type = len(set(self._dtypes)) == 1 and self._dtypes[0] is not None
         # Either of these lets the block be one matrix, at no cost for each column.
         self._elements = elements if is_one_type and len(stored) == 1 else []
         self._places = (
@@ -125,10 +125,13 @@ class ColumnSelection:
             else []
         )
 
-    def plain(self, block: StoredBlock, keep_times: bool = False) -> Block:
-        """The columns as jobs take them; with `keep_times`, timestamps aren't spelled out."""
+    def plain(self, block: StoredBlock, keep_times: bool = False, any_order: bool = False) -> Block:
+        """The columns as jobs take them; with `keep_times`, timestamps aren't spelled out.
+
+        A matrix lies row by row, unless `any_order` is set.
+        """
         if self._places and not isinstance(block.cells, list):
-            return _taken(block.cells, self._places, self._dtypes[0])
+            return _taken(block.cells, self._places, self._dtypes[0], any_order)
         if self._elements:
             return _taken(self._matrix(block, self._origins[0]), self._elements, self._dtypes[0])
         return [
@@ -183,10 +186,10 @@ class ColumnSelection:
         return block.cells[place]
 
 
-def _taken(matrix: Array, places: list[int], dtype: DType | None) -> Array:
+def _taken(matrix: Array, places: list[int], dtype: DType | None, any_order: bool = False) -> Array:
     if places != list(range(matrix.shape[1])):
         matrix = matrix.take(places, axis=1)
-    return np.ascontiguousarray(matrix, dtype)
+    return np.asarray(matrix, dtype, order="K" if any_order else "C")
 
 
 def _constant(block: StoredBlock, origin: Origin) -> Column:

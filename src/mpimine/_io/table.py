@@ -138,18 +138,23 @@ class Table:
         return filter(rows_in, blocks)
 
     def batches(
-        self, columns: Sequence[int], originals: Sequence[int] = (), lists: bool = False
+        self,
+        columns: Sequence[int],
+        originals: Sequence[int] = (),
+        lists: bool = False,
+        any_order: bool = False,
     ) -> Iterator[TableBatch]:
         """All this rank's rows: `columns` as jobs take them, and `originals` as they are stored.
 
-        The originals still hold any `missing_words`.
+        The originals still hold any `missing_words`. With `any_order`, a matrix may lie column by
+        column, which spares a frame's blocks a slow transposition.
 
         Collective: every rank must run it to the end, with no other collective in between. That
         sets `numbering`. A column of lists is refused among `columns` unless `lists` is set.
         """
         self.require_readable(columns, lists)
         self.require_readable(originals, lists=True)
-        return self._batches(columns, originals)
+        return self._batches(columns, originals, any_order)
 
     def head(self, columns: Sequence[int]) -> list[Column]:
         """The input's first rows, whatever `--where` says, on every rank. Collective.
@@ -224,7 +229,9 @@ class Table:
                 name = self.names[column]
                 raise UserError(f"column {name!r} of {self.where} is {what}; leave it out")
 
-    def _batches(self, columns: Sequence[int], originals: Sequence[int]) -> Iterator[TableBatch]:
+    def _batches(
+        self, columns: Sequence[int], originals: Sequence[int], any_order: bool
+    ) -> Iterator[TableBatch]:
         asked: dict[int, int] = {}
         for_job = ColumnSelection(self._columns, columns, asked, as_written=False)
         for_keeping = ColumnSelection(self._columns, originals, asked, as_written=True)
@@ -233,7 +240,7 @@ class Table:
         rows_by_file: Counter[Path] = Counter()
         rows = 0
         for block in self._stored_blocks(list(asked) or [0]):  # one at least, to count rows by
-            cells = self.missing_words.blanked(for_job.plain(block))
+            cells = self.missing_words.blanked(for_job.plain(block, any_order=any_order))
             batch = TableBatch(cells, for_keeping.originals(block), None, rows)
             if self._filter and passed:
                 tested_cells = self.missing_words.blanked(for_filter.plain(block, keep_times=True))

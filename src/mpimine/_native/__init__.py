@@ -3,6 +3,7 @@
 keys.py, _keys.pyx   Number distinct byte strings or rows with a hash table.
 _order.pyx           Sort rows by group with a counting sort, and copy them in that order.
 _bitmap.pyx          Rank the members of a set of whole numbers, with no sort.
+_objects.pyx         Number the items in Python's lists, and make frozensets of numbered items.
 _buffer.pyx          Memory that grows in place, for output of unknown size.
 progress.py          Count the units of long work, for the share done and the time left.
 _status.pyx          Print that, and answer signals, even while a kernel runs.

@@ -18,12 +18,13 @@ from mpimine._io.read.reader import Reader
 from mpimine._io.sampling import SampledInput
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
-from mpimine._utils.arrays import Array, spans
+from mpimine._utils.arrays import Array, DType, spans
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 
 SAMPLED_ROWS = 64
 COMPARED_ROWS = 1 << 14  # at once
+WIDE_COLUMNS = 64  # from which the cost of handling each column by itself shows
 WHERE = "the data"
 
 
@@ -94,7 +95,7 @@ class MemoryReader(Reader):
     def __init__(
         self, team: Team, data: Any, replicated: bool | None, sample: SampledInput | None
     ) -> None:
-        self._own = _Frame(data) if is_frame(data) else _Matrix(data)
+        self._own = _holder_of(data)
         share = own_rows(team, replicated, self._own.rows, self._own.columns_in)
         if len(share) < self._own.rows:
             self._own.keep(slice(share.start, share.stop))
@@ -138,6 +139,16 @@ def _is_lazy(data: Any) -> bool:
     return hasattr(data, "collect_schema") and hasattr(data, "collect")  # Polars' LazyFrame
 
 
+def _holder_of(data: Any) -> "_Matrix | _WideFrame | _Frame":
+    if not is_frame(data):
+        return _Matrix(data)
+    if hasattr(data, "iloc") and len(data.columns) >= WIDE_COLUMNS:
+        dtype, *others = set(data.dtypes)
+        if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            return _WideFrame(data, dtype)
+    return _Frame(data)
+
+
 class _Matrix:
     def __init__(self, data: Any) -> None:
         if hasattr(data, "toarray"):  # SciPy's sparse matrices
@@ -154,6 +165,26 @@ class _Matrix:
     def keep(self, span: slice) -> None:
         self._array = self._array[span]
         self.rows = len(self._array)
+
+
+class _WideFrame:
+    """A pandas frame of numbers or flags of one type. It is read at no cost for each column."""
+
+    def __init__(self, frame: Any, dtype: DType) -> None:
+        names = [str(name).strip() for name in frame.columns.tolist()]
+        self._frame, self.rows = frame, len(frame)
+        self.schema = schema_of(names, [dtype] * len(names))
+        self.schema.row_labels = row_label_columns(names)
+
+    def read(self, span: slice, columns: list[int]) -> Block:
+        matrix = self._frame.iloc[span].to_numpy(self.schema.dtypes[0])
+        return matrix if columns == list(range(matrix.shape[1])) else matrix[:, columns]
+
+    def columns_in(self, span: slice) -> list[Any]:
+        return [self._frame.iloc[span].to_numpy()]
+
+    def keep(self, span: slice) -> None:
+        self._frame, self.rows = self._frame.iloc[span], span.stop - span.start
 
 
 class _Frame:

@@ -141,6 +141,20 @@ def _number(name: str, has_integers: bool) -> int | float:
     return int(name) if has_integers and name.removeprefix("-").isdecimal() else float(name)
 
 
+def _columns_by_row(flags: Array) -> tuple[Array, Array]:
+    """How many flags are set in each row of a matrix, and their columns, row after row.
+
+    The flags are scanned in the order in which they lie, and only the set ones are reordered.
+    """
+    height, width = flags.shape
+    if flags.strides[1] <= flags.strides[0]:
+        places = np.flatnonzero(flags)
+        return np.diff(places.searchsorted(np.arange(height + 1) * width)), places % width
+    columns, rows = np.divmod(np.flatnonzero(flags.T), height)
+    order, lengths = group_order(rows.astype(np.uint32), height)
+    return lengths, columns[order]
+
+
 class OneHotColumns:
     """Reads a column for each item, with flags or quantities, and watches for an id among them."""
 
@@ -161,15 +175,15 @@ class OneHotColumns:
     def items_in(self, cell_block: Block, rows: int) -> BasketBlock:
         """Each row's items."""
         values = self._values(cell_block) if isinstance(cell_block, list) else cell_block
-        present = np.ascontiguousarray(values > 0)
+        present = values if values.dtype == bool else values > 0
         if values.dtype != bool and not (values == present).all():
             self._has_quantities |= (present & (values != 1)).any(axis=0)
         least, greatest = self._first_range
         self._first_range = [min(least, values[:, 0].min()), max(greatest, values[:, 0].max())]
-        columns = np.flatnonzero(present) % len(self.columns)
+        lengths, columns = _columns_by_row(present)
         self._present += np.bincount(columns, minlength=len(self.columns))
         self._rows += rows
-        return BasketBlock(np.count_nonzero(present, axis=1), self._items[columns])
+        return BasketBlock(lengths, self._items[columns])
 
     def _values(self, cell_block: list[Column]) -> Array:
         """Columns of any types as a matrix of numbers."""
@@ -177,6 +191,8 @@ class OneHotColumns:
         texts = np.flatnonzero(is_text).tolist()
         if is_text.all():
             return self._of_text(cell_block, texts).T
+        if not texts and all(cells.dtype == bool for cells in cell_block):
+            return np.array(cell_block).T
         values = np.empty((len(cell_block), len(cell_block[0])), np.float32)
         for index in np.flatnonzero(~is_text).tolist():
             values[index] = cell_block[index]

@@ -1,7 +1,7 @@
 """Baskets that the caller holds as Python collections."""
 
 from collections.abc import Iterable, Iterator, Sized
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from mpimine._data.baskets.blocks import BasketBlock, BasketSource
 from mpimine._data.baskets.names import is_held, item_name
 from mpimine._io.columns.missing import MissingWords
 from mpimine._io.options import ReadOptions
-from mpimine._io.read.memory import own_baskets
+from mpimine._io.read.memory import is_frame, own_baskets
 from mpimine._io.sampling import SampledInput
 from mpimine._mpi.shuffle import fold
 from mpimine._mpi.team import Team
+from mpimine._native._objects import number_items
 from mpimine._native.keys import Keys
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
@@ -52,33 +53,29 @@ class MemorySource(BasketSource):
         return len(self._baskets)
 
     def blocks(self, streaming: bool) -> Iterator[BasketBlock]:
-        remaining = iter(self._baskets)
+        remaining = (each if type(each) is list else _as_list(each) for each in self._baskets)
         longest = 0
-        while baskets := list(map(_as_list, islice(remaining, tuning.basket_batch_baskets))):
+        while baskets := list(islice(remaining, tuning.basket_batch_baskets)):
             lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
-            codes, names = self._coded(list(chain.from_iterable(baskets)))
+            codes, names = self._coded(baskets, lengths.sum())
             is_item = np.array([name not in self._no_items for name in names], bool)
             numbers = np.zeros(len(names), np.uint32)
             numbers[is_item] = self.numbers.of_names(
                 Keys.of_texts(names).take(is_item.nonzero()[0])
             )
             longest = max(longest, lengths.max())
-            yield BasketBlock(lengths, numbers[codes]).keeping(is_item[codes])
+            block = BasketBlock(lengths, numbers.take(codes))
+            yield block if is_item.all() else block.keeping(is_item[codes])
         if self._is_guess:
             self._refuse_flags(longest)
 
-    def _coded(self, items: list[Any]) -> tuple[Array, list[str]]:
+    def _coded(self, baskets: list[list[Any]], item_count: int) -> tuple[Array, list[str]]:
         """An index for each item, into the names of the distinct ones."""
-        has_one_type = len(set(map(type, items))) == 1
-        # To a dict, 1, 1.0 and True are one key, and it would keep whichever came first.
-        keys = items if has_one_type else list(zip(map(type, items), items, strict=True))
         try:
-            indexes = {key: index for index, key in enumerate(dict.fromkeys(keys))}
+            codes, distinct = number_items(baskets, item_count)
         except TypeError as error:
             raise UserError(f"an item must be a name or a number, and one is of {error}") from None
-        distinct = list(indexes) if has_one_type else [item for _, item in indexes]
         self._objects = _preferred(self._objects, objects_by_name(distinct))
-        codes = np.fromiter(map(indexes.__getitem__, keys), np.uint32, len(keys))
         return codes, list(map(item_name, distinct))
 
     def _refuse_flags(self, longest: int) -> None:
@@ -100,8 +97,6 @@ def is_basket(value: Any) -> bool:
 
 
 def _as_list(basket: Any) -> list[Any]:
-    if type(basket) is list:
-        return basket
     if not is_basket(basket):
         raise UserError(f"a basket must be a list or set of items, not {basket!r}")
     if isinstance(basket, dict):  # flags or quantities by item
@@ -142,6 +137,12 @@ def label_of_collections(team: Team, frame: Any, name: str | int | None) -> Any:
     Collective. None if there is no such column.
     """
     columns = frame.items() if hasattr(frame, "items") else ()
+    if (
+        is_frame(frame)
+        and hasattr(frame, "iloc")
+        and all(dtype.kind != "O" for dtype in frame.dtypes)
+    ):
+        columns = ()  # pandas is slow to hand out thousands of them
     own = {
         label
         for label, cells in columns

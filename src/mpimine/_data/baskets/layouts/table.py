@@ -111,7 +111,8 @@ class TableSource(BasketSource):
         columns = [column for group in groups for column in group]
         keys_end = len(self.keys.columns)
         valued_end = keys_end + len(self._valued)
-        for batch in self.table.batches(columns, self.kept, lists=True):
+        is_onehot = self.scheme.layout == "onehot"
+        for batch in self.table.batches(columns, self.kept, lists=True, any_order=is_onehot):
             cell_block = batch.passing()
             if not rows_in(cell_block):
                 continue

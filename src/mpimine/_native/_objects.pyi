@@ -1,0 +1,6 @@
+from typing import Any
+
+from mpimine._utils.arrays import Array
+
+def number_items(baskets: list[list[Any]], item_count: int) -> tuple[Array, list[Any]]: ...
+def frozensets(labels: Array, offsets: Array, items: Array) -> Array: ...
