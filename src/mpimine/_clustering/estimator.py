@@ -16,6 +16,7 @@ from mpimine._utils.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 from math import inf
 
@@ -53,6 +54,11 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
         self._require_fitted()
         with Team(self.result_.comm) as team:
             return self.result_.catalogue.to_pandas(team)
+
+    def to_arrow(self) -> "pa.Table":
+        """The rows of a Parquet result: all on rank 0, and none elsewhere. Collective."""
+        self._require_fitted()
+        return self.result_.to_arrow()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the result, in the format that the suffix names. An HDF5 file is a model."""

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import h5py
 from mpi4py import MPI
@@ -24,8 +24,12 @@ from mpimine._io.write.hdf5 import as_json, hdf5_writer
 from mpimine._io.write.output import check_output, whole_or_nothing
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.communicators import communicator_of, ticket_of
+from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # The JSON attributes that describe the input, with their defaults for files that lack them.
 ORIGIN = {"inputs": "[]", "notes": "[]", "time_spellings": "{}"}
@@ -44,6 +48,22 @@ class Result(ABC):
     @abstractmethod
     def summary(self) -> dict[str, Any]:
         """The job's own fields of what `--json` prints."""
+
+    def to_arrow(self) -> "pa.Table":
+        """The rows of a Parquet result: all on rank 0, and none elsewhere. Collective.
+
+        An itemset, or a side of a rule, is a list of its items' names.
+        """
+        import pyarrow as pa
+
+        from mpimine._io.write.cells import copied, decoded
+
+        with Team(self.comm) as team:
+            own = [copied(decoded(block)) for block in find_job(self.job).rows(self)]
+            # An empty block may not know its columns' types.
+            blocks = [block for share in gather(team, own) for block in share if len(block)]
+            schema = team.on_root(lambda: (blocks or own)[0].schema)
+            return pa.concat_tables(blocks or [schema.empty_table()])
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the whole result, or nothing. Collective.

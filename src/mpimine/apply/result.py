@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from mpi4py import MPI
 
 from mpimine._framework.results import Result
-from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
 
 if TYPE_CHECKING:
@@ -85,23 +84,15 @@ class Applied(Result):
                 block = block.set_column(place, self.numbered, numbers)
             yield block
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_arrow(self) -> pa.Table:
         """All rows on rank 0, and none elsewhere; with `replicated=True`, on all. Collective."""
+        rows = super().to_arrow()
         with Team(self.comm) as team:
-            own = pa.concat_tables(map(decoded, self.blocks()))
-            rows = pa.concat_tables(gather(team, own) or [own[:0]])
-            return (team.broadcast(rows) if self.parameters.get("replicated") else rows).to_pandas()
+            return team.broadcast(rows) if self.parameters.get("replicated") else rows
 
-
-def decoded(block: pa.Table) -> pa.Table:
-    """The block with plain values where it has a dictionary of them, also inside lists."""
-    return block.cast(pa.schema(field.with_type(_plain(field.type)) for field in block.schema))
-
-
-def _plain(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_large_list(kind):
-        return pa.large_list(_plain(kind.value_type))
-    return kind.value_type if pa.types.is_dictionary(kind) else kind
+    def to_pandas(self) -> "pd.DataFrame":
+        """The rows of `to_arrow`, as a data frame. Collective."""
+        return self.to_arrow().to_pandas()
 
 
 SHOWN_ROWS = 10

@@ -12,6 +12,7 @@ from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._framework.results import Result
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
+from mpimine._native._objects import frozensets
 from mpimine._utils.arrays import Array, pieces_of
 from mpimine.itemsets.algorithm.trie import Trie
 
@@ -104,17 +105,14 @@ class Itemsets(Result):
 
     def __iter__(self) -> Iterator[tuple[tuple[Any, ...], int]]:
         """This rank's own itemsets, each with its count."""
-        return self._with_labels(self.trie)
+        labels = self.labels()
+        for block in self.trie.blocks():
+            itemsets = map(tuple, pieces_of(labels[block.items].tolist(), block.offsets))
+            yield from zip(itemsets, block.counts.tolist(), strict=True)
 
     def labels(self) -> Array:
         """The items as the caller gave them."""
         return np.fromiter((self.originals.get(name, name) for name in self.item_names), object)
-
-    def _with_labels(self, trie: Trie) -> Iterator[tuple[tuple[Any, ...], int]]:
-        labels = self.labels()
-        for block in trie.blocks():
-            itemsets = map(tuple, pieces_of(labels[block.items].tolist(), block.offsets))
-            yield from zip(itemsets, block.counts.tolist(), strict=True)
 
     def to_pandas(self) -> "pd.DataFrame":
         """All itemsets on rank 0, and none elsewhere. Collective.
@@ -125,7 +123,8 @@ class Itemsets(Result):
 
         with Team(self.comm) as team:
             trie = Trie(Team(MPI.COMM_SELF), send_to(team, self.trie.records))
-        sets = np.fromiter((frozenset(items) for items, _ in self._with_labels(trie)), object)
+        labels = self.labels()
+        sets = np.concatenate([frozensets(labels, b.offsets, b.items) for b in trie.blocks()])
         frame = pd.DataFrame({"support": trie.counts() / self.transactions, "itemsets": sets})
         frame.attrs["num_itemsets"] = self.transactions  # mlxtend's name; rules need it
         return frame

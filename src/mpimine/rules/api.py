@@ -100,7 +100,7 @@ def association_rules(
         mlxtend's name for the first argument.
     support_only : bool, default=False
         As in mlxtend, split each itemset whose support reaches `min_threshold`, though its subsets
-        may be unknown. The result then has only `len` and `to_pandas`.
+        may be unknown. The result then has only `len`, `to_pandas` and `to_arrow`.
 
     Returns
     -------

@@ -1,12 +1,14 @@
 """mlxtend's data frames: itemsets from one, rules as one, and its `support_only` rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mpimine._data.baskets.names import item_name
+from mpimine._framework.pickles import reduced
 from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
@@ -18,20 +20,11 @@ from mpimine.itemsets.result import Itemsets
 from mpimine.rules.algorithm.itemset_index import LACKS_SUBSETS
 from mpimine.rules.algorithm.table import SIDES, RuleBlock
 from mpimine.rules.measures import MLXTEND_MEASURES
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-from collections.abc import Iterator
-from itertools import combinations
-from typing import TYPE_CHECKING
-
-from mpimine._framework.pickles import reduced
 from mpimine.rules.options import DEFAULT_THRESHOLD, RuleOptions
 
 if TYPE_CHECKING:
     import pandas as pd
-
+    import pyarrow as pa
 
 NUM_ITEMSETS = "num_itemsets, which despite its name is the number of baskets"
 ROUNDING = 1e-12  # of a support, relative
@@ -41,10 +34,7 @@ def frame_of_rules(table: RuleBlock, labels: Array, more_measures: Sequence[str]
     """The rules with mlxtend's columns, and then those further measures that it lacks."""
     import pandas as pd
 
-    sides = {
-        f"{side}s": np.fromiter(map(frozenset, table.side(side).labelled(labels)), object)
-        for side in SIDES
-    }
+    sides = {f"{side}s": table.side(side).as_frozensets(labels) for side in SIDES}
     counts = table.counts()
     measures = dict.fromkeys([*MLXTEND_MEASURES, *more_measures])
     return pd.DataFrame(sides | {name: counts.measure(name) for name in measures})
@@ -145,6 +135,17 @@ class RulesBySupport:
     def to_pandas(self) -> "pd.DataFrame":
         """All rules on rank 0, and none elsewhere. As in mlxtend, the other measures are NaN."""
         return self._frame
+
+    def to_arrow(self) -> "pa.Table":
+        """All rules on rank 0, and none elsewhere: each side as a list of names, and `support`."""
+        import pyarrow as pa
+
+        names = pa.large_list(pa.string())
+        sides = {
+            side: pa.array([sorted(map(item_name, s)) for s in self._frame[f"{side}s"]], names)
+            for side in SIDES
+        }
+        return pa.table(sides | {"support": self._frame["support"].to_numpy(float)})
 
 
 def rules_by_support(team: Team, source: Any, options: RuleOptions) -> RulesBySupport:

@@ -25,6 +25,25 @@ def copied(block: pa.Table) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=block.schema)
 
 
+def plain_schema(schema: pa.Schema) -> pa.Schema:
+    """The schema with plain values where it has a dictionary of them, also inside lists."""
+    return pa.schema([field.with_type(_plain(field.type)) for field in schema])
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return kind.value_type
+    if is_list(kind) and pa.types.is_dictionary(kind.value_type):
+        return pa.large_list(kind.value_type.value_type)
+    return kind
+
+
+def decoded(block: pa.Table) -> pa.Table:
+    """The block in its `plain_schema`."""
+    schema = plain_schema(block.schema)
+    return block if schema == block.schema else block.cast(schema)
+
+
 def slices_of(block: pa.Table, most_bytes: int) -> Iterator[pa.Table]:
     """The block's rows, in slices of at most so many bytes once dictionaries are decoded."""
     spans = block_spans(range(len(block)), lambda span: decoded_bytes(block[span]), most_bytes)

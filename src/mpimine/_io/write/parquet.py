@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from mpimine._io import thrift
 from mpimine._io.columns.arrow import is_list
-from mpimine._io.write.cells import copied, is_text, slices_of
+from mpimine._io.write.cells import copied, is_text, plain_schema, slices_of
 from mpimine._io.write.shared import write_at, write_in_rank_order
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import fold
@@ -40,7 +40,7 @@ def write_parquet(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
     for first in blocks:
         if len(first):  # an empty block may not know its columns' types
             break
-    schema = pa.schema([field.with_type(_decoded(field.type)) for field in first.schema])
+    schema = plain_schema(first.schema)
     footers: list[tuple[bytes, int]] = []  # each with how far its body moved within this rank's
 
     def bodies() -> Iterator[bytes | memoryview]:
@@ -65,14 +65,6 @@ def write_parquet(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
     schema = _common_schema(team, schema, has_rows=bool(own))
     if team.is_root:
         write_at(path, [(starts[-1], _ending(schema, groups))])
-
-
-def _decoded(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_dictionary(kind):
-        return kind.value_type
-    if is_list(kind) and pa.types.is_dictionary(kind.value_type):
-        return pa.large_list(kind.value_type.value_type)
-    return kind
 
 
 def _row_groups(

@@ -7,6 +7,7 @@ import numpy as np
 
 from mpimine._mpi.shuffle import exchange
 from mpimine._mpi.team import Team
+from mpimine._native._objects import frozensets
 from mpimine._utils.arrays import Array, offsets_of, pieces_of
 from mpimine._utils.records import record
 from mpimine.rules.kernels._sets import marked_subsets, spell_subsets
@@ -65,6 +66,11 @@ class Sets:
     def labelled(self, labels: Array) -> list[list[Any]]:
         """Each set as a list of its items' labels."""
         return pieces_of(labels[self.items].tolist(), self.offsets)
+
+    def as_frozensets(self, labels: Array) -> Array:
+        """Each set as a frozenset of its items' labels."""
+        offsets = np.ascontiguousarray(self.offsets, np.int64)
+        return frozensets(labels, offsets, np.ascontiguousarray(self.items, np.uint32))
 
     def as_lists(self, names: "pa.Array") -> "pa.Array":
         """Each set as an Arrow list of its items' names."""
