@@ -14,7 +14,8 @@ def test_items_are_numbered_by_type_and_value():
     pool = [*odd, 1, 1.0, True, None, (1, 2), np.str_("a"), *map(str, range(50_000))]
     items = [pool[at] for at in np.random.default_rng(0).integers(len(pool), size=100_000)]
     items += pool * 2
-    numbers, distinct = number_items([items[:7], [], items[7:]], len(items))
+    lengths, numbers, distinct = number_items([items[:7], [], items[7:]])
+    assert lengths.tolist() == [7, 0, len(items) - 7]
     assert len(distinct) == len(pool)
     assert all(distinct[number] is item for number, item in zip(numbers, items, strict=True))
 

@@ -1,6 +1,5 @@
 """Between Python's collections of items and flat arrays of their numbers."""
 
-cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
@@ -8,6 +7,8 @@ from cpython.set cimport PySet_Add
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 import numpy as np
+
+from mpimine._utils.errors import UserError
 
 
 cdef extern from "Python.h":
@@ -20,25 +21,28 @@ cdef extern from "Python.h":
 
 cdef enum:
     CACHE_BITS = 15
+    FIRST_ITEMS = 1 << 16
 
 
-@cython.boundscheck(True)  # an item's own `__hash__` could change a basket's length
-def number_items(list baskets, Py_ssize_t item_count):
-    """Number the items of some lists, which hold `item_count` in all, by first appearance.
+def number_items(baskets):
+    """Number the items of some lists by first appearance, in one pass.
 
-    Returns each item's number, and the distinct items. To a dict, 1, 1.0 and True are one key,
-    so each type has a dict of its own. A dict's lookup follows pointers, so short strings first
-    try a direct-mapped cache, whose entries are a string's `packed` form and its number.
+    Returns each list's length, each item's number, and the distinct items. To a dict, 1, 1.0 and
+    True are one key, so each type has a dict of its own. A dict's lookup follows pointers, so short
+    strings first try a direct-mapped cache of their `packed` forms and numbers.
     """
-    cdef uint32_t[::1] numbers = np.zeros(item_count, np.uint32)
+    cdef uint32_t[::1] numbers = np.empty(FIRST_ITEMS, np.uint32)
     cdef uint64_t[:, ::1] cache = np.zeros((1 << CACHE_BITS, 2), np.uint64)
     cdef dict by_type = {}, known = None
-    cdef list basket, distinct = []
+    cdef list basket, distinct = [], lengths = []
     cdef uint64_t key, slot
-    cdef Py_ssize_t used = 0
+    cdef Py_ssize_t used = 0, start
     kind = None
     for basket in baskets:
+        start = used
         for item in basket:
+            if used == len(numbers):
+                numbers = np.concatenate([numbers, numbers])
             key = packed(item)
             slot = key * 0x9E3779B97F4A7C15ULL >> (64 - CACHE_BITS)
             if not key or cache[slot, 0] != key:
@@ -48,7 +52,8 @@ def number_items(list baskets, Py_ssize_t item_count):
                 cache[slot, 0], cache[slot, 1] = key, number_of(item, known, distinct)
             numbers[used] = cache[slot, 1]
             used += 1
-    return np.asarray(numbers), distinct
+        lengths.append(used - start)
+    return np.array(lengths, np.int64), np.asarray(numbers)[:used], distinct
 
 
 cdef inline uint64_t packed(item) noexcept:
@@ -65,7 +70,11 @@ cdef inline uint64_t packed(item) noexcept:
 
 
 cdef inline int64_t number_of(item, dict known, list distinct) except -1:
-    cdef PyObject* found = PyDict_GetItemWithError(known, item)
+    cdef PyObject* found
+    try:
+        found = PyDict_GetItemWithError(known, item)
+    except TypeError as error:
+        raise UserError(f"an item must be a name or a number, and one is of {error}") from None
     if found:
         return <object>found
     known[item] = len(distinct)

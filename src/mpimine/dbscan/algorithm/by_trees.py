@@ -112,13 +112,13 @@ def _cluster_alone(
     outlines: dict[str, Array],
 ) -> Labelling:
     """The steps that are left for a single partition, which has no ghost points or merge pairs."""
-    with team.phase("find cores"):
+    with team.phase("find cores"), progress.counting(1) as work, work.doing(1):
         local = state.start(radius_test, threshold)
         lacking = local.lacking_weights()
         state.nearby = NO_INDICES
     with team.phase("ghosts"):
         pass  # a summary lists the same phases for any input
-    with team.phase("cluster"):
+    with team.phase("cluster"), progress.counting(1) as work, work.doing(1):
         local.mark_cores(lacking)
         del lacking
         state.save_clusters(local, local.join_cores())

@@ -16,7 +16,6 @@ from mpimine._mpi.shuffle import fold
 from mpimine._mpi.team import Team
 from mpimine._native._objects import number_items
 from mpimine._native.keys import Keys
-from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 
@@ -55,9 +54,12 @@ class MemorySource(BasketSource):
     def blocks(self, streaming: bool) -> Iterator[BasketBlock]:
         remaining = (each if type(each) is list else _as_list(each) for each in self._baskets)
         longest = 0
-        while baskets := list(islice(remaining, tuning.basket_batch_baskets)):
-            lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
-            codes, names = self._coded(baskets, lengths.sum())
+        while True:
+            lengths, codes, distinct = number_items(islice(remaining, tuning.basket_batch_baskets))
+            if not len(lengths):
+                break
+            self._objects = _preferred(self._objects, objects_by_name(distinct))
+            names = list(map(item_name, distinct))
             is_item = np.array([name not in self._no_items for name in names], bool)
             numbers = np.zeros(len(names), np.uint32)
             numbers[is_item] = self.numbers.of_names(
@@ -68,15 +70,6 @@ class MemorySource(BasketSource):
             yield block if is_item.all() else block.keeping(is_item[codes])
         if self._is_guess:
             self._refuse_flags(longest)
-
-    def _coded(self, baskets: list[list[Any]], item_count: int) -> tuple[Array, list[str]]:
-        """An index for each item, into the names of the distinct ones."""
-        try:
-            codes, distinct = number_items(baskets, item_count)
-        except TypeError as error:
-            raise UserError(f"an item must be a name or a number, and one is of {error}") from None
-        self._objects = _preferred(self._objects, objects_by_name(distinct))
-        return codes, list(map(item_name, distinct))
 
     def _refuse_flags(self, longest: int) -> None:
         names = self.numbers.names()
