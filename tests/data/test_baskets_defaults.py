@@ -13,7 +13,7 @@ from mpimine.rules import association_rules
 from tests.support.basket_reading import BUDGETS, mined, streamed
 
 BASKETS = [["jam", "tea"], ["tea"], ["figs", "jam", "oats"], ["oats", "tea"]] * 6
-FRAME = pd.DataFrame(BASKETS)
+FRAME = pd.DataFrame(dict(enumerate(basket)) for basket in BASKETS)
 NAMED = FRAME.rename(columns=lambda column: f"Item{column + 1}")
 ONEHOT = pd.DataFrame([dict.fromkeys(basket, 1) for basket in BASKETS]).fillna(0).astype(int)
 RECORDS = pd.Series(BASKETS, name="item").explode()

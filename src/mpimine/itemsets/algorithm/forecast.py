@@ -59,7 +59,7 @@ def forecast(miner: Miner, tasks: Array, counts: Array, seconds: float) -> Forec
     return Forecast(float(total_seconds), float(itemsets))
 
 
-def _draw(weights: Array, sizes: Array, random: np.random.Generator) -> tuple[Array, Array]:
+def _draw(weights: Array, sizes: Array, random: "np.random.Generator") -> tuple[Array, Array]:
     """Evenly spread indexes, likelier for a large size, and the weight that each stands for.
 
     They come in an order in which any first few are evenly spread too.
