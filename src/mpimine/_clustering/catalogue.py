@@ -42,6 +42,7 @@ from mpimine._data.points._totals import widen
 from mpimine._native.keys import DistinctRows
 
 SECTORS = 1024  # only each sector's extremes travel, so a gap narrower than one may go unseen
+MOST_COPIED_SHARE = 0.6  # of the points, to leave out the noise
 # The names of the catalogue's arrays. The last two are there only if the points have weights.
 ARRAYS = ("size", "core", "centre", "lower", "upper", "weight", "weighted_centre")
 
@@ -210,6 +211,20 @@ def _totalled(
     is_core: LongColumn,
     weights: LongColumn | None,
 ) -> dict[str, Array]:
+    labels = aggregator.labels
+    if (
+        geometry.periods()
+        and isinstance(labels, np.ndarray)
+        and isinstance(coordinates, np.ndarray)
+    ):
+        # Each point on a circle takes a sine and a cosine, so much noise is worth leaving out.
+        is_clustered = labels >= 0
+        if np.count_nonzero(is_clustered) <= MOST_COPIED_SHARE * len(labels):
+            rows = np.flatnonzero(is_clustered)
+            aggregator = aggregator.of_points(rows)
+            coordinates, is_core = (column[:].take(rows, 0) for column in (coordinates, is_core))
+            weights = None if weights is None else weights[:].take(rows)
+            del rows
     lower, means, upper = aggregator.spread(coordinates)
     for axis, period in geometry.periods().items():
         _wrap_boxes(aggregator, coordinates, axis, period, lower[:, axis], upper[:, axis])
@@ -293,7 +308,7 @@ def _wrap_boxes(
 
     keys, lows, highs = np.empty(0, np.int64), np.empty(0), np.empty(0)
     for slots, labels, some in pieces(aggregator.slots, aggregator.labels, points):
-        chosen = np.flatnonzero(is_chosen[slots])
+        chosen = np.flatnonzero(is_chosen.take(slots))
         slots, values = slots[chosen], some[chosen, axis].astype(float)
         values[has_laps[slots]] %= period
         sectors = np.minimum((values - origins[slots]) / period * SECTORS, SECTORS - 1)

@@ -108,8 +108,9 @@ def without_small(team: Team, labels: LongColumn, count: int, least: int) -> tup
 
     def numbered(some: Array) -> Array:
         nonlocal taken
-        numbers = np.where(some, taken + np.cumsum(some) - 1, -1)
-        taken += np.count_nonzero(some)
+        numbers, rows = np.full(len(some), -1), np.flatnonzero(some)
+        numbers[rows] = taken + np.arange(len(rows))
+        taken += len(rows)
         return numbers
 
     return clusters.for_points(rewritten(numbered, stays), -1), int(starts[-1])

@@ -168,9 +168,8 @@ class Partitioner:
         self._pass_starts = self._region_starts[regions_by_pass[1:, 0]]
         self._passes = [Traffic.of(team, sizes[regions]) for regions in regions_by_pass]
         self.sizes = [int(traffic.incoming.sum()) for traffic in self._passes]
-        # Each point's row on the rank that gave it, from which its global index follows.
-        row_type = np.uint32 if np.diff(self._first_global_indices).max() < 2**32 else np.int64
-        self._given_rows = self.send(np.arange(len(points), dtype=row_type))
+        own = first_global_index, first_global_index + len(points)
+        self._global_indices = self.send(np.arange(*own, dtype=np.uint32 if total < 2**32 else int))
 
     def send(self, values: Array) -> list[Array]:
         """From a value for each point given, a new array for each of this rank's regions, by id."""
@@ -197,9 +196,7 @@ class Partitioner:
             return ids.astype(np.int64)
         first_ids = offsets_of(self.sizes)
         region = int(np.searchsorted(first_ids, ids.max(), side="right")) - 1
-        arrivals = ids - first_ids[region]
-        sources = np.searchsorted(np.cumsum(self._passes[region].incoming), arrivals, side="right")
-        return self._first_global_indices[sources] + self._given_rows[region][arrivals]
+        return self._global_indices[region].take(ids - first_ids[region]).astype(np.int64)
 
 
 def choose_cuts(

@@ -10,6 +10,7 @@ Every answer has a row for each cluster that this rank owns. Sums are made of in
 don't depend on the order of the points or on the number of ranks.
 """
 
+from copy import copy
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -79,6 +80,14 @@ class ClusterAggregator:
         """The rank that owns each of these clusters. Not collective."""
         return np.searchsorted(self.starts, labels, side="right") - 1
 
+    def of_points(self, rows: Array) -> "ClusterAggregator":
+        """The same, for only these points, which include all but noise. Not collective."""
+        some = copy(self)
+        some.labels = some.slots = self.labels[:].take(rows)
+        if self.slots is not self.labels:
+            some.slots = self.slots[:].take(rows)
+        return some
+
     def count_of(self, chosen: LongColumn | None) -> Array:
         """How many of each cluster's points the mask chooses."""
         counts = np.zeros((self._present, 1), np.int64)
@@ -92,7 +101,7 @@ class ClusterAggregator:
 
     def for_points(self, values: LongColumn, noise: float) -> LongColumn:
         """From a value for each owned cluster, one for each of this rank's points."""
-        return mapped(self.by_slot(values[:], noise).__getitem__, self.slots)
+        return mapped(self.by_slot(values[:], noise).take, self.slots)
 
     def extremes(self, values: LongColumn) -> tuple[Array, Array]:
         """Each cluster's least and greatest float or 64-bit integer; inf and -inf if all NaN."""

@@ -52,7 +52,9 @@ class GhostRouter:
         `is_chosen` is a mask by tree index, and `destinations` are partition numbers. An item is
         the packed point, followed by the fields that `fields_at` gives for its tree index.
         """
-        for group in in_groups(destinations, int(np.count_nonzero(is_chosen)), exchange):
+        if not (count := int(np.count_nonzero(is_chosen))):
+            return
+        for group in in_groups(destinations, count, exchange):
             boxes = self.partition_index.boxes[group]
             tree_indices, counts = partition.reaching(boxes, is_chosen.view(np.uint8))
             self.require_few_ghosts(exchange.sent + len(tree_indices))

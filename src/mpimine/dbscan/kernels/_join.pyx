@@ -90,6 +90,12 @@ cdef void join_near_nodes(PartitionTree first, int32_t i, PartitionTree second, 
                           int32_t* forest) noexcept:
     cdef const Node* a = first.nodes + i
     cdef const Node* b = second.nodes + j
+    cdef const double* periods = first.space.rule.periods
+    if periods and not may_wrap(&first.space, box_of(first, i), box_of(second, j)):
+        first.space.rule.periods = second.space.rule.periods = NULL
+        join_near_nodes(first, i, second, j, forest)
+        first.space.rule.periods = second.space.rule.periods = periods
+        return
     if not a.leaf:
         is_uniform(first, i, forest)
     if not b.leaf:
