@@ -9,13 +9,16 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from mpimine.dbscan.kernels._partition_tree cimport NOT_CORE, PartitionTree, Summary, may_wrap
 from mpimine._native._status cimport report_progress
-from mpimine._native.bits cimport leading_zeros, lowest_bit
+from mpimine._native.bits cimport count_ones, leading_zeros, lowest_bit
 from mpimine._neighbors.kernels._radius cimport box_of, find_hits, is_tight, near_node
 from mpimine._neighbors.kernels._tree cimport LEAF_SIZE, Node
 from mpimine._neighbors.kernels.distance cimport box_gap
 from mpimine._neighbors.kernels.forest cimport find, unite
 
 import numpy as np
+
+cdef enum:
+    FEW_NEIGHBOURS = 4  # in a point's own leaf: it is so sparse that all its points will search
 
 
 cdef inline bint is_uniform(PartitionTree partition, int32_t index, int32_t* forest) noexcept:
@@ -48,6 +51,25 @@ cdef inline bint are_joined(PartitionTree first, int32_t i, PartitionTree second
     return of_a.uniform & of_b.uniform and find(forest, of_a.lowest) == find(forest, of_b.lowest)
 
 
+cdef inline void join_each_pair(PartitionTree first, const Node* a, uint32_t asking,
+                                PartitionTree second, int32_t j, int32_t* forest) noexcept:
+    # All searches come first, so that no wrongly guessed branch holds them up.
+    cdef const Node* b = second.nodes + j
+    cdef uint32_t hits[LEAF_SIZE]
+    cdef uint32_t found
+    cdef int asker
+    if not asking:
+        return
+    find_hits(first, a, asking, second, b, hits)
+    while asking:
+        asker, asking = lowest_bit(asking), asking & (asking - 1)
+        found = hits[asker] & second.summaries[j].cores
+        while found:
+            unite(forest, first.local_labels[a.start + asker],
+                  second.local_labels[b.start + lowest_bit(found)])
+            found &= found - 1
+
+
 cdef void join_leaves(PartitionTree first, int32_t i, PartitionTree second, int32_t j,
                       int32_t* forest) noexcept:
     cdef const Node* a = first.nodes + i
@@ -55,7 +77,7 @@ cdef void join_leaves(PartitionTree first, int32_t i, PartitionTree second, int3
     cdef const Summary* of_a = first.summaries + i
     cdef const Summary* of_b = second.summaries + j
     cdef uint32_t hits[LEAF_SIZE]
-    cdef uint32_t asking = of_a.cores & near_node(a, second, j), found
+    cdef uint32_t asking = of_a.cores & near_node(a, second, j)
     cdef int32_t local_label
     cdef int asker
     if asking & (asking - 1):  # or else the one search is quicker than asking the forest
@@ -63,19 +85,19 @@ cdef void join_leaves(PartitionTree first, int32_t i, PartitionTree second, int3
         is_uniform(second, j, forest)
         if are_joined(first, i, second, j, forest):
             return
+    if not of_b.uniform:
+        join_each_pair(first, a, asking, second, j, forest)
+        return
     while asking:
         asker, asking = lowest_bit(asking), asking & (asking - 1)
         local_label = first.local_labels[a.start + asker]
-        if of_b.uniform and not of_a.uniform and find(forest, local_label) == find(forest,
-                                                                                   of_b.lowest):
+        if not of_a.uniform and find(forest, local_label) == find(forest, of_b.lowest):
             continue
         find_hits(first, a, 1U << asker, second, b, hits)
-        found = hits[asker] & of_b.cores
-        while found:
-            unite(forest, local_label, second.local_labels[b.start + lowest_bit(found)])
-            if of_a.uniform and of_b.uniform:
+        if hits[asker] & of_b.cores:
+            unite(forest, local_label, of_b.lowest)
+            if of_a.uniform:
                 return
-            found &= 0 if of_b.uniform else found - 1
 
 
 cdef inline void join_nodes(PartitionTree first, int32_t i, PartitionTree second, int32_t j,
@@ -119,9 +141,18 @@ cdef void join_in_leaf(PartitionTree partition, int32_t index, int32_t* forest) 
     # Flood each piece of the leaf from its first point, and stop as soon as no point is left.
     cdef const Node* leaf = partition.nodes + index
     cdef uint32_t hits[LEAF_SIZE]
-    cdef uint32_t unreached = partition.summaries[index].cores, frontier
-    cdef int32_t root, pieces = 0
+    cdef uint32_t cores = partition.summaries[index].cores, unreached, frontier
+    cdef uint32_t searched = cores & -cores, alone = 0
+    cdef int32_t root, pieces
     cdef int i
+    find_hits(partition, leaf, searched, partition, leaf, hits)
+    if count_ones(hits[lowest_bit(cores)]) <= FEW_NEIGHBOURS:
+        find_hits(partition, leaf, cores ^ searched, partition, leaf, hits)
+        searched = frontier = cores
+        while frontier:
+            i, frontier = lowest_bit(frontier), frontier & (frontier - 1)
+            alone |= <uint32_t>(hits[i] & cores == 1U << i) << i
+    pieces, unreached = count_ones(alone), cores ^ alone
     while unreached:
         pieces += 1
         root = find(forest, leaf.start + lowest_bit(unreached))
@@ -132,7 +163,8 @@ cdef void join_in_leaf(PartitionTree partition, int32_t index, int32_t* forest) 
             frontier ^= 1U << i
             root = adopt(forest, root, leaf.start + i)
             if unreached:
-                find_hits(partition, leaf, 1U << i, partition, leaf, hits)
+                if not searched >> i & 1:
+                    find_hits(partition, leaf, 1U << i, partition, leaf, hits)
                 frontier |= hits[i] & unreached
                 unreached &= ~hits[i]
     partition.summaries[index].uniform = pieces == 1
