@@ -162,7 +162,7 @@ def _arrays(
     weights: LongColumn | None,
 ) -> dict[str, Array]:
     """The catalogue's arrays. If most clusters are single points, only the others are totalled."""
-    team, others = aggregator.team, np.flatnonzero(aggregator.sizes > 1)
+    team, others = aggregator.team, np.flatnonzero(aggregator.sizes != 1)
     starts = team.offsets(len(others))
     if starts[-1] >= tuning.catalogue_totalled_share * aggregator.count:
         return _totalled(geometry, aggregator, coordinates, is_core, weights)
