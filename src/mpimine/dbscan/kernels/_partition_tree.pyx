@@ -4,8 +4,8 @@
     local_labels  (size,)        by tree index: a core point's cluster here, or else NOT_CORE
     summaries     (node_count,)  both, summed up for each node, so that a search can skip it whole
 
-A point is core if its neighbours weigh `threshold`, which no single weight exceeds. Where each point
-is enough by itself, as in friends-of-friends, the partition `is_all_core`.
+A point is core if its neighbours weigh `threshold`, which no single weight exceeds. Where each
+point is enough by itself, as in friends-of-friends, the partition `is_all_core`.
 """
 
 cimport cython
