@@ -43,14 +43,27 @@ class Report:
 
 
 @record(frozen=True)
+class Copies:
+    """Several copies of an input as one table, for `scaling`."""
+
+    rows: Rows
+    arguments: Mapping[str, Any]  # the options that change for this table; None removes one
+    growth: str  # a sentence for the caption, which says what the data of size m is
+
+
+@record(frozen=True)
 class Synthetic:
-    """An input of any size, for `generate` and `scaling`."""
+    """An input of any size for `generate`, and how `scaling` grows it or the user's own."""
 
     rows: int  # unless --rows says otherwise
     data: Callable[[Any], Any]  # from `generate.chunks.Chunks`, a `StoredTable` or `StoredBaskets`
     records: Callable[[Any, Any], Rows] | None = None  # for CSV, where that data is no table
-    flags: Callable[[int, int], list[str]] = lambda rows, size: []  # suit `size` times `rows`
+    options: Callable[[int], Mapping[str, Any]] = lambda rows: {}  # those that suit so many rows
     resamples: bool = False  # whether the user's own table may be the source
+    counts: Sequence[str] = ()  # options that count rows, and so are multiplied with the data
+    # Makes so many copies of the inputs, on one rank. If it is or returns None, they are reread.
+    copies: Callable[[Team, list[Path], Any, int], Copies | None] | None = None
+    is_spatial: bool = False  # more rows would be denser, so generated data grows by copies too
 
 
 @record(frozen=True, kw_only=True)

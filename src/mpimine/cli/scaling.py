@@ -10,9 +10,11 @@ from mpimine._framework.registry import JOBS
 from mpimine._utils.errors import UserError
 from mpimine.cli.parsing import add_printing, parse
 from mpimine.cli.process import complain, print_note, print_result
-from mpimine.scaling.plan import EXPERIMENTS, Sweep
-from mpimine.scaling.runs import RunFailed, measure, submit
-from mpimine.scaling.table import describe, tabulate, write_csv
+from mpimine.scaling.captions import caption_of
+from mpimine.scaling.plan import EXPERIMENTS, RunFailed, Sweep
+from mpimine.scaling.runs import measure, submit
+from mpimine.scaling.table import describe, notes_on, tabulate, write_csv
+from mpimine.scaling.workloads import Workloads, as_words
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,12 +25,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add = parser.add_argument
     add("job", choices=JOBS)
-    input_help = "repeated to grow the data (default: generated data)"
+    input_help = "the data of size 1 (default: generated data)"
     add("input", metavar="INPUT", nargs="?", type=Path, default=None, help=input_help)
     output_help = "for the table, the plots and the runs (default: scaling-JOB)"
     add("-o", "--output", metavar="FOLDER", type=Path, help=output_help)
     add("--experiments", nargs="+", choices=EXPERIMENTS, help="default: all three")
-    add("--ranks", metavar="P", nargs="+", type=int, help="1 is always among them (default: 1 2 4)")
+    add("--ranks", metavar="P", nargs="+", type=int, help="default: 1, 2 and 4 times the baseline")
+    baseline_help = "the number of ranks that the others are compared with (default: 1)"
+    add("--baseline", metavar="P", type=int, help=baseline_help)
     sizes_help = "for sizeup, multiples of the data (default: 1 2 4)"
     add("--sizes", metavar="M", nargs="+", type=int, help=sizes_help)
     add("--rows", metavar="N", type=int, help="of generated data at size 1 (default: as generate)")
@@ -41,9 +45,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run_alone(words: list[str]) -> int:
-    """Returns the exit status."""
+    """Run or submit the sweep, and return the exit status."""
     cut = words.index("--") if "--" in words else len(words)
-    arguments = parse("scaling", words[:cut], lambda message: print_note(f"warning: {message}"))
+    arguments = parse("scaling", words[:cut], _warn)
     try:
         print_result(arguments.get("help") or _sweep(words[cut + 1 :], arguments))
     except (RunFailed, OSError) as error:
@@ -52,12 +56,23 @@ def run_alone(words: list[str]) -> int:
     return 0
 
 
+def _warn(message: str) -> None:
+    print_note(f"warning: {message}")
+
+
 def _sweep(job_options: list[str], arguments: dict[str, Any]) -> str:
     as_json, quiet = arguments.pop("json", False), arguments.pop("quiet", False)
     slurm, sbatch = arguments.pop("slurm", False), arguments.pop("sbatch", [])
+    say = (lambda line: None) if quiet else print_note
     sweep = Sweep(job_options=job_options, **arguments)
     if not find_spec("matplotlib"):
         raise UserError("the plots need matplotlib; install it, or mpimine's `plots` extra")
+    job_arguments = parse(sweep.job, job_options, _warn)
+    if "help" in job_arguments:
+        return job_arguments["help"]
+    if "output" in job_arguments:
+        raise UserError("a sweep keeps no result; give its folder with -o before the lone `--`")
+    workloads = Workloads(sweep, job_arguments, say)
     if slurm or sbatch:
         number = submit(sweep, sbatch)
         if as_json:
@@ -65,7 +80,15 @@ def _sweep(job_options: list[str], arguments: dict[str, Any]) -> str:
         return f"Submitted SLURM job {number}; see {sweep.folder}"
     from mpimine.scaling.plots import write_plots
 
-    rows = tabulate(sweep, measure(sweep, (lambda line: None) if quiet else print_note))
+    runs = measure(sweep, workloads, say)
+    rows = tabulate(sweep, runs)
+    options = as_words(workloads.arguments)
+    captions = {name: caption_of(sweep, name, options, runs, rows) for name in sweep.experiments}
     write_csv(rows, sweep.folder / "scaling.csv")
-    write_plots(rows, sweep.folder)
-    return json.dumps({"points": rows}) if as_json else describe(rows, sweep.folder)
+    write_plots(rows, captions, sweep.folder)
+    notes = notes_on(sweep, runs, rows)
+    for note in notes:
+        print_note(f"note: {note}")
+    if as_json:
+        return json.dumps({"points": rows, "captions": captions, "notes": notes})
+    return describe(rows, sweep.folder)

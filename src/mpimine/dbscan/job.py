@@ -29,9 +29,9 @@ def _write_las(team: Team, result: Clusters, path: Path, suffix: str) -> None:
     write_las(team, result, path, suffix)
 
 
-def _flags_for_clusters(rows: int, size: int) -> list[str]:
-    """eps shrinks as the points grow, so that each keeps its number of neighbours."""
-    return ["--eps", f"{(1000 / (rows * size)) ** 0.5:.4g}", "--min-samples", "20"]
+def _options_for_clusters(rows: int) -> dict[str, float]:
+    """With this eps, a point has as many neighbours whatever the number of rows."""
+    return {"eps": float(f"{(1000 / rows) ** 0.5:.4g}"), "min_samples": 20}
 
 
 JOB = Job(
@@ -45,7 +45,9 @@ JOB = Job(
     synthetic=Synthetic(
         1_000_000,
         later("mpimine._clustering.synthetic", "five_clusters"),
-        flags=_flags_for_clusters,
+        options=_options_for_clusters,
+        copies=later("mpimine.dbscan.copies", "copies"),
+        is_spatial=True,
     ),
     side_files={"clusters": lambda result: result.catalogue.blocks()},
     side_writers={".geojson": write_geojson},

@@ -1,1 +1,1 @@
-"""Seeded, synthetic inputs of any size, the same at any number of ranks."""
+"""Write seeded, synthetic inputs of any size, which are the same at any number of ranks."""

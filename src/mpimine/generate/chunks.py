@@ -14,7 +14,7 @@ CHUNK_ROWS = 16384
 
 
 class Chunks:
-    """This rank's share of the rows."""
+    """This rank's share of the rows, as whole chunks."""
 
     def __init__(self, team: Team, rows: int, seed: int) -> None:
         starts = range(0, rows, CHUNK_ROWS)
@@ -23,19 +23,19 @@ class Chunks:
         self.seed = seed
 
     def __iter__(self) -> Iterator[tuple[np.random.Generator, int]]:
-        """Each chunk's random numbers, and how many rows it has."""
+        """Yield each chunk's random generator and its number of rows."""
         for start in self.rows[::CHUNK_ROWS]:
             rng = np.random.default_rng([self.seed, 1, start])
             yield rng, min(CHUNK_ROWS, self.rows.stop - start)
 
 
-def resampled(cases: StoredTable, chunks: Chunks) -> StoredTable:
-    """Rows drawn at random from a table that every rank holds whole."""
-    columns = [np.concatenate(parts) for parts in zip(*cases.blocks(), strict=True)]
+def resampled(table: StoredTable, chunks: Chunks) -> StoredTable:
+    """Draw this rank's rows, with replacement, from a table that every rank holds whole."""
+    columns = [np.concatenate(parts) for parts in zip(*table.blocks(), strict=True)]
 
     def blocks() -> Iterator[list[Array]]:
         for rng, count in chunks:
-            picks = rng.integers(0, cases.rows, count)
+            picks = rng.integers(0, table.rows, count)
             yield [column[picks] for column in columns]
 
-    return replace(cases, rows=len(chunks.rows), blocks=blocks, inputs=())
+    return replace(table, rows=len(chunks.rows), blocks=blocks, inputs=())

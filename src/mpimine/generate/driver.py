@@ -18,7 +18,7 @@ from mpimine.generate.chunks import Chunks, resampled
 from mpimine.generate.options import GenerateOptions
 
 SUFFIXES = (*HDF5_SUFFIXES, ".csv", ".parquet")
-MOST_CASE_BYTES = 1 << 30  # every rank holds the table that it resamples
+MOST_SOURCE_BYTES = 1 << 30  # every rank holds the table that it resamples
 
 
 def run_generate(
@@ -33,7 +33,7 @@ def run_generate(
     rows = options.rows or synthetic.rows
     chunks = Chunks(team, rows, options.seed)
     if source:
-        data = resampled(_cases(team, source, options), chunks)
+        data = resampled(_read_whole(team, source, options), chunks)
     else:
         reading = [declared.name for declared in fields(ReadOptions)]
         options.warn_if_given(team, reading, "without --from, no file is read")
@@ -48,12 +48,12 @@ def run_generate(
     return {"rows" if isinstance(data, StoredTable) else "transactions": rows}
 
 
-def _cases(team: Team, source: Path, reading: ReadOptions) -> StoredTable:
+def _read_whole(team: Team, source: Path, reading: ReadOptions) -> StoredTable:
     from mpimine._io.write.column_types import store_table
 
-    if source.is_file() and source.stat().st_size > MOST_CASE_BYTES:
+    if source.is_file() and source.stat().st_size > MOST_SOURCE_BYTES:
         raise UserError(
-            f"--from takes a table of at most {MOST_CASE_BYTES >> 30} GiB; "
+            f"--from takes a table of at most {MOST_SOURCE_BYTES >> 30} GiB; "
             f"give it a part of {source}"
         )
     alone = team.alone()

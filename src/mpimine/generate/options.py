@@ -7,7 +7,7 @@ from mpimine._utils.records import record
 
 @record(frozen=True, kw_only=True)
 class GenerateOptions(ReadOptions):
-    """Between them, these two settle the data."""
+    """The number of rows and the seed determine the data."""
 
     title = "generate"
 

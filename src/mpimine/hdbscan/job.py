@@ -22,8 +22,8 @@ def _check_command(
     check_las_output(team, options, inputs, output)
 
 
-def _flags_for_clusters(rows: int, size: int) -> list[str]:
-    return ["--min-cluster-size", "100", "--min-samples", "10"]
+def _options_for_clusters(rows: int) -> dict[str, int]:
+    return {"min_cluster_size": 100, "min_samples": 10}
 
 
 JOB = Job(
@@ -37,7 +37,9 @@ JOB = Job(
     synthetic=Synthetic(
         1_000_000,
         later("mpimine._clustering.synthetic", "five_clusters"),
-        flags=_flags_for_clusters,
+        options=_options_for_clusters,
+        copies=later("mpimine.hdbscan.copies", "copies"),
+        is_spatial=True,
     ),
     side_files={"clusters": lambda result: result.catalogue.blocks()},
     side_writers={".geojson": write_geojson},

@@ -16,7 +16,10 @@ JOB = Job(
     sample=SampleInput(SAMPLES / "machines.csv", {"decision": "fault"}),
     report=Report("Decision rules", add_sections),
     synthetic=Synthetic(
-        30_000_000, later("mpimine.generate.decision_table", "synthetic_table"), resamples=True
+        30_000_000,
+        later("mpimine.generate.decision_table", "synthetic_table"),
+        resamples=True,
+        counts=["min_coverage"],
     ),
     estimate=later("mpimine.induce.estimate", "estimate"),
     applier=later("mpimine.induce.predict", "DecisionRuleApplier"),

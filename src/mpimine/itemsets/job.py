@@ -8,8 +8,8 @@ from mpimine.itemsets.options import THRESHOLDS, ItemsetOptions
 from mpimine.itemsets.result import describe
 
 
-def _flags_for_farms(rows: int, size: int) -> list[str]:
-    return ["--min-support", "0.001" if rows >= 100_000 else "0.02"]
+def _options_for_farms(rows: int) -> dict[str, str]:
+    return {"min_support": "0.001" if rows >= 100_000 else "0.02"}
 
 
 JOB = Job(
@@ -26,6 +26,8 @@ JOB = Job(
         rows=1_561_632,
         data=later("mpimine.itemsets.synthetic", "farms"),
         records=later("mpimine.itemsets.synthetic", "farm_records"),
-        flags=_flags_for_farms,
+        options=_options_for_farms,
+        counts=["min_count"],
+        copies=later("mpimine.scaling.basket_copies", "basket_copies"),
     ),
 )

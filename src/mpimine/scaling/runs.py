@@ -1,53 +1,55 @@
-"""Run a sweep's jobs. Each finished run is a file, so that a sweep can be taken up again."""
+"""Run a sweep's jobs. Each finished run is a file, so that an interrupted sweep can resume."""
 
 import hashlib
 import json
+import platform
+import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import h5py
 import numpy as np
+from mpi4py import MPI
 
 from mpimine import __version__
+from mpimine._framework.registry import find_job
 from mpimine._utils.arrays import spans
 from mpimine._utils.errors import UserError
-from mpimine.scaling.plan import Point, Sweep
+from mpimine.scaling.plan import RunFailed, Setting, Sweep, output_of
+from mpimine.scaling.workloads import Workload, Workloads, as_words
 
-Run = dict[str, Any]
+Run = dict[str, Any]  # the content of a run's JSON file
+# Of a job's JSON summary: the fields that a run keeps, and those that may count its results.
+KEPT_FIELDS = ("phases", "hosts", "peak_memory_bytes", "attributes", "cuts")
+RESULT_FIELDS = ("clusters", "rules", "itemsets")
 
 
-class RunFailed(Exception):
-    """A job crashed, or two jobs disagree."""
-
-
-def measure(sweep: Sweep, say: Callable[[str], None]) -> dict[Point, list[Run]]:
-    """Each point's runs, made now or found in the folder. `say` gets a line of progress."""
+def measure(
+    sweep: Sweep, workloads: Workloads, say: Callable[[str], None]
+) -> dict[Setting, list[Run]]:
+    """Make each setting's runs, or find them in the folder. `say` gets lines of progress."""
     _claim_folder(sweep)
-    points = sorted(
-        {point for experiment in sweep.experiments for point in sweep.points(experiment)}
-    )
-    runs: dict[Point, list[Run]] = {point: [] for point in points}
+    runs: dict[Setting, list[Run]] = {setting: [] for setting in sweep.all_settings()}
     answers: dict[int, tuple[str, Path]] = {}
-    for repeat in range(
-        sweep.repeats
-    ):  # outermost, so that a busy spell doesn't spoil all runs of one point
-        for point in points:
-            path = (
-                sweep.folder / "runs" / f"ranks{point.ranks}-size{point.size}-run{repeat + 1}.json"
-            )
+    attributes = None
+    # Repeats are the outer loop, so that a busy spell doesn't spoil all runs of one setting.
+    for repeat in range(1, sweep.repeats + 1):
+        for ranks, size in runs:
+            path = sweep.folder / "runs" / f"ranks{ranks}-size{size}-run{repeat}.json"
             if not path.exists():
-                say(
-                    f"{point.ranks} rank(s), size {point.size}, run {repeat + 1} of {sweep.repeats}"
-                )
-                _write_whole(path, _run_once(sweep, point))
-            runs[point].append(json.loads(path.read_text()))
-            answer, first = answers.setdefault(point.size, (runs[point][-1]["answer"], path))
-            if runs[point][-1]["answer"] != answer:
+                workload = workloads.at(size, attributes)
+                say(f"{ranks} rank(s), size {size}, run {repeat} of {sweep.repeats}")
+                _write_whole(path, _run_once(sweep, ranks, workload))
+            run = json.loads(path.read_text())
+            runs[Setting(ranks, size)].append(run)
+            attributes = attributes or run["attributes"]
+            answer, first = answers.setdefault(size, (run["answer"], path))
+            if run["answer"] != answer:
                 raise RunFailed(
                     f"the answers of {first} and {path} differ, though their data is the same"
                 )
@@ -55,13 +57,17 @@ def measure(sweep: Sweep, say: Callable[[str], None]) -> dict[Point, list[Run]]:
 
 
 def _claim_folder(sweep: Sweep) -> None:
+    """Record the sweep's data and options, and refuse a folder that holds runs on others."""
     stamp = [sweep.input.stat().st_size, sweep.input.stat().st_mtime_ns] if sweep.input else None
+    synthetic = find_job(sweep.job).synthetic
     settings = {
         "version": __version__,
         "job": sweep.job,
         "options": sweep.job_options,
         "input": [str(sweep.input.resolve()), stamp] if sweep.input else None,
         "rows": sweep.base_rows,
+        # A sweep that doesn't grow is timed on the input itself, and one that does on copies.
+        "on_copies": bool(synthetic and synthetic.copies and sweep.grows),
     }
     path = sweep.folder / "settings.json"
     if (
@@ -70,7 +76,8 @@ def _claim_folder(sweep: Sweep) -> None:
         and any(sweep.folder.glob("runs/*.json"))
     ):
         raise UserError(
-            f"{sweep.folder} holds a sweep with other data or options; pick another folder with -o"
+            f"{sweep.folder} holds a sweep with other data or options, or one that was timed "
+            "without copies of the data or with them; pick another folder with -o"
         )
     (sweep.folder / "runs").mkdir(parents=True, exist_ok=True)
     _write_whole(path, settings)
@@ -81,42 +88,43 @@ def _write_whole(path: Path, content: dict[str, Any]) -> None:
     path.with_suffix(".partial").replace(path)
 
 
-def _run_once(sweep: Sweep, point: Point) -> Run:
-    inputs, result = _inputs(sweep, point.size), sweep.folder.resolve() / "result.h5"
+def _run_once(sweep: Sweep, ranks: int, workload: Workload) -> Run:
+    result = sweep.folder.resolve() / "result.h5"
     result.unlink(missing_ok=True)
-    command = [*sweep.launch(point.ranks, sweep.job), *inputs, *sweep.options_at(point.size)]
+    words = [*workload.inputs, *as_words(workload.arguments)]
     started = perf_counter()
-    printed = _run([*command, "--json", "-q", "-o", str(result)])
+    printed = output_of(
+        [*sweep.launch(ranks, sweep.job), *words, "--json", "-q", "-o", str(result)]
+    )
     seconds = perf_counter() - started
     summary = json.loads(printed)
-    kept = {name: summary[name] for name in ("phases", "hosts", "peak_memory_bytes")}
     answer = _digest(result)
     result.unlink()
-    return {"seconds": seconds, "answer": answer, **kept}
+    return {
+        "seconds": seconds,
+        "answer": answer,
+        **{name: summary.get(name) for name in KEPT_FIELDS},
+        "results": next((summary[name] for name in RESULT_FIELDS if name in summary), None),
+        "words": words,
+        "growth": workload.growth,
+        "machine": _this_machine(),
+    }
 
 
-def _inputs(sweep: Sweep, size: int) -> list[str]:
-    if sweep.input:
-        return [str(sweep.input.resolve())] * size
-    rows = (sweep.base_rows or 0) * size
-    path = sweep.folder.resolve() / f"data-{sweep.job}-{rows}.h5"
-    if not path.exists():
-        generate = sweep.launch(sweep.ranks[-1], "generate")
-        _run([*generate, sweep.job, "--rows", str(rows), "-q", "-o", str(path)])
-    return [str(path)]
-
-
-def _run(command: list[str], script: str = "") -> str:
-    done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
-    if done.returncode:
-        problem = UserError if done.returncode == 2 else RunFailed
-        said = done.stderr.strip()[-2000:]
-        raise problem(f"{shlex.join(command)} ended with status {done.returncode}:\n{said}")
-    return done.stdout
+def _this_machine() -> str:
+    """Name the processor and the software of the host that starts the runs."""
+    processor = platform.processor() or platform.machine()
+    with suppress(OSError):
+        if model := re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()):
+            processor = " ".join(model[1].split())
+        mask = Path("/sys/devices/system/cpu/cpu0/topology/thread_siblings").read_text()
+        processor += f", {int(mask.replace(',', ''), 16).bit_count()} hardware thread(s) per core"
+    library = " ".join(re.split(r"[,\n\0]", MPI.Get_library_version())[0].split())
+    return f"{processor}; {library}; Python {platform.python_version()}; mpimine {__version__}"
 
 
 def _digest(result: Path) -> str:
-    """Of every dataset but the partitions, which are all that the number of ranks may change."""
+    """Hash every dataset but the partitions, which alone may depend on the number of ranks."""
     digest = hashlib.sha256()
 
     def add(name: str, node: Any) -> None:
@@ -135,7 +143,7 @@ def _digest(result: Path) -> str:
 
 
 def submit(sweep: Sweep, sbatch_options: list[str]) -> str:
-    """Submit one job that holds the most ranks throughout, so that all points share its nodes."""
+    """Submit one job that holds the most ranks throughout, so that all runs share its nodes."""
     _claim_folder(sweep)
     script = (
         "#!/bin/sh\nexec "
@@ -146,4 +154,4 @@ def submit(sweep: Sweep, sbatch_options: list[str]) -> str:
     options = ["--parsable", "--job-name=mpimine-scaling", f"--output={log}"]
     if not any(option.startswith("--ntasks-per") for option in sbatch_options):
         options.append(f"--ntasks={sweep.ranks[-1]}")  # which would outrank those
-    return _run(["sbatch", *options, *sbatch_options], script).strip().split(";")[0]
+    return output_of(["sbatch", *options, *sbatch_options], script).strip().split(";")[0]
