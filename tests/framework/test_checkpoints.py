@@ -1,15 +1,18 @@
 """A search that is stopped goes on from its checkpoint, and never from a wrong one."""
 
 import json
+import shutil
 import signal
 import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import mpimine
-from mpimine._mpi.checkpoints import Suspended
+from mpimine._mpi.checkpoints import SavedSearch, Suspended
+from mpimine._mpi.team import Team
 from tests.support.launching import HERE, SAMPLES, share
 from tests.support.stopping import at_chance, killed_at
 
@@ -252,4 +255,97 @@ def test_a_command_goes_on_after_a_signal_to_one_rank(launcher, mpimine, job, na
 def test_a_job_without_checkpoints_says_so_and_a_bad_folder_is_refused(mpimine):
     assert "saves no state" in mpimine("core", "--checkpoint=saves", ranks=1).stderr
     refused = mpimine("itemsets", f"--checkpoint={SAMPLES}/baskets.csv", status=2)
-    assert "can't keep checkpoints" in refused.stderr
+    assert "can't keep checkpoints" in refused.stderr and "is no folder" in refused.stderr
+
+
+def test_a_checkpoint_among_the_inputs_is_refused(mpimine):
+    """The next run would take its files for parts of the input."""
+    Path("parts").mkdir()
+    Path("parts/one.dat").write_text("1 2\n1 3\n")
+    words = ["itemsets", "parts", "--min-count=1"]
+    refused = mpimine(*words, "--checkpoint=parts/saves", status=2)
+    assert "would be read as a part of the input" in refused.stderr
+    assert not Path("parts/saves").exists()
+    mpimine(*words, "--checkpoint=parts/.saves", ranks=1)
+
+
+def son_for_all_baskets(team, recoded, *_):
+    return team.sum(recoded.streams.baskets) == len(baskets())
+
+
+def never_son(*_):
+    return False
+
+
+def test_a_search_of_some_baskets_is_not_taken_for_that_of_all(run):
+    """Rules with a required item search twice, and the budget may change either's method."""
+    rules = {"consequent": "item 3", "min_confidence": 0.5, "method": "auto", "max_results": 250}
+    method = "itemsets.algorithm.methods.suits_son"
+    expected, chances = plain(run, "rules", tuned={method: son_for_all_baskets}, **rules)
+    assert run("rules", chances - 1, tuned={method: son_for_all_baskets}, **rules)[0] == [None] * 2
+    assert run("rules", tuned={method: never_son}, **rules)[0] == expected
+
+
+def test_a_job_that_ends_by_another_method_clears_its_checkpoint(run, tmp_path):
+    method = "itemsets.algorithm.methods.suits_son"
+    run("itemsets", 15, method="auto", tuned={method: never_son})
+    assert list(tmp_path.iterdir())
+    run("itemsets", method="auto", tuned={method: son_for_all_baskets})
+    assert list(tmp_path.iterdir()) == []
+
+
+def beside_a_twin(comm, folder, step):
+    """An identical job ends and clears the folder, just after this job's first such step."""
+    original, calls = getattr(SavedSearch, step), []
+
+    def and_clear(*arguments):
+        outcome = original(*arguments)
+        if not calls:
+            calls.append(comm.Barrier())
+            for job in folder.iterdir() if comm.rank == 0 else ():
+                shutil.rmtree(job)
+            comm.Barrier()
+        return outcome
+
+    with patch.object(SavedSearch, step, and_clear):
+        return attempt(comm, "itemsets", NEVER, {"checkpoint": folder, "checkpoint_every": 0}, 0)
+
+
+@pytest.mark.parametrize("step", ["restore", "save"])
+def test_an_identical_job_may_clear_the_folder_meanwhile(on_ranks, run, tmp_path, step):
+    run("itemsets", 15)
+    outcomes = on_ranks(2, beside_a_twin, tmp_path, step, tuned=TUNED)
+    assert [found for found, *_ in outcomes] == plain(run, "itemsets")[0]
+    assert "its earlier files are gone" in outcomes[0][2]
+
+
+def test_a_schedulers_warning_does_not_stop_a_search_that_cannot_save(
+    launcher, monkeypatch, tmp_path
+):
+    """A job script would requeue it for ever."""
+    monkeypatch.chdir(tmp_path)
+    Path("in.dat").write_text("\n".join(" ".join(item[5:] for item in row) for row in baskets()))
+    words = ["itemsets", "in.dat", "--min-count=12", "--method=prefix", "--checkpoint=saves"]
+
+    def command():
+        script = HERE / "stopping.py"
+        return launcher.run(launcher.python(2, script, "SIGUSR1", 1, 5, json.dumps(TUNED), *words))
+
+    assert command().returncode == 128 + signal.SIGUSR1
+    (manifest,) = Path("saves").rglob("manifest")
+    manifest.unlink()
+    manifest.mkdir()
+    done = command()
+    assert done.returncode == 0 and "goes on without saving" in done.stderr
+
+
+def outcome_at_start(comm, folder):
+    with Team(comm) as team:
+        team.checkpoints.open(team, folder, 60, "itemsets", "")
+        return team.checkpoints.outcome()
+
+
+def test_a_job_that_has_not_resumed_yet_does_not_deny_the_checkpoint(on_ranks, run, tmp_path):
+    assert on_ranks(2, outcome_at_start, tmp_path) == ["No work is kept"] * 2
+    run("itemsets", 15)
+    assert all("is left as it was" in said for said in on_ranks(2, outcome_at_start, tmp_path))

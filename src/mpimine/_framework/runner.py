@@ -9,6 +9,7 @@ from typing import Any
 from mpimine import __version__
 from mpimine._framework.budget import open_workspace
 from mpimine._framework.job import Job
+from mpimine._io.files import paths_in, would_be_a_part
 from mpimine._io.sampling import Source
 from mpimine._io.write.formats import ROW_WRITERS, SIDE_FILE_SUFFIXES
 from mpimine._io.write.output import check_output, whole_or_nothing
@@ -28,18 +29,26 @@ def run_job(team: Team, job: Job[Any, Any], source: Source, options: Options) ->
             estimate = job.estimate(team, source, options)
             team.refuse_if_ambiguous()
             return estimate
-        open_checkpoints(team, job, options)
+        open_checkpoints(team, job, source, options)
     result = job.run(team, source, options)
     result.notes = team.share_notes()
     result.time_spellings = team.time_spellings
     return result
 
 
-def open_checkpoints(team: Team, job: Job[Any, Any], options: MemoryOptions) -> None:
+def open_checkpoints(
+    team: Team, job: Job[Any, Any], source: Source, options: MemoryOptions
+) -> None:
     """Turn the team's checkpoints on, if the options ask for them."""
     if options.checkpoint is None:
         options.warn_if_given(team, ["checkpoint_every"], "no --checkpoint folder is given")
         return
+    for folder in paths_in(source):
+        if would_be_a_part(options.checkpoint, folder):
+            raise UserError(
+                f"a checkpoint in {options.checkpoint} would be read as a part of the input "
+                f"{folder}; give --checkpoint a folder outside it"
+            )
     # A job that ran out of memory may go on with another budget.
     free = {declared.name for declared in fields(MemoryOptions)}
     settings = {name: value for name, value in vars(options).items() if name not in free}

@@ -222,14 +222,25 @@ def _walk(folder: Path) -> Iterator[Path]:
     if kind := _logged_table_in(folder):
         raise _logged(folder, kind)
     for path in entries:
-        # As in Spark: _SUCCESS and .crc files are no parts, but _c0=a is a partition.
-        if path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name):
+        if _is_hidden(path.name):
             continue
         if not path.exists():
             raise UserError(f"{path} is a link to nothing; restore that part, or remove the link")
         yield path
         if path.is_dir():
             yield from _walk(path)
+
+
+def would_be_a_part(path: Path, folder: Path) -> bool:
+    """Whether a job that reads the folder would read what lies at this path too."""
+    path, folder = path.resolve(), folder.resolve()
+    is_inside = folder.is_dir() and path.is_relative_to(folder)
+    return is_inside and not any(map(_is_hidden, path.relative_to(folder).parts))
+
+
+def _is_hidden(name: str) -> bool:
+    """As in Spark: _SUCCESS and .crc files are no parts, but _c0=a is a partition."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
 def _folder_columns(part: Path, folder: Path) -> dict[str, str]:

@@ -27,7 +27,7 @@ import signal
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Any, BinaryIO, NamedTuple, Protocol, TypeVar
@@ -44,6 +44,7 @@ T = TypeVar("T")
 Arrays = dict[str, Array]
 
 MANIFEST = "manifest"
+GONE = "its earlier files are gone, as when an identical job has ended"
 CHUNK_BYTES = 1 << 20
 # A finished search is saved if that should cost under 1% of the time that it keeps.
 LAST_SAVE_SHARE = 0.01
@@ -98,6 +99,7 @@ class Checkpoints:
         self._begun: Counter[str] = Counter()
         self._searches = 0  # that are open
         self._is_kept = self._has_declined = False
+        self._found_any = False  # whether DIR held a checkpoint of this kind of job at the start
 
     def open(self, team: Ranks, place: Path, every_seconds: float, job: str, settings: str) -> None:
         """Turn them on. `settings` spells the version and the options."""
@@ -106,12 +108,15 @@ class Checkpoints:
             if not os.access(place, os.W_OK | os.X_OK):
                 raise PermissionError(0, "Permission denied")
         except OSError as error:
+            reason = "it is no folder" if isinstance(error, FileExistsError) else error.strerror
             raise UserError(
-                f"can't keep checkpoints in {place}: {error.strerror}; "
+                f"can't keep checkpoints in {place}: {reason}; "
                 "give --checkpoint a folder that you can write to"
             ) from None
         self._team, self._place, self.every_seconds = team, place, every_seconds
         self._job, self._settings = job, settings
+        self._found_any = team.on_root(lambda: any(place.glob(f"mpimine-{job}-*/*/{MANIFEST}")))
+        self.on_change()
         if signal.SIGUSR1 in self.signals:
             # A scheduler's warning waits for a search, since any other step may still end in time.
             self.signals = tuple(set(self.signals) - {signal.SIGUSR1})
@@ -147,8 +152,14 @@ class Checkpoints:
         if team is None:
             yield SavedSearch(self, None, Path(), "")
             return
+        job_folder = self._job_folder(team)
+        if not self._begun and self._found_any and team.is_root and not job_folder.exists():
+            team.warn(
+                f"the checkpoint in {self._place} is of another input, options, version or "
+                "rank count; it is left there, and this job starts over"
+            )
         self._begun[name] += 1
-        folder = self._job_folder(team) / f"{name.replace(' ', '-')}-{self._begun[name]}"
+        folder = job_folder / f"{name.replace(' ', '-')}-{self._begun[name]}"
         saved = SavedSearch(self, team, folder, _digest(team.allgather(_digest(plan))))
         saved.restore(name)
         is_outermost = not self._searches
@@ -161,6 +172,7 @@ class Checkpoints:
             saved.signal = 0 if self.is_command else stop.number
             raise
         finally:
+            saved.close()
             self._searches -= 1
             if is_outermost:
                 for number in self.signals:
@@ -169,38 +181,34 @@ class Checkpoints:
                 if number := _status.take_deferred() or saved.signal:
                     signal.raise_signal(number)
 
-    def mark_kept(self) -> None:
-        """There is a checkpoint to go on from."""
-        self._is_kept = True
+    def mark_kept(self, is_kept: bool = True) -> None:
+        """Whether there is a checkpoint to go on from."""
+        self._is_kept, self._found_any = is_kept, False
         self.on_change()
 
     def outcome(self) -> str:
         """What is kept if the job stops now."""
         if self._is_kept:
             return f"The checkpoint in {self._place} is kept: run the same again to go on from it"
+        if self._found_any:  # and it may be this job's, which shows only when its search begins
+            return f"This run saved nothing, and what {self._place} held is left as it was"
         return "No work is kept"
 
     def clear(self) -> None:
         """Remove this job's folder. Call it when the result is safe. Collective."""
-        if self._team and self._folder:
+        if self._team and (self._folder or self._input):
+            folder = self._job_folder(self._team)  # an earlier run may have saved by another method
             self._team.allgather(None)
-            shutil.rmtree(self._folder, ignore_errors=True)  # on all ranks: DIR may be a host's own
+            shutil.rmtree(folder, ignore_errors=True)  # on all ranks: DIR may be a host's own
             self._team.allgather(None)
             if self._team.is_root:
-                shutil.rmtree(self._folder, ignore_errors=True)
-            self._is_kept = False
-            self.on_change()
+                shutil.rmtree(folder, ignore_errors=True)
+            self.mark_kept(False)
 
     def _job_folder(self, team: Ranks) -> Path:
         if self._folder is None:
             key = _digest([self._settings, team.allgather(self._input)])
             self._folder = self._place / f"mpimine-{self._job}-{key[:24]}"
-            others = self._place.glob(f"mpimine-{self._job}-*/*/{MANIFEST}")
-            if team.is_root and not self._folder.exists() and any(others):
-                team.warn(
-                    f"the checkpoint in {self._place} is of another input, options, version or "
-                    "rank count; it is left there, and this job starts over"
-                )
         return self._folder
 
 
@@ -216,6 +224,9 @@ class SavedSearch:
         self._state: SavedFile | None = None
         self._earlier_logs: list[SavedFile] = []
         self._log = SavedFile(f"{self._prefix}.log")
+        # Checked files stay open until they are read, since an identical job may remove them.
+        self._streams: dict[str, BinaryIO] = {}
+        self._closing = ExitStack()
         self._saves = 0
         self._is_broken = False
         self._saved_at = self._asked_at = perf_counter()
@@ -250,8 +261,12 @@ class SavedSearch:
             team.show_note(f"`{name}` resumes from its checkpoint")
         self._saved_at = self._asked_at = perf_counter()
 
+    def close(self) -> None:
+        """Close the files of the restored checkpoint."""
+        self._closing.close()
+
     def appended(self) -> Iterator[Arrays]:
-        """All that this rank appended up to the restored state, in order, a piece at a time."""
+        """All that this rank appended up to the restored state, in order. Call it once."""
         for log in self._earlier_logs:
             yield from self._read(log)
 
@@ -278,6 +293,8 @@ class SavedSearch:
         if not self._is_broken:
             self._commit(team, state, appended)
         self._saved_at = self._asked_at = perf_counter()
+        if self._is_broken and self.signal == signal.SIGUSR1:
+            self.signal = 0  # only a warning: a job that stopped for it would be requeued for ever
         if self.signal:
             name = signal.Signals(self.signal).name
             said = _status.last_words(name) if self._owner.is_command else ""
@@ -300,10 +317,13 @@ class SavedSearch:
         files: list[SavedFile] = []
         failure = None
         try:
+            logs = [*self._earlier_logs, self._log]
+            if not all((self._folder / log.name).exists() for log in logs if log.size):
+                raise OSError(GONE)
             self._folder.mkdir(parents=True, exist_ok=True)
             self._log = self._append(self._log, appended)
             written = self._append(SavedFile(f"{self._prefix}-{self._saves}.state"), [state])
-            files = [written, *self._earlier_logs, self._log]
+            files = [written, *(log for log in (*self._earlier_logs, self._log) if log.size)]
         except OSError as error:
             failure = error.strerror or str(error)
         all_files, failures = zip(*team.allgather((files, failure)), strict=True)
@@ -312,6 +332,8 @@ class SavedSearch:
         )
         if failure:  # the job itself may still end well
             self._is_broken = True
+            if failure == GONE:
+                self._owner.mark_kept(False)
             team.warn(f"can't save in {self._folder}: {failure}; the search goes on without saving")
             return
         if self._state:
@@ -334,7 +356,8 @@ class SavedSearch:
         return SavedFile(name, size, checksum)
 
     def _read(self, file: SavedFile) -> Iterator[Arrays]:
-        with (self._folder / file.name).open("rb") as stream:
+        with self._streams.pop(file.name) as stream:
+            stream.seek(0)
             while stream.tell() < file.size:
                 shapes = json.loads(stream.readline())
                 arrays = {key: np.empty(shape, kind) for key, (kind, shape) in shapes.items()}
@@ -344,7 +367,9 @@ class SavedSearch:
 
     def _is_sound(self, file: SavedFile) -> bool:
         size = checksum = 0
-        with suppress(OSError), (self._folder / file.name).open("rb") as stream:
+        with suppress(OSError):
+            stream = self._closing.enter_context((self._folder / file.name).open("rb"))
+            self._streams[file.name] = stream
             for span in spans(0, file.size, CHUNK_BYTES):
                 data = stream.read(span.stop - span.start)
                 size, checksum = size + len(data), zlib.crc32(data, checksum)

@@ -299,7 +299,7 @@ class DBSCAN(Clusterer[Clusters]):
                 assert JOB.estimate
                 self.estimate_ = JOB.estimate(team, checked_input(X), options)
                 return self
-            open_checkpoints(team, JOB, options)
+            open_checkpoints(team, JOB, X, options)
             result = run_dbscan(team, checked_input(X), options, sample_weight)
             result.notes = team.share_notes()
             result.time_spellings = team.time_spellings

@@ -46,7 +46,8 @@ def cluster_by_gemm(
 ) -> Iterator[Labelling]:
     """Label this rank's packed points for each of the ascending radius tests. Collective."""
     with team.phase("partition"):
-        team.checkpoints.depend_on(points, whole(density.weights))
+        limits = [test.limit for test in radius_tests]  # a suggested eps is in no option
+        team.checkpoints.depend_on(points, whole(density.weights), limits)
         route, weights = _even_out(team, len(points)), whole(density.weights)
         if route:
             points = route.send(points)

@@ -66,8 +66,10 @@ def mine_by_prefix(
             footprint.assignments(premined.items if premined else 0), team.size
         )
     plan = query.min_count, query.target, query.min_length, query.max_length, query.limit
+    # Rules may search only the baskets that hold some items, under the counts of all baskets.
+    baskets = team.sum(recoded.streams.baskets) if team.checkpoints.is_on else None
     with team.checkpoints.search(
-        "mine", plan, footprint.counts, premined and premined.items
+        "mine", plan, baskets, footprint.counts, premined and premined.items
     ) as saved:
         search = _SharedSearch(team, recoded, query, footprint, output, saved)
         with team.phase("project"):
