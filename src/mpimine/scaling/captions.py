@@ -22,7 +22,8 @@ def caption_of(
     hosts = own[-1]["hosts"]  # of a run with the most ranks
     cpus = sum(host["cores"] for host in hosts.values())
     repeats = (
-        f"the median of {sweep.repeats} runs; error bars span the fastest and the slowest run"
+        f"the {'' if sweep.repeats % 2 else 'lower '}median of {sweep.repeats} runs; "
+        "error bars span the fastest and the slowest run"
         if sweep.repeats > 1
         else "from a single run"
     )

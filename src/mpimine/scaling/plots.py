@@ -15,8 +15,6 @@ from mpimine.scaling.table import SHARE, Row, formula, ideal_ratio
 SUFFIXES = (".png", ".svg", ".pdf")
 CAPTION_COLUMNS = 170
 CAPTION_LINE_INCHES = 0.17
-# Publishers refuse the Type 3 fonts that matplotlib embeds by default. A `$` in a name is text.
-STYLE = {"pdf.fonttype": 42, "text.parse_math": False}
 
 
 def write_plots(rows: list[Row], captions: dict[str, str], folder: Path) -> None:
@@ -25,7 +23,8 @@ def write_plots(rows: list[Row], captions: dict[str, str], folder: Path) -> None
         own = [row for row in rows if row["experiment"] == experiment]
         along = "size" if experiment == "sizeup" else "ranks"
         lines = textwrap.wrap(caption, CAPTION_COLUMNS, break_on_hyphens=False)
-        with rc_context(STYLE):
+        # Some publishers refuse matplotlib's default Type 3 fonts. A `$` in a name is text.
+        with rc_context({"pdf.fonttype": 42, "text.parse_math": False}):
             height = 4 + CAPTION_LINE_INCHES * len(lines)
             figure = Figure(figsize=(13, height), layout="constrained")
             ratios, efficiencies, shares = figure.subplots(1, 3)
