@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
+from mpi4py import MPI
 
 from mpimine import UserError
 from mpimine._mpi.dictionary import global_numbers
-from mpimine._mpi.shuffle import Route, fold, send_to_all
+from mpimine._mpi.shuffle import Route, Traffic, fold, send_to_all
 from mpimine._mpi.slabs import sample_positions, slab
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows, Keys
@@ -15,6 +16,7 @@ TINY_MESSAGES = {
     "shuffle_least_peer_bytes": 50,
     "shuffle_fold_bytes": 1,
     "mpi_message_bytes": 16,
+    "mpi_roll_call_bytes": 1,
 }
 
 
@@ -32,9 +34,10 @@ def sent_to_all(comm, lengths):
 
 
 @pytest.mark.parametrize("lengths", [[3], [0, 0], [20, 0, 7]])
-def test_every_rank_gets_all_rows_in_rank_order(on_ranks, lengths):
+@pytest.mark.parametrize("tuned", [TINY_MESSAGES, {}])
+def test_every_rank_gets_all_rows_in_rank_order(on_ranks, lengths, tuned):
     firsts = [100 * rank + 2 * row for rank, length in enumerate(lengths) for row in range(length)]
-    answers = on_ranks(len(lengths), sent_to_all, lengths, tuned=TINY_MESSAGES)
+    answers = on_ranks(len(lengths), sent_to_all, lengths, tuned=tuned)
     assert answers == [[[first, first + 1] for first in firsts]] * len(lengths)
 
 
@@ -47,11 +50,13 @@ def shuffle_and_reply(comm, destinations):
         return arrived.tolist(), route.reply(arrived[:, 1] * 10 + team.rank).tolist()
 
 
+@pytest.mark.parametrize("tuned", [TINY_MESSAGES, {"mpi_message_bytes": 64}, {}])
 @given(st.lists(st.lists(st.integers(0, 3), max_size=80), min_size=1, max_size=4))
-def test_a_shuffle_in_many_rounds_delivers_in_order_and_answers_come_back(on_ranks, destinations):
+@example([[0] * 40 + [1, 2], [0, 2] + [1] * 40, [2] * 40 + [1, 0]])  # nearly all rows stay
+def test_a_shuffle_delivers_in_order_and_answers_come_back(on_ranks, tuned, destinations):
     size = len(destinations)
     for rank, (arrived, replies) in enumerate(
-        on_ranks(size, shuffle_and_reply, destinations, tuned=TINY_MESSAGES)
+        on_ranks(size, shuffle_and_reply, destinations, tuned=tuned)
     ):
         wanted = [
             [source, i]
@@ -77,21 +82,51 @@ def test_collectives_in_pieces(on_ranks):
     assert on_ranks(3, collectives, tuned=TINY_MESSAGES) == [wanted] * 3
 
 
-def fail_on(comm, rank, error):
+def values_around_the_room(comm):
+    with Team(comm) as team:
+        for length in range(team.room - 24, team.room + 2):
+            texts = ["abc"[rank] * (length - rank) for rank in range(3)]
+            assert team.allgather(texts[team.rank]) == texts
+            assert team.broadcast(texts[team.rank]) == texts[0]
+            rows = (np.arange(length) * [[1], [3], [-2]]).astype(np.int8)
+            assert team.stacked(rows[team.rank]).tolist() == rows.tolist()
+            assert team.allreduce(rows[team.rank], MPI.MIN).tolist() == rows.min(axis=0).tolist()
+        huge = Traffic.of(team, np.arange(3) + (team.rank << 32))
+        return team.sum(-1), team.max(-1 - team.rank), huge.incoming.tolist(), huge.most
+
+
+def test_values_that_just_fit_a_roll_call_or_just_do_not(on_ranks):
+    assert on_ranks(3, values_around_the_room) == [
+        (-3, -1, [rank, rank + 2**32, rank + 2**33], 2**33 + 1) for rank in range(3)
+    ]
+
+
+NEXT_COLLECTIVES = {
+    "shuffle": lambda team: Route(team, np.zeros(3, int)).send(np.arange(3)),
+    "sum": lambda team: team.sum(1),
+    "allreduce": lambda team: team.allreduce(np.ones(5000)),
+    "allgather": lambda team: team.allgather("x"),
+    "broadcast": lambda team: team.broadcast("x" * 5000),
+}
+
+
+def fail_on(comm, rank, error, collective):
     try:
         with Team(comm) as team:
             team.sum(1)
             if team.rank == rank:
                 raise error
-            Route(team, np.zeros(3, int)).send(np.arange(3))
+            NEXT_COLLECTIVES[collective](team)
     except Exception as raised:
         return type(raised), str(raised)
 
 
+@pytest.mark.parametrize("collective", NEXT_COLLECTIVES)
 @pytest.mark.parametrize("rank", range(3))
-def test_an_error_on_one_rank_is_raised_on_all(on_ranks, rank):
-    assert on_ranks(3, fail_on, rank, UserError("mend it")) == [(UserError, "mend it")] * 3
-    kinds = [kind for kind, _ in on_ranks(3, fail_on, rank, KeyError("bug"))]
+def test_an_error_on_one_rank_is_raised_on_all(on_ranks, rank, collective):
+    raised = on_ranks(3, fail_on, rank, UserError("mend it"), collective)
+    assert raised == [(UserError, "mend it")] * 3
+    kinds = [kind for kind, _ in on_ranks(3, fail_on, rank, KeyError("bug"), collective)]
     assert kinds == [KeyError if other == rank else RuntimeError for other in range(3)]
 
 

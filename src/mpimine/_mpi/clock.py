@@ -41,11 +41,8 @@ class Clock:
             cost.cpu_seconds += process_time() - cpu
             self.running = None
 
-    @contextmanager
-    def in_mpi(self, bytes_sent: int) -> Iterator[None]:
-        """Take the block out of the CPU time: a waiting rank spins."""
-        cpu = process_time()
-        yield
+    def waited(self, cpu: float, bytes_sent: int) -> None:
+        """Take the CPU time since `process_time` gave `cpu` off the phase: a waiting rank spins."""
         if self.running:
             self.running.cpu_seconds -= process_time() - cpu
             self.running.bytes_sent += bytes_sent

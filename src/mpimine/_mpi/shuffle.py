@@ -9,9 +9,11 @@ The gathers at the end of this module are built on the shuffle, and so take valu
 """
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
+from math import prod
 from typing import TypeVar
 
 import numpy as np
@@ -27,6 +29,7 @@ from mpimine._utils.tuning import tuning
 T = TypeVar("T")
 
 MOST_FOLDED = 32  # the ranks in one group of `fold`
+MOST_SHORT_COUNT = 2**32 - 1  # in a roll call, where it stands for any greater count too
 
 
 @record(frozen=True)
@@ -44,16 +47,35 @@ class Traffic:
         if team.size == 1:
             staying = np.array(counts, np.int64)
             return cls(team, staying, staying, 0)
-        own_most = np.delete(counts, team.rank).max(initial=0)
-        told = np.column_stack([counts, np.full(team.size, own_most)]).astype(np.int64)
+        if 4 * team.size <= team.room:
+            table = team.stacked(np.minimum(counts, MOST_SHORT_COUNT, dtype=np.int64).astype("u4"))
+            if table.max() < MOST_SHORT_COUNT:
+                incoming = table[:, team.rank].astype(np.int64)
+                table.reshape(-1)[:: team.size + 1] = 0
+                return cls(team, np.array(counts, np.int64), incoming, int(table.max()))
+        return cls.of_each(team, np.asarray(counts)[np.newaxis])[0]
+
+    @classmethod
+    def of_each(cls, team: Team, counts: Array) -> list["Traffic"]:
+        """As `of` for each row of `counts`, in one exchange. Collective."""
+        outgoing = np.array(counts, np.int64)
+        told = np.empty((team.size, len(outgoing), 2), np.int64)
+        told[..., 0] = outgoing.T
+        told[..., 1] = np.delete(outgoing, team.rank, axis=1).max(axis=1, initial=0)
         heard = np.empty_like(told)
         team.run(lambda: team.comm.Ialltoall(told, heard), told.nbytes)
-        incoming, others_most = heard.T
-        return cls(team, told[:, 0], incoming, int(others_most.max()))
+        incoming, most = heard[..., 0].T, heard[..., 1].max(axis=0).tolist()
+        return [cls(team, *each) for each in zip(outgoing, incoming, most, strict=True)]
 
     def reversed(self) -> "Traffic":
         """The traffic that takes one answer back for each row."""
         return replace(self, outgoing=self.incoming, incoming=self.outgoing)
+
+    def is_one_round(self, row_bytes: int) -> bool:
+        """Whether there are several ranks, and one round takes all rows. All ranks agree on it."""
+        team = self.team
+        is_addressable = self.most * row_bytes * team.size <= tuning.mpi_message_bytes
+        return team.size > 1 and is_addressable and self.most <= _round_rows(team, row_bytes)
 
     def carry(self, rows: Array, order: Array | None = None) -> Array:
         """Send the first of `rows[order]` to rank 0, the next to rank 1, and so on. Collective.
@@ -62,16 +84,14 @@ class Traffic:
         """
         team = self.team
         rows = rows if order is None else np.ascontiguousarray(rows)
+        row_bytes = _row_bytes(rows)
+        if self.is_one_round(row_bytes):
+            return carry_all([self], [rows], order)[0]
         received = np.empty((int(self.incoming.sum()), *rows.shape[1:]), rows.dtype)
         if team.size == 1:
             _pick(rows, order, 0, received)
             return received
-        row_bytes = max(1, np.empty(rows.shape[1:], rows.dtype).nbytes)
-        step = max(
-            1,
-            max(tuning.shuffle_round_bytes // team.size, tuning.shuffle_least_peer_bytes)
-            // row_bytes,
-        )
+        step = _round_rows(team, row_bytes)
         source = _Side(team, rows, self.outgoing, step, in_place=order is None)
         target = _Side(team, received, self.incoming, step, in_place=True)
 
@@ -86,6 +106,69 @@ class Traffic:
             for start, staged in target.staged(done):
                 received[start : start + len(staged)] = staged
         return received
+
+
+def carry_all(
+    traffics: Sequence[Traffic], arrays: Sequence[Array], order: Array | None = None
+) -> list[Array]:
+    """`Traffic.carry` for each traffic and its array. Collective.
+
+    Those that take one round go after one roll call.
+    """
+    team, arrived, exchanges, bytes_sent = traffics[0].team, [], [], 0
+    staged_targets = []
+    for traffic, given in zip(traffics, arrays, strict=True):
+        row_bytes = _row_bytes(given)
+        if not traffic.is_one_round(row_bytes):
+            arrived.append(traffic.carry(given, order))
+            continue
+        rows = np.ascontiguousarray(given)
+        outgoing, incoming = traffic.outgoing.tolist(), traffic.incoming.tolist()
+        received = np.empty((sum(incoming), *rows.shape[1:]), rows.dtype)
+        arrived.append(received)
+        rank, staying = team.rank, outgoing[team.rank]
+        first_sent, first_received = sum(outgoing[:rank]), sum(incoming[:rank])
+        _pick(rows, order, first_sent, received[first_received : first_received + staying])
+        if not traffic.most:
+            continue
+        # Any number of rows may stay. A buffer leaves them out, so that its offsets fit 32 bits.
+        source, target, leaving = rows, received, sum(outgoing) - staying
+        if order is not None or rows.nbytes > tuning.mpi_message_bytes:
+            source, outgoing[rank] = np.empty((leaving, *rows.shape[1:]), rows.dtype), 0
+            _pick(rows, order, 0, source[:first_sent])
+            _pick(rows, order, first_sent + staying, source[first_sent:])
+        if received.nbytes > tuning.mpi_message_bytes:
+            target, incoming[rank] = np.empty_like(received[staying:]), 0
+            staged_targets.append((target, received, first_received, staying))
+        messages = (
+            _message(source, outgoing, row_bytes, rank),
+            _message(target, incoming, row_bytes, rank),
+        )
+        exchanges.append(partial(team.comm.Ialltoallv, *messages))
+        bytes_sent += leaving * row_bytes
+    if exchanges:
+        team.run_all(exchanges, bytes_sent)
+    for target, received, first, staying in staged_targets:
+        received[:first], received[first + staying :] = target[:first], target[first:]
+    return arrived
+
+
+def _message(rows: Array, counts: list[int], row_bytes: int, rank: int) -> list[object]:
+    """As mpi4py takes them: `counts[r]` rows for each rank r, of which `rank`'s are skipped."""
+    sizes = [count * row_bytes for count in counts]
+    offsets = [0, *accumulate(sizes[:-1])]
+    sizes[rank] = 0
+    return [bytes_of(rows), (sizes, offsets), MPI.BYTE]
+
+
+def _row_bytes(rows: Array) -> int:
+    return rows.itemsize * prod(rows.shape[1:])
+
+
+def _round_rows(team: Team, row_bytes: int) -> int:
+    """The rows that go to one peer in a round."""
+    peer_bytes = max(tuning.shuffle_round_bytes // team.size, tuning.shuffle_least_peer_bytes)
+    return max(1, peer_bytes // max(1, row_bytes))
 
 
 class _Side:
@@ -145,7 +228,11 @@ def send_to(team: Team, rows: Array, destination: int = 0) -> Array:
     """Send all of this rank's rows to one rank; by default, gather on rank 0."""
     if team.size == 1:
         return np.array(rows, order="C")
-    return exchange(team, rows, _all_to(team, destination, len(rows)))
+    lengths = team.stacked(np.array([len(rows)], np.int64))[:, 0]
+    incoming = lengths * (team.rank == destination)
+    lengths[destination] = 0
+    outgoing = _all_to(team, destination, len(rows))
+    return Traffic(team, outgoing, incoming, int(lengths.max())).carry(rows)
 
 
 def send_to_all(team: Team, rows: Array) -> Array:
@@ -154,10 +241,18 @@ def send_to_all(team: Team, rows: Array) -> Array:
     everyones = np.empty((starts[-1], *rows.shape[1:]), rows.dtype)
     shares = np.split(everyones, starts[1:-1])
     shares[team.rank][:] = rows
-    for sender, share in enumerate(map(bytes_of, shares)):
-        takers = team.size - 1 if sender == team.rank else 0
-        for span in spans(0, len(share), tuning.mpi_message_bytes):
-            team.run(partial(team.comm.Ibcast, share[span], sender), takers * len(share[span]))
+    bytes_sent = (team.size - 1) * rows.nbytes
+    if 0 < everyones.nbytes <= tuning.mpi_message_bytes:
+        offsets = starts * _row_bytes(rows)
+        target = [bytes_of(everyones), (np.diff(offsets).tolist(), offsets[:-1].tolist()), MPI.BYTE]
+        team.run(partial(team.comm.Iallgatherv, MPI.IN_PLACE, target), bytes_sent)
+        return everyones
+    broadcasts = [
+        partial(team.comm.Ibcast, share[span], sender)
+        for sender, share in enumerate(map(bytes_of, shares))
+        for span in spans(0, len(share), tuning.mpi_message_bytes)
+    ]
+    team.run_all(broadcasts, bytes_sent)
     return everyones
 
 
@@ -175,6 +270,10 @@ class Route:
     def send(self, rows: Array) -> Array:
         """The rows bound for this rank, by source rank and then in their order there."""
         return self.traffic.carry(rows, self.order)
+
+    def send_all(self, *arrays: Array) -> list[Array]:
+        """As `send` for each array, with fewer roll calls."""
+        return carry_all([self.traffic] * len(arrays), arrays, self.order)
 
     def reply(self, answers: Array) -> Array:
         """Take an answer for each row that arrived here; give the answer for each row that left."""

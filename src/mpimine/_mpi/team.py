@@ -5,6 +5,9 @@ raises inside `with Team(...)` answers the next roll call on its way out, whiche
 others have reached, and then all of them raise. So code may raise anywhere, on any rank, provided
 that it talks to other ranks only through `Team`.
 
+The roll call is an Allgather of a fixed size, with room for a small value from each rank. So a
+small sum, gather or broadcast is one roll call and nothing more.
+
 A team also holds what the job has to tell its user, which is one of three things:
 
 - a note: the input was odd but clear, and this is how it was read;
@@ -14,11 +17,13 @@ A team also holds what the job has to tell its user, which is one of three thing
 
 import os
 import pickle
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import accumulate
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
@@ -31,7 +36,7 @@ from mpimine._mpi.clock import Clock
 from mpimine._mpi.communicators import usable
 from mpimine._native.progress import progress
 from mpimine._utils.ambiguity import Ambiguity, Keywords, Reading, as_arguments, describe
-from mpimine._utils.arrays import Array, offsets_of, spans
+from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError
 from mpimine._utils.options import as_keywords
 from mpimine._utils.tuning import tuning
@@ -40,6 +45,17 @@ T = TypeVar("T")
 
 SPIN_SECONDS = 0.002
 NAP_SECONDS = 0.0005
+
+# A rank's answer to a roll call is an int64, and then room for a value.
+NUMBER_BYTES = 8
+FAILED = -1  # in place of the number
+LEAST_ANSWER_BYTES, MOST_ANSWER_BYTES = 16, 1024
+INTEGER_REDUCTIONS: list[tuple[MPI.Op, np.ufunc]] = [
+    (MPI.SUM, np.add),
+    (MPI.MAX, np.maximum),
+    (MPI.MIN, np.minimum),
+    (MPI.BOR, np.bitwise_or),
+]
 
 
 class Team:
@@ -50,6 +66,9 @@ class Team:
         self.rank = self.comm.rank
         self.size = self.comm.size
         self.is_root = self.rank == 0
+        share = tuning.mpi_roll_call_bytes // self.size // NUMBER_BYTES * NUMBER_BYTES
+        # The bytes of a value that a roll call carries from each rank.
+        self.room = min(max(share, LEAST_ANSWER_BYTES), MOST_ANSWER_BYTES) - NUMBER_BYTES
         self.clock = Clock()
         self.workspace = Workspace()
         self.checkpoints = Checkpoints()
@@ -102,21 +121,32 @@ class Team:
 
     def roll_call(self, error: BaseException | None = None) -> None:
         """Wait for all ranks. If any has failed, raise the lowest such rank's error on all."""
-        if self.size == 1 and error is None:
-            return
-        failed = np.array([error is not None], np.int32)
-        with self.clock.in_mpi(0):
-            request, started = (
-                self.comm.Iallreduce(MPI.IN_PLACE, failed, MPI.MAX),
-                time.perf_counter(),
-            )
-            while not request.Test():  # napping frees the core for the ranks that we wait for
-                if time.perf_counter() - started < SPIN_SECONDS:
-                    os.sched_yield()
-                else:
-                    time.sleep(NAP_SECONDS)
-        if failed[0]:
+        if self.size > 1 or error is not None:
+            self._call_roll(error=error)
+
+    def _call_roll(self, value: bytes | Array = b"", error: BaseException | None = None) -> Array:
+        """A roll call. Each rank's row of int64 has its value's length, then the value if it fits.
+
+        An array must be flat, and of bytes.
+        """
+        length, mine = len(value), bytearray(NUMBER_BYTES + self.room)
+        number = length if error is None else FAILED
+        mine[:NUMBER_BYTES] = number.to_bytes(NUMBER_BYTES, sys.byteorder, signed=True)
+        if length <= self.room:
+            mine[NUMBER_BYTES : NUMBER_BYTES + length] = bytes(value)
+        answers = np.empty((self.size, len(mine) // NUMBER_BYTES), np.int64)
+        cpu = time.process_time()
+        request = self.comm.Iallgather([mine, MPI.INT64_T], [answers, MPI.INT64_T])
+        started = time.perf_counter()
+        while not request.Test():  # napping frees the core for the ranks that we wait for
+            if time.perf_counter() - started < SPIN_SECONDS:
+                os.sched_yield()
+            else:
+                time.sleep(NAP_SECONDS)
+        self.clock.waited(cpu, length if length <= self.room and self.size > 1 else 0)
+        if FAILED in answers[:, 0].tolist():
             self._raise_together(error)
+        return answers
 
     def _raise_together(self, error: BaseException | None) -> None:
         self._has_failed = True
@@ -138,11 +168,17 @@ class Team:
 
     def run(self, start: Callable[[], MPI.Request], bytes_sent: int) -> None:
         """Do one non-blocking collective. Allocate first: nothing may fail after the roll call."""
+        self.run_all([start], bytes_sent)
+
+    def run_all(self, starts: Sequence[Callable[[], MPI.Request]], bytes_sent: int) -> None:
+        """As `run`, for several collectives in turn after one roll call."""
         self.roll_call()
-        with self.clock.in_mpi(bytes_sent if self.size > 1 else 0):
+        cpu = time.process_time()
+        for start in starts:
             request = start()
             while not request.Test():
                 os.sched_yield()
+        self.clock.waited(cpu, bytes_sent if self.size > 1 else 0)
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -209,38 +245,62 @@ class Team:
         if self.size == 1:
             return combined
         flat = combined.reshape(-1)
+        if flat.dtype.kind in "iu" and 0 < flat.nbytes <= self.room:
+            for known, reduction in INTEGER_REDUCTIONS:
+                if op == known:
+                    reduction.reduce(self.stacked(flat), axis=0, dtype=flat.dtype, out=flat)
+                    return combined
         for span in spans(0, len(flat), tuning.mpi_message_bytes // flat.itemsize):
             self.run(partial(self.comm.Iallreduce, MPI.IN_PLACE, flat[span], op), flat[span].nbytes)
         return combined
 
+    def stacked(self, row: Array) -> Array:
+        """(ranks, columns): every rank's flat array. All have one length and type."""
+        row = np.ascontiguousarray(row)
+        if row.nbytes <= self.room:
+            values = self._call_roll(row.tobytes())[:, 1:].view(np.uint8)
+            return values[:, : row.nbytes].copy().view(row.dtype)
+        rows = np.empty((self.size, len(row)), row.dtype)
+        self.run(partial(self.comm.Iallgather, row, rows), row.nbytes)
+        return rows
+
+    def _integers(self, value: int) -> list[int]:
+        """Every rank's integer."""
+        if self.size == 1:
+            return [int(value)]
+        mine = int(value).to_bytes(NUMBER_BYTES, sys.byteorder, signed=True)
+        integers: list[int] = self._call_roll(mine)[:, 1].tolist()
+        return integers
+
     def sum(self, value: int) -> int:
         """The total of all ranks' integers."""
-        return int(value if self.size == 1 else self.allreduce(np.array([value], np.int64))[0])
+        return sum(self._integers(value))
 
     def max(self, value: int) -> int:
         """The greatest of all ranks' integers."""
-        if self.size == 1:
-            return int(value)
-        return int(self.allreduce(np.array([value], np.int64), MPI.MAX)[0])
+        return max(self._integers(value))
 
     def offsets(self, length: int) -> Array:
         """Where each rank's rows start if all are laid end to end, and then their total."""
-        if self.size == 1:
-            return np.array([0, length], np.int64)
-        mine, lengths = np.array([length], np.int64), np.empty(self.size, np.int64)
-        self.run(lambda: self.comm.Iallgather(mine, lengths), mine.nbytes)
-        return offsets_of(lengths)
+        return np.array([0, *accumulate(self._integers(length))], np.int64)
 
     def allgather(self, value: T) -> list[T]:
         """Every rank's value. For small values only."""
+        mine = pickle.dumps(value)
         if self.size == 1:
-            return [pickle.loads(pickle.dumps(value))]  # a copy, as among several ranks
-        mine = np.frombuffer(pickle.dumps(value), np.uint8)
-        offsets = self.offsets(len(mine))
-        data = np.empty(offsets[-1], np.uint8)
-        layout = (np.diff(offsets).tolist(), offsets[:-1].tolist())
-        self.run(lambda: self.comm.Iallgatherv(mine, [data, layout, MPI.BYTE]), mine.nbytes)
-        return [pickle.loads(part.data) for part in np.split(data, offsets[1:-1])]
+            return [pickle.loads(mine)]  # a copy, as among several ranks
+        answers = self._call_roll(mine)
+        lengths = answers[:, 0].tolist()
+        if max(lengths) <= self.room:
+            data = answers.reshape(-1).view(np.uint8).data
+            starts = list(range(NUMBER_BYTES, len(data), NUMBER_BYTES + self.room))
+        else:
+            *starts, total = 0, *accumulate(lengths)
+            data = np.empty(total, np.uint8).data
+            target = [data, (lengths, starts), MPI.BYTE]
+            self.run(partial(self.comm.Iallgatherv, mine, target), len(mine))
+        parts = zip(starts, lengths, strict=True)
+        return [pickle.loads(data[start : start + length]) for start, length in parts]
 
     def require_same(self, **arguments: object) -> None:
         """Refuse a call whose ranks were given different arguments, which would hang it."""
@@ -264,10 +324,14 @@ class Team:
         if self.size == 1:
             return value  # type: ignore[return-value]
         mine = np.frombuffer(pickle.dumps(value, protocol=5) if self.is_root else b"", np.uint8)
-        size = self.max(len(mine))
-        data = mine if self.is_root else np.empty(size, np.uint8)
-        for span in spans(0, size, tuning.mpi_message_bytes):
-            self.run(partial(self.comm.Ibcast, data[span]), len(mine[span]))
+        roots_answer = self._call_roll(mine)[0]
+        size = int(roots_answer[0])
+        if size <= self.room:
+            data = roots_answer[1:].view(np.uint8)[:size]
+        else:
+            data = mine if self.is_root else np.empty(size, np.uint8)
+            pieces = spans(0, size, tuning.mpi_message_bytes)
+            self.run_all([partial(self.comm.Ibcast, data[span]) for span in pieces], len(mine))
         return value if self.is_root else pickle.loads(data.data)  # type: ignore[return-value]
 
     def on_root(self, decide: Callable[[], T]) -> T:

@@ -67,11 +67,17 @@ class Exchange:
     def deliver(self) -> None:
         """Take all ranks' items to their addresses. Collective."""
         rounds = joined_blocks(self._outbox.blocks(), self._round_items)
-        while self._team.max((items := next(rounds, None)) is not None):
-            addresses, *arrays = items or (np.empty(0, np.uint32), *self._empty)
+        left, most_rounds = int(self._outbox.rows[0]), 2
+        while most_rounds > 1:
+            addresses, *arrays = next(rounds, None) or (np.empty(0, np.uint32), *self._empty)
+            # The rounds to come are counted as none, one, or several.
+            most_rounds = self._team.max((left > 0) + (left > len(addresses)))
+            if not most_rounds:
+                break
+            left -= len(addresses)
             route = Route(self._team, self._owners[addresses])
-            own = route.send(addresses) - np.uint32(self._first)
-            arrived = list(map(route.send, arrays))
+            own, *arrived = route.send_all(addresses, *arrays)
+            own -= np.uint32(self._first)
             if len(self._inbox) == 1:
                 self._inbox.append(*arrived)
             else:

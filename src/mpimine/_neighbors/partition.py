@@ -1,6 +1,6 @@
 """Give each point to one rank. No answer depends on how, but the balance and the ghosts do.
 
-Rank 0 cuts a sample in two, again and again, into *regions* of equally many points. Where a point's
+A sample is cut in two, again and again, into *regions* of equally many points. Where a point's
 work depends on its surroundings, there are several regions for each rank. They go in *passes*
 of one for each rank: the costliest regions first, and of those the costliest to the rank that has
 least. So each rank gets as many points as the others, and as much of each kind of surroundings,
@@ -13,9 +13,10 @@ number on the rank that owns it. Within a region, ids ascend as global indices d
 from collections.abc import Callable
 
 import numpy as np
+from mpi4py import MPI
 
 from mpimine._memory.columns import LongColumn, rows_at
-from mpimine._mpi.shuffle import Traffic, send_to
+from mpimine._mpi.shuffle import Route, Traffic, carry_all, send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
 from mpimine._neighbors.kernels._regions import find_regions, group_rows, ungroup_rows
@@ -49,27 +50,44 @@ class Cuts:
     count: int
 
     @classmethod
-    def of(
-        cls, sample: Array, global_indices: Array, count: int, radius_test: RadiusTest
-    ) -> "Cuts":
-        """`count` regions, from packed points whose global indices ascend."""
-        leaves = 1 << (count - 1).bit_length()
-        cuts, regions = np.zeros(leaves, CUT), np.zeros(leaves, np.uint32)
+    def uncut(cls, count: int) -> "Cuts":
+        """A tree for `count` regions, whose cuts all lie at infinity."""
+        cuts = np.zeros(1 << (count - 1).bit_length(), CUT)
         cuts["value"] = np.inf
-        pending = [(1, range(count), np.arange(len(sample)))]
+        return cls(cuts, _shares(count, (count - 1).bit_length())[:-1].astype(np.uint32), count)
+
+    def cut(
+        self, sample: Array, global_indices: Array, radius_test: RadiusTest, top: int, levels: int
+    ) -> None:
+        """Choose `levels` levels of cuts from `top` down, by the packed points that reach `top`.
+
+        The points' global indices ascend.
+        """
+        level = top.bit_length() - 1
+        regions = int(np.diff(_shares(self.count, level))[top - (1 << level)])
+        pending = [(top, regions, np.arange(len(sample)))]
         while pending:
-            place, shared, members = pending.pop()
-            if len(shared) == 1 or not len(members):
-                while place < leaves:
-                    place *= 2
-                regions[place - leaves] = shared.start
+            place, regions, members = pending.pop()
+            if regions == 1 or not len(members) or place >= top << levels:
                 continue
-            half = len(shared) // 2
-            below = len(members) * half // len(shared)
-            cuts[place], is_above = _cut(sample, global_indices, members, below, radius_test)
-            pending.append((2 * place, shared[:half], members.compress(~is_above)))
-            pending.append((2 * place + 1, shared[half:], members.compress(is_above)))
-        return cls(cuts, regions, count)
+            half = regions // 2
+            below = len(members) * half // regions
+            self.cuts[place], is_above = _cut(sample, global_indices, members, below, radius_test)
+            pending.append((2 * place, half, members.compress(~is_above)))
+            pending.append((2 * place + 1, regions - half, members.compress(is_above)))
+
+    def branches_of(self, sample: Array, global_indices: Array, levels: int) -> Array:
+        """For each packed point: the cut that it reaches after `levels` cuts, counted from 0."""
+        rows, places = np.arange(len(sample)), np.ones(len(sample), np.intp)
+        for _ in range(levels):
+            cuts = self.cuts.take(places)
+            keys, tie_keys = sample[rows, cuts["column"]], sample[rows, cuts["tie_column"]]
+            is_above = global_indices >= cuts["tie_global_index"]
+            is_above = np.where(
+                tie_keys == cuts["tie_value"], is_above, tie_keys > cuts["tie_value"]
+            )
+            places = 2 * places + np.where(keys == cuts["value"], is_above, keys > cuts["value"])
+        return places - (1 << levels)
 
     def regions_of(self, points: Array, first_global_index: int) -> tuple[Array, Array]:
         """Each packed point's region, and each region's size.
@@ -78,6 +96,16 @@ class Cuts:
         """
         regions, sizes = find_regions(points, first_global_index, self.cuts, self.regions)
         return regions, sizes[: self.count]
+
+
+def _shares(count: int, level: int) -> Array:
+    """The first region under each cut of a level, and then `count`."""
+    bounds = np.array([0, count])
+    for _ in range(level):
+        finer = bounds.repeat(2)[:-1]
+        finer[1::2] = (bounds[:-1] + bounds[1:]) // 2
+        bounds = finer
+    return bounds
 
 
 def _cut(
@@ -119,13 +147,15 @@ SAMPLE_PER_RANK = 2000
 MOST_SAMPLE_VALUES = 2_000_000  # in all, but each rank gives at least the points below
 LEAST_SAMPLE_PER_RANK = 100
 MOST_PASSES = 8
-MOST_REGIONS = 512  # with several passes: rank 0 cuts them alone
+MOST_REGIONS = 512  # with several passes
+LEAST_TOP_SHARES = 16  # rank 0 makes the first cuts from as large a sample as so many ranks give
 MOST_DEALT_DIMENSIONS = 4  # with more dimensions, each rank gets one region
 
 # From a sample of packed points, some of those points, and how many points each one sampled
-# stands for: the work that a point at each of those places will take, in any unit.
+# stands for: the work that a point at each of those places will take, which is around 1.
 WorkEstimate = Callable[[Array, Array, float], Array]
 ESTIMATES_PER_REGION = 32
+WORK_SCALE = 1 << 20
 
 
 class Partitioner:
@@ -166,7 +196,7 @@ class Partitioner:
             :-1
         ]
         self._pass_starts = self._region_starts[regions_by_pass[1:, 0]]
-        self._passes = [Traffic.of(team, sizes[regions]) for regions in regions_by_pass]
+        self._passes = Traffic.of_each(team, sizes[regions_by_pass])
         self.sizes = [int(traffic.incoming.sum()) for traffic in self._passes]
         own = first_global_index, first_global_index + len(points)
         self._global_indices = self.send(np.arange(*own, dtype=np.uint32 if total < 2**32 else int))
@@ -176,7 +206,7 @@ class Partitioner:
         if not self._passes:
             return [values.copy()]
         grouped = group_rows(values, self._regions, self._region_starts)
-        return list(map(Traffic.carry, self._passes, np.split(grouped, self._pass_starts)))
+        return carry_all(self._passes, np.split(grouped, self._pass_starts))
 
     def send_joined(self, values: Array) -> Array:
         """As `send`, with the regions end to end."""
@@ -187,7 +217,7 @@ class Partitioner:
         if not self._passes:
             return answers
         regions = np.split(answers, np.cumsum(self.sizes)[:-1])
-        returned = list(map(Traffic.carry, map(Traffic.reversed, self._passes), regions))
+        returned = carry_all([traffic.reversed() for traffic in self._passes], regions)
         return ungroup_rows(joined(returned, answers.dtype), self._regions, self._region_starts)
 
     def global_indices(self, ids: Array) -> Array:
@@ -209,21 +239,36 @@ def choose_cuts(
 ) -> tuple[Cuts, Array]:
     """A region for each rank and pass, and the estimated work of a point in each. Collective.
 
-    The rank's sample is its points at the ascending `picks`.
+    The rank's sample is its points at the ascending `picks`. Where the regions are many, rank 0
+    makes only the first cuts, and each branch below those is cut by a rank of its own.
     """
     first_global_index, total = team.offsets(len(points))[[team.rank, -1]].tolist()
-    sample, global_indices = (
-        send_to(team, rows_at(points, picks)),
-        send_to(team, first_global_index + picks),
-    )
+    sample, global_indices = rows_at(points, picks), first_global_index + picks
+    cuts = Cuts.uncut(passes * team.size)
+    depth, levels = (cuts.count - 1).bit_length(), 0
+    if cuts.count > tuning.point_most_regions_cut_alone:
+        levels = min(depth // 2, team.size.bit_length() - 1)
+    if levels:
+        step = max(team.size // max(1 << levels, LEAST_TOP_SHARES), 1)
+        thinned = send_to(team, sample[::step]), send_to(team, global_indices[::step])
+        if team.is_root:
+            cuts.cut(*thinned, radius_test, 1, levels)
+        _share_cuts(team, cuts)
+    route = Route(team, cuts.branches_of(sample, global_indices, levels))
+    sample, global_indices = route.send_all(sample, global_indices)
+    if len(sample):
+        cuts.cut(sample, global_indices, radius_test, (1 << levels) + team.rank, depth - levels)
+    _share_cuts(team, cuts)
+    if estimate is None or passes == 1:
+        return cuts, np.ones(cuts.count)
+    return cuts, _mean_work(team, cuts, sample, total, estimate)
 
-    def cut() -> tuple[Cuts, Array]:
-        cuts = Cuts.of(sample, global_indices, passes * team.size, radius_test)
-        if estimate is None or passes == 1:
-            return cuts, np.ones(cuts.count)
-        return cuts, _mean_work(cuts, sample, total, estimate)
 
-    return team.on_root(cut)
+def _share_cuts(team: Team, cuts: Cuts) -> None:
+    """Give every rank the cuts that any has chosen. No two chose one differently. Collective."""
+    words, uncut = cuts.cuts.view(np.uint64), np.zeros_like(cuts.cuts)
+    uncut["value"] = np.inf
+    words[:] = team.allreduce(words ^ uncut.view(np.uint64), MPI.BOR) ^ uncut.view(np.uint64)
 
 
 def _count_passes(total: int, ranks: int, radius_test: RadiusTest) -> int:
@@ -235,15 +280,22 @@ def _count_passes(total: int, ranks: int, radius_test: RadiusTest) -> int:
     )
 
 
-def _mean_work(cuts: Cuts, sample: Array, total: int, estimate: WorkEstimate) -> Array:
-    """For each region, the estimated work of one of its points."""
-    count = cuts.count
-    places = sample[:: len(sample) // (ESTIMATES_PER_REGION * count) + 1].copy()
-    regions, sizes = cuts.regions_of(places, 0)
-    work = estimate(sample, places, total / len(sample))
+def _mean_work(team: Team, cuts: Cuts, sample: Array, total: int, estimate: WorkEstimate) -> Array:
+    """For each region, the estimated work of one of its points. Collective.
+
+    `sample` has the sampled points of the branch that this rank has cut, if any.
+    """
+    sampled, count = team.sum(len(sample)), cuts.count
+    totals = np.zeros((2, count))
+    if len(sample):
+        places = sample[:: sampled // (ESTIMATES_PER_REGION * count) + 1].copy()
+        regions, totals[1] = cuts.regions_of(places, 0)
+        totals[0] = np.bincount(regions, estimate(sample, places, total / sampled), count)
+    # In whole numbers, whose sums are the same on every rank: all must deal the regions alike.
+    sums, sizes = team.allreduce((totals * WORK_SCALE).astype(np.int64)) / WORK_SCALE
     # One average place more in each region covers those that no place fell in.
-    sums = np.bincount(regions, work, count) + work.mean()
-    return sums / (sizes + 1)
+    work: Array = (sums + sums.sum() / max(sizes.sum(), 1)) / (sizes + 1)
+    return work
 
 
 def deal_regions(work: Array, ranks: int) -> Array:

@@ -119,6 +119,7 @@ class Tuning:
     sort_piece_rows: int = 1 << 16
     sort_samples_per_rank: int = 4096  # which evens the shares to about 3%
     mpi_message_bytes: int = 1 << 30  # MPI counts are 32-bit
+    mpi_roll_call_bytes: int = 20 << 10  # from all ranks: about as quick as an empty message
 
     # --- progress ---
     progress_first_seconds: float = 5  # from a phase's name to its first line of progress,
@@ -151,6 +152,7 @@ class Tuning:
     catalogue_cluster_bytes: int = 64  # that totalling takes for a cluster,
     catalogue_axis_bytes: int = 64  # and for each of its axes
     # With several passes: smaller regions have too many ghosts.
+    point_most_regions_cut_alone: int = 32  # by rank 0; several ranks share more
     point_least_region_points: int = 50_000
     gemm_block_points: int = 512
     # Multiplications on a rank, before pruning, between two chances for a checkpoint.

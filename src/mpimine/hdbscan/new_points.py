@@ -57,7 +57,7 @@ class NearestLabeller:
     def label(self, team: Team, points: Points) -> LongColumn:
         """For each of this rank's rows, a label or -1. Collective."""
         labels = ColumnBuilder.like(points.coordinates, np.empty(0, np.int64))
-        batch = batch_for(team, self._radius_test, self._k)
+        batch = batch_for(team.size, self._radius_test, self._k)
         for span in spans(0, team.max(len(points.coordinates)), batch):
             queries = np.ascontiguousarray(self._space.embed(points.coordinates[span]))
             rdists, tags = self._index.search(team, queries)

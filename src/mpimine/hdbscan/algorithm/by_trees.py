@@ -17,7 +17,7 @@ from mpimine._native.progress import progress
 from mpimine._neighbors.kernels._nearest import NearestSearch, gaps_to_boxes
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.radius import RadiusTest
-from mpimine._utils.arrays import Array, offsets_of
+from mpimine._utils.arrays import Array, joined, offsets_of, spans
 from mpimine._utils.tuning import tuning
 from mpimine.hdbscan.algorithm.joining import CandidateEdges, first_fragment, join_fragments
 from mpimine.hdbscan.algorithm.spanning import LINK, SpanningTree, as_links, take
@@ -28,6 +28,7 @@ LIKELY_RANKS = 4  # that a point near a border asks
 MOST_TOP_DEPTH = 12
 FIRST_PASS_STEP = 64
 MOST_BOXES = 1 << 15
+GAPS_AT_ONCE = 1 << 15  # from points to boxes, which then stay in the cache
 
 
 def span_by_trees(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> SpanningTree:
@@ -55,11 +56,11 @@ def span_by_trees(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> Sp
         )
         searcher = TreeSearcher(team, search, starts, others, fragments, remote_bounds)
         links = join_fragments(team, searcher, candidates)
-        joined = SpanningTree.of_links(team, starts, links)
+        spanning = SpanningTree.of_links(team, starts, links)
         # Those of the doubted edges that were taken go back into the places of the first.
-        edges[unsure[: len(joined.inner)]] = joined.inner
-        joined.inner = _without(edges, unsure[len(joined.inner) :])
-        return joined
+        edges[unsure[: len(spanning.inner)]] = spanning.inner
+        spanning.inner = _without(edges, unsure[len(spanning.inner) :])
+        return spanning
 
 
 def _core_rdists(
@@ -70,15 +71,29 @@ def _core_rdists(
     boxes = np.concatenate([roots[team.rank][:0], *(roots[rank] for rank in others)])
     search = NearestSearch(tree, radius_test, k)
     cores, clearances = np.empty(len(tree)), search.clearances(boxes)
+    batch = batch_for(0, radius_test, k)  # `_to_ask` compares only some with the boxes at a time
     while team.max(not search.is_done):
-        tree_indices, rdists = search.own_points(cores, clearances, batch_for(team, radius_test, k))
+        tree_indices, rdists = search.own_points(cores, clearances, batch)
         points, bounds = tree.points_at(tree_indices), cores[tree_indices]
-        asked, askers = np.nonzero(bounds > gaps_to_boxes(radius_test, points, boxes).T)
+        asked, askers = _to_ask(radius_test, points, bounds, boxes)
         route = Route(team, others[asked])
-        more = route.reply(search.nearest(route.send(points[askers]), route.send(bounds[askers])))
+        more = route.reply(search.nearest(*route.send_all(points[askers], bounds[askers])))
         merge_rdists(rdists, asked, askers, more)
         cores[tree_indices] = rdists.max(axis=1)
     return cores, clearances
+
+
+def _to_ask(
+    radius_test: RadiusTest, points: Array, bounds: Array, boxes: Array
+) -> tuple[Array, Array]:
+    """Each pair of a box and a point whose gap is below the point's bound. The boxes ascend."""
+    pairs = []
+    for span in spans(0, len(points), GAPS_AT_ONCE // (len(boxes) + 1) + 1):
+        is_near = bounds[span, np.newaxis] > gaps_to_boxes(radius_test, points[span], boxes)
+        pairs.append(np.flatnonzero(is_near) + span.start * len(boxes))
+    askers, asked = np.divmod(joined(pairs, np.intp), len(boxes))
+    order = np.argsort(asked, kind="stable")
+    return asked[order], askers[order]
 
 
 def merge_rdists(rdists: Array, asked: Array, askers: Array, more: Array) -> None:
@@ -92,13 +107,13 @@ def merge_rdists(rdists: Array, asked: Array, askers: Array, more: Array) -> Non
         rdists[askers[rows]] = np.partition(both, k - 1, axis=1)[:, :k]
 
 
-def batch_for(team: Team, radius_test: RadiusTest, k: int) -> int:
-    """How many of a rank's points may seek their k nearest on other ranks at once."""
-    return (
-        tuning.hdbscan_tree_batch_values
-        // (LIKELY_RANKS * (k + radius_test.dimensions) + team.size)
-        + 1
-    )
+def batch_for(boxes: int, radius_test: RadiusTest, k: int) -> int:
+    """How many of a rank's points may seek their k nearest on other ranks at once.
+
+    Each point holds its gaps to so many `boxes` meanwhile.
+    """
+    values_each = LIKELY_RANKS * (k + radius_test.dimensions) + boxes
+    return tuning.hdbscan_tree_batch_values // values_each + 1
 
 
 def _without(edges: Array, places: Array) -> Array:
@@ -136,10 +151,8 @@ class TreeSearcher:
     def _of_others(self, by_node: Array) -> Array:
         """(others, top nodes, ...): their values for their top nodes."""
         shape = (len(self._top), *by_node.shape[1:])
-        everyone = self._team.allgather(by_node[self._top] if len(by_node) else None)
-        return np.array([everyone[rank] for rank in self._others], by_node.dtype).reshape(
-            -1, *shape
-        )
+        own = by_node[self._top] if len(by_node) else np.zeros(shape, by_node.dtype)
+        return self._team.stacked(own.ravel()).take(self._others, axis=0).reshape(-1, *shape)
 
     def relabel(self, new_labels: Array) -> None:
         self._search.relabel(new_labels)
@@ -170,7 +183,7 @@ class TreeSearcher:
         """Send some points to other ranks, and keep the edges and lower bounds that come back."""
         route, labels = Route(self._team, ranks), self.labels[tree_indices]
         questions = self._search.tree.points_at(tree_indices), self._cores[tree_indices], labels
-        queries, cores, their_labels = map(route.send, questions)
+        queries, cores, their_labels = route.send_all(*questions)
         answers = route.reply(self._search.answer(queries, cores, their_labels, lowest))
         np.minimum.at(self._own_lower_bounds, tree_indices, answers["lower_bound"].copy())
         vertices = self._starts[self._team.rank] + tree_indices
