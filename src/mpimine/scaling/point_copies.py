@@ -34,7 +34,7 @@ ONLY_SPEEDUP = "measure with --experiments speedup, which needs no copies"
 
 
 @record(frozen=True)
-class Placement:
+class CopyLayout:
     """Where the copies go."""
 
     shifts: Array  # (copies, dimensions), to be added to the coordinates
@@ -64,7 +64,7 @@ def point_copies(
         coordinates = mapped(Scaling.of(team, coordinates).apply, coordinates)
     if points.roles.groups:
         group_numbers(team, points)  # gives a group's spellings one form in `points.cells`
-    placement = _place(coordinates, options, count, eps, has_groups)
+    layout = _place(coordinates, options, count, eps, has_groups)
 
     groups = {f"group{n}": points.cells(c) for n, c in enumerate(points.roles.groups, 1)}
     kept = {f"kept{n}": points.cells(c) for n, c in enumerate(points.roles.kept, 1)}
@@ -72,38 +72,38 @@ def point_copies(
     arguments: dict[str, Any] = dict.fromkeys(declared.name for declared in fields(ReadOptions))
     arguments |= {"columns": None, "standardize": None, "metric": options.metric}
     arguments["keep"] = ",".join(kept) or None
-    arguments["group_by"] = ",".join([*groups, *["copy"] * placement.is_grouped]) or None
+    arguments["group_by"] = ",".join([*groups, *["copy"] * layout.is_grouped]) or None
     if points.weights is not None:
         role = "weight" if options.mass is None else "mass"
         others[role], arguments[role] = points.weights, role
     if points.times is not None:
         others["time"], arguments["time"], arguments["time_unit"] = points.times, "time", "us"
-    if placement.box is not None:
-        arguments["periodic"] = ",".join(map(repr, placement.box.tolist()))
+    if layout.box is not None:
+        arguments["periodic"] = ",".join(map(repr, layout.box.tolist()))
     if options.metric == "haversine":
         arguments["angles"] = options.angles or "degrees"
 
     def rows() -> Rows:
-        for copy, shift in enumerate(placement.shifts):
+        for copy, shift in enumerate(layout.shifts):
             for some, *cells in pieces(coordinates, *others.values()):
-                columns = dict(_moved(some, shift, options, placement))
+                columns = dict(_moved(some, shift, options, layout))
                 columns |= dict(zip(others, cells, strict=True))
-                if placement.is_grouped:
+                if layout.is_grouped:
                     columns["copy"] = np.full(len(some), copy)
                 yield pa.table(columns)
 
     scaled = "standardized " if options.standardize else ""
-    growth = f"Size m is a Parquet file with m copies of the {scaled}points, {placement.how}."
+    growth = f"Size m is a Parquet file with m copies of the {scaled}points, {layout.how}."
     return Copies(rows(), arguments, growth)
 
 
 def _moved(
-    coordinates: Array, shift: Array, options: PointOptions, placement: Placement
+    coordinates: Array, shift: Array, options: PointOptions, layout: CopyLayout
 ) -> Iterator[tuple[str, Array]]:
     """Yield the name and the values of each axis of one copy."""
     for axis, offset in enumerate(shift):
         name, values = f"x{axis + 1}", coordinates[:, axis].astype(float)
-        if options.periodic and placement.box is not None:
+        if options.periodic and layout.box is not None:
             values %= options.periodic[axis]
         values += offset
         if options.metric == "haversine":
@@ -115,14 +115,14 @@ def _moved(
 
 def _place(
     coordinates: LongColumn, options: PointOptions, count: int, eps: float | None, has_groups: bool
-) -> Placement:
+) -> CopyLayout:
     dimensions = coordinates[:0].shape[1]
     box = np.array(options.periodic or [0.0] * dimensions)
     is_sphere = options.metric in ("cosine", "haversine")
     # In a box under two eps long, a point would meet a neighbour in two of the tiles.
     is_too_small = box.all() and eps is not None and box.min() <= 2 * eps
     if has_groups and (is_sphere or is_too_small):
-        return Placement(np.zeros((count, dimensions)), "each in a group of its own", True)
+        return CopyLayout(np.zeros((count, dimensions)), "each in a group of its own", True)
     if options.metric == "cosine":
         raise UserError(
             "under --metric cosine, copies of the points can't be laid apart, and this job has "
@@ -143,7 +143,7 @@ def _place(
     return _in_a_grid(extents, np.flatnonzero(box == 0), count, float(eps or diameter or 1))
 
 
-def _in_a_grid(extents: Array, open_axes: Array, count: int, longest_link: float) -> Placement:
+def _in_a_grid(extents: Array, open_axes: Array, count: int, longest_link: float) -> CopyLayout:
     """Lay the copies along the widest open axes."""
     axes = open_axes[np.argsort(-extents[open_axes], kind="stable")][:MOST_GRID_AXES]
     side = next(side for side in range(1, count + 1) if side ** len(axes) >= count)
@@ -153,22 +153,22 @@ def _in_a_grid(extents: Array, open_axes: Array, count: int, longest_link: float
     shifts = np.zeros((count, len(extents)))
     places = np.unravel_index(np.arange(count), [side] * len(axes), order="F")
     shifts[:, axes] = np.transpose(places) * steps
-    return Placement(shifts, "side by side in space")
+    return CopyLayout(shifts, "side by side in space")
 
 
-def _tiled(box: Array, count: int) -> Placement:
+def _tiled(box: Array, count: int) -> CopyLayout:
     """Fill a larger box. Each prime factor of `count` multiplies the shortest side."""
     tiles = np.ones(len(box), int)
     while (left := count // int(tiles.prod())) > 1:
         factor = next(factor for factor in range(2, left + 1) if not left % factor)
         tiles[np.argmin(tiles * box)] *= factor
     places = np.unravel_index(np.arange(count), tuple(tiles))
-    return Placement(
+    return CopyLayout(
         np.transpose(places) * box, "which tile a larger periodic box", box=tiles * box
     )
 
 
-def _turned(least: Array, greatest: Array, count: int, radians_in_unit: float) -> Placement:
+def _turned(least: Array, greatest: Array, count: int, radians_in_unit: float) -> CopyLayout:
     """Spread the copies evenly in longitude, if the gaps are then wider than a copy is."""
     height, width = (greatest - least) * radians_in_unit
     latitude = max(-least[0], greatest[0]) * radians_in_unit
@@ -179,4 +179,4 @@ def _turned(least: Array, greatest: Array, count: int, radians_in_unit: float) -
             f"groups to separate them; give lower --sizes and --ranks, or {ONLY_SPEEDUP}"
         )
     longitudes = np.arange(count) * 2 * pi / count / radians_in_unit
-    return Placement(np.column_stack([np.zeros(count), longitudes]), "spread round the globe")
+    return CopyLayout(np.column_stack([np.zeros(count), longitudes]), "spread round the globe")
