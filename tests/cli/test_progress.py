@@ -9,14 +9,21 @@ import sys
 import time
 from contextlib import redirect_stderr
 from inspect import signature
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import mpimine
+from mpimine._framework.estimates import linear_seconds
+from mpimine._io.columns.schema import rows_in
+from mpimine._io.sources import open_table
+from mpimine._mpi import clock
+from mpimine._mpi.team import Team
 from mpimine._native import _status
 from mpimine._native.progress import Progress, progress
 from mpimine._utils.tuning import tuning
+from mpimine.core.options import CoreOptions
 from tests.cli.test_faults import faulty, struck
 from tests.framework.test_options import TAKERS
 from tests.support.launching import SAMPLES, finish, sample_arguments
@@ -137,3 +144,34 @@ def test_a_stopped_job_says_what_was_stopped_and_kept(launcher, tmp_path, monkey
 def test_an_estimate_gives_a_time_or_says_that_it_cannot(mpimine):
     assert mpimine("itemsets", "--estimate", "--json").json["estimated_seconds"] > 0
     assert "time can't be known" in mpimine("itemsets", "--estimate", "--top-k=9", ranks=1).stdout
+    assert mpimine("core", "--estimate", "--json").json["estimated_seconds"] > 0
+    assert mpimine("core", "--estimate", "--reduct", "--json").json["estimated_seconds"] is None
+
+
+def timed_by_count(comm, path):
+    """A clock on which a sample takes 0.2 s to open, and a row 20 µs. Returns the samples' rows."""
+    rows = []
+
+    def work(team, sample):
+        table = open_table(team, sample, CoreOptions())
+        rows.append(team.sum(sum(map(rows_in, table.blocks([0])))))
+
+    def now():
+        return 0.2 * len(rows) + 2e-5 * sum(rows)
+
+    with patch.multiple(clock, perf_counter=now, process_time=now), Team(comm) as team:
+        return linear_seconds(team, [path], work), rows
+
+
+@pytest.mark.parametrize("whole", [3000, 1_000_000])
+def test_a_timed_sample_grows_until_its_fixed_cost_is_small(on_ranks, tmp_path, whole):
+    np.save(tmp_path / "in.npy", np.zeros((whole, 2), np.uint8))
+    tuned = {"input_sample_cells": 1}
+    (seconds, rows), other = on_ranks(2, timed_by_count, tmp_path / "in.npy", tuned=tuned)
+    assert (seconds, rows) == other
+    assert seconds == pytest.approx(0.2 + 2e-5 * whole, rel=0.5)
+    assert rows[0] < rows[-1] <= 100_000
+
+
+def test_a_jobs_report_is_not_called_writing(mpimine):
+    assert "s] report\n" in mpimine("core", "--report=page.html", ranks=1).stderr

@@ -1,11 +1,21 @@
 """What `--estimate` tells."""
 
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
+from math import inf
 from typing import Any
 
+import numpy as np
+from mpi4py import MPI
+
 from mpimine._framework.pickles import reduced
+from mpimine._io.sampling import SampledInput, Source, sampled
 from mpimine._memory.workspace import Workspace
+from mpimine._mpi.team import Team
 from mpimine._utils.formatting import duration_of, size_of
+from mpimine._utils.tuning import tuning
+
+SAMPLE_GROWTH = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,3 +78,29 @@ class Estimate:
         if self.unknown:
             lines.append(f"Not known beforehand: {self.unknown}.")
         return "\n".join(lines)
+
+
+def linear_seconds(
+    team: Team, paths: Source, work: Callable[[Team, SampledInput], object]
+) -> float:
+    """The time that `work` would take on whole files, if it grows with their size. Collective.
+
+    Opening a sample's stretches and meeting other ranks take a fixed time, which must not be scaled
+    up. So the sample grows until its CPU time, which a busy host doesn't move, doubles. At most a
+    third of that is then fixed. An earlier sample should have paid for the imports.
+    """
+    growth, last_scale, last_cpu = 1, inf, inf
+    while True:
+        with Team(team.comm) as silent:
+            silent.workspace = team.workspace
+            vars(silent).update(warn=lambda message: None, show_note=lambda message: None)
+            vars(silent).update(spell=team.spell, respell=team.respell)
+            with silent.clock.phase("sample"), sampled(silent, paths, growth) as sample:
+                work(silent, sample)
+        cost = silent.clock.costs["sample"]
+        seconds, cpu = team.allreduce(np.array([cost.seconds, cost.cpu_seconds]), MPI.MAX).tolist()
+        # Compressed text can only be sampled from its start, and that sample doesn't grow.
+        is_largest = sample.scale == 1 or sample.scale == last_scale
+        if is_largest or cpu >= max(2 * last_cpu, tuning.timed_sample_seconds):
+            return seconds * sample.scale
+        growth, last_scale, last_cpu = growth * SAMPLE_GROWTH, sample.scale, cpu

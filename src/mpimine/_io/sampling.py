@@ -34,6 +34,7 @@ class SampledInput:
     source: Source  # paths, or data in memory
     rank: int
     ranks: int
+    growth: int = 1  # how many times larger than usual the sample is to be
     read: int = 0  # by this rank
     share: int = 0  # of the whole input, which this rank's stretches stand for
     scale: float = 1.0  # the input's size over the sample's, once all ranks have read theirs
@@ -41,7 +42,7 @@ class SampledInput:
     def stretches(self, whole: int, wanted: int) -> list[range]:
         """This rank's stretches of an input that all can read. All ranks' hold about `wanted`."""
         self.read, self.share = 0, len(slab(whole, self.rank, self.ranks))
-        spread = _spread(whole, wanted, max(STRETCHES, self.ranks))
+        spread = _spread(whole, wanted * self.growth, max(STRETCHES, self.ranks))
         return [spread[index] for index in slab(len(spread), self.rank, self.ranks)]
 
     def of_own(self, rows: int, wanted: int) -> list[range]:
@@ -57,12 +58,12 @@ def _spread(whole: int, wanted: int, count: int) -> list[range]:
 
 
 @contextmanager
-def sampled(team: Team, source: Source) -> Iterator[SampledInput]:
+def sampled(team: Team, source: Source, growth: int = 1) -> Iterator[SampledInput]:
     """A sample of the source, to be opened and read within the block. Collective.
 
     Afterwards the sample has its `scale`, and `workspace.start_bytes` counts what reading takes.
     """
-    sample = SampledInput(source, team.rank, team.size)
+    sample = SampledInput(source, team.rank, team.size, growth)
     yield sample
     if read := team.sum(sample.read):
         sample.scale = max(team.sum(sample.share) / read, 1.0)

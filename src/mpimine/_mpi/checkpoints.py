@@ -28,6 +28,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
 from time import perf_counter
 from typing import Any, BinaryIO, NamedTuple, Protocol, TypeVar
@@ -225,7 +226,7 @@ class SavedSearch:
         self._earlier_logs: list[SavedFile] = []
         self._log = SavedFile(f"{self._prefix}.log")
         # Checked files stay open until they are read, since an identical job may remove them.
-        self._streams: dict[str, BinaryIO] = {}
+        self._streams: dict[str, BufferedReader] = {}
         self._closing = ExitStack()
         self._saves = 0
         self._is_broken = False

@@ -65,6 +65,7 @@ class Tuning:
     # --- io ---
     input_block_bytes: int = 1 << 20
     input_sample_cells: int = 1 << 20
+    timed_sample_seconds: float = 0.15  # less CPU time is too noisy to scale up
     io_least_block_bytes: int = 64 << 10
     io_reserved_bytes: int = 4 << 20  # so little is never refused: the budget's reserve holds it
     input_head_rows: int = 500

@@ -17,6 +17,7 @@ from mpimine._io.write.hdf5 import add_summary
 from mpimine._io.write.output import check_output, partial_file, whole_or_nothing
 from mpimine._memory import machine
 from mpimine._memory.options import MemoryOptions
+from mpimine._native.progress import progress
 from mpimine._utils.errors import UserError
 from mpimine._utils.options import Options, flag_of
 from mpimine.cli.console import Console
@@ -122,7 +123,9 @@ def _write(
             add_summary(stored, summary)
         if report and stored:
             discard(result)  # the page is made from the file, and needs the memory
-            write_report(console, stored, report)
+            console.announce("report")
+            with progress.phase("report"):  # not timed, since the page shows the phases' times
+                write_report(console, stored, report)
             summary["peak_memory_bytes"] = console.allgather(machine.peak_bytes())
             if console.is_root:
                 add_summary(stored, summary)

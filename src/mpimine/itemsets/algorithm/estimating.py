@@ -6,9 +6,9 @@ from math import ceil, sqrt
 import numpy as np
 
 from mpimine._data.baskets.collect import read_baskets
-from mpimine._framework.estimates import Estimate
+from mpimine._framework.estimates import Estimate, linear_seconds
 from mpimine._io.files import paths_in
-from mpimine._io.sampling import Source, sampled
+from mpimine._io.sampling import SampledInput, Source, sampled
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import send_to_all
 from mpimine._mpi.team import Team
@@ -68,24 +68,27 @@ def estimate_itemsets(
         return estimate
     with team.phase("mine"):
         query = replace(query, max_length=options.max_length or END)
-        reading_seconds = _reading_seconds(team, source, options, sample.scale)
+        transactions = counted.transactions * sample.scale
+        reading_seconds = _reading_seconds(team, source, options, sample.scale, transactions)
         return replace(
             estimate, seconds=_seconds(team, recoded, query, sample.scale, reading_seconds)
         )
 
 
-def _reading_seconds(team: Team, source: Source, options: ItemsetOptions, scale: float) -> float:
-    """The time up to the search. A second sample is timed, since the first paid for imports."""
+def _reading_seconds(
+    team: Team, source: Source, options: ItemsetOptions, scale: float, transactions: float
+) -> float:
+    """The time up to the search, for about so many `transactions` in all."""
     so_far = team.clock.age()
     if scale == 1 or not paths_in(source):
         return so_far * scale
-    silent = Team(team.comm)
-    silent.workspace = team.workspace
-    vars(silent).update(warn=lambda message: None, show_note=lambda message: None)
-    with sampled(silent, source) as sample:
-        counted = count_baskets_and_items(silent, read_baskets(silent, sample, options, options))
-    keep_frequent(silent, counted, _least_count(counted, options, scale))
-    return so_far + silent.clock.age() * (scale - 1)
+
+    def prepare(ranks: Team, sample: SampledInput) -> None:
+        counted = count_baskets_and_items(ranks, read_baskets(ranks, sample, options, options))
+        own_scale = max(transactions / max(counted.transactions, 1), 1)
+        keep_frequent(ranks, counted, _least_count(counted, options, own_scale))
+
+    return so_far + linear_seconds(team, source, prepare)
 
 
 def _seconds(
