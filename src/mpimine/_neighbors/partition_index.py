@@ -35,15 +35,15 @@ class PartitionIndex:
     @staticmethod
     def of(team: Team, outlines: list[Outline], radius_test: RadiusTest) -> "PartitionIndex":
         """From this rank's partitions. Collective."""
-        everyones = team.allgather(outlines)
-        counts = list(map(len, everyones))
+        own = joined([box for box, _ in outlines], float, 2 * radius_test.width)
+        # Bytes and lists are many times quicker to unpickle than arrays.
+        boxes, sizes = zip(*team.allgather((own.tobytes(), [n for _, n in outlines])), strict=True)
+        counts = list(map(len, sizes))
         first = sum(counts[: team.rank])
         return PartitionIndex(
             numbers=range(first, first + len(outlines)),
-            boxes=joined(
-                [box for own in everyones for box, _ in own], float, 2 * radius_test.width
-            ),
-            sizes=np.array([size for own in everyones for _, size in own], np.int64),
+            boxes=np.frombuffer(b"".join(boxes)).reshape(-1, own.shape[1]).copy(),
+            sizes=np.array([size for of_rank in sizes for size in of_rank], np.int64),
             owners=np.repeat(np.arange(team.size), counts),
         )
 

@@ -72,6 +72,10 @@ class Console(Team):
             self.comm.Abort(1)
         sys.exit(1)
 
+    def roll_call(self, error: BaseException | None = None) -> None:
+        """Even a single rank makes the call, so that an MPI profiler sees where each phase ends."""
+        self._call_roll(error=error)
+
     def speak_when_stopped(self, command: str) -> None:
         """From now on, a signal that ends this rank makes it say what was stopped and kept."""
         speaker = f"mpimine {command}" + ("" if self.is_root else f", rank {self.rank}")
