@@ -159,7 +159,11 @@ def timed_by_count(comm, path):
     def now():
         return 0.2 * len(rows) + 2e-5 * sum(rows)
 
-    with patch.multiple(clock, perf_counter=now, process_time=now), Team(comm) as team:
+    with (
+        patch.multiple(clock, perf_counter=now, process_time=now),
+        patch.object(clock.Clock, "waited"),
+        Team(comm) as team,
+    ):
         return linear_seconds(team, [path], work), rows
 
 
