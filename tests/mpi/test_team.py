@@ -84,7 +84,7 @@ def test_collectives_in_pieces(on_ranks):
 
 def values_around_the_room(comm):
     with Team(comm) as team:
-        for length in range(team.room - 24, team.room + 2):
+        for length in range(team.value_bytes - 24, team.value_bytes + 2):
             texts = ["abc"[rank] * (length - rank) for rank in range(3)]
             assert team.allgather(texts[team.rank]) == texts
             assert team.broadcast(texts[team.rank]) == texts[0]

@@ -138,9 +138,7 @@ class Checkpoints:
         """Say, once, that this work has no checkpoints."""
         if self._team and not self._has_declined:
             self._has_declined = True
-            self._team.warn(
-                f"--checkpoint has no effect: {what} saves no state, and starts over if stopped"
-            )
+            self._team.warn(f"{what} saves no state for --checkpoint, and starts over if stopped")
 
     @contextmanager
     def search(self, name: str, *plan: object) -> Iterator["SavedSearch"]:

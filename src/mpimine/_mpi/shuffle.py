@@ -47,7 +47,7 @@ class Traffic:
         if team.size == 1:
             staying = np.array(counts, np.int64)
             return cls(team, staying, staying, 0)
-        if 4 * team.size <= team.room:
+        if 4 * team.size <= team.value_bytes:
             table = team.stacked(np.minimum(counts, MOST_SHORT_COUNT, dtype=np.int64).astype("u4"))
             if table.max() < MOST_SHORT_COUNT:
                 incoming = table[:, team.rank].astype(np.int64)
@@ -225,7 +225,7 @@ def exchange(team: Team, rows: Array, counts: Array, order: Array | None = None)
 
 
 def send_to(team: Team, rows: Array, destination: int = 0) -> Array:
-    """Send all of this rank's rows to one rank; by default, gather on rank 0."""
+    """Send this rank's rows to the rank that all ranks name: by default, rank 0. Collective."""
     if team.size == 1:
         return np.array(rows, order="C")
     lengths = team.stacked(np.array([len(rows)], np.int64))[:, 0]

@@ -68,7 +68,7 @@ class Team:
         self.is_root = self.rank == 0
         share = tuning.mpi_roll_call_bytes // self.size // NUMBER_BYTES * NUMBER_BYTES
         # The bytes of a value that a roll call carries from each rank.
-        self.room = min(max(share, LEAST_ANSWER_BYTES), MOST_ANSWER_BYTES) - NUMBER_BYTES
+        self.value_bytes = min(max(share, LEAST_ANSWER_BYTES), MOST_ANSWER_BYTES) - NUMBER_BYTES
         self.clock = Clock()
         self.workspace = Workspace()
         self.checkpoints = Checkpoints()
@@ -129,10 +129,10 @@ class Team:
 
         An array must be flat, and of bytes.
         """
-        length, mine = len(value), bytearray(NUMBER_BYTES + self.room)
+        length, mine = len(value), bytearray(NUMBER_BYTES + self.value_bytes)
         number = length if error is None else FAILED
         mine[:NUMBER_BYTES] = number.to_bytes(NUMBER_BYTES, sys.byteorder, signed=True)
-        if length <= self.room:
+        if length <= self.value_bytes:
             mine[NUMBER_BYTES : NUMBER_BYTES + length] = bytes(value)
         answers = np.empty((self.size, len(mine) // NUMBER_BYTES), np.int64)
         cpu = time.process_time()
@@ -143,7 +143,7 @@ class Team:
                 os.sched_yield()
             else:
                 time.sleep(NAP_SECONDS)
-        self.clock.waited(cpu, length if length <= self.room and self.size > 1 else 0)
+        self.clock.waited(cpu, length if length <= self.value_bytes and self.size > 1 else 0)
         if FAILED in answers[:, 0].tolist():
             self._raise_together(error)
         return answers
@@ -245,7 +245,7 @@ class Team:
         if self.size == 1:
             return combined
         flat = combined.reshape(-1)
-        if flat.dtype.kind in "iu" and 0 < flat.nbytes <= self.room:
+        if flat.dtype.kind in "iu" and 0 < flat.nbytes <= self.value_bytes:
             for known, reduction in INTEGER_REDUCTIONS:
                 if op == known:
                     reduction.reduce(self.stacked(flat), axis=0, dtype=flat.dtype, out=flat)
@@ -257,7 +257,7 @@ class Team:
     def stacked(self, row: Array) -> Array:
         """(ranks, columns): every rank's flat array. All have one length and type."""
         row = np.ascontiguousarray(row)
-        if row.nbytes <= self.room:
+        if row.nbytes <= self.value_bytes:
             values = self._call_roll(row.tobytes())[:, 1:].view(np.uint8)
             return values[:, : row.nbytes].copy().view(row.dtype)
         rows = np.empty((self.size, len(row)), row.dtype)
@@ -291,9 +291,9 @@ class Team:
             return [pickle.loads(mine)]  # a copy, as among several ranks
         answers = self._call_roll(mine)
         lengths = answers[:, 0].tolist()
-        if max(lengths) <= self.room:
+        if max(lengths) <= self.value_bytes:
             data = answers.reshape(-1).view(np.uint8).data
-            starts = list(range(NUMBER_BYTES, len(data), NUMBER_BYTES + self.room))
+            starts = list(range(NUMBER_BYTES, len(data), NUMBER_BYTES + self.value_bytes))
         else:
             *starts, total = 0, *accumulate(lengths)
             data = np.empty(total, np.uint8).data
@@ -326,7 +326,7 @@ class Team:
         mine = np.frombuffer(pickle.dumps(value, protocol=5) if self.is_root else b"", np.uint8)
         roots_answer = self._call_roll(mine)[0]
         size = int(roots_answer[0])
-        if size <= self.room:
+        if size <= self.value_bytes:
             data = roots_answer[1:].view(np.uint8)[:size]
         else:
             data = mine if self.is_root else np.empty(size, np.uint8)

@@ -71,15 +71,18 @@ def _streamed_by_root(team: Team, text: TextFile) -> Iterator[TextChunk]:
                 if rank == 0:
                     yield chunk
                 else:
-                    team.broadcast(chunk.offset)
+                    team.broadcast((chunk.offset, rank))
                     send_to(team, np.frombuffer(chunk.data, np.uint8), rank)
                 work.reach(raw.tell())
                 rank = min(raw.tell() * team.size // text.file.size, team.size - 1)
-        team.broadcast(ALL_SENT)
+        team.broadcast((ALL_SENT, 0))
         return
-    offset: int
-    while (offset := team.broadcast(None)) != ALL_SENT:
-        data = send_to(team, np.empty(0, np.uint8))
+    while True:
+        told: tuple[int, int] = team.broadcast(None)
+        offset, rank = told
+        if offset == ALL_SENT:
+            return
+        data = send_to(team, np.empty(0, np.uint8), rank)
         if len(data):
             yield TextChunk(text, offset, data.data)
 
