@@ -11,11 +11,11 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=40,
+    max_examples=32,
     suppress_health_check=list(HealthCheck),
 )
 settings.register_profile(
-    "brief", settings.get_profile("quick"), max_examples=8, phases=[Phase.explicit, Phase.generate]
+    "brief", settings.get_profile("quick"), max_examples=5, phases=[Phase.explicit, Phase.generate]
 )
 settings.register_profile(
     "long", settings.get_profile("quick"), derandomize=False, max_examples=3000

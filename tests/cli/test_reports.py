@@ -106,8 +106,10 @@ def test_a_page_has_its_sections_and_can_be_made_later(mpimine, browse, job):
     lines = browse()["text"].splitlines()
     assert {*HEADINGS[job], "Parameters", "Time by phase and rank"} <= set(lines)
     mpimine("report", "r.h5", ranks=1)
+    # The stored peak includes the making of the first page, which that page couldn't know.
+    varying = r'src="data:[^"]*"|peak memory was \d+'
     without_plots = [
-        re.sub(r'src="data:[^"]*"', "", Path(name).read_text()) for name in ("page.html", "r.html")
+        re.sub(varying, "", Path(name).read_text()) for name in ("page.html", "r.html")
     ]
     assert without_plots[0] == without_plots[1]
     assert not re.search(r"(src|href)=|url\(", without_plots[0])

@@ -9,13 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import mpimine
 from mpimine import UserError
 from mpimine._clustering.summary import spell_centres
 from mpimine.dbscan import DBSCAN
+from tests.support.examples import examples
 from tests.support.launching import share
 
 pytestmark = pytest.mark.kernels
@@ -31,7 +32,7 @@ def catalogue(on_ranks, ranks, data, tuned=None, **options):
     return np.concatenate(labels), tables[0]
 
 
-@settings(max_examples=8)
+@examples(0.2)
 @given(st.integers(0, 2**32), st.sampled_from([0.001, 0.1, 0.3]), st.integers(2, 4))
 def test_every_column_is_that_of_a_group_by(on_ranks, seed, eps, ranks):
     rng, count = np.random.default_rng(seed), 200
@@ -65,7 +66,7 @@ def test_every_column_is_that_of_a_group_by(on_ranks, seed, eps, ranks):
     assert (table["mean seen"] - groups["seen"].mean()).abs().max() <= pd.Timedelta(1, "us")
 
 
-@settings(max_examples=12)
+@examples(0.3)
 @given(st.integers(0, 2**32), st.sampled_from([0, -5]), st.integers(1, 4))
 def test_a_periodic_box_leaves_out_the_widest_gap(on_ranks, seed, origin, ranks):
     rng = np.random.default_rng(seed)
@@ -80,7 +81,7 @@ def test_a_periodic_box_leaves_out_the_widest_gap(on_ranks, seed, origin, ranks)
         assert (box["lower 0"], box["upper 0"]) == (values[widest], values[widest - 1])
 
 
-@settings(max_examples=12)
+@examples(0.3)
 @given(
     st.integers(0, 2**32),
     st.integers(1, 4),

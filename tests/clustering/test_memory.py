@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import mpimine
@@ -16,6 +16,7 @@ from mpimine._mpi.team import Team
 from mpimine.dbscan import DBSCAN
 from mpimine.dbscan.driver import read
 from mpimine.dbscan.options import DbscanOptions
+from tests.support.examples import examples
 
 pytestmark = pytest.mark.kernels
 
@@ -98,7 +99,7 @@ def contents(folder):
     return found
 
 
-@settings(max_examples=10)
+@examples(0.25)
 @given(
     seed=st.integers(0, 2**32),
     count=st.sampled_from([200, 200, 20]),

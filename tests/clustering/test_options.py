@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import mpimine
 from mpimine.dbscan import DBSCAN
 from tests.support import references
+from tests.support.examples import examples
 from tests.support.launching import share
 
 pytestmark = pytest.mark.kernels
@@ -90,7 +91,7 @@ def end_to_end(shares):
     return [np.concatenate(arrays).tolist() for arrays in zip(*shares, strict=True)]
 
 
-@settings(max_examples=32)
+@examples(0.8)
 @given(
     seed=st.integers(0, 2**32),
     count=st.sampled_from([2, 40, 300]),

@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine._data.tables.impurity import sum_to_compare
@@ -20,6 +20,7 @@ from tests.support.decision_tables import (
     weighted,
     weighted_core,
 )
+from tests.support.examples import examples
 
 pytestmark = pytest.mark.kernels
 
@@ -77,7 +78,7 @@ def test_a_witness_is_found_past_the_rows_that_have_no_partner(on_ranks):
         assert core_of(on_ranks, ranks, rows, uncombined)["witnesses"] == {"0": [20, 21]}
 
 
-@settings(max_examples=24)
+@examples(0.6)
 @given(tables(4), RANKS, PATHS)
 def test_regions_follow_their_definition(on_ranks, tmp_path_factory, table, ranks, paths):
     rows, weights = table

@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine import UserError
@@ -19,6 +19,7 @@ from tests.support.decision_tables import (
     tables,
     weighted_core,
 )
+from tests.support.examples import examples
 
 pytestmark = pytest.mark.kernels
 
@@ -79,7 +80,7 @@ def test_a_reduct_is_sufficient_and_minimal(on_ranks, table, ranks, criterion, p
         assert found["information_without"] == pytest.approx(without, abs=slack)
 
 
-@settings(max_examples=24)
+@examples(0.6)
 @given(st.integers(0, 2**32), RANKS, PATHS)
 def test_growth_is_greedy_and_the_shorter_set_is_kept(on_ranks, seed, ranks, paths):
     rng = np.random.default_rng(seed)

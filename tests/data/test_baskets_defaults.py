@@ -238,3 +238,9 @@ def test_fingerprints_depend_on_neither_ranks_nor_passes(on_ranks):
     true = {hash_of_id(n): hash_of_items(map(str, own["item"])) for n, own in records.groupby("id")}
     pairs = set(zip(found[0][::2], found[0][1::2], strict=True))
     assert len(pairs) == 256 and pairs <= true.items()
+
+
+@pytest.mark.parametrize("order", ["AAbbbbbbbb", "AbAbAb"])
+def test_a_frequent_basket_of_numbered_items_is_no_header(read, order):
+    content = "".join({"A": "bolt 1,bolt 2,bolt 3\n", "b": "tea,jam\n"}[each] for each in order)
+    assert len(read(content).baskets) == len(order)

@@ -6,11 +6,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine._data.baskets.scheme import ItemScheme
 from tests.support.basket_reading import BUDGETS, mined, streamed
+from tests.support.examples import examples
 
 ITEMS = ["tea", "jam", "rye bread", "bag"]
 REGIONS = ["north", "south", None]
@@ -52,7 +53,7 @@ def saved(frame, kind, folder):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@settings(max_examples=settings().max_examples // 3)
+@examples(1 / 3)
 @given(
     st.integers(0, 2**32),
     st.integers(1, 14),

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.examples import examples
 from tests.support.scenes import RANKS, in_scratch, scenes
 
 
@@ -18,7 +19,7 @@ def curve(comm, scene, k, workspace):
         return k_distances(team, point_set, scene.geometry(), k, scene.time_eps)
 
 
-@settings(max_examples=12)
+@examples(0.3)
 @given(
     scenes(counts=[9, 60, 400, 900]),
     st.integers(2, 9),

@@ -30,10 +30,10 @@ TUNED = {
     "hdbscan_gemm_batch_values": 3000,
     "hdbscan_gemm_pause_work": 200_000,
 }
+# So many bytes for data, whatever the ranks hold from earlier tests.
+SMALL_BUDGET = {"budget_safe_share": 0, "budget_least_available_bytes": 190 << 20}
 # So little memory that the items are mined in passes.
-TIGHT = {
-    "itemsets.algorithm.plan.STREAM_BYTES": 6000,
-}
+TIGHT = SMALL_BUDGET | {"itemsets.algorithm.plan.STREAM_BYTES": 6000}
 
 
 def baskets(seed=0):
@@ -97,10 +97,10 @@ def plain(run, job, **more):
         ("itemsets", 1, {"target": "maximal"}),
         ("itemsets", 3, {"target": "maximal", "min_length": 3}),
         ("itemsets", 2, {"top_k": 40}),
-        ("itemsets", 2, {"memory": "400M", "tuned": TIGHT}),
+        ("itemsets", 2, {"tuned": TIGHT}),
         ("rules", 2, {"min_confidence": 0.8}),
         ("dbscan", 1, {}),
-        ("dbscan", 3, {"eps": [1.4, 1.5], "memory": "400M"}),
+        ("dbscan", 3, {"eps": [1.4, 1.5], "tuned": SMALL_BUDGET}),
         ("dbscan", 2, {"tuned": {"dbscan_most_open_pairs": 50}}),  # which takes three scans
         ("hdbscan", 1, {}),  # first among the core distances, and then in a round of the join
         ("hdbscan", 3, {"min_samples": 1}),
@@ -120,7 +120,7 @@ def test_a_job_that_is_killed_twice_does_only_the_rest(run, tmp_path, job, ranks
 def test_the_passes_may_differ_from_those_of_the_checkpoint(run):
     expected, whole = plain(run, "itemsets")
     run("itemsets", whole // 3)
-    run("itemsets", whole // 3, memory="400M", tuned=TIGHT)
+    run("itemsets", whole // 3, tuned=TIGHT)
     found, rest, _ = run("itemsets")
     assert found == expected and rest < whole * 2 / 3
 

@@ -4,11 +4,12 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine.hdbscan import HDBSCAN
 from mpimine.hdbscan.algorithm import engine
+from tests.support.examples import examples
 from tests.support.launching import share
 from tests.support.scenes import RANKS, SEEDS
 
@@ -23,7 +24,7 @@ SMALL_STEPS = {
     "hdbscan_gemm_batch_values": 900,
     "hdbscan_gemm_tile_side": 20,
 }
-FEWER = settings(max_examples=settings().max_examples // 2)  # where small tiles take long
+FEWER = examples(1 / 2)  # where small tiles take long
 STEPS = st.sampled_from([{}, SMALL_STEPS])
 
 
@@ -128,7 +129,7 @@ def test_many_dimensions_follow_the_definition(
 @pytest.mark.parametrize(
     ("metric", "dimensions"), [("haversine", 2), ("cosine", 3), ("cosine", 20)]
 )
-@settings(max_examples=settings().max_examples // 5 + 1)
+@examples(1 / 5)
 @given(SEEDS, SIZES, CHOICES, RANKS)
 def test_spheres_follow_their_formulas(on_ranks, metric, dimensions, seed, sizes, choice, ranks):
     rng = np.random.default_rng(seed)

@@ -4,11 +4,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine import UserError
 from tests.support.decision_tables import RANKS, own_share
+from tests.support.examples import examples
 from tests.support.launching import share
 
 pytestmark = pytest.mark.kernels
@@ -52,7 +53,7 @@ def verdict(rules, fallbacks, row, usual):
     return usual, 0, None
 
 
-@settings(max_examples=16)
+@examples(0.4)
 @given(st.integers(0, 2**32), RANKS, st.sampled_from([1, 0.7]))
 def test_rules_vote_as_defined(on_ranks, tmp_path_factory, seed, ranks, precision):
     rng = np.random.default_rng(seed)
@@ -148,7 +149,7 @@ def test_what_does_not_fit_the_model_is_refused(on_ranks, tmp_path, options, new
         on_ranks(2, applied, tmp_path / "m.h5", TABLE, options, new, more)
 
 
-@settings(max_examples=16)
+@examples(0.4)
 @given(st.integers(0, 2**32), RANKS)
 def test_a_known_row_gets_the_most_frequent_decision_of_its_class(
     on_ranks, tmp_path_factory, seed, ranks

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine import UserError
@@ -18,6 +18,7 @@ from tests.support.decision_tables import (
     warnings_of,
     weighted,
 )
+from tests.support.examples import examples
 
 pytestmark = pytest.mark.kernels
 
@@ -97,7 +98,7 @@ def test_rules_are_precise_minimal_covering_and_needed(on_ranks, table, ranks, p
     assert (summary["rules"], summary["uncovered"]) == (len(rules), weights[~met].sum())
 
 
-@settings(max_examples=16)
+@examples(0.4)
 @given(st.integers(0, 2**32), RANKS, st.sampled_from(["quantile", "width"]))
 def test_conditions_on_cut_numbers_are_intervals(on_ranks, seed, ranks, method):
     rng = np.random.default_rng(seed)

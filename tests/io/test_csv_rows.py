@@ -6,13 +6,14 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine._io.csv._cells import by_column
 from mpimine._io.csv._quotes import scan
 from mpimine._io.csv.rows import split_rows
 from mpimine._native.keys import Keys
+from tests.support.examples import examples
 
 pytestmark = pytest.mark.kernels
 
@@ -31,7 +32,7 @@ def csv_rows(text):
     return [cells for cells in rows if any(cells)]
 
 
-@settings(max_examples=settings().max_examples * 4)
+@examples(4)
 @given(TEXTS)
 def test_cells_are_those_of_the_csv_module_wherever_a_record_ends(text):
     assert rows_of(text, ",") == csv_rows(text)

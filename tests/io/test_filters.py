@@ -7,11 +7,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine import UserError
 from tests.support import formats
+from tests.support.examples import examples
 from tests.support.reading import read
 
 SIGNS = {"=": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
@@ -31,7 +32,7 @@ SMALL_BLOCKS = {"input_block_bytes": 1, "array_fewest_block_rows": 4}
 
 
 @pytest.mark.parametrize("name", ["semicolons, decimal commas, BOM", "parquet", "hdf5 columns"])
-@settings(max_examples=settings().max_examples // 4)
+@examples(1 / 4)
 @given(st.integers(0, 2**32), st.lists(CONDITION, min_size=1, max_size=2), st.integers(1, 4))
 def test_the_rows_kept_are_those_of_plain_python(on_ranks, name, seed, conditions, ranks):
     rng = np.random.default_rng(seed)

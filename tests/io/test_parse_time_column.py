@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import mpimine
@@ -16,6 +16,7 @@ from mpimine import UserError
 from mpimine._io.columns.times import of_calendar
 from mpimine.dbscan import DBSCAN
 from tests.support.damage import remove_checksums
+from tests.support.examples import examples
 from tests.support.reading import read
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -38,7 +39,7 @@ def table_of(tmp_path, cells, name="t.csv"):
     return tmp_path / name
 
 
-@settings(max_examples=settings().max_examples // 2)
+@examples(1 / 2)
 @given(st.lists(st.tuples(st.datetimes(datetime(1000, 1, 2)), st.integers(-700, 700)), min_size=1))
 def test_iso_times_are_pythons(stamps):
     times = [time.replace(tzinfo=timezone(timedelta(minutes=zone))) for time, zone in stamps]

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine import UserError
@@ -22,6 +22,7 @@ from mpimine.convert.driver import run_convert
 from mpimine.core import find_core
 from mpimine.dbscan.options import DbscanOptions
 from tests.support import formats
+from tests.support.examples import examples
 
 pytestmark = pytest.mark.kernels
 
@@ -68,7 +69,7 @@ def rows_from(on_ranks, ranks, reader, path, tuned=None, **options):
 
 
 @pytest.mark.parametrize("name", formats.TABLES)
-@settings(max_examples=settings().max_examples // 8)
+@examples(1 / 8)
 @given(st.integers(0, 2**32), st.integers(1, 60), st.integers(1, 4), BLOCKS)
 def test_tables_read_back_equal_and_so_do_their_conversions(
     on_ranks, name, seed, count, ranks, blocks
@@ -88,7 +89,7 @@ def test_tables_read_back_equal_and_so_do_their_conversions(
 
 
 @pytest.mark.parametrize("name", formats.BASKETS)
-@settings(max_examples=settings().max_examples // 8)
+@examples(1 / 8)
 @given(
     st.lists(
         st.lists(st.sampled_from(["7", "007", "N", "tea", "Jam", "é"]), min_size=1),

@@ -14,11 +14,11 @@ from pathlib import Path
 from mpi4py import MPI
 
 from mpimine import UserError
+from mpimine._framework.job import SAMPLES
 from mpimine._io.write.hdf5 import add_summary
 from mpimine._io.write.output import whole_or_nothing
 from mpimine._mpi.team import Team
 from mpimine.itemsets import frequent_itemsets
-from tests.support.launching import SAMPLES
 
 FOLDER = Path("small")
 world = MPI.COMM_WORLD

@@ -12,10 +12,10 @@ KEY_BYTES = 32  # that a dictionary takes for a key, beside the key's own
 COPIES_TO_AGREE = 3  # of a dictionary, while the ranks join theirs
 
 
-def require_memory_to_read(workspace: Workspace, needed: int, what: str, cure: str) -> None:
+def require_memory_to_read(workspace: Workspace, needed: int, what: str, hint: str) -> None:
     """Refuse a file that can only be read in pieces too large for the budget."""
     if needed > tuning.io_reserved_bytes:
-        workspace.require(needed, what, cure, Share.STRUCTURE, on_others=0)
+        workspace.require(needed, what, hint, Share.STRUCTURE, on_others=0)
 
 
 def require_distinct_to_fit(workspace: Workspace, seen: Collection[Vocabulary], what: str) -> None:

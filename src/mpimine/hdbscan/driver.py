@@ -108,10 +108,10 @@ def _require_enough(team: Team, points: Points, options: HdbscanOptions) -> None
     total = team.sum(len(points.coordinates))
     if total < options.k:
         source = "" if options.min_samples else " (its default is --min-cluster-size)"
-        cure = f"give --min-samples {total} or less" if total else "check the input and --where"
+        hint = f"give --min-samples {total} or less" if total else "check the input and --where"
         raise UserError(
             f"the input has {counted(total, 'sample')}, but HDBSCAN needs at least "
-            f"--min-samples points, here {options.k:,}{source}; {cure}"
+            f"--min-samples points, here {options.k:,}{source}; {hint}"
         )
     team.workspace.require(memory_needs.memory_needed(team, points, 1, options), "HDBSCAN's tree")
 

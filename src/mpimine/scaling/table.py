@@ -100,10 +100,10 @@ def notes_on(sweep: Sweep, runs: dict[Setting, list[Run]], rows: list[Row]) -> l
     """List what a reader must know before trusting the ratios."""
     notes = []
     if slow := sum(map(is_mostly_start_up, rows)):
-        cure = "a larger INPUT" if sweep.input else "more --rows"
+        hint = "a larger INPUT" if sweep.input else "more --rows"
         notes.append(
             f"start-up is most of the time in {slow} of {len(rows)} rows, so their ratios say "
-            f"little about the job; give {cure}"
+            f"little about the job; give {hint}"
         )
     uneven = [str(ranks) for ranks in sweep.ranks if ranks % sweep.baseline]
     if uneven and "scaleup" in sweep.experiments:

@@ -130,11 +130,11 @@ class BasketOpener:
 
     def refuse_columns(self, reason: str, may_be_table: bool = True) -> None:
         """For an input that has no columns, by this `reason`: refuse the options that need some."""
-        cure = "leave it out"
+        hint = "leave it out"
         if may_be_table:
-            cure = "if it is a table, name its layout, such as --layout wide or --layout table"
+            hint = "if it is a table, name its layout, such as --layout wide or --layout table"
         if flags := self.column_options():
-            raise UserError(f"{flags[0]} needs the columns of a table, and {reason}; {cure}")
+            raise UserError(f"{flags[0]} needs the columns of a table, and {reason}; {hint}")
         self.reading.warn_if_given(self.team, ["decimal"], "an item's name is its text")
         self.reading.warn_if_given(self.team, ["date_format", "time_unit"], reason)
         if self.model and self.model.context:

@@ -1,4 +1,4 @@
-"""Gather the facts about a decision table by which `io/diagnostics` judges it.
+"""Gather the facts about a decision table by which `_io/diagnostics` judges it.
 
 They come from the dictionaries and the counting tables, whose codes are still each rank's own.
 """

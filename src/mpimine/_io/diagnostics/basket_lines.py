@@ -188,7 +188,12 @@ def note_row_labels(team: Team, where: str) -> None:
 def has_header(team: Team, rows: Rows, where: str) -> bool:
     """Whether the first line plainly names columns, as `Item1,Item2` does. If so, with a note."""
     names = list(filter(None, rows[0])) if len(rows) > 1 else []
-    if not names or not _are_column_names(names, [row for row in rows if row != rows[0]]):
+    body = [row for row in rows if row != rows[0]]
+    # Files that were joined repeat their header, but with several baskets in between.
+    repeats = len(rows) - len(body) - 1
+    if not names or rows[1] == rows[0] or repeats * FEWEST_ROWS > len(body):
+        return False
+    if not _are_column_names(names, body):
         return False
     team.note(
         f"skipped the header of {where} ({listed(names, 3)})",

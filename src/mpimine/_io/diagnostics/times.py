@@ -165,13 +165,13 @@ def judge_close_times(
 
 def judge_zones(team: Team, condition: str, name: str, is_one_zone: bool) -> None:
     """A date of `--where` has no zone, and a cell passes by its own clock but not in UTC."""
-    cure = "write the zone in the condition, as in 2024-06-01T00:00Z or 2024-06-01T00:00+02:00"
+    hint = "write the zone in the condition, as in 2024-06-01T00:00Z or 2024-06-01T00:00+02:00"
     if not is_one_zone:
         raise UserError(
             f"--where {condition!r}: the times in column {name!r} are in several zones, and the "
-            f"date is in none; {cure}"
+            f"date is in none; {hint}"
         )
-    team.note(f"read the date of --where {condition!r} in the zone of {name!r}; or else {cure}")
+    team.note(f"read the date of --where {condition!r} in the zone of {name!r}; or else {hint}")
 
 
 def settle_numbers(
