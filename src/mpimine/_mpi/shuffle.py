@@ -313,11 +313,3 @@ def gather(team: Team, value: T) -> list[T]:
     if not team.is_root:
         return []
     return [value, *(pickle.loads(part.data) for part in np.split(arrived, bounds[1:-1])[1:])]
-
-
-def all_rows(team: Team, own: Array) -> Array:
-    """All ranks' rows of numbers, end to end, on every rank. Collective."""
-    bounds = team.offsets(len(own))
-    rows = np.zeros((bounds[-1], *own.shape[1:]), own.dtype)
-    rows[bounds[team.rank] : bounds[team.rank + 1]] = own
-    return team.allreduce(rows)

@@ -20,7 +20,7 @@ from mpimine._io.files import paths_in
 from mpimine._io.options import ReadOptions
 from mpimine._memory.columns import whole
 from mpimine._memory.workspace import UNLIMITED, Workspace
-from mpimine._mpi.shuffle import all_rows
+from mpimine._mpi.shuffle import send_to_all
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
@@ -283,7 +283,7 @@ class DBSCAN(Clusterer[Clusters]):
             team.workspace = Workspace(available_bytes=self._room, scratch=self._scratch)
             points = self._model.read(team, checked_input(X), options, self._require_width)
             labels = whole(self._model.label(team, points))
-            return all_rows(team, labels) if options.replicated else labels
+            return send_to_all(team, labels) if options.replicated else labels
 
     def _fit(self, X: Any, sample_weight: Any, reading: dict[str, Any]) -> Self:
         with Team(self.comm) as team:
@@ -312,13 +312,15 @@ class DBSCAN(Clusterer[Clusters]):
 
     def _gather_attributes(self, team: Team) -> None:
         """Let them cover all ranks' rows."""
-        sweep = {eps: all_rows(team, labels) for eps, labels in self.sweep_labels_.items()}
+        sweep = {eps: send_to_all(team, labels) for eps, labels in self.sweep_labels_.items()}
         assert self.components_ is not None
         vars(self).update(
             labels_=next(iter(sweep.values())),
             sweep_labels_=sweep,
-            core_sample_indices_=all_rows(team, self.core_sample_indices_ + self.result_.first_row),
-            components_=all_rows(team, self.components_),
+            core_sample_indices_=send_to_all(
+                team, self.core_sample_indices_ + self.result_.first_row
+            ),
+            components_=send_to_all(team, self.components_),
         )
 
     def _adopt(self, result: Clusters) -> Self:

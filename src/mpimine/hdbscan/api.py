@@ -21,7 +21,7 @@ from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import paths_in
 from mpimine._io.options import ReadOptions
 from mpimine._memory.columns import whole
-from mpimine._mpi.shuffle import all_rows
+from mpimine._mpi.shuffle import send_to_all
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
@@ -289,7 +289,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
                 team, self.result_, checked_input(X), options, self._require_width
             )
             labels = whole(labeller.label(team, points))
-            return all_rows(team, labels) if options.replicated else labels
+            return send_to_all(team, labels) if options.replicated else labels
 
     def condensed_tree(self) -> "pd.DataFrame":
         """A row for each cluster of the tree, the root first. All ranks have all of it.
@@ -327,7 +327,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
                 self._adopt(result)
             if options.replicated:
                 for name in ("labels_", "probabilities_", "outlier_scores_"):
-                    setattr(self, name, all_rows(team, getattr(self, name)))
+                    setattr(self, name, send_to_all(team, getattr(self, name)))
             return self
 
     def _adopt(self, result: NestedClusters) -> Self:

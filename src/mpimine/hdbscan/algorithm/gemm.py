@@ -11,7 +11,7 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine._mpi.checkpoints import Arrays, SavedSearch
-from mpimine._mpi.shuffle import all_rows, send_to_all
+from mpimine._mpi.shuffle import send_to_all
 from mpimine._mpi.team import Team
 from mpimine._native.progress import progress
 from mpimine._neighbors.kernels._nearest import NearestSearch
@@ -43,7 +43,7 @@ def is_gemm_quicker(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> 
     if not radius_test.suits_gemm:
         return False
     points = tree.points_at(np.arange(0, len(tree), len(tree) // PROBED_POINTS + 1, dtype=np.int32))
-    origin = np.median(all_rows(team, points[::FAR_PROBES_EVERY]), axis=0)
+    origin = np.median(send_to_all(team, points[::FAR_PROBES_EVERY]), axis=0)
     search, compared, uncertain = NearestSearch(tree, radius_test, k), 0, 0
     if len(points):
         cores = search.nearest(points, np.full(len(points), np.inf)).max(axis=1)
