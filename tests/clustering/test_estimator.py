@@ -97,7 +97,7 @@ def test_scikit_learns_names_of_metrics(on_ranks, options, distance):
 
 
 def test_keywords_that_change_nothing_say_so(on_ranks):
-    options = {"algorithm": "ball_tree", "leaf_size": 9, "n_jobs": -1, "p": 1}
+    options = {"algorithm": "ball_tree", "leaf_size": 9, "p": 1}
     assert on_ranks(1, labels_and_warnings, options) == [([0, 1], list(options))]
 
 

@@ -30,7 +30,6 @@ MINKOWSKI = {None: "euclidean", 1: "manhattan", 2: "euclidean", inf: "chebyshev"
 TUNING = {
     "algorithm": ("auto", "mpimine picks its own search"),
     "leaf_size": (30, "mpimine picks its own search"),
-    "n_jobs": (None, "the work is shared among the ranks that mpirun starts"),
 }
 
 

@@ -22,6 +22,9 @@ Public = TypeVar("Public", bound=Callable[..., Any])
 COMM_PARAMETER = """\
 comm : mpi4py communicator or None, default=None
     The ranks that make this call together. None is all of them."""
+N_JOBS_PARAMETER = """\
+n_jobs : int or None, default=None
+    Without a launcher, start so many ranks for the work; -1 is one for each core."""
 PROGRESS_PARAMETER = """\
 progress : bool, default=False
     Show a bar on rank 0, with the share done and the time left."""
@@ -53,6 +56,8 @@ def _entries(kind: type[Options], parameters: Mapping[str, Parameter]) -> Iterab
     for name, parameter in parameters.items():
         if name == "comm":
             yield COMM_PARAMETER
+        elif name == "n_jobs":
+            yield N_JOBS_PARAMETER
         elif name == "progress":
             yield PROGRESS_PARAMETER
         elif spec := helps.get(name):

@@ -35,6 +35,7 @@ class Estimator:
     kind: ClassVar[str]  # "clusterer", "classifier" or "transformer"
     n_features_in_: int
     replicated: bool | None
+    n_jobs: int | None
     progress: bool
     # A pickle keeps each attribute under its own name, but for these private ones: each has a
     # lasting name in the pickle, or None if `_restored` makes the attribute anew.

@@ -61,6 +61,7 @@ def apply(
     estimate: bool = False,
     checkpoint: str | PathLike[str] | None = None,
     checkpoint_every: float = 60,
+    n_jobs: int | None = None,
     progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Applied:

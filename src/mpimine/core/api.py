@@ -50,6 +50,7 @@ def find_core(
     estimate: bool = False,
     checkpoint: str | Path | None = None,
     checkpoint_every: float = 60,
+    n_jobs: int | None = None,
     progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Core:
@@ -111,6 +112,7 @@ def find_reduct(
     estimate: bool = False,
     checkpoint: str | Path | None = None,
     checkpoint_every: float = 60,
+    n_jobs: int | None = None,
     progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Core:

@@ -52,6 +52,7 @@ class ReductSelector(Learner):
         discretize: str | None = None,
         bins: int | None = None,
         replicated: bool | None = None,
+        n_jobs: int | None = None,
         progress: bool = False,
         comm: MPI.Comm | None = None,
     ) -> None:
@@ -62,6 +63,7 @@ class ReductSelector(Learner):
         self.discretize = discretize
         self.bins = bins
         self.replicated = replicated
+        self.n_jobs = n_jobs
         self.progress = progress
         self.comm = comm
 

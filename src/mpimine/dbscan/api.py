@@ -53,10 +53,9 @@ class DBSCAN(Clusterer[Clusters]):
     metric_params : dict or None, default=None
         Only its `p` counts.
     algorithm : str, default='auto'
-        This and the next two are taken so that code for scikit-learn runs. They change nothing,
-        and a warning says so.
+        This and the next are taken so that code for scikit-learn runs. They change nothing, and
+        a warning says so.
     leaf_size : int, default=30
-    n_jobs : int or None, default=None
 
     Attributes
     ----------

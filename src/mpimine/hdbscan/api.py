@@ -67,10 +67,9 @@ class HDBSCAN(Clusterer[NestedClusters]):
     alpha : float, default=1.0
         No other value is taken.
     algorithm : str, default='auto'
-        This and the next two are taken so that code for scikit-learn runs. They change nothing,
-        and a warning says so.
+        This and the next are taken so that code for scikit-learn runs. They change nothing, and
+        a warning says so.
     leaf_size : int, default=40
-    n_jobs : int or None, default=None
     copy : bool, default=False
         The input is never changed, whatever this says.
 

@@ -47,6 +47,7 @@ def decision_rules(
     estimate: bool = False,
     checkpoint: str | Path | None = None,
     checkpoint_every: float = 60,
+    n_jobs: int | None = None,
     progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> DecisionRules:

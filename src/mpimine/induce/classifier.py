@@ -62,6 +62,7 @@ class RuleClassifier(Learner):
         discretize: str | None = None,
         bins: int | None = None,
         replicated: bool | None = None,
+        n_jobs: int | None = None,
         progress: bool = False,
         comm: MPI.Comm | None = None,
     ) -> None:
@@ -72,6 +73,7 @@ class RuleClassifier(Learner):
         self.discretize = discretize
         self.bins = bins
         self.replicated = replicated
+        self.n_jobs = n_jobs
         self.progress = progress
         self.comm = comm
 

@@ -58,6 +58,7 @@ def frequent_itemsets(
     estimate: bool = False,
     checkpoint: str | PathLike[str] | None = None,
     checkpoint_every: float = 60,
+    n_jobs: int | None = None,
     progress: bool = False,
     comm: MPI.Comm | None = None,
     max_len: int | None = None,
@@ -117,6 +118,7 @@ def apriori(
     low_memory: bool = False,
     *,
     replicated: bool | None = None,
+    n_jobs: int | None = None,
     progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Itemsets:
@@ -124,8 +126,8 @@ def apriori(
 
     The result's `to_pandas()` is mlxtend's frame, in another order of rows. Items are the numbers
     of their columns, unless `use_colnames` is true. `verbose` and `low_memory` have no effect.
-    `replicated`, `progress` and `comm` are those of `frequent_itemsets`: with `replicated=True`,
-    every rank passes the same frame, and its rows count once.
+    `replicated`, `n_jobs`, `progress` and `comm` are those of `frequent_itemsets`: with
+    `replicated=True`, every rank passes the same frame, and its rows count once.
 
     Examples
     --------
@@ -141,6 +143,7 @@ def apriori(
         use_colnames=use_colnames,
         max_len=max_len,
         replicated=replicated,
+        n_jobs=n_jobs,
         progress=progress,
         comm=comm,
     )
@@ -155,6 +158,7 @@ def fpgrowth(
     verbose: int = 0,
     *,
     replicated: bool | None = None,
+    n_jobs: int | None = None,
     progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Itemsets:
@@ -175,6 +179,7 @@ def fpgrowth(
         use_colnames=use_colnames,
         max_len=max_len,
         replicated=replicated,
+        n_jobs=n_jobs,
         progress=progress,
         comm=comm,
     )
@@ -189,6 +194,7 @@ def fpmax(
     verbose: int = 0,
     *,
     replicated: bool | None = None,
+    n_jobs: int | None = None,
     progress: bool = False,
     comm: MPI.Comm | None = None,
 ) -> Itemsets:
@@ -210,6 +216,7 @@ def fpmax(
         use_colnames=use_colnames,
         max_len=max_len,
         replicated=replicated,
+        n_jobs=n_jobs,
         progress=progress,
         comm=comm,
     )

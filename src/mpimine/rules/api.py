@@ -77,6 +77,7 @@ def association_rules(
     estimate: bool = False,
     checkpoint: str | PathLike[str] | None = None,
     checkpoint_every: float = 60,
+    n_jobs: int | None = None,
     progress: bool = False,
     comm: MPI.Comm | None = None,
     max_len: int | None = None,
