@@ -16,6 +16,7 @@ import mpimine
 from mpimine import UserError
 from mpimine._clustering.summary import spell_centres
 from mpimine.dbscan import DBSCAN
+from mpimine.hdbscan import HDBSCAN
 from tests.support.examples import examples
 from tests.support.launching import share
 
@@ -58,7 +59,17 @@ def test_every_column_is_that_of_a_group_by(on_ranks, seed, eps, ranks):
     for name in ("id", "depth", "seen"):
         exact |= {f"min {name}": groups[name].min(), f"max {name}": groups[name].max()}
     close |= {"mean id": groups["id"].mean(), "mean depth": groups["depth"].mean()}
-    assert set(table) == {*exact, *close, "mean seen"}
+    known = frame["mass"].where(frame["depth"].notna())
+    for name, masses in [("id", frame["mass"]), ("depth", known)]:
+        moments = (frame[name] * masses).groupby(labels).sum()
+        close[f"weighted mean {name}"] = moments / masses.groupby(labels).sum(min_count=1)
+    close["std id"] = (frame["id"] - 2**62).groupby(labels).std(ddof=0)
+    close["std depth"] = groups["depth"].std(ddof=0)
+    close["radius"] = np.sqrt(groups["x"].var(ddof=0) + groups["y"].var(ddof=0))
+    exact["representative user"] = exact["user"]
+    assert set(table) == {*exact, *close, "mean seen", "representative"}
+    later = ["std id", "weighted mean id", "std depth", "weighted mean depth"]
+    assert list(table)[-8:] == ["user", *later, "representative user", "radius", "representative"]
     for name, wanted in exact.items():
         np.testing.assert_array_equal(table[name], wanted, name)
     for name, wanted in close.items():
@@ -79,6 +90,92 @@ def test_a_periodic_box_leaves_out_the_widest_gap(on_ranks, seed, origin, ranks)
         values = np.sort(points[labels == label, 0])
         widest = np.diff(values, prepend=values[-1] - 10).argmax()
         assert (box["lower 0"], box["upper 0"]) == (values[widest], values[widest - 1])
+        unwrapped = np.where(values < values[widest], values + 10, values)
+        assert box["centre 0"] == pytest.approx(unwrapped.mean() % 10, abs=1e-13)
+
+
+def test_a_cluster_round_the_whole_box_has_a_plain_box_and_mean(on_ranks):
+    ring = np.arange(3000) / 300
+    points = np.column_stack([np.r_[ring, ring[:500]], np.resize([9.99, 0.02], 3500)])
+    row = catalogue(on_ranks, 3, points, eps=0.1, min_samples=1, periodic=10)[1].iloc[0]
+    assert (row["lower 0"], row["upper 0"]) == (0, ring[-1])
+    assert [row["centre 0"], row["centre 1"]] == pytest.approx([points[:, 0].mean(), 0.005])
+
+
+def distances_from(centre, points, options, spread):
+    """By the textbook's formulas."""
+    steps = np.abs(points - centre) / (spread if options.get("standardize") else 1)
+    if box := options.get("periodic"):
+        steps = np.minimum(steps, box - steps)
+    metric = options["metric"]
+    if metric == "cosine":
+        return 1 - points @ centre / np.linalg.norm(points, axis=1) / np.linalg.norm(centre)
+    if metric == "haversine":
+        across = np.cos(np.radians(points[:, 0])) * np.cos(np.radians(centre[0]))
+        north, east = np.sin(np.radians(steps.T) / 2) ** 2
+        return 2 * 6371.0088 * np.arcsin(np.sqrt(north + across * east))
+    return np.linalg.norm(steps, {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}[metric], 1)
+
+
+def described_by(comm, estimator, frame, options):
+    model = estimator(comm=comm, **options).fit(share(comm, frame), where="wanted > 0")
+    return model.labels_, model.cluster_table()
+
+
+@pytest.mark.parametrize("estimator", [DBSCAN, HDBSCAN])
+@pytest.mark.parametrize(
+    ("eps", "options"),
+    [
+        (1, {"metric": "euclidean", "periodic": 40}),
+        (0.1, {"metric": "euclidean", "standardize": True}),
+        (1, {"metric": "manhattan", "periodic": 40}),
+        (1, {"metric": "chebyshev"}),
+        (1e-4, {"metric": "cosine"}),
+        (100, {"metric": "haversine"}),
+    ],
+)
+def test_radii_and_representatives_go_by_the_metric(on_ranks, estimator, eps, options):
+    rng = np.random.default_rng(3)
+    places = np.array([[0.2, 39.9], [10, 30], [30, 0.1], [25, 20]]).repeat(25, axis=0)
+    points = (places + rng.exponential(0.3, places.shape) - 0.3) % 40
+    points = rng.permutation(np.tile(points, (2, 1)))  # twins are equally near
+    frame = pd.DataFrame(points, columns=["a", "b"])
+    frame["wanted"], frame["mass"] = rng.integers(0, 5, 200), rng.random(200)
+    frame["title"] = [f"text {row}" for row in range(200)]
+    options = options | {"columns": "a,b", "keep": "title", "mass": "mass"}
+    options |= {"eps": eps} if estimator is DBSCAN else {"min_cluster_size": 15}
+    labels, tables = zip(*on_ranks(3, described_by, estimator, frame, options), strict=True)
+    labels, table = np.concatenate(labels), tables[0]
+    assert table.equals(on_ranks(1, described_by, estimator, frame, options)[0][1])
+    assert len(table) >= 3
+    spread = points[frame["wanted"] > 0].std(axis=0)
+    for label, cluster in table.iterrows():
+        rows = np.flatnonzero(labels == label)
+        centre = cluster[["centre a", "centre b"]].to_numpy(float)
+        distances = distances_from(centre, points[rows], options, spread)
+        assert cluster["radius"] == pytest.approx(np.sqrt(np.mean(distances**2)), rel=1e-8)
+        assert cluster["representative"] == rows[distances.argmin()]
+        assert cluster["representative title"] == f"text {cluster['representative']}"
+        if "periodic" in options:
+            unwrapped = (points[rows] - points[rows[0]] + 20) % 40 - 20 + points[rows[0]]
+            weighted = np.average(unwrapped, axis=0, weights=frame["mass"][rows])
+            np.testing.assert_allclose(centre, unwrapped.mean(axis=0) % 40, 1e-11)
+            found = cluster[["weighted centre a", "weighted centre b"]].to_numpy(float)
+            np.testing.assert_allclose(found, weighted % 40, 1e-11)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_radius_and_a_deviation_hold_where_their_squares_would_not(on_ranks, unit):
+    frame = pd.DataFrame({"x": np.array([0, 6, 3]) * unit})
+    row = catalogue(on_ranks, 2, frame, eps=4 * unit, min_samples=1, columns="x", keep="x")[1]
+    np.testing.assert_allclose(row[["radius", "std x"]], 6**0.5 * unit)
+    assert row["representative"].tolist() == [2]
+
+
+def test_all_points_are_equally_far_from_a_centre_with_no_direction(on_ranks):
+    points = np.array([[3.0, 1], [-3, -1]])
+    table = catalogue(on_ranks, 2, points, eps=2, min_samples=1, metric="cosine")[1]
+    assert table[["radius", "representative"]].to_numpy().tolist() == [[1, 0]]
 
 
 @examples(0.3)

@@ -2,7 +2,8 @@
 
 result.py      `Clustering`, the fields of every result
 catalogue.py   a row for each cluster: its size, centre and bounding box
-statistics.py  the catalogue's minimum, mean and maximum of a passthrough column
+shapes.py      the catalogue's boxes, centres, radii and representatives
+statistics.py  the catalogue's extremes, means and standard deviation of a passthrough column
 passes.py      such totals for more clusters than fit in memory
 layout.py      the stored result
 exports.py     LAS and GeoJSON output

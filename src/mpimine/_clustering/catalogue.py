@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mpimine._clustering.passes import ClusterPasses
-from mpimine._clustering.statistics import statistics_of
-from mpimine._data.points.aggregates import ClusterAggregator, as_matrix
-from mpimine._data.points.passthrough import chosen, send_cells, with_free_names
+from mpimine._clustering.shapes import boxes_and_centres, radii_and_representatives
+from mpimine._clustering.statistics import OF_NUMBERS, statistics_of
+from mpimine._data.points.aggregates import ClusterAggregator, RowNumbers, as_matrix
+from mpimine._data.points.passthrough import chosen, is_text, send_cells, with_free_names
 from mpimine._data.points.points import Points
+from mpimine._data.points.space import Space
 from mpimine._io.columns.schema import Column
 from mpimine._memory.blocks import column_spans
 from mpimine._memory.columns import (
@@ -21,7 +23,6 @@ from mpimine._memory.columns import (
     counting,
     mapped,
     pieces,
-    rewritten,
     whole,
 )
 from mpimine._memory.scratch import ScratchFile
@@ -37,14 +38,10 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-
-from mpimine._data.points._totals import widen
-from mpimine._native.keys import DistinctRows
-
-SECTORS = 1024  # only each sector's extremes travel, so a gap narrower than one may go unseen
-MOST_COPIED_SHARE = 0.6  # of the points, to leave out the noise
-# The names of the catalogue's arrays. The last two are there only if the points have weights.
-ARRAYS = ("size", "core", "centre", "lower", "upper", "weight", "weighted_centre")
+# The names of the catalogue's arrays. The two of weights are there only if the points have any, and
+# the `LAST_ARRAYS` not in a result of an earlier release. In a table, those follow the details.
+LAST_ARRAYS = ("radius", "representative")
+ARRAYS = ("size", "core", "centre", "lower", "upper", "weight", "weighted_centre", *LAST_ARRAYS)
 
 
 @record
@@ -77,7 +74,9 @@ class Catalogue:
             else:
                 names = [f"{name.replace('_', ' ')} {axis}" for axis in self.axes]
                 columns |= zip(names, values.T, strict=True)
-        return columns | with_free_names(self.details, {"label", "weight", *columns})
+        details = with_free_names(self.details, {"label", "weight", *columns})
+        last = {name: columns.pop(name) for name in LAST_ARRAYS if name in columns}
+        return columns | details | last
 
     def _loaded(self) -> dict[str, Array]:
         return {name: whole(values) for name, values in self.arrays.items()}
@@ -136,17 +135,16 @@ def _ranked(clusters: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def describe_clusters(
-    team: Team,
-    points: Points,
-    geometry: Geometry,
-    labels: LongColumn,
-    is_core: LongColumn,
-    count: int,
+    team: Team, points: Points, space: Space, labels: LongColumn, is_core: LongColumn, count: int
 ) -> Catalogue:
     """The catalogue of `count` clusters, given each point's label. Collective."""
     clusters = ClusterPasses(team, labels, count, cluster_bytes(len(points.axes.names)))
-    arrays = clusters.each(partial(_arrays, geometry), points.coordinates, is_core, points.weights)
-    return Catalogue(points.axes.names, clusters.first_owned, arrays, _details(clusters, points))
+    rows = _row_numbers(team, points)
+    step = partial(_arrays, space)
+    arrays = clusters.each(step, points.coordinates, is_core, points.weights, rows)
+    details = _details(clusters, points, rows, arrays["representative"])
+    in_order = {name: arrays[name] for name in ARRAYS if name in arrays}
+    return Catalogue(points.axes.names, clusters.first_owned, in_order, details)
 
 
 def cluster_bytes(dimensions: int) -> int:
@@ -154,25 +152,27 @@ def cluster_bytes(dimensions: int) -> int:
     return tuning.catalogue_cluster_bytes + tuning.catalogue_axis_bytes * dimensions
 
 
-def _arrays(
-    geometry: Geometry,
-    aggregator: ClusterAggregator,
-    coordinates: LongColumn,
-    is_core: LongColumn,
-    weights: LongColumn | None,
-) -> dict[str, Array]:
-    """The catalogue's arrays. If most clusters are single points, only the others are totalled."""
-    team, others = aggregator.team, np.flatnonzero(aggregator.sizes != 1)
-    starts = team.offsets(len(others))
+def _row_numbers(team: Team, points: Points) -> RowNumbers:
+    """Each point's row in the input, where the rows that aren't points count too. Collective."""
+    is_point = points.is_point
+    starts = team.offsets(len(points.coordinates if is_point is None else is_point))
+    own = range(*starts[team.rank : team.rank + 2].tolist())
+    return own if is_point is None else chosen(counting(is_point, own.start), is_point)
+
+
+def _arrays(space: Space, aggregator: ClusterAggregator, *columns: Any) -> dict[str, Array]:
+    """The catalogue's arrays, from the columns that `_totalled` takes.
+
+    If most clusters are single points, only the others are totalled.
+    """
+    others = np.flatnonzero(aggregator.sizes != 1)
+    starts = aggregator.team.offsets(len(others))
     if starts[-1] >= tuning.catalogue_totalled_share * aggregator.count:
-        return _totalled(geometry, aggregator, coordinates, is_core, weights)
-    numbers = np.full(len(aggregator.owned), -1)
-    numbers[others] = starts[team.rank] + np.arange(len(others))
-    labels = rewritten(np.asarray, aggregator.for_points(numbers, -1))
-    of_others = ClusterAggregator(team, labels, int(starts[-1]), starts)
-    totalled = _totalled(geometry, of_others, coordinates, is_core, weights)
-    del numbers, labels, of_others
-    arrays = _as_single_points(geometry, aggregator, coordinates, is_core, weights)
+        return _totalled(space, aggregator, *columns)
+    of_others, their_columns = aggregator.narrowed(others, starts, *columns)
+    totalled = _totalled(space, of_others, *their_columns)
+    del of_others, their_columns
+    arrays = _as_single_points(space.geometry, aggregator, *columns)
     for name, rows in totalled.items():
         arrays[name][others] = rows
     return arrays
@@ -184,6 +184,7 @@ def _as_single_points(
     coordinates: LongColumn,
     is_core: LongColumn,
     weights: LongColumn | None,
+    rows: RowNumbers,
 ) -> dict[str, Array]:
     """Arrays whose rows for clusters of one point are exactly those of `_totalled`."""
     points = aggregator.any_point(coordinates)
@@ -196,6 +197,8 @@ def _as_single_points(
         "centre": centres,
         "lower": points,
         "upper": points.copy(),
+        "radius": np.zeros(len(points)),
+        "representative": aggregator.last_row(rows),
     }
     if weights is not None:
         arrays["weight"] = aggregator.totals(as_matrix(weights))[:, 0]
@@ -205,143 +208,71 @@ def _as_single_points(
 
 
 def _totalled(
-    geometry: Geometry,
+    space: Space,
     aggregator: ClusterAggregator,
     coordinates: LongColumn,
     is_core: LongColumn,
     weights: LongColumn | None,
+    rows: RowNumbers,
 ) -> dict[str, Array]:
-    labels = aggregator.labels
-    if (
-        geometry.periods()
-        and isinstance(labels, np.ndarray)
-        and isinstance(coordinates, np.ndarray)
-    ):
-        # Each point on a circle takes a sine and a cosine, so much noise is worth leaving out.
-        is_clustered = labels >= 0
-        if np.count_nonzero(is_clustered) <= MOST_COPIED_SHARE * len(labels):
-            rows = np.flatnonzero(is_clustered)
-            aggregator = aggregator.of_points(rows)
-            coordinates, is_core = (column[:].take(rows, 0) for column in (coordinates, is_core))
-            weights = None if weights is None else weights[:].take(rows)
-            del rows
-    lower, means, upper = aggregator.spread(coordinates)
-    for axis, period in geometry.periods().items():
-        _wrap_boxes(aggregator, coordinates, axis, period, lower[:, axis], upper[:, axis])
-    arrays = {
-        "size": aggregator.sizes,
-        "core": aggregator.count_of(is_core),
-        "centre": geometry.centres(coordinates, aggregator.mean, means),
-        "lower": lower,
-        "upper": upper,
-    }
+    arrays = boxes_and_centres(space.geometry, aggregator, coordinates, weights)
+    arrays |= {"size": aggregator.sizes, "core": aggregator.count_of(is_core)}
     if weights is not None:
-        mean = aggregator.weighted_mean(weights)
         arrays["weight"] = aggregator.totals(as_matrix(weights))[:, 0]
-        arrays["weighted_centre"] = geometry.centres(coordinates, mean)
-    return arrays
+    radii, nearest = radii_and_representatives(
+        space, aggregator, coordinates, rows, arrays["centre"]
+    )
+    radii[(arrays["lower"] == arrays["upper"]).all(axis=1)] = 0  # a centre on the globe is rounded
+    return arrays | {"radius": radii, "representative": nearest}
 
 
-def _details(clusters: ClusterPasses, points: Points) -> dict[str, LongColumn]:
-    """The statistics of the kept and time columns, and each cluster's group."""
+def _details(
+    clusters: ClusterPasses, points: Points, rows: RowNumbers, representatives: LongColumn
+) -> dict[str, LongColumn]:
+    """The columns that come from the kept, time and group columns."""
     table, roles = points.table, points.roles
-    details: dict[str, LongColumn] = {}
     workspace, file, held_bytes = clusters.team.workspace, None, 0
+
+    def stored(cells: LongColumn) -> LongColumn:
+        nonlocal file, held_bytes
+        if isinstance(cells, LazyColumn):
+            return cells
+        held_bytes += cells.nbytes
+        if workspace.fits(held_bytes, Share.SIDE):
+            return cells
+        file = file or ScratchFile(workspace)
+        return SpilledColumn.of(workspace, [cells], file)
+
+    details: dict[str, LongColumn] = {}
+    later: dict[str, LongColumn] = {}  # these follow the groups
+    texts = []
     for column in roles.passthrough():
-        is_measured = column in roles.kept or column in roles.time
-        if is_measured and column not in table.schema.nominal:
-            statistics = statistics_of(clusters, points.cells(column), table, column)
-            for name, cells in statistics.items():
-                if not isinstance(cells, LazyColumn):
-                    held_bytes += cells.nbytes
-                    if not workspace.fits(held_bytes, Share.SIDE):
-                        file = file or ScratchFile(workspace)
-                        cells = SpilledColumn.of(workspace, [cells], file)
-                details[f"{name} {table.names[column]}"] = cells
-    if not roles.groups:
-        return details
-    names = [table.names[column] for column in roles.groups]
-    groups = clusters.each(partial(_of_first_points, names), *map(points.cells, roles.groups))
-    return details | with_free_names(groups, details)
+        statistics = {}
+        if (column in roles.kept or column in roles.time) and column not in table.schema.nominal:
+            statistics = statistics_of(clusters, points, column)
+        for name, cells in statistics.items():
+            named = later if name in OF_NUMBERS else details
+            named[f"{name} {table.names[column]}"] = stored(cells)
+        if column in roles.kept and not statistics and is_text(points.passthrough[column]):
+            texts.append(column)
+    if roles.groups or texts:
+        numbers = counting(points.coordinates, rows.start) if isinstance(rows, range) else rows
+        is_chosen = mapped(np.equal, clusters.for_points(representatives, -1), numbers)
+
+        def of_representatives(column: int) -> LongColumn:
+            return stored(clusters.each(_chosen_cells, is_chosen, points.cells(column))["cells"])
+
+        groups = {table.names[column]: of_representatives(column) for column in roles.groups}
+        details |= with_free_names(groups, details)
+        later |= {f"representative {table.names[c]}": of_representatives(c) for c in texts}
+    return details | with_free_names(later, details)
 
 
-def _of_first_points(
-    names: list[str], aggregator: ClusterAggregator, *columns: LongColumn
+def _chosen_cells(
+    aggregator: ClusterAggregator, is_chosen: LongColumn, cells: LongColumn
 ) -> dict[str, Column]:
-    """The cells of each owned cluster's first point."""
-    team, labels = aggregator.team, aggregator.labels
-    indexes = counting(labels, team.offsets(len(labels))[team.rank])
-    firsts = aggregator.extremes(as_matrix(indexes))[0][:, 0]
-    is_first = mapped(np.equal, aggregator.for_points(firsts, -1), indexes)
-    labels = whole(chosen(labels, is_first))
+    """The cell of each owned cluster's one chosen point."""
+    team, labels = aggregator.team, whole(chosen(aggregator.labels, is_chosen))
     owners = aggregator.owners(labels)
     order = np.argsort(Route(team, owners).send(labels))
-    return {
-        name: send_cells(team, whole(chosen(cells, is_first)), owners).take(order)
-        for name, cells in zip(names, columns, strict=True)
-    }
-
-
-def _wrap_boxes(
-    aggregator: ClusterAggregator,
-    points: LongColumn,
-    axis: int,
-    period: float,
-    lower: Array,
-    upper: Array,
-) -> None:
-    """Correct each owned cluster's `lower` and `upper` on an axis that wraps. Collective.
-
-    On a periodic axis or the longitude, a cluster's box is the circle less the widest gap between
-    its points. If that gap lies between the least and the greatest coordinate, the box crosses the
-    wrap and has `lower` above `upper`. With the period 100, the points 1, 3 and 98 have the box
-    from 98 to 3.
-    """
-    extents = upper - lower
-    may_wrap = extents > period / 2  # or else the gap outside is the widest
-    if not aggregator.team.max(bool(may_wrap.any())):
-        return
-    is_chosen = aggregator.by_slot(may_wrap, False)
-    # Coordinates keep their own convention, such as -180 to 180, unless they span several periods.
-    has_laps = aggregator.by_slot(extents > period, False)
-    origins = aggregator.by_slot(np.where(extents > period, 0, lower), 0)
-
-    keys, lows, highs = np.empty(0, np.int64), np.empty(0), np.empty(0)
-    for slots, labels, some in pieces(aggregator.slots, aggregator.labels, points):
-        chosen = np.flatnonzero(is_chosen.take(slots))
-        slots, values = slots[chosen], some[chosen, axis].astype(float)
-        values[has_laps[slots]] %= period
-        sectors = np.minimum((values - origins[slots]) / period * SECTORS, SECTORS - 1)
-        more = labels[chosen].astype(np.int64) * SECTORS + sectors.astype(np.int64)
-        keys, lows, highs = _by_key(np.r_[keys, more], np.r_[lows, values], np.r_[highs, values])
-    route = Route(aggregator.team, aggregator.owners(keys // SECTORS))
-    keys, lows, highs = _by_key(route.send(keys), route.send(lows), route.send(highs))
-    order = np.argsort(keys)
-    lower[may_wrap], upper[may_wrap] = _around_widest_gap(
-        keys[order] // SECTORS, lows[order], highs[order], period
-    )
-
-
-def _by_key(keys: Array, lows: Array, highs: Array) -> tuple[Array, Array, Array]:
-    """The distinct keys, with the least of each one's `lows` and the greatest of its `highs`."""
-    distinct = DistinctRows(np.int64)
-    slots = distinct.add(keys).astype(np.int64)
-    least = np.full((len(distinct), 1), np.inf)
-    greatest = -least
-    widen(slots, lows[:, None], highs[:, None], least, greatest)
-    return distinct.rows(), least[:, 0], greatest[:, 0]
-
-
-def _around_widest_gap(
-    clusters: Array, lows: Array, highs: Array, period: float
-) -> tuple[Array, Array]:
-    """Each cluster's two bounds, from its occupied sectors in ascending order."""
-    firsts = np.flatnonzero(np.diff(clusters, prepend=-1))
-    lasts = np.flatnonzero(np.diff(clusters, append=-1))
-    before = np.arange(len(clusters)) - 1  # the sector before each, round the circle
-    before[firsts] = lasts
-    gaps = lows - highs[before]
-    gaps[firsts] += period
-    gaps[gaps < period / SECTORS] = 0  # a cluster that fills the circle gets a plain box
-    widest = np.lexsort((-gaps, clusters))[firsts]
-    return lows[widest] + 0, highs[before[widest]] + 0
+    return {"cells": send_cells(team, whole(chosen(cells, is_chosen)), owners).take(order)}

@@ -100,6 +100,8 @@ CATALOGUE = [  # in the order of `ARRAYS`
     Dataset("clusters/upper", np.floating, _clusters, AXES),
     Dataset("clusters/weight", np.number, _clusters, optional=True),
     Dataset("clusters/weighted_centre", np.floating, _clusters, AXES, optional=True),
+    Dataset("clusters/radius", np.floating, _clusters, optional=True),
+    Dataset("clusters/representative", np.int64, _clusters, optional=True),
 ]
 DETAILS = NamedColumns("cluster_details", _clusters, names="details")
 SCALING = [

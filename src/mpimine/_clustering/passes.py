@@ -18,10 +18,12 @@ import numpy as np
 from mpimine._data.points.aggregates import ClusterAggregator
 from mpimine._io.columns.schema import Column
 from mpimine._memory.columns import (
+    ColumnArgument,
     LazyColumn,
     LongColumn,
     SpilledColumn,
     count_where,
+    counting,
     mapped,
     rewritten,
 )
@@ -38,7 +40,7 @@ class ClusterPasses:
     """Runs a `ClusterAggregator` in as many passes as memory requires. All is collective."""
 
     def __init__(self, team: Team, labels: LongColumn, count: int, cluster_bytes: int) -> None:
-        self.team, self._count = team, count
+        self.team, self._count, self._all_labels = team, count, labels
         workspace = team.workspace
         present = team.max(count if isinstance(labels, LazyColumn) else min(count, len(labels)))
         self._only: ClusterAggregator | None = None
@@ -61,7 +63,7 @@ class ClusterPasses:
         self._file = ScratchFile(workspace)
 
     def each(
-        self, step: Callable[..., Mapping[str, Column]], *columns: LongColumn | None
+        self, step: Callable[..., Mapping[str, Column]], *columns: ColumnArgument
     ) -> dict[str, LongColumn]:
         """Call `step(aggregator, *columns)` for each pass, and join the answers.
 
@@ -76,7 +78,11 @@ class ClusterPasses:
             for name, rows in step(self._members(number), *parts).items():
                 totals.setdefault(name, SpilledColumn(self.team.workspace, self._file)).append(rows)
 
-        list(self._assignment.run(add_pass, *columns))
+        split = (
+            counting(self._all_labels, column.start) if isinstance(column, range) else column
+            for column in columns
+        )
+        list(self._assignment.run(add_pass, *split))
         return dict(totals)
 
     def for_points(self, values: LongColumn, noise: int) -> LongColumn:

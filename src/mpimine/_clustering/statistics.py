@@ -1,4 +1,4 @@
-"""Each cluster's minimum, mean and maximum of a passthrough column of numbers or times."""
+"""Each cluster's extremes, means and standard deviation of a column of numbers or times."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,12 +8,14 @@ import numpy as np
 from mpimine._clustering.passes import ClusterPasses
 from mpimine._data.points.aggregates import ClusterAggregator, as_matrix
 from mpimine._data.points.passthrough import text_blocks
+from mpimine._data.points.points import Points
 from mpimine._io.columns.schema import Column
 from mpimine._io.table import Table
 from mpimine._memory.columns import ColumnBuilder, LongColumn, count_where, mapped
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 
+OF_NUMBERS = ("std", "weighted mean")  # the statistics that times don't have
 HEAD_ROWS = 16  # parsed first: if they are words, the rest needn't be parsed
 ZONED = r".*[T ][0-9:.,]+(?: ?[AaPp][Mm])? ?(?:Z|UTC|GMT|[A-Z]{2,3}T|(?:UTC|GMT)?[+-][0-9:]+)"
 
@@ -26,42 +28,70 @@ class NumericCells(NamedTuple):
     time_type: Any = None  # pyarrow's
 
 
-def statistics_of(
-    clusters: ClusterPasses, cells: LongColumn, table: Table, column: int
-) -> dict[str, LongColumn]:
+def statistics_of(clusters: ClusterPasses, points: Points, column: int) -> dict[str, LongColumn]:
     """The columns `min`, `mean` and `max`, with a row for each owned cluster. Collective.
 
-    A cluster with no known cell has nulls. A column of words has no statistics.
+    Kept numbers also have `std`, and `weighted mean` if the points have weights. A cluster with no
+    known cell has nulls. A column of words has no statistics.
     """
-    team = clusters.team
+    team, table, cells = clusters.team, points.table, points.cells(column)
     date_format = team.time_spellings.get(table.names[column].casefold(), [None])[0]
     numeric = _as_numeric(team, cells, table, date_format or table.options.date_format)
     known = 0 if numeric is None else count_where(np.asarray, numeric.is_known)
     if numeric is None or not team.max(known):
         return {}
     is_known = numeric.is_known if team.max(known < len(cells)) else None
-    return clusters.each(partial(_statistics, numeric.time_type), numeric.values, is_known)
+    is_number = numeric.time_type is None and column in points.roles.kept
+    step = partial(_statistics, numeric.time_type, is_number)
+    return clusters.each(step, numeric.values, is_known, points.weights if is_number else None)
 
 
 def _statistics(
-    time_type: Any, aggregator: ClusterAggregator, values: LongColumn, is_known: LongColumn | None
+    time_type: Any,
+    is_number: bool,
+    aggregator: ClusterAggregator,
+    values: LongColumn,
+    is_known: LongColumn | None,
+    weights: LongColumn | None,
 ) -> dict[str, Column]:
     if is_known is not None:
         labels = mapped(lambda known, some: np.where(known, some, -1), is_known, aggregator.labels)
         aggregator = ClusterAggregator(aggregator.team, labels, aggregator.count, aggregator.starts)
-    values = as_matrix(values)
-    least, greatest = (bound[:, 0] for bound in aggregator.extremes(values))
-    mean = aggregator.mean(mapped(lambda some: some.astype(float, copy=False), values))[:, 0]
-    with np.errstate(invalid="ignore"):
+    least, greatest = (bound[:, 0] for bound in aggregator.extremes(as_matrix(values)))
+    floats = as_matrix(mapped(lambda some: some.astype(float, copy=False), values))
+    means = {"mean": aggregator.mean(floats)[:, 0]}
+    if weights is not None:
+        means["weighted mean"] = aggregator.weighted_mean(weights)(floats)[:, 0]
+    with np.errstate(invalid="ignore", over="ignore"):
         if time_type is not None:
-            mean = np.rint(mean).astype(np.int64).clip(least, greatest)
+            means["mean"] = np.rint(means["mean"]).astype(np.int64).clip(least, greatest)
         elif least.dtype.kind == "f":
-            mean = np.where(np.isinf(least) | np.isinf(greatest), least + greatest, mean)
-    statistics = {"min": least, "mean": mean, "max": greatest}
+            is_infinite = np.isinf(least) | np.isinf(greatest)
+            means = {name: np.where(is_infinite, least + greatest, m) for name, m in means.items()}
+        statistics = {"min": least, "mean": means.pop("mean"), "max": greatest}
+        if is_number:
+            statistics["std"] = _deviation(aggregator, values, *statistics.values())
+    statistics |= means
     if is_known is None and time_type is None:
         return statistics
     is_empty = aggregator.sizes == 0
     return {name: _typed(found, is_empty, time_type) for name, found in statistics.items()}
+
+
+def _deviation(
+    aggregator: ClusterAggregator, values: LongColumn, least: Array, mean: Array, greatest: Array
+) -> Array:
+    """Each cluster's standard deviation, over its number of points."""
+    if least.dtype.kind != "f":  # count from the least, since a float has no room for a long id
+
+        def above(some: Array, lowest: Array) -> Array:
+            return (some - lowest).view(np.uint64).astype(float)
+
+        values = mapped(above, values, aggregator.for_points(least, 0))
+        least, mean, greatest = (each[:, 0] for each in aggregator.spread(as_matrix(values)))
+    subtract = partial(np.subtract, dtype=float)
+    deviations = mapped(subtract, values, aggregator.for_points(mean, 0))
+    return aggregator.root_mean_square(deviations, np.maximum(greatest - mean, mean - least))
 
 
 def _typed(values: Array, is_missing: Array, time_type: Any) -> Column:

@@ -6,12 +6,11 @@ unit vectors, and haversine takes points on the unit sphere; both then use the E
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 
 from mpimine._memory.columns import LongColumn, mapped
-from mpimine._neighbors.kernels._directions import on_circle, unit_vectors
+from mpimine._neighbors.kernels._directions import unit_vectors
 from mpimine._neighbors.units import EARTH_KM
 from mpimine._utils.arrays import Array, column_range, spans
 
@@ -31,6 +30,9 @@ class Geometry:
 
     def embed(self, points: Array) -> Array:
         """The float64 coordinates that the kernels compare. They may be `points` itself."""
+        return self._in_box(points)
+
+    def _in_box(self, points: Array) -> Array:
         if not len(self.wrapped_axes) or not len(points):
             return points.astype(float, copy=False)
         wrapped = points.astype(float)
@@ -60,12 +62,8 @@ class Geometry:
         return {int(axis): float(self.lengths[axis]) for axis in self.wrapped_axes}
 
     def centres(self, points: LongColumn, mean: Mean, known: Array | None = None) -> Array:
-        """The clusters' centres; a periodic axis is a circle. `mean(points)` may be `known`."""
-        means = mean(points) if known is None else known
-        for axis, length in self.periods().items():
-            sines, cosines = mean(mapped(partial(_directions, axis, length), points)).T
-            means[:, axis] = _wrapped(np.arctan2(sines, cosines) / math.tau * length, length)
-        return means
+        """The centres of clusters that cross no periodic wrap. `mean(points)` may be `known`."""
+        return self._in_box(mean(points) if known is None else known)
 
 
 class Cosine(Geometry):
@@ -123,19 +121,6 @@ class Haversine(Geometry):
         x, y, z = mean(mapped(self.embed, points)).T
         radians = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
         return radians if self._in_radians else np.degrees(radians)
-
-
-def _wrapped(values: Array, period: float) -> Array:
-    """`values % period % period`, in place and with no division. None is over a period from 0."""
-    values += (values < 0) * period
-    values[values == period] = 0
-    return values
-
-
-def _directions(axis: int, period: float, points: Array) -> Array:
-    directions = np.empty((len(points), 2))
-    on_circle(points[:, axis], period, directions)
-    return directions
 
 
 def geometry_of(

@@ -150,7 +150,7 @@ class Tuning:
     # Columns are totalled a few at a time, so that the temporaries stay small.
     aggregate_band_values: int = 1 << 20
     catalogue_totalled_share: float = 0.5  # of clusters; if fewer have several points, only those
-    catalogue_cluster_bytes: int = 64  # that totalling takes for a cluster,
+    catalogue_cluster_bytes: int = 96  # that totalling takes for a cluster,
     catalogue_axis_bytes: int = 64  # and for each of its axes
     # With several passes: smaller regions have too many ghosts.
     point_most_regions_cut_alone: int = 32  # by rank 0; several ranks share more

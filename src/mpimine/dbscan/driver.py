@@ -102,7 +102,7 @@ def run_dbscan(
             is_filtered=points.is_filtered,
             kept=points.kept,
             catalogue=describe_clusters(
-                team, points, space.geometry, first.labels, first.is_core, first.count
+                team, points, space, first.labels, first.is_core, first.count
             ),
             cores=_cores(points, first.is_core) if options.save_cores else None,
             sweep=_sweep(team, points, options, labellings) if options.swept() else None,

@@ -66,7 +66,7 @@ class Clusters(Clustering):
 
     @property
     def table(self) -> dict[str, Array]:
-        """This rank's slab of `size`, `core`, `centre`, `lower` and `upper`."""
+        """This rank's slab of the catalogue's arrays, such as `size`, `centre` and `radius`."""
         return {name: whole(values) for name, values in self.catalogue.arrays.items()}
 
     @property

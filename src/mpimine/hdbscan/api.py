@@ -11,6 +11,7 @@ from mpi4py import MPI
 
 from mpimine._clustering.estimator import TUNING, Clusterer, metric_meant, warn_of_tuning
 from mpimine._clustering.new_points import read_new_points
+from mpimine._clustering.shapes import boxes_and_centres
 from mpimine._data.points.aggregates import ClusterAggregator
 from mpimine._data.points.space import Space
 from mpimine._framework.calls import agreed_options, takes
@@ -362,9 +363,9 @@ def _centroids(team: Team, result: NestedClusters) -> Array:
     assert result.model
     is_point, points = result.last_clusters >= 0, result.model.coordinates
     aggregator = ClusterAggregator(team, whole(result.labels)[is_point], len(result.selection))
-    mean = aggregator.weighted_mean(result.probabilities[is_point])
     geometry = Space.of(result.parameters, None).geometry
-    return np.concatenate(team.allgather(geometry.centres(points, mean)))
+    found = boxes_and_centres(geometry, aggregator, points, result.probabilities[is_point])
+    return np.concatenate(team.allgather(found["weighted_centre"]))
 
 
 def estimator_of(result: NestedClusters) -> HDBSCAN:

@@ -127,9 +127,9 @@ def _choose(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClus
         )
         del found.falls, found.condensed_tree, label_rules
     with team.phase("describe"):
-        geometry = Space.of(asdict(options), None).geometry
+        space = Space.of(asdict(options), found.scaling)
         catalogue = describe_clusters(
-            team, points, geometry, labels, probabilities == 1, len(selection)
+            team, points, space, labels, probabilities == 1, len(selection)
         )
         own = slab(len(selection), team.rank, team.size)
         chosen = selection.clusters[own.start : own.stop]

@@ -10,9 +10,8 @@ Every answer has a row for each cluster that this rank owns. Sums are made of in
 don't depend on the order of the points or on the number of ranks.
 """
 
-from copy import copy
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,12 +19,22 @@ from mpimine._data.points._totals import (
     BITS,
     add_rows,
     add_scaled,
+    add_squares,
     count_rows,
+    find_nearest,
     join_halves,
+    place_row_numbers,
     place_rows,
     widen,
 )
-from mpimine._memory.columns import LazyColumn, LongColumn, mapped, pieces
+from mpimine._memory.columns import (
+    ColumnArgument,
+    LazyColumn,
+    LongColumn,
+    mapped,
+    pieces,
+    rewritten,
+)
 from mpimine._mpi.shuffle import Traffic
 from mpimine._mpi.team import Team
 from mpimine._native._bitmap import add_members, count_below, empty_bitmap, members_of, positions_of
@@ -36,6 +45,10 @@ from mpimine._utils.tuning import tuning
 FEW_POINTS = 4  # for each cluster; with more, most clusters are present on a rank
 MOST_KEPT = 1.125  # times an answer's size: the table that the answer may be a view of
 MOST_EXPONENT = 1000  # keeps a scale finite
+NO_ROW = 2.0**62
+MOST_COPIED_SHARE = 0.6  # of the points, to leave the others out
+
+RowNumbers = LongColumn | range  # each point's row in the input
 
 
 class Spread(NamedTuple):
@@ -80,13 +93,26 @@ class ClusterAggregator:
         """The rank that owns each of these clusters. Not collective."""
         return np.searchsorted(self.starts, labels, side="right") - 1
 
-    def of_points(self, rows: Array) -> "ClusterAggregator":
-        """The same, for only these points, which include all but noise. Not collective."""
-        some = copy(self)
-        some.labels = some.slots = self.labels[:].take(rows)
-        if self.slots is not self.labels:
-            some.slots = self.slots[:].take(rows)
-        return some
+    def narrowed(
+        self, chosen: Array, starts: Array, *columns: ColumnArgument
+    ) -> tuple["ClusterAggregator", list[Any]]:
+        """An aggregator of only some clusters, and the columns that go with its points.
+
+        `chosen` are ascending positions among the owned clusters, and `starts` is the
+        `team.offsets` of their number. Few points in memory are copied, so that no later step
+        looks at the others.
+        """
+        numbers: Array = np.full(len(self.owned), -1, np.int32 if starts[-1] < 2**31 else np.int64)
+        numbers[chosen] = starts[self.team.rank] + np.arange(len(chosen))
+        numbers = self.by_slot(numbers, -1)
+        slots, kept = self.slots, list(columns)
+        if not any(isinstance(column, LazyColumn) for column in (slots, *columns)):
+            is_member = (numbers >= 0).take(slots[:])
+            if np.count_nonzero(is_member) <= MOST_COPIED_SHARE * len(slots):
+                members = np.flatnonzero(is_member)
+                slots, kept = slots[:].take(members), [_taken(each, members) for each in columns]
+        labels = rewritten(numbers.take, slots)
+        return ClusterAggregator(self.team, labels, int(starts[-1]), starts), kept
 
     def count_of(self, chosen: LongColumn | None) -> Array:
         """How many of each cluster's points the mask chooses."""
@@ -97,7 +123,7 @@ class ClusterAggregator:
 
     def by_slot(self, values: Array, noise: float) -> Array:
         """From a value for each owned cluster, a table to index with `slots`; -1 gives `noise`."""
-        return np.append(self._for_present(values), values.dtype.type(noise))
+        return self._for_present(values, np.full((1, *values.shape[1:]), noise, values.dtype))
 
     def for_points(self, values: LongColumn, noise: float) -> LongColumn:
         """From a value for each owned cluster, one for each of this rank's points."""
@@ -127,6 +153,38 @@ class ClusterAggregator:
         rows, arrived = self._delivered(rows)
         place_rows(np.where(np.isnan(arrived[:, 0]), -1, self._arrivals), arrived, rows)
         return rows
+
+    def last_row(self, rows: RowNumbers) -> Array:
+        """The highest row of each cluster's points."""
+        last = np.zeros(self._present, np.int64)
+        for slots, some in pieces(self.slots, rows):
+            place_row_numbers(slots, *_numbers_and_first(some), last)
+        last, arrived = self._delivered(last)
+        place_row_numbers(self._arrivals, arrived, 0, last)
+        return last
+
+    def nearest(self, distances: LongColumn, rows: RowNumbers) -> tuple[Array, Array]:
+        """Each cluster's row of least distance, the lowest of equals; and its greatest distance."""
+        found = np.tile([np.inf, NO_ROW, 0], (self._present, 1))
+        for slots, some, their_rows in pieces(self.slots, distances, rows):
+            find_nearest(slots, some, some, *_numbers_and_first(their_rows), found)
+        found, arrived = self._delivered(found)
+        least, their_rows, greatest = arrived.T
+        find_nearest(self._arrivals, least, greatest, their_rows.astype(np.int64), 0, found)
+        return found[:, 1].astype(np.int64), found[:, 2]
+
+    def root_mean_square(self, values: LongColumn, largest: Array) -> Array:
+        """Of a float for each point, given each cluster's `largest` absolute value."""
+        exponents = np.minimum(BITS // 2 - np.frexp(largest)[1], MOST_EXPONENT).astype(np.int16)
+        own_exponents = self._for_present(exponents)
+        halves = np.zeros((self._present, 2), np.int64)
+        for slots, some in pieces(self.slots, values):
+            add_squares(slots, some, own_exponents, halves)
+        sums = np.empty((len(exponents), 1))
+        join_halves(self._summed(halves), sums)
+        with np.errstate(invalid="ignore", over="ignore"):
+            roots = np.ldexp(np.sqrt(sums[:, 0] / self.sizes), -exponents)
+        return np.where(np.isfinite(largest), roots, largest)
 
     def totals(self, values: LongColumn) -> Array:
         """The sum of each column of finite floats."""
@@ -183,11 +241,11 @@ class ClusterAggregator:
             sums /= divisors
             return np.ldexp(sums, -exponents, out=sums)
 
-    def _for_present(self, values: Array) -> Array:
+    def _for_present(self, values: Array, *more: Array) -> Array:
         """From a value for each owned cluster, one for each slot: the reverse of step 2."""
         foreign = self._traffic.reversed().carry(values[self._arrivals])
         first = self._owned_slots.start
-        return np.concatenate([foreign[:first], values, foreign[first:]])
+        return np.concatenate([foreign[:first], values, foreign[first:], *more])
 
     def _delivered(self, table: Array) -> tuple[Array, Array]:
         """Step 2. Returns the table's rows for the owned clusters, and the rows that arrived."""
@@ -204,6 +262,17 @@ class ClusterAggregator:
 def as_matrix(values: LongColumn) -> LongColumn:
     """A value for each point, as the one column of a matrix."""
     return mapped(lambda some: some[:, None], values)
+
+
+def _numbers_and_first(rows: Array | range) -> tuple[Array | None, int]:
+    """Row numbers as the kernels take them."""
+    return (None, rows.start) if isinstance(rows, range) else (rows, 0)
+
+
+def _taken(column: ColumnArgument, members: Array) -> Array | None:
+    if isinstance(column, range):
+        return members + column.start
+    return None if column is None else column[:].take(members, axis=0)
 
 
 def _exponents(least: Array, greatest: Array) -> Array:

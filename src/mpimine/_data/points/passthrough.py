@@ -30,6 +30,17 @@ def no_cells(table: Table, column: int) -> Column:
     return pa.chunked_array([], table.original_type(column))
 
 
+def is_text(cells: LongColumn) -> bool:
+    """Whether the cells are strings, which may be coded as categories."""
+    if isinstance(cells[:0], np.ndarray):
+        return False
+    from pyarrow import types
+
+    kind = cells[:0].type
+    kind = kind.value_type if types.is_dictionary(kind) else kind
+    return bool(types.is_string(kind) or types.is_large_string(kind))
+
+
 def chosen(cells: LongColumn, mask: LongColumn | None) -> LongColumn:
     """The cells for which the mask is true; all of them if the mask is None."""
     return cells if mask is None else rewritten(_filtered, cells, mask)

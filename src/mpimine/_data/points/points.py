@@ -34,7 +34,7 @@ from mpimine._utils.tuning import tuning
 
 POINT_FIELDS = ("coordinates", "weights", "times", "is_point", "is_filtered")
 KEPT_COLUMN_BYTES = 40 << 10
-PARQUET_DETAILS_BYTES = 64 << 10  # for the three columns that the catalogue has of each
+PARQUET_DETAILS_BYTES = 108 << 10  # for the five columns that the catalogue has of each
 LEAST_LEFT_BYTES = 24 << 20
 
 SMALL_ROWS = 1 << 14

@@ -2,11 +2,6 @@
 
 from libc.math cimport fabs, frexp, ldexp, sqrt
 
-
-cdef extern from "circle.h" nogil:
-    enum: CIRCLE_BLOCK
-    void block_on_circle(double* sines, double* cosines, double period)
-
 ctypedef fused real:
     float
     double
@@ -36,17 +31,3 @@ def unit_vectors(const real[:, ::1] points, double[:, ::1] directions):
         length = sqrt(squares)
         for axis in range(dimensions):
             directions[row, axis] = points[row, axis] * scale / length
-
-
-def on_circle(const real[:] values, double period, double[:, ::1] directions):
-    """Fill `directions` (n, 2) with the sine and cosine of `values` (n); `period` is a turn."""
-    cdef double sines[CIRCLE_BLOCK]
-    cdef double cosines[CIRCLE_BLOCK]
-    cdef Py_ssize_t first = 0, last = len(values) - 1, i
-    while first <= last:
-        for i in range(CIRCLE_BLOCK):
-            sines[i] = values[min(first + i, last)]
-        block_on_circle(sines, cosines, period)
-        for i in range(min(CIRCLE_BLOCK, last + 1 - first)):
-            directions[first + i, 0], directions[first + i, 1] = sines[i], cosines[i]
-        first += CIRCLE_BLOCK

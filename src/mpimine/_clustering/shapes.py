@@ -1,0 +1,197 @@
+"""Where each cluster lies, and how wide it is: its box, its centre and its radius.
+
+On a periodic axis or the longitude, a cluster's box is the circle less the widest gap between its
+points. If that gap lies between the least and the greatest coordinate, the box crosses the wrap and
+has `lower` above `upper`. The cluster is *unwrapped* by adding the period to the coordinates below
+`lower`. With the period 100:
+
+    points      1, 3, 93
+    box         from 93 to 3
+    unwrapped   101, 103, 93
+    centre      99
+"""
+
+import numpy as np
+
+from mpimine._data.points._totals import measure_distances, widen
+from mpimine._data.points.aggregates import ClusterAggregator, RowNumbers
+from mpimine._data.points.space import Space
+from mpimine._memory.columns import LongColumn, mapped, pieces
+from mpimine._mpi.shuffle import Route
+from mpimine._native.keys import DistinctRows
+from mpimine._neighbors.metrics import Cosine, Geometry
+from mpimine._utils.arrays import Array, spans
+
+SECTORS = 1024  # only each sector's extremes travel, so a gap narrower than one may go unseen
+BLOCK_VALUES = 1 << 17  # that are embedded at once, and stay in cache
+
+
+def boxes_and_centres(
+    geometry: Geometry,
+    aggregator: ClusterAggregator,
+    coordinates: LongColumn,
+    weights: LongColumn | None,
+) -> dict[str, Array]:
+    """`centre`, `lower` and `upper`, and with weights `weighted_centre`. Collective.
+
+    Each has the shape (owned clusters, dimensions).
+    """
+    lower, means, upper = aggregator.spread(coordinates)
+    found = _centres(geometry, aggregator, coordinates, weights, means)
+    if periods := geometry.periods():
+        axes, lengths = np.array(list(periods)), np.array(list(periods.values()))
+        # In a cluster of up to half the period, the gap outside is the widest.
+        wide = np.flatnonzero((upper[:, axes] - lower[:, axes] > lengths / 2).any(axis=1))
+        starts = aggregator.team.offsets(len(wide))
+        if starts[-1]:
+            of_wide, (coordinates, weights) = aggregator.narrowed(
+                wide, starts, coordinates, weights
+            )
+            at = np.ix_(wide, axes)
+            wraps = Wraps(of_wide, periods, lower[at], upper[at])
+            lower[at], upper[at] = wraps.boxes(coordinates)
+            if len(geometry.wrapped_axes):  # on the globe, a centre needs no unwrapping
+                unwrapped = wraps.unwrapped(coordinates, lower[at])
+                for name, centres in _centres(geometry, of_wide, unwrapped, weights).items():
+                    found[name][wide] = centres
+    return found | {"lower": lower, "upper": upper}
+
+
+def _centres(
+    geometry: Geometry,
+    aggregator: ClusterAggregator,
+    coordinates: LongColumn,
+    weights: LongColumn | None,
+    means: Array | None = None,
+) -> dict[str, Array]:
+    found = {"centre": geometry.centres(coordinates, aggregator.mean, means)}
+    if weights is not None:
+        found["weighted_centre"] = geometry.centres(coordinates, aggregator.weighted_mean(weights))
+    return found
+
+
+class Wraps:
+    """Clusters that may cross the wrap of an axis. All is collective.
+
+    `least` and `greatest` are their plain extremes, as (owned clusters, axes that wrap).
+    """
+
+    def __init__(
+        self,
+        aggregator: ClusterAggregator,
+        periods: dict[int, float],
+        least: Array,
+        greatest: Array,
+    ) -> None:
+        self._aggregator, self._periods = aggregator, periods
+        self._least, self._greatest = least, greatest
+        self._lengths = lengths = np.array(list(periods.values()))
+        self._may_wrap = greatest - least > lengths / 2
+        # Coordinates keep their own convention, such as -180 to 180, unless they span several laps.
+        has_laps = greatest - least > lengths
+        origins = np.where(self._may_wrap, np.where(has_laps, 0, least), np.nan)
+        by_slot = aggregator.by_slot(np.stack([origins, has_laps], axis=2), np.nan)
+        self._origins, self._has_laps = by_slot[..., 0], by_slot[..., 1] == 1
+
+    def boxes(self, points: LongColumn) -> tuple[Array, Array]:
+        """The bounds that take the place of `least` and `greatest`."""
+        aggregator, axes = self._aggregator, len(self._periods)
+        keys, lows, highs = np.empty(0, np.int64), np.empty(0), np.empty(0)
+        for all_slots, labels, some in pieces(aggregator.slots, aggregator.labels, points):
+            for place, (axis, period) in enumerate(self._periods.items()):
+                origins = self._origins[:, place]
+                chosen = np.flatnonzero(np.isfinite(origins).take(all_slots))
+                slots, values = all_slots[chosen], some[chosen, axis].astype(float)
+                values[self._has_laps[:, place].take(slots)] %= period
+                sectors = np.minimum((values - origins.take(slots)) / period * SECTORS, SECTORS - 1)
+                circles = labels[chosen].astype(np.int64) * axes + place
+                more = _by_key(circles * SECTORS + sectors.astype(np.int64), values, values)
+                keys, lows, highs = _by_key(
+                    *map(np.concatenate, zip((keys, lows, highs), more, strict=True))
+                )
+        route = Route(aggregator.team, aggregator.owners(keys // (axes * SECTORS)))
+        keys, lows, highs = _by_key(*route.send_all(keys, lows, highs))
+        order = np.argsort(keys)
+        circles = keys[order] // SECTORS
+        lower, upper = self._least.copy(), self._greatest.copy()
+        lower[self._may_wrap], upper[self._may_wrap] = _around_widest_gap(
+            circles, lows[order], highs[order], self._lengths[circles % axes]
+        )
+        return lower, upper
+
+    def unwrapped(self, points: LongColumn, lower: Array) -> LongColumn:
+        """The points, each moved by whole periods to lie from its cluster's `lower` upwards."""
+        bounds = self._aggregator.by_slot(lower, -np.inf)
+
+        def moved(slots: Array, some: Array) -> Array:
+            some = some.astype(float)
+            for place, (axis, period) in enumerate(self._periods.items()):
+                values = some[:, axis]
+                values[self._has_laps[:, place].take(slots)] %= period
+                values += period * (values < bounds[:, place].take(slots))
+            return some
+
+        return mapped(moved, self._aggregator.slots, points)
+
+
+def _by_key(keys: Array, lows: Array, highs: Array) -> tuple[Array, Array, Array]:
+    """The distinct keys, with the least of each one's `lows` and the greatest of its `highs`."""
+    distinct = DistinctRows(np.int64)
+    slots = distinct.add(keys).astype(np.int64)
+    least = np.full((len(distinct), 1), np.inf)
+    greatest = -least
+    widen(slots, lows[:, None], highs[:, None], least, greatest)
+    return distinct.rows(), least[:, 0], greatest[:, 0]
+
+
+def _around_widest_gap(
+    circles: Array, lows: Array, highs: Array, periods: Array
+) -> tuple[Array, Array]:
+    """Two bounds for each circle, a cluster on one axis, from its occupied sectors in order."""
+    firsts = np.flatnonzero(np.diff(circles, prepend=-1))
+    lasts = np.flatnonzero(np.diff(circles, append=-1))
+    before = np.arange(len(circles)) - 1  # the sector before each, round the circle
+    before[firsts] = lasts
+    gaps = lows - highs[before]
+    gaps[firsts] += periods[firsts]
+    gaps[gaps < periods / SECTORS] = 0  # a cluster that fills the circle gets a plain box
+    widest = np.lexsort((-gaps, circles))[firsts]
+    return lows[widest] + 0, highs[before[widest]] + 0
+
+
+def radii_and_representatives(
+    space: Space,
+    aggregator: ClusterAggregator,
+    coordinates: LongColumn,
+    rows: RowNumbers,
+    centres: Array,
+) -> tuple[Array, Array]:
+    """Each owned cluster's root mean square distance from its centre, and its nearest row.
+
+    The distance is the one that the job clusters by. Collective.
+    """
+    geometry, scaling = space.geometry, space.scaling
+    periods = np.where(geometry.lengths > 0, geometry.lengths, np.inf)
+    is_plain = type(geometry) is Geometry and scaling is None  # the kernel itself wraps
+
+    def embedded(some: Array) -> Array:
+        if is_plain:
+            return np.ascontiguousarray(some)
+        return np.ascontiguousarray(geometry.embed(scaling.apply(some) if scaling else some))
+
+    by_slot = aggregator.by_slot(embedded(centres), 0)
+
+    def distances_in(slots: Array, some: Array) -> Array:
+        found = np.empty(len(slots))
+        for span in spans(0, len(slots), BLOCK_VALUES // some.shape[1] + 1):
+            block = embedded(some[span])
+            lengths = periods if len(geometry.wrapped_axes) else None
+            measure_distances(slots[span], block, by_slot, geometry.norm, lengths, found[span])
+            found[span] = geometry.distances(found[span])
+        if isinstance(geometry, Cosine):
+            found[np.isnan(found)] = 1  # from a centre of 0, which has no direction
+        return found
+
+    distances = mapped(distances_in, aggregator.slots, coordinates)
+    representatives, farthest = aggregator.nearest(distances, rows)
+    return aggregator.root_mean_square(distances, farthest), representatives
