@@ -24,10 +24,15 @@ def snapshot():
     Path("snapshot").mkdir(exist_ok=True)
     for index, (kind, ids) in enumerate([(1, range(800)), (0, range(9)), (1, range(800, 1600))]):
         with h5py.File(f"snapshot/snap.{index}.hdf5", "w") as file:
+            header = file.create_group("Header").attrs
+            header.update(BoxSize=100.0, MassTable=[0, 0.25], NumFilesPerSnapshot=3)
+            header["NumPart_ThisFile"] = np.bincount([kind], minlength=2) * len(ids)
+            header["NumPart_Total"] = [9, 1600]
             group = file.create_group(f"PartType{kind}")
             group["Coordinates"] = places[ids].astype(np.float32)
             group["ParticleIDs"] = np.array(ids, np.uint64)
-            group["Masses"] = rng.uniform(0.5, 1.5, len(ids))
+            group["Potential"] = -rng.uniform(0.5, 1.5, len(ids))
+            group["Velocities"] = np.random.default_rng(index).normal(0, 200, (len(ids), 3))
 
 
 def tiles():

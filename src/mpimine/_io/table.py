@@ -100,7 +100,8 @@ class Table:
         self.folder_columns = self._columns.folders
         self.decimal, self.delimiter = options.decimal, reader.delimiter
         self._names = ColumnIndex(self.names, self.where, is_text=reader.delimiter is not None)
-        self.coordinates = [self.names.index(name) for name in reader.coordinates]
+        self.coordinates = [self.names.index(n) for n in reader.coordinates if n in self.names]
+        self.snapshot = reader.snapshot
         self.used_options: set[str] = set()  # those of TIME_OPTIONS that a column was read by
         self._filter: RowFilter | None = None
         self.rows = reader.rows  # in this rank's blocks, where that is known before reading

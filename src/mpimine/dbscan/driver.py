@@ -46,7 +46,7 @@ def run_dbscan(
     with team.phase("read"):
         # 1. Each rank reads its own share of the rows.
         points = read(team, source, options, sample_weight)
-        options = options.settled(len(points.axes.names))
+        options = points.settled(options)
         points = _where_they_fit(team, points, options)
         if not points.is_small:
             give_back_memory()

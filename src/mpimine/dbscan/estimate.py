@@ -20,7 +20,7 @@ def estimate(team: Team, source: Source, options: DbscanOptions) -> Estimate:
     """The needs of a rank that has an even share of the points. Collective."""
     with team.phase("read"), sampled(team, source) as sample:
         points = driver.read(team, sample, options)
-    options = options.settled(len(points.axes.names))
+    options = points.settled(options)
 
     def share_of(own: int) -> int:
         return team.sum(own) // team.size

@@ -67,7 +67,7 @@ def run_hdbscan(team: Team, source: Source, options: HdbscanOptions) -> NestedCl
     selection_eps = options.distance("--selection-eps", options.selection_eps)
     options = replace(options, selection_eps=selection_eps)
     found = _from_model(team, earlier, options) if earlier else _from_points(team, source, options)
-    result = _choose(team, found, options.settled(len(found.points.axes.names)))
+    result = _choose(team, found, found.points.settled(options))
     result.inputs = earlier.inputs if earlier else found.points.table.numbering.inputs
     return result
 
@@ -78,7 +78,7 @@ def _from_points(team: Team, source: Source, options: HdbscanOptions) -> Condens
         _require_enough(team, points, options)
         points = points.in_memory()
         scaling = Scaling.of(team, points.coordinates) if options.standardize else None
-        space = Space.of(asdict(options.settled(len(points.axes.names))), scaling)
+        space = Space.of(asdict(points.settled(options)), scaling)
         team.checkpoints.depend_on(whole(points.coordinates))
     tree, placement = span(team, whole(points.coordinates), space, options.k)
     with team.phase("condense"):

@@ -58,7 +58,7 @@ def point_copies(
     """
     if not len(points.coordinates):
         raise UserError(f"{points.table.where} has no points to copy; check the input and --where")
-    options = options.settled(len(points.axes.names))
+    options = points.settled(options)
     coordinates = points.coordinates
     if options.standardize:
         coordinates = mapped(Scaling.of(team, coordinates).apply, coordinates)

@@ -6,6 +6,7 @@ coordinate or its time. Read the modules in this order:
     points.py          `read_points`, the entry, and its answer `Points`
     options.py         the options that say what each column is for
     axes.py            which columns are the coordinates
+    snapshot_defaults.py  the box and the masses, from a snapshot's header
     reader.py          batches of the table become columns, and bad cells are refused
     time_axis.py       the columns of --time become microseconds
     groups.py          the columns of --group-by become one number for each point

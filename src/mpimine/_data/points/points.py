@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from mpi4py import MPI
@@ -12,13 +12,15 @@ from mpimine._data.points.axes import Axes, Roles, choose_axes
 from mpimine._data.points.options import PointOptions
 from mpimine._data.points.passthrough import chosen
 from mpimine._data.points.reader import PointReader, left_in_input
+from mpimine._data.points.snapshot_defaults import box_of, masses_of
 from mpimine._io.columns.schema import ColumnNames
-from mpimine._io.diagnostics.points import Bounds, check_angles, check_box, check_snapshot_box
+from mpimine._io.diagnostics.points import Bounds, check_angles, check_box
 from mpimine._io.table import Table
 from mpimine._memory.columns import (
     LazyColumn,
     LongColumn,
     SpilledColumn,
+    counting,
     mapped,
     pieces,
     rewritten,
@@ -40,6 +42,8 @@ LEAST_LEFT_BYTES = 24 << 20
 SMALL_ROWS = 1 << 14
 SMALL_BYTES = 1 << 20
 
+OptionsT = TypeVar("OptionsT", bound=PointOptions)
+
 
 @record
 class Points:
@@ -58,6 +62,12 @@ class Points:
     is_point: LongColumn | None  # (rows,), or None if all are
     is_filtered: LongColumn | None  # (rows,), or None without --where
     respelled: dict[int, LongColumn] = field(default_factory=dict)  # group columns, spelled alike
+    implied: dict[str, Any] = field(default_factory=dict)  # options from a snapshot's header
+
+    def settled(self, options: OptionsT) -> OptionsT:
+        """The options that these points were read with, and all that their input has settled."""
+        options = replace(options, **self.implied) if self.implied else options
+        return options.settled(len(self.axes.names))
 
     @property
     def nbytes(self) -> int:
@@ -146,8 +156,16 @@ def read_points(
     may_spill: bool = False,
 ) -> Points:
     """The points that the options describe. `sample_weight` is for this rank's rows. Collective."""
+    snapshot, same_mass = table.snapshot, None
+    implied: dict[str, Any] = {}
+    if snapshot:
+        if snapshot.has_particles:
+            snapshot.require_whole()
+        is_weighted = bool(team.max(sample_weight is not None))
+        implied["mass"], same_mass = masses_of(team, table, snapshot, options, is_weighted)
+        options = replace(options, **implied)
     flag, weight = "--weight", options.weight
-    if options.mass is not None:
+    if options.mass is not None and same_mass is None:
         flag, weight = "--mass", options.mass
     roles = Roles(
         kept=table.find_all(options.keep, "--keep"),
@@ -157,10 +175,15 @@ def read_points(
     )
     _reserve_for_columns(team, len(roles.kept), options)
     axes = choose_axes(team, table, options, roles.all())
-    box = options.box(len(axes.names))
-    if box and not options.wrap and (stored := _snapshot_box(team, table, len(box))):
-        check_snapshot_box(team, box, stored)
+    options.box(len(axes.names))  # refuses a wrong number of lengths before the reading
+    if snapshot:
+        implied |= box_of(team, table, snapshot, options, axes)
+        options = replace(options, **implied)
     points = read_columns(team, table, axes, roles, options, sample_weight, may_spill)
+    points.implied = implied
+    if same_mass is not None:
+        numbers = counting(points.coordinates)
+        points.weights = mapped(lambda some: np.full(len(some), same_mass), numbers)
     check_space(team, points, options)
     return points
 
@@ -172,7 +195,7 @@ def check_space(team: Team, points: Points, options: PointOptions) -> None:
     is_unit_open = options.metric == "haversine" and options.angles is None
     if (box or is_unit_open) and (bounds := _bounds(team, points.coordinates)):
         if box:
-            check_box(team, names, bounds, box)
+            check_box(team, names, bounds, box, is_from_header="periodic" in points.implied)
         else:
             check_angles(team, bounds)
     team.refuse_if_ambiguous()
@@ -244,18 +267,3 @@ def _bounds(team: Team, coordinates: LongColumn) -> Bounds:
     return (
         list(zip((0 - below).tolist(), above.tolist(), strict=True)) if above[0] > -np.inf else []
     )
-
-
-def _snapshot_box(team: Team, table: Table, dimensions: int) -> list[float] | None:
-    """On rank 0, each axis's `BoxSize`, if the input is a Gadget, AREPO or SWIFT snapshot."""
-    if not (team.is_root and table.files and table.files[0].format == "HDF5"):
-        return None
-    from mpimine._io import hdf5
-
-    with hdf5.opened(table.files[0].path) as file:
-        header = file.get("Header")
-        size = np.ravel([] if header is None else header.attrs.get("BoxSize", []))
-    is_box = size.dtype.kind in "iuf" and len(size) in (1, dimensions)
-    if not (is_box and (np.isfinite(size) & (size > 0)).all()):  # 0 is for no box
-        return None
-    return [float(str(length)) for length in np.broadcast_to(size, dimensions)]  # float32 as typed

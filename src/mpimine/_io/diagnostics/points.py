@@ -241,7 +241,9 @@ def check_angles(team: Team, bounds: Bounds) -> None:
         )
 
 
-def check_box(team: Team, names: Sequence[str], bounds: Bounds, lengths: Sequence[float]) -> None:
+def check_box(
+    team: Team, names: Sequence[str], bounds: Bounds, lengths: Sequence[float], is_from_header: bool
+) -> None:
     """For points in a periodic box, where no option says to wrap them into it."""
     outside = [
         (name, least, greatest, length)
@@ -255,7 +257,13 @@ def check_box(team: Team, names: Sequence[str], bounds: Bounds, lengths: Sequenc
     message = (
         f"{name!r} runs from {least:g} to {greatest:g}, and the periodic box is {length:g} long"
     )
-    if far:
+    if far and is_from_header:
+        team.ambiguous(
+            f"{message}, by the snapshot's header",
+            reading("space is open", periodic=0),
+            reading("the points are wrapped into the box", periodic=list(lengths), wrap=True),
+        )
+    elif far:
         team.ambiguous(
             f"{message}; if that is in another unit, mend --periodic",
             reading("the box is right, and the points are wrapped into it", wrap=True),

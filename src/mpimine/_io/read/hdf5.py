@@ -15,6 +15,7 @@ from mpimine._io.columns.schema import Block, Column, Schema, columns_of
 from mpimine._io.diagnostics.inputs import check_table_paths
 from mpimine._io.files import Stamp
 from mpimine._io.hdf5.nodes import GroupMembers, NoSuchNode, is_table
+from mpimine._io.hdf5.snapshots import COORDINATES, Snapshot, SnapshotHeader, particle_group
 from mpimine._io.hdf5.storage import (
     Packing,
     reads_unwritten_zeros,
@@ -135,8 +136,11 @@ class Hdf5Part(FilePart):
         with hdf5.opened(self.file.path) as file:
             self.is_converted = is_ours = is_converted(file)
             self.notes: list[str] = []
+            self.header, dataset = SnapshotHeader.of(file), self.options.dataset
+            if self.header and dataset is None:
+                dataset = particle_group(file, self.header)
             try:
-                self.path = "table" if is_ours else _find_table(file, self.options.dataset)
+                self.path = "table" if is_ours else _find_table(file, dataset)
             except NoSuchNode as error:  # as in a snapshot's file with no particles of this kind
                 self.lacks = str(error)
                 return
@@ -277,6 +281,12 @@ class Hdf5Reader(PartsReader[Hdf5Part]):
 
     def check_parts(self, team: Team, parts: list[Hdf5Part]) -> None:
         dataset = parts[0].options.dataset
+        if headers := {part.file.path: part.header for part in self.all_parts if part.header}:
+            self.snapshot, schema = Snapshot(headers, parts[0].path), parts[0].schema
+            if self.snapshot.has_particles and COORDINATES in schema.names:
+                vector = schema.vectors.get(schema.names.index(COORDINATES))
+                axes = range(vector.width if vector else 0)
+                self.coordinates = [f"{COORDINATES}[{axis}]" for axis in axes]
         if dataset is None:
             check_table_paths(team, {p.file.path: p.path for p in parts if not p.is_converted})
         elif dataset.strip("/") != "table" and all(part.is_converted for part in parts):

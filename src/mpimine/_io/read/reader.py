@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from mpimine._io.columns.schema import Block, Schema, joined, rows_in, rows_to_sample
 from mpimine._io.files import InputFile, Stamp, require_unchanged
@@ -21,6 +21,9 @@ from mpimine._mpi.team import Team
 from mpimine._utils.arrays import offsets_of
 from mpimine._utils.errors import UserError
 
+if TYPE_CHECKING:
+    from mpimine._io.hdf5.snapshots import Snapshot
+
 
 class Reader(ABC):
     """Made on every rank, from `(team, files, options, sample)`. Only a `Table` calls it."""
@@ -29,6 +32,7 @@ class Reader(ABC):
     rows: int | None = None  # on this rank, where known before reading
     delimiter: str | None = None
     coordinates: Sequence[str] = ()  # the columns that the format says are a point's axes
+    snapshot: "Snapshot | None" = None  # what the headers of a simulation's files say
     conditions: Sequence[str] = ()  # as --where's, for rows that the format marks as no data
     can_reread = False  # whether `reread` is as quick as reading a copy would be
     linked: Sequence[Stamp] = ()  # other files that the rows come from
@@ -105,7 +109,8 @@ class PartsReader(Reader, Generic[PartType]):
     ) -> None:
         own = [self.part_type(files[i], options) for i in slab(len(files), team.rank, team.size)]
         self.linked = [stamp for part in own for stamp in part.linked]
-        parts = _with_tables(team, list(chain.from_iterable(team.allgather(own))))
+        self.all_parts = list(chain.from_iterable(team.allgather(own)))
+        parts = _with_tables(team, self.all_parts)
         self.check_parts(team, parts)
         self.schema = parts[0].schema
         for part in parts[1:]:

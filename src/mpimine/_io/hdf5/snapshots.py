@@ -1,0 +1,138 @@
+"""Snapshots of simulations in Gadget's HDF5 layout, which AREPO, GIZMO and SWIFT write too.
+
+Every file has a group `PartTypeN` for each type of which it holds particles, with the datasets
+`Coordinates`, perhaps `Masses`, and others. The attributes of its group `Header` are:
+
+    BoxSize               the periodic box: one length, or one for each axis; 0 for no box
+    MassTable             by type, the mass of every particle; 0 where each has its own
+    NumFilesPerSnapshot   the number of files
+    NumPart_ThisFile      by type, the particles in this file
+    NumPart_Total         by type, those in all files, perhaps only as the low 32 bits
+    Time                  the moment of the snapshot
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from mpimine._io.hdf5.nodes import follow
+from mpimine._utils.errors import UserError, listed
+from mpimine._utils.formatting import counted
+from mpimine._utils.records import record
+
+COORDINATES = "Coordinates"
+MASSES = ("Masses", "Mass")
+PARTICLES = re.compile(rf"/?PartType(\d+)(/{COORDINATES})?/?")  # a table's path
+COUNTED_UP_TO = 2**32
+
+
+@record(frozen=True)
+class SnapshotHeader:
+    """One file's header. An attribute that it lacks is an empty list."""
+
+    box: list[float]
+    masses: list[float]
+    files: list[float]
+    own_counts: list[float]
+    total_counts: list[float]
+    time: list[float]
+
+    @classmethod
+    def of(cls, file: h5py.File) -> "SnapshotHeader | None":
+        """None if the file is not a snapshot's."""
+        if "Header" not in file:
+            return None
+        names = "BoxSize MassTable NumFilesPerSnapshot NumPart_ThisFile NumPart_Total Time"
+        box, *others = (_numbers(file, "Header", name) for name in names.split())
+        if not (box or any(others[:-1])):
+            return None
+        is_open = _numbers(file, "RuntimePars", "PeriodicBoundariesOn") == [0]  # as SWIFT has it
+        return cls([] if is_open or min(box, default=0) <= 0 else box, *others)
+
+    def groups(self, file: h5py.File) -> list[str]:
+        """The groups that have particles in any of the files, or else those of this file."""
+        stated = [f"PartType{kind}" for kind, count in enumerate(self.total_counts) if count]
+        found = [name for name in file if PARTICLES.fullmatch(name)]
+        found = [name for name in found if follow(file, f"{name}/{COORDINATES}") is not None]
+        return stated if max(self.files, default=1) > 1 and stated else found
+
+
+def _numbers(file: h5py.File, group: str, name: str) -> list[float]:
+    node = follow(file, group)
+    values = np.ravel([] if node is None else node.attrs.get(name, []))
+    if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+        return []
+    return [float(str(value)) for value in values]  # a float32 as it was typed
+
+
+def particle_group(file: h5py.File, header: SnapshotHeader) -> str | None:
+    """The group to read where no --dataset names one, if the snapshot has particles."""
+    groups = header.groups(file)
+    if len(groups) > 1:
+        hint = ", such as --dataset PartType1 for dark matter" if "PartType1" in groups else ""
+        raise UserError(
+            f"the snapshot {file.filename} has {listed(groups)}; pick one with --dataset{hint}"
+        )
+    return groups[0] if groups else None
+
+
+@record(frozen=True)
+class Snapshot:
+    """The headers of all files of an input, and the path of the table that is read from them."""
+
+    headers: Mapping[Path, SnapshotHeader]
+    path: str
+
+    @property
+    def box(self) -> list[float]:
+        """One length or one for each axis; none if space is open."""
+        return next(iter(self.headers.values())).box
+
+    @property
+    def has_particles(self) -> bool:
+        """Whether the table is a group of particles, or their coordinates alone."""
+        return bool(PARTICLES.fullmatch(self.path))
+
+    @property
+    def mass(self) -> float | None:
+        """The mass of each of the table's particles, if `MassTable` gives one."""
+        masses, found = next(iter(self.headers.values())).masses, PARTICLES.fullmatch(self.path)
+        mass = masses[int(found[1])] if found and int(found[1]) < len(masses) else 0
+        return mass if mass > 0 else None
+
+    def require_whole(self) -> None:
+        """Refuse anything but all files of one snapshot."""
+        (first, header), *others = self.headers.items()
+        one = "name the files of one snapshot"
+        for path, other in others:
+            if (other.time, other.box, other.masses) != (header.time, header.box, header.masses):
+                raise UserError(
+                    f"{first} and {path} are of different snapshots, since their headers differ in "
+                    f"Time, BoxSize or MassTable; {one}"
+                )
+        given, wanted = len(self.headers), int(max(header.files, default=0))
+        if wanted and given != wanted:
+            cure = "give the folder that has them all, or name each" if given < wanted else one
+            raise UserError(
+                f"the snapshot of {first} has {counted(wanted, 'file')}, by NumFilesPerSnapshot in "
+                f"its header, but the input has {given:,}{self._missing(wanted)}; {cure}"
+            )
+        counts = [each.own_counts for each in self.headers.values()]
+        is_counted = wanted > 1 and set(map(len, counts)) == {len(header.total_counts)}
+        if is_counted and ((np.sum(counts, axis=0) - header.total_counts) % COUNTED_UP_TO).any():
+            raise UserError(
+                f"in the snapshot of {first}, the files' NumPart_ThisFile don't add up to "
+                f"NumPart_Total, so a file may be there in place of another; {one}, each once"
+            )
+
+    def _missing(self, wanted: int) -> str:
+        """The first file that is missing, if they are numbered as in `snap.0.hdf5`."""
+        names = {path.name for path in self.headers}
+        found = re.fullmatch(r"(.*\.)\d+(\.\w+)", min(names))
+        if not found or len(names) >= wanted:
+            return ""
+        expected = (f"{found[1]}{number}{found[2]}" for number in range(wanted))
+        return f" and lacks {next(name for name in expected if name not in names)}"

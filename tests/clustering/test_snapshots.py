@@ -1,0 +1,98 @@
+"""Gadget-style snapshots, whose header gives the box, the masses and the number of files."""
+
+import h5py
+import numpy as np
+import pytest
+
+from mpimine import UserError
+from mpimine.dbscan import DBSCAN
+from mpimine.hdbscan import HDBSCAN
+
+rng = np.random.default_rng(0)
+UNWRAPPED = np.repeat([[0.0, 5, 5], [5, 5, 5]], 20, axis=0) + rng.exponential(0.1, (40, 3)) - 0.1
+VELOCITIES, MASSES = rng.normal(size=(40, 3)), rng.uniform(1, 2, 40)
+
+
+def write_snapshot(folder, masses=None, shares=(25, 0, 15), **header):
+    """Two halos, the first across the wall. A file with no particles has no group."""
+    bounds = np.cumsum([0, *shares])
+    for index, count in enumerate(shares):
+        with h5py.File(folder / f"snap.{index}.hdf5", "w") as file:
+            usual = {"BoxSize": 10.0, "MassTable": [0, 0.25 * (masses is None)], "Time": 1.0}
+            usual |= {"NumPart_ThisFile": [0, count], "NumPart_Total": [0, 40]}
+            usual["NumFilesPerSnapshot"] = len(shares)
+            file.create_group("Header").attrs.update(usual | header)
+            columns = {"Coordinates": UNWRAPPED % 10, "Velocities": VELOCITIES, "Masses": masses}
+            for name, values in columns.items():
+                if count and values is not None:
+                    file[f"PartType1/{name}"] = values[bounds[index] : bounds[index + 1]]
+    return folder
+
+
+def fitted(comm, estimator, source, options, reading):
+    sizes = {"eps": 1, "min_samples": 1} if estimator is DBSCAN else {"min_cluster_size": 12}
+    model = estimator(comm=comm, **sizes | options).fit(source, **reading)
+    return model.cluster_table(), " ".join(model.result_.notes)
+
+
+def halos(on_ranks, source, estimator=DBSCAN, dataset=None, **options):
+    return on_ranks(3, fitted, estimator, source, options, {"dataset": dataset})[0]
+
+
+@pytest.mark.parametrize("estimator", [DBSCAN, HDBSCAN])
+@pytest.mark.parametrize("masses", [None, MASSES, MASSES[:, None]])
+def test_the_header_gives_the_box_and_the_masses(on_ranks, tmp_path, estimator, masses):
+    table, notes = halos(on_ranks, write_snapshot(tmp_path, masses), estimator, keep="Velocities")
+    assert "BoxSize" in notes and ("MassTable" in notes) == (masses is None)
+    assert table["size"].tolist() == [20, 20]  # light particles are core all the same
+    weights = np.full(40, 0.25) if masses is None else MASSES
+    for label, rows in enumerate([slice(0, 20), slice(20, 40)]):
+        wanted = {
+            "weight": weights[rows].sum(),
+            "weighted centre Coordinates[0]": np.average(UNWRAPPED[rows, 0], 0, weights[rows]) % 10,
+            "weighted mean Velocities[1]": np.average(VELOCITIES[rows, 1], 0, weights[rows]),
+            "std Velocities[2]": VELOCITIES[rows, 2].std(),
+        }
+        assert table.loc[label, list(wanted)].tolist() == pytest.approx(list(wanted.values()))
+
+
+@pytest.mark.parametrize(
+    ("options", "header", "clusters"),
+    [
+        ({"periodic": 0}, {}, 3),
+        ({}, {"BoxSize": 0.0}, 3),
+        ({}, {"BoxSize": [10.0, 20, 30]}, 2),
+        ({"dataset": "PartType1/Coordinates"}, {}, 2),
+        ({"columns": "Coordinates[0]", "mass": "Masses"}, {}, 2),
+        ({"columns": "Velocities", "eps": 9}, {"BoxSize": 0.1}, 1),
+    ],
+)
+def test_the_box_is_for_the_coordinates(on_ranks, tmp_path, options, header, clusters):
+    table, _ = halos(on_ranks, write_snapshot(tmp_path, **header), **options)
+    assert (len(table), table["weight"].sum()) == (clusters, 10)
+
+
+def test_points_well_outside_the_headers_box_are_ambiguous(on_ranks, tmp_path):
+    with pytest.raises(UserError, match=r"(?s)periodic=0 .* wrap=True"):
+        halos(on_ranks, write_snapshot(tmp_path, BoxSize=2.0))
+
+
+def test_all_files_of_one_snapshot_must_be_there(on_ranks, tmp_path):
+    first, empty, last = sorted(write_snapshot(tmp_path).iterdir())
+    with pytest.raises(UserError, match=r"has 3 files.* has 2 and lacks snap\.1\.hdf5"):
+        halos(on_ranks, [first, last])
+    empty.write_bytes(last.read_bytes())
+    with pytest.raises(UserError, match="don't add up"):
+        halos(on_ranks, tmp_path)
+    with h5py.File(empty, "r+") as file:
+        file["Header"].attrs["Time"] = 0.5
+    with pytest.raises(UserError, match="different snapshots"):
+        halos(on_ranks, tmp_path)
+
+
+def test_one_of_several_particle_types_must_be_named(on_ranks, tmp_path):
+    with h5py.File(write_snapshot(tmp_path, shares=[40]) / "snap.0.hdf5", "r+") as file:
+        file["PartType0/Coordinates"] = np.zeros((2, 3))
+    with pytest.raises(UserError, match="PartType0"):
+        halos(on_ranks, tmp_path)
+    assert halos(on_ranks, tmp_path, dataset="PartType0")[0]["size"].tolist() == [2]
