@@ -6,6 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mpimine.dbscan.algorithm.k_distances import has_clear_knee
 from tests.support.examples import examples
 from tests.support.scenes import RANKS, in_scratch, scenes
 
@@ -30,3 +31,19 @@ def test_the_k_distance_curve_is_that_of_all_distances(on_ranks, scene, k, ranks
     scene = replace(scene, unit=1.0)
     wanted = np.sort(np.sort(scene.distances(scene))[:, k - 1])
     assert on_ranks(ranks, curve, scene, k, workspace)[-1].tolist() == wanted.tolist()
+
+
+def test_only_a_curve_that_bends_or_steps_has_a_clear_knee():
+    rng = np.random.default_rng(0)
+
+    def is_clear(*clouds):
+        points = np.vstack(clouds)
+        squares = np.square(points).sum(axis=1)
+        apart = np.sort(squares + squares[:, None] - 2 * points @ points.T)
+        return has_clear_knee(np.sort(np.sqrt(apart[:, 4])))
+
+    for dimensions in (2, 3):
+        clumps = rng.normal(size=(500, dimensions)) + 9 * rng.integers(0, 2, (500, dimensions))
+        assert is_clear(clumps)
+        assert is_clear(clumps[:200] / 9, rng.uniform(-20, 20, (400, dimensions)))
+    assert not is_clear(rng.normal(size=(500, 100)) * rng.uniform(0.3, 1, (500, 1)))

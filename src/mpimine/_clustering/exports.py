@@ -12,7 +12,7 @@ from mpimine._io.files import find_files
 from mpimine._memory.columns import count_where
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
-from mpimine._utils.errors import UserError
+from mpimine._utils.errors import UserError, listed
 
 LAS_SUFFIXES = (".las", ".laz")
 
@@ -35,6 +35,8 @@ def write_las(team: Team, result: Clustering, path: Path, suffix: str) -> None:
     """The input's points, with their labels. Collective."""
     from mpimine._io.write import las
 
+    if left_out := list(result.further_columns):
+        team.warn(f"a {suffix} file gets only `label`, and not {listed(left_out)}")
     tiles = [Path(file["path"]) for file in result.inputs]
     las.write_las(team, path, tiles, result.labels, compressed=suffix == ".laz")
 

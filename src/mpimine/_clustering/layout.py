@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mpimine._clustering.catalogue import ARRAYS, Catalogue
-from mpimine._clustering.result import Clustering
+from mpimine._clustering.result import Clustering, Sweep
 from mpimine._data.points.axes import Axes
 from mpimine._data.points.options import PointOptions
 from mpimine._data.points.space import Scaling
@@ -85,12 +85,15 @@ TOTALS = {
     "kept": list | None,
     "details": list | None,
     "types": dict | None,
+    "sweep": dict | None,  # the counts for each swept value
 }
 ROWS, AXES = Dimension("rows", spread=True), Dimension("coordinates")
 _clusters, _sampled = Dimension("clusters", spread=True), Dimension("sampled points")
 
 LABELS = Dataset("labels", np.int64, ROWS)
 FILTERED = Dataset("filtered", np.uint8, ROWS, optional=True)
+NEAREST = Dataset("nearest", np.int64, ROWS, optional=True)
+SWEEP = NamedColumns("sweep", ROWS, names="sweep")
 KEPT = NamedColumns("kept", ROWS, names="kept")
 CATALOGUE = [  # in the order of `ARRAYS`
     Dataset("clusters/size", np.int64, _clusters),
@@ -113,6 +116,7 @@ SAMPLE = [  # for reports; rank 0 has it
     Dataset("sample/labels", np.int64, _sampled),
 ]
 ENTRIES: list[Entry] = [LABELS, FILTERED, KEPT, *CATALOGUE, DETAILS, *SCALING, *SAMPLE]
+ENTRIES += [NEAREST, SWEEP]
 
 
 def check_clustering(stored: Stored) -> None:
@@ -144,7 +148,7 @@ def pack_clustering(result: Clustering, extras: Sequence[Dataset] = ()) -> Conte
     """What every clustering stores. A job names its further `extras`, and adds its own values."""
     axes, catalogue = result.axes, result.catalogue
     values: dict[Entry, Any] = {LABELS: result.labels, FILTERED: result.is_filtered}
-    values |= {KEPT: result.kept, DETAILS: catalogue.details}
+    values |= {KEPT: result.kept, DETAILS: catalogue.details, NEAREST: result.nearest}
     values |= by_entry(CATALOGUE, map(catalogue.arrays.get, ARRAYS))
     values |= {each: result.extras.get(each.path) for each in [*SAMPLE, *extras]}
     if result.scaling:
@@ -156,7 +160,11 @@ def pack_clustering(result: Clustering, extras: Sequence[Dataset] = ()) -> Conte
         "largest": result.largest,
         "advice": result.advice,
     }
-    totals = {"columns": axes.names, "positions": axes.positions, "width": axes.width}
+    totals: dict[str, Any] = {"columns": axes.names}
+    totals |= {"positions": axes.positions, "width": axes.width}
+    if sweep := result.sweep:
+        values[SWEEP] = sweep.labels
+        totals["sweep"] = dict(zip(sweep.labels, sweep.counts, strict=True))
     return Contents(totals, values, share=share.copy)
 
 
@@ -165,7 +173,7 @@ def unpack_clustering(
 ) -> ResultT:
     """A result with slabs of the rows and the catalogue, and a job's `own` fields. Collective."""
     totals, is_filtered = stored.totals, stored[FILTERED]
-    names = totals["columns"]
+    names, swept = totals["columns"], totals.get("sweep")
     stored.require_size(AXES, len(names))
     arrays = zip(ARRAYS, CATALOGUE, strict=True)
     result = kind(
@@ -178,6 +186,8 @@ def unpack_clustering(
         scaling=scaling_in(stored),
         first_row=stored.own(ROWS).start,
         labels=stored[LABELS],
+        nearest=stored[NEAREST],
+        sweep=Sweep(stored[SWEEP], list(swept.values())) if swept else None,
         is_filtered=None if is_filtered is None else mapped(partial(np.not_equal, 0), is_filtered),
         kept=stored[KEPT],
         catalogue=Catalogue(

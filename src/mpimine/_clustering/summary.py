@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mpimine._utils.arrays import Array
-from mpimine._utils.formatting import aligned
+from mpimine._utils.formatting import aligned, counted
 
 SHOWN_AXES = 4
 LEAST_DIGITS = 6
@@ -20,6 +20,15 @@ def largest_clusters(clusters: list[dict[str, Any]]) -> list[str]:
         for cluster, centre in zip(clusters, spell_centres(*places), strict=True)
     ]
     return aligned(["cluster", "centre", "points", "core"], rows, left=2)
+
+
+def what_was_assigned(counts: dict[str, int]) -> list[str]:
+    """The line on --assign-noise, if it was given."""
+    if "assigned" not in counts:
+        return []
+    line = f"In `nearest`, the nearest cluster took {counted(counts['assigned'], 'noise point')}"
+    left = counts["noise"] - counts["assigned"]
+    return [f"{line}; {left:,} found none, and stay -1" if left else line]
 
 
 def spell_centres(centres: Any, lower: Any, upper: Any) -> list[str]:

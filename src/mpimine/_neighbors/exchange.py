@@ -18,9 +18,10 @@ from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.team import Team
-from mpimine._utils.arrays import Array, spans
+from mpimine._utils.arrays import Array, offsets_of, spans
 
 MOST_ROUND_BYTES = 16 << 20  # that a rank sends at once
+BLOCK_ROW_BYTES = 32  # that the reader of a `RowExchange` may take for each row of a block
 
 Items = tuple[Array, ...]
 
@@ -95,3 +96,35 @@ class Exchange:
     def take(self, address: int) -> Items:
         """All items for an address at once. They are removed from the exchange."""
         return self._inbox.take(*self._empty, partition=address - self._first)
+
+
+class RowExchange:
+    """An `Exchange` whose items go to rows: each rank has `count`, and all are numbered through.
+
+    Making one is collective. `first_row` is the number of this rank's first row.
+    """
+
+    def __init__(self, team: Team, count: int, *empty: Array) -> None:
+        self._rank, self._starts = team.rank, team.offsets(count)
+        self.first_row = int(self._starts[team.rank])
+        self._block_rows = -team.max(-team.workspace.rows_for(Share.SIDE, BLOCK_ROW_BYTES))
+        blocks = -(-np.diff(self._starts) // self._block_rows)
+        self._first_blocks = offsets_of(blocks)
+        owners = np.repeat(np.arange(team.size), blocks)
+        self._exchange = Exchange(team, owners, np.empty(0, np.int64), *empty)
+
+    def queue(self, rows: Array, *arrays: Array) -> None:
+        """Queue an item for each of these rows. A row may get any number of items."""
+        ranks = np.searchsorted(self._starts, rows, side="right") - 1
+        blocks, within = np.divmod(rows - self._starts[ranks], self._block_rows)
+        self._exchange.queue(self._first_blocks[ranks] + blocks, within, *arrays)
+
+    def blocks(self) -> Iterator[tuple[int, Iterator[Items]]]:
+        """Deliver the items. For each block of this rank's rows, give its length and its batches.
+
+        An item's first field is its row within the block. Collective, before the first block.
+        """
+        self._exchange.deliver()
+        own = spans(self.first_row, int(self._starts[self._rank + 1]), self._block_rows)
+        for address, span in enumerate(own, int(self._first_blocks[self._rank])):
+            yield span.stop - span.start, self._exchange.batches(address)

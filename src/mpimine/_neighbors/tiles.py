@@ -58,7 +58,7 @@ class Tiling:
         columns: list[LongColumn],
         radius_test: RadiusTest,
         tile_points: int,
-        estimate: WorkEstimate,
+        estimate: WorkEstimate | None,
     ) -> None:
         self._team, self._tile_points, points = team, tile_points, columns[0]
         self._first_global_index, total = team.offsets(len(points))[[team.rank, -1]].tolist()

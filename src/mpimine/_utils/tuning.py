@@ -158,6 +158,8 @@ class Tuning:
     gemm_block_points: int = 512
     # Multiplications on a rank, before pruning, between two chances for a checkpoint.
     gemm_work_between_checks: float = 5e9
+    # The share of a tree's points that a noise point is compared with, above which products win.
+    gemm_nearest_break_even: float = 0.1
     gemm_most_step_blocks: int = 32
     # Computed at once, so that they are still in cache when they are read.
     gemm_tile_products: int = 1 << 17

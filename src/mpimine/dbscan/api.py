@@ -30,7 +30,7 @@ from mpimine.dbscan.new_points import Predictor
 from mpimine.dbscan.options import DbscanOptions
 from mpimine.dbscan.result import CORE, Clusters
 
-LOADED_ON_USE = ("labels_", "core_sample_indices_", "components_", "sweep_labels_")
+LOADED_ON_USE = ("labels_", "core_sample_indices_", "components_", "nearest_", "sweep_labels_")
 
 
 @takes(DbscanOptions)
@@ -66,6 +66,8 @@ class DBSCAN(Clusterer[Clusters]):
         The core points among this rank's rows.
     components_ : array of shape (cores, dimensions)
         Their coordinates.
+    nearest_ : array of shape (rows,), or None
+        With `assign_noise`: `labels_`, in which noise has its nearest clustered point's label.
     eps_ : float
         The eps that was used; for haversine, in kilometres or radians.
     sweep_labels_ : dict of float to array of shape (rows,)
@@ -114,6 +116,8 @@ class DBSCAN(Clusterer[Clusters]):
         group_by: ColumnNames | None = None,
         time: ColumnNames | None = None,
         time_eps: float | str | timedelta | None = None,
+        min_duration: float | str | timedelta | None = None,
+        assign_noise: bool = False,
         standardize: bool = False,
         mass: str | int | None = None,
         clusters: str | PathLike[str] | None = None,
@@ -147,6 +151,8 @@ class DBSCAN(Clusterer[Clusters]):
         self.group_by = group_by
         self.time = time
         self.time_eps = time_eps
+        self.min_duration = min_duration
+        self.assign_noise = assign_noise
         self.standardize = standardize
         self.mass = mass
         self.clusters = clusters
@@ -292,6 +298,8 @@ class DBSCAN(Clusterer[Clusters]):
             options = agreed_options(team, DbscanOptions, X, self._for_fit(reading, given))
             if sample_weight is not None and options.given(["weight", "mass"]):
                 raise UserError("give either `weight` or `sample_weight`, or else `mass`")
+            if sample_weight is not None and options.min_duration:
+                raise UserError("`min_duration` counts time, so leave out `sample_weight`")
             check_side_files(team, JOB, options, paths_in(X))
             open_workspace(team, options)
             if options.estimate:
@@ -320,6 +328,7 @@ class DBSCAN(Clusterer[Clusters]):
                 team, self.core_sample_indices_ + self.result_.first_row
             ),
             components_=send_to_all(team, self.components_),
+            nearest_=None if self.nearest_ is None else send_to_all(team, self.nearest_),
         )
 
     def _adopt(self, result: Clusters) -> Self:
@@ -345,6 +354,10 @@ class DBSCAN(Clusterer[Clusters]):
     @cached_property
     def components_(self) -> Array | None:
         return self.result_.core_points
+
+    @cached_property
+    def nearest_(self) -> Array | None:
+        return whole(self.result_.nearest)
 
     @cached_property
     def sweep_labels_(self) -> dict[float, Array]:

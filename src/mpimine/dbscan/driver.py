@@ -12,7 +12,7 @@ import numpy as np
 
 from mpimine._clustering.catalogue import describe_clusters
 from mpimine._clustering.passes import without_small
-from mpimine._clustering.result import plotted_sample
+from mpimine._clustering.result import Sweep, plotted_sample
 from mpimine._data.points.groups import group_numbers
 from mpimine._data.points.passthrough import chosen
 from mpimine._data.points.points import Points, read_points
@@ -24,13 +24,14 @@ from mpimine._memory.columns import LongColumn, count_where, mapped, pieces
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._neighbors.point_set import PointSet
+from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array
 from mpimine.dbscan.algorithm import memory_needs
 from mpimine.dbscan.algorithm.engine import cluster
 from mpimine.dbscan.algorithm.k_distances import k_distances, knee
 from mpimine.dbscan.algorithm.labelling import Labelling
 from mpimine.dbscan.options import DbscanOptions, microseconds_in
-from mpimine.dbscan.result import NOISE, Clusters, CorePoints, EpsSweep
+from mpimine.dbscan.result import NOISE, Clusters, CorePoints
 
 
 def run_dbscan(
@@ -70,17 +71,25 @@ def run_dbscan(
             report_arrays["k_distances"], suggested = curve, knee(curve)
     distances = options.distances() or [knee(report_arrays["k_distances"])]
 
-    # 4. Cluster the points, once for each eps.
+    # 4. Cluster the points, once for each eps. Under --min-duration, they weigh their durations.
+    least = options.min_samples
+    radius_test = RadiusTest.of(space.geometry, distances[0], point_set, time_eps)
+    if min_duration := microseconds_in(options.min_duration):
+        from mpimine.dbscan.algorithm.durations import doubled_durations
+
+        with team.phase("durations"):
+            weights, least = doubled_durations(team, point_set, radius_test), 2 * min_duration
     labellings = cluster(
         team,
         point_set,
         space.geometry,
         distances,
-        options.min_samples,
+        least,
         weights=weights,
         time_eps=time_eps,
         max_points=options.max_points,
     )
+    searched = point_set if options.assign_noise else None
     del point_set, groups
 
     # 5. Drop the small clusters, describe the others, and give every row its label. A row that is
@@ -88,7 +97,14 @@ def run_dbscan(
     with team.phase("describe"):
         for index, found in enumerate(labellings):
             labellings[index] = _large_enough(team, found, options.min_cluster_size)
-        first = labellings[0]
+        first, nearest = labellings[0], None
+    if searched is not None:
+        from mpimine._neighbors.nearest import nearest_labels
+
+        with team.phase("assign noise"):
+            nearest = points.for_rows(nearest_labels(team, searched, first.labels, radius_test), -1)
+        del searched
+    with team.phase("describe"):
         flags = mapped(_flags, first.labels, first.is_core)
         report_arrays |= {f"partitions/{name}": values for name, values in first.partitions.items()}
         result = Clusters(
@@ -98,6 +114,7 @@ def run_dbscan(
             scaling=scaling,
             first_row=points.table.numbering.own.start,
             labels=points.for_rows(first.labels, -1),
+            nearest=nearest,
             flags=points.for_rows(flags, NOISE),
             is_filtered=points.is_filtered,
             kept=points.kept,
@@ -190,9 +207,9 @@ def _cores(points: Points, is_core: LongColumn) -> CorePoints:
     )
 
 
-def _sweep(team: Team, points: Points, options: DbscanOptions, found: list[Labelling]) -> EpsSweep:
+def _sweep(team: Team, points: Points, options: DbscanOptions, found: list[Labelling]) -> Sweep:
     """The labels and the counts for each eps. Collective."""
-    sweep = EpsSweep({}, [])
+    sweep = Sweep({}, [])
     numbering = points.table.numbering
     for word, eps, labelling in zip(options.swept(), options.distances(), found, strict=True):
         clustered = team.sum(count_where(lambda some: some >= 0, labelling.labels))

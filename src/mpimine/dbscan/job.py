@@ -11,7 +11,7 @@ from mpimine._utils.lazy import later
 from mpimine.dbscan import layout
 from mpimine.dbscan.driver import run_dbscan
 from mpimine.dbscan.options import DbscanOptions
-from mpimine.dbscan.result import Clusters, describe
+from mpimine.dbscan.result import describe
 
 
 def _check_command(
@@ -21,12 +21,6 @@ def _check_command(
     if options.save_cores and suffix not in HDF5_SUFFIXES:
         raise UserError("--save-cores needs an HDF5 result, such as -o labels.h5")
     check_las_output(team, options, inputs, output)
-
-
-def _write_las(team: Team, result: Clusters, path: Path, suffix: str) -> None:
-    if result.sweep:
-        team.warn(f"of a sweep, a {suffix} file holds only the labels of the first eps")
-    write_las(team, result, path, suffix)
 
 
 def _options_for_clusters(rows: int) -> dict[str, float]:
@@ -51,7 +45,7 @@ JOB = Job(
     ),
     side_files={"clusters": lambda result: result.catalogue.blocks()},
     side_writers={".geojson": write_geojson},
-    writers=dict.fromkeys(LAS_SUFFIXES, _write_las),
+    writers=dict.fromkeys(LAS_SUFFIXES, write_las),
     has_checkpoints=True,
     estimate=later("mpimine.dbscan.estimate", "estimate"),
     applier=later("mpimine.dbscan.predict", "ClusterApplier"),

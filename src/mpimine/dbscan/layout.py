@@ -24,20 +24,18 @@ from mpimine._framework.layout import (
 from mpimine._memory.columns import LongColumn, count_where, mapped, pieces
 from mpimine._utils.arrays import Array
 from mpimine.dbscan.options import DbscanOptions
-from mpimine.dbscan.result import CORE, KINDS, NOISE, Clusters, CorePoints, EpsSweep
+from mpimine.dbscan.result import CORE, KINDS, NOISE, Clusters, CorePoints
 
 FILTERED = len(KINDS)  # a fourth kind in rows, which the flags don't have
 
 TOTALS = clustering.TOTALS | {
     "suggested_eps": float | int | None,
-    "sweep": dict | None,  # the counts for each eps
     "groups": list | None,
 }
 _cores = Dimension("core points", spread=True)
 _partitions, _embedded = Dimension("partitions"), Dimension("coordinates of partitions")
 
 FLAGS = Dataset("flags", np.uint8, ROWS)
-SWEEP = NamedColumns("sweep", ROWS, names="sweep")
 CORES = [
     Dataset("core_points", np.floating, _cores, AXES, optional=True),
     NamedColumns("core_groups", _cores, names="groups"),
@@ -56,9 +54,6 @@ def pack(result: Clusters) -> Contents:
     """This rank's rows, clusters and core points."""
     contents = clustering.pack_clustering(result, EXTRAS)
     contents.values[FLAGS], contents.totals["suggested_eps"] = result.flags, result.suggested_eps
-    if sweep := result.sweep:
-        contents.values[SWEEP] = sweep.labels
-        contents.totals["sweep"] = dict(zip(sweep.labels, sweep.counts, strict=True))
     if cores := result.cores:
         contents.values |= by_entry(CORES, [cores.points, cores.groups, cores.times])
     return contents
@@ -68,7 +63,7 @@ def check(stored: Stored) -> None:
     """Refuse parameters that no search could have had."""
     clustering.check_clustering(stored)
     given = stored.parameters
-    later = ["min_cluster_size", "time", "time_eps", "spelling", "date_format"]
+    later = ["min_cluster_size", "time", "time_eps", "min_duration", "spelling", "date_format"]
     check_parameters(given, DbscanOptions, ["eps", "min_samples"], later)
     if not isinstance(given["eps"], float | int) or isinstance(given.get("time_eps"), str):
         raise ValueError("its eps is no number")
@@ -84,14 +79,13 @@ def check(stored: Stored) -> None:
 def unpack(stored: Stored) -> Clusters:
     """The reverse of `pack`, with a slab of the rows and of the catalogue. Collective."""
     stored.spill_if_large()
-    flags, swept = stored[FLAGS], stored.totals.get("sweep")
+    flags = stored[FLAGS]
     result = clustering.unpack_clustering(
         Clusters,
         stored,
         EXTRAS,
         flags=flags,
         cores=_own_cores(stored, flags) if CORES[0] in stored else None,
-        sweep=EpsSweep(stored[SWEEP], list(swept.values())) if swept else None,
         suggested_eps=stored.totals["suggested_eps"],
     )
     for labels, some_flags in pieces(result.labels, flags):
@@ -117,9 +111,7 @@ def rows(result: Clusters) -> Rows:
     kinds = result.flags
     if result.is_filtered is not None:
         kinds = mapped(_with_filtered, kinds, result.is_filtered)
-    swept = result.sweep.labels if result.sweep else {}
-    answers = {"label": result.labels, "kind": kinds}
-    answers |= {f"label {eps}": labels for eps, labels in swept.items()}
+    answers = {"label": result.labels, "kind": kinds} | result.further_columns
     columns = with_free_names(result.kept, {"row", *answers}) | answers
     spellings = pa.array([*KINDS, "filtered"])
     for block in numbered_rows(result.first_row, columns):
@@ -134,7 +126,7 @@ def _with_filtered(flags: Array, is_filtered: Array) -> Array:
 LAYOUT = ResultLayout(
     result_type=Clusters,
     totals=TOTALS,
-    entries=[*clustering.ENTRIES, FLAGS, SWEEP, *CORES, *EXTRAS],
+    entries=[*clustering.ENTRIES, FLAGS, *CORES, *EXTRAS],
     pack=pack,
     unpack=unpack,
     check=check,

@@ -21,6 +21,7 @@ from mpimine._utils.records import record
 
 MOST_SWEPT = 100
 MOST_SECONDS = 1e12  # its microseconds fit 62 bits
+MOST_DURATION = 3650 * 86400  # twice its microseconds are a --min-samples
 SPAN = re.compile(r"(.*[\d.]) ?([A-Za-z]*)")
 SECONDS_IN = {  # `m` is left out, since it could be minutes, months or metres
     name: seconds
@@ -120,6 +121,15 @@ class DbscanOptions(PointOptions, MemoryOptions):
         _as_seconds,
         "SPAN",
     )
+    min_duration: float | None = options.option(
+        "in place of --min-samples: the time, such as 5min, that must be spent among a point's "
+        "neighbours to make it core",
+        _as_seconds,
+        "SPAN",
+    )
+    assign_noise: bool = options.switch(
+        "add the column `nearest`, in which noise has the label of the nearest clustered point"
+    )
     suggest_eps: bool = options.switch(
         "find the k-distance curve and its knee, which is then the default for --eps"
     )
@@ -136,6 +146,24 @@ class DbscanOptions(PointOptions, MemoryOptions):
             raise UserError("--eps takes each distance once")
         if (self.time is None) != (self.time_eps is None):
             raise UserError("--time and --time-eps go together: a column, and a span such as 10min")
+        if self.min_duration is not None:
+            self._check_duration(self.min_duration)
+
+    def _check_duration(self, seconds: float) -> None:
+        if self.time_eps is None:
+            raise UserError("--min-duration needs the points' times; give --time and --time-eps")
+        if not 0 < seconds <= min(2 * self.time_eps, MOST_DURATION):
+            raise UserError(
+                "--min-duration must be above 0, under ten years, and at most twice --time-eps, "
+                "which is the time that a point's neighbours span; lower it, or raise --time-eps"
+            )
+        for flag in self.given(["min_samples", "weight"]):
+            raise UserError(f"--min-duration counts time and not points, so leave out {flag}")
+        if self.suggest_eps or self.swept():
+            raise UserError(
+                "the points' durations depend on eps, so --min-duration takes one --eps, such as "
+                "50m, and no --suggest-eps"
+            )
 
     def swept(self) -> tuple[str, ...]:
         """Each eps of a sweep as it was written; none without a sweep."""
@@ -147,6 +175,6 @@ class DbscanOptions(PointOptions, MemoryOptions):
         return [self.distance("--eps", eps) for eps in given]
 
 
-def microseconds_in(time_eps: float | None) -> int | None:
-    """--time-eps in the unit that times are read in."""
-    return None if time_eps is None else round(min(time_eps, MOST_SECONDS) * 1e6)
+def microseconds_in(span: float | None) -> int | None:
+    """--time-eps or --min-duration in the unit that times are read in."""
+    return None if span is None else round(min(span, MOST_SECONDS) * 1e6)

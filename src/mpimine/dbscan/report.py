@@ -8,8 +8,14 @@ import numpy as np
 
 from mpimine._clustering.report import add_maps, add_sizes, make_logarithmic, tally
 from mpimine._utils.arrays import Array
-from mpimine.dbscan.algorithm.k_distances import knees
-from mpimine.dbscan.result import KINDS, several_knees, what_was_asked, what_was_found
+from mpimine.dbscan.algorithm.k_distances import has_clear_knee, knees
+from mpimine.dbscan.result import (
+    KINDS,
+    NO_CLEAR_KNEE,
+    several_knees,
+    what_was_asked,
+    what_was_found,
+)
 from mpimine.report.markup import Page
 
 
@@ -62,11 +68,13 @@ def _add_sweep(page: Page, sweep: dict[str, dict[str, Any]], points: int) -> Non
 def _add_curve(page: Page, curve: Array, suggested: float, points: int) -> None:
     page.heading("The k-distance curve")
     found = knees(curve)
-    lines = [f"The eps at which each point would be core. The knee suggests {suggested:g}."]
+    lines = [f"The eps at which each point would be core. The curve suggests {suggested:g}."]
     if len(curve) < points:
         lines.append(f"A sample: {len(curve):,} of {points:,} points.")
     if len(found) > 1:
         lines.append(several_knees(found))
+    elif not has_clear_knee(curve):
+        lines.append(NO_CLEAR_KNEE)
     page.paragraph(" ".join(lines))
     with page.plot("The k-distance curve and its knees, on a log axis") as axes:
         axes.plot(np.linspace(0, 100, len(curve)), np.where(curve > 0, curve, np.nan))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mpimine._clustering.result import Clustering
-from mpimine._clustering.summary import largest_clusters
+from mpimine._clustering.summary import largest_clusters, what_was_assigned
 from mpimine._memory.columns import LongColumn, count_where, pieces, whole
 from mpimine._mpi.team import Team
 from mpimine._neighbors.units import spell_distance, unit_of
@@ -14,7 +14,7 @@ from mpimine._utils.arrays import Array
 from mpimine._utils.formatting import aligned, counted
 from mpimine._utils.options import flag_of
 from mpimine._utils.records import record
-from mpimine.dbscan.algorithm.k_distances import knees, percentiles
+from mpimine.dbscan.algorithm.k_distances import has_clear_knee, knees, percentiles
 from mpimine.dbscan.options import spelled_span
 
 NOISE, BORDER, CORE = range(3)  # the flags
@@ -32,20 +32,12 @@ class CorePoints:
     times: LongColumn | None  # int64 microseconds
 
 
-@record
-class EpsSweep:
-    """The labels and counts for each of several eps."""
-
-    labels: dict[str, LongColumn]  # for this rank's rows, by each eps as it was written
-    counts: list[dict[str, Any]]  # `eps`, `clusters` and `noise`, of all ranks
-
-
 @dataclass(repr=False, eq=False)
 class Clusters(Clustering):
     """Labels for this rank's rows, and a slab of the catalogue. Making one is collective.
 
-    In a sweep, every field but `sweep` is for the first eps. A field with an entry for each row,
-    core point or cluster is an array, or a spilled column if it didn't fit in the budget.
+    A field with an entry for each row, core point or cluster is an array, or a spilled column if it
+    didn't fit in the budget.
     """
 
     job = "dbscan"
@@ -54,12 +46,11 @@ class Clusters(Clustering):
     _: KW_ONLY
     flags: LongColumn  # (rows,) uint8: NOISE, BORDER or CORE
     cores: CorePoints | None
-    sweep: EpsSweep | None
     suggested_eps: float | None
 
     def __post_init__(self, team: Team) -> None:
         self.comm = team.comm
-        self.counts = self._count(team)
+        self.counts = self._count(team) | self.count_assigned(team)
         self.largest = self.catalogue.largest(team, SHOWN_CLUSTERS)
         advice = "" if self.sweep else _advice(self.counts, self.parameters, self.suggested_eps)
         self.advice = team.respell(advice) or None
@@ -87,7 +78,7 @@ class Clusters(Clustering):
         if self.suggested_eps is not None:
             curve = self.extras["k_distances"]
             summary["suggested_eps"] = self.suggested_eps
-            summary["knees"] = knees(curve)
+            summary["knees"], summary["clear_knee"] = knees(curve), has_clear_knee(curve)
             heights = curve[percentiles(curve)].tolist()
             summary["k_distances"] = [None if eps == np.inf else eps for eps in heights]
         if self.advice:
@@ -115,6 +106,7 @@ def describe(result: Clusters) -> str:
     """The readable summary."""
     summary = result.summary()
     lines = [what_was_asked(summary, result.parameters), what_was_found(summary)]
+    lines += what_was_assigned(summary)
     if result.largest:
         lines += largest_clusters(result.largest)
     if result.sweep:
@@ -138,7 +130,9 @@ def what_was_asked(counts: dict[str, int], given: dict[str, Any]) -> str:
         f"{counted(counts['points'], 'point')} in {counted(counts['dimensions'], 'dimension')}",
         f"standardized, {given['metric']}" if given.get("standardize") else given["metric"],
         f"eps {spell_distance(given['eps'], given)}",
-        f"min-samples {given['min_samples']}",
+        f"min-duration {spelled_span(given['min_duration'])}"
+        if given.get("min_duration")
+        else f"min-samples {given['min_samples']}",
     ]
     if given.get("time_eps") is not None:
         facts.append(f"time-eps {spelled_span(given['time_eps'])}")
@@ -165,14 +159,23 @@ def several_knees(knees: list[float]) -> str:
     )
 
 
+NO_CLEAR_KNEE = (
+    "The curve has no clear knee, so the suggested eps is only a guess. "
+    "HDBSCAN needs no eps: try `mpimine hdbscan` on these points."
+)
+
+
 def _suggestion(summary: dict[str, Any], given: dict[str, Any]) -> list[str]:
     suggested = spell_distance(summary["suggested_eps"], given)
-    lines = [f"Suggested eps: {suggested}, the knee of the k-distance curve"]
+    place = "the knee of" if summary["clear_knee"] else "a guess from"
+    lines = [f"Suggested eps: {suggested}, {place} the k-distance curve"]
     heights = {share: summary["k_distances"][share] for share in SHOWN_PERCENTILES}
     rows = [[f"{share}%", "none" if at is None else f"{at:.4g}"] for share, at in heights.items()]
     lines += aligned(["core points", "at eps"], rows, left=0)
     if len(summary["knees"]) > 1:
         lines.append(several_knees(summary["knees"]))
+    elif not summary["clear_knee"]:
+        lines.append(NO_CLEAR_KNEE)
     return lines
 
 
@@ -181,6 +184,9 @@ def _advice(counts: dict[str, int], given: dict[str, Any], suggested_eps: float 
     if counts["clusters"] > 1:
         return ""
     is_all_noise = counts["clusters"] == 0
+    if given.get("min_duration"):  # one stay is no surprise
+        hint = "raise --eps and --time-eps, or lower --min-duration"
+        return f"All points are noise: {hint}." if is_all_noise else ""
     floors = {name: given.get(name, 1) for name in ("min_samples", "min_cluster_size")}
     has_enough = counts["points"] >= max(floors.values())
 

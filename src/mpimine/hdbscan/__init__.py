@@ -1,8 +1,8 @@
 """HDBSCAN, with one answer whatever the order of the rows.
 
 To follow a run, read driver.py and then `algorithm/__init__.py`. The other files are as in
-`dbscan`; saved_model.py selects clusters anew from a saved tree, and new_points.py labels new
-points.
+`dbscan`; saved_model.py selects clusters anew from a saved tree, validity.py scores a selection,
+and new_points.py labels new points.
 """
 
 from typing import TYPE_CHECKING

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
@@ -22,15 +23,15 @@ from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import paths_in
 from mpimine._io.options import ReadOptions
 from mpimine._memory.columns import whole
-from mpimine._mpi.shuffle import send_to_all
+from mpimine._mpi.shuffle import send_to, send_to_all
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine.hdbscan.job import JOB
 from mpimine.hdbscan.new_points import NearestLabeller
-from mpimine.hdbscan.options import HdbscanOptions, SelectionOptions
+from mpimine.hdbscan.options import HdbscanOptions
 from mpimine.hdbscan.result import NestedClusters
-from mpimine.hdbscan.saved_model import is_model
+from mpimine.hdbscan.saved_model import is_model, values_at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 OTHER_NAMES = {
     "selection": "cluster_selection_method",
     "selection_eps": "cluster_selection_epsilon",
+    "validity": "gen_min_span_tree",
 }
 LEAF_SIZE = 40  # scikit-learn's default, which differs from that for DBSCAN
 
@@ -61,10 +63,20 @@ class HDBSCAN(Clusterer[NestedClusters]):
         scikit-learn's name for `selection`.
     cluster_selection_epsilon : float, default=0.0
         scikit-learn's name for `selection_eps`.
+    gen_min_span_tree : bool, default=False
+        The `hdbscan` package's name for `validity`. `spanning_tree` needs neither.
+    core_dist_n_jobs : int or None, default=None
+        The `hdbscan` package's name for `n_jobs`.
+    prediction_data : bool, default=True
+        What `predict` needs is always kept, whatever this says.
+    approx_min_span_tree : bool, default=False
+        The tree is always exact. True changes nothing, and a warning says so.
     store_centers : 'centroid' or None, default=None
         Whether to find `centroids_`. There are no medoids.
+    p : {1, 2, inf} or None, default=None
+        The power of `metric="minkowski"`; None is 2.
     metric_params : dict or None, default=None
-        Only its `p` counts: 1, 2 or inf, for `metric="minkowski"`.
+        Only its `p` counts.
     alpha : float, default=1.0
         No other value is taken.
     algorithm : str, default='auto'
@@ -77,7 +89,16 @@ class HDBSCAN(Clusterer[NestedClusters]):
     Attributes
     ----------
     labels_ : array of shape (rows,)
-        For this rank's rows: the cluster's number among all ranks', or -1.
+        For this rank's rows: the cluster's number among all ranks', or -1. Of a sweep, all but
+        `sweep_labels_` is for the first size.
+    nearest_ : array of shape (rows,), or None
+        With `assign_noise`: `labels_`, in which noise has its nearest clustered point's label.
+    sweep_labels_ : dict of int to array of shape (rows,)
+        `labels_` for each `min_cluster_size`.
+    relative_validity_ : float
+        With `validity` or a sweep: the clusters' score, from -1 to 1.
+    cluster_persistence_ : array of shape (clusters,)
+        Each cluster's stability, over its size and the tree's greatest density.
     probabilities_ : array of shape (rows,)
         1 for a point that stays in its cluster to the end, less for one that leaves, 0 for noise.
     outlier_scores_ : array of shape (rows,)
@@ -102,7 +123,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
 
     def __init__(
         self,
-        min_cluster_size: int = 5,
+        min_cluster_size: int | str | Sequence[int] = 5,
         min_samples: int | None = None,
         *,
         cluster_selection_epsilon: float = 0.0,
@@ -113,6 +134,8 @@ class HDBSCAN(Clusterer[NestedClusters]):
         store_centers: str | None = None,
         selection: str = "eom",
         selection_eps: float | str = 0.0,
+        assign_noise: bool = False,
+        validity: bool = False,
         angles: str | None = None,
         periodic: float | Sequence[float] | None = None,
         wrap: bool = False,
@@ -127,6 +150,11 @@ class HDBSCAN(Clusterer[NestedClusters]):
         estimate: bool = False,
         checkpoint: str | PathLike[str] | None = None,
         checkpoint_every: float = 60,
+        gen_min_span_tree: bool = False,
+        core_dist_n_jobs: int | None = None,
+        prediction_data: bool = True,
+        approx_min_span_tree: bool = False,
+        p: float | None = None,
         metric_params: dict[str, Any] | None = None,
         alpha: float = 1.0,
         algorithm: str = "auto",
@@ -147,6 +175,8 @@ class HDBSCAN(Clusterer[NestedClusters]):
         self.store_centers = store_centers
         self.selection = selection
         self.selection_eps = selection_eps
+        self.assign_noise = assign_noise
+        self.validity = validity
         self.angles = angles
         self.periodic = periodic
         self.wrap = wrap
@@ -161,6 +191,11 @@ class HDBSCAN(Clusterer[NestedClusters]):
         self.estimate = estimate
         self.checkpoint = checkpoint
         self.checkpoint_every = checkpoint_every
+        self.gen_min_span_tree = gen_min_span_tree
+        self.core_dist_n_jobs = core_dist_n_jobs
+        self.prediction_data = prediction_data
+        self.approx_min_span_tree = approx_min_span_tree
+        self.p = p
         self.metric_params = metric_params
         self.alpha = alpha
         self.algorithm = algorithm
@@ -306,6 +341,47 @@ class HDBSCAN(Clusterer[NestedClusters]):
         labels[chosen] = np.arange(len(chosen))
         return pd.DataFrame(vars(tree) | {"label": labels}).rename_axis("cluster")
 
+    def spanning_tree(self) -> "pd.DataFrame":
+        """A minimum spanning tree's edges, lowest first: all on rank 0, and none elsewhere.
+
+        `from` and `to` number all ranks' points, and `distance` is their mutual reachability. Where
+        edges tie there are several such trees, and which one this is may depend on the rank count.
+        """
+        import pandas as pd
+
+        self._require_fitted()
+        with Team(self.result_.comm) as team:
+            if (model := self.result_.model) is None:
+                raise UserError("this result was saved without its tree; use --save-model")
+            links = model.tree.links(team.rank)
+            ends = [values_at(team, model.global_indices, links[e]) for e in ("first", "second")]
+            columns = {"from": np.minimum(*ends), "to": np.maximum(*ends)}
+            columns["distance"] = np.ascontiguousarray(links["height"])
+            edges = pd.DataFrame({name: send_to(team, some) for name, some in columns.items()})
+        return edges.sort_values(["distance", "from", "to"], ignore_index=True)
+
+    @property
+    def relative_validity_(self) -> float:
+        if self.result_.validity is None:
+            raise AttributeError("relative_validity_ needs a fit with validity=True")
+        return self.result_.validity
+
+    @property
+    def cluster_persistence_(self) -> Array:
+        tree, chosen = self.result_.hierarchy, self.result_.selection.clusters
+        least = tree.end.min()  # 0 for copies, whose density is infinite
+        return tree.stability[chosen] * least / tree.size[chosen] if least else np.ones(len(chosen))
+
+    @cached_property
+    def nearest_(self) -> Array | None:
+        return whole(self.result_.nearest)
+
+    @cached_property
+    def sweep_labels_(self) -> dict[int, Array]:
+        if sweep := self.result_.sweep:
+            return {int(size): whole(labels) for size, labels in sweep.labels.items()}
+        return {self.result_.parameters["min_cluster_size"]: whole(self.result_.labels)}
+
     def _fit(self, X: Any, reading: dict[str, Any]) -> Self:
         with Team(self.comm) as team:
             given = _as_options(team, self.get_params()) | {"save_model": True}
@@ -328,10 +404,15 @@ class HDBSCAN(Clusterer[NestedClusters]):
             if options.replicated:
                 for name in ("labels_", "probabilities_", "outlier_scores_"):
                     setattr(self, name, send_to_all(team, getattr(self, name)))
+                sweep = {size: send_to_all(team, own) for size, own in self.sweep_labels_.items()}
+                nearest = None if self.nearest_ is None else send_to_all(team, self.nearest_)
+                vars(self).update(sweep_labels_=sweep, nearest_=nearest)
             return self
 
     def _adopt(self, result: NestedClusters) -> Self:
         self.result_ = result
+        for name in ("nearest_", "sweep_labels_"):
+            vars(self).pop(name, None)
         self.labels_: Array = whole(result.labels)
         self.probabilities_ = result.probabilities
         self.outlier_scores_ = result.outlier_scores
@@ -340,7 +421,7 @@ class HDBSCAN(Clusterer[NestedClusters]):
 
 
 def _as_options(team: Team, given: dict[str, Any]) -> dict[str, Any]:
-    """An estimator's parameters as our options, with scikit-learn's names translated."""
+    """An estimator's parameters as our options, with the other libraries' names translated."""
     if given["alpha"] != 1:
         raise UserError(
             "`alpha` must be 1; to make the clustering more cautious, raise min_samples"
@@ -348,9 +429,15 @@ def _as_options(team: Team, given: dict[str, Any]) -> dict[str, Any]:
     if given["store_centers"] not in (None, "centroid"):
         raise UserError("`store_centers` takes 'centroid' or None; there are no medoids")
     is_default = given["leaf_size"] == LEAF_SIZE
-    warn_of_tuning(team, given | {"leaf_size": TUNING["leaf_size"][0] if is_default else None})
-    meant = given | {"metric": metric_meant(team, given | {"p": None})}
-    defaults = {field.name: field.default for field in fields(SelectionOptions)}
+    tuned = {"leaf_size": TUNING["leaf_size"][0] if is_default else None}
+    tuned_as = "auto" if given["algorithm"] == "best" else given["algorithm"]
+    warn_of_tuning(team, given | tuned | {"algorithm": tuned_as})
+    if given["approx_min_span_tree"]:
+        team.warn("approx_min_span_tree has no effect: the tree is always exact")
+    meant = given | {"metric": metric_meant(team, given)}
+    if given["max_cluster_size"] == 0:  # the `hdbscan` package's way to set no limit
+        meant["max_cluster_size"] = None
+    defaults = {field.name: field.default for field in fields(HdbscanOptions)}
     for ours, theirs in OTHER_NAMES.items():
         if given[theirs] != defaults[ours]:
             if given[ours] not in (defaults[ours], given[theirs]):

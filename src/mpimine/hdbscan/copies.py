@@ -17,5 +17,5 @@ def copies(team: Team, inputs: list[Path], options: HdbscanOptions, count: int) 
     made = point_copies(team, points, options, count, eps=None, has_groups=False)
     # A whole copy is no longer the root of the tree, so it could be selected as one cluster.
     most = len(points.coordinates) - (not options.allow_single_cluster)
-    most = max(min(most, options.max_cluster_size or most), options.min_cluster_size)
+    most = max(min(most, options.max_cluster_size or most), *options.sizes)
     return replace(made, arguments={**made.arguments, "max_cluster_size": most})

@@ -29,7 +29,11 @@ from mpimine.hdbscan.algorithm.spanning import LINK, SpanningTree
 from mpimine.hdbscan.options import HdbscanOptions, SelectionOptions
 from mpimine.hdbscan.result import Model, NestedClusters
 
-TOTALS = clustering.TOTALS | {"tree_weight": float | int, "counts": {"points": int}}
+TOTALS = clustering.TOTALS | {
+    "tree_weight": float | int,
+    "counts": {"points": int},
+    "validity": float | int | None,
+}
 _tree_clusters, _chosen = Dimension("clusters of the tree"), Dimension("chosen clusters")
 _points, _vertices, _edges = (
     Dimension(f"{name} in its model", spread=True) for name in ("points", "vertices", "edges")
@@ -69,6 +73,8 @@ def pack(result: NestedClusters) -> Contents:
     """The condensed tree, and this rank's rows, clusters and share of the model."""
     contents = clustering.pack_clustering(result)
     contents.totals |= {"tree_weight": result.tree_weight, "counts": result.counts}
+    if result.validity is not None:
+        contents.totals["validity"] = result.validity
     by_row = result.probabilities, result.outlier_scores, result.last_clusters, result.last_levels
     contents.values |= by_entry(BY_ROW, by_row)
     contents.values |= by_entry(HIERARCHY, vars(result.hierarchy).values())
@@ -89,6 +95,8 @@ def check(stored: Stored) -> None:
     required += ["min_samples", "standardize", "decimal", "missing_words"]
     others = [field.name for field in fields(PointOptions)]
     check_parameters(stored.parameters, HdbscanOptions, required, others)
+    if not isinstance(stored.parameters["min_cluster_size"], int):
+        raise ValueError("its parameter 'min_cluster_size' is no number")
     least = stored.parameters["min_samples"]
     if not isinstance(least, int) or least > stored.totals["counts"]["points"]:
         raise ValueError("its parameter 'min_samples' is out of range")
@@ -108,6 +116,7 @@ def unpack(stored: Stored) -> NestedClusters:
         hierarchy=hierarchy_in(stored),
         selection=selection_in(stored),
         tree_weight=stored.totals["tree_weight"],
+        validity=stored.totals.get("validity"),
         model=_model(stored, points) if POINTS[0] in stored else None,
     )
     if not _within(whole(result.labels), -1, len(result.selection)):
@@ -209,7 +218,7 @@ def rows(result: NestedClusters) -> Rows:
         "label": result.labels,
         "probability": result.probabilities,
         "outlier_score": result.outlier_scores,
-    }
+    } | result.further_columns
     return numbered_rows(
         result.first_row, with_free_names(result.kept, {"row", *answers}) | answers
     )

@@ -16,6 +16,7 @@ from mpimine._mpi.shuffle import Route
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._neighbors.kernels._nearest import NearestSearch, gaps_to_boxes
+from mpimine._neighbors.kernels._tags import TagSearch
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.partition_index import tree_of
 from mpimine._neighbors.radius import RadiusTest
@@ -24,7 +25,6 @@ from mpimine._utils.errors import UserError
 from mpimine.hdbscan.algorithm.by_trees import batch_for, merge_rdists
 from mpimine.hdbscan.algorithm.engine import distances_of, place
 from mpimine.hdbscan.algorithm.gemm_index import GemmIndex
-from mpimine.hdbscan.kernels._tags import TagSearch
 from mpimine.hdbscan.result import NestedClusters
 
 NO_TAG = np.iinfo(np.int64).max

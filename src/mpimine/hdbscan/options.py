@@ -1,5 +1,7 @@
 """The options of the HDBSCAN job."""
 
+from collections.abc import Iterable, Set
+from contextlib import suppress
 from math import inf
 from numbers import Real
 from typing import Any
@@ -8,11 +10,13 @@ from mpimine._data.points.options import PointOptions
 from mpimine._memory.options import MemoryOptions
 from mpimine._neighbors.units import split_unit
 from mpimine._utils import options
-from mpimine._utils.errors import UserError
+from mpimine._utils.errors import UserError, require_count
 from mpimine._utils.options import Options
 from mpimine._utils.records import record
 
 MOST_SAMPLES = 2**24
+MOST_SIZE = 2**62
+MOST_SWEPT = 100
 
 
 def _as_level(flag: str, value: Any) -> float | str:
@@ -23,13 +27,35 @@ def _as_level(flag: str, value: Any) -> float | str:
     return value if unit else float(number)
 
 
+def _as_sizes(flag: str, value: Any) -> int | tuple[int, ...]:
+    """One size, or those of a sweep."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            sizes = [int(word) for word in value.split(",")]
+            value = sizes if len(sizes) > 1 else sizes[0]
+    if isinstance(value, str) or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
+        require_count(flag, value, 2, MOST_SIZE)
+        return int(value)
+    sizes = list(value)
+    for size in sizes:
+        require_count(flag, size, 2, MOST_SIZE)
+    if len(set(sizes)) < len(sizes) or not 0 < len(sizes) <= MOST_SWEPT:
+        raise UserError(f"{flag} takes from 1 to {MOST_SWEPT} sizes, each once")
+    return tuple(map(int, sorted(sizes) if isinstance(value, Set) else sizes))
+
+
 @record(frozen=True, kw_only=True)
 class SelectionOptions(Options):
     """The options that choose clusters. They can change without a new spanning tree."""
 
     title = "clusters"
 
-    min_cluster_size: int = options.count("the fewest points that make a cluster", 5, least=2)
+    min_cluster_size: int | tuple[int, ...] = options.option(
+        "the fewest points that make a cluster; several make a sweep on one tree",
+        _as_sizes,
+        "N[,N...]",
+        5,
+    )
     selection: str = options.choice(
         "the most stable clusters, or the smallest", ("eom", "leaf"), "eom"
     )
@@ -45,6 +71,12 @@ class SelectionOptions(Options):
         "choose no cluster of more points, unless --selection-eps joins it"
     )
 
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """Each --min-cluster-size: one, or those of a sweep."""
+        given = self.min_cluster_size
+        return given if isinstance(given, tuple) else (given,)
+
 
 @record(frozen=True, kw_only=True)
 class HdbscanOptions(SelectionOptions, PointOptions, MemoryOptions):
@@ -54,9 +86,13 @@ class HdbscanOptions(SelectionOptions, PointOptions, MemoryOptions):
 
     min_samples: int | None = options.count(
         "the neighbour, counting the point itself, whose distance measures its density; "
-        "by default --min-cluster-size",
+        "by default the first --min-cluster-size",
         most=MOST_SAMPLES,
     )
+    assign_noise: bool = options.switch(
+        "add the column `nearest`, in which noise has the label of the nearest clustered point"
+    )
+    validity: bool = options.switch("score the clusters from -1 to 1, as a sweep does")
     save_model: bool = options.switch(
         "keep the points and their tree in an HDF5 result, for `apply` and for a new selection"
     )
@@ -69,10 +105,20 @@ class HdbscanOptions(SelectionOptions, PointOptions, MemoryOptions):
                 "HDBSCAN counts each row once, so --weight can't apply; to weigh the points in "
                 "the catalogue alone, give the column as --mass"
             )
-        if self.max_cluster_size and self.max_cluster_size < self.min_cluster_size:
+        if self.max_cluster_size and self.max_cluster_size < max(self.sizes):
             raise UserError("--max-cluster-size is below --min-cluster-size; raise it")
 
     @property
     def k(self) -> int:
         """--min-samples, or its default."""
-        return self.min_samples or self.min_cluster_size
+        return self.min_samples or self.sizes[0]
+
+    @property
+    def is_sweep(self) -> bool:
+        """Whether --min-cluster-size is a list."""
+        return isinstance(self.min_cluster_size, tuple)
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether the validity is wanted."""
+        return self.validity or self.is_sweep

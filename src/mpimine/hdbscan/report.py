@@ -1,6 +1,7 @@
 """The sections of a report on nested clusters."""
 
 import json
+from typing import Any
 
 import h5py
 import numpy as np
@@ -18,7 +19,7 @@ from mpimine._neighbors.units import unit_of
 from mpimine._utils.arrays import Array
 from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
 from mpimine.hdbscan.layout import hierarchy_in, selection_in
-from mpimine.hdbscan.result import what_was_asked, what_was_found
+from mpimine.hdbscan.result import best_of, what_scored_best, what_was_asked, what_was_found
 from mpimine.report.markup import Page
 from mpimine.report.stored import highest_rows, rows_of
 
@@ -34,11 +35,45 @@ def add_sections(page: Page, file: h5py.File) -> None:
     given, totals = json.loads(file.attrs["parameters"]), json.loads(file.attrs["totals"])
     counts, tree = totals["counts"], hierarchy_in(stored_in(file))
     page.paragraph(f"{what_was_asked(counts, given)}. {what_was_found(counts, len(tree))}.")
+    if "sweep" in totals:
+        _add_sweep(page, list(totals["sweep"].values()), given)
+    elif "validity" in totals:
+        page.paragraph(f"Validity, from -1 to 1: {totals['validity']:.3f}.")
     _add_tree(page, file, tree, unit_of(given) or given["metric"])
     add_maps(page, file, given, totals["columns"], counts["points"])
     if counts["clusters"]:
         add_sizes(page, file["clusters"])
     _add_outliers(page, file)
+
+
+def _add_sweep(page: Page, runs: list[dict[str, Any]], given: dict[str, Any]) -> None:
+    first = given["min_cluster_size"]
+    page.heading("The sweep")
+    page.paragraph(
+        "The validity, from -1 to 1, is high if the clusters are dense and lie far apart, and few "
+        f"points are noise. The rest of this page is for the first size, {first}."
+    )
+    for line in what_scored_best(runs, given):
+        page.paragraph(line)
+    names = ("min_cluster_size", "clusters", "noise", "validity")
+    rows = sorted(tuple(run[name] for name in names) for run in runs)
+    sizes, clusters, _, scores = zip(*rows, strict=True)
+    with page.plot("The validity and the clusters at each size") as axes:
+        axes.plot(sizes, scores, "o-", color="C0")
+        if best := best_of(runs):
+            axes.axvline(best, color="C0", linestyle=":")
+        if sizes[-1] > 10 * sizes[0]:
+            make_logarithmic(axes, "x")
+        axes.set_xlabel("min-cluster-size")
+        axes.set_ylabel("validity", color="C0")
+        counts = axes.twinx()
+        counts.plot(sizes, clusters, "s--", color="C3")
+        counts.set_ylabel("clusters", color="C3")
+        counts.set_ylim(0, 1.1 * max(1, *clusters))
+        counts.locator_params("y", integer=True)
+        counts.spines["right"].set_visible(True)
+    rounded = [(*row[:-1], round(row[-1], 3)) for row in rows]
+    page.table(["min-cluster-size", "clusters", "noise points", "validity"], rounded)
 
 
 def _add_tree(page: Page, file: h5py.File, tree: Hierarchy, unit: str) -> None:

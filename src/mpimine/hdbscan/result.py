@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from mpimine._clustering.result import Clustering
-from mpimine._clustering.summary import largest_clusters
+from mpimine._clustering.summary import largest_clusters, what_was_assigned
 from mpimine._memory.columns import whole
 from mpimine._mpi.team import Team
 from mpimine._neighbors.units import spell_distance, unit_of
 from mpimine._utils.arrays import Array
-from mpimine._utils.formatting import counted
+from mpimine._utils.formatting import aligned, counted
 from mpimine._utils.records import record
 from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
 from mpimine.hdbscan.algorithm.selection import Selection
@@ -49,6 +49,7 @@ class NestedClusters(Clustering):
     hierarchy: Hierarchy
     selection: Selection
     tree_weight: float
+    validity: float | None
     model: Model | None
 
     def __post_init__(self, team: Team) -> None:
@@ -63,7 +64,7 @@ class NestedClusters(Clustering):
             "clusters": len(self.selection),
             "noise": noise,
             "filtered": filtered,
-        }
+        } | self.count_assigned(team)
         self.largest = self.catalogue.largest(team, SHOWN)
         self.advice = team.respell(self._advice()) or None
 
@@ -76,11 +77,16 @@ class NestedClusters(Clustering):
         }
         if unit := unit_of(self.parameters):
             summary["unit"] = unit
+        if self.validity is not None:
+            summary["validity"] = self.validity
+        if self.sweep:
+            summary["sweep"] = self.sweep.counts
+            summary["best_min_cluster_size"] = best_of(self.sweep.counts)
         return summary | {"advice": self.advice} if self.advice else summary
 
     def _advice(self) -> str:
         given = self.parameters
-        if self.counts["clusters"]:
+        if self.counts["clusters"] or (self.sweep and best_of(self.sweep.counts)):
             return ""
         if self.hierarchy.size[0] < given["min_cluster_size"]:
             return "There are fewer points than --min-cluster-size; lower it."
@@ -97,10 +103,36 @@ def describe(result: NestedClusters) -> str:
     lines = [
         what_was_asked(result.counts, result.parameters),
         what_was_found(result.counts, len(result.hierarchy)),
+        *what_was_assigned(result.counts),
     ]
     if result.largest:
         lines += largest_clusters(result.largest)
+    if result.sweep:
+        runs = result.sweep.counts
+        formats = {"min_cluster_size": "", "clusters": ",", "noise": ",", "validity": ".3f"}
+        rows = [[format(run[name], spec) for name, spec in formats.items()] for run in runs]
+        lines.append("The sweep, of which the first size is described above:")
+        lines += aligned(["min-cluster-size", "clusters", "noise", "validity"], rows, left=0)
+        lines += what_scored_best(runs, result.parameters)
+    elif result.validity is not None:
+        lines.append(f"Validity: {result.validity:.3f}")
     return "\n".join([*lines, result.advice] if result.advice else lines)
+
+
+def best_of(runs: list[dict[str, Any]]) -> int | None:
+    """The size with the highest validity, the least of equals, among those that have clusters."""
+    scores = [(-run["validity"], run["min_cluster_size"]) for run in runs if run["clusters"]]
+    return min(scores)[1] if scores else None
+
+
+def what_scored_best(runs: list[dict[str, Any]], given: dict[str, Any]) -> list[str]:
+    """The sentence that names a sweep's best size, and the options that give just its clusters."""
+    if (best := best_of(runs)) is None:
+        return []
+    if best == given["min_cluster_size"]:
+        return [f"Size {best} scores best."]
+    again = f"--min-cluster-size {best} --min-samples {given['min_samples']}"
+    return [f"Size {best} scores best: see the column `label {best}`, or run with {again}"]
 
 
 def what_was_asked(counts: dict[str, int], given: dict[str, Any]) -> str:

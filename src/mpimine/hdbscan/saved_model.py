@@ -25,7 +25,7 @@ from mpimine.hdbscan.result import Model, NestedClusters
 
 # All other options are the model's own.
 FREE = {field.name for kind in (SelectionOptions, MemoryOptions) for field in fields(kind)}
-FREE |= {"clusters", "save_model", "replicated"}
+FREE |= {"clusters", "save_model", "assign_noise", "validity", "replicated"}
 
 
 def saved_at(team: Team, source: Source) -> Path | None:
@@ -105,3 +105,10 @@ def to_input_order(team: Team, model: Model, values: Array) -> Array:
     in_order = np.empty(len(model.coordinates), values.dtype)
     in_order.put(route.send(model.global_indices) - starts[team.rank], route.send(values))
     return in_order
+
+
+def values_at(team: Team, values: Array, indices: Array) -> Array:
+    """The rows at some indices into all ranks' `values`, end to end. Collective."""
+    starts = team.offsets(len(values))
+    route = Route(team, np.searchsorted(starts, indices, side="right") - 1)
+    return route.reply(values[route.send(np.ascontiguousarray(indices)) - starts[team.rank]])

@@ -16,7 +16,7 @@ from mpimine._neighbors.kernels._walk cimport (
 from mpimine._native._status cimport report_progress
 from mpimine._native.bits cimport count_ones
 from mpimine._neighbors.kernels._tree cimport Node, Tree
-from mpimine._neighbors.kernels.distance cimport Space, box_gap, fill_space
+from mpimine._neighbors.kernels.distance cimport Space, box_gap, fill_space, reduced_distance
 
 import numpy as np
 
@@ -130,3 +130,14 @@ def gaps_to_boxes(radius_test, queries, const double[:, ::1] boxes):
         for j in range(len(boxes)):
             gaps[i, j] = box_gap(&space, &own[i, 0], &boxes[j, 0])
     return np.asarray(gaps)
+
+
+def consecutive_rdists(radius_test, const double[:, ::1] points):
+    """The reduced distance from each packed point but the last to the next one."""
+    cdef double[::1] rdists = np.empty(max(len(points), 1) - 1)
+    cdef Space space
+    cdef Py_ssize_t i
+    fill_space(&space, radius_test)
+    for i in range(len(rdists)):
+        rdists[i] = reduced_distance(&space, &points[i, 0], &points[i + 1, 0], 1)
+    return np.asarray(rdists)

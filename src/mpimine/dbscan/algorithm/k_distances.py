@@ -94,6 +94,9 @@ LEAST_LEVEL = 15  # on either side of a step; a smaller tail is noise, and no de
 LEAST_RISE = np.log(1.4)
 LEAST_STEEPNESS = 2.5  # of the step, over that of the flattest stretch on either side
 LEAST_POINTS = 50
+# Of a clear knee below the chord, over the curve's whole rise. Sentence embeddings have had up to
+# 0.2, and clusters in two and three dimensions from 0.27 on.
+LEAST_DEPTH = 0.25
 
 
 def knee(curve: Array) -> float:
@@ -112,13 +115,25 @@ def knee(curve: Array) -> float:
             "every sampled point has --min-samples exact copies, so any eps will do; "
             "give --eps in place of --suggest-eps"
         )
-    curve = curve[: len(curve) - len(curve) // 100]
-    distance = curve[np.argmax(np.linspace(curve[0], curve[-1], len(curve)) - curve)]
+    distance = curve[np.argmax(_below_chord(curve))]
     rounded = float(f"{distance:.3g}")
     if rounded >= distance:
         return rounded
     last_digit = 10 ** (np.floor(np.log10(distance)) - 2)
     return float(f"{rounded + last_digit:.3g}")
+
+
+def has_clear_knee(curve: Array) -> bool:
+    """Whether the curve bends sharply or has steps. One that rises evenly suggests no eps."""
+    depths = _below_chord(rising := _positive_and_finite(curve))
+    rise = rising[len(depths) - 1] - rising[0]
+    return bool(depths.max() >= LEAST_DEPTH * rise) or len(knees(curve)) > 1
+
+
+def _below_chord(curve: Array) -> Array:
+    """How far each value but the top 1% lies below the straight line from the first to the last."""
+    curve = curve[: len(curve) - len(curve) // 100]
+    return np.linspace(curve[0], curve[-1], len(curve)) - curve
 
 
 def knees(curve: Array) -> list[float]:

@@ -12,6 +12,7 @@ AXIS_BYTES = 10  # that a rank adds for each coordinate of its points
 GEMM_AXIS_BYTES = 20  # where products may serve: a tree, and the points on their way out of it
 CLUSTER_BYTES = 250  # for each cluster of the condensed tree, which every rank holds
 CLUSTERS_PER_PIECE = 0.35  # of the points over M, as in smooth data
+SCORED_BYTES, SCORED_AXIS_BYTES = 60, 16  # that the validity adds for a point, and for each axis
 MODEL_GROWTH = 2.4  # over its file
 UNKNOWN = "the number of clusters in the tree, which every rank holds; a typical one is counted"
 
@@ -26,7 +27,10 @@ def memory_needed(team: Team, points: Points, scale: float, options: HdbscanOpti
     if space.geometry.norm == SQUARES and embedded.shape[1] >= LEAST_GEMM_DIMENSIONS:
         axis_bytes = GEMM_AXIS_BYTES
     own = total / team.size * (tuning.hdbscan_point_bytes + axis_bytes * embedded.shape[1])
-    clusters = CLUSTERS_PER_PIECE * total / max(options.min_cluster_size, options.k)
+    if options.is_scored:
+        scored = SCORED_BYTES + 8 * len(options.sizes) + SCORED_AXIS_BYTES * embedded.shape[1]
+        own += total / team.size * scored
+    clusters = CLUSTERS_PER_PIECE * total / max(min(options.sizes), options.k)
     return int(team.max(points.nbytes) * scale + own + clusters * CLUSTER_BYTES)
 
 

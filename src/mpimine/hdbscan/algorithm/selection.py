@@ -57,7 +57,7 @@ def select(tree: Hierarchy, options: SelectionOptions, lowest: Array) -> tuple[S
 
 def _owners(tree: Hierarchy, options: SelectionOptions, eps: float) -> Array:
     """For each cluster, the chosen cluster that is it or one of its ancestors, or -1."""
-    may_be_root = options.allow_single_cluster and tree.size[ROOT] >= options.min_cluster_size
+    may_be_root = options.allow_single_cluster and tree.size[ROOT] >= options.sizes[0]
     is_chosen = tree.size <= (options.max_cluster_size or tree.size[ROOT])
     is_chosen[ROOT] &= may_be_root
     if options.selection == "leaf":

@@ -1,7 +1,7 @@
 """Find the lowest tag among a tree's points that lie within a given distance of a query.
 
-A tag is any whole number for each point. Prediction tags the model's points by their labels, to
-break ties between equally near ones.
+A tag is any whole number for each point. Prediction and --assign-noise tag the points by their
+labels, to break ties between equally near ones.
 """
 
 cimport cython
