@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import pytest
 
-from mpimine._mpi import launch
+from mpimine._mpi import launch, launchers
 
 ALONE = SimpleNamespace(size=1)
 
@@ -19,7 +19,7 @@ def verdict(variables):
     with patch.dict(os.environ, environment, clear=True):
         if not launch.wrong_launcher(ALONE):
             return "runs"
-        return "silent" if launch.launcher().order else "speaks"
+        return "silent" if launchers.launcher().order else "speaks"
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,9 @@ class NamedColumns(Entry):
     def pickled(self, value: Mapping[str, LongColumn]) -> dict[str, Any]:
         return {name: _pickled_cells(whole(cells)) for name, cells in value.items()}
 
+    def of_all_ranks(self, shares: list[dict[str, Any]]) -> dict[str, Any]:
+        return {name: _joined_cells([share[name] for share in shares]) for name in shares[0]}
+
     def check(self, stored: Stored) -> None:
         for name in stored.totals.get(self._names) or () if stored.share is None else ():
             node = stored.node(column_path(self.path, name))
@@ -76,6 +79,15 @@ def _pickled_cells(cells: Any) -> Any:
     import pyarrow as pa
 
     return as_arrow_stream(pa.table({"": cells}))
+
+
+def _joined_cells(shares: list[Any]) -> Any:
+    if isinstance(shares[0], np.ndarray):
+        return np.concatenate([cells for cells in shares if len(cells)] or shares[:1])
+    import pyarrow as pa
+
+    tables = list(map(from_arrow_stream, shares))
+    return pa.concat_tables([table for table in tables if len(table)] or tables[:1])[0]
 
 
 TOTALS = {
@@ -139,7 +151,7 @@ def check_clustering(stored: Stored) -> None:
 def check_points(stored: Stored, points: LongColumn) -> None:
     """Refuse a model's points that a search couldn't take."""
     needs_direction = stored.parameters["metric"] == "cosine" and SCALING[0] not in stored
-    for (some,) in pieces(points):
+    for (some,) in () if stored.is_fresh else pieces(points):
         if not np.isfinite(some).all() or (needs_direction and not some.any(axis=1).all()):
             raise ValueError("a point of its model is out of range")
 

@@ -18,12 +18,14 @@ from mpimine._utils.tuning import tuning
 # What a job adds to a started rank whatever its data: later imports, and blocks on their way.
 RESERVE_BYTES = 48 << 20
 
+caller_bytes = 0  # on a rank that `n_jobs` started: what its caller holds, under the same limits
+
 
 def open_workspace(team: Team, options: MemoryOptions) -> None:
     """Give the team the workspace that the options and the machine allow. Collective."""
     # Ranks outside a split communicator need their shares of the host too.
     neighbours = ranks_on_host() if team.size < MPI.COMM_WORLD.size else 1
-    own = socket.gethostname(), neighbours, machine.memory_limits()
+    own = socket.gethostname(), neighbours, _limits_less_caller()
     everyone = team.allgather((own, machine.usage().resident))
     start = max(resident for _, resident in everyone)
     overhead = start + RESERVE_BYTES
@@ -61,6 +63,13 @@ def spilled_bytes(team: Team, options: MemoryOptions) -> int:
     if total and not (options.scratch or options.memory):  # or else it was said at the start
         _warn_if_in_memory(team)
     return total
+
+
+def _limits_less_caller() -> dict[str, int]:
+    return {
+        name: size if machine.is_own_limit(name) else max(size - caller_bytes, RESERVE_BYTES)
+        for name, size in machine.memory_limits().items()
+    }
 
 
 def _shared_limits(by_rank: list[tuple[str, int, dict[str, int]]]) -> list[tuple[int, int, int]]:

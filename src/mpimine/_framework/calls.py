@@ -15,9 +15,13 @@ from mpimine._io.files import paths_in
 from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UnknownKeyword, UserError
+from mpimine._utils.lazy import later
 from mpimine._utils.options import Options, as_keywords, spec_of
 
 Public = TypeVar("Public", bound=Callable[..., Any])
+
+N_JOBS_CALLS = "mpimine._framework.n_jobs.calls"
+SHARED_METHODS = {"fit", "fit_predict", "predict", "predict_proba"}  # those that heed `n_jobs`
 
 COMM_PARAMETER = """\
 comm : mpi4py communicator or None, default=None
@@ -34,7 +38,7 @@ def takes(kind: type[Options]) -> Callable[[Public], Public]:
     """Mark a function, method or class whose keywords are options of this kind.
 
     Their help takes the place of `{options}` in its docstring, and a misspelt one gets a
-    suggestion. A test holds the signature to the dataclass.
+    suggestion. A test holds the signature to the dataclass. The keyword `n_jobs` takes effect here.
     """
 
     def decorate(public: Any) -> Any:
@@ -43,7 +47,10 @@ def takes(kind: type[Options]) -> Callable[[Public], Public]:
         public.__doc__ = cleandoc(public.__doc__ or "").replace("{options}", entries)
         public.options_class = kind
         if not isinstance(public, type):
-            return _checked(public, public.__qualname__, parameters)
+            function = _with_n_jobs(public) if "n_jobs" in parameters else public
+            return _checked(function, public.__qualname__, parameters)
+        for name in SHARED_METHODS & vars(public).keys():
+            setattr(public, name, _method_with_n_jobs(public, getattr(public, name)))
         public.__init__ = _checked(public.__init__, public.__name__, parameters)  # type: ignore[misc]
         return public
 
@@ -74,6 +81,26 @@ def _checked(function: Callable[..., Any], name: str, known: Collection[str]) ->
     def call(*arguments: Any, **keywords: Any) -> Any:
         require_known(name, keywords, known)
         return function(*arguments, **keywords)
+
+    return call
+
+
+def _with_n_jobs(function: Callable[..., Any]) -> Any:
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if keywords.get("n_jobs") is None:
+            return function(*arguments, **keywords)
+        return later(N_JOBS_CALLS, "call_function")(function, arguments, keywords)
+
+    return call
+
+
+def _method_with_n_jobs(kind: type, method: Callable[..., Any]) -> Any:
+    @wraps(method)
+    def call(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        if getattr(self, "n_jobs", None) is None:
+            return method(self, *arguments, **keywords)
+        return later(N_JOBS_CALLS, "call_method")(kind, method, (self, *arguments), keywords)
 
     return call
 

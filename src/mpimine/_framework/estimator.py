@@ -96,6 +96,11 @@ class Estimator:
         if self.__sklearn_is_fitted__():
             self._restored()
 
+    def _adopt(self, result: Any) -> Self:
+        """Set `result_`, and each attribute that has a value for every row of the data."""
+        vars(self)["result_"] = result
+        return self
+
     def _restored(self) -> None:
         """Make the private attributes of a fitted estimator that a pickle leaves out."""
 

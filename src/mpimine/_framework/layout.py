@@ -70,6 +70,10 @@ class Entry(ABC):
     def pickled(self, value: Any) -> Any:
         """The value as arrays and builtins."""
 
+    def of_all_ranks(self, shares: list[Any]) -> Any:
+        """From each rank's `pickled` value, what `read` takes for the whole. Groups need it."""
+        raise NotImplementedError(f"{self.path} can't be gathered for n_jobs")
+
     @abstractmethod
     def check(self, stored: "Stored") -> None:
         """Refuse wrong types and shapes, without reading the rows."""
@@ -314,7 +318,7 @@ class ResultLayout(Generic[ResultT]):
 
     def plan_file(self, team: Team, result: ResultT) -> FilePlan:
         """What the result's HDF5 file is to hold. Collective."""
-        contents = self._contents(result)
+        contents = self.contents(result)
         plan = FilePlan(team, contents.totals, contents.sizes())
         for entry, value in contents.present().items():
             entry.plan(value, plan)
@@ -324,7 +328,7 @@ class ResultLayout(Generic[ResultT]):
 
     def pickled(self, result: ResultT) -> dict[str, Any]:
         """This rank's `totals`, `datasets` by path, and `share`, as arrays and builtins."""
-        contents = self._contents(result)
+        contents = self.contents(result)
         datasets = {
             entry.path: entry.pickled(value)
             for entry, value in contents.present().items()
@@ -341,7 +345,7 @@ class ResultLayout(Generic[ResultT]):
                 datasets[dataset.path] = dataset.joined(blocks.pop(dataset), contents.sizes())
         return {"totals": contents.totals, "datasets": datasets, "share": contents.share()}
 
-    def _contents(self, result: ResultT) -> Contents:
+    def contents(self, result: ResultT) -> Contents:
         """The result's contents, which must be just what this layout declares."""
         contents = self.pack(result)
         given = {*contents.present(), *(each for one in contents.streams for each in one.datasets)}
@@ -368,6 +372,7 @@ class Stored:
         self.parameters, self.totals = parameters, totals
         self.share = share  # None for a file
         self.checksums: Checksums | None = None
+        self.is_fresh = False  # straight from this process's own ranks, so its values need no check
         self.comm = team.comm  # the result's, which for a pickle is not the team's
         self.spill_to: Workspace | None = None  # where spread datasets go, if not into memory
         self._nodes: dict[str, Any] = {}

@@ -113,7 +113,7 @@ def _as_labels(y: Any, estimator: str) -> Array:
     if labels.ndim == 2 and labels.shape[1] == 1:
         exceptions = sys.modules.get("sklearn.exceptions")
         kind = exceptions.DataConversionWarning if exceptions else UserWarning
-        warnings.warn("A column-vector y was passed when a 1d array was expected", kind, 4)
+        warnings.warn("A column-vector y was passed when a 1d array was expected", kind, 5)
         labels = labels[:, 0]
     if labels.dtype.kind == "c":
         raise UserError("Complex data not supported: y must hold classes")

@@ -1,4 +1,4 @@
-"""What Linux and SLURM say about this process's memory."""
+"""What Linux and SLURM say about this process's memory and cores."""
 
 import mmap
 import os
@@ -77,16 +77,38 @@ def _host_limits(own_cgroups: Path, second: int) -> dict[str, int]:
 
 
 def _cgroup_limits(own_cgroups: Path) -> Iterator[tuple[str, int]]:
-    """Those of this process's cgroup and of each above it, in either version of cgroups."""
+    for group, folder, is_version_1 in _cgroups(own_cgroups, "memory"):
+        name = "memory.limit_in_bytes" if is_version_1 else "memory.max"
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            yield f"cgroup {group}", int((folder / name).read_text())
+
+
+def _cgroups(own_cgroups: Path, controller: str) -> Iterator[tuple[Path, Path, bool]]:
+    """This process's cgroup and each above it: its name, its folder, and if it is of version 1."""
     for line in own_cgroups.read_text().splitlines() if own_cgroups.exists() else ():
-        _, controllers, group = line.split(":", 2)
-        if controllers and "memory" not in controllers.split(","):
-            continue
-        name = "memory.limit_in_bytes" if controllers else "memory.max"
-        own = Path(group.lstrip("/"))
-        for folder in (own, *own.parents):
-            with suppress(OSError, ValueError):  # no such file, or "max"
-                yield f"cgroup {folder}", int((CGROUPS / controllers / folder / name).read_text())
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(name.lstrip("/"))
+            for group in (own, *own.parents):
+                yield group, CGROUPS / controllers / group, bool(controllers)
+
+
+def own_cores() -> set[int]:
+    """The cores that this process's affinity allows."""
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
+def usable_cores() -> int:
+    """How many cores this process may keep busy, by its affinity, its cgroups and SLURM."""
+    counts = [len(own_cores()), _slurm_number("SLURM_CPUS_ON_NODE")]
+    for _, folder, is_version_1 in _cgroups(OWN_CGROUPS, "cpu"):
+        names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if is_version_1 else ("cpu.max",)
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            quota, period = map(int, " ".join((folder / n).read_text() for n in names).split())
+            counts.append(-(-quota // period))
+    return min(count for count in counts if count > 0)
 
 
 def is_in_memory(folder: Path) -> bool:

@@ -106,6 +106,15 @@ class Tuning:
     # The records that a rank receives at once, which keeps MPI's counts within 32 bits.
     itemset_pass_records: int = 1 << 26
 
+    # --- n_jobs ---
+    # Data with fewer values stays in the caller's process. A value of a file counts as 4 bytes.
+    n_jobs_least_values: int = 400_000
+    n_jobs_least_items: int = 50_000  # of baskets, whose search may be long however few they are
+    n_jobs_idle_seconds: float = 60  # after which the ranks end
+    n_jobs_least_array_bytes: int = 1 << 16  # a smaller array travels inside the pickle
+    n_jobs_slot_bytes: int = 1 << 20  # of shared memory; small enough to stay in the cache
+    n_jobs_held_share: float = 0.5  # of the budget, up to which a result's arrays are in memory
+
     # --- parallel ---
     budget_least_available_bytes: int = 32 << 20
     # Of the budget, since the plans count arrays and not the allocator's waste.

@@ -55,6 +55,9 @@ class AnswerColumns(Entry):
     def pickled(self, value: Applied) -> list[bytes]:
         return list(map(as_arrow_stream, value.blocks()))
 
+    def of_all_ranks(self, shares: list[list[bytes]]) -> list[bytes]:
+        return [stream for share in shares for stream in share]
+
     def check(self, stored: Stored) -> None:
         for field in _schema(stored.datasets) if stored.share is None else ():
             node = stored.node(f"columns/{_dataset_name(field.name)}")

@@ -17,13 +17,14 @@ from typing import TYPE_CHECKING, Any
 
 from mpimine import __version__
 from mpimine._memory import machine
-from mpimine._mpi import launch
+from mpimine._mpi import launch, launchers
 from mpimine._mpi.checkpoints import Suspended
 from mpimine._mpi.clock import summarise
 from mpimine._mpi.team import Team
 from mpimine._native import _status
 from mpimine._utils.ambiguity import Keywords, as_flags
 from mpimine._utils.errors import UserError
+from mpimine._utils.formatting import counted
 from mpimine.cli.commands import find_command
 from mpimine.cli.parsing import parse
 from mpimine.cli.process import Stopped, complain, fatal_signals, print_note, print_result
@@ -164,7 +165,7 @@ def run_command(command: str, words: list[str]) -> int:
 
 
 def _refuse_launcher(command: str, refusal: str) -> None:
-    found = launch.launcher()
+    found = launchers.launcher()
     if found and found.order:
         time.sleep(1)  # a launcher may kill the first process, which speaks, when another ends
     else:
@@ -177,6 +178,10 @@ def _run(console: Console, command: str, words: list[str]) -> None:
     gc.enable()
     console.quiet = arguments.pop("quiet", False)
     console.as_json = arguments.pop("json", False)
+    if (asked := arguments.pop("n_jobs", None)) == console.size:
+        launch.unlink_shared_memory(console)
+    elif asked and launchers.is_launched():
+        console.warn(f"-n has no effect: the launcher has started {counted(console.size, 'rank')}")
     if "help" in arguments:
         console.show({}, arguments["help"])
     else:

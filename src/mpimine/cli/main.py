@@ -37,6 +37,10 @@ def _dispatch(command: str, words: list[str]) -> int:
         from mpimine.cli.scaling import run_alone
 
         return run_alone(words)
+    if any(word.startswith(("-n", "--n-jobs")) for word in words):
+        from mpimine.cli.starting import start_ranks
+
+        start_ranks(command, words)
     from mpimine.cli.console import run_command
 
     return run_command(command, words)
@@ -44,4 +48,8 @@ def _dispatch(command: str, words: list[str]) -> int:
 
 def _overview() -> str:
     lines = [f"  {name:9} {purpose}" for name, purpose in purposes().items()]
-    return "\n".join(["usage: [mpirun -n RANKS] mpimine COMMAND [--help] ...", "", *lines])
+    usage = [
+        "usage: [mpirun -n RANKS] mpimine COMMAND [--help] ...",
+        "       mpimine COMMAND -n RANKS|all ...",
+    ]
+    return "\n".join([*usage, "", *lines])

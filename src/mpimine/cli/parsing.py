@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from mpimine._utils.errors import UserError
 from mpimine._utils.options import Options, flag_of, spec_of
 from mpimine.cli.commands import find_command, purposes
+from mpimine.cli.starting import FLAGS, rank_count
 
 
 class Parser(ArgumentParser):
@@ -53,6 +54,9 @@ def parse(command: str, words: list[str], warn: Callable[[str], None]) -> dict[s
     declare = find_command(command).add_arguments
     parser = Parser(command, warn)
     declare(parser)
+    if command != "scaling":  # which starts ranks by options of its own
+        help = "with no launcher, start so many ranks on this machine; `all` is one for each core"
+        parser.add_argument(*FLAGS, metavar="N", type=rank_count, help=help)
     if "-h" in words or "--help" in words:
         return {"help": parser.format_help()}
     return vars(parser.parse_intermixed_args(words))

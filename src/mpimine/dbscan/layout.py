@@ -88,7 +88,7 @@ def unpack(stored: Stored) -> Clusters:
         cores=_own_cores(stored, flags) if CORES[0] in stored else None,
         suggested_eps=stored.totals["suggested_eps"],
     )
-    for labels, some_flags in pieces(result.labels, flags):
+    for labels, some_flags in () if stored.is_fresh else pieces(result.labels, flags):
         if ((labels >= 0) != (some_flags != NOISE)).any():
             raise ValueError("its labels and flags disagree")
         are_labels = (labels >= -1) & (labels < result.counts["clusters"])

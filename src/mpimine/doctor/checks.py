@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mpimine._mpi import launch
+from mpimine._mpi import launch, launchers
 from mpimine._mpi.shuffle import exchange
 from mpimine._mpi.team import Team
 from mpimine._native._buffer import vector_path
@@ -19,7 +19,7 @@ SHUFFLED_VALUES = 1 << 21  # from each rank
 
 def examine(team: Team, folder: Path, thread_variables: Sequence[str]) -> dict[str, Any]:
     """Try a shuffle, and writing in the folder. Returns the findings, as JSON has them."""
-    found = launch.launcher()
+    found = launchers.launcher()
     with team.phase("shuffle"):
         speed = _try_shuffle(team)
     with team.phase("shared write"):

@@ -25,7 +25,7 @@ from mpimine._neighbors.kernels._forest import flatten, unite_pairs
 from mpimine._utils.arrays import Array
 from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
 from mpimine.hdbscan.algorithm.selection import Selection
-from mpimine.hdbscan.algorithm.spanning import LINK, SpanningTree
+from mpimine.hdbscan.algorithm.spanning import EDGE, LINK, SpanningTree
 from mpimine.hdbscan.options import HdbscanOptions, SelectionOptions
 from mpimine.hdbscan.result import Model, NestedClusters
 
@@ -145,6 +145,12 @@ def selection_in(stored: Stored) -> Selection:
 def _model(stored: Stored, points: int) -> Model:
     """With this rank's next `points`. It refuses the damage that the kernels would trip over."""
     stored.claim(_points, points)
+    if stored.is_fresh:  # the shares of all ranks, now on one
+        coordinates, masses, global_indices = stored.read(POINTS)
+        edges = np.empty(stored.size(_edges), EDGE)
+        edges["first"], edges["second"], edges["height"] = stored.read(EDGES)
+        tree = SpanningTree(np.array([0, points]), edges, np.empty(0, LINK))
+        return Model(coordinates, masses, tree, global_indices)
     if share := stored.share:
         starts = share["starts"]
     else:

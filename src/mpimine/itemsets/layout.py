@@ -104,7 +104,11 @@ def unpack(stored: Stored) -> Itemsets:
 
     blocks = stored.blocks(ITEMSETS, tuning.write_block_rows)
     sets = (SpelledSets(*block.values()) for block in blocks)
-    records = [records_of(_checked(some, item_counts)) for some in sets if len(some.counts)]
+    records = [
+        records_of(some if stored.is_fresh else _checked(some, item_counts))
+        for some in sets
+        if len(some.counts)
+    ]
     trie = Trie(stored.team, joined(records, np.uint32, 3))
     result = Itemsets.of(stored.team, trie, names, item_counts, parameters, **totals)
     result.comm = stored.comm
