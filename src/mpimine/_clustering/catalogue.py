@@ -11,7 +11,13 @@ from mpimine._clustering.passes import ClusterPasses
 from mpimine._clustering.shapes import boxes_and_centres, radii_and_representatives
 from mpimine._clustering.statistics import OF_NUMBERS, statistics_of
 from mpimine._data.points.aggregates import ClusterAggregator, RowNumbers, as_matrix
-from mpimine._data.points.passthrough import chosen, is_text, send_cells, with_free_names
+from mpimine._data.points.passthrough import (
+    chosen,
+    is_text,
+    send_cells,
+    text_blocks,
+    with_free_names,
+)
 from mpimine._data.points.points import Points
 from mpimine._data.points.space import Space
 from mpimine._io.columns.schema import Column
@@ -38,6 +44,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
+NAME_CHARACTERS = 60  # of each text in a cluster's name
 # The names of the catalogue's arrays. The two of weights are there only if the points have any, and
 # the `LAST_ARRAYS` not in a result of an earlier release. In a table, those follow the details.
 LAST_ARRAYS = ("radius", "representative")
@@ -124,10 +131,32 @@ class Catalogue:
         least = np.partition(sizes, -count)[-count] if len(sizes) > count else 0
         rows = np.append(np.flatnonzero(sizes > least), np.flatnonzero(sizes == least)[:count])
         shown = {name: values for name, values in arrays.items() if name != "weighted_centre"}
+        texts = [whole(self.details[name]).take(rows) for name in naming_columns(self.details)]
+        names = [{"name": name} for name in names_from(texts)] or [{}] * len(rows)
         return [
-            {"label": self.first_label + row} | {name: shown[name][row].tolist() for name in shown}
-            for row in rows.tolist()
+            {"label": self.first_label + row}
+            | {name: shown[name][row].tolist() for name in shown}
+            | named
+            for row, named in zip(rows.tolist(), names, strict=True)
         ]
+
+
+def naming_columns(details: Iterable[str]) -> list[str]:
+    """Those of a catalogue's details that have its representatives' texts."""
+    return [name for name in details if name.startswith("representative ")]
+
+
+def names_from(columns: list[LongColumn]) -> list[str]:
+    """For each row of the `naming_columns`, its cluster's name: the start of each text."""
+    texts = [
+        [text for block in text_blocks(cells) for text in block.to_pylist()] for cells in columns
+    ]
+    return [" | ".join(_start_of(text) for text in row if text) for row in zip(*texts, strict=True)]
+
+
+def _start_of(text: str) -> str:
+    line = " ".join(text[: 20 * NAME_CHARACTERS].split())
+    return line if len(line) <= NAME_CHARACTERS else line[: NAME_CHARACTERS - 3] + "..."
 
 
 def _ranked(clusters: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:

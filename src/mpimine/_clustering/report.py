@@ -1,5 +1,6 @@
 """The sections that every report on clusters has: maps of a sample, and the clusters' sizes."""
 
+import json
 from typing import Any
 
 import h5py
@@ -8,10 +9,12 @@ from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
-from mpimine._clustering.layout import scaling_in
+from mpimine._clustering.catalogue import names_from, naming_columns
+from mpimine._clustering.layout import DETAILS, scaling_in
 from mpimine._clustering.summary import spell_centres
 from mpimine._data.points.axes import east_and_north
 from mpimine._data.points.space import Space
+from mpimine._data.points.stored_columns import read_cells
 from mpimine._framework.results import stored_in
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.formatting import counted
@@ -126,9 +129,10 @@ def _outline(axes: Axes, boxes: Array) -> None:
     )
 
 
-def add_sizes(page: Page, table: h5py.Group) -> None:
+def add_sizes(page: Page, file: h5py.File) -> None:
     """The section on the catalogue, which must have a cluster."""
     page.heading("Cluster sizes")
+    table = file["clusters"]
     count = len(table["size"])
     labels = highest_rows(MOST_ROWS, table["size"])
     sizes, cores = (rows_of(table[name], labels).tolist() for name in ("size", "core"))
@@ -136,12 +140,28 @@ def add_sizes(page: Page, table: h5py.Group) -> None:
         _add_histogram(page, table["size"], sizes[0])
     if count > MOST_BARS:
         page.paragraph(f"The bars show a sample: the {MOST_BARS} largest.")
-    shown = labels[:MOST_BARS]
-    names = [f"cluster {label}" for label in shown]
-    page.bars(names, sizes[:MOST_BARS], "points", colours_of(shown))
+    shown, names = labels[:MOST_BARS], _names_of(file, labels)
+    titles = [f"{label}: {name}" for label, name in zip(shown, names, strict=False)]
+    page.bars(
+        titles or [f"cluster {label}" for label in shown],
+        sizes[:MOST_BARS],
+        "points",
+        colours_of(shown),
+    )
     places = (rows_of(table[name], labels) for name in ("centre", "lower", "upper"))
-    rows = list(zip(labels.tolist(), sizes, cores, spell_centres(*places), strict=True))
-    page.table(["cluster", "points", "core points", "centre"], rows, count, "largest")
+    columns: dict[str, list[Any]] = {"cluster": labels.tolist(), "representative": names}
+    columns |= {"points": sizes, "core points": cores, "centre": spell_centres(*places)}
+    if not names:
+        del columns["representative"]
+    page.table(list(columns), list(zip(*columns.values(), strict=True)), count, "largest")
+
+
+def _names_of(file: h5py.File, labels: Array) -> list[str]:
+    """The names of these clusters; or none, if no text was kept."""
+    details = naming_columns(json.loads(file.attrs["totals"]).get("details") or ())
+    rows = (range(label, label + 1) for label in labels.tolist() if details)
+    cells = (read_cells(file, DETAILS.path, details, row, {}) for row in rows)
+    return [name for row in cells for name in names_from(list(row.values()))]
 
 
 def _add_histogram(page: Page, sizes: h5py.Dataset, largest: int) -> None:

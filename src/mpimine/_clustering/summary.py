@@ -13,13 +13,21 @@ MOST_DIGITS = 15  # that a float64 holds
 
 
 def largest_clusters(clusters: list[dict[str, Any]]) -> list[str]:
-    """The lines of a table of what `Catalogue.largest` gives."""
+    """The lines of a table of what `Catalogue.largest` gives, which has a cluster.
+
+    A name takes the place of a centre that has too many axes to show.
+    """
     places = ([cluster[name] for cluster in clusters] for name in ("centre", "lower", "upper"))
+    columns = {"cluster": [str(cluster["label"]) for cluster in clusters]}
+    if "name" in clusters[0]:
+        columns["representative"] = [cluster["name"] for cluster in clusters]
+    if "name" not in clusters[0] or len(clusters[0]["centre"]) <= SHOWN_AXES:
+        columns["centre"] = spell_centres(*places)
     rows = [
-        [str(cluster["label"]), centre, f"{cluster['size']:,}", f"{cluster['core']:,}"]
-        for cluster, centre in zip(clusters, spell_centres(*places), strict=True)
+        [*words, f"{cluster['size']:,}", f"{cluster['core']:,}"]
+        for cluster, *words in zip(clusters, *columns.values(), strict=True)
     ]
-    return aligned(["cluster", "centre", "points", "core"], rows, left=2)
+    return aligned([*columns, "points", "core"], rows, left=len(columns))
 
 
 def what_was_assigned(counts: dict[str, int]) -> list[str]:

@@ -28,7 +28,7 @@ def add_sections(page: Page, file: h5py.File) -> None:
         _add_sweep(page, totals["sweep"], counts["points"])
     add_maps(page, file, given, totals["columns"], counts["points"])
     if counts["clusters"]:
-        add_sizes(page, file["clusters"])
+        add_sizes(page, file)
     if "k_distances" in file:
         _add_curve(page, file["k_distances"][:], totals["suggested_eps"], counts["points"])
 

@@ -42,7 +42,7 @@ def add_sections(page: Page, file: h5py.File) -> None:
     _add_tree(page, file, tree, unit_of(given) or given["metric"])
     add_maps(page, file, given, totals["columns"], counts["points"])
     if counts["clusters"]:
-        add_sizes(page, file["clusters"])
+        add_sizes(page, file)
     _add_outliers(page, file)
 
 
