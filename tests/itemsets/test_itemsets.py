@@ -104,11 +104,18 @@ def test_son_finds_an_itemset_that_is_just_frequent_in_every_partition(on_ranks)
     assert as_dict([row for own in outcomes for row in own]) == references.itemsets(baskets * 3, 6)
 
 
-def test_son_drops_a_candidate_that_is_frequent_in_one_partition_only(on_ranks):
-    baskets = [["a", "b"]] * 2 + [["a"], ["b"]] * 2
-    rows, summary = mine(on_ranks, 2, baskets, LARGE_PATHS, min_count=4, method="son")
-    assert rows == [(("a",), 4), (("b",), 4)]
-    assert summary["candidates"] == 3
+def own_by_son(comm, partitions, count):
+    found = frequent_itemsets(partitions[comm.rank], min_count=count, method="son", comm=comm)
+    return list(found), found.candidates
+
+
+@pytest.mark.parametrize(("together", "candidates"), [(13, 2), (14, 3)])
+def test_son_counts_only_what_its_bound_leaves_open(on_ranks, together, candidates):
+    """Both partitions are mined at 7, so the second may hold the pair 6 times unseen."""
+    first = [["a", "b"]] * together + [["a"], ["b"]] * (14 - together) + [["a"]] * together
+    outcomes = on_ranks(2, own_by_son, [first, [["a"], ["b"]] * 14], 20, tuned=LARGE_PATHS)
+    assert [row for own, _ in outcomes for row in own] == [(("a",), 28 + together), (("b",), 28)]
+    assert outcomes[0][1] == candidates
 
 
 @given(basket_lists(6), st.integers(1, 40), TARGETS, LENGTHS, RANKS)

@@ -15,6 +15,8 @@ OWN_BASKETS = SHORT_ROUNDS | {
     "itemset_shared_bytes": 0,
     "itemset_idle_rounds": 0,
     "itemset_pass_records": 997,
+    "itemset_freed_bytes": 4096,
+    "itemset_most_narrow_items": 100,
 }
 
 

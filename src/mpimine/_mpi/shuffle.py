@@ -239,17 +239,18 @@ def send_to_all(team: Team, rows: Array) -> Array:
     """All ranks' rows end to end, on every rank, with no copy made for each."""
     starts = team.offsets(len(rows))
     everyones = np.empty((starts[-1], *rows.shape[1:]), rows.dtype)
-    shares = np.split(everyones, starts[1:-1])
-    shares[team.rank][:] = rows
+    everyones[starts[team.rank] : starts[team.rank + 1]] = rows
+    if team.size == 1 or not everyones.nbytes:
+        return everyones
     bytes_sent = (team.size - 1) * rows.nbytes
-    if 0 < everyones.nbytes <= tuning.mpi_message_bytes:
+    if everyones.nbytes <= tuning.mpi_message_bytes:
         offsets = starts * _row_bytes(rows)
         target = [bytes_of(everyones), (np.diff(offsets).tolist(), offsets[:-1].tolist()), MPI.BYTE]
         team.run(partial(team.comm.Iallgatherv, MPI.IN_PLACE, target), bytes_sent)
         return everyones
     broadcasts = [
         partial(team.comm.Ibcast, share[span], sender)
-        for sender, share in enumerate(map(bytes_of, shares))
+        for sender, share in enumerate(map(bytes_of, np.split(everyones, starts[1:-1])))
         for span in spans(0, len(share), tuning.mpi_message_bytes)
     ]
     team.run_all(broadcasts, bytes_sent)

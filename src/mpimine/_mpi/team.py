@@ -50,11 +50,12 @@ NAP_SECONDS = 0.0005
 NUMBER_BYTES = 8
 FAILED = -1  # in place of the number
 LEAST_ANSWER_BYTES, MOST_ANSWER_BYTES = 16, 1024
-INTEGER_REDUCTIONS: list[tuple[MPI.Op, np.ufunc]] = [
-    (MPI.SUM, np.add),
-    (MPI.MAX, np.maximum),
-    (MPI.MIN, np.minimum),
-    (MPI.BOR, np.bitwise_or),
+# Each with the kinds of number for which it is exact, so that the order of the ranks can't matter.
+EXACT_REDUCTIONS: list[tuple[MPI.Op, np.ufunc, str]] = [
+    (MPI.SUM, np.add, "iu"),
+    (MPI.MAX, np.maximum, "iuf"),
+    (MPI.MIN, np.minimum, "iuf"),
+    (MPI.BOR, np.bitwise_or, "iu"),
 ]
 
 
@@ -245,9 +246,9 @@ class Team:
         if self.size == 1:
             return combined
         flat = combined.reshape(-1)
-        if flat.dtype.kind in "iu" and 0 < flat.nbytes <= self.value_bytes:
-            for known, reduction in INTEGER_REDUCTIONS:
-                if op == known:
+        if 0 < flat.nbytes <= self.value_bytes:
+            for known, reduction, kinds in EXACT_REDUCTIONS:
+                if op == known and flat.dtype.kind in kinds:
                     reduction.reduce(self.stacked(flat), axis=0, dtype=flat.dtype, out=flat)
                     return combined
         for span in spans(0, len(flat), tuning.mpi_message_bytes // flat.itemsize):

@@ -90,7 +90,7 @@ class Tuning:
     itemset_item_bytes: int = 400  # a frequent item's name, task and places in the miner's arrays
     # `auto` takes SON only with this many baskets on each rank, and this least count in each.
     itemset_son_baskets: int = 20_000
-    itemset_son_local_count: int = 60
+    itemset_son_local_count: int = 40
     # Below this count, chance alone makes many itemsets frequent in a partition.
     itemset_least_local_count: int = 40
     itemset_most_candidates: int = 20_000_000  # of SON, summed over the partitions
@@ -105,6 +105,9 @@ class Tuning:
     itemset_walk_seconds: float = 1e-9  # for each item of the baskets that a rank holds
     # The records that a rank receives at once, which keeps MPI's counts within 32 bits.
     itemset_pass_records: int = 1 << 26
+    # A pass for each so many bytes between two ranks, after which the sender frees what has left.
+    itemset_freed_bytes: int = 4 << 20
+    itemset_most_narrow_items: int = 2**15 - 1  # whose streams are sent in 16 bits
 
     # --- n_jobs ---
     # Data with fewer values stays in the caller's process. A value of a file counts as 4 bytes.

@@ -16,15 +16,15 @@ from mpimine._mpi.shuffle import Route
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._neighbors.kernels._nearest import NearestSearch, gaps_to_boxes
-from mpimine._neighbors.kernels._tags import TagSearch
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.partition_index import tree_of
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError
-from mpimine.hdbscan.algorithm.by_trees import batch_for, merge_rdists
+from mpimine.hdbscan.algorithm.by_trees import batch_for
 from mpimine.hdbscan.algorithm.engine import distances_of, place
 from mpimine.hdbscan.algorithm.gemm_index import GemmIndex
+from mpimine.hdbscan.kernels._remote import merge_rdists
 from mpimine.hdbscan.result import NestedClusters
 
 NO_TAG = np.iinfo(np.int64).max
@@ -91,7 +91,7 @@ class _ByTrees:
             asked, askers = np.nonzero(is_asked)
             route = Route(team, self._owners[asked])
             arrived = route.send(queries[askers]), route.send(rdists.max(axis=1)[askers])
-            merge_rdists(rdists, asked, askers, route.reply(self._rdists.nearest(*arrived)))
+            merge_rdists(rdists, askers, route.reply(self._rdists.nearest(*arrived)))
 
         least, tags = rdists.min(axis=1), np.full(len(queries), NO_TAG)
         asked, askers = np.nonzero((gaps <= least) & np.isfinite(least))

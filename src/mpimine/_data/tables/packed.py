@@ -113,6 +113,15 @@ class PackedRows:
         """Packed rows that are all zeros."""
         return cls(np.zeros((count, layout.row_words), np.uint64), layout)
 
+    @classmethod
+    def arrived(cls, table: Array, layout: KeyLayout) -> "PackedRows":
+        """The packed rows that a shuffle has brought to this rank, which mustn't be too many."""
+        if len(table) >= MOST_ROWS:
+            raise UserError(
+                f"one rank would hold over {MOST_ROWS:,} distinct rows, the limit; use more ranks"
+            )
+        return cls(table, layout)
+
     def __len__(self) -> int:
         return len(self.table)
 
@@ -166,21 +175,12 @@ class PackedRows:
         members, sizes = self.groups().impure(mask)
         return self.take(members), sizes
 
-    def sent(self, team: Team, counts: Array, order: Array) -> "PackedRows":
-        """Send the next `counts[r]` rows of `order` to each rank r. Collective."""
-        table = exchange(team, self.table, counts, order)
-        if len(table) >= MOST_ROWS:
-            raise UserError(
-                f"one rank would hold over {MOST_ROWS:,} distinct rows, the limit; use more ranks"
-            )
-        return PackedRows(table, self.layout)
-
     def shuffled(self, team: Team, mask: Array) -> "PackedRows":
         """The same packed rows, with each class of `mask` on one rank. Collective."""
         if team.size == 1:
             return self
         order, counts = group_order(buckets_of(self.table, mask, team.size), team.size)
-        return self.sent(team, counts, order)
+        return self.arrived(exchange(team, self.table, counts, order), self.layout)
 
     def merged(self) -> "PackedRows":
         """One row for each distinct key, with the total weight and the lowest first row."""

@@ -10,12 +10,18 @@ from math import ceil
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._data.tables.kernels._compress import compress
+from mpimine._data.tables.kernels._compress import (
+    compress,
+    differing_bits,
+    narrow_rows,
+    widen_rows,
+)
 from mpimine._data.tables.kernels._packed import buckets_of, recode
 from mpimine._data.tables.packed import PackedBlocks, PackedRows
 from mpimine._memory.passes import in_passes
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import give_back_memory
+from mpimine._mpi.shuffle import Traffic
 from mpimine._mpi.team import Team
 from mpimine._native._order import group_order
 from mpimine._native.progress import progress
@@ -27,6 +33,7 @@ BUCKETS_PER_PARTITION = 32
 PARTITION_SEED = 2
 ONLY_COLUMN = np.zeros(1, np.int64)
 GROUPING_BYTES = 70  # for each packed row, in the kernels' hash table and lists
+MOST_NARROW_SHARE = 2 / 3  # of a row's bytes; a smaller saving doesn't repay the widening
 
 
 def is_heavy(team: Team, rows: Array | int, total_rows: int) -> Array:
@@ -76,9 +83,7 @@ class ClassShuffle:
             most_taken = totals.reshape(passes * team.size, -1).sum(axis=1).max()
             self._require_to_fit(int(most_taken), copies=1)
         counts = sizes.reshape(passes, team.size, -1).sum(axis=2)
-        starts = offsets_of(counts.sum(axis=1))
-        for pass_number, outgoing in enumerate(progress.over(counts)):
-            yield packed.sent(team, outgoing, order[starts[pass_number] :])
+        yield from _sent_in_passes(team, packed, counts, order)
 
     def _in_partitions(self) -> Iterator[PackedRows]:
         """This rank's rows, in partitions. All ranks put a class in the same partition."""
@@ -144,3 +149,31 @@ class ClassShuffle:
         self._team.workspace.require(
             needed, "the largest class of rows", "--ignore an id", on_others=0
         )
+
+
+def _sent_in_passes(
+    team: Team, packed: PackedRows, counts: Array, order: Array
+) -> Iterator[PackedRows]:
+    """In pass p, send the next `counts[p, r]` rows of `order` to each rank r. Collective.
+
+    A short key, a weight of 1 and a row's number leave most bytes of their words unused, so the
+    rows cross the ranks as narrow rows.
+    """
+    layout, passes = packed.layout, progress.over(range(len(counts)))
+    orders = np.split(order, offsets_of(counts.sum(axis=1))[1:-1])
+    if team.size == 1:
+        yield from (PackedRows.arrived(packed.take(orders[p]).table, layout) for p in passes)
+        return
+    usual = np.zeros(layout.row_words, np.uint64)
+    usual[layout.key_words] = 1
+    differing = team.allreduce(differing_bits(packed.table, usual), MPI.BOR)
+    sizes = np.array([ceil(bits.bit_length() / 8) for bits in differing.tolist()], np.int64)
+    is_narrowed = 0 < sizes.sum() <= MOST_NARROW_SHARE * layout.row_bytes
+    traffics = Traffic.of_each(team, counts)
+
+    def sent(traffic: Traffic, chosen: Array) -> Array:
+        if not is_narrowed:
+            return traffic.carry(packed.table, chosen)
+        return widen_rows(traffic.carry(narrow_rows(packed.table, chosen, sizes)), sizes, usual)
+
+    yield from (PackedRows.arrived(sent(traffics[p], orders[p]), layout) for p in passes)

@@ -11,24 +11,26 @@
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._mpi.shuffle import Route
+from mpimine._mpi.shuffle import Route, send_to_all
 from mpimine._mpi.team import Team
 from mpimine._native.progress import progress
-from mpimine._neighbors.kernels._nearest import NearestSearch, gaps_to_boxes
+from mpimine._neighbors.kernels._nearest import NearestSearch
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.radius import RadiusTest
-from mpimine._utils.arrays import Array, joined, offsets_of, spans
+from mpimine._utils.arrays import Array
 from mpimine._utils.tuning import tuning
 from mpimine.hdbscan.algorithm.joining import CandidateEdges, first_fragment, join_fragments
 from mpimine.hdbscan.algorithm.spanning import LINK, SpanningTree, as_links, take
 from mpimine.hdbscan.kernels._boruvka import number_sets, span_tree, unite_ends
 from mpimine.hdbscan.kernels._outgoing import OutgoingSearch
+from mpimine.hdbscan.kernels._remote import merge_rdists, near_boxes
 
 LIKELY_RANKS = 4  # that a point near a border asks
 MOST_TOP_DEPTH = 12
+TOP_VALUES_PER_POINT = 2
+FEW_TOP_VALUES = 1 << 17
 FIRST_PASS_STEP = 64
 MOST_BOXES = 1 << 15
-GAPS_AT_ONCE = 1 << 15  # from points to boxes, which then stay in the cache
 
 
 def span_by_trees(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> SpanningTree:
@@ -67,44 +69,26 @@ def _core_rdists(
     team: Team, tree: Tree, radius_test: RadiusTest, k: int, others: Array
 ) -> tuple[Array, Array]:
     """By tree index: the reduced core distances, and a bound on the distance to other ranks."""
-    roots = team.allgather(tree.node_boxes()[:1])
-    boxes = np.concatenate([roots[team.rank][:0], *(roots[rank] for rank in others)])
+    boxes = _of_others(team, others, tree.node_boxes(), np.zeros(1, np.int32))[:, 0]
     search = NearestSearch(tree, radius_test, k)
     cores, clearances = np.empty(len(tree)), search.clearances(boxes)
-    batch = batch_for(0, radius_test, k)  # `_to_ask` compares only some with the boxes at a time
+    batch = batch_for(0, radius_test, k)
     while team.max(not search.is_done):
         tree_indices, rdists = search.own_points(cores, clearances, batch)
         points, bounds = tree.points_at(tree_indices), cores[tree_indices]
-        asked, askers = _to_ask(radius_test, points, bounds, boxes)
+        askers, asked = near_boxes(radius_test, points, bounds, boxes).T.astype(np.int64)
         route = Route(team, others[asked])
-        more = route.reply(search.nearest(*route.send_all(points[askers], bounds[askers])))
-        merge_rdists(rdists, asked, askers, more)
+        queries = route.send_all(points.take(askers, axis=0), bounds[askers])
+        merge_rdists(rdists, askers, route.reply(search.nearest(*queries)))
         cores[tree_indices] = rdists.max(axis=1)
     return cores, clearances
 
 
-def _to_ask(
-    radius_test: RadiusTest, points: Array, bounds: Array, boxes: Array
-) -> tuple[Array, Array]:
-    """Each pair of a box and a point whose gap is below the point's bound. The boxes ascend."""
-    pairs = []
-    for span in spans(0, len(points), GAPS_AT_ONCE // (len(boxes) + 1) + 1):
-        is_near = bounds[span, np.newaxis] > gaps_to_boxes(radius_test, points[span], boxes)
-        pairs.append(np.flatnonzero(is_near) + span.start * len(boxes))
-    askers, asked = np.divmod(joined(pairs, np.intp), len(boxes))
-    order = np.argsort(asked, kind="stable")
-    return asked[order], askers[order]
-
-
-def merge_rdists(rdists: Array, asked: Array, askers: Array, more: Array) -> None:
-    """Keep in `rdists`, (queries, k), each query's k least, given the replies of other ranks.
-
-    Row i of `more` is the reply of rank `asked[i]` to query `askers[i]`, and `asked` ascends.
-    """
-    k = rdists.shape[1]
-    for rows in np.split(np.arange(len(asked)), np.flatnonzero(np.diff(asked)) + 1):
-        both = np.hstack([rdists[askers[rows]], more[rows]])
-        rdists[askers[rows]] = np.partition(both, k - 1, axis=1)[:, :k]
+def _of_others(team: Team, others: Array, by_node: Array, nodes: Array) -> Array:
+    """(others, nodes, ...): the other ranks' values for their choice of nodes. Collective."""
+    shape = (len(nodes), *by_node.shape[1:])
+    own = by_node.take(nodes, axis=0) if len(by_node) else np.zeros(shape, by_node.dtype)
+    return team.stacked(own.ravel()).take(others, axis=0).reshape(-1, *shape)
 
 
 def batch_for(boxes: int, radius_test: RadiusTest, k: int) -> int:
@@ -142,21 +126,19 @@ class TreeSearcher:
         # By tree index: on the edges to other components that aren't candidates yet.
         self._starts, self._own_lower_bounds = starts, lower_bounds
         boxes = search.tree.node_boxes()
-        affordable = tuning.hdbscan_tree_top_values // (team.size * boxes.shape[1])
+        # All ranks' top nodes shouldn't take longer to share than a rank's own points take to join.
+        in_proportion = TOP_VALUES_PER_POINT * int(starts[-1]) // team.size
+        values = min(max(in_proportion, FEW_TOP_VALUES), tuning.hdbscan_tree_top_values)
+        affordable = values // (team.size * boxes.shape[1])
         self._top = search.top_nodes(min(max(affordable.bit_length() - 2, 0), MOST_TOP_DEPTH))
         self._batch = tuning.hdbscan_tree_batch_values // (boxes.shape[1] // 2 + 4) + 1
-        self._box_points = max(tuning.hdbscan_tree_box_points, team.sum(len(labels)) // MOST_BOXES)
-        self._boxes, self._lower_bounds = self._of_others(boxes), self._of_others(node_lower_bounds)
-
-    def _of_others(self, by_node: Array) -> Array:
-        """(others, top nodes, ...): their values for their top nodes."""
-        shape = (len(self._top), *by_node.shape[1:])
-        own = by_node[self._top] if len(by_node) else np.zeros(shape, by_node.dtype)
-        return self._team.stacked(own.ravel()).take(self._others, axis=0).reshape(-1, *shape)
+        self._box_points = max(tuning.hdbscan_tree_box_points, int(starts[-1]) // MOST_BOXES)
+        self._boxes = _of_others(team, others, boxes, self._top)
+        self._lower_bounds = _of_others(team, others, node_lower_bounds, self._top)
 
     def relabel(self, new_labels: Array) -> None:
         self._search.relabel(new_labels)
-        self._labels = self._of_others(self._node_labels)
+        self._labels = _of_others(self._team, self._others, self._node_labels, self._top)
 
     def search(self, candidates: CandidateEdges, lowest: Array) -> None:
         # A few leaves go first, or a large component would send all points for want of a bound.
@@ -168,23 +150,35 @@ class TreeSearcher:
     def _ask_from_leaves(self, step: int, candidates: CandidateEdges, lowest: Array) -> None:
         """Ask for the points of every `step`-th leaf that may have an edge below `lowest`."""
         leaf: int | None = 0
-        while self._team.max(leaf is not None):
+        while True:
             pairs = np.empty((0, 2), np.int32)
             if leaf is not None:
                 pairs, leaf = self._search.askers(
                     self._boxes, self._lower_bounds, self._labels, lowest, leaf, step, self._batch
                 )
-            self._ask(pairs[:, 0].copy(), self._others[pairs[:, 1]], candidates, lowest)
-            lowest[:] = self._team.allreduce(lowest, MPI.MIN)
+            ranks = self._others[pairs[:, 1]]
+            route = Route(self._team, ranks)
+            if not route.traffic.most:  # a rank stops short of its last leaf only with a full batch
+                return
+            self._ask(route, pairs[:, 0].copy(), ranks, candidates, lowest)
+            agreed = self._team.allreduce(np.append(lowest, leaf is None), MPI.MIN)
+            lowest[:], are_all_done = agreed[:-1], agreed[-1]
+            if are_all_done:
+                return
 
     def _ask(
-        self, tree_indices: Array, ranks: Array, candidates: CandidateEdges, lowest: Array
+        self,
+        route: Route,
+        tree_indices: Array,
+        ranks: Array,
+        candidates: CandidateEdges,
+        lowest: Array,
     ) -> None:
         """Send some points to other ranks, and keep the edges and lower bounds that come back."""
-        route, labels = Route(self._team, ranks), self.labels[tree_indices]
-        questions = self._search.tree.points_at(tree_indices), self._cores[tree_indices], labels
-        queries, cores, their_labels = route.send_all(*questions)
-        answers = route.reply(self._search.answer(queries, cores, their_labels, lowest))
+        points, labels = self._search.tree.points_at(tree_indices), self.labels[tree_indices]
+        asked = route.send(np.column_stack([points, self._cores[tree_indices], labels]))
+        questions = asked[:, :-2].copy(), asked[:, -2].copy(), asked[:, -1].astype(np.int32)
+        answers = route.reply(self._search.answer(*questions, lowest))
         np.minimum.at(self._own_lower_bounds, tree_indices, answers["lower_bound"].copy())
         vertices = self._starts[self._team.rank] + tree_indices
         candidates.add(vertices, labels, answers, self._starts[ranks])
@@ -194,10 +188,11 @@ class TreeSearcher:
         team, search = self._team, self._search
         nodes = search.narrow_nodes(lowest, self._box_points // 16, self._box_points)
         own = search.tree.node_boxes()[nodes], self._node_labels[nodes]
-        everyone = team.allgather(own)
-        starts = offsets_of([len(labels) for _, labels in everyone])
-        boxes, labels = map(np.concatenate, zip(*everyone, strict=True))
-        lower_bounds = search.lower_bounds_of(boxes, labels, lowest)
-        mine = slice(starts[team.rank], starts[team.rank + 1])
-        lower_bounds[mine] = np.inf  # edges within a rank are among the candidates
-        search.raise_lower_bounds_in(nodes, team.allreduce(lower_bounds, MPI.MIN)[mine])
+        asked = send_to_all(team, np.column_stack([*own, np.full(len(nodes), team.rank)]))
+        boxes, labels = asked[:, :-2].copy(), asked[:, -2].astype(np.int32)
+        lower_bounds, is_own = (
+            search.lower_bounds_of(boxes, labels, lowest),
+            asked[:, -1] == team.rank,
+        )
+        lower_bounds[is_own] = np.inf  # edges within a rank are among the candidates
+        search.raise_lower_bounds_in(nodes, team.allreduce(lower_bounds, MPI.MIN)[is_own])

@@ -15,7 +15,7 @@ Each rank counts its pieces into the skeleton's nodes. The nodes' sizes tell whi
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._mpi.shuffle import Route
+from mpimine._mpi.shuffle import Route, send_to_all
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, distinct, ranges
 from mpimine._utils.errors import UserError
@@ -91,7 +91,7 @@ def _reduce_edges(
     sorted `EDGE`s between the seeds of all ranks.
     """
     start, stop = tree.starts[team.rank : team.rank + 2]
-    crossing = np.concatenate(team.allgather(tree.crossing))
+    crossing = send_to_all(team, tree.crossing)
     _require_few(len(crossing))
     vertices = np.concatenate([crossing["first"], crossing["second"]])
     own = np.flatnonzero((start <= vertices) & (vertices < stop))
@@ -115,8 +115,8 @@ def _reduce_edges(
     across = np.empty(len(crossing), EDGE)
     across["first"], across["second"] = team.allreduce(end_seeds).reshape(2, -1)
     across["height"] = crossing["height"]
-    bridges = by_height(np.concatenate([*team.allgather(bridges), across]))
-    distances = np.concatenate([*team.allgather(seed_distances), bridges["height"]])
+    bridges = by_height(np.concatenate([send_to_all(team, bridges), across]))
+    distances = np.concatenate([send_to_all(team, seed_distances), bridges["height"]])
     return piece_of, pieces, distances, bridges
 
 
@@ -148,10 +148,12 @@ def _ends(
     late = late[first_pieces(numbers[pieces.nodes[late]], pieces.sizes[late], lacking.copy())]
 
     route = Route(team, numbers[pieces.nodes[late]] % team.size)
-    their_distances = route.send(pieces.distances[late])
+    their_distances, their_lowest_nodes, their_sizes = route.send_all(
+        pieces.distances[late], numbers[pieces.nodes[late]], pieces.sizes[late]
+    )
     order = np.argsort(their_distances)
-    their_lowest_nodes = route.send(numbers[pieces.nodes[late]])[order]
-    is_needed = first_pieces(their_lowest_nodes, route.send(pieces.sizes[late])[order], lacking)
+    their_lowest_nodes = their_lowest_nodes[order]
+    is_needed = first_pieces(their_lowest_nodes, their_sizes[order], lacking)
     last = np.zeros(len(short))
     np.maximum.at(last, their_lowest_nodes[is_needed], their_distances[order][is_needed])
     ends[short] = team.allreduce(last, MPI.MAX)

@@ -1,6 +1,6 @@
 """Hold the records that a rank has mined, and put the records of all ranks in order.
 
-Each task is_sent a *piece* of the trie on the rank that happened to mine it. `redistribute` moves
+Each task leaves a *piece* of the trie on the rank that happened to mine it. `redistribute` moves
 the pieces so that each rank has an equally long, consecutive run of the whole trie.
 """
 
@@ -18,6 +18,8 @@ from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm.trie import RECORD_BYTES, RECORD_WORDS
 from mpimine.itemsets.kernels._writer import TrieWriter
+
+MOST_FREEING_PASSES = 8
 
 
 def held_records(workspace: Workspace) -> int:
@@ -62,6 +64,15 @@ class MinerOutput:
             spilled.read(place, records[start:stop])
         return records, bounds[:-1]
 
+    def keep_only(self, places: Array, sizes: Array) -> None:
+        """Free the memory of the long gaps between these stretches. Nothing may be in scratch."""
+        order = np.argsort(places)
+        starts = np.append(0, (places + sizes)[order])
+        stops = np.append(places[order], self.out.size)
+        is_long = (stops - starts) * RECORD_BYTES >= tuning.itemset_freed_bytes // 4
+        for start, stop in zip(starts[is_long].tolist(), stops[is_long].tolist(), strict=True):
+            self.out.discard(start, stop)
+
 
 class Pieces(NamedTuple):
     """Where the pieces of a trie lie, in the order of the whole."""
@@ -72,33 +83,50 @@ class Pieces(NamedTuple):
 
 
 def redistribute(team: Team, output: MinerOutput, pieces: Pieces) -> SpillPartitions:
-    """Give each rank an equal run of the whole trie. Collective."""
+    """Give each rank an equal run of the whole trie. It uses `output` up. Collective.
+
+    Records that have left are freed after each pass, so a rank never holds them all twice.
+    """
     run = SpillPartitions(team.workspace)
     is_spilled = team.max(output.is_spilled)
     if team.size == 1 and len(pieces.sizes) == 1 and not is_spilled:
         run.append(output.out.records())
         return run
-    # What all ranks take in a pass may come out of one rank's scratch.
-    step = max(1, held_records(team.workspace) // (team.size if is_spilled else 1))
-    step = min(step, tuning.itemset_pass_records)
     run_starts = np.arange(team.size + 1) * int(pieces.sizes.sum()) // team.size
-    pass_offsets = np.arange(0, np.diff(run_starts).max(), step)
+    longest = int(np.diff(run_starts).max())
+    if is_spilled:  # what all ranks take in a pass may come out of one rank's scratch
+        step = held_records(team.workspace) // team.size
+    else:
+        worthwhile = longest * RECORD_BYTES // (team.size * tuning.itemset_freed_bytes)
+        step = -(-longest // min(max(worthwhile, 1), MOST_FREEING_PASSES))
+    step = min(max(step, 1), tuning.itemset_pass_records)
+    pass_offsets = np.arange(0, longest, step)
     pass_starts = np.minimum(run_starts[:-1, None] + pass_offsets, run_starts[1:, None])
     pieces, starts = _cut(pieces, pass_starts.ravel())
     receivers = np.searchsorted(run_starts, starts, side="right") - 1
     passes, places_in_pass = np.divmod(starts - run_starts[receivers], step)
-    for pass_number in range(len(pass_offsets)):
-        is_sent = (passes == pass_number) & (pieces.owners == team.rank)
+    is_own = pieces.owners == team.rank
+    own_size = run_starts[team.rank + 1] - run_starts[team.rank]
+    whole = np.empty((0 if is_spilled else own_size, RECORD_WORDS), np.uint32)
+    for pass_number, offset in enumerate(pass_offsets.tolist()):
+        is_sent = (passes == pass_number) & is_own
         is_received = (passes == pass_number) & (receivers == team.rank)
         records, places = output.fetch(pieces.places[is_sent], pieces.sizes[is_sent])
         sent = Pieces(receivers[is_sent], places, pieces.sizes[is_sent])
         received = Pieces(
             pieces.owners[is_received], places_in_pass[is_received], pieces.sizes[is_received]
         )
-        block = np.empty((received.sizes.sum(), RECORD_WORDS), np.uint32)
-        _move(team, records, sent, block, received)
-        run.append(block)
-        del records, block
+        if is_spilled:
+            block = np.empty((received.sizes.sum(), RECORD_WORDS), np.uint32)
+            _move(team, records, sent, block, received)
+            run.append(block)
+            del records, block
+        else:
+            _move(team, records, sent, whole[offset : offset + step], received)
+            is_waiting = (passes > pass_number) & is_own
+            output.keep_only(pieces.places[is_waiting], pieces.sizes[is_waiting])
+    if len(whole):
+        run.append(whole)
     return run
 
 

@@ -19,6 +19,7 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine._memory.spill import SpillPartitions
+from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.checkpoints import SavedSearch
 from mpimine._mpi.shuffle import exchange
 from mpimine._mpi.team import Team
@@ -231,6 +232,7 @@ class _SharedSearch:
             stream = baskets_for_all(
                 self.team, self.recoded.streams, wanted, self.needs_whole_baskets
             )
+            give_back_memory()  # that of the messages
             self.load(stream, wanted, is_shared=True)
         return self.is_shared
 

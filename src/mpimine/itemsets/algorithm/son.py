@@ -1,38 +1,44 @@
 """SON: an itemset that is frequent overall is frequent, in proportion, in at least one partition.
 
-So each partition is mined alone, and all that any of them found is then counted in all of them.
-Where a rank's baskets don't fit, it has several partitions, and takes them up in passes.
+So each partition is mined alone, and what they found is then counted in all of them. Where a rank's
+baskets don't fit, it has several partitions, and takes them up in passes.
+
+A partition that didn't find an itemset holds it less often than its local count. That bounds each
+itemset's total, and only those that may still be frequent are candidates. In a record, the *excess*
+is how far its count is above what the partition could hold unseen.
 """
 
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial, reduce
-from math import ceil
+from itertools import pairwise
+from math import ceil, isqrt
 
 import numpy as np
 
 from mpimine._memory.passes import in_passes
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Share
-from mpimine._mpi.shuffle import fold, send_to
+from mpimine._mpi.shuffle import Traffic, send_to, send_to_all
 from mpimine._mpi.team import Team
-from mpimine._utils.arrays import Array
+from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.algorithm.baskets import END, NO_BASKETS, RecodedBaskets
+from mpimine.itemsets.algorithm.baskets import END, RecodedBaskets
 from mpimine.itemsets.algorithm.pieces import MinerOutput, held_records, redistribute, single_piece
 from mpimine.itemsets.algorithm.search import LimitPassed, Query, mine_alone
-from mpimine.itemsets.algorithm.sending import send_to_partitions
-from mpimine.itemsets.algorithm.trie import COUNT, DEPTH, NO_RECORDS
+from mpimine.itemsets.algorithm.sending import arrived_stream, send_to_partitions, word_type
+from mpimine.itemsets.algorithm.trie import COUNT, DEPTH, ITEM, NO_RECORDS
 from mpimine.itemsets.kernels._baskets import deal
 from mpimine.itemsets.kernels._recount import recount
 from mpimine.itemsets.kernels._subsumption import subsumed
-from mpimine.itemsets.kernels._trie import merge
+from mpimine.itemsets.kernels._trie import merge, with_counts_of
 from mpimine.itemsets.kernels._writer import TrieWriter
 
 SKEW_SHARE = 0.02
 SKEW_DEVIATIONS = 5
 MINED_WORD_BYTES = 16  # for a word of a partition, with the miner's lists and columns
 CANDIDATE_COPIES = 2  # that are held while a partition is mined
+LOWEST_LOCAL_SHARE = 3 / 4  # of `itemset_least_local_count`, to which a local count may be lowered
 
 
 class TooManyCandidates(Exception):
@@ -67,40 +73,77 @@ def mine_by_son(
     most_held = held_records(team.workspace) // CANDIDATE_COPIES
     limit = min(most_candidates // partitions, most_held)
 
-    def united(first: Array | None, second: Array | None) -> Array | None:
-        both = None if first is None or second is None else merge(first, second)
-        return both if both is not None and len(both) <= most_held else None
-
     def propose(pass_number: int) -> Array | None:
-        return _propose(own.stream(pass_number), item_count, query, own.shares[pass_number], limit)
+        return _propose(own.stream(pass_number), item_count, query, least[pass_number], limit)
 
     def count(candidates: Array, pass_number: int) -> Array:
         # The partition has counted its own proposals already.
-        partly_counted = merge(candidates, proposed.whole(NO_RECORDS, pass_number))
+        partly_counted = with_counts_of(candidates, proposed.whole(NO_RECORDS, pass_number))
         return recount(partly_counted, own.stream(pass_number), item_count)
 
     with team.phase("deal"):
         own = _Partitions(team, recoded, partitions)
+        least = [_local_count(query.min_count, share) for share in own.shares]
     with team.phase("mine"):
-        proposed = SpillPartitions(team.workspace, own.passes)
-        candidates: Array | None = NO_RECORDS
+        proposed, excesses = SpillPartitions(team.workspace, own.passes), NO_RECORDS
         for pass_number, local in enumerate(in_passes(propose, own.passes)):
-            candidates = united(candidates, local)
-            if team.max(candidates is None) or local is None:
+            if local is not None:
+                proposed.append(local.copy(), partition=pass_number)
+                local[:, COUNT] -= least[pass_number] - 1
+                excesses = merge(excesses, local) if pass_number else local
+            if team.max(local is None or len(excesses) > most_held):
                 raise TooManyCandidates
-            proposed.append(local, partition=pass_number)
+            del local
     with team.phase("count candidates"):
-        if (candidates := fold(team, candidates, united)) is None:
-            raise TooManyCandidates
-        candidates = candidates.copy()
-        candidates[:, COUNT] = 0
+        least_excess = query.min_count - team.sum(sum(least) - len(least))
+        candidates = _candidates(team, excesses, item_count, least_excess, most_held)
+        del excesses
         if partitions < team.size:  # the ranks without a partition should share this work
             counts = recoded.count(candidates)
         else:
             counts = reduce(np.add, in_passes(partial(count, candidates), own.passes))
         candidates[:, COUNT] = team.allreduce(counts)
-        frequent = _wanted(candidates[candidates[:, COUNT] >= query.min_count], query)
+        frequent = _wanted(candidates.compress(candidates[:, COUNT] >= query.min_count, 0), query)
     return frequent, len(candidates)
+
+
+def _local_count(min_count: int, share: Fraction) -> int:
+    """The count at which a partition with this share of the baskets is mined.
+
+    It is about a standard deviation below the partition's share of `min_count`. Then the first pass
+    counts nearly every frequent itemset everywhere, and the bound rules out nearly every other.
+    """
+    in_proportion = max(1, ceil(min_count * share))
+    lowest = ceil(LOWEST_LOCAL_SHARE * tuning.itemset_least_local_count)
+    return min(in_proportion, max(in_proportion - isqrt(in_proportion), lowest))
+
+
+def _candidates(
+    team: Team, excesses: Array, item_count: int, least_excess: int, most_held: int
+) -> Array:
+    """The trie of the itemsets whose excesses add up to `least_excess`, with no counts. Collective.
+
+    Each rank merges all ranks' subtrees of some consecutive items, and then all get what is left.
+    """
+    roots = np.flatnonzero(excesses[:, DEPTH] == 1)
+    sizes = np.zeros(item_count, np.int64)
+    sizes[excesses[roots, ITEM]] = np.diff(roots, append=len(excesses))
+    starts = offsets_of(team.allreduce(sizes))
+    owners = starts[:-1] * team.size // (starts[-1] + 1)
+    counts = np.bincount(owners, sizes, team.size).astype(np.int64)
+    union = NO_RECORDS
+    for senders in spans(0, team.size, max(most_held // max(team.max(counts.max()), 1), 1)):
+        is_sending = senders.start <= team.rank < senders.stop
+        traffic = Traffic.of(team, counts * is_sending)
+        arrived = traffic.carry(excesses if is_sending else NO_RECORDS)
+        for start, stop in pairwise(offsets_of(traffic.incoming[senders]).tolist()):
+            union = merge(union, arrived[start:stop]) if len(union) <= most_held else union
+    is_incomplete = len(union) > most_held
+    kept = union if is_incomplete else union.compress(union[:, COUNT] >= least_excess, axis=0)
+    if team.sum(len(kept)) > most_held:
+        raise TooManyCandidates
+    kept[:, COUNT] = 0
+    return send_to_all(team, kept)
 
 
 def mine_whole(team: Team, recoded: RecodedBaskets, query: Query) -> tuple[SpillPartitions, int]:
@@ -129,17 +172,22 @@ class _Partitions:
         self.passes = ceil(partitions / team.size)
         self._recoded = recoded
         self._dealt: SpillPartitions | None = None
+        self._only_stream: Array | None = None  # with one pass, it is joined once for both uses
         starts = team.offsets(recoded.streams.baskets)
         baskets = [recoded.streams.baskets]
         if partitions != team.size or team.max(_is_skewed(recoded, team.size)):
             baskets = self._deal(team, partitions, first=int(starts[team.rank]))
+        if self.passes == 1:
+            dealt, self._dealt = self._dealt, None
+            self._only_stream = recoded.streams.whole() if dealt is None else arrived_stream(dealt)
         self.shares = [Fraction(count, max(int(starts[-1]), 1)) for count in baskets]
 
     def stream(self, pass_number: int) -> Array:
         """The baskets of a pass."""
-        if self._dealt is None:
-            return self._recoded.streams.whole()
-        return self._dealt.whole(NO_BASKETS.stream, pass_number)
+        if self._only_stream is not None:
+            return self._only_stream
+        assert self._dealt is not None
+        return arrived_stream(self._dealt, pass_number)
 
     def _deal(self, team: Team, partitions: int, first: int) -> list[int]:
         """Deal the baskets, numbered from `first`. Returns how many each pass of this rank got."""
@@ -147,7 +195,8 @@ class _Partitions:
         idle_ranks = (0, self.passes * team.size - partitions)
         baskets = np.zeros(partitions, np.int64)
         for block in self._recoded.streams.lockstep_blocks(team, copies=1):
-            dealt, lengths, counts = deal(*block, first + baskets.sum(), partitions)
+            dealt = np.empty(len(block.stream), word_type(len(self._recoded.names)))
+            lengths, counts = deal(*block, first + baskets.sum(), partitions, dealt)
             baskets += counts
             lengths = np.pad(lengths, idle_ranks).reshape(team.size, self.passes)
             send_to_partitions(team, dealt, lengths, self._dealt)
@@ -163,13 +212,13 @@ def _is_skewed(recoded: RecodedBaskets, ranks: int) -> bool:
 
 
 def _propose(
-    stream: Array, item_count: int, query: Query, share: Fraction, limit: int
+    stream: Array, item_count: int, query: Query, min_count: int, limit: int
 ) -> Array | None:
     """The trie of all that is frequent in a partition, or None if that passes the limit."""
     # Closed and maximal are judged among all frequent itemsets, whatever their length.
     local_query = replace(
         query,
-        min_count=max(1, ceil(query.min_count * share)),
+        min_count=min_count,
         target="frequent",
         min_length=1,
         max_length=query.max_length if query.target == "frequent" else END,

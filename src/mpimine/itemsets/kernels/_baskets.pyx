@@ -4,8 +4,11 @@ Baskets come in as `offsets` (baskets + 1) into `items`, in any order and perhap
 The miner reads a *stream*: each basket's frequent items in ascending order, item 0 being the most
 frequent, and then END. Since END exceeds every item, "while the item is below x" also stops at a
 basket's end. `bounds` (baskets + 1) has the place where each basket starts in its stream.
+
+A stream that is made for other ranks may be *narrow*: int16, in which END is -1.
 """
 
+from libc.stdint cimport int16_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
@@ -17,6 +20,7 @@ import numpy as np
 cdef enum:
     SHORT_LIST = 20  # up to here, insertion sort is the quickest
     WORDS_PER_ITEM = 48  # that a sweep over bitmap may read, and still beat qsort
+    CHUNK = 16  # words, which are copied as one
 
 
 cdef int64_t sort_items(uint32_t* items, int64_t count, uint64_t* bitmap) noexcept:
@@ -120,26 +124,47 @@ def recode(const int64_t[::1] offsets, const uint32_t[::1] items, const uint32_t
     return np.asarray(stream)[:used], np.asarray(bounds)[:kept + 1]
 
 
-def deal(const uint32_t[::1] stream, const int64_t[::1] bounds, uint64_t first, int partitions):
-    """A stream for each partition, end to end; their lengths; and their numbers of baskets.
+ctypedef fused word_t:
+    int16_t
+    uint32_t
+
+
+cdef inline void copy_words(word_t* out, const uint32_t* words, Py_ssize_t count,
+                            Py_ssize_t space) noexcept:
+    # Whole chunks spare a short copy its branches. `space` words may be read, and written.
+    cdef word_t chunk[CHUNK]
+    cdef Py_ssize_t i, done = 0
+    while done < count and done + CHUNK <= space:
+        for i in range(CHUNK):
+            chunk[i] = <word_t>words[done + i]
+        memcpy(out + done, chunk, sizeof(chunk))
+        done += CHUNK
+    for i in range(done, count):
+        out[i] = <word_t>words[i]
+
+
+def deal(const uint32_t[::1] stream, const int64_t[::1] bounds, uint64_t first, int partitions,
+         word_t[::1] dealt):
+    """Fill `dealt` with a stream for each partition. Returns their lengths, and their baskets.
 
     The baskets are numbered from `first`, and go by a hash of that number.
     """
-    cdef uint32_t[::1] dealt = np.empty(len(stream), np.uint32)
     cdef int64_t[::1] lengths = np.zeros(partitions, np.int64)
     cdef int64_t[::1] baskets = np.zeros(partitions, np.int64)
-    cdef Py_ssize_t basket, size, partition
+    cdef Py_ssize_t basket, start, size, partition
     for basket in range(len(bounds) - 1):
         partition = partition_of(first + basket, partitions)
         lengths[partition] += bounds[basket + 1] - bounds[basket]
         baskets[partition] += 1
-    cdef int64_t[::1] cursors = np.cumsum(lengths) - lengths
+    cdef int64_t[::1] ends = np.cumsum(lengths), cursors = np.subtract(ends, lengths)
     for basket in range(len(bounds) - 1):
         partition = partition_of(first + basket, partitions)
-        size = bounds[basket + 1] - bounds[basket]
-        memcpy(&dealt[cursors[partition]], &stream[bounds[basket]], sizeof(uint32_t) * size)
+        start = bounds[basket]
+        size = bounds[basket + 1] - start
+        copy_words(&dealt[cursors[partition]], &stream[start], size,
+                   min(ends[partition] - cursors[partition], len(stream) - start))
         cursors[partition] += size
-    return np.asarray(dealt), np.asarray(lengths), np.asarray(baskets)
+    return np.asarray(lengths), np.asarray(baskets)
 
 
 cdef inline uint64_t partition_of(uint64_t basket, uint64_t partitions) noexcept:
@@ -158,23 +183,33 @@ def add_projected_words(const uint32_t[::1] stream, const int64_t[::1] bounds, b
 
 
 def project(const uint32_t[::1] stream, const int64_t[::1] bounds, const uint64_t[::1] receivers,
-            int ranks, bint whole):
-    """A stream for each of up to 64 ranks, end to end, and their lengths.
+            int ranks, bint whole, dtype=np.uint32):
+    """A stream of `dtype` for each of up to 64 ranks, end to end, and their lengths.
 
     `receivers` has each item's ranks as bits. A rank gets the baskets that hold an item of its own:
     `whole`, or else cut off after the last such item.
     """
-    lengths = np.zeros(ranks, np.int64)
-    copy_to_receivers(stream, bounds, receivers, whole, lengths, NULL)
-    cdef uint32_t[::1] projected = np.empty(lengths.sum() + 1, np.uint32)
-    copy_to_receivers(stream, bounds, receivers, whole, np.cumsum(lengths) - lengths, &projected[0])
-    return np.asarray(projected)[:lengths.sum()], lengths
+    cdef int16_t[::1] narrow
+    cdef uint32_t[::1] wide
+    cdef int64_t[::1] cursors = np.zeros(ranks, np.int64)
+    copy_to_receivers(stream, bounds, receivers, whole, cursors, cursors, <uint32_t*>NULL)
+    lengths = np.array(cursors)
+    cdef int64_t[::1] ends = np.cumsum(lengths)
+    cursors = np.subtract(ends, lengths)
+    projected = np.empty(lengths.sum() + 1, dtype)
+    if projected.dtype == np.int16:
+        narrow = projected
+        copy_to_receivers(stream, bounds, receivers, whole, cursors, ends, &narrow[0])
+    else:
+        wide = projected
+        copy_to_receivers(stream, bounds, receivers, whole, cursors, ends, &wide[0])
+    return projected[:lengths.sum()], lengths
 
 
 cdef void copy_to_receivers(const uint32_t[::1] stream, const int64_t[::1] bounds,
                             const uint64_t[::1] receivers, bint whole, int64_t[::1] cursors,
-                            uint32_t* out) noexcept:
-    # Moves each rank's cursor past its copies. With no `out`, that is all.
+                            const int64_t[::1] ends, word_t* out) noexcept:
+    # Moves each rank's cursor past its copies, up to its end. With no `out`, that is all.
     cdef uint64_t served, fresh, everyone = low_bits(len(cursors))
     cdef Py_ssize_t basket, start, last, at, size
     cdef int rank
@@ -190,7 +225,8 @@ cdef void copy_to_receivers(const uint32_t[::1] stream, const int64_t[::1] bound
                 rank = lowest_bit(fresh)
                 fresh &= fresh - 1
                 if out:
-                    memcpy(out + cursors[rank], &stream[start], sizeof(uint32_t) * size)
-                    out[cursors[rank] + size] = END
+                    copy_words(out + cursors[rank], &stream[start], size,
+                               min(ends[rank] - cursors[rank], len(stream) - start))
+                    out[cursors[rank] + size] = <word_t>END
                 cursors[rank] += size + 1
             at -= 1

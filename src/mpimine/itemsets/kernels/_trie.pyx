@@ -1,7 +1,7 @@
 """Itemsets as a trie in depth-first order: three uint32 for each, however long it is.
 
 `records` has the shape (records, 3). A record (depth, item, count) stands for the first depth - 1
-items of the record before it, and then `item`. A count of 0 bitmap one that only leads to others.
+items of the record before it, and then `item`. A count of 0 marks one that only leads to others.
 
     (1, 4, 9)   {4} is in 9 baskets
     (2, 0, 7)   {4, 0} is in 7
@@ -144,6 +144,19 @@ def merge(const uint32_t[:, ::1] first, const uint32_t[:, ::1] second):
         j += takes_second
         used += 1
     return np.asarray(union)[:used]
+
+
+def with_counts_of(const uint32_t[:, ::1] records, const uint32_t[:, ::1] counted):
+    """A copy of a trie with the counts that the trie `counted` has, and 0 where that has none."""
+    cdef uint32_t[:, ::1] copy = np.array(records)
+    cdef int64_t i = 0, j = 0, own_priority, other_priority
+    while i < len(records):
+        own_priority = priority(&records[i, 0])
+        other_priority = priority(&counted[j, 0]) if j < len(counted) else 0
+        copy[i, COUNT] = counted[j, COUNT] if own_priority == other_priority else 0
+        i += own_priority >= other_priority
+        j += other_priority >= own_priority
+    return np.asarray(copy)
 
 
 cdef inline int64_t priority(const uint32_t* record) noexcept:
