@@ -52,25 +52,35 @@ def tiles():
 
 
 def gps_log():
-    """A fix a minute. Two users go from their homes to one office and back."""
+    """Two users walk 2 km to an office and back. One has a fix a minute, and one a fix a second."""
     office, lines = [48.137, 11.575], ["user,time,longitude,latitude"]
-    minutes = np.arange(7 * 60, 19 * 60)
-    stops = 60 * np.array([8, 8.5, 17, 17.5])
-    for user, home in [("ann", [48.1, 11.5]), ("bo", [48.2, 11.65])]:
+    stops = 60 * np.array([480, 504, 600, 624])
+    for user, home, step in [("ann", [48.119, 11.575], 60), ("bo", [48.137, 11.602], 1)]:
+        seconds = np.arange(7 * 3600, 11 * 3600, step)
         route = np.array([home, office, office, home])
-        track = np.column_stack([np.interp(minutes, stops, axis) for axis in route.T])
+        track = np.column_stack([np.interp(seconds, stops, axis) for axis in route.T])
         track += rng.normal(0, 0.0001, track.shape)
-        times = np.datetime64("2025-03-03", "m") + minutes
+        times = np.datetime64("2025-03-03", "s") + seconds
         for time, (latitude, longitude) in zip(times, track, strict=True):
-            lines.append(f"{user},{time}:00,{longitude:.6f},{latitude:.6f}")
+            lines.append(f"{user},{time},{longitude:.6f},{latitude:.6f}")
     Path("gps.csv").write_text("\n".join(lines) + "\n")
 
 
 def embeddings():
-    """Documents on five topics, as vectors of 64 numbers. Some of each are set aside as new."""
-    vectors = blobs(rng.normal(size=(5, 64)), [200, 150, 100, 80, 70], 0.3).astype(np.float32)
-    ids = [f"doc-{number}" for number in range(len(vectors))]
-    table = pa.table({"id": ids, "embedding": list(vectors)})
+    """Documents as vectors of 64 numbers: each the sum of its words', and some noise.
+
+    There are five topics, and a few documents mix two. Some of each are set aside as new.
+    """
+    topics = ["late parcel", "wrong size", "refund", "login", "gift card"]
+    kinds = ["question", "complaint", "follow-up"]
+    vectors = {word: rng.normal(size=64) for word in topics}
+    vectors |= {word: rng.normal(0, 0.2, 64) for word in kinds}
+    subjects = [[topic] for topic in np.repeat(topics, [190, 140, 100, 80, 70])]
+    subjects += [list(rng.choice(topics, 2, replace=False)) for _ in range(20)]
+    documents = [[rng.choice(kinds), *subjects[at]] for at in rng.permutation(len(subjects))]
+    sums = [sum(map(vectors.get, words)) + rng.normal(0, 0.3, 64) for words in documents]
+    texts = [f"{kind}: {' and '.join(about)}" for kind, *about in documents]
+    table = pa.table({"text": texts, "embedding": list(np.float32(sums))})
     pq.write_table(table[:500], "documents.parquet")
     pq.write_table(table[500:], "new_documents.parquet")
 

@@ -26,6 +26,7 @@ The other modules can be read singly:
     gemm.py          the method for many dimensions, by matrix products
     core_index.py    labels for new points, from the core points of a model
     k_distances.py   the k-distance curve and its knees, for --suggest-eps
+    durations.py     the time that each point of a log stands for, for --min-duration
     work.py          estimates of work, which balance the ranks and choose the method
     memory_needs.py  estimates of memory and scratch
 
