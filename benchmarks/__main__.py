@@ -5,6 +5,7 @@ import argparse
 from benchmarks import (
     decision_rules,
     from_csv,
+    hit_rates,
     memory,
     nested,
     point_options,
@@ -26,6 +27,7 @@ BENCHMARKS = {
     "race": [race.against_peers],
     "csv": [from_csv.csv_to_rules],
     "recommend": [recommending.top_five_for_farms],
+    "hits": [hit_rates.against_peers],
     "rules": [rule_generation.level_wise_against_all_subsets, sorted_rules.by_ranks],
     "accuracy": [decision_rules.accuracy],
     "induce": [decision_rules.speed],

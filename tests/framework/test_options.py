@@ -80,7 +80,7 @@ def call(comm, function, keywords):
         ("mpimine.core.find_core", {"delimiter": 9}, "delimiter must be text"),
         ("mpimine.core.find_core", {"header": True, "no_header": True}, "header=True or no_"),
         ("mpimine.rules.association_rules", {"min_confidence": "high"}, "min_confidence must be"),
-        ("mpimine.itemsets.frequent_itemsets", {}, "min_count and top_k; .* top_k=1000"),
+        ("mpimine.itemsets.frequent_itemsets", {}, "min_count and top_k; .* top_k=100 "),
     ],
 )
 def test_a_bad_value_is_refused_by_its_keyword(on_ranks, function, keywords, message):

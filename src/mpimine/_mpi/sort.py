@@ -150,6 +150,16 @@ def stable_order(keys: Sequence[Array]) -> Array:
     return order
 
 
+def places_among_equals(values: Array) -> Array:
+    """For each of this rank's values, how many equal ones come before it."""
+    order = stable_order([values])
+    ordered, positions = values[order], np.arange(len(values))
+    is_first = np.append(True, ordered[1:] != ordered[:-1])[: len(values)]
+    places = np.empty(len(values), np.int64)
+    places[order] = positions - np.maximum.accumulate(np.where(is_first, positions, 0))
+    return places
+
+
 def _ordered_bits(values: Array) -> Array:
     """New unsigned 64-bit integers that compare as the values do."""
     if values.dtype.kind in "bu":

@@ -144,6 +144,7 @@ class Tuning:
     rule_spare_rules: int = 1 << 16  # held beside the top ones, between two cuts
     rule_itemset_bytes: int = 44  # that an itemset takes in the index of the rank that holds it
     rule_suggestion_bytes: int = 220  # at the peak, while the index is built
+    rule_scored_bytes: int = 140  # the same, for a rule of a recommender
     rule_batch_itemsets: int = 1 << 15  # itemsets that a rank takes in one pass
     rule_grown_at_once: int = 1 << 15  # subsets whose children are made together
     rule_report_every: int = 1 << 20  # rules that a rank makes before it has the total checked
@@ -152,6 +153,13 @@ class Tuning:
     rule_most_share: float = 0.25
     # Up to here all itemsets are cheap, and serve other filters later.
     rule_most_unselected: int = 1_000_000
+    rule_first_look_itemsets: int = 200_000  # the most that the first look mines
+    rule_offered_at_once: int = 1 << 11  # rules that a rank offers in a round of --diverse
+    rule_recommender_itemsets: int = 500_000  # the most items and pairs, if no support is given
+    rule_most_antecedents: int = 100  # of a recommender's rules that lead to one item
+    rule_most_consequents: int = 200  # and of those that lead from one item
+    rule_most_trials: int = 20_000  # for choosing a recommender, and as many for measuring it
+    rule_weighed_at_once: int = 1 << 17  # rules
     rule_block_rules: int = 1 << 16  # rules in a block that is read, written or ranked
 
     # --- spatial ---

@@ -17,7 +17,8 @@ class ApplyOptions(BasketOptions, ReadOptions, MemoryOptions):
     keep: ColumnNames | None = options.columns("columns of the input to copy into the output")
     top: int = options.count("for rules, the most items to recommend for a basket", 5)
     fill: str | None = options.choice(
-        "for rules, top a short list up with the most frequent items", ("popular",)
+        "for rules, top a short list up with the most frequent items, as a recommender does",
+        ("popular", "none"),
     )
     evaluate: bool = options.switch(
         "for rules, hide one item of each basket, and count how often it is recommended"

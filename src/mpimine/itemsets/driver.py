@@ -46,9 +46,13 @@ def run_itemsets(team: Team, source: Source, options: ItemsetOptions) -> Itemset
 
 
 def prepare_search(team: Team, source: Source, options: ItemsetOptions, for_rules: bool) -> Search:
-    """Steps 1 to 4, which the rules job takes too. Collective."""
+    """Steps 1 to 4. Collective."""
     options.require_threshold()
+    return search_among(team, read_and_count(team, source, options), options, for_rules)
 
+
+def read_and_count(team: Team, source: Source, options: ItemsetOptions) -> ItemCounts:
+    """Steps 1 and 2, which need no threshold. Collective."""
     # 1. Each rank reads its share of the baskets.
     with team.phase("read"):
         baskets = read_baskets(team, source, options, options)
@@ -58,7 +62,13 @@ def prepare_search(team: Team, source: Source, options: ItemsetOptions, for_rule
         counted = count_baskets_and_items(team, baskets)
         if team.checkpoints.is_on:
             team.checkpoints.depend_on(counted.transactions, content_hash(team, baskets))
+    return counted
 
+
+def search_among(
+    team: Team, counted: ItemCounts, options: ItemsetOptions, for_rules: bool
+) -> Search:
+    """Steps 3 and 4. Collective."""
     # 3. Turn the threshold into a least count. For --top-k that takes trial searches.
     query = Query(
         min_count=1,

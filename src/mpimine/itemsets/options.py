@@ -21,7 +21,7 @@ MAX_RESULTS = 50_000_000
 class ItemsetOptions(BasketOptions, ReadOptions, MemoryOptions):
     """Which itemsets to find, and how."""
 
-    title = "itemsets (one of the first three is required)"
+    title = "itemsets (give one of the first three; `rules` can choose its own)"
 
     min_support: Number | None = options.exact_number(
         "the least share of baskets, such as 0.01", "S"
@@ -60,7 +60,7 @@ class ItemsetOptions(BasketOptions, ReadOptions, MemoryOptions):
         if not given:
             raise UserError(
                 "give exactly one of --min-support, --min-count and --top-k; "
-                "if unsure, try --top-k 1000"
+                "if unsure, try --top-k 100 --min-length 2, or the job `rules`, which needs none"
             )
 
     def count_among(self, transactions: int) -> int:

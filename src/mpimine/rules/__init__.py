@@ -1,8 +1,9 @@
 """Association rules, and recommendations from them.
 
 `driver` gives the steps, and `algorithm` explains how rules are made. `mined` and `frames` take in
-itemsets that were mined earlier. `recommending` builds the index of the rules, `predict` serves
-`apply` from that index, and `evaluation` measures how often the recommendations are right.
+itemsets that were mined earlier. `first_look` and `recommender` choose their own options.
+`recommending` builds the index of the rules, `predict` serves `apply` from that index, and
+`evaluation` sees to it that recommendations are tried only on new baskets.
 """
 
 from typing import TYPE_CHECKING

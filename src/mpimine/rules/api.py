@@ -28,6 +28,8 @@ def association_rules(
     min_lift: Number = 0,
     min_improvement: Number | None = None,
     max_p_value: float | None = None,
+    significance: float | None = None,
+    diverse: bool = False,
     non_redundant: bool = False,
     max_consequent: int | None = None,
     antecedent: Any = None,
@@ -36,6 +38,10 @@ def association_rules(
     measures: str | Sequence[str] = (),
     sort: str | None = None,
     top_rules: int | None = None,
+    recommender: bool = False,
+    scoring: str | None = None,
+    ridge: float | None = None,
+    popularity_weight: float | None = None,
     metric: str | None = None,
     min_threshold: float | None = None,
     min_support: Number | None = None,
@@ -90,8 +96,9 @@ def association_rules(
     Parameters
     ----------
     baskets : baskets or itemsets
-        Anything that `frequent_itemsets` takes, with one of `min_support`, `min_count` and
-        `top_k`; or with none of them its result, saved or not, or mlxtend's frame of itemsets.
+        Anything that `frequent_itemsets` takes. With none of `min_support`, `min_count` and
+        `top_k`, the answer is a first look: up to 200 significant rules that differ. It may also
+        be the result of `frequent_itemsets`, saved or not, or mlxtend's frame of itemsets.
     {options}
     max_len : int or None, default=None
         mlxtend's name for `max_length`.

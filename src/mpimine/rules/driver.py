@@ -1,14 +1,16 @@
 """The rules job, step by step."""
 
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 from mpimine._framework.estimates import Estimate
 from mpimine._io.sampling import Source
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.driver import prepare_search
+from mpimine.itemsets.algorithm.baskets import ItemCounts
+from mpimine.itemsets.driver import read_and_count, search_among
+from mpimine.itemsets.options import THRESHOLDS
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.algorithm.advice import advise
 from mpimine.rules.algorithm.filters import ItemConstraints
@@ -22,19 +24,68 @@ from mpimine.rules.result import Rules
 
 def run_rules(team: Team, source: Source, options: RuleOptions) -> Rules:
     """Make rules from baskets, or from itemsets that are already mined. Collective."""
-    # 1. Mine the frequent itemsets, unless the source holds them.
-    itemsets, constraints = _itemsets_and_constraints(team, source, options)
+    itemsets = mined_itemsets(team, source, options)
+    if itemsets is not None:
+        team.checkpoints.decline("making rules from saved itemsets")
+        spelling = itemsets.parameters.get("spelling")
+        constraints = ItemConstraints.of(options, itemsets.item_names, itemsets.scheme, spelling)
+        require_selection_fits(itemsets, constraints.required)
+        return _rules_of(team, itemsets, constraints, options)
+    if options.given(THRESHOLDS):
+        options.require_threshold()
+    if options.recommender:
+        from mpimine.rules.recommender.choosing import make_recommender
 
+        return make_recommender(team, read_and_count(team, source, options), options)
+    if not options.given(THRESHOLDS):
+        from mpimine.rules.first_look import first_look
+
+        counted = read_and_count(team, source, options)
+        return first_look(team, counted, options, partial(_try_options, team, counted))
+    # The baskets are freed before the rules are made.
+    mined = _mine(team, read_and_count(team, source, options), options)
+    return _rules_of(team, *mined, options)
+
+
+def _try_options(team: Team, counted: ItemCounts, options: RuleOptions) -> Rules:
+    """A whole run on baskets that are read already. It leaves the budget as it was."""
+    workspace = team.workspace
+    before = workspace.available_bytes, workspace.limits
+    rules = _rules_of(team, *_mine(team, counted, options), options)
+    workspace.available_bytes, workspace.limits = before  # its index is freed
+    return rules
+
+
+def _mine(
+    team: Team, counted: ItemCounts, options: RuleOptions
+) -> tuple[Itemsets, ItemConstraints]:
+    # 1. Mine the frequent itemsets.
+    search = search_among(team, counted, options, for_rules=True)
+    names, scheme = search.recoded.names, counted.baskets.scheme
+    constraints = ItemConstraints.of(options, names, scheme, options.spelling)
+    return mine_for_rules(team, search, constraints.required), constraints
+
+
+def _rules_of(
+    team: Team, itemsets: Itemsets, constraints: ItemConstraints, options: RuleOptions
+) -> Rules:
+    if constraints.why_no_rules:
+        team.warn(constraints.why_no_rules)
     with team.phase("make rules"):
         # 2. Index the itemsets, so that any rank can find the count of any subset.
         give_back_memory()  # that of the baskets
         index = ItemsetIndex(team, itemsets)
         # 3. Split each itemset into an antecedent and a consequent, in each way that passes.
-        collector = make_rules(team, index, options, constraints)
+        wanted = replace(options, top_rules=None) if options.diverse else options
+        collector = make_rules(team, index, wanted, constraints)
 
-    # 4. Sort the rules over all ranks.
+    # 4. Sort the rules over all ranks, and for --diverse drop those that repeat better ones.
     with team.phase("sort rules"):
         own = collector.finish(team, index)
+        if options.diverse:
+            from mpimine.rules.algorithm.diversity import keep_diverse
+
+            own = keep_diverse(team, own, constraints, options)
 
     # 5. If no rule passed, find out which option to change.
     with team.phase("finish rules"):
@@ -42,7 +93,7 @@ def run_rules(team: Team, source: Source, options: RuleOptions) -> Rules:
         if not team.sum(len(own)):
             known_reason = constraints.why_no_rules or itemsets.advice
             advice = team.respell(known_reason or advise(team, index, options, constraints))
-        result = Rules.of(team, itemsets, own, _parameters(options, itemsets), advice)
+        result = Rules.of(team, itemsets, own, options.in_effect(itemsets.parameters), advice)
         result.inputs = itemsets.inputs
         return result
 
@@ -54,34 +105,15 @@ def estimate_rules(team: Team, source: Source, options: RuleOptions) -> Estimate
     if itemsets is None:
         from mpimine.itemsets.algorithm.estimating import estimate_itemsets
 
+        if not options.given(THRESHOLDS):  # the job will choose a count that gives about so many
+            most = tuning.rule_first_look_itemsets
+            most = tuning.rule_recommender_itemsets if options.recommender else most
+            longest = options.max_length or (
+                2 if options.recommender else max(options.min_length, 3)
+            )
+            options = replace(options, top_k=min(most, options.max_results), max_length=longest)
         each = f"about {tuning.rule_itemset_bytes} bytes each"
         unknown = f"the itemsets, which must fit in memory at {each}; and {rules}"
         return replace(estimate_itemsets(team, source, options, is_timed=False), unknown=unknown)
     needed = index_bytes(team, itemsets.trie) + LEAST_WORKING_BYTES
     return Estimate.of(team.workspace, needed, 0, rules)
-
-
-def _itemsets_and_constraints(
-    team: Team, source: Source, options: RuleOptions
-) -> tuple[Itemsets, ItemConstraints]:
-    itemsets = mined_itemsets(team, source, options)
-    if itemsets is None:
-        search = prepare_search(team, source, options, for_rules=True)
-        constraints = ItemConstraints.of(
-            options, search.recoded.names, search.counted.baskets.scheme, options.spelling
-        )
-        itemsets = mine_for_rules(team, search, constraints.required)
-    else:
-        team.checkpoints.decline("making rules from saved itemsets")
-        spelling = itemsets.parameters.get("spelling")
-        constraints = ItemConstraints.of(options, itemsets.item_names, itemsets.scheme, spelling)
-        require_selection_fits(itemsets, constraints.required)
-    if constraints.why_no_rules:
-        team.warn(constraints.why_no_rules)
-    return itemsets, constraints
-
-
-def _parameters(options: RuleOptions, itemsets: Itemsets) -> dict[str, Any]:
-    """The options as they took effect."""
-    in_effect = {"min_confidence": options.least_confidence, "sort": options.order}
-    return {**asdict(options), **in_effect, "itemsets": itemsets.parameters}

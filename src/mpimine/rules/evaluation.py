@@ -1,15 +1,11 @@
-"""`--evaluate`: hide one item of each basket, and see whether it is then recommended.
-
-Rules look better than they are on the baskets that were mined, so `HeldOutCheck` refuses those.
-"""
+"""`--evaluate`: refuse the baskets that were mined, on which rules look better than they are."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from hashlib import blake2b
 from itertools import chain
 from os.path import realpath
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -18,68 +14,14 @@ from mpimine._data.baskets.stream import BasketBatch, BasketStream
 from mpimine._io.numbering import InputEntry
 from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
-from mpimine._utils.arrays import Array, offsets_of
+from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, listed
 from mpimine.itemsets.kernels._baskets import count_items
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.recommending import RecommendationIndex
 from mpimine.rules.result import Rules
 
-NEVER = np.uint64(2**64 - 1)  # the draw of an item that may not be hidden
 FEWEST_AGREEING = 3  # distinct baskets that must equal mined ones, for that to be no chance
-
-
-class HiddenItems(NamedTuple):
-    """Baskets that each lack their `hidden` item."""
-
-    offsets: Array
-    items: Array
-    hidden: Array
-
-    def renumbered(self, numbers: Array) -> "HiddenItems":
-        """With `numbers[item]` for each item."""
-        return HiddenItems(self.offsets, numbers[self.items], numbers[self.hidden])
-
-    def hits(self, index: RecommendationIndex, top: int) -> int:
-        """How many hidden items are among their basket's `top` suggestions."""
-        offsets, numbers = index.suggest(self.offsets, self.items, top)
-        return int((index.items[numbers] == np.repeat(self.hidden, np.diff(offsets))).sum())
-
-
-def hide_one(
-    batch: BasketBatch, rows: Array, names: list[str], is_item: Array, may_hide: Array
-) -> HiddenItems:
-    """Each basket less one of the items that `may_hide` flags, if one that `is_item` flags stays.
-
-    Each item draws a number from its name and its basket's row, and the lowest is hidden. So the
-    choice is fair, and depends neither on the ranks nor on the order within a basket.
-    """
-    items = batch.items
-    baskets = np.repeat(np.arange(len(rows)), np.diff(batch.offsets))
-    digests = b"".join(blake2b(name.encode(), digest_size=8).digest() for name in names)
-    draws = _hashed(np.frombuffer(digests, "<u8")[items] ^ _hashed(rows)[baskets])
-    is_candidate = may_hide[items]
-    draws[~is_candidate] = NEVER
-    lowest = np.full(len(rows), NEVER)
-    np.minimum.at(lowest, baskets, draws)
-    is_hidden = is_candidate & (draws == lowest[baskets])
-
-    hidden = np.zeros(len(rows), items.dtype)
-    hidden[baskets[is_hidden]] = items[is_hidden]
-    is_trial = np.bincount(baskets[is_item[items] & ~is_hidden], minlength=len(rows)) > 0
-    is_trial &= lowest != NEVER
-    stays = is_trial[baskets] & ~is_hidden
-    lengths = np.bincount(baskets[stays], minlength=len(rows))[is_trial]
-    return HiddenItems(offsets_of(lengths), items[stays], hidden[is_trial])
-
-
-def _hashed(values: Array) -> Array:
-    """Each value as an unrelated uint64."""
-    bits = values.astype(np.uint64) + np.uint64(1)
-    for _ in range(3):
-        bits *= np.uint64(0x9E3779B97F4A7C15)
-        bits ^= bits >> np.uint64(32)
-    return bits
 
 
 class ItemTotals:

@@ -20,5 +20,6 @@ JOB = Job(
     has_checkpoints=True,
     estimate=estimate_rules,
     applier=later("mpimine.rules.predict", "Recommender"),
-    epilog="INPUT may also be the HDF5 result of `itemsets`, with no support option.",
+    epilog="With no support, the job takes a first look: up to 200 significant rules that differ. "
+    "INPUT may also be the HDF5 result of `itemsets`, with no support option.",
 )

@@ -17,6 +17,7 @@ from mpimine._framework.layout import (
     Stream,
     check_parameters,
 )
+from mpimine._memory.columns import whole
 from mpimine._utils.arrays import spans
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets import layout as itemset_layout
@@ -29,7 +30,12 @@ from mpimine.rules.result import Rules
 
 BLOCK_BYTES = 4 << 20
 
-TOTALS = {"itemsets": itemset_layout.TOTALS, "advice": str | None}
+TOTALS = {
+    "itemsets": itemset_layout.TOTALS,
+    "advice": str | None,
+    "chosen": dict | None,
+    "holdout": dict | None,
+}
 _rules = Dimension("rules", spread=True)
 _members = {side: Dimension(f"items of {side}s", spread=True) for side in SIDES}
 
@@ -45,6 +51,7 @@ MEASURED = {name: Dataset(f"rules/{name}", np.int64, _rules) for name in COUNTS}
     for name in MEASURES
     if name not in COUNTS
 }
+WEIGHTS = Dataset("rules/weight", np.float64, _rules, optional=True)  # of a recommender
 SETS = [ITEMSET_ROWS, *OFFSETS.values(), *ITEMS.values()]
 RULES = [*SETS, *(MEASURED[name] for name in COUNTS)]  # all that reading needs
 
@@ -63,7 +70,10 @@ def pack(rules: Rules) -> Contents:
         return itemsets.share() | {"rules": rules.total, "shown": shown}
 
     totals = {"itemsets": itemsets.totals, "advice": rules.advice}
-    return Contents(totals, itemsets.values, [*itemsets.streams, stream], share)
+    totals |= {name: facts for name in ("chosen", "holdout") if (facts := getattr(rules, name))}
+    return Contents(
+        totals, itemsets.values | {WEIGHTS: rules.weights}, [*itemsets.streams, stream], share
+    )
 
 
 def check(stored: Stored) -> None:
@@ -73,6 +83,10 @@ def check(stored: Stored) -> None:
     itemset_layout.check(stored)
     later = ["measures", "top_rules", "consequent_column"]
     check_parameters(stored.parameters, RuleOptions, ["sort"], later)
+    if bool(stored.parameters.get("recommender")) != (WEIGHTS in stored):
+        raise ValueError("its weights don't match its parameters")
+    if WEIGHTS in stored:
+        check_parameters(stored.parameters, RuleOptions, ["scoring", "popularity_weight"])
 
 
 def unpack(stored: Stored) -> Rules:
@@ -87,8 +101,15 @@ def unpack(stored: Stored) -> Rules:
         shown = _table_of(
             {each: share["shown"][each.path] for each in RULES}, itemsets.transactions
         )
-        return Rules(stored.comm, itemsets, own, parameters, share["rules"], advice, shown)
-    return Rules.of(team, itemsets, own, parameters, advice)
+        rules = Rules(stored.comm, itemsets, own, parameters, share["rules"], advice, shown)
+    else:
+        rules = Rules.of(team, itemsets, own, parameters, advice)
+    rules.chosen, rules.holdout = stored.totals.get("chosen"), stored.totals.get("holdout")
+    if WEIGHTS in stored:
+        rules.weights = np.array(whole(stored[WEIGHTS]), np.float64)
+        if set(own.items_on.values()) != {len(own)} or not np.isfinite(rules.weights).all():
+            raise ValueError("its weights don't match its rules")
+    return rules
 
 
 def read_block(stored: Stored, span: slice) -> RuleBlock:
@@ -149,10 +170,15 @@ def rows(rules: Rules) -> Rows:
     import pyarrow as pa
 
     names = pa.array(rules.itemsets.item_names, pa.string())
+    start = 0
     for block in _in_small_blocks(rules):
         counts = block.counts()
         sides = {side: block.side(side).as_lists(names) for side in SIDES}
-        yield pa.table(sides | {name: counts.measure(name) for name in _measures(rules)})
+        measures = {name: counts.measure(name) for name in _measures(rules)}
+        if rules.weights is not None:
+            measures["weight"] = rules.weights[start : start + len(block)]
+            start += len(block)
+        yield pa.table(sides | measures)
 
 
 def _in_small_blocks(rules: Rules) -> Iterator[RuleBlock]:
@@ -172,7 +198,7 @@ def _measures(rules: Rules) -> list[str]:
 LAYOUT = ResultLayout(
     result_type=Rules,
     totals=TOTALS,
-    entries=[*itemset_layout.LAYOUT.entries, *SETS, *MEASURED.values()],
+    entries=[*itemset_layout.LAYOUT.entries, *SETS, *MEASURED.values(), WEIGHTS],
     pack=pack,
     unpack=unpack,
     check=check,

@@ -12,7 +12,7 @@ from mpimine.itemsets.layout import unpack
 from mpimine.itemsets.options import SELECTED, THRESHOLDS, ItemsetOptions
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.frames import is_itemset_frame, itemsets_of_frame
-from mpimine.rules.options import RuleOptions
+from mpimine.rules.options import NEEDS_LENGTH, RuleOptions
 
 FOR_RULES_TOO = ("min_length", "max_length", "max_results", "memory", "scratch", "estimate")
 MISLEADING = (
@@ -59,7 +59,7 @@ def _read_saved(team: Team, source: Source) -> Itemsets | None:
 
 
 def _refuse_options_for_baskets(options: RuleOptions) -> None:
-    if given := options.given([*THRESHOLDS, *MISLEADING]):
+    if given := options.given([*THRESHOLDS, *MISLEADING, "recommender"]):
         raise UserError(
             f"these itemsets are already mined, so {given[0]} can't apply; leave it out, "
             "or start from the baskets"
@@ -73,6 +73,8 @@ def _check(team: Team, itemsets: Itemsets, options: RuleOptions) -> None:
             "leave out --min-support, --min-count and --top-k"
         )
     _refuse_options_for_baskets(options)
+    if options.significance and not options.max_length:
+        raise UserError(NEEDS_LENGTH)
     mined = itemsets.parameters
     if mined["target"] not in ("frequent", SELECTED) or mined["min_length"] > 1:
         raise UserError(

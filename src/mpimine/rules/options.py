@@ -1,17 +1,21 @@
 """The options of the rules job."""
 
+from dataclasses import asdict, fields
 from numbers import Real
 from typing import Any
 
 from mpimine._utils import options
 from mpimine._utils.errors import Number, UserError, exact, require_choice
 from mpimine._utils.records import record
-from mpimine.itemsets.options import TARGETS, ItemsetOptions
+from mpimine.itemsets.options import TARGETS, THRESHOLDS, ItemsetOptions
 from mpimine.rules.measures import EXTRA_MEASURES, MEASURES, MLXTEND_MEASURES
 
 DEFAULT_CONFIDENCE = 0.6
 DEFAULT_THRESHOLD = 0.8  # mlxtend's
 MOST_LIFT = 2**32
+MOST_POPULARITY_WEIGHT = 1000
+NEEDS_LENGTH = "--significance needs a bound on the number of tests; add --max-length 3"
+SCORINGS = ("weights", "confidence")
 
 
 def _as_measures(flag: str, value: Any) -> tuple[str, ...]:
@@ -30,6 +34,12 @@ def _as_p_value(flag: str, value: Any) -> float:
     return float(value)
 
 
+def _as_popularity_weight(flag: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 <= float(value) <= MOST_POPULARITY_WEIGHT):
+        raise UserError(f"{flag} must be from 0 to {MOST_POPULARITY_WEIGHT}, not {value!r}")
+    return float(value)
+
+
 def _as_threshold(flag: str, value: Any) -> Any:
     if not isinstance(value, Real) or value != value:
         raise UserError(f"{flag} must be a number, not {value!r}")
@@ -43,7 +53,9 @@ class RuleOptions(ItemsetOptions):
     title = "rules"
 
     min_confidence: Number | None = options.exact_number(
-        f"the least confidence; if it is left out, {DEFAULT_CONFIDENCE}", "C"
+        f"the least confidence; if it is left out, {DEFAULT_CONFIDENCE}, but 0 in a first look or "
+        "a recommender",
+        "C",
     )
     min_lift: Number = options.exact_number("the least lift; 1 is independence", "L", 0, MOST_LIFT)
     min_improvement: Number | None = options.exact_number(
@@ -51,6 +63,16 @@ class RuleOptions(ItemsetOptions):
     )
     max_p_value: float | None = options.option(
         "the highest p-value, by Fisher's one-sided exact test", _as_p_value, "P", parse=float
+    )
+    significance: float | None = options.option(
+        "the most risk that any rule, or any item on its left, is there by chance, such as 0.05",
+        _as_p_value,
+        "P",
+        parse=float,
+    )
+    diverse: bool = options.switch(
+        "drop a rule if better ones link two of its items, or five of them show one; "
+        "by --sort, or else by leverage"
     )
     non_redundant: bool = options.switch("drop a rule if a smaller antecedent is as confident")
     max_consequent: int | None = options.count("the most items on the right")
@@ -71,6 +93,25 @@ class RuleOptions(ItemsetOptions):
     )
     top_rules: int | None = options.count(
         "keep only the first so many by --sort, or else by confidence"
+    )
+    recommender: bool = options.switch(
+        "make weighted rules for `apply`, with options that are chosen on held-out baskets"
+    )
+    scoring: str | None = options.choice(
+        "a recommender ranks an item by the sum of its rules' weights, or by their best confidence",
+        SCORINGS,
+    )
+    ridge: float | None = options.option(
+        "how far a recommender's weights shrink towards 0, in baskets",
+        options.require_positive,
+        "R",
+        parse=float,
+    )
+    popularity_weight: float | None = options.option(
+        "how many times its support a recommender adds to an item's score",
+        _as_popularity_weight,
+        "W",
+        parse=float,
     )
     metric: str | None = options.choice(
         "as in mlxtend, the measure that must reach `min_threshold`; no default confidence applies",
@@ -112,6 +153,44 @@ class RuleOptions(ItemsetOptions):
                 exact("--min-threshold", least, MOST_LIFT if measure == "lift" else 1)
                 if twice := self.given([f"min_{measure}"]):
                     raise UserError(f"give either {twice[0]} or --metric {measure}")
+        self._check_recommender()
+
+    def _check_recommender(self) -> None:
+        of_weights = self.given(["ridge", "popularity_weight"])
+        if not self.recommender:
+            if stray := self.given(["scoring"]) + of_weights:
+                raise UserError(f"{stray[0]} is for a recommender; add --recommender")
+            if self.significance and not self.max_length and self.given(THRESHOLDS):
+                raise UserError(NEEDS_LENGTH)
+            return
+        if of_weights and self.scoring == "confidence":
+            raise UserError(f"{of_weights[0]} is for --scoring weights; leave out either")
+        if unfit := self.given(["top_rules", "diverse"]):
+            raise UserError(
+                f"a recommender needs all its rules, so {unfit[0]} can't apply; leave it out, and "
+                "for a smaller model raise --min-count"
+            )
+        if self.min_length > 2:
+            raise UserError("a recommender's rules have two items; leave out --min-length")
+
+    def in_effect(self, of_itemsets: dict[str, Any]) -> dict[str, Any]:
+        """The options as they took effect, with the parameters of the itemsets."""
+        implied = {"min_confidence": self.least_confidence, "sort": self.order}
+        return {**asdict(self), **implied, "itemsets": of_itemsets}
+
+    def as_chosen(self) -> dict[str, Any]:
+        """The keywords that decide which rules there are, but for those that read the input."""
+        of_itemsets = {declared.name for declared in fields(ItemsetOptions)}
+        own = [
+            f.name for f in fields(self) if f.name not in of_itemsets and options.spec_of(f).is_flag
+        ]
+        names = ["min_count", "min_length", "max_length", *own]
+        values = {name: getattr(self, name) for name in names if self.given([name])}
+        values.pop("measures", None)
+        return {
+            name: int(value) if isinstance(value, float) and value.is_integer() else value
+            for name, value in values.items()
+        }
 
     @property
     def threshold(self) -> tuple[str, float] | None:
@@ -127,7 +206,7 @@ class RuleOptions(ItemsetOptions):
         if self.min_confidence is not None:
             return self.min_confidence
         if not self.threshold:
-            return DEFAULT_CONFIDENCE
+            return 0 if self.recommender else DEFAULT_CONFIDENCE
         measure, least = self.threshold
         return least if measure == "confidence" else 0
 
@@ -140,9 +219,11 @@ class RuleOptions(ItemsetOptions):
     @property
     def longest_consequent(self) -> int | None:
         """The most items on a rule's right."""
-        return self.max_consequent if self.consequent_column is None else 1
+        return self.max_consequent if self.consequent_column is None and not self.recommender else 1
 
     @property
     def order(self) -> str | None:
         """The measure that the rules are sorted by."""
+        if self.diverse or self.recommender:
+            return self.sort or "leverage"
         return self.sort or ("confidence" if self.top_rules else None)

@@ -22,9 +22,10 @@ from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 from mpimine.apply.applier import Applier
 from mpimine.apply.options import ApplyOptions
-from mpimine.rules.evaluation import HeldOutCheck, hide_one
-from mpimine.rules.recommending import NO_ITEMS, RecommendationIndex
-from mpimine.rules.result import Rules, index_of, known_items, predicted_column
+from mpimine.rules.evaluation import HeldOutCheck
+from mpimine.rules.recommender.holdout import hide_one, name_hashes
+from mpimine.rules.recommending import NO_ITEMS, RecommendationIndex, ScoredIndex
+from mpimine.rules.result import Rules, index_of, known_items, popular_items, predicted_column
 
 COLUMNS = ("basket", "rank", "item", "confidence", "lift", "antecedent")
 FEW_ITEMS = 20  # may all be new by chance
@@ -56,20 +57,21 @@ class Recommender(Applier):
         self._scheme = model.itemsets.scheme
         self._is_literal = "spelling" not in model.itemsets.parameters
         self._reading = _as_mined(ReadOptions.among(vars(options)), model.itemsets.parameters)
-        self._predicted = predicted_column(model)
-        popular = _popular_items(model, model.parameters.get("consequent_column"))
+        self._predicted = predicted_column(model.itemsets, model.parameters)
+        popular = popular_items(model.itemsets, model.parameters.get("consequent_column"))
         self._index = index_of(team if model.comm.size > 1 else Team(MPI.COMM_SELF), model)
-        if excluded := list(excluded_names(options)):  # a basket would always seem to lack them
-            excluded = known_items(model.itemsets, self._reading.spelling).spelled(excluded)
-            numbers, suggestions = self._index.numbers_of(excluded), self._index.suggestions
-            popular = popular[~np.isin(popular, numbers)]
-            allowed = np.flatnonzero(~np.isin(suggestions.items, numbers))
-            self._index = RecommendationIndex(suggestions.take(allowed), names)
+        excluded = NO_ITEMS  # a basket would always seem to lack them
+        if named := list(excluded_names(options)):
+            named = known_items(model.itemsets, self._reading.spelling).spelled(named)
+            excluded = self._index.numbers_of(named)
+            popular = popular[~np.isin(popular, excluded)]
         self._popularity = RecommendationIndex(
             self._index.suggestions.take(NO_ITEMS), names, popular
         )
-        if options.fill:
-            self._index = RecommendationIndex(self._index.suggestions, names, popular)
+        self._is_scored = isinstance(self._index, ScoredIndex)
+        fills = options.fill == "popular" if options.fill else self._is_scored
+        if len(excluded) or fills != self._is_scored:
+            self._index = self._index.serving(excluded, popular if fills else NO_ITEMS)
         self._details = _details(self._index, model)
         self._counts = RecommendationCounts()
 
@@ -77,7 +79,8 @@ class Recommender(Applier):
         """A row for each recommendation."""
         options = self.options
         stream = self._stream = self._opened(source, self.team, options.where)
-        if clashes := [name for name in stream.kept_names if name in COLUMNS]:
+        taken = (*COLUMNS, "score") if self._is_scored else COLUMNS
+        if clashes := [name for name in stream.kept_names if name in taken]:
             raise UserError(f"--keep: the output has a column {clashes[0]!r} of its own; rename it")
         self.numbered = None if stream.has_ids else "basket"
         first_row = stream.first_row() if options.evaluate else 0
@@ -85,7 +88,7 @@ class Recommender(Applier):
         header = ["basket", *stream.kept_names]
         types = [stream.id_type or pa.int64(), *stream.kept_types]
         no_baskets = pa.table([pa.array([], kind) for kind in types], header)
-        yield self._block(no_baskets, np.zeros(1, np.int64), NO_ITEMS)
+        yield self._block(no_baskets, np.zeros(1, np.int64), NO_ITEMS, np.empty(0))
         held_out = HeldOutCheck(self.team, self.model, self._index, self._opened)
         for batch in stream:
             names = batch.names.texts()
@@ -148,20 +151,29 @@ class Recommender(Applier):
         longest = min(self.options.top, len(self._index.item_numbers) + 1)
         for span in spans(0, len(baskets), max(tuning.rule_most_block_rows // longest, 1)):
             bounds = offsets[span.start : span.stop + 1]
-            starts, suggestions = self._index.suggest(bounds, items, self.options.top)
+            if isinstance(self._index, ScoredIndex):
+                starts, suggestions, scores = self._index.scored(bounds, items, self.options.top)
+            else:
+                starts, suggestions = self._index.suggest(bounds, items, self.options.top)
+                scores = np.empty(0)
             some = baskets[span]
             # A basket's kept cells stand beside each of its suggestions.
             for part in column_spans(*some.columns, most_bytes=4 * BLOCK_BYTES // longest):
                 own = starts[part.start : part.stop + 1]
-                yield self._block(some[part], own - own[0], suggestions[own[0] : own[-1]])
+                rows = slice(own[0], own[-1])
+                yield self._block(some[part], own - own[0], suggestions[rows], scores[rows])
 
-    def _block(self, baskets: pa.Table, offsets: Array, suggestions: Array) -> pa.Table:
+    def _block(
+        self, baskets: pa.Table, offsets: Array, suggestions: Array, scores: Array
+    ) -> pa.Table:
         """The baskets' own columns, beside each of their suggestions."""
         lengths = np.diff(offsets)
         self._counts.served += int(np.count_nonzero(lengths))
         self._counts.recommendations += len(suggestions)
         own = baskets.take(np.repeat(np.arange(len(lengths)), lengths))
         details = self._details.take(suggestions)
+        if self._is_scored:
+            details = details.append_column("score", pa.array(scores))
         ranks = ranges(np.ones_like(lengths), lengths)
         return pa.table(
             [*own.columns, ranks, *details.columns],
@@ -172,10 +184,17 @@ class Recommender(Applier):
         may_hide = is_item = ~self._scheme.is_context(names)
         if self._predicted is not None:
             may_hide = self._are_answers(names)
-        trials = hide_one(batch, rows, names, is_item, may_hide).renumbered(numbers)
+        hashes = name_hashes(names)
+        trials = hide_one(batch.offsets, batch.items, rows, hashes, is_item, may_hide)
+        trials = trials.renumbered(numbers)
+
+        def hits(index: RecommendationIndex) -> int:
+            offsets, suggestions = index.suggest(trials.offsets, trials.items, self.options.top)
+            return len(trials.places(offsets, index.items[suggestions]))
+
         self._counts.evaluated += len(trials.hidden)
-        self._counts.hits += trials.hits(self._index, self.options.top)
-        self._counts.popularity_hits += trials.hits(self._popularity, self.options.top)
+        self._counts.hits += hits(self._index)
+        self._counts.popularity_hits += hits(self._popularity)
 
     def totals(self) -> dict[str, Any]:
         """The fields of the JSON summary."""
@@ -245,13 +264,6 @@ def _as_mined(reading: ReadOptions, mined: dict[str, Any]) -> ReadOptions:
         spelling=reading.spelling or mined["spelling"],
         missing_words=(*reading.missing_words, *mined["missing_words"]),
     )
-
-
-def _popular_items(rules: Rules, column: str | int | None) -> Array:
-    """The items that may be recommended, most frequent first."""
-    names, scheme = rules.itemsets.item_names, rules.itemsets.scheme
-    allowed = ~scheme.is_context(names) if column is None else scheme.of_column(names, column)
-    return np.flatnonzero(allowed)
 
 
 def _is_integer(label: Any) -> bool:

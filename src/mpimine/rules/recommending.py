@@ -3,6 +3,8 @@
 A suggestion is an antecedent and an item, with the best rule that leads from the one to the other.
 All suggestions are ranked once. A basket's recommendations are then the first suggestions whose
 antecedent it holds and whose item it lacks, with each item once.
+
+The rules of `--recommender` have weights instead, from which each item gets a score.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
@@ -14,20 +16,22 @@ import numpy as np
 from mpimine._data.baskets.names import is_held, item_name
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._framework.pickles import reduced
-from mpimine._mpi.shuffle import fold
+from mpimine._mpi.shuffle import fold, send_to_all
 from mpimine._mpi.sort import stable_order
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows
-from mpimine._utils.arrays import Array
+from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.algorithm.table import SIDES, RuleBlock, SpilledRules
 from mpimine.rules.kernels._index import Suggester
 from mpimine.rules.kernels._tree import PrefixTree
+from mpimine.rules.kernels._weights import Scorer
 from mpimine.rules.measures import RANKING
 
 NO_ITEMS = np.empty(0, np.uint32)
+WEIGHT_STEP = 2.0**-30
 
 
 class Recommendation(NamedTuple):
@@ -81,7 +85,10 @@ class RecommendationIndex:
         self.item_numbers = {name: number for number, name in enumerate(item_names)}
         self.unknown = len(item_names)  # the number of any other item
         self.items = np.concatenate([suggestions.items, fallback]).astype(np.uint32)
+        self._build()
 
+    def _build(self) -> None:
+        suggestions = self.suggestions
         # Many suggestions share an antecedent, and in the order of their rows those share prefixes.
         rows = suggestions.rules.columns["antecedent_row"]
         _, firsts, numbers = np.unique(rows, return_index=True, return_inverse=True)
@@ -89,7 +96,13 @@ class RecommendationIndex:
         tree = PrefixTree(len(antecedents.items))
         nodes = np.zeros(len(self.items), np.uint32)  # the root, which every basket reaches
         nodes[: len(rows)] = tree.walk(antecedents.offsets, antecedents.items, add=True)[numbers]
-        self._suggester = Suggester(tree, nodes, self.items, len(item_names))
+        self._suggester = Suggester(tree, nodes, self.items, self.unknown)
+
+    def serving(self, excluded: Array, fallback: Array) -> "RecommendationIndex":
+        """An index that never suggests the `excluded` items, and has another `fallback`."""
+        allowed = np.flatnonzero(~np.isin(self.suggestions.items, excluded))
+        suggestions = self.suggestions.take(allowed) if len(excluded) else self.suggestions
+        return RecommendationIndex(suggestions, list(self.item_numbers), fallback)
 
     def numbers_of(self, names: Iterable[str]) -> Array:
         """The number of the item with each name, or `unknown`."""
@@ -110,6 +123,83 @@ class RecommendationIndex:
         counts = rules.counts()
         measures = [counts.measure(name).tolist() for name in ("confidence", "lift", "support")]
         return list(map(Recommendation, labels[self.items[numbers]], *sides, *measures))
+
+
+class ScoredIndex(RecommendationIndex):
+    """The index of a recommender. Its suggestions go by antecedent, and each has a weight.
+
+    An item's score is its `base`, plus its rules' weights: all if `adds`, or else the highest.
+    """
+
+    def __init__(
+        self,
+        suggestions: Suggestions,
+        item_names: list[str],
+        fallback: Array,
+        weights: Array,
+        base: Array,
+        adds: bool,
+    ) -> None:
+        self._weights, self._base, self._adds = weights, base, adds
+        super().__init__(suggestions, item_names, fallback)
+
+    @classmethod
+    def of(
+        cls,
+        team: Team,
+        own: SpilledRules,
+        weights: Array,
+        itemsets: Itemsets,
+        parameters: dict[str, Any],
+        fallback: Array,
+    ) -> "ScoredIndex":
+        """From each rank's rules and weights. Collective."""
+        needed = team.sum(len(own)) * tuning.rule_scored_bytes
+        team.workspace.require(needed, "the index of the rules", "mine at a higher --min-count")
+        rules = fold(team, own.whole(), lambda earlier, later: RuleBlock.joined([earlier, later]))
+        order = stable_order([rules.side("antecedent").items])
+        rules = rules.take(order)
+        counts, popularity = itemsets.item_counts, parameters["popularity_weight"]
+        return cls(
+            Suggestions(rules, rules.side("consequent").items),
+            itemsets.item_names,
+            fallback,
+            send_to_all(team, weights)[order],
+            base_scores(counts, itemsets.transactions, popularity),
+            adds=parameters["scoring"] == "weights",
+        )
+
+    def _build(self) -> None:
+        antecedents = self.suggestions.rules.side("antecedent").items
+        offsets = offsets_of(np.bincount(antecedents, minlength=self.unknown))
+        consequents, fallback = np.split(self.items, [len(antecedents)])
+        self._scorer = Scorer(offsets, consequents, self._weights, self._base, fallback, self._adds)
+
+    def serving(self, excluded: Array, fallback: Array) -> "ScoredIndex":
+        """An index that never suggests the `excluded` items, and has another `fallback`."""
+        allowed = np.flatnonzero(~np.isin(self.suggestions.items, excluded))
+        suggestions, names = self.suggestions.take(allowed), list(self.item_numbers)
+        weights = self._weights[allowed]
+        return ScoredIndex(suggestions, names, fallback, weights, self._base, self._adds)
+
+    def suggest(self, offsets: Array, items: Array, top: int | None) -> tuple[Array, Array]:
+        """The offsets and numbers of each basket's best suggestions, for items that it lacks."""
+        return self.scored(offsets, items, top)[:2]
+
+    def scored(self, offsets: Array, items: Array, top: int | None) -> tuple[Array, Array, Array]:
+        """As `suggest`, and then each suggestion's score."""
+        most = max(self.unknown, 1)
+        return self._scorer.suggest(offsets, items, min(top or most, most))
+
+
+def rounded(weights: Array) -> Array:
+    """As multiples of one small step, whose sums are exact and so don't depend on their order."""
+    return np.rint(weights / WEIGHT_STEP) * WEIGHT_STEP
+
+
+def base_scores(item_counts: Array, transactions: int, popularity_weight: float | None) -> Array:
+    """What each item scores before any rule."""
+    return rounded((popularity_weight or 0) * item_counts / max(transactions, 1))
 
 
 def rank_suggestions(team: Team, run: SpilledRules, itemsets: Itemsets) -> Suggestions:

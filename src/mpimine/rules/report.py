@@ -10,14 +10,15 @@ from matplotlib.colors import LogNorm
 from matplotlib.ticker import LogFormatter, NullFormatter, StrMethodFormatter
 
 from mpimine._framework.results import stored_in
-from mpimine._mpi.sort import stable_order
-from mpimine._utils.arrays import Array, offsets_of, spans
+from mpimine._mpi.sort import places_among_equals
+from mpimine._utils.arrays import Array, spans
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.report import add_frequent_items, add_totals
 from mpimine.report.markup import MOST_TABLE_BYTES, Page, listing
 from mpimine.rules.algorithm.table import SIDES, RuleBlock
 from mpimine.rules.layout import read_block
 from mpimine.rules.measures import COUNTS, RANKING
+from mpimine.rules.result import choices
 
 MOST_DOTS = 20_000
 MOST_ROWS = 5000
@@ -51,6 +52,8 @@ def add_sections(page: Page, file: h5py.File) -> None:
     target = json.loads(file.attrs["parameters"])["itemsets"]["target"]
     what = f"{target} itemsets, and {count:,} rules"
     add_totals(page, file, totals["itemsets"], what, totals["advice"])
+    for line in choices(json.loads(file.attrs["parameters"]), totals):
+        page.paragraph(line)
     if count:
         _add_table(page, file, totals["itemsets"]["transactions"])
         _add_scatter(page, file["rules"])
@@ -106,7 +109,7 @@ def _best_of_each_item(file: h5py.File, ranking: Sequence[str]) -> tuple[RuleBlo
         rules = rules.take(rules.ranked(ranking))
 
         itemsets = rules.itemsets.take(rules.columns["itemset"])
-        item_places = _places_among_equals(itemsets.items)
+        item_places = places_among_equals(itemsets.items)
         places = np.minimum.reduceat(item_places, itemsets.offsets[:-1])
         chosen = np.sort(np.argsort(places, kind="stable")[:MOST_ROWS])
         if len(chosen) < len(rules):
@@ -115,14 +118,6 @@ def _best_of_each_item(file: h5py.File, ranking: Sequence[str]) -> tuple[RuleBlo
             cutoffs[itemsets.items[is_last]] = keys[is_last]
         kept, places = rules.take(chosen).trimmed(), places[chosen]
     return kept, places
-
-
-def _places_among_equals(values: Array) -> Array:
-    """For each value, how many equal ones come before it."""
-    order = stable_order([values])
-    places = np.empty(len(values), np.int64)
-    places[order] = np.arange(len(values)) - offsets_of(np.bincount(values))[values[order]]
-    return places
 
 
 def _add_scatter(page: Page, rules: h5py.Group) -> None:

@@ -12,7 +12,9 @@ from mpimine._data.baskets.matching import KnownItems
 from mpimine._data.baskets.names import item_name
 from mpimine._framework.pickles import reduced
 from mpimine._framework.results import Result
+from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
+from mpimine._utils.ambiguity import as_flags
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import require_count
 from mpimine.itemsets.result import Itemsets
@@ -22,6 +24,7 @@ from mpimine.rules.measures import RANKING, STANDARD_MEASURES
 from mpimine.rules.recommending import (
     Recommendation,
     RecommendationIndex,
+    ScoredIndex,
     names_in,
     rank_suggestions,
     unknown_columns,
@@ -36,6 +39,7 @@ from mpimine.itemsets.result import heading
 from mpimine.rules.measures import COUNTS
 
 SHOWN = 10
+HOLDOUT_TOP = 5  # the length of the lists that `holdout` measures
 
 
 class Rule(NamedTuple):
@@ -66,6 +70,11 @@ class Rules(Result):
         Those that the rules were made from.
     advice : str or None
         For an empty answer, what to change.
+    chosen : dict or None
+        For a first look or a recommender, the keywords that give the same rules.
+    holdout : dict or None
+        For a recommender: its `hit_rate` and the `popularity_hit_rate` in the top 5, on so many
+        held-out `baskets`.
 
     Examples
     --------
@@ -86,6 +95,9 @@ class Rules(Result):
     advice: str | None
     shown: RuleBlock  # the best few of all, for the readable summary
     index: RecommendationIndex | None = None  # see `index_of`
+    chosen: dict[str, Any] | None = None
+    holdout: dict[str, Any] | None = None
+    weights: Array | None = None  # of a recommender: one for each of this rank's rules
 
     @classmethod
     def of(
@@ -118,14 +130,18 @@ class Rules(Result):
 
     def summary(self) -> dict[str, Any]:
         """The job's own fields of what `--json` prints."""
-        advice = {"advice": self.advice} if self.advice else {}
-        return {**self.itemsets.summary(), "rules": self.total, **advice}
+        chosen = self.chosen and chosen_flags(self.chosen)
+        more = {"advice": self.advice, "chosen": chosen, "holdout": self.holdout}
+        known = {name: value for name, value in more.items() if value}
+        return {**self.itemsets.summary(), "rules": self.total, **known}
 
     def to_pandas(self) -> "pd.DataFrame":
         """All rules on rank 0, and none elsewhere, with mlxtend's columns. Collective."""
         with Team(self.comm) as team:
             table = self.own.whole().gathered(team)
-        return frame_of_rules(table, self._labels, self.parameters.get("measures", ()))
+            weights = None if self.weights is None else send_to(team, self.weights)
+        frame = frame_of_rules(table, self._labels, self.parameters.get("measures", ()))
+        return frame if weights is None else frame.assign(weight=weights)
 
     def recommend(
         self, basket: Any, top: int | None = None, *, context: Mapping[str, Any] | None = None
@@ -146,7 +162,8 @@ class Rules(Result):
         Returns
         -------
         recommendations : list of Recommendation
-            Best first: by confidence, then lift, then count.
+            Best first: by confidence, then lift, then count. A recommender goes by its scores,
+            and gives an item that is there for its popularity alone with an empty antecedent.
 
         Examples
         --------
@@ -171,7 +188,18 @@ class Rules(Result):
             if team.size > 1:
                 team.require_same(basket=names, top=top)
         _, numbers = index.suggest(np.array([0, len(names)]), index.numbers_of(names), top)
-        return index.recommendations(numbers[:top], self._labels)
+        numbers = numbers[:top]
+        is_backed = numbers < len(index.suggestions.items)
+        backed = iter(index.recommendations(numbers[is_backed], self._labels))
+        return [
+            next(backed) if has_rule else self._popular(item)
+            for item, has_rule in zip(index.items[numbers], is_backed, strict=True)
+        ]
+
+    def _popular(self, item: int) -> Recommendation:
+        """By the rule that leads from no item to this one."""
+        support = float(self.itemsets.item_counts[item] / self.itemsets.transactions)
+        return Recommendation(self._labels[item], (), (self._labels[item],), support, 1.0, support)
 
     @cached_property
     def _labels(self) -> Array:
@@ -183,7 +211,7 @@ class Rules(Result):
 
     @cached_property
     def _predicted(self) -> str | None:
-        return predicted_column(self)
+        return predicted_column(self.itemsets, self.parameters)
 
 
 def known_items(itemsets: Itemsets, spelling: str | None = None) -> KnownItems:
@@ -192,23 +220,35 @@ def known_items(itemsets: Itemsets, spelling: str | None = None) -> KnownItems:
     return KnownItems.of_mined(itemsets.item_names, itemsets.scheme, spelling)
 
 
-def predicted_column(rules: Rules) -> str | None:
+def predicted_column(itemsets: Itemsets, parameters: dict[str, Any]) -> str | None:
     """The column of a table that all consequents are values of, if an option asked for that."""
-    scheme, names = rules.itemsets.scheme, rules.itemsets.item_names
-    if (column := rules.parameters.get("consequent_column")) is not None and scheme.columns:
+    scheme, names = itemsets.scheme, itemsets.item_names
+    if (column := parameters.get("consequent_column")) is not None and scheme.columns:
         wanted = np.array(names, object)[scheme.of_column(names, column)].tolist()
     else:
-        given = list(map(item_name, rules.parameters.get("consequent") or ()))
-        wanted = known_items(rules.itemsets).named_by(given)
+        given = list(map(item_name, parameters.get("consequent") or ()))
+        wanted = known_items(itemsets).named_by(given)
     columns = set(map(scheme.column_of, wanted))
     return (columns.pop() or None) if len(columns) == 1 else None
+
+
+def popular_items(itemsets: Itemsets, column: str | int | None) -> Array:
+    """The items that may be recommended, most frequent first. `column` is the predicted one."""
+    names, scheme = itemsets.item_names, itemsets.scheme
+    allowed = ~scheme.is_context(names) if column is None else scheme.of_column(names, column)
+    return np.flatnonzero(allowed)
 
 
 def index_of(team: Team, rules: Rules) -> RecommendationIndex:
     """The index that `recommend` and `apply` share, whole on every rank. Collective."""
     if team.max(rules.index is None) or rules.index is None:
-        suggestions = rank_suggestions(team, rules.own, rules.itemsets)
-        rules.index = RecommendationIndex(suggestions, rules.itemsets.item_names)
+        own, itemsets, parameters = rules.own, rules.itemsets, rules.parameters
+        if rules.weights is None:
+            suggestions = rank_suggestions(team, own, itemsets)
+            rules.index = RecommendationIndex(suggestions, itemsets.item_names)
+        else:
+            popular = popular_items(itemsets, parameters.get("consequent_column"))
+            rules.index = ScoredIndex.of(team, own, rules.weights, itemsets, parameters, popular)
     return rules.index
 
 
@@ -223,10 +263,41 @@ def describe(rules: Rules) -> str:
     found = (
         f"{counted(rules.total, 'rule')} at a confidence of {parameters['min_confidence']} or more"
     )
+    if parameters.get("recommender"):
+        found = f"A recommender of {counted(rules.total, 'rule')} between two items"
+    elif rules.chosen:
+        found = f"A first look: {counted(rules.total, 'significant rule')}"
     if parameters.get("top_rules") == rules.total:
         found += f", the first by {parameters['sort']}"
     rest = [rules.advice] if rules.advice else _table(rules)
-    return "\n".join([*heading(rules.itemsets), found, *rest])
+    chosen = choices(parameters, {"chosen": rules.chosen, "holdout": rules.holdout})
+    return "\n".join([*heading(rules.itemsets), found, *rest, *chosen])
+
+
+def choices(parameters: dict[str, Any], totals: dict[str, Any]) -> list[str]:
+    """Sentences on the options that the job chose itself, and on how a recommender did."""
+    lines = []
+    if (holdout := totals.get("holdout")) and holdout["baskets"]:
+        hidden = "an item" if parameters["consequent_column"] is None else "the answer"
+        lines.append(
+            f"With {hidden} hidden in each of {counted(holdout['baskets'], 'held-out basket')}, "
+            f"the top {HOLDOUT_TOP} have it in {holdout['hit_rate']:.1%}; the most popular items, "
+            f"in {holdout['popularity_hit_rate']:.1%}"
+        )
+    elif holdout:
+        lines.append("Too few baskets have two items to measure the recommender on some of them")
+    if chosen := totals.get("chosen"):
+        lines.append(f"Chosen options: {chosen_flags(chosen)}")
+    return lines
+
+
+def chosen_flags(chosen: dict[str, Any]) -> str:
+    """The options as words of a command. An item's name may hold a comma, so each has a flag."""
+    return " ".join(
+        as_flags({name: each})
+        for name, value in chosen.items()
+        for each in (value if isinstance(value, list | tuple) else [value])
+    )
 
 
 def _table(rules: Rules) -> list[str]:

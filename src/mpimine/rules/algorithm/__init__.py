@@ -8,5 +8,7 @@ basket is read again: the work is to look up the counts of subsets. Read the mod
 3. `itemset_index`: the count of any subset, whichever rank holds it.
 4. `filters`: the options, as tests on a rule's items and counts.
 5. `generation`: grow the consequents level by level, and collect and sort the rules.
-6. `selection` mines fewer itemsets when items are required, and `advice` explains an empty answer.
+6. `diversity`: drop the sorted rules that repeat better ones.
+7. `selection` mines fewer itemsets when items are required, `lowest_count` finds a support where
+   none is given, and `advice` explains an empty answer.
 """

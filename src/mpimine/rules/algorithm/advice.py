@@ -21,6 +21,7 @@ FILTERS = (
     "min_lift",
     "min_improvement",
     "max_p_value",
+    "significance",
     "non_redundant",
     "antecedent",
     "consequent",

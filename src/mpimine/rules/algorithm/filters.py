@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from math import log
+from math import comb, log
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, exact
 from mpimine._utils.records import record
 from mpimine.rules.algorithm.sets import LONGEST, Sets
-from mpimine.rules.kernels._measures import ratios_reach
+from mpimine.rules.kernels._measures import log_p_values, ratios_reach
 from mpimine.rules.kernels._sets import sizes_of
 from mpimine.rules.measures import RuleCounts
 from mpimine.rules.options import MOST_LIFT, RuleOptions
@@ -100,7 +100,10 @@ class RuleFilters:
         self.transactions = transactions
         self.sort = options.order
         self.longest_consequent = options.longest_consequent or LONGEST
-        self.compares_antecedents = options.non_redundant or self._min_improvement is not None
+        self.compares_antecedents = bool(
+            options.non_redundant or self._min_improvement is not None or options.significance
+        )
+        self._log_levels = _log_levels(options, constraints) if options.significance else None
 
     def may_give_rules(self, itemsets: Sets) -> Array:
         """Which itemsets have a wanted length, and every item that a rule must have."""
@@ -130,6 +133,8 @@ class RuleFilters:
         if self._options.max_p_value is not None:
             most = self._options.max_p_value
             keep[keep] = rules.take(keep).log_p_values() <= log(most) + P_VALUE_SLACK
+        if self._log_levels:
+            keep[keep] = rules.take(keep).log_p_values() <= self._log_levels[0]
         return keep
 
     def beats(self, rules: RuleCounts, counts: Array, antecedent_counts: Array) -> Array:
@@ -141,6 +146,9 @@ class RuleFilters:
             )
         if self._min_improvement is not None:
             stands &= _gains(rules, counts, antecedent_counts, self._min_improvement)
+        if self._log_levels:  # Fisher's test among the baskets with the shorter antecedent
+            tables = (rules.count, rules.antecedent_count, counts, antecedent_counts)
+            stands[stands] = log_p_values(*(some[stands] for some in tables)) <= self._log_levels[1]
         return stands
 
     def check_total(self, rules: int) -> None:
@@ -148,6 +156,10 @@ class RuleFilters:
         options = self._options
         if rules <= options.max_results or options.top_rules:
             return
+        if options.recommender:
+            raise UserError(
+                f"there are over {options.max_results:,} rules. Raise the support or --max-results"
+            )
         hints = [f"--top-rules {min(options.max_results, 1000)}", "--max-length", "--min-lift"]
         if self.longest_consequent > 1:
             hints.insert(0, "--max-consequent 1")
@@ -155,6 +167,26 @@ class RuleFilters:
             f"there are over {options.max_results:,} rules. Raise --min-confidence, the support "
             f"or --max-results, or keep fewer with {', '.join(hints[:-1])} or {hints[-1]}"
         )
+
+
+def _log_levels(options: RuleOptions, constraints: ItemConstraints) -> tuple[float, float]:
+    """For `--significance`: the logarithms of the highest p-value of two kinds of rule.
+
+    The first kind has one item on the left, and the second has more.
+    Each kind has half of the level, which is divided by the number of rules that the frequent items
+    could make, whether they occur or not: Bonferroni's correction, in two layers.
+    """
+    assert options.significance and options.max_length
+    items, movable = len(constraints.on_left), int(constraints.may_move_right.sum())
+    on_left, on_right = int(constraints.on_left.sum()), int(constraints.on_right.sum())
+    longest = min(options.max_length, LONGEST)
+    tests = [0, 0]  # of rules with one item on the left, and with more
+    for right in range(max(on_right, 1), min(options.longest_consequent or longest, longest) + 1):
+        for left in range(max(on_left, 1), longest - right + 1):
+            antecedents = comb(max(items - right - on_left, 0), left - on_left)
+            tests[left > 1] += comb(movable, right - on_right) * antecedents
+    level = log(options.significance / (2 if all(tests) else 1))
+    return level - log(max(tests[0], 1)), level - log(max(tests[1], 1))
 
 
 def _wide(counts: Array) -> Array:

@@ -54,14 +54,18 @@ cdef long double log_tail(int64_t both, int64_t left, int64_t right, int64_t tot
 
 
 def log_p_values(const uint32_t[::1] counts, const uint32_t[::1] left_counts,
-                 const uint32_t[::1] right_counts, int64_t total):
-    """The logarithm of Fisher's one-sided p-value: the upper tail of a hypergeometric law."""
+                 const uint32_t[::1] right_counts, totals):
+    """The logarithm of Fisher's one-sided p-value: the upper tail of a hypergeometric law.
+
+    `totals` is the number of baskets: one for all rules, or one for each.
+    """
+    cdef const uint32_t[:] baskets = np.broadcast_to(np.asarray(totals, np.uint32), len(counts))
     logs = np.empty(len(counts))
     cdef double[::1] out = logs
-    cdef int64_t both, left, right
+    cdef int64_t both, left, right, total
     cdef Py_ssize_t i
     for i in range(len(counts)):
-        both = counts[i]
+        both, total = counts[i], baskets[i]
         left = min(left_counts[i], right_counts[i])  # so that a rule and its converse agree
         right = max(left_counts[i], right_counts[i])
         if both <= left + right - total:  # they can't share fewer
