@@ -16,6 +16,7 @@ from mpimine._mpi.shuffle import Route
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
 from mpimine._neighbors.kernels._nearest import NearestSearch, gaps_to_boxes
+from mpimine._neighbors.kernels._tags import TagSearch
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.partition_index import tree_of
 from mpimine._neighbors.radius import RadiusTest
