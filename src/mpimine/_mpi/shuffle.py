@@ -44,10 +44,7 @@ class Traffic:
     @classmethod
     def of(cls, team: Team, counts: Array) -> "Traffic":
         """Tell each rank r that `counts[r]` rows are coming. Collective."""
-        if team.size == 1:
-            staying = np.array(counts, np.int64)
-            return cls(team, staying, staying, 0)
-        if 4 * team.size <= team.value_bytes:
+        if team.size > 1 and 4 * team.size <= team.value_bytes:
             table = team.stacked(np.minimum(counts, MOST_SHORT_COUNT, dtype=np.int64).astype("u4"))
             if table.max() < MOST_SHORT_COUNT:
                 incoming = table[:, team.rank].astype(np.int64)
@@ -59,6 +56,8 @@ class Traffic:
     def of_each(cls, team: Team, counts: Array) -> list["Traffic"]:
         """As `of` for each row of `counts`, in one exchange. Collective."""
         outgoing = np.array(counts, np.int64)
+        if team.size == 1:
+            return [cls(team, staying, staying, 0) for staying in outgoing]
         told = np.empty((team.size, len(outgoing), 2), np.int64)
         told[..., 0] = outgoing.T
         told[..., 1] = np.delete(outgoing, team.rank, axis=1).max(axis=1, initial=0)

@@ -35,6 +35,7 @@ class Tuning:
     # --- tables ---
     # On many ranks the passes grow, or their messages would be tiny.
     table_least_message_rows: int = 2000
+    table_least_narrowing_ranks: int = 4  # on fewer, too many rows stay for narrowing to pay
     table_light_rows: int = 20_000  # a bucket this small is never worth holding back
     table_pass_rows: int = 50_000  # what a rank takes in at once
     table_most_counts: int = 1 << 17  # in one table that the ranks add up

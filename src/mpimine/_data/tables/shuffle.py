@@ -161,19 +161,23 @@ def _sent_in_passes(
     """
     layout, passes = packed.layout, progress.over(range(len(counts)))
     orders = np.split(order, offsets_of(counts.sum(axis=1))[1:-1])
-    if team.size == 1:
-        yield from (PackedRows.arrived(packed.take(orders[p]).table, layout) for p in passes)
-        return
     usual = np.zeros(layout.row_words, np.uint64)
     usual[layout.key_words] = 1
-    differing = team.allreduce(differing_bits(packed.table, usual), MPI.BOR)
-    sizes = np.array([ceil(bits.bit_length() / 8) for bits in differing.tolist()], np.int64)
-    is_narrowed = 0 < sizes.sum() <= MOST_NARROW_SHARE * layout.row_bytes
+    sizes = _narrow_sizes(team, packed, usual)
     traffics = Traffic.of_each(team, counts)
 
     def sent(traffic: Traffic, chosen: Array) -> Array:
-        if not is_narrowed:
+        if sizes is None:
             return traffic.carry(packed.table, chosen)
         return widen_rows(traffic.carry(narrow_rows(packed.table, chosen, sizes)), sizes, usual)
 
     yield from (PackedRows.arrived(sent(traffics[p], orders[p]), layout) for p in passes)
+
+
+def _narrow_sizes(team: Team, packed: PackedRows, usual: Array) -> Array | None:
+    """The bytes that each word of a row needs, or None if narrowing doesn't pay. Collective."""
+    if team.size < tuning.table_least_narrowing_ranks:
+        return None
+    differing = team.allreduce(differing_bits(packed.table, usual), MPI.BOR)
+    sizes = np.array([ceil(bits.bit_length() / 8) for bits in differing.tolist()], np.int64)
+    return sizes if 0 < sizes.sum() <= MOST_NARROW_SHARE * packed.layout.row_bytes else None

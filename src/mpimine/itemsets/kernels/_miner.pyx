@@ -30,7 +30,8 @@ cdef class Miner:
     cdef DepthFirst dfs
     cdef ListSearch list_search
     cdef ColumnSearch column_search
-    cdef const uint32_t[::1] stream
+    cdef const uint32_t[::1] stream  # only while occurrences point into it
+    cdef int64_t stream_words
     cdef Node root
     cdef uint32_t[::1] items, counts  # the root's; the last place stands for END
     cdef int64_t column_items  # so many of the first items have columns
@@ -48,7 +49,7 @@ cdef class Miner:
         self.dfs = DepthFirst(out, target, min_count, min_length, max_length)
         self.column_search = ColumnSearch(self.dfs)
         self.list_search = ListSearch(self.dfs, self.column_search, item_count)
-        self.stream = stream
+        self.stream, self.stream_words = stream, len(stream)
         self.items = np.arange(item_count + 1, dtype=np.uint32)
         self.counts = count_in(stream, item_count)
         self.root.items = &self.items[0]
@@ -66,6 +67,8 @@ cdef class Miner:
             self.mark_equivalent_items(sizes)
         if self.dfs.target == MAXIMAL and item_count and self.counts[0] >= min_count:
             self.find_run()
+        elif self.column_items == item_count:
+            self.stream = None
 
     def mine(self, const uint32_t[:, :] tasks, double seconds):
         """Do `tasks` in turn, for about so many seconds of CPU time, as `_scheduler.pyx` explains.
@@ -95,7 +98,7 @@ cdef class Miner:
     cdef int search(self) except -1:
         cdef Children children
         cdef int64_t item
-        cdef int64_t cost = len(self.stream) // max(self.root.live, 1)
+        cdef int64_t cost = self.stream_words // max(self.root.live, 1)
         self.dfs.list_children(&children, &self.root, self.together, cost)
         while (item := self.dfs.next_child(&children, &self.root)) >= 0:
             if self.counts[item] >= self.dfs.min_count and not self.has_equivalent[item]:
