@@ -38,7 +38,7 @@ BENCHMARKS = {
     "baskets": [sweep_baskets.against_pyfim],
     "points": [sweep_points.against_peers],
     "files": [wide_csv.against_pandas, reading.against_libraries, writing.output_formats],
-    "scale": [scale.projection],
+    "scale": [scale.fixed_size, scale.growing],
     "growth": [scale.ten_times_the_rows],
     "capped": [memory.under_a_cap],
     "huge": [memory.far_beyond_memory],

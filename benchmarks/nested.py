@@ -89,14 +89,16 @@ def hard_inputs() -> Iterator[Row]:
 
 
 def by_ranks() -> Iterator[Row]:
-    """The memory is the largest rank's, less that of a job on a few points."""
-    start = mpimine("hdbscan", *replace(SHARED, rows=1000).words(), ranks=1).megabytes
+    """The time and the largest rank's memory are less those of a job on a few points."""
+    small = projected("hdbscan", replace(SHARED, rows=1000).words(), 1)
+    start = small.megabytes
     runs = {ranks: projected("hdbscan", SHARED.words(), ranks) for ranks in (1, 8, 19)}
+    seconds = {ranks: job.seconds - small.seconds for ranks, job in runs.items()}
     for ranks, job in runs.items():
         yield {
             "Ranks": str(ranks),
-            "Projected seconds": f"{job.seconds:.2f}",
-            "Projected speedup": f"{runs[1].seconds / job.seconds:.1f}",
+            "Projected seconds": f"{seconds[ranks]:.2f}",
+            "Projected speedup": f"{seconds[1] / seconds[ranks]:.1f}",
             "MB, start-up aside": f"{job.megabytes - start:,.0f}",
             "Of one rank's": f"{(job.megabytes - start) / (runs[1].megabytes - start):.0%}",
         }

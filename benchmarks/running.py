@@ -41,11 +41,16 @@ def mpimine(
     ranks: int = CORES,
     output: Path = RESULT,
     cgroup: Path | None = None,
+    traces: Path | None = None,
 ) -> Run:
-    """The clock covers the whole command, with launch and writing. The answer is its JSON."""
+    """The clock covers the whole command, with launch and writing. The answer is its JSON.
+
+    With `traces`, the ranks record their steps in that folder.
+    """
     FOLDER.mkdir(parents=True, exist_ok=True)
     output.unlink(missing_ok=True)
-    launch = [MPIRUN, "-n", ranks, sys.executable, "-m", f"mpimine.{command}"]
+    program = ["benchmarks.tracing", traces, command] if traces else [f"mpimine.{command}"]
+    launch = [MPIRUN, "-n", ranks, sys.executable, "-m", *program]
     line = [*launch, *words, "--json", "-q", "-o", output]
     if cgroup:
         line = ["sh", "-c", 'echo $$ > "$0" && exec "$@"', cgroup / "cgroup.procs", *line]
