@@ -128,8 +128,11 @@ class Catalogue:
     def _among_largest(self, count: int) -> list[dict[str, Any]]:
         arrays = self._loaded()
         sizes = arrays["size"]
+        rows = np.flatnonzero(sizes > 1)  # partitioning many equal sizes is slow
+        rows = rows if len(rows) >= count else np.arange(len(sizes))
+        sizes = sizes[rows]
         least = np.partition(sizes, -count)[-count] if len(sizes) > count else 0
-        rows = np.append(np.flatnonzero(sizes > least), np.flatnonzero(sizes == least)[:count])
+        rows = np.append(rows[sizes > least], rows[sizes == least][:count])
         shown = {name: values for name, values in arrays.items() if name != "weighted_centre"}
         texts = [whole(self.details[name]).take(rows) for name in naming_columns(self.details)]
         names = [{"name": name} for name in names_from(texts)] or [{}] * len(rows)

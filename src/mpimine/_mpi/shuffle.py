@@ -76,17 +76,19 @@ class Traffic:
         is_addressable = self.most * row_bytes * team.size <= tuning.mpi_message_bytes
         return team.size > 1 and is_addressable and self.most <= _round_rows(team, row_bytes)
 
-    def carry(self, rows: Array, order: Array | None = None) -> Array:
+    def carry(self, rows: Array, order: Array | None = None, out: Array | None = None) -> Array:
         """Send the first of `rows[order]` to rank 0, the next to rank 1, and so on. Collective.
 
-        Returns the rows that arrived here, in the order of their source ranks.
+        Returns the rows that arrived here, in the order of their source ranks. They are put
+        in `out`, if that is given; it is contiguous, and doesn't overlap `rows`.
         """
         team = self.team
         rows = rows if order is None else np.ascontiguousarray(rows)
         row_bytes = _row_bytes(rows)
         if self.is_one_round(row_bytes):
-            return carry_all([self], [rows], order)[0]
-        received = np.empty((int(self.incoming.sum()), *rows.shape[1:]), rows.dtype)
+            return carry_all([self], [rows], order, [out])[0]
+        shape = (int(self.incoming.sum()), *rows.shape[1:])
+        received = np.empty(shape, rows.dtype) if out is None else out
         if team.size == 1:
             _pick(rows, order, 0, received)
             return received
@@ -108,7 +110,10 @@ class Traffic:
 
 
 def carry_all(
-    traffics: Sequence[Traffic], arrays: Sequence[Array], order: Array | None = None
+    traffics: Sequence[Traffic],
+    arrays: Sequence[Array],
+    order: Array | None = None,
+    outs: Sequence[Array | None] | None = None,
 ) -> list[Array]:
     """`Traffic.carry` for each traffic and its array. Collective.
 
@@ -116,14 +121,14 @@ def carry_all(
     """
     team, arrived, exchanges, bytes_sent = traffics[0].team, [], [], 0
     staged_targets = []
-    for traffic, given in zip(traffics, arrays, strict=True):
+    for traffic, given, out in zip(traffics, arrays, outs or [None] * len(arrays), strict=True):
         row_bytes = _row_bytes(given)
         if not traffic.is_one_round(row_bytes):
-            arrived.append(traffic.carry(given, order))
+            arrived.append(traffic.carry(given, order, out))
             continue
         rows = np.ascontiguousarray(given)
         outgoing, incoming = traffic.outgoing.tolist(), traffic.incoming.tolist()
-        received = np.empty((sum(incoming), *rows.shape[1:]), rows.dtype)
+        received = np.empty((sum(incoming), *rows.shape[1:]), rows.dtype) if out is None else out
         arrived.append(received)
         rank, staying = team.rank, outgoing[team.rank]
         first_sent, first_received = sum(outgoing[:rank]), sum(incoming[:rank])

@@ -32,6 +32,13 @@ class Geometry:
         """The float64 coordinates that the kernels compare. They may be `points` itself."""
         return self._in_box(points)
 
+    def keeps(self, bounds: Sequence[tuple[float, float]]) -> bool:
+        """Whether `embed` changes no value of points with these bounds, which may be unknown."""
+        return type(self) is Geometry and all(
+            bounds and bounds[axis][0] >= 0 and bounds[axis][1] < length
+            for axis, length in self.periods().items()
+        )
+
     def _in_box(self, points: Array) -> Array:
         if not len(self.wrapped_axes) or not len(points):
             return points.astype(float, copy=False)

@@ -11,6 +11,8 @@ number on the rank that owns it. Within a region, ids ascend as global indices d
 """
 
 from collections.abc import Callable
+from functools import partial
+from math import prod
 
 import numpy as np
 from mpi4py import MPI
@@ -19,10 +21,15 @@ from mpimine._memory.columns import LongColumn, rows_at
 from mpimine._mpi.shuffle import Route, Traffic, carry_all, send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
-from mpimine._neighbors.kernels._regions import find_regions, group_rows, ungroup_rows
+from mpimine._neighbors.kernels._regions import (
+    find_regions,
+    group_indices,
+    group_rows,
+    ungroup_rows,
+)
 from mpimine._neighbors.point_set import whole_numbers
 from mpimine._neighbors.radius import RadiusTest
-from mpimine._utils.arrays import Array, joined, offsets_of
+from mpimine._utils.arrays import Array, DType, offsets_of
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
@@ -161,7 +168,8 @@ WORK_SCALE = 1 << 20
 class Partitioner:
     """Sends each point to the rank that owns its region, and answers about it back again.
 
-    `points` are this rank's packed points. All methods but `global_indices` are collective.
+    `points` are this rank's packed points, which may be float32 if they have no constraint column.
+    All methods but `global_indices` are collective.
     """
 
     def __init__(
@@ -198,35 +206,66 @@ class Partitioner:
         self._pass_starts = self._region_starts[regions_by_pass[1:, 0]]
         self._passes = Traffic.of_each(team, sizes[regions_by_pass])
         self.sizes = [int(traffic.incoming.sum()) for traffic in self._passes]
-        own = first_global_index, first_global_index + len(points)
-        self._global_indices = self.send(np.arange(*own, dtype=np.uint32 if total < 2**32 else int))
+        group = partial(group_indices, first_global_index, self._regions, self._region_starts)
+        no_indices = np.empty(0, np.uint32 if total < 2**32 else np.int64)
+        self._global_indices = self._shuffled(group, no_indices, no_indices.dtype)
 
-    def send(self, values: Array) -> list[Array]:
-        """From a value for each point given, a new array for each of this rank's regions, by id."""
+    def send(self, points: Array) -> list[Array]:
+        """From the packed points that were given, new float64 ones for each region here, by id."""
+        return np.split(self.send_joined(points, np.dtype(float)), np.cumsum(self.sizes)[:-1])
+
+    def send_joined(self, values: Array, dtype: DType | None = None) -> Array:
+        """From a value for each point given, a new array with one for each id.
+
+        The values travel in their own type, and then take a `dtype` that is given.
+        """
+        dtype = dtype or values.dtype
         if not self._passes:
-            return [values.copy()]
-        grouped = group_rows(values, self._regions, self._region_starts)
-        return carry_all(self._passes, np.split(grouped, self._pass_starts))
+            return values.astype(dtype, order="C")
+        group = partial(group_rows, values, self._regions, self._region_starts)
+        return self._shuffled(group, values[:0], dtype)
 
-    def send_joined(self, values: Array) -> Array:
-        """As `send`, with the regions end to end."""
-        return joined(self.send(values), values.dtype)
+    def _shuffled(self, group: Callable[[Array], object], like: Array, dtype: DType) -> Array:
+        """Send the rows, of the type of `like`, that `group` puts into an array in their order.
+
+        New memory costs as much as a copy does. So the rows wait at the end of one buffer, and
+        those that arrive fill it from the start, over the rows of earlier passes.
+        """
+        shape, values = like.shape[1:], prod(like.shape[1:])
+        sent, arrived = np.r_[0, self._pass_starts, len(self._regions)], offsets_of(self.sizes)
+        lead = int((arrived[1:] * dtype.itemsize - sent[:-1] * like.itemsize).max()) * values
+        memory = np.empty(lead + len(self._regions) * values * like.itemsize, np.uint8)
+
+        def rows_in(start: int, count: int, kind: DType) -> Array:
+            return np.ndarray((count, *shape), kind, memory, start)
+
+        leaving, own = rows_in(lead, sent[-1], like.dtype), rows_in(0, arrived[-1], dtype)
+        group(leaving)
+        narrow = None if dtype == like.dtype else np.empty((max(self.sizes), *shape), like.dtype)
+        for number, traffic in enumerate(self._passes):
+            source, target = leaving[slice(*sent[number:][:2])], own[slice(*arrived[number:][:2])]
+            if narrow is None:
+                traffic.carry(source, out=target)
+            else:
+                target[:] = traffic.carry(source, out=narrow[: len(target)])
+        size = own.nbytes
+        del leaving, own, source, target
+        memory.resize(size, refcheck=False)  # no view of it is left
+        return rows_in(0, arrived[-1], dtype)
 
     def reply(self, answers: Array) -> Array:
         """From an answer for each id, one for each point that this rank gave."""
         if not self._passes:
             return answers
         regions = np.split(answers, np.cumsum(self.sizes)[:-1])
-        returned = carry_all([traffic.reversed() for traffic in self._passes], regions)
-        return ungroup_rows(joined(returned, answers.dtype), self._regions, self._region_starts)
+        returned = np.empty((len(self._regions), *answers.shape[1:]), answers.dtype)
+        backwards = [traffic.reversed() for traffic in self._passes]
+        carry_all(backwards, regions, outs=np.split(returned, self._pass_starts))
+        return ungroup_rows(returned, self._regions, self._region_starts)
 
     def global_indices(self, ids: Array) -> Array:
-        """The global indices of some points of one region."""
-        if not self._passes or not ids.size:
-            return ids.astype(np.int64)
-        first_ids = offsets_of(self.sizes)
-        region = int(np.searchsorted(first_ids, ids.max(), side="right")) - 1
-        return self._global_indices[region].take(ids - first_ids[region]).astype(np.int64)
+        """The global indices of some of this rank's points."""
+        return (self._global_indices.take(ids) if self._passes else ids).astype(np.int64)
 
 
 def choose_cuts(
@@ -243,7 +282,7 @@ def choose_cuts(
     makes only the first cuts, and each branch below those is cut by a rank of its own.
     """
     first_global_index, total = team.offsets(len(points))[[team.rank, -1]].tolist()
-    sample, global_indices = rows_at(points, picks), first_global_index + picks
+    sample, global_indices = rows_at(points, picks).astype(float), first_global_index + picks
     cuts = Cuts.uncut(passes * team.size)
     depth, levels = (cuts.count - 1).bit_length(), 0
     if cuts.count > tuning.point_most_regions_cut_alone:

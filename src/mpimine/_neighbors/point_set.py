@@ -20,7 +20,7 @@ CONSTRAINT_ZERO = 2**62
 class PointSet:
     """One rank's points, in input order. Each optional array is given on all ranks or on none."""
 
-    coordinates: LongColumn  # (n, dimensions) float64: finite, and embedded by the metric
+    coordinates: LongColumn  # (n, dimensions) floats: finite, and embedded by the metric
     groups: LongColumn | None = None  # (n,) integers: a group has the same code on every rank
     times: LongColumn | None = None  # (n,) int64: whole ticks of any one length
 
@@ -42,12 +42,12 @@ class PointSet:
 
         A constraint column holds the bits of the int64 `CONSTRAINT_ZERO + value`. Read as floats
         those are positive, finite and in the values' order, so trees and boxes treat all columns
-        alike. With no constraint column, the result is the caller's own array.
+        alike. With no constraint column, float64 points are the caller's own array.
         """
         coordinates: Array = whole(self.coordinates)
         constraints = [whole(values) for values in (self.groups, self.times) if values is not None]
         if not constraints:
-            return np.ascontiguousarray(coordinates)
+            return np.ascontiguousarray(coordinates, float)
         if any(
             max(-int(constraint.min(initial=0)), constraint.max(initial=0)) > MOST_WHOLE
             for constraint in constraints

@@ -57,7 +57,7 @@ def run_dbscan(
         scaling = Scaling.of(team, points.coordinates) if options.standardize else None
         space = Space.of(vars(options), scaling)
         groups = group_numbers(team, points) if points.roles.groups else None
-        point_set = PointSet(mapped(space.embed, points.coordinates), groups, points.times)
+        point_set = PointSet(points.embedded(space), groups, points.times)
         weights = _core_weights(team, points, options)
         time_eps = microseconds_in(options.time_eps)
         if points.times is not None and time_eps:

@@ -243,7 +243,12 @@ def measure_distances(const int64_t[::1] slots, const real[:, ::1] points,
         if norm != SQUARES:
             distances[row] = combined(&points[row, 0], centre, width, norm, lengths, 1)
             continue
-        total = combined(&points[row, 0], centre, width, SQUARES, lengths, 1)
+        if width == 2:
+            total = combined(&points[row, 0], centre, 2, SQUARES, lengths, 1)
+        elif width == 3:
+            total = combined(&points[row, 0], centre, 3, SQUARES, lengths, 1)
+        else:
+            total = combined(&points[row, 0], centre, width, SQUARES, lengths, 1)
         if 1e-280 < total < 1e280:
             distances[row] = sqrt(total)
         else:  # the squares have left the range of floats

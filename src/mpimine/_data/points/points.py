@@ -13,6 +13,7 @@ from mpimine._data.points.options import PointOptions
 from mpimine._data.points.passthrough import chosen
 from mpimine._data.points.reader import PointReader, left_in_input
 from mpimine._data.points.snapshot_defaults import box_of, masses_of
+from mpimine._data.points.space import Space
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.diagnostics.points import Bounds, check_angles, check_box
 from mpimine._io.table import Table
@@ -62,6 +63,7 @@ class Points:
     is_point: LongColumn | None  # (rows,), or None if all are
     is_filtered: LongColumn | None  # (rows,), or None without --where
     respelled: dict[int, LongColumn] = field(default_factory=dict)  # group columns, spelled alike
+    bounds: Bounds = ()  # of all ranks' points on each axis, where a check has needed them
     implied: dict[str, Any] = field(default_factory=dict)  # options from a snapshot's header
 
     def settled(self, options: OptionsT) -> OptionsT:
@@ -74,6 +76,12 @@ class Points:
         """The bytes that the columns take, in memory or in scratch."""
         columns = [*self.passthrough.values(), *(getattr(self, name) for name in POINT_FIELDS)]
         return sum(column.nbytes for column in columns if column is not None)
+
+    def embedded(self, space: Space) -> LongColumn:
+        """The coordinates that a search compares; with no copy, if the space changes none."""
+        if space.scaling is None and space.geometry.keeps(self.bounds):
+            return self.coordinates
+        return mapped(space.embed, self.coordinates)
 
     def for_rows(self, values: LongColumn, other: float) -> LongColumn:
         """From a value for each point, one for each row. A row that isn't a point gets `other`."""
@@ -194,6 +202,7 @@ def check_space(team: Team, points: Points, options: PointOptions) -> None:
     box = None if options.wrap else options.box(len(names))
     is_unit_open = options.metric == "haversine" and options.angles is None
     if (box or is_unit_open) and (bounds := _bounds(team, points.coordinates)):
+        points.bounds = bounds
         if box:
             check_box(team, names, bounds, box, is_from_header="periodic" in points.implied)
         else:

@@ -12,6 +12,14 @@ import numpy as np
 cdef enum:
     LANES = 8
 
+ctypedef fused real:
+    float
+    double
+
+ctypedef fused index_t:
+    uint32_t
+    int64_t
+
 
 cdef struct Cut:  # as `cuts.CUT`
     double value, tie_value
@@ -19,11 +27,11 @@ cdef struct Cut:  # as `cuts.CUT`
     int32_t column, tie_column
 
 
-cdef inline void descend(const double* points, int count, Py_ssize_t width,
+cdef inline void descend(const real* points, int count, Py_ssize_t width,
                          int64_t first_global_index, const Cut* cuts, int levels,
                          size_t* places) noexcept:
     # Take some points down to their leaves side by side, so that no step waits for the last.
-    cdef const double* point
+    cdef const real* point
     cdef const Cut* cut
     cdef int _level, i
     for i in range(count):
@@ -39,7 +47,7 @@ cdef inline void descend(const double* points, int count, Py_ssize_t width,
                 places[i] = 2 * places[i] + (first_global_index + i >= cut.tie_global_index)
 
 
-def find_regions(const double[:, ::1] points, int64_t first_global_index, const Cut[::1] cuts,
+def find_regions(const real[:, ::1] points, int64_t first_global_index, const Cut[::1] cuts,
                  const uint32_t[::1] regions):
     """Cut c leads to 2c, or to 2c + 1 for the points above it. `regions` names the tree's leaves.
 
@@ -79,8 +87,7 @@ cdef inline void move_rows(uint8_t* given, uint8_t* grouped, int64_t size, const
             memcpy(place, given + i * size, size)
 
 
-cdef move(source, const uint32_t[::1] regions, starts, bint is_back):
-    target = np.empty_like(source)
+cdef move(source, target, const uint32_t[::1] regions, starts, bint is_back):
     if not len(regions):
         return target
     cdef const uint8_t[::1] source_bytes = source.reshape(-1).view(np.uint8)
@@ -91,6 +98,10 @@ cdef move(source, const uint32_t[::1] regions, starts, bint is_back):
     cdef int64_t count = len(regions), size = len(source_bytes) // count
     if size == 4:  # each constant compiles to a loop of its own
         move_rows(given, grouped, 4, &regions[0], count, &cursors[0], is_back)
+    elif size == 8:
+        move_rows(given, grouped, 8, &regions[0], count, &cursors[0], is_back)
+    elif size == 12:
+        move_rows(given, grouped, 12, &regions[0], count, &cursors[0], is_back)
     elif size == 16:
         move_rows(given, grouped, 16, &regions[0], count, &cursors[0], is_back)
     elif size == 24:
@@ -100,14 +111,25 @@ cdef move(source, const uint32_t[::1] regions, starts, bint is_back):
     return target
 
 
-def group_rows(rows, regions, starts):
+def group_rows(rows, regions, starts, out=None):
     """A copy in which the rows of region r follow each other from `starts[r]` on."""
-    return move(np.ascontiguousarray(rows), regions, starts, False)
+    rows = np.ascontiguousarray(rows)
+    return move(rows, np.empty_like(rows) if out is None else out, regions, starts, False)
+
+
+def group_indices(int64_t first, const uint32_t[::1] regions, starts, index_t[::1] out):
+    """As `group_rows`, for the numbers that count up from `first`."""
+    cdef int64_t[::1] cursors = starts.copy()
+    cdef Py_ssize_t i
+    for i in range(len(regions)):
+        out[cursors[regions[i]]] = first + i
+        cursors[regions[i]] += 1
 
 
 def ungroup_rows(rows, regions, starts):
     """The inverse of `group_rows`."""
-    return move(np.ascontiguousarray(rows), regions, starts, True)
+    rows = np.ascontiguousarray(rows)
+    return move(rows, np.empty_like(rows), regions, starts, True)
 
 
 def widen_boxes(const double[:, ::1] points, const uint32_t[::1] regions, double[:, ::1] lower,

@@ -189,8 +189,9 @@ def _count_ghosts_neighbours(
 
 def _cluster_locally(state: PartitionState, remote_counts: Exchange) -> None:
     """Step 4, for one partition."""
-    local, lacking = state.load(), state.take_lacking().astype(np.int64, copy=False)
+    local, lacking = state.load(), state.take_lacking()
     for tree_indices, weights in remote_counts.batches(state.number):
+        lacking = lacking.astype(np.int64, copy=False)
         np.subtract.at(lacking, tree_indices, weights)
     local.mark_cores(lacking)
     del lacking

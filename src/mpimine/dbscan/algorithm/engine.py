@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from mpimine._memory.columns import LazyColumn, LongColumn, SpilledColumn, whole
 from mpimine._mpi.team import Team
 from mpimine._neighbors.cells import KMeansCells, choose_cells
@@ -46,7 +48,7 @@ def cluster(
         no_points = point_set.without_points()
         radius_tests = [RadiusTest.of(metric, eps, no_points, time_eps) for eps in ascending]
         density = Density.of(weights, min_samples)
-        columns = [point_set.packed_column()]
+        columns = [_to_send(point_set, radius_tests[0], max_points)]
         if density.weights is not None:
             columns.append(density.weights)
         # 2. Choose the method. `choose_cells` returns None where k-d trees beat matrix products.
@@ -68,6 +70,15 @@ def cluster(
         for eps, labelling in zip(ascending, found, strict=True)
     }
     return [by_eps[eps] for eps in eps_values]
+
+
+def _to_send(point_set: PointSet, radius_test: RadiusTest, max_points: int | None) -> LongColumn:
+    """The packed points. If they can only go to trees in memory, float32 is widened on arrival."""
+    points = point_set.coordinates
+    is_usual = not (radius_test.constraint_limits or radius_test.suits_gemm or max_points)
+    if is_usual and isinstance(points, np.ndarray):
+        return np.ascontiguousarray(points)
+    return point_set.packed_column()
 
 
 def _by_trees(

@@ -32,7 +32,6 @@ from mpimine.dbscan.algorithm.partitions import (
     unique_with_inverse,
 )
 from mpimine.dbscan.kernels._dense_leaves import (
-    DENSE_LEAF,
     cores_under,
     find_dense_leaves,
     screen_dense_leaves,
@@ -75,24 +74,24 @@ def find_merge_pairs(router: GhostRouter) -> Array:
        with core points, or a larger such node whose points are all neighbours. In a dense cluster
        that one point finds the merge pair.
     b. Send a dense leaf's other core points only if the receiver asks for them, because the box
-       may touch a further cluster.
+       may touch a further cluster. One point can't stand for a dense leaf of several clusters,
+       so such a leaf skips round a, and its points are sent unasked.
     """
     merge_pairs: list[Array] = []
     # An item is a dense leaf's box, its one point, the representative of that point's cluster,
-    # the number of the partition that sent it, and its `DENSE_LEAF` record.
-    no_boxes, no_records = np.empty((0, 2 * router.radius_test.width)), np.empty(0, DENSE_LEAF)
-    dense_leaves = router.exchange(no_boxes, router.no_points, NO_CLUSTERS, NO_INDICES, no_records)
+    # the number of the partition that sent it, and its node there.
+    no_boxes = np.empty((0, 2 * router.radius_test.width))
+    dense_leaves = router.exchange(no_boxes, router.no_points, NO_CLUSTERS, NO_INDICES, NO_INDICES)
     requests = router.exchange(NO_INDICES)  # a node whose core points must follow
     ghost_cores = router.exchange(router.no_points, NO_CLUSTERS)  # a point, and its representative
 
     def join_dense_leaves(state: PartitionState, local: LocalClusters, batch: Items) -> None:
-        boxes, points, representatives, senders, records = batch
+        boxes, points, representatives, senders, nodes = batch
         forest = MergeForest(local, representatives)
         is_requested = screen_dense_leaves(
             local.partition, boxes, points, forest.ghost_elements, forest.parents
         )
-        is_requested |= records["is_uniform"] == 0  # one point can't stand for several clusters
-        requests.queue(senders[is_requested], records["node"][is_requested])
+        requests.queue(senders[is_requested], nodes[is_requested])
         merge_pairs.append(forest.merge_pairs())
 
     def join_ghost_cores(state: PartitionState, local: LocalClusters, batch: Items) -> None:
@@ -104,7 +103,7 @@ def find_merge_pairs(router: GhostRouter) -> Array:
 
     # Round a.
     for state in router.states:
-        _send_dense_leaves(router, state, dense_leaves)
+        _send_dense_leaves(router, state, dense_leaves, requests)
     router.receive(dense_leaves, join_dense_leaves)
     del dense_leaves
 
@@ -125,7 +124,9 @@ def _destinations_of(state: PartitionState) -> Array:
     return nearby[(nearby > state.number) == ((nearby + state.number) % 2 == 1)]
 
 
-def _send_dense_leaves(router: GhostRouter, state: PartitionState, exchange: Exchange) -> None:
+def _send_dense_leaves(
+    router: GhostRouter, state: PartitionState, exchange: Exchange, requests: Exchange
+) -> None:
     if not len(destinations := _destinations_of(state)):
         return
     local = state.load()
@@ -134,13 +135,17 @@ def _send_dense_leaves(router: GhostRouter, state: PartitionState, exchange: Exc
     for group in in_groups(destinations, len(boxes), exchange):
         records, counts = find_dense_leaves(local.partition, router.partition_index.boxes[group])
         router.require_few_ghosts(DENSE_LEAF_POINTS * (exchange.sent + len(records)))
-        addresses = np.repeat(group, counts)
+        is_uniform = records["is_uniform"] != 0
+        if not is_uniform.all():
+            requests.keep(state.number, records["node"][~is_uniform])
+        addresses, records = np.repeat(group, counts)[is_uniform], records[is_uniform]
         for span in exchange.spans(len(records)):
             sent = records[span].copy()
             points = tree.points_at(sent["leaf_point"].copy())
             representatives = local.clusters_at(sent["leaf_point"])
+            nodes = sent["node"].copy()
             exchange.queue(
-                addresses[span], boxes[sent["node"]], points, representatives, state.number, sent
+                addresses[span], boxes[nodes], points, representatives, state.number, nodes
             )
 
 

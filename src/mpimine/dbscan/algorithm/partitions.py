@@ -55,6 +55,8 @@ class LocalClusters:
 
         A core point has at most 0. A point that has a cluster from a smaller eps doesn't search.
         """
+        if self.partition.is_all_core:
+            return np.zeros(len(self.partition), np.int8)
         lacking = np.zeros(len(self.partition), np.int64)
         known_cores = self.local_labels if len(self.clusters) else None
         find_lacking(self.partition, self.partition, lacking, known_cores)
@@ -62,7 +64,7 @@ class LocalClusters:
 
     def mark_cores(self, lacking: Array) -> None:
         """Make each point that lacks no weight a core point, ready for `join_cores`."""
-        start_forest(self.local_labels, lacking, len(self.clusters))
+        start_forest(self.local_labels, (lacking <= 0).view(np.uint8), len(self.clusters))
 
     def join_cores(self) -> Array:
         """Give neighbouring core points one local label. Returns each local cluster's lowest id."""

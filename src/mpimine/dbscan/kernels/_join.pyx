@@ -5,7 +5,7 @@ all in one set are never compared.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from mpimine.dbscan.kernels._partition_tree cimport NOT_CORE, PartitionTree, Summary, may_wrap
 from mpimine._native._status cimport report_progress
@@ -210,7 +210,7 @@ cdef int join_under(PartitionTree partition, int32_t index, int32_t* forest) exc
     return 0
 
 
-def start_forest(int32_t[::1] local_labels, const int64_t[::1] lacking,
+def start_forest(int32_t[::1] local_labels, const uint8_t[::1] is_core,
                  Py_ssize_t earlier_clusters):
     """Make `local_labels` a forest of tree indices for core points, and NOT_CORE for the others.
 
@@ -221,7 +221,7 @@ def start_forest(int32_t[::1] local_labels, const int64_t[::1] lacking,
     for at in range(len(local_labels)):
         local_label = local_labels[at] if earlier_clusters else NOT_CORE
         if local_label == NOT_CORE:
-            local_labels[at] = NOT_CORE if lacking[at] > 0 else at
+            local_labels[at] = at if is_core[at] else NOT_CORE
         else:
             local_labels[at] = roots[local_label] = min(roots[local_label], at)
 
