@@ -249,6 +249,8 @@ class Stream:
     datasets: Sequence[Dataset]
     sizes: Mapping[Dimension, int]  # this rank's
     blocks: Callable[[Sequence[Dataset]], Iterable[DatasetRows]]  # with at least those datasets
+    # For `n_jobs`: some of the datasets, and a cheaper stream that `unpack` takes in their place.
+    compact: "tuple[Sequence[Dataset], Callable[[], Stream]] | None" = None
 
 
 @record

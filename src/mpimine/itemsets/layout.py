@@ -50,6 +50,8 @@ ITEMSETS = [  # in the order of the fields of `SpelledSets`
     Dataset("itemsets/items", np.integer, _members, indexes=ITEMS),
     Dataset("itemsets/count", np.int64, _itemsets),
 ]
+# The trie as it lies in memory. No file or pickle has it: it only passes to the caller of `n_jobs`.
+RECORDS = Dataset("records", np.uint32, Dimension("records", spread=True), 3)
 
 
 def pack(result: Itemsets) -> Contents:
@@ -69,11 +71,15 @@ def pack(result: Itemsets) -> Contents:
     def blocks(_: Sequence[Dataset]) -> Iterator[DatasetRows]:
         return (by_entry(ITEMSETS, block) for block in trie.blocks(index_type(len(names))))
 
+    def records() -> Stream:
+        count = {RECORDS.rows: sum(map(len, trie.record_blocks()))}
+        return Stream([RECORDS], count, lambda _: ({RECORDS: b} for b in trie.record_blocks()))
+
     sizes = {_itemsets: int(trie.own_by_length.sum()), _members: trie.own_items}
     return Contents(
         totals,
         {ITEM_NAMES: names, ITEM_COUNTS: result.item_counts, INTEGER_ITEMS: integers or None},
-        [Stream(ITEMSETS, sizes, blocks)],
+        [Stream(ITEMSETS, sizes, blocks, (ITEMSETS, records))],
         lambda: {"originals": result.originals, "top": result.top, "by_length": trie.by_length},
     )
 
@@ -102,14 +108,8 @@ def unpack(stored: Stored) -> Itemsets:
     if item_counts.min(initial=0) < 0 or item_counts.max(initial=0) > totals["transactions"]:
         raise ValueError("its items' counts are out of range")
 
-    blocks = stored.blocks(ITEMSETS, tuning.write_block_rows)
-    sets = (SpelledSets(*block.values()) for block in blocks)
-    records = [
-        records_of(some if stored.is_fresh else _checked(some, item_counts))
-        for some in sets
-        if len(some.counts)
-    ]
-    trie = Trie(stored.team, joined(records, np.uint32, 3))
+    records = stored.node(RECORDS.path) if stored.is_fresh else _records(stored, item_counts)
+    trie = Trie(stored.team, records)
     result = Itemsets.of(stored.team, trie, names, item_counts, parameters, **totals)
     result.comm = stored.comm
     if share := stored.share:
@@ -118,6 +118,13 @@ def unpack(stored: Stored) -> Itemsets:
     elif INTEGER_ITEMS in stored:
         result.originals = {names[item]: int(names[item]) for item in stored[INTEGER_ITEMS]}
     return result
+
+
+def _records(stored: Stored, item_counts: Array) -> Array:
+    blocks = stored.blocks(ITEMSETS, tuning.write_block_rows)
+    sets = (SpelledSets(*block.values()) for block in blocks)
+    records = [records_of(_checked(some, item_counts)) for some in sets if len(some.counts)]
+    return joined(records, np.uint32, 3)
 
 
 def _checked(sets: SpelledSets, item_counts: Array) -> SpelledSets:

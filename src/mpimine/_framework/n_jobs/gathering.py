@@ -48,7 +48,12 @@ def send_result(channel: Channel, result: Result) -> None:
                 entry.plan(value, plan)
         for stream in contents.streams:
             needed = [dataset for dataset in stream.datasets if not dataset.derived]
-            plan.add_stream(Stream(needed, stream.sizes, stream.blocks))
+            if stream.compact:
+                replaced, compact_stream = stream.compact
+                needed = [dataset for dataset in needed if dataset not in replaced]
+                plan.add_stream(compact_stream())
+            if needed:
+                plan.add_stream(Stream(needed, stream.sizes, stream.blocks))
         sender = _RowSender(channel, team, plan)
     common = {
         "job": result.job,
@@ -146,7 +151,7 @@ class Gathering(ExitStack):
         parts = datasets, parameters, common["totals"], common["share"]
         stored = Stored(Team(MPI.COMM_SELF), layout, *parts)
         stored.comm, stored.is_fresh = comm, True
-        result: Result = layout.unpack(stored.check_structure())
+        result: Result = layout.unpack(stored)
         vars(result).update(common["origin"])
         return result
 
