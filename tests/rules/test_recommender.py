@@ -12,6 +12,8 @@ from mpimine.rules import association_rules
 from tests.support.launching import share
 
 SMALL = {"rule_weighed_at_once": 40, "rule_most_trials": 300}
+# Short rounds split the search, which leaves records in the trie that are no itemsets.
+SMALL |= {"itemset_shortest_round": 0, "itemset_longest_round": 0, "itemset_walk_seconds": 0}
 FIXED = {"min_count": 1, "ridge": 5, "popularity_weight": 0.5}
 
 

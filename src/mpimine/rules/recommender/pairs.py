@@ -59,7 +59,8 @@ class PairCounts:
             f"the table of {len(itemsets):,} items and pairs",
             f"give a --min-count above {itemsets.min_count}",
         )
-        records = send_to_all(team, itemsets.trie.records)
+        records = itemsets.trie.records
+        records = send_to_all(team, records[records[:, COUNT] > 0])  # the others only lead on
         is_pair = records[:, DEPTH] == 2
         singles = np.flatnonzero(~is_pair)
         offsets = np.append(singles - np.arange(len(singles)), len(records) - len(singles))
