@@ -69,6 +69,7 @@ def test_a_new_selection_from_a_model_is_that_from_the_points(on_ranks, tmp_path
     [
         ({"min_samples": 3}, "min_samples can't change in a model"),
         ({"metric": "cosine"}, "metric can't change in a model"),
+        ({"n_jobs": 1, "core_dist_n_jobs": 2}, "are one option"),
         ({"alpha": 2.0}, "`alpha` must be 1"),
         ({"selection": "leaf", "cluster_selection_method": "best"}, "are one option"),
         ({"max_cluster_size": 3}, "max_cluster_size is below min_cluster_size"),

@@ -99,3 +99,14 @@ def test_the_keywords_and_attributes_of_the_hdbscan_package(on_ranks):
     np.testing.assert_allclose(persistence, [1.35 / 4 * 2, 1.2 / 3 * 2])
     wanted = [[0, 1, 1], [1, 2, 2], [4, 5, 2], [5, 6, 2], [2, 3, 4], [3, 4, 10], [6, 7, 20]]
     assert edges[["from", "to", "distance"]].to_numpy().tolist() == wanted
+
+
+def named(comm, frame):
+    return str(HDBSCAN(3, keep="text", comm=comm).fit(frame.iloc[share(comm, frame.index)]).result_)
+
+
+def test_the_summary_names_a_cluster_by_its_most_central_text(on_ranks):
+    texts = ["left", "in the\nmiddle", "right", "first", "long " * 30, "last"]
+    frame = pd.DataFrame({"text": texts, "x": [0.5, 1, 2, 50, 51, 52]})
+    lines = on_ranks(3, named, frame)[0].splitlines()
+    assert "in the middle" in lines[-2] and "long " * 11 + "lo..." in lines[-1]

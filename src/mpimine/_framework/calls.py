@@ -98,7 +98,7 @@ def _with_n_jobs(function: Callable[..., Any]) -> Any:
 def _method_with_n_jobs(kind: type, method: Callable[..., Any]) -> Any:
     @wraps(method)
     def call(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        if getattr(self, "n_jobs", None) is None:
+        if self._n_jobs_meant() is None:
             return method(self, *arguments, **keywords)
         return later(N_JOBS_CALLS, "call_method")(kind, method, (self, *arguments), keywords)
 

@@ -52,6 +52,10 @@ class Estimator:
         vars(self).update(parameters)
         return self
 
+    def _n_jobs_meant(self) -> int | None:
+        """`n_jobs`, which a subclass may take under another name too."""
+        return getattr(self, "n_jobs", None)
+
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             error = _not_fitted_error() if "sklearn" in sys.modules else UserError

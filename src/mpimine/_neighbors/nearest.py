@@ -42,7 +42,8 @@ from mpimine._utils.tuning import tuning
 NO_LABEL = np.iinfo(np.int64).max  # as `TagSearch` gives it
 POINT_BYTES, AXIS_BYTES = 48, 24  # that a partition's search takes for a point, and for each axis
 LEAST_TILE_POINTS, MOST_TILE_POINTS = 16, 1 << 22
-MOST_ROUND_BYTES = 64 << 20  # of a rank's noise points, if each were to visit every partition
+MOST_ROUND_BYTES = 16 << 20  # of a rank's noise points on their visits, with their answers
+VISIT_BYTES = 64  # beside the point
 GAPS_AT_ONCE = 1 << 16
 PROBED_QUERIES = 32
 TILE_SIDE = 512  # the queries, and the points, of one matrix product
@@ -112,8 +113,9 @@ class _ClusteredPoints:
                 self._kept.append(_LabelSearch(points, labels, radius_test))
         self._index = PartitionIndex.of(team, outlines, radius_test)
         # So many of a rank's noise points go at once. With tiles, all do: a round reads each twice.
-        sent_bytes = 8 * (radius_test.width + 2) * len(self._index.boxes)
-        affordable = team.workspace.bytes_for(Share.SIDE, MOST_ROUND_BYTES) // sent_bytes + 1
+        visits = min(len(self._index.boxes), 2**radius_test.dimensions)
+        sent_bytes = (8 * radius_test.width + VISIT_BYTES) * visits
+        affordable = team.workspace.bytes_for(Share.BATCH, MOST_ROUND_BYTES) // sent_bytes + 1
         self.round_points = None if is_tiled else -team.max(-affordable)
 
     def labels_for(self, queries: LongColumn) -> Iterator[Array]:

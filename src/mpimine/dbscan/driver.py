@@ -146,6 +146,8 @@ def memory_needed(points: Points, scale: float, options: DbscanOptions) -> int:
     has_groups = bool(points.roles.groups)
     width = embedded.shape[1] + has_groups + (points.times is not None)
     own = points.nbytes * scale + count * embedded.itemsize * (copied + has_groups)
+    if options.assign_noise or options.min_duration:
+        own += memory_needs.memory_for_copies(count, width)
     return int(own + memory_needs.memory_needed(count, width, max(len(options.distances()), 1)))
 
 

@@ -33,6 +33,8 @@ def estimate(team: Team, source: Source, options: DbscanOptions) -> Estimate:
     memory = share_of(driver.memory_needed(points, sample.scale, options))
     scratch = share_of(_scratch_for_rows(points, sample.scale))
     scratch += memory_needs.scratch_needed(count, width, eps_count)
+    if options.assign_noise or options.min_duration:
+        scratch += 2 * memory_needs.memory_for_copies(count, width)
     unknown = f"the clusters, at about {cluster_bytes(dimensions):,} bytes each"
 
     is_plain = geometry.norm == SQUARES and not (options.periodic or options.max_points)

@@ -382,6 +382,12 @@ class HDBSCAN(Clusterer[NestedClusters]):
             return {int(size): whole(labels) for size, labels in sweep.labels.items()}
         return {self.result_.parameters["min_cluster_size"]: whole(self.result_.labels)}
 
+    def _n_jobs_meant(self) -> int | None:
+        given = [count for count in (self.n_jobs, self.core_dist_n_jobs) if count is not None]
+        if given and given[0] != given[-1]:
+            raise UserError("`n_jobs` and `core_dist_n_jobs` are one option; give one of them")
+        return given[0] if given else None
+
     def _fit(self, X: Any, reading: dict[str, Any]) -> Self:
         with Team(self.comm) as team:
             given = _as_options(team, self.get_params()) | {"save_model": True}

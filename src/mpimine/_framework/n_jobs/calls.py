@@ -32,7 +32,7 @@ from mpimine._utils.tuning import tuning
 BASKET_NAMES = ("baskets", "df")
 DATA_NAMES = (*BASKET_NAMES, "table", "data", "X")  # of the parameter that takes a call's data
 BY_ROW = ("y", "sample_weight")  # of those that have a value for each row of the data
-CALLERS_OWN = ("n_jobs", "comm")
+CALLERS_OWN = ("n_jobs", "core_dist_n_jobs", "comm")
 ROOMY_BYTES = 2 << 30  # for each rank
 
 
@@ -80,6 +80,7 @@ def call_method(
         return method(*arguments, **keywords)  # which says more clearly what is wrong
     estimator = given.pop("self")
     parameters = {name: getattr(estimator, name) for name in signature(kind).parameters}
+    parameters["n_jobs"] = estimator._n_jobs_meant()
     try:
         if not method.__name__.startswith("fit"):
             return _predict(kind, method.__name__, estimator, given, parameters)
@@ -109,7 +110,7 @@ def _predict(
     if len(getattr(estimator, "labels_", ())) > (shares.rows_in(given["X"]) or 0):
         raise StaysHere("the model has more rows than the new data, and each rank would index it")
     model: Any = object.__new__(kind)
-    vars(model).update(vars(estimator), n_jobs=None, comm=None)
+    vars(model).update(vars(estimator), **dict.fromkeys(parameters.keys() & CALLERS_OWN))
     try:
         return np.concatenate(_Call(kind, method, given | {"self": model}, parameters).run()[1])
     except UserError:  # a rank counts only its own rows, so the caller words the refusal

@@ -11,6 +11,11 @@ def memory_needed(points: int, width: int, eps_count: int = 1) -> int:
     return points * (16 * width + 16 + 9 * eps_count)
 
 
+def memory_for_copies(points: int, width: int) -> int:
+    """The bytes that --assign-noise or --min-duration adds to that, in memory or in scratch."""
+    return points * (16 * width + 40)
+
+
 def memory_for_products(points: int, total: int, width: int, eps_count: int) -> int:
     """A rank holds its own points, their float32 copies, and a few numbers for all `total`."""
     return points * (12 * width + 200) + total * (56 + 20 * eps_count)
