@@ -65,6 +65,14 @@ def test_a_missing_launcher_is_named(monkeypatch):
         launchers.local_launch(2)
 
 
+def test_a_small_dev_shm_limits_the_ranks(monkeypatch):
+    monkeypatch.setattr(launchers, "_free_shared_bytes", lambda: 5 << 20)
+    monkeypatch.setattr(machine, "usable_cores", lambda: 64)
+    assert launchers.most_ranks() == 3
+    with pytest.raises(UserError, match="--shm-size"):
+        launchers.local_launch(4)
+
+
 @pytest.mark.parametrize(
     ("own", "files", "cores"),
     [

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from mpimine._memory import machine
 from mpimine._utils.errors import UserError
+from mpimine._utils.formatting import size_of
 
 # A launcher's name, its variable for this process's number, and that for the number of processes.
 # One that may run inside another comes first. SLURM_NTASKS is no sign: a serial step has it too.
@@ -49,6 +50,9 @@ OPEN_MPI_VARIABLES = {
     "OMPI_MCA_plm_rsh_agent": "/bin/false",  # it demands an ssh, though it uses none
 }
 MOST_RANKS = 4096  # on one host; a larger number is a slip
+SHARED_MEMORY = "/dev/shm"
+# What MPI takes there for each rank: at least, and if it may. A container often has only 64 MB.
+LEAST_SHARED_BYTES, USUAL_SHARED_BYTES = 3 << 19, 8 << 20
 LEAST_RANK_BYTES = 256 << 20  # "all cores" starts no more ranks than can have so much each
 
 
@@ -96,7 +100,12 @@ def most_ranks() -> int:
     """One for each core that this process may use, as far as its memory allows."""
     shared = (n for name, n in machine.memory_limits().items() if not machine.is_own_limit(name))
     free = min(shared) - machine.usage().resident
-    return max(min(machine.usable_cores(), free // LEAST_RANK_BYTES), 1)
+    by_memory = free // LEAST_RANK_BYTES, _free_shared_bytes() // LEAST_SHARED_BYTES
+    return max(min(machine.usable_cores(), *by_memory), 1)
+
+
+def _free_shared_bytes() -> int:
+    return shutil.disk_usage(SHARED_MEMORY).free if os.path.isdir(SHARED_MEMORY) else sys.maxsize
 
 
 def local_launch(ranks: int) -> tuple[list[str], dict[str, str]]:
@@ -123,6 +132,15 @@ def local_launch(ranks: int) -> tuple[list[str], dict[str, str]]:
         variables["MPI4PY_LIBMPI"] = str(library)
     paths, ours = [path for path in sys.path if path], str(Path(__file__).parents[2])
     variables["PYTHONPATH"] = os.pathsep.join(paths if ours in paths else [ours, *paths])
+    if (free := _free_shared_bytes()) < ranks * LEAST_SHARED_BYTES:
+        raise UserError(
+            f"can't start {ranks} ranks: MPI needs {size_of(ranks * LEAST_SHARED_BYTES)} of "
+            f"{SHARED_MEMORY}, which has {size_of(free)} free. Ask for fewer ranks, or enlarge it, "
+            "as by Docker's --shm-size"
+        )
+    if free < ranks * USUAL_SHARED_BYTES:  # then MPI's message buffers go elsewhere
+        variables.setdefault("UCX_TLS", "^posix")
+        variables.setdefault("OMPI_MCA_btl_vader_backing_directory", os.getenv("TMPDIR") or "/tmp")
     words = [program, "-n", str(ranks)]
     if vendor == "Open MPI":
         variables = OPEN_MPI_VARIABLES | variables

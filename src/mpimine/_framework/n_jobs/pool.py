@@ -26,11 +26,15 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
 
+from mpi4py import MPI
+
 from mpimine._framework.n_jobs import rank as rank_program
 from mpimine._framework.n_jobs.channel import SLOTS, Channel, Message
 from mpimine._framework.n_jobs.gathering import Gathering
 from mpimine._memory import machine
+from mpimine._mpi.launch import unlink_shared_memory
 from mpimine._mpi.launchers import local_launch
+from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 
@@ -74,6 +78,7 @@ class Pool:
         if sys.platform != "linux":
             raise UserError("n_jobs starts ranks only on Linux; run the script under mpiexec")
         words, variables = local_launch(self.size)
+        unlink_shared_memory(Team(MPI.COMM_SELF))  # the caller is an MPI process too
         if self._is_roomy:
             variables.setdefault("GLIBC_TUNABLES", MALLOC_TUNABLES)
         try:
