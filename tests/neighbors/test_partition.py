@@ -60,9 +60,10 @@ def there_and_back(comm, points, shares):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("round_bytes", [64, 1 << 20])
 @pytest.mark.parametrize("shares", [(300, 300, 300), (0, 890, 10)])
-def test_arriving_points_overwrite_none_that_wait(on_ranks, dtype, round_bytes, shares):
+@pytest.mark.parametrize("skew", [0, 99])
+def test_arriving_points_overwrite_none_that_wait(on_ranks, dtype, round_bytes, shares, skew):
     points = np.sort(np.random.default_rng(0).random((900, 3), dtype), axis=0)
-    tuned = {"point_least_region_points": 1}
+    tuned = {"point_least_region_points": 1, "point_most_pass_skew": skew}
     tuned |= {"shuffle_round_bytes": round_bytes, "shuffle_least_peer_bytes": 1}
     returned = on_ranks(3, there_and_back, points, shares, tuned=tuned)
     assert np.concatenate(returned).tolist() == list(range(900))

@@ -11,25 +11,21 @@ number on the rank that owns it. Within a region, ids ascend as global indices d
 """
 
 from collections.abc import Callable
-from functools import partial
-from math import prod
 
 import numpy as np
 from mpi4py import MPI
 
 from mpimine._memory.columns import LongColumn, rows_at
-from mpimine._mpi.shuffle import Route, Traffic, carry_all, send_to
+from mpimine._mpi.shuffle import Route, send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
 from mpimine._neighbors.kernels._regions import (
     find_regions,
-    group_indices,
-    group_rows,
-    ungroup_rows,
 )
 from mpimine._neighbors.point_set import whole_numbers
 from mpimine._neighbors.radius import RadiusTest
-from mpimine._utils.arrays import Array, DType, offsets_of
+from mpimine._neighbors.region_shuffle import RegionShuffle
+from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
@@ -180,7 +176,7 @@ class Partitioner:
         estimate: WorkEstimate | None = None,
     ) -> None:
         self._first_global_indices = team.offsets(len(points))
-        self._passes: list[Traffic] = []  # a single rank needs none
+        self._shuffle: RegionShuffle | None = None  # a single rank needs none
         self.sizes = [len(points)]  # of this rank's regions
         if team.size > 1:
             self._plan(team, points, radius_test, estimate)
@@ -197,75 +193,30 @@ class Partitioner:
         wanted = min(SAMPLE_PER_RANK * team.size, MOST_SAMPLE_VALUES // radius_test.width)
         picks = sample_positions(team, len(points), max(wanted, LEAST_SAMPLE_PER_RANK * team.size))
         cuts, work = choose_cuts(team, points, picks, radius_test, passes, estimate)
-        self._regions, sizes = cuts.regions_of(points, first_global_index)
+        regions, sizes = cuts.regions_of(points, first_global_index)
         regions_by_pass = deal_regions(team.allreduce(sizes) * work, team.size)
-        self._region_starts = np.empty_like(sizes)  # in the order in which they leave
-        self._region_starts[regions_by_pass.ravel()] = offsets_of(sizes[regions_by_pass.ravel()])[
-            :-1
-        ]
-        self._pass_starts = self._region_starts[regions_by_pass[1:, 0]]
-        self._passes = Traffic.of_each(team, sizes[regions_by_pass])
-        self.sizes = [int(traffic.incoming.sum()) for traffic in self._passes]
-        group = partial(group_indices, first_global_index, self._regions, self._region_starts)
-        no_indices = np.empty(0, np.uint32 if total < 2**32 else np.int64)
-        self._global_indices = self._shuffled(group, no_indices, no_indices.dtype)
+        self._shuffle = shuffle = RegionShuffle(team, regions, sizes, regions_by_pass)
+        self.sizes = shuffle.sizes
+        dtype = np.dtype(np.uint32 if total < 2**32 else np.int64)
+        self._global_indices = shuffle.send_indices(first_global_index, dtype)
 
     def send(self, points: Array) -> list[Array]:
         """From the packed points that were given, new float64 ones for each region here, by id."""
-        return np.split(self.send_joined(points, np.dtype(float)), np.cumsum(self.sizes)[:-1])
+        if self._shuffle is None:
+            return [points.astype(float, order="C")]
+        return self._shuffle.by_region(self._shuffle.send(points, np.dtype(float)))
 
-    def send_joined(self, values: Array, dtype: DType | None = None) -> Array:
-        """From a value for each point given, a new array with one for each id.
-
-        The values travel in their own type, and then take a `dtype` that is given.
-        """
-        dtype = dtype or values.dtype
-        if not self._passes:
-            return values.astype(dtype, order="C")
-        group = partial(group_rows, values, self._regions, self._region_starts)
-        return self._shuffled(group, values[:0], dtype)
-
-    def _shuffled(self, group: Callable[[Array], object], like: Array, dtype: DType) -> Array:
-        """Send the rows, of the type of `like`, that `group` puts into an array in their order.
-
-        New memory costs as much as a copy does. So the rows wait at the end of one buffer, and
-        those that arrive fill it from the start, over the rows of earlier passes.
-        """
-        shape, values = like.shape[1:], prod(like.shape[1:])
-        sent, arrived = np.r_[0, self._pass_starts, len(self._regions)], offsets_of(self.sizes)
-        lead = int((arrived[1:] * dtype.itemsize - sent[:-1] * like.itemsize).max()) * values
-        memory = np.empty(lead + len(self._regions) * values * like.itemsize, np.uint8)
-
-        def rows_in(start: int, count: int, kind: DType) -> Array:
-            return np.ndarray((count, *shape), kind, memory, start)
-
-        leaving, own = rows_in(lead, sent[-1], like.dtype), rows_in(0, arrived[-1], dtype)
-        group(leaving)
-        narrow = None if dtype == like.dtype else np.empty((max(self.sizes), *shape), like.dtype)
-        for number, traffic in enumerate(self._passes):
-            source, target = leaving[slice(*sent[number:][:2])], own[slice(*arrived[number:][:2])]
-            if narrow is None:
-                traffic.carry(source, out=target)
-            else:
-                target[:] = traffic.carry(source, out=narrow[: len(target)])
-        size = own.nbytes
-        del leaving, own, source, target
-        memory.resize(size, refcheck=False)  # no view of it is left
-        return rows_in(0, arrived[-1], dtype)
+    def send_joined(self, values: Array) -> Array:
+        """From a value for each point given, a new array with one for each id."""
+        return self._shuffle.send(values, values.dtype) if self._shuffle else values.copy()
 
     def reply(self, answers: Array) -> Array:
         """From an answer for each id, one for each point that this rank gave."""
-        if not self._passes:
-            return answers
-        regions = np.split(answers, np.cumsum(self.sizes)[:-1])
-        returned = np.empty((len(self._regions), *answers.shape[1:]), answers.dtype)
-        backwards = [traffic.reversed() for traffic in self._passes]
-        carry_all(backwards, regions, outs=np.split(returned, self._pass_starts))
-        return ungroup_rows(returned, self._regions, self._region_starts)
+        return self._shuffle.reply(answers) if self._shuffle else answers
 
     def global_indices(self, ids: Array) -> Array:
         """The global indices of some of this rank's points."""
-        return (self._global_indices.take(ids) if self._passes else ids).astype(np.int64)
+        return (self._global_indices.take(ids) if self._shuffle else ids).astype(np.int64)
 
 
 def choose_cuts(

@@ -176,6 +176,8 @@ class Tuning:
     # With several passes: smaller regions have too many ghosts.
     point_most_regions_cut_alone: int = 32  # by rank 0; several ranks share more
     point_least_region_points: int = 50_000
+    # How much longer sending pass by pass may take than sending all at once, which needs a copy.
+    point_most_pass_skew: float = 1.5
     gemm_block_points: int = 512
     # Multiplications on a rank, before pruning, between two chances for a checkpoint.
     gemm_work_between_checks: float = 5e9
