@@ -8,6 +8,12 @@ from mmap import PAGESIZE
 
 import numpy as np
 
+# glibc maps a block of over 32 MiB by itself, and lets it grow in place. A smaller one may lie in
+# the heap, where growing copies it and leaves a resident hole. Pages never written cost nothing.
+cdef enum:
+    FEW_RECORDS = 300_000
+    MAPPED_RECORDS = 3_000_000
+
 
 class WriterFull(Exception):
     """There are more itemsets than the writer's limit."""
@@ -56,6 +62,8 @@ cdef class TrieWriter:
             self.flush()
         cdef int64_t held = self.size - self.flushed
         if (held + records) * sizeof(Record) > self.stored.capacity:
+            if held + records > FEW_RECORDS:
+                self.stored.reserve(min(MAPPED_RECORDS, self.most_held) * sizeof(Record))
             self.stored.reserve((held + records) * sizeof(Record))
         self.size += records
         return <Record*>self.stored.data + held
