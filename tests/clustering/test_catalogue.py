@@ -172,6 +172,14 @@ def test_a_radius_and_a_deviation_hold_where_their_squares_would_not(on_ranks, u
     assert row["representative"].tolist() == [2]
 
 
+def test_a_radius_in_many_dimensions(on_ranks):
+    points = np.random.default_rng(0).random((30, 19), np.float32)
+    row = catalogue(on_ranks, 2, points, eps=9)[1].iloc[0]
+    distances = np.linalg.norm(points - points.mean(axis=0, dtype=float), axis=1)
+    assert row["radius"] == pytest.approx(np.sqrt(np.mean(distances**2)), rel=1e-13)
+    assert row["representative"] == distances.argmin()
+
+
 def test_all_points_are_equally_far_from_a_centre_with_no_direction(on_ranks):
     points = np.array([[3.0, 1], [-3, -1]])
     table = catalogue(on_ranks, 2, points, eps=2, min_samples=1, metric="cosine")[1]

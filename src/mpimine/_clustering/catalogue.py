@@ -222,7 +222,7 @@ def _as_single_points(
     points = aggregator.any_point(coordinates)
     centres = np.empty_like(points)
     for span in spans(0, len(points), BLOCK_POINTS):
-        centres[span] = geometry.centres(points[span], lambda values: values[:] + 0)
+        centres[span] = geometry.centres(geometry.averaged(points[span])[:] + 0)
     arrays = {
         "size": aggregator.sizes,
         "core": aggregator.count_of(is_core),
@@ -247,13 +247,12 @@ def _totalled(
     weights: LongColumn | None,
     rows: RowNumbers,
 ) -> dict[str, Array]:
-    arrays = boxes_and_centres(space.geometry, aggregator, coordinates, weights)
+    averaged = space.geometry.averaged(coordinates)
+    arrays = boxes_and_centres(space.geometry, aggregator, coordinates, averaged, weights)
     arrays |= {"size": aggregator.sizes, "core": aggregator.count_of(is_core)}
     if weights is not None:
         arrays["weight"] = aggregator.totals(as_matrix(weights))[:, 0]
-    radii, nearest = radii_and_representatives(
-        space, aggregator, coordinates, rows, arrays["centre"]
-    )
+    radii, nearest = radii_and_representatives(space, aggregator, averaged, rows, arrays["centre"])
     radii[(arrays["lower"] == arrays["upper"]).all(axis=1)] = 0  # a centre on the globe is rounded
     return arrays | {"radius": radii, "representative": nearest}
 

@@ -19,7 +19,7 @@ from mpimine._data.points.space import Space
 from mpimine._memory.columns import LongColumn, mapped, pieces
 from mpimine._mpi.shuffle import Route
 from mpimine._native.keys import DistinctRows
-from mpimine._neighbors.metrics import Cosine, Geometry
+from mpimine._neighbors.metrics import Cosine, Geometry, Haversine
 from mpimine._utils.arrays import Array, spans
 
 SECTORS = 1024  # only each sector's extremes travel, so a gap narrower than one may go unseen
@@ -30,14 +30,16 @@ def boxes_and_centres(
     geometry: Geometry,
     aggregator: ClusterAggregator,
     coordinates: LongColumn,
+    averaged: LongColumn,
     weights: LongColumn | None,
 ) -> dict[str, Array]:
     """`centre`, `lower` and `upper`, and with weights `weighted_centre`. Collective.
 
-    Each has the shape (owned clusters, dimensions).
+    Each has the shape (owned clusters, dimensions). `averaged` is `geometry.averaged(coordinates)`.
     """
     lower, means, upper = aggregator.spread(coordinates)
-    found = _centres(geometry, aggregator, coordinates, weights, means)
+    known = means if averaged is coordinates else None
+    found = _centres(geometry, aggregator, averaged, weights, known)
     if periods := geometry.periods():
         axes, lengths = np.array(list(periods)), np.array(list(periods.values()))
         # In a cluster of up to half the period, the gap outside is the widest.
@@ -60,13 +62,13 @@ def boxes_and_centres(
 def _centres(
     geometry: Geometry,
     aggregator: ClusterAggregator,
-    coordinates: LongColumn,
+    averaged: LongColumn,
     weights: LongColumn | None,
     means: Array | None = None,
 ) -> dict[str, Array]:
-    found = {"centre": geometry.centres(coordinates, aggregator.mean, means)}
+    found = {"centre": geometry.centres(aggregator.mean(averaged) if means is None else means)}
     if weights is not None:
-        found["weighted_centre"] = geometry.centres(coordinates, aggregator.weighted_mean(weights))
+        found["weighted_centre"] = geometry.centres(aggregator.mean(averaged, weights))
     return found
 
 
@@ -162,13 +164,14 @@ def _around_widest_gap(
 def radii_and_representatives(
     space: Space,
     aggregator: ClusterAggregator,
-    coordinates: LongColumn,
+    averaged: LongColumn,
     rows: RowNumbers,
     centres: Array,
 ) -> tuple[Array, Array]:
     """Each owned cluster's root mean square distance from its centre, and its nearest row.
 
-    The distance is the one that the job clusters by. Collective.
+    The distance is the one that the job clusters by. `averaged` is `Geometry.averaged` of the
+    coordinates. Collective.
     """
     geometry, scaling = space.geometry, space.scaling
     periods = np.where(geometry.lengths > 0, geometry.lengths, np.inf)
@@ -184,7 +187,7 @@ def radii_and_representatives(
     def distances_in(slots: Array, some: Array) -> Array:
         found = np.empty(len(slots))
         for span in spans(0, len(slots), BLOCK_VALUES // some.shape[1] + 1):
-            block = embedded(some[span])
+            block = some[span] if isinstance(geometry, Haversine) else embedded(some[span])
             lengths = periods if len(geometry.wrapped_axes) else None
             measure_distances(slots[span], block, by_slot, geometry.norm, lengths, found[span])
             found[span] = geometry.distances(found[span])
@@ -192,6 +195,6 @@ def radii_and_representatives(
             found[np.isnan(found)] = 1  # from a centre of 0, which has no direction
         return found
 
-    distances = mapped(distances_in, aggregator.slots, coordinates)
+    distances = mapped(distances_in, aggregator.slots, averaged)
     representatives, farthest = aggregator.nearest(distances, rows)
     return aggregator.root_mean_square(distances, farthest), representatives

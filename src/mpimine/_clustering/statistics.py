@@ -61,7 +61,7 @@ def _statistics(
     floats = as_matrix(mapped(lambda some: some.astype(float, copy=False), values))
     means = {"mean": aggregator.mean(floats)[:, 0]}
     if weights is not None:
-        means["weighted mean"] = aggregator.weighted_mean(weights)(floats)[:, 0]
+        means["weighted mean"] = aggregator.mean(floats, weights)[:, 0]
     with np.errstate(invalid="ignore", over="ignore"):
         if time_type is not None:
             means["mean"] = np.rint(means["mean"]).astype(np.int64).clip(least, greatest)

@@ -18,8 +18,6 @@ SQUARES, SUM, LARGEST = range(3)  # as in distance.h
 LONGITUDE = 1  # haversine's axis after the latitude
 BLOCK_POINTS = 1 << 14  # keeps the temporaries in cache
 
-Mean = Callable[[LongColumn], Array]  # from a row of values for each point, one for each cluster
-
 
 class Geometry:
     """Euclidean, Manhattan and Chebyshev distance, perhaps in a periodic box."""
@@ -68,9 +66,13 @@ class Geometry:
         """The length of each of the input's axes that wraps."""
         return {int(axis): float(self.lengths[axis]) for axis in self.wrapped_axes}
 
-    def centres(self, points: LongColumn, mean: Mean, known: Array | None = None) -> Array:
-        """The centres of clusters that cross no periodic wrap. `mean(points)` may be `known`."""
-        return self._in_box(mean(points) if known is None else known)
+    def averaged(self, points: LongColumn) -> LongColumn:
+        """The values whose mean gives a cluster's centre. Off the globe, they are `points`."""
+        return points
+
+    def centres(self, means: Array) -> Array:
+        """The centres, from the means of `averaged` over clusters that cross no periodic wrap."""
+        return self._in_box(means)
 
 
 class Cosine(Geometry):
@@ -124,8 +126,11 @@ class Haversine(Geometry):
     def periods(self) -> dict[int, float]:
         return {LONGITUDE: math.tau if self._in_radians else 360.0}
 
-    def centres(self, points: LongColumn, mean: Mean, known: Array | None = None) -> Array:
-        x, y, z = mean(mapped(self.embed, points)).T
+    def averaged(self, points: LongColumn) -> LongColumn:
+        return mapped(self.embed, points)
+
+    def centres(self, means: Array) -> Array:
+        x, y, z = means.T
         radians = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
         return radians if self._in_radians else np.degrees(radians)
 

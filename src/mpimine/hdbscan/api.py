@@ -457,7 +457,8 @@ def _centroids(team: Team, result: NestedClusters) -> Array:
     is_point, points = result.last_clusters >= 0, result.model.coordinates
     aggregator = ClusterAggregator(team, whole(result.labels)[is_point], len(result.selection))
     geometry = Space.of(result.parameters, None).geometry
-    found = boxes_and_centres(geometry, aggregator, points, result.probabilities[is_point])
+    weights = result.probabilities[is_point]
+    found = boxes_and_centres(geometry, aggregator, points, geometry.averaged(points), weights)
     return np.concatenate(team.allgather(found["weighted_centre"]))
 
 

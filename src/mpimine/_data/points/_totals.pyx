@@ -20,6 +20,7 @@ cdef extern from "distance.h" nogil:
 cdef enum:
     HALF = 28
     LOOK_AHEAD = 16  # rows, to prefetch: many clusters' totals don't fit the cache
+    LANES = 8  # of a long sum, so that no addition waits for the last
     CACHED_SLOTS = 1 << 14  # whose totals do
 
 BITS = 2 * HALF
@@ -209,7 +210,18 @@ cdef inline double combined(const real* point, const double* centre, Py_ssize_t 
     # The reduced distance, with each difference times `scale`.
     cdef Py_ssize_t axis
     cdef double step, total = 0
-    for axis in range(width):
+    cdef double[LANES] totals
+    cdef Py_ssize_t lane, in_lanes = width - width % LANES if norm == SQUARES and not periods else 0
+    if in_lanes:
+        for lane in range(LANES):
+            totals[lane] = 0
+        for axis in range(0, in_lanes, LANES):
+            for lane in range(LANES):
+                step = (point[axis + lane] - centre[axis + lane]) * scale
+                totals[lane] += step * step
+        for lane in range(LANES):
+            total += totals[lane]
+    for axis in range(in_lanes, width):
         step = fabs(point[axis] - centre[axis])
         if periods and 2 * step > periods[axis]:
             step = fmod(step, periods[axis])

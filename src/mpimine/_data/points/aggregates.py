@@ -38,7 +38,6 @@ from mpimine._memory.columns import (
 from mpimine._mpi.shuffle import Traffic
 from mpimine._mpi.team import Team
 from mpimine._native._bitmap import add_members, count_below, empty_bitmap, members_of, positions_of
-from mpimine._neighbors.metrics import Mean
 from mpimine._utils.arrays import INDEX_ROWS, Array, spans
 from mpimine._utils.tuning import tuning
 
@@ -210,13 +209,9 @@ class ClusterAggregator:
             mean.clip(least, greatest, out=mean)
         return whole
 
-    def mean(self, values: LongColumn) -> Array:
+    def mean(self, values: LongColumn, weights: LongColumn | None = None) -> Array:
         """The mean alone of `spread`."""
-        return self.spread(values).mean
-
-    def weighted_mean(self, weights: LongColumn) -> Mean:
-        """A function like `mean`, for points with these weights."""
-        return lambda values: self.spread(values, weights).mean
+        return self.spread(values, weights).mean
 
     def _shares(self, weights: LongColumn) -> LongColumn:
         """The weights over a power of two that brings each cluster's heaviest below 1."""
