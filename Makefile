@@ -17,7 +17,7 @@ SANITIZED := PYTHONPATH=$(CURDIR)/build/checked/lib ASAN_OPTIONS=detect_leaks=0 
 	LD_PRELOAD=$$($(CC) -print-file-name=libasan.so):$$($(CC) -print-file-name=libstdc++.so)
 
 .PHONY: demo test test-openmpi test-cluster test-nfs test-browser test-wheel test-install \
-	test-checked test-checked-brief checked-kernels lint benchmarks clean
+	test-checked test-checked-brief checked-kernels lint benchmarks wheel wheels clean
 
 demo: .venv/built
 	@for job in core induce itemsets rules dbscan hdbscan; do \
@@ -75,8 +75,21 @@ lint: .venv/with-lint
 benchmarks: .venv/with-benchmarks
 	$(BIN)/python -m benchmarks
 
+# A manylinux wheel for this Python, in dist/. It needs a C library as new as this machine's.
+wheel: .venv/with-wheels
+	rm -rf build/wheel
+	$(BIN)/python -m build --no-isolation --wheel --outdir build/wheel
+	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
+
+# Wheels for Python 3.11 to 3.14 and glibc 2.28, in dist/. Needs Docker. They are built from the
+# sdist, since the checkout holds kernels that were compiled for this machine.
+wheels: .venv/with-wheels
+	rm -rf build/sdist
+	$(BIN)/python -m build --no-isolation --sdist --outdir build/sdist
+	$(BIN)/cibuildwheel --platform linux --output-dir dist build/sdist/*.tar.gz
+
 clean:
-	rm -rf .venv build src/*.egg-info
+	rm -rf .venv build dist src/*.egg-info
 	find src -name '*.so' -delete
 
 .venv/tools:

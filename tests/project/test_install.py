@@ -53,9 +53,11 @@ def install(folder, *requirements):
     run(*pip, "install", "--no-compile", *requirements)
 
 
-def assert_every_job_runs(folder, mpirun, **variables):
+def assert_every_job_runs(folder, mpirun=None, **variables):
+    """On two ranks, which the command starts itself unless a launcher is given."""
     for job in JOBS:
-        words = [mpirun, "-n", 2, folder / "bin/mpimine", job, "--json", "-o", f"{job}.parquet"]
+        command = [folder / "bin/mpimine", job, "--json", "-o", f"{job}.parquet"]
+        words = [mpirun, "-n", 2, *command] if mpirun else [*command, "-n", 2]
         summary = json.loads(run(*words, folder=folder, **variables))
         assert summary["ranks"] == 2
         assert pq.read_metadata(folder / f"{job}.parquet").num_rows > 0
@@ -77,8 +79,13 @@ def test_this_tree_makes_a_whole_sdist_and_a_wheel_that_runs(tmp_path):
     assert sources("*.py", "*.pyx", "*.pxd", "*.pxi", "*.h") <= packed
     shipped = set(map(Path, ZipFile(wheel).namelist()))
     assert sources("*.py", "*.pyi", "py.typed", "*.css", "*.js", "*.csv", "*.h5") <= shipped
-    install(tmp_path / "new", f"{wheel}[mpich]")
-    assert_every_job_runs(tmp_path / "new", tmp_path / "new/bin/mpirun")
+
+    run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", tmp_path / "repaired", wheel)
+    repaired = next(tmp_path.glob("repaired/*manylinux*.whl"))
+    # The repair would copy in any library that a kernel links to, such as an MPI.
+    assert not [name for name in ZipFile(repaired).namelist() if name.startswith("mpimine.libs")]
+    install(tmp_path / "new", "--only-binary=:all:", f"{repaired}[mpich]")
+    assert_every_job_runs(tmp_path / "new", PATH=str(tmp_path / "nothing"))  # so no compiler
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
@@ -96,6 +103,7 @@ def test_the_plain_install_uses_the_sites_mpi(built, tmp_path):
         "mpirun.openmpi", "-n", 2, tmp_path / "bin/mpimine", "doctor", folder=tmp_path, **unforced
     )
     assert_every_job_runs(tmp_path, "mpirun.openmpi", **unforced)
+    assert_every_job_runs(tmp_path)
 
 
 def uses_of_extras(data):
