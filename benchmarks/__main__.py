@@ -3,6 +3,7 @@
 import argparse
 
 from benchmarks import (
+    calls,
     decision_rules,
     from_csv,
     hit_rates,
@@ -25,6 +26,7 @@ from benchmarks.running import print_table
 
 BENCHMARKS = {
     "race": [race.against_peers],
+    "calls": [calls.against_peers, calls.on_all_cores],
     "csv": [from_csv.csv_to_rules],
     "recommend": [recommending.top_five_for_farms],
     "hits": [hit_rates.against_peers],
@@ -32,7 +34,7 @@ BENCHMARKS = {
     "accuracy": [decision_rules.accuracy],
     "induce": [decision_rules.speed],
     "options": [point_options.cost_of_each],
-    "hdbscan": [nested.against_peers, nested.by_ranks],
+    "hdbscan": [nested.against_peers, nested.in_many_dimensions, nested.by_ranks],
     "hard": [race.hard_inputs, sweep_points.lopsided_inputs, nested.hard_inputs],
     "tables": [sweep_tables.against_polars, sweep_tables.wide_reducts],
     "baskets": [sweep_baskets.against_pyfim],

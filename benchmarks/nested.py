@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from benchmarks import peers, workloads
 from benchmarks.race import run
-from benchmarks.running import Row, in_new_process, median_of, mpimine, require_equal
+from benchmarks.running import CORES, Row, in_new_process, median_of, mpimine, require_equal
 from benchmarks.scale import projected
 from benchmarks.workloads import Datasets, Workload
 
@@ -35,6 +35,12 @@ RACES = [
     Workload("1 million in 3-D, uneven density", "hdbscan", 1_000_000, workloads.halos, OPTIONS),
     Workload("200,000 in 8-D", "hdbscan", 200_000, workloads.halos_8d, OPTIONS),
     Workload("20,000 in 50-D", "hdbscan", 20_000, workloads.blobs_50d, OPTIONS),
+]
+MANY_DIMENSIONS = [
+    Workload("100,000 in 50-D, in clear clusters", "hdbscan", 10**5, workloads.apart_50d, OPTIONS),
+    Workload(
+        "50,000 embeddings", "hdbscan", 50_000, workloads.embeddings, OPTIONS | {"metric": "cosine"}
+    ),
 ]
 HARD = {
     "Copies of one point": workloads.copies,
@@ -61,6 +67,29 @@ def hdbscan_rs(path: Path) -> peers.Timed:
     started = perf_counter()
     HDBSCAN(**OPTIONS).fit(peers.read(path))
     return started, None
+
+
+def nearest_neighbours(path: Path, is_cosine: bool) -> peers.Timed:
+    """Only the first step, the core distances, by scikit-learn's matrix products."""
+    from sklearn.neighbors import NearestNeighbors
+    from sklearn.preprocessing import normalize
+
+    started, points = perf_counter(), peers.read(path)
+    search = NearestNeighbors(n_neighbors=OPTIONS["min_samples"] - 1, n_jobs=CORES)
+    search.fit(normalize(points) if is_cosine else points).kneighbors()
+    return started, None
+
+
+def in_many_dimensions() -> Iterator[Row]:
+    for workload in MANY_DIMENSIONS:
+        ours = run(workload)
+        search = in_new_process(nearest_neighbours, workload.path(), "metric" in workload.options)
+        yield {
+            "Workload": workload.title,
+            "mpimine, s": f"{ours.seconds:.2f}",
+            "MB a rank": f"{ours.megabytes:,.0f}",
+            "scikit-learn's neighbour search alone, s": f"{search.seconds:.1f}",
+        }
 
 
 def against_peers() -> Iterator[Row]:

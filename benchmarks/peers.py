@@ -84,6 +84,16 @@ def dbscan_package(path: Path, options: Options) -> Timed:
     return started, None
 
 
+def kdcount(path: Path, options: Options) -> Timed:
+    """Friends-of-friends in the unit box. The answer is how many groups are large enough."""
+    from kdcount import cluster
+
+    started = perf_counter()
+    box = cluster.dataset(read(path).astype(np.float64), boxsize=1)
+    sizes = np.bincount(cluster.fof(box, options["eps"], np=0).labels)
+    return started, int((sizes >= options["min_cluster_size"]).sum())
+
+
 def scikit_learn(path: Path, options: Options) -> Timed:
     from sklearn.cluster import DBSCAN
 

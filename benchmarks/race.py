@@ -26,11 +26,13 @@ RACES: list[tuple[list[Workload], list[Peer]]] = [
             workloads.DENSE,
             workloads.CLOSED,
             workloads.MAXIMAL,
+            workloads.HISTORIES,
             workloads.RULES,
         ],
         PYFIM,
     ),
     ([workloads.BLOBS, workloads.HALOS, workloads.HALOS_8D], DBSCAN_PACKAGE),
+    ([workloads.FRIENDS_OF_FRIENDS], [("kdcount", peers.kdcount)]),
     ([workloads.PLACES, *workloads.MANY_DIMENSIONS], SCIKIT_LEARN),
 ]
 
@@ -66,6 +68,8 @@ def _verify(workload: Workload, ours: Run, theirs: Run) -> None:
         require_equal(workload.title, lost, theirs.answer)
     elif workload.job != "dbscan":
         require_equal(workload.title, ours.answer[workload.job], theirs.answer)
+    elif workload is workloads.FRIENDS_OF_FRIENDS:
+        require_equal(workload.title, ours.answer["clusters"], theirs.answer)
     elif theirs.answer is None:
         _verify_some_core_points(workload)
     else:

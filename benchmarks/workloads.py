@@ -79,6 +79,12 @@ def dense_baskets(rng: Generator, rows: int) -> Datasets:
     return {"offsets": 36 * np.arange(rows + 1), "items": items.ravel().astype(np.int32)}
 
 
+def histories(_: Generator, rows: int) -> Datasets:
+    """Basket k holds the items 0 to k, so every basket is a closed itemset."""
+    _, items = np.tril_indices(rows)
+    return {"offsets": offsets_of(np.arange(1, rows + 1)), "items": items.astype(np.int32)}
+
+
 def halos(rng: Generator, rows: int, dimensions: int = 3) -> Datasets:
     """200 clumps of widely differing size and density, and a little noise, in a cube."""
     clump = (200 * rng.random(rows) ** 3).astype(int)
@@ -90,6 +96,17 @@ def halos(rng: Generator, rows: int, dimensions: int = 3) -> Datasets:
 
 def halos_8d(rng: Generator, rows: int) -> Datasets:
     return halos(rng, rows, 8)
+
+
+def particles(rng: Generator, rows: int) -> Datasets:
+    """A periodic unit box in float32. Every other particle lies in one of 30,000 cuspy halos."""
+    shares = 1 / np.arange(1, 30_001)
+    shares /= shares.sum()
+    halo = rng.choice(len(shares), rows, p=shares)
+    widths = 0.04 * np.cbrt(shares[halo, None]) * rng.random((rows, 1))
+    points = rng.random((len(shares), 3))[halo] + widths * rng.normal(size=(rows, 3))
+    points[::2] = rng.random(points[::2].shape)
+    return {"table": (points % 1).astype(np.float32) % 1}  # rounding may reach 1
 
 
 def places(rng: Generator, rows: int) -> Datasets:
@@ -138,6 +155,20 @@ def blobs_200d(rng: Generator, rows: int) -> Datasets:
     return blobs_50d(rng, rows, 200)
 
 
+def apart_50d(rng: Generator, rows: int) -> Datasets:
+    """80 blobs with clear space between them."""
+    centres = rng.normal(0, 4, (80, 50))
+    return {"table": centres[rng.integers(0, 80, rows)] + rng.normal(size=(rows, 50))}
+
+
+def embeddings(rng: Generator, rows: int) -> Datasets:
+    """Vectors of 384 float32, round 150 directions. Some topics are twice as loose as others."""
+    topic = rng.integers(0, 150, rows)
+    spread = np.linspace(0.35, 0.7, 150)[topic, None]
+    points = rng.normal(size=(150, 384))[topic] + spread * rng.normal(size=(rows, 384))
+    return {"table": points.astype(np.float32)}
+
+
 def _points(
     title: str, rows: int, draw: Any, eps: float, min_samples: int = 20, **more: Any
 ) -> Workload:
@@ -176,6 +207,13 @@ MAXIMAL = Workload(
     dense_baskets,
     {"min_count": 2000, "target": "maximal"},
 )
+HISTORIES = Workload(
+    "Closed itemsets: 4,000 baskets, each inside the next",
+    "itemsets",
+    4000,
+    histories,
+    {"min_count": 1, "target": "closed"},
+)
 RULES = Workload(
     "Rules: the farms", "rules", 1_561_632, None, {"min_support": 0.001, "max_consequent": 1}
 )
@@ -183,6 +221,15 @@ BLOBS = _points("DBSCAN: 10 million points in the plane", 10_000_000, None, 0.01
 HALOS = _points("DBSCAN: 5 million in 3-D, uneven density", 5_000_000, halos, 1)
 HALOS_8D = _points("DBSCAN: 500,000 in 8-D", 500_000, halos_8d, 8)
 PLACES = _points("DBSCAN: 500,000 places on the globe", 500_000, places, 10, metric="haversine")
+FRIENDS_OF_FRIENDS = _points(
+    "Friends-of-friends: 8 million particles",
+    8_000_000,
+    particles,
+    0.001,
+    1,
+    min_cluster_size=20,
+    periodic="1,1,1",
+)
 
 HARD = [
     _points("Copies of one point", 1_000_000, copies, 1),
@@ -194,4 +241,5 @@ HARD = [
 MANY_DIMENSIONS = [
     _points("DBSCAN: 50,000 in 50-D", 50_000, blobs_50d, 7.5, 10),
     _points("DBSCAN: 30,000 in 200-D", 30_000, blobs_200d, 17.5, 10),
+    _points("DBSCAN: 50,000 embeddings", 50_000, embeddings, 0.2, 10, metric="cosine"),
 ]
