@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mpimine._clustering.catalogue import ARRAYS, Catalogue
-from mpimine._clustering.result import Clustering, Sweep
+from mpimine._clustering.result import Clustering, SweepResult
 from mpimine._data.points.axes import Axes
 from mpimine._data.points.options import PointOptions
 from mpimine._data.points.space import Scaling
@@ -199,7 +199,7 @@ def unpack_clustering(
         first_row=stored.own(ROWS).start,
         labels=stored[LABELS],
         nearest=stored[NEAREST],
-        sweep=Sweep(stored[SWEEP], list(swept.values())) if swept else None,
+        sweep=SweepResult(stored[SWEEP], list(swept.values())) if swept else None,
         is_filtered=None if is_filtered is None else mapped(partial(np.not_equal, 0), is_filtered),
         kept=stored[KEPT],
         catalogue=Catalogue(

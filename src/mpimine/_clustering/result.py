@@ -22,7 +22,7 @@ PLOTTED_VALUES = 200_000
 
 
 @record
-class Sweep:
+class SweepResult:
     """The labels and the counts for each of several values of one option."""
 
     labels: dict[str, LongColumn]  # for this rank's rows, by each value as it was written
@@ -42,7 +42,7 @@ class Clustering(Result):
     first_row: int
     labels: LongColumn  # (rows,) int64, -1 for noise and for a filtered row
     nearest: LongColumn | None  # under --assign-noise: `labels`, with the nearest's for noise
-    sweep: Sweep | None
+    sweep: SweepResult | None
     is_filtered: LongColumn | None  # (rows,), or None without --where
     kept: dict[str, LongColumn]
     catalogue: Catalogue

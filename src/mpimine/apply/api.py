@@ -11,7 +11,7 @@ from mpimine._framework.results import Result
 from mpimine._framework.runner import run_job
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._mpi.team import Team
-from mpimine.apply.driver import Request
+from mpimine.apply.driver import ModelAndData
 from mpimine.apply.job import JOB
 from mpimine.apply.options import ApplyOptions
 from mpimine.apply.result import Applied
@@ -94,4 +94,4 @@ def apply(
     with Team(comm) as team:
         options = agreed_options(team, ApplyOptions, data, keywords)
         team.require_same(model=model if isinstance(model, str | PathLike) else type(model))
-        return run_job(team, JOB, Request(model, data), options)
+        return run_job(team, JOB, ModelAndData(model, data), options)

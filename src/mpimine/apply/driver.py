@@ -24,16 +24,16 @@ SAMPLE = SAMPLES / "baskets.csv"
 SAMPLE_JOB = "rules"  # whose own sample that is
 
 
-class Request(NamedTuple):
+class ModelAndData(NamedTuple):
     """A result or the path of a saved one, and the data to pass through it."""
 
     model: Any
     data: Any
 
 
-def run_apply(team: Team, source: Request | list[Path], options: ApplyOptions) -> Applied:
+def run_apply(team: Team, source: ModelAndData | list[Path], options: ApplyOptions) -> Applied:
     """Pass the data through the model. A command's first path is the model. Collective."""
-    model, data = _request_of(team, source)
+    model, data = _model_and_data(team, source)
     # 1. Load the model, and let its job build whatever the rows need.
     with team.phase("read model"):
         model = _result_of(team, model)
@@ -61,10 +61,12 @@ def run_apply(team: Team, source: Request | list[Path], options: ApplyOptions) -
         return result
 
 
-def estimate_apply(team: Team, source: Request | list[Path], options: ApplyOptions) -> Estimate:
+def estimate_apply(
+    team: Team, source: ModelAndData | list[Path], options: ApplyOptions
+) -> Estimate:
     """Load the model, which is measured, and let it judge its output. Collective."""
     workspace = team.workspace
-    model, data = _request_of(team, source)
+    model, data = _model_and_data(team, source)
     workspace.is_given, workspace.limits = False, ()  # too little is told of, and not refused
     with team.phase("estimate"):
         applier = _applier_for(team, _result_of(team, model), options)
@@ -82,15 +84,15 @@ def estimate_apply(team: Team, source: Request | list[Path], options: ApplyOptio
     return Estimate(memory + tuning.apply_most_held_bytes, scratch + own, workspace.budget)
 
 
-def _request_of(team: Team, source: Request | list[Path]) -> Request:
-    if isinstance(source, Request):
+def _model_and_data(team: Team, source: ModelAndData | list[Path]) -> ModelAndData:
+    if isinstance(source, ModelAndData):
         return source
     if source == [SAMPLE]:  # which has no model, so one is made from it
         job = find_job(SAMPLE_JOB)
-        return Request(job.run(team, source, job.options(**job.sample.options)), source)
+        return ModelAndData(job.run(team, source, job.options(**job.sample.options)), source)
     if len(source) < 2:
         raise UserError("give a saved result and then the new data: MODEL.h5 INPUT")
-    return Request(source[0], source[1:])
+    return ModelAndData(source[0], source[1:])
 
 
 def _model_bytes(team: Team) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 
 from mpimine._clustering.catalogue import describe_clusters
 from mpimine._clustering.passes import without_small
-from mpimine._clustering.result import Sweep, plotted_sample
+from mpimine._clustering.result import SweepResult, plotted_sample
 from mpimine._data.points.groups import group_numbers
 from mpimine._data.points.passthrough import chosen
 from mpimine._data.points.points import Points, read_points
@@ -209,9 +209,11 @@ def _cores(points: Points, is_core: LongColumn) -> CorePoints:
     )
 
 
-def _sweep(team: Team, points: Points, options: DbscanOptions, found: list[Labelling]) -> Sweep:
+def _sweep(
+    team: Team, points: Points, options: DbscanOptions, found: list[Labelling]
+) -> SweepResult:
     """The labels and the counts for each eps. Collective."""
-    sweep = Sweep({}, [])
+    sweep = SweepResult({}, [])
     numbering = points.table.numbering
     for word, eps, labelling in zip(options.swept(), options.distances(), found, strict=True):
         clustered = team.sum(count_where(lambda some: some >= 0, labelling.labels))

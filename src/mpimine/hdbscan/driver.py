@@ -16,7 +16,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from mpimine._clustering.catalogue import describe_clusters
-from mpimine._clustering.result import Sweep, plotted_sample
+from mpimine._clustering.result import SweepResult, plotted_sample
 from mpimine._data.points.passthrough import with_free_names
 from mpimine._data.points.points import Points, read_points
 from mpimine._data.points.space import Scaling, Space
@@ -149,12 +149,12 @@ def _select(team: Team, tree: CondensedTree, falls: Array, options: HdbscanOptio
 
 def _sweep(
     team: Team, found: Condensed, first: Selected, space: Space, options: HdbscanOptions
-) -> Sweep:
+) -> SweepResult:
     """The labels, the counts and the validity for each --min-cluster-size. Collective."""
     from mpimine.hdbscan.validity import ValidityScorer
 
     assert found.model
-    sweep, scorer = Sweep({}, []), ValidityScorer(team, found.model, space, options.k)
+    sweep, scorer = SweepResult({}, []), ValidityScorer(team, found.model, space, options.k)
     for size in options.sizes:
         run = first
         if sweep.counts:
