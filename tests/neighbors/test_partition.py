@@ -65,5 +65,6 @@ def test_arriving_points_overwrite_none_that_wait(on_ranks, dtype, round_bytes, 
     points = np.sort(np.random.default_rng(0).random((900, 3), dtype), axis=0)
     tuned = {"point_least_region_points": 1, "point_most_pass_skew": skew}
     tuned |= {"shuffle_round_bytes": round_bytes, "shuffle_least_peer_bytes": 1}
+    tuned["mpi_message_bytes"] = 4 * round_bytes
     returned = on_ranks(3, there_and_back, points, shares, tuned=tuned)
     assert np.concatenate(returned).tolist() == list(range(900))

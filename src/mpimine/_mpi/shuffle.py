@@ -40,6 +40,8 @@ class Traffic:
     outgoing: Array
     incoming: Array
     most: int  # between any two ranks, which settles the number of rounds
+    # Rows that are sent as they lie need no buffer, and may go in one round if MPI can count them.
+    is_unbuffered: bool = False
 
     @classmethod
     def of(cls, team: Team, counts: Array) -> "Traffic":
@@ -74,7 +76,8 @@ class Traffic:
         """Whether there are several ranks, and one round takes all rows. All ranks agree on it."""
         team = self.team
         is_addressable = self.most * row_bytes * team.size <= tuning.mpi_message_bytes
-        return team.size > 1 and is_addressable and self.most <= _round_rows(team, row_bytes)
+        is_short = self.is_unbuffered or self.most <= _round_rows(team, row_bytes)
+        return team.size > 1 and is_addressable and is_short
 
     def carry(self, rows: Array, order: Array | None = None, out: Array | None = None) -> Array:
         """Send the first of `rows[order]` to rank 0, the next to rank 1, and so on. Collective.

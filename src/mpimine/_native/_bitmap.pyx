@@ -22,6 +22,13 @@ def add_members(uint64_t[::1] words, const int64_t[::1] numbers):
             words[numbers[i] >> 6] |= <uint64_t>1 << (numbers[i] & 63)
 
 
+def remove_members(uint64_t[::1] words, const int64_t[::1] numbers):
+    cdef Py_ssize_t i
+    for i in range(len(numbers)):
+        if numbers[i] >= 0:
+            words[numbers[i] >> 6] &= ~(<uint64_t>1 << (numbers[i] & 63))
+
+
 def members_of(const uint64_t[::1] words):
     """The members, ascending."""
     cdef int64_t[::1] members = np.empty(count_below(words)[len(words)], np.int64)

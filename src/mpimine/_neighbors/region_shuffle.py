@@ -11,6 +11,7 @@ sent them, and then in their order there. The values travel in one of two ways:
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import prod
 
@@ -42,7 +43,7 @@ class RegionShuffle:
         at_once = pass_by_pass.sum(axis=1).max()
         if pass_by_pass.max(axis=0).sum() > tuning.point_most_pass_skew * at_once:
             order, self._runs = regions_by_pass.T, _runs(incoming)
-            self._traffics = [Traffic.of(team, outgoing.sum(axis=0))]
+            self._traffics = [replace(Traffic.of(team, outgoing.sum(axis=0)), is_unbuffered=True)]
         self._sent = offsets_of(sent)
         self._starts = np.empty_like(counts)  # of each region, among the values that leave
         self._starts[order.ravel()] = offsets_of(counts[order.ravel()])[:-1]

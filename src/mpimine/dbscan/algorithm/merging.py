@@ -17,7 +17,13 @@ from mpi4py import MPI
 from mpimine._memory.workspace import Share
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
-from mpimine._native._bitmap import add_members, count_below, empty_bitmap, positions_of
+from mpimine._native._bitmap import (
+    add_members,
+    count_below,
+    empty_bitmap,
+    positions_of,
+    remove_members,
+)
 from mpimine._neighbors.exchange import Exchange, Items
 from mpimine._neighbors.kernels._forest import flatten, unite_pairs
 from mpimine._neighbors.partition_index import PartitionIndex
@@ -40,7 +46,7 @@ from mpimine.dbscan.kernels._join import join_partitions
 
 MERGE_PAIR_BYTES = 110  # on rank 0, while it joins the pairs
 REPRESENTATIVE_BYTES = 100  # while a range of representatives is numbered
-POINTS_PER_BYTE = 2  # while a bitmap numbers them, which takes four arrays of a bit for each point
+POINTS_PER_BYTE = 2  # while a bitmap numbers them, in up to four arrays of a bit for each point
 DENSE_LEAF_POINTS = 3  # a dense leaf is as large as so many points: two corners and one point
 
 
@@ -193,7 +199,7 @@ def resolve_merge_pairs(team: Team, merge_pairs: Array) -> Replacements:
     all_pairs = send_to(team, merge_pairs)
 
     def join() -> tuple[Array, Array]:
-        representatives, elements = np.unique(all_pairs.T.ravel(), return_inverse=True)
+        representatives, elements = unique_with_inverse(all_pairs.T.ravel())
         forest = np.arange(len(representatives), dtype=np.int32)
         unite_pairs(forest, *np.split(elements.astype(np.int32), 2))
         final = representatives[flatten(forest)]  # a set's root is its lowest element
@@ -262,11 +268,11 @@ def _number_by_bitmap(
     team: Team, points: int, states: list[PartitionState], replacements: Replacements
 ) -> int:
     """As `number_clusters`, with a bitmap of the final representatives on every rank."""
-    is_final, is_replaced = empty_bitmap(points), empty_bitmap(points)
+    is_final = empty_bitmap(points)
     for state in states:
         add_members(is_final, state.representatives())
-    add_members(is_replaced, replacements.replaced)
-    is_final = team.allreduce(is_final & ~is_replaced, MPI.BOR)
+    remove_members(is_final, replacements.replaced)
+    is_final = team.allreduce(is_final, MPI.BOR)
     below = count_below(is_final)
     for state in states:
         representatives = state.representatives()
