@@ -84,7 +84,7 @@ def facts(thing):
 
 
 def every_variant():
-    """Each kind of result equals one rank's; so do its pickle and its saved file."""
+    """Each kind of result equals one rank's. Of the spread kinds, so do pickles and files."""
     makers = variants.variants(MPI.COMM_WORLD)
     del makers["dbscan_estimate"]  # which is for the ranks that make it
     alone = {name: make() for name, make in makers.items()}
@@ -96,7 +96,7 @@ def every_variant():
         made = make() if name == "dbscan_unfitted" else on_ranks(make)
         wanted = facts(alone[name])
         assert facts(made) == wanted, name
-        if name in variants.SAVED:
+        if name in ("rules", "dbscan_groups", "hdbscan", "applied_labels"):
             assert facts(pickle.loads(pickle.dumps(made))) == wanted, name
             loaded = []
             for each in (made, alone[name]):
@@ -126,6 +126,10 @@ def every_kind_of_data():
     shared = on_ranks(DBSCAN(0.3, n_jobs=RANKS).fit, POINTS, sample_weight=weights)
     assert shared.labels_.tolist() == alone.labels_.tolist()
     assert on_ranks(shared.predict, POINTS + 0.1).tolist() == alone.predict(POINTS + 0.1).tolist()
+    selector = variants.ReductSelector().set_params(n_jobs=RANKS).fit(variants.X, variants.Y)
+    selector.mine_ = "kept"
+    on_ranks(selector.fit, variants.X.to_numpy(), variants.Y)
+    assert (selector.mine_, hasattr(selector, "feature_names_in_")) == ("kept", False)
     trees = [HDBSCAN(4, n_jobs=n_jobs).fit(frame) for n_jobs in (None, RANKS)]
     assert facts(HDBSCAN(9).fit(trees[0])) == facts(HDBSCAN(9).fit(trees[1]))
 

@@ -17,7 +17,7 @@ from mpimine._framework.n_jobs import shares
 from mpimine._framework.n_jobs.channel import Message, Unsendable, packed
 from mpimine._framework.n_jobs.gathering import Gathering
 from mpimine._framework.n_jobs.pool import keeper, warn
-from mpimine._framework.n_jobs.rank import Request
+from mpimine._framework.n_jobs.rank import CallRequest
 from mpimine._framework.results import Result
 from mpimine._io.files import paths_in
 from mpimine._memory import machine
@@ -86,14 +86,15 @@ def call_method(
             return _predict(kind, method.__name__, estimator, given, parameters)
         if method.__name__ == "fit_predict" and parameters.get("estimate"):
             raise StaysHere
-        result, answers = _Call(kind, "fit", given, parameters).run()
+        earlier = [name for name in vars(estimator) if name.endswith("_")]
+        result, answers = _Call(kind, "fit", given, parameters | dict.fromkeys(earlier)).run()
     except StaysHere as reason:
         _log(reason)
         return method(estimator, **given)
-    if result is not None:
-        for name in [name for name in vars(estimator) if name.endswith("_")]:  # of an earlier fit
-            del vars(estimator)[name]
-    vars(estimator).update(answers[0])
+    attributes, dropped = answers[0]
+    vars(estimator).update(attributes)
+    for name in dropped:
+        del vars(estimator)[name]
     if result is not None:
         estimator._adopt(result)
     return estimator if method.__name__ == "fit" else estimator.labels_
@@ -207,11 +208,11 @@ def _is_result(data: Any) -> bool:
 
 def _request(
     public: Any, method: str | None, state: dict[str, Any], keywords: dict[str, Any]
-) -> Request:
+) -> CallRequest:
     folder = None
     with suppress(FileNotFoundError):  # it has been removed
         folder = str(Path.cwd())
-    return Request(
+    return CallRequest(
         public.__module__,
         public.__name__,
         method,

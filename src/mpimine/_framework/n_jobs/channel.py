@@ -81,7 +81,9 @@ class _Pickler(pickle.Pickler):
             owner = value if is_named else type(value)
             package = (getattr(owner, "__module__", None) or "builtins").partition(".")[0]
             if package not in KNOWN_PACKAGES or type(value) is object:
-                raise Unsendable(f"it holds a {owner.__qualname__}, which is of your own code")
+                raise Unsendable(
+                    f"it holds a {owner.__qualname__}, which only this process may know"
+                )
             if not is_named:
                 self._known.add(owner)
         return NotImplemented

@@ -2,7 +2,7 @@
 
     python -m mpimine._framework.n_jobs.rank SOCKET
 
-The caller sends a `Request` and this rank's share of the data. The rank answers with messages that
+The caller sends a `CallRequest` and this rank's share of the data. The rank answers with messages that
 each start with a word: any number of "warning" and "note", perhaps a "result", and at last "done"
 or "failed".
 """
@@ -30,13 +30,13 @@ from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 
 
-class Request(NamedTuple):
+class CallRequest(NamedTuple):
     """A call, and the state of the process in which it was made."""
 
     module: str
     name: str  # of a function or an estimator's class
     method: str | None
-    state: dict[str, Any]  # the estimator's parameters
+    state: dict[str, Any]  # the estimator's parameters, and None for each attribute of a past fit
     keywords: dict[str, Any]  # but for those that are shared out
     folder: str | None
     caller_bytes: int
@@ -136,7 +136,7 @@ def _answer(channel: Channel) -> None:
         channel.send(("failed", _portable(error)))
 
 
-def _take_over_state(request: Request) -> None:
+def _take_over_state(request: CallRequest) -> None:
     from mpimine._framework import budget
 
     if request.folder:
@@ -147,7 +147,7 @@ def _take_over_state(request: Request) -> None:
     sys.stderr = sys.__stderr__ = stream  # type: ignore[misc]
 
 
-def _call(channel: Channel, request: Request, keywords: dict[str, Any]) -> Any:
+def _call(channel: Channel, request: CallRequest, keywords: dict[str, Any]) -> Any:
     """Make the call and send its result. Returns whatever else the caller needs."""
     from mpimine._framework.n_jobs.gathering import send_result
     from mpimine._framework.results import Result
@@ -156,11 +156,7 @@ def _call(channel: Channel, request: Request, keywords: dict[str, Any]) -> Any:
     if request.method is None:
         result = rest = public(**keywords)
     elif request.method == "fit":
-        fitted = public(**request.state).fit(**keywords)
-        result, blank = getattr(fitted, "result_", None), public(**request.state)
-        if result is not None:
-            blank._adopt(result)  # which the caller does too, with the whole result
-        rest = {name: value for name, value in vars(fitted).items() if name not in vars(blank)}
+        result, rest = _fit(public, request.state, keywords)
     else:
         return getattr(public, request.method)(**keywords)
     if not isinstance(result, Result):
@@ -168,6 +164,20 @@ def _call(channel: Channel, request: Request, keywords: dict[str, Any]) -> Any:
     channel.send(("result",))
     send_result(channel, result)
     return None if rest is result else rest
+
+
+def _fit(kind: Any, state: dict[str, Any], keywords: dict[str, Any]) -> tuple[Any, Any]:
+    """The fit's result; and the other attributes that it sets, and the earlier ones it drops."""
+    earlier = {name: None for name in state if name.endswith("_")}
+    parameters = {name: value for name, value in state.items() if name not in earlier}
+    fitted, blank = kind(**parameters), kind(**parameters)
+    vars(fitted).update(earlier)
+    own = vars(fitted.fit(**keywords))
+    if (result := own.get("result_")) is not None:
+        blank._adopt(result)  # which the caller does too, with the whole result
+    untouched = {name for name in earlier if own.get(name) is None}
+    attributes = {name: own[name] for name in own.keys() - vars(blank).keys() - untouched}
+    return result, (attributes, earlier.keys() - own.keys())
 
 
 def _portable(error: Exception) -> Exception:

@@ -68,8 +68,11 @@ def values_in(data: Any) -> int:
 
 
 def _first_row(frame: Any) -> Iterable[Any]:
+    package = type(frame).__module__.partition(".")[0]
+    if package not in ("polars", "pyarrow"):
+        raise Unsendable(f"it is a frame of {package}; make it one of pandas, Polars or Arrow")
     first: Iterable[Any] = (
-        frame.row(0) if hasattr(frame, "row") else frame[:1].to_pylist()[0].values()
+        frame.row(0) if package == "polars" else frame[:1].to_pylist()[0].values()
     )
     return first
 
