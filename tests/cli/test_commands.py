@@ -67,7 +67,7 @@ def test_more_ranks_than_rows(mpimine, job, options, field, wanted):
         (["core", "in.csv", "-o", "in.csv"], "would overwrite"),
         (["core", "in.csv", "-o", "out.txt"], "must end in"),
         (["core", "nowhere.csv", "-o", "no/folder.h5"], "can't write no/folder.h5"),
-        (["rules", "in.csv", "-o", "out.h5"], "give exactly one of --min-support"),
+        (["itemsets", "in.csv", "-o", "out.h5"], "give exactly one of --min-support"),
         (["dbscan", "in.csv", "--eps=1", "-o", "out.h5"], "'oops' in column 'b'"),
         (["report", "in.csv"], "no saved result"),
     ],

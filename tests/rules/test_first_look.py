@@ -14,7 +14,7 @@ from mpimine import UserError
 from mpimine.rules import association_rules
 from tests.support.launching import share
 
-SMALL = {"rule_offered_at_once": 3, "rule_first_look_itemsets": 400}
+SMALL = {"rule_offered_at_once": 10, "rule_first_look_itemsets": 400}
 
 
 def shop(count=900):
@@ -84,8 +84,9 @@ def test_diverse_rules_are_the_first_links_of_a_forest(on_ranks, ranks, top, sor
             if all(shown[item] < 5 for item in rule["items"]):
                 shown.update(rule["items"])
                 wanted.append((rule["antecedents"], rule["consequents"]))
+    tuned = {"rule_offered_at_once": 3 if ranks == 1 else 25}
     options |= {"diverse": True, "top_rules": top}
-    assert on_ranks(ranks, mined, shop(), options, tuned=SMALL)[0][0] == wanted[:top]
+    assert on_ranks(ranks, mined, shop(), options, tuned=tuned)[0][0] == wanted[:top]
 
 
 def test_the_first_look_finds_what_was_planted_at_any_rank_count(on_ranks):

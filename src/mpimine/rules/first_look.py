@@ -27,7 +27,7 @@ def first_look(
 ) -> Rules:
     """The rules that `make` gives for the chosen options. Collective."""
 
-    def fullest(choices: Iterable[RuleOptions]) -> Rules:
+    def best_of(choices: Iterable[RuleOptions]) -> Rules:
         best = None
         for options in choices:
             rules = make(options)
@@ -42,10 +42,10 @@ def first_look(
         return best
 
     tried: list[RuleOptions] = []
-    best = fullest(_choices(team, counted, given))
+    best = best_of(_choices(team, counted, given))
     if not len(best) and given.min_improvement is None:
         # Among many baskets, a small gain in confidence may be significant too.
-        best = fullest([replace(options, min_improvement=0) for options in tried])
+        best = best_of([replace(options, min_improvement=0) for options in tried])
     if not len(best):
         best.advice = team.respell(_advice(best, given))
     return best
