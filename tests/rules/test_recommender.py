@@ -159,3 +159,13 @@ def test_too_few_baskets_give_no_rates(on_ranks, baskets):
 def test_options_that_cannot_apply_are_refused(on_ranks, options, message):
     with pytest.raises(UserError, match=message):
         on_ranks(1, trained, [["tea", "jam"]], options)
+
+
+def names_after_saving(comm, path):
+    baskets = [[f"item {number}"] for number in range(95_000)]
+    association_rules([*baskets, ["a", "b"]], recommender=True, comm=comm).save(path)
+    return mpimine.load(path, comm=comm).itemsets.item_names
+
+
+def test_a_model_of_very_many_items_opens_again(on_ranks, tmp_path):
+    assert len(set(on_ranks(1, names_after_saving, tmp_path / "model.h5")[0])) == 95_002

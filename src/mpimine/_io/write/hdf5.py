@@ -211,7 +211,10 @@ def _lay_out(
     libver = None if attributes["job"] in INPUT_JOBS else RESULT_FORMAT
     with _unsigned_file(path, "w", libver=libver, alignment_interval=ALIGNMENT) as file:
         file.attrs.update(attributes)
-        file.update(whole)
+        # Not `file.update`, which names a dataset only after writing it: HDF5 may then give the
+        # place of a long list of strings to the next dataset.
+        for name, values in whole.items():
+            file.create_dataset(name, data=values)
         for name, (dtype, _, *row_shape) in spread.items():
             starts[name] = _reserve(file, name, (all_rows[name], *row_shape), dtype)
     return starts
