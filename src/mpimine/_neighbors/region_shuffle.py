@@ -70,6 +70,7 @@ class RegionShuffle:
             lead = (arrived_bytes[1:] - sent_bytes[:-1]).max()
         else:
             lead = max(arrived_bytes[-1] - sent_bytes[-1], 0)
+        lead += 64  # Open MPI takes two buffers at one address, even if one is empty, as in place
         memory = np.empty(lead + sent_bytes[-1], np.uint8)
         leaving: Array = np.ndarray((sent[-1], *shape), like.dtype, memory, lead)
         group(leaving)
