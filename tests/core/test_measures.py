@@ -141,7 +141,7 @@ def test_many_distinct_values_agree_with_grouping(on_ranks):
         a: unlike - conflicts([b for b in ("id", "a", "name") if b != a])
         for a in ("id", "a", "name")
     }
-    assert core_of(on_ranks, 3, frame)["disc_without"] == wanted
+    assert core_of(on_ranks, 3, frame, discretize="none")["disc_without"] == wanted
 
 
 def summed_to_compare(comm, numbers):

@@ -149,8 +149,8 @@ HALVES = np.arange(24) / 2
 @pytest.mark.parametrize(
     ("column", "options", "note", "cure"),
     [
-        (HALVES, {}, "nearly all numbers differ in 'a'", {"discretize": "quantile"}),
-        (HALVES, {}, "nearly all numbers differ in 'a'", {"discretize": "none"}),
+        (HALVES, {}, "cut 1 measurement into bins: 'a' into 2", {"discretize": "quantile"}),
+        (HALVES, {}, "cut 1 measurement into bins: 'a' into 2", {"discretize": "none"}),
         (
             ["EU", "NA", "SA"] * 8,
             {"missing": "drop"},

@@ -61,7 +61,7 @@ def test_an_id_is_left_out_unless_it_is_named(core, suffix, spell):
     *found, notes = core(frame, suffix)
     assert tuple(found) == CLEAN
     assert "'machine' as an id" in notes
-    assert core(frame, suffix, columns="machine,heat,oil")[1] == []
+    assert core(frame, suffix, columns="machine,heat,oil", discretize="none")[1] == []
 
 
 def test_an_id_is_found_in_a_sample_of_a_long_column(core):
@@ -74,8 +74,11 @@ def test_whole_measurements_stay_beside_an_id(core):
     rng = random.Random(0)
     more = {name: rng.sample(range(10**5), 48) for name in ("load", "speed", "part_id")}
     frame = pd.concat([pd.DataFrame(more), faults()], axis=1)
-    with pytest.raises(UserError, match=r"(?s)columns=\['heat', 'oil', 'shift'\].*'quantile'"):
-        core(frame)
+    assert core(frame)[0] == ["load", "speed", *CLEAN[0]]
+    telling = frame.drop(columns=["speed", "part_id"]).assign(
+        load=frame.load + 10**5 * (frame.fault == "yes")
+    )
+    assert core(telling)[0][0] == "load"
     assert core(frame, discretize="quantile")[0] == ["load", "speed", *CLEAN[0]]
     assert core(frame.drop(columns=["speed", "part_id"]), discretize="width")[0][0] == "load"
 

@@ -101,5 +101,5 @@ def test_row_labels_and_ids_are_left_out_unless_they_are_named(on_ranks, name, l
     kept, attributes, notes = on_ranks(3, fitted_with_a_label, name, labels, {})[0]
     assert (kept, attributes) == (["colour", "y"], ["noise", "colour", "y"])
     assert repr(name) in notes[0]
-    named = {"columns": [name, "noise"]}
+    named = {"columns": [name, "noise"], "discretize": "none"}
     assert on_ranks(3, fitted_with_a_label, name, labels, named)[0][:2] == ([name], [name, "noise"])

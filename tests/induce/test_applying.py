@@ -60,7 +60,7 @@ def test_rules_vote_as_defined(on_ranks, tmp_path_factory, seed, ranks, precisio
     table, new = rng.integers(0, 3, (60, 6)), rng.integers(0, [6, 6, 6, 6, 6, 4], (150, 6))
     table[:20, :-1] = new[:20, :-1] = table[20:40, :-1]  # many contradictions
     path = tmp_path_factory.mktemp("model") / "rules.h5"
-    options = {"min_precision": precision}
+    options = {"min_precision": precision, "discretize": "none"}
     rules, output, summary = on_ranks(ranks, applied, path, table, options, new, {"explain": True})[
         0
     ]
@@ -109,7 +109,7 @@ def test_rules_use_the_training_cuts_with_keep_and_where(on_ranks, tmp_path):
     _, output, summary = on_ranks(3, applied, tmp_path / "m.h5", TABLE, CUT, NEW, more)[0]
     assert (output["row"], output["id"]) == ([0, 1, 3], [10, 11, 13])
     assert output["decision"] == list("qrp")
-    assert output["because"] == ["x in [5, inf) and w = a", "x in (-inf, 5) and w = b", None]
+    assert output["because"] == ["x >= 5 and w = a", "x < 5 and w = b", None]
     assert (summary["filtered"], summary["unmatched"], summary["accuracy"]) == (1, 1, 2 / 3)
 
 

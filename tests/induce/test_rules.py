@@ -78,7 +78,7 @@ def check(table, weights, rules, goal, precision=Fraction(1), coverage=1):
 def test_rules_are_precise_minimal_covering_and_needed(on_ranks, table, ranks, paths, required):
     rows, weights = table
     matrix, options = weighted(rows, weights)
-    options |= {"min_precision": required[0], "min_coverage": required[1]}
+    options |= {"min_precision": required[0], "min_coverage": required[1], "discretize": "none"}
     found = on_ranks(ranks, rules_of, matrix, options, tuned=paths)
     assert found == on_ranks(1, rules_of, matrix[::-1], options) * ranks
     rules, summary = found[0]
@@ -136,7 +136,7 @@ def test_an_id_meets_the_limit_on_values(on_ranks):
     table = {"id": np.arange(50), "a": [0, 1] * 25, "d": [0, 1] * 25}
     limit = {"induce_most_values": 49}
     with pytest.raises(UserError, match=r"'id' has over 49 values.*ignore it"):
-        on_ranks(3, rules_of, table, {"columns": "id,a"}, tuned=limit)
+        on_ranks(3, rules_of, table, {"columns": "id,a", "discretize": "none"}, tuned=limit)
     assert len(on_ranks(3, rules_of, table, {"ignore": "id"}, tuned=limit)[0][0]) == 2
 
 

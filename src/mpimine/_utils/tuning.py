@@ -61,6 +61,7 @@ class Tuning:
 
     # --- induce ---
     induce_most_rules: int = 100_000
+    induce_small_cells: int = 1 << 17  # of a table on which ranks would mostly wait for each other
     induce_most_values: int = 100_000  # in one column
 
     # --- io ---

@@ -29,7 +29,7 @@ def run_core(team: Team, source: Source, options: CoreOptions) -> Core:
     # 3. Grow one reduct from the core.
     if options.wants_reduct:
         with team.phase("reduct"):
-            reduct = comparison.reduct(options.exact_tolerance)
+            reduct = comparison.reduct(options.exact_tolerance, options.prefer)
             result.reduct = [names[attribute] for attribute in sorted(reduct)]
             result.steps = [
                 {"attribute": names[a], "measure": comparison.gain(impurity, options.criterion)}
@@ -81,6 +81,6 @@ def _result_of(comparison: Comparison, options: CoreOptions) -> Core:
     if options.criterion == "entropy":
         result.information = comparison.gain(losses.whole, "entropy")
         result.information_without = by_name(comparison.gains_without("entropy"))
-    if options.cuts_numbers:
+    if table.legend.cuts or options.cutting not in ("auto", "none"):
         result.cuts = {attributes[a]: cuts.tolist() for a, cuts in table.legend.cuts.items()}
     return result

@@ -26,6 +26,10 @@ class CoreOptions(TableOptions):
     tolerance: Number | None = options.exact_number(
         "find a reduct that may lose this share of the measure", "T"
     )
+    prefer: str | None = options.choice(
+        "which reduct to find; by default a short one, unless that merely tells the rows apart",
+        ("short", "informative"),
+    )
     all_reducts: bool = options.switch("find every reduct")
     regions: str | Path | None = options.side_file(
         "write each row's region and class, which show the rows that contradict each other"
@@ -39,8 +43,8 @@ class CoreOptions(TableOptions):
 
     @property
     def wants_reduct(self) -> bool:
-        """Whether one reduct is to be found, which `--tolerance` implies."""
-        return self.reduct or self.tolerance is not None
+        """Whether one reduct is to be found, which `--tolerance` and `--prefer` imply."""
+        return self.reduct or self.tolerance is not None or self.prefer is not None
 
     @property
     def exact_tolerance(self) -> Fraction:

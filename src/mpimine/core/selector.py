@@ -47,10 +47,12 @@ class ReductSelector(Learner):
         *,
         criterion: str = "discernibility",
         tolerance: Number | None = None,
+        prefer: str | None = None,
         columns: ColumnNames | None = None,
         missing: str | None = None,
         discretize: str | None = None,
         bins: int | None = None,
+        measurements: ColumnNames | None = None,
         replicated: bool | None = None,
         n_jobs: int | None = None,
         progress: bool = False,
@@ -58,10 +60,12 @@ class ReductSelector(Learner):
     ) -> None:
         self.criterion = criterion
         self.tolerance = tolerance
+        self.prefer = prefer
         self.columns = columns
         self.missing = missing
         self.discretize = discretize
         self.bins = bins
+        self.measurements = measurements
         self.replicated = replicated
         self.n_jobs = n_jobs
         self.progress = progress

@@ -27,7 +27,7 @@ from mpimine.induce.result import DecisionRule
 
 @takes(InduceOptions)
 class RuleClassifier(Learner):
-    """Classify by the votes of IF-THEN rules. Only `fit` is collective.
+    """Classify by IF-THEN rules: their votes, or the first of a list. Only `fit` is collective.
 
     Parameters
     ----------
@@ -55,12 +55,15 @@ class RuleClassifier(Learner):
     def __init__(
         self,
         *,
-        min_precision: Number = 1,
+        min_precision: Number | None = None,
         min_coverage: int = 1,
+        max_rules: int | None = None,
+        folds: int | None = None,
         columns: ColumnNames | None = None,
         missing: str | None = None,
         discretize: str | None = None,
         bins: int | None = None,
+        measurements: ColumnNames | None = None,
         replicated: bool | None = None,
         n_jobs: int | None = None,
         progress: bool = False,
@@ -68,10 +71,13 @@ class RuleClassifier(Learner):
     ) -> None:
         self.min_precision = min_precision
         self.min_coverage = min_coverage
+        self.max_rules = max_rules
+        self.folds = folds
         self.columns = columns
         self.missing = missing
         self.discretize = discretize
         self.bins = bins
+        self.measurements = measurements
         self.replicated = replicated
         self.n_jobs = n_jobs
         self.progress = progress
@@ -129,7 +135,7 @@ class RuleClassifier(Learner):
     def _classify(self, X: Any) -> Iterator[Classification]:
         with Team(MPI.COMM_SELF) as team:
             table = open_table(team, self._new_table(X), ReadOptions())
-            voter = Voter(self.result_)
+            voter = Voter(self.result_.rule_set)
             columns = columns_named(table, [coding.name for coding in voter.codings])
             try:
                 coder = RowCoder(team, table, columns, voter.codings, spelling="exact")

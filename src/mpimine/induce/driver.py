@@ -2,94 +2,96 @@
 
 from dataclasses import asdict
 
-import numpy as np
-
-from mpimine._data.tables.codebook import Codebook
-from mpimine._data.tables.coded import CodedTable, read_coded_table
+from mpimine._data.tables.coded import read_coded_table
+from mpimine._io.diagnostics.columns import note_single_bins
 from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
+from mpimine._native.progress import progress
 from mpimine._utils.ambiguity import reading
-from mpimine._utils.arrays import offsets_of
-from mpimine._utils.errors import exact, listed
-from mpimine.induce.algorithm.conditions import AttributeTests
-from mpimine.induce.algorithm.covering import cover_boundary, cover_goal, drop_redundant
-from mpimine.induce.algorithm.examples import make_examples
-from mpimine.induce.algorithm.growing import CountedRules, RuleRequirements
+from mpimine._utils.errors import UserError, listed
+from mpimine._utils.formatting import counted
+from mpimine._utils.tuning import tuning
+from mpimine.induce.algorithm.learning import learn
+from mpimine.induce.algorithm.table import ExampleTable
+from mpimine.induce.algorithm.validation import count_right, folds_of
 from mpimine.induce.options import InduceOptions
-from mpimine.induce.result import DecisionRules, DecisionRuleTable
+from mpimine.induce.result import DecisionRules
 
-MANY_NUMBERS = 20  # in an attribute that is probably a measurement, and no code
+FOLDS_SEED = 1
 
 
 def run_induce(team: Team, source: Source, options: InduceOptions) -> DecisionRules:
-    """Find rules that cover the table. Collective."""
-    requirements = RuleRequirements(
-        exact("--min-precision", options.min_precision), options.min_coverage
+    """Find rules that give the table's decision. Collective."""
+    # 1. Read the table into packed rows. Numbers stay uncut if their cuts are yet to be learnt.
+    cuts_later = options.cutting == "auto" or options.folds is not None
+    coded = read_coded_table(
+        team,
+        source,
+        options,
+        tidy=True,
+        cuts_later=cuts_later,
+        most_labels=tuning.induce_most_values,
     )
 
-    # 1. Read the table into packed rows.
-    table = read_coded_table(team, source, options, tidy=True)
-
-    # 2. Turn the distinct rows into bit vectors, and mark the goal that rules should cover.
+    # 2. Combine the equal rows.
     with team.phase("prepare"):
-        examples = make_examples(table, requirements.precision)
-        if options.discretize is None:
-            _note_measurements(table, examples.tests.codebook)
+        table = ExampleTable.of(coded)
 
-    # 3. Grow rules until the goal is covered.
-    with team.phase("cover"):
-        rules = cover_goal(examples, requirements)
-
-    # 4. Drop the rules that cover no object of their own.
-    with team.phase("prune"):
-        rules = drop_redundant(examples, rules)
-
-    # 5. Find less precise rules for the inconsistent classes that remain.
-    with team.phase("fall back"):
-        fallbacks = cover_boundary(examples, rules, requirements)
-        result = DecisionRules(
-            comm=team.comm,
-            parameters=asdict(options),
-            codebook=examples.tests.codebook,
-            table=_in_order(examples.tests, rules),
-            fallback_table=_in_order(examples.tests, fallbacks),
-            objects_by_decision=examples.objects,
-            rows=table.rows,
-            filtered=table.filtered,
-            uncovered=examples.uncovered_by(rules.candidates),
+    # 3. Cut the numbers, and find the rules.
+    result = DecisionRules(
+        comm=team.comm,
+        parameters=asdict(options),
+        rows=coded.rows,
+        filtered=coded.filtered,
+        **learn(table, options)._asdict(),
+    )
+    result.inputs = coded.numbering.inputs
+    if options.min_precision is None and options.max_rules is None:
+        result.parameters["min_precision"] = 1
+    if options.cutting == "auto" and options.measurements is None and result.cuts:
+        team.note(
+            f"the rules may test intervals of {counted(len(result.cuts), 'numeric attribute')}: "
+            f"{listed(list(map(repr, result.cuts)), 6)}. Name others with --measurements",
+            reading("to test all numbers for equality", discretize="none"),
         )
-    result.inputs = table.numbering.inputs
+    if options.cutting == "mdl" and cuts_later:
+        note_single_bins(team, [name for name, cuts in result.cuts.items() if not cuts])
     if not len(result):
-        team.warn(f"no rule was found: {_why_none(requirements)}")
+        team.warn(f"no rule was found: {_why_none(options)}")
+
+    # 4. Do step 3 without each fold, and classify the fold.
+    if options.folds is not None:
+        with team.phase("validate"):
+            result.validation = _validation(table, options, options.folds, result)
     return result
 
 
-def _in_order(tests: AttributeTests, rules: CountedRules) -> DecisionRuleTable:
-    """Strongest first, then the most precise, then by decision, and then as they were found."""
-    rules = rules.take(np.lexsort([rules.candidates.decisions, rules.covered, -rules.correct]))
-    ranges = tests.ranges(rules.candidates)
-    return DecisionRuleTable(
-        offsets=offsets_of(np.bincount(ranges.rule, minlength=len(rules))),
-        attribute=ranges.attribute,
-        low=ranges.low,
-        high=ranges.high,
-        decision=rules.candidates.decisions.astype(np.int32),
-        covered=rules.covered,
-        correct=rules.correct,
-    )
-
-
-def _note_measurements(table: CodedTable, codebook: Codebook) -> None:
-    codings = [codebook.codings[column] for column in table.legend.cuttable]
-    if uncut := [repr(coding.name) for coding in codings if len(coding.values) > MANY_NUMBERS]:
-        table.team.note(
-            f"the numbers in {listed(uncut, 3)} are only tested for equality, so a new one meets "
-            "no condition",
-            reading("for intervals", discretize="quantile", bins=16),
+def _validation(
+    table: ExampleTable, options: InduceOptions, folds: int, result: DecisionRules
+) -> dict[str, float]:
+    team, own = table.team, slice(None)
+    if is_dealt := table.is_small():  # then each rank takes whole folds
+        table, own = table.gathered(), slice(team.rank, None, team.size)
+    right = held_out = 0
+    for known, new in progress.over(
+        folds_of(table, folds, FOLDS_SEED, own), len(range(folds)[own])
+    ):
+        right += count_right(learn(known, options), new)
+        held_out += table.team.sum(new.weights.sum())
+    if is_dealt:
+        right, held_out = team.sum(right), team.sum(held_out)
+    if not held_out:
+        raise UserError(
+            f"{counted(result.objects, 'object')} can't be split into folds; leave out --folds"
         )
+    majority = max(result.objects_by_decision) / result.objects
+    return {"folds": folds, "accuracy": right / held_out, "majority": majority}
 
 
-def _why_none(requirements: RuleRequirements) -> str:
-    if requirements.coverage > 1:
+def _why_none(options: InduceOptions) -> str:
+    if options.min_coverage > 1:
         return "no precise rule covers so many objects; lower --min-coverage or --min-precision"
+    if options.max_rules is not None:
+        hint = "" if options.min_precision is None else "; lower --min-precision"
+        return f"none does better on new rows than always guessing the same decision{hint}"
     return "rows with equal attributes always differ in decision; lower --min-precision"

@@ -4,7 +4,7 @@ from mpimine._data.tables.sizing import UNKNOWN, size_of_table
 from mpimine._framework.estimates import Estimate
 from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
-from mpimine.induce.algorithm.examples import working_bytes
+from mpimine.induce.algorithm.table import working_bytes
 from mpimine.induce.options import InduceOptions
 
 

@@ -23,7 +23,8 @@ from mpimine._utils.arrays import offsets_of, pieces_of
 from mpimine.induce.options import InduceOptions
 from mpimine.induce.result import DecisionRules, DecisionRuleTable
 
-TOTALS = {"rows": int, "filtered": int, "uncovered": int}
+TOTALS: dict[str, Any] = {"rows": int, "filtered": int, "uncovered": int}
+TOTALS |= {"default_code": int | None, "default_correct": int | None, "validation": dict | None}
 _columns, _values, _cuts, _decisions = map(Dimension, ["columns", "values", "cuts", "decisions"])
 
 CODEBOOK = [  # of the attributes, and then the decision
@@ -59,13 +60,24 @@ def pack(result: DecisionRules) -> Contents:
     values = by_entry(CODEBOOK, _codebook_values(result.codebook))
     values |= by_entry(RULES, result.table) | by_entry(FALLBACKS, result.fallback_table)
     values[OBJECTS] = result.objects_by_decision
-    return Contents({name: getattr(result, name) for name in TOTALS}, values)
+    totals = {name: total for name in TOTALS if (total := getattr(result, name)) is not None}
+    return Contents(totals, values)
 
 
 def check(stored: Stored) -> None:
-    """Refuse parameters that new rows couldn't be read by."""
+    """Refuse parameters that new rows couldn't be read by, and impossible totals."""
     reading = ["missing_words", "spelling", "date_format"]
     check_parameters(stored.parameters, InduceOptions, [], reading)
+    totals = stored.totals
+    if totals.get("default_code") is not None and not (
+        0 <= totals["default_code"] < stored.size(_decisions)
+        and 0 <= (totals.get("default_correct") or 0) <= totals["uncovered"]
+    ):
+        raise ValueError("its default decision is out of range")
+    if (validation := totals.get("validation")) is not None:
+        numbers = [validation.get(name) for name in ("folds", "accuracy", "majority")]
+        if not all(isinstance(number, int | float) for number in numbers):
+            raise ValueError("its validation lacks a number")
 
 
 def unpack(stored: Stored) -> DecisionRules:

@@ -37,7 +37,7 @@ class DecisionRuleApplier(Applier):
     def rows(self, source: Source) -> Iterator[pa.Table]:
         """The predicted decision of each row, block by block. Collective."""
         table = open_new_table(self.team, source, self.options, self.model.parameters)
-        self._voter = Voter(self.model)
+        self._voter = Voter(self.model.rule_set)
         columns = columns_named(table, [coding.name for coding in self._voter.codings])
         # A model that was stored without the option compares text exactly.
         spelling = self.options.spelling or self.model.parameters.get("spelling", "exact")

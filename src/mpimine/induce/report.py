@@ -1,7 +1,7 @@
 """Decision rules as a printed summary, and as the sections of a report."""
 
 import re
-from itertools import islice
+from itertools import islice, starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,41 +18,74 @@ if TYPE_CHECKING:  # a plain run prints the summary, and needs neither
     from mpimine.report.markup import Page
 
 SHOWN = 10
-INTERVAL = re.compile(r"[\[(]\S+, \S+\)")
+SHOWN_OF_LIST = 40
+SHOWN_ATTRIBUTES = 3
+INTERVAL = re.compile(r"[\[(]([-+.\de]+|-?inf), ([-+.\de]+|inf)\)")
 
 
 def describe(result: DecisionRules) -> str:
     """The readable summary."""
-    lines = heading(result)
+    lines, is_list = heading(result), result.default is not None
+    rules = list(islice(result, SHOWN_OF_LIST if is_list else SHOWN))
     rows = [
         [conditions_text(rule), rule.decision, f"{rule.covered:,}", f"{rule.correct:,}"]
-        for rule in islice(result, SHOWN)
+        for rule in rules
     ]
+    if result.default is not None and len(rules) == len(result):
+        counts = result.uncovered, result.default_correct or 0
+        rows.append(["otherwise", result.default, *(f"{count:,}" for count in counts)])
     if rows:
         lines += aligned(["if", "then", "covered", "correct"], rows, left=2)
-    if len(result) > SHOWN:
-        lines.append(f"  ... and {len(result) - SHOWN:,} more; -o FILE.csv gives them all")
+    if more := len(result) - len(rules):
+        shorter = "" if is_list else ", and --max-rules 16 a short list"
+        lines.append(f"  ... and {more:,} more; -o FILE.csv gives them all{shorter}")
     return "\n".join(lines)
 
 
 def heading(result: DecisionRules) -> list[str]:
     """The first lines of the summary."""
-    reach = "every object"
-    if result.uncovered:
-        reach = f"all but {counted(result.uncovered, 'object')}"
-    lines = [size_line(result), f"{counted(len(result), 'rule')}, covering {reach}"]
+    rules = counted(len(result), "rule")
+    if result.default is not None:
+        reach = f"A list of {rules}: the first that a row meets decides, or else {result.default}"
+    elif result.uncovered:
+        reach = f"{rules}, covering all but {counted(result.uncovered, 'object')}"
+    else:
+        reach = f"{rules}, covering every object"
+    lines = [size_line(result), reach]
     if count := len(result.fallback_table.decision):
         lines.append(f"{counted(count, 'fallback')} for where the table contradicts itself")
+    if len(result) > SHOWN and (names := _leading_attributes(result)):
+        lines.append(f"The rules rest most on {', '.join(names)}")
+    if found := result.validation:
+        usual = result.decisions[int(np.argmax(result.objects_by_decision))]
+        lines.append(
+            f"On rows held out, in {found['folds']} folds, such rules are right "
+            f"{found['accuracy']:.1%} of the time; always guessing {usual} is right "
+            f"{found['majority']:.1%}"
+        )
     return lines
 
 
+def _leading_attributes(result: DecisionRules) -> list[str]:
+    """The attributes whose rules are correct on the most objects."""
+    table = result.table
+    objects = np.bincount(table.attribute, np.repeat(table.correct, np.diff(table.offsets)))
+    ranked = np.argsort(-objects, kind="stable")[: min(np.count_nonzero(objects), SHOWN_ATTRIBUTES)]
+    return [result.codebook.codings[attribute].name for attribute in ranked]
+
+
 def conditions_text(rule: DecisionRule) -> str:
-    """Such as `oil = low and speed in [2.5, 7)`."""
-    parts = [
-        f"{name} in {value}" if INTERVAL.fullmatch(value) else f"{name} = {value}"
-        for name, value in rule.conditions.items()
-    ]
-    return " and ".join(parts) or "always"
+    """Such as `oil = low and 2.5 <= speed < 7 and age < 45`."""
+    return " and ".join(starmap(_condition_text, rule.conditions.items())) or "always"
+
+
+def _condition_text(name: str, value: str) -> str:
+    if not (interval := INTERVAL.fullmatch(value)):
+        return f"{name} = {value}"
+    low, high = interval.groups()
+    if low == "-inf":
+        return f"{name} is known" if high == "inf" else f"{name} < {high}"
+    return f"{name} >= {low}" if high == "inf" else f"{low} <= {name} < {high}"
 
 
 MOST_RULES = 2000
@@ -100,4 +133,4 @@ def _add_rules(page: "Page", result: DecisionRules, numbers: range) -> None:
         for number, rule in shown.items()
     ]
     header = ["rule", "if", "then", "covered", "correct", "precision"]
-    page.table(header, rows, len(numbers), "strongest")
+    page.table(header, rows, len(numbers), "strongest" if result.default is None else "first")

@@ -33,6 +33,19 @@ class DecisionRuleTable(NamedTuple):
         return DecisionRuleTable(*map(np.concatenate, zip(self, moved, strict=True)))
 
 
+class RuleSet(NamedTuple):
+    """What is learnt from a table, and all that classifying needs."""
+
+    codebook: Codebook  # of the attributes, and then the decision
+    table: DecisionRuleTable
+    fallback_table: DecisionRuleTable
+    objects_by_decision: list[int]
+    uncovered: int
+    # In a list, the first rule that a row meets decides, and this is for a row that meets none.
+    default_code: int | None = None
+    default_correct: int | None = None  # the uncovered objects that have it
+
+
 class DecisionRule(NamedTuple):
     """If an object meets all the conditions, then it has the decision.
 
@@ -59,12 +72,17 @@ class DecisionRule(NamedTuple):
 class DecisionRules(Result):
     """A sequence of `DecisionRule`, strongest first. Every rank holds all of it.
 
+    Under `max_rules` the most precise comes first, and the first that a row meets decides.
+
     Attributes
     ----------
     rows, filtered : int
         The rows that were read, and those that `where` left out.
     uncovered : int
         The objects that meet no rule's conditions.
+    validation : dict or None
+        Under `folds`: their number, the `accuracy` on objects held out, and the `majority`, which
+        is the accuracy of always guessing the most frequent decision.
 
     Examples
     --------
@@ -85,6 +103,25 @@ class DecisionRules(Result):
     rows: int
     filtered: int
     uncovered: int
+    default_code: int | None = None
+    default_correct: int | None = None  # the uncovered objects that have it
+    validation: dict[str, float] | None = None
+
+    @property
+    def rule_set(self) -> RuleSet:
+        """The rules in their codes."""
+        return RuleSet(*(getattr(self, name) for name in RuleSet._fields))
+
+    @property
+    def default(self) -> str | None:
+        """Under `max_rules`, the decision for a row that meets no rule. Otherwise None."""
+        return None if self.default_code is None else self.decisions[self.default_code]
+
+    @property
+    def cuts(self) -> dict[str, list[float]]:
+        """For each attribute that is cut, the numbers at which its conditions may end."""
+        codings = self.codebook.codings
+        return {coding.name: coding.cuts for coding in codings if coding.cuts is not None}
 
     @property
     def attributes(self) -> list[str]:
@@ -140,7 +177,7 @@ class DecisionRules(Result):
 
     def summary(self) -> dict[str, Any]:
         """The job's own fields of what `--json` prints."""
-        return {
+        summary: dict[str, Any] = {
             "rows": self.rows,
             "filtered": self.filtered,
             "objects": self.objects,
@@ -151,6 +188,9 @@ class DecisionRules(Result):
             "uncovered": self.uncovered,
             "fallbacks": len(self.fallback_table.decision),
         }
+        cuts = {name: np.nan_to_num(own).tolist() for name, own in self.cuts.items()}  # for JSON
+        more = {"cuts": cuts or None, "default": self.default, "validation": self.validation}
+        return summary | {name: value for name, value in more.items() if value is not None}
 
     def to_pandas(self) -> "pd.DataFrame":
         """One row for each rule, with its conditions as a dict."""

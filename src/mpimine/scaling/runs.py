@@ -36,18 +36,18 @@ def measure(
     _claim_folder(sweep)
     runs: dict[Setting, list[Run]] = {setting: [] for setting in sweep.all_settings()}
     answers: dict[int, tuple[str, Path]] = {}
-    attributes = None
+    base: dict[str, Any] = {}
     # Repeats are the outer loop, so that a busy spell doesn't spoil all runs of one setting.
     for repeat in range(1, sweep.repeats + 1):
         for ranks, size in runs:
             path = sweep.folder / "runs" / f"ranks{ranks}-size{size}-run{repeat}.json"
             if not path.exists():
-                workload = workloads.at(size, attributes)
+                workload = workloads.at(size, base)
                 say(f"{ranks} rank(s), size {size}, run {repeat} of {sweep.repeats}")
                 _write_whole(path, _run_once(sweep, ranks, workload))
             run = json.loads(path.read_text())
             runs[Setting(ranks, size)].append(run)
-            attributes = attributes or run["attributes"]
+            base = base or run
             answer, first = answers.setdefault(size, (run["answer"], path))
             if run["answer"] != answer:
                 raise RunFailed(

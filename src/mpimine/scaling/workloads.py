@@ -53,16 +53,19 @@ class Workloads:
         self._largest = max(setting.size for setting in sweep.all_settings())
         self._made: dict[int, Workload] = {}
 
-    def at(self, size: int, attributes: list[str] | None) -> Workload:
-        """The workload of one size. `attributes` are those of a decision table at size 1."""
+    def at(self, size: int, base: Mapping[str, Any]) -> Workload:
+        """The workload of one size. `base` is a run of size 1, or empty before the first."""
         # The largest comes first, so that data that can't grow is refused before any run.
         for needed in (self._largest, size):
             if needed not in self._made:
                 self._made[needed] = self._make(needed)
         workload = self._made[size]
-        if size > 1 and attributes and self._sweep.input:
+        if size > 1 and base.get("attributes") and self._sweep.input:
             # An id is left out because its values differ, which they don't in repeated rows.
-            workload.arguments.setdefault("columns", ",".join(attributes))
+            workload.arguments.setdefault("columns", ",".join(base["attributes"]))
+            # Nor do whole numbers still have few rows for each value, as measurements do.
+            if base.get("cuts") and workload.arguments.get("discretize", "auto") == "auto":
+                workload.arguments.setdefault("measurements", ",".join(base["cuts"]))
         return workload
 
     def _make(self, size: int) -> Workload:

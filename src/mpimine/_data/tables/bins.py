@@ -7,10 +7,10 @@ The functions that cut one column take its values in ascending order, with repea
 Gap i lies after `values[i]`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from math import log2
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from mpimine._mpi.shuffle import exchange
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array, joined
+
+T = TypeVar("T")
 
 
 def width_cuts(values: Array, bins: int) -> Array:
@@ -43,6 +45,11 @@ def quantile_cuts(values: Array, weights: Array, bins: int) -> Array:
     below = (above - 1).clip(min=0)
     nearest = np.where(wanted - on_left[below] <= on_left[above] - wanted, below, above)
     return _middles(values, gaps[np.unique(nearest)])
+
+
+def middle_cuts(values: Array) -> Array:
+    """A cut in every gap."""
+    return _middles(values, _gaps_in(values))
 
 
 def mdl_cuts(values: Array, decisions: Array, weights: Array) -> Array:
@@ -157,24 +164,50 @@ def choose_cuts(
 
     With `tidy`, cuts lose the last digits that rounding gave them, where that moves no value.
     """
+
+    def cuts_of(column: Numbers) -> Array:
+        cuts = _cuts_of(column, method, bins or DEFAULT_BINS)
+        return tidied(cuts, column.values) if tidy else cuts
+
+    value_bytes = MDL_VALUE_BYTES if method == "mdl" else VALUE_BYTES
+    return for_each_column(team, columns, cuts_of, value_bytes)
+
+
+def for_each_column(
+    team: Team,
+    columns: Iterable[Numbers],
+    judge: Callable[[Numbers], T],
+    value_bytes: int = VALUE_BYTES,
+) -> list[T]:
+    """What `judge` says of each whole column, which one rank gives it. Collective.
+
+    The column then has each pair of a value and a decision once, ascending, and no NaN.
+    """
     entries = (_distinct_entries(Numbers(*column)) for column in columns)
-    cuts: list[Array] = []
+    found: list[T] = []
     columns_each = 1
     pass_values = team.workspace.rows_for(Share.STRUCTURE, MDL_VALUE_BYTES, PASS_VALUES)
     while batch := list(islice(entries, columns_each * team.size)):
         longest = team.sum(max(map(len, batch)))
-        needed = longest * (MDL_VALUE_BYTES if method == "mdl" else VALUE_BYTES)
         team.workspace.require(
-            needed, "the list of a cut column's values", "round them", on_others=0
+            longest * value_bytes, "the list of a cut column's values", "round them", on_others=0
         )
-        own = []
-        for column in _dealt(team, batch, columns_each):
-            ordered = column[np.argsort(column["value"])]
-            chosen = _cuts_of(ordered, method, bins or DEFAULT_BINS)
-            own.append(tidied(chosen, ordered["value"]) if tidy else chosen)
-        cuts += [chosen for of_rank in team.allgather(own) for chosen in of_rank]
+        own = [judge(_in_order(column)) for column in _dealt(team, batch, columns_each)]
+        found += [each for of_rank in team.allgather(own) for each in of_rank]
         columns_each = max(1, min(2 * columns_each, pass_values // (longest + 1)))
-    return cuts
+    return found
+
+
+def _in_order(entries: Array) -> Numbers:
+    entries = entries[np.argsort(entries["value"])]
+    values, decisions, weights = entries["value"], entries["decision"], entries["weight"]
+    if (values[1:] != values[:-1]).all():
+        return Numbers(values, weights, decisions)
+    order = np.lexsort([decisions, values])
+    values, decisions = values[order], decisions[order]
+    is_first = np.append(True, (values[1:] != values[:-1]) | (decisions[1:] != decisions[:-1]))
+    firsts = np.flatnonzero(is_first)
+    return Numbers(values[firsts], np.add.reduceat(weights[order], firsts), decisions[firsts])
 
 
 def _distinct_entries(column: Numbers) -> Array:
@@ -207,10 +240,11 @@ def _dealt(team: Team, columns: list[Array], columns_each: int) -> list[Array]:
     return np.split(arrived, np.searchsorted(arrived["column"], np.arange(1, taken)))
 
 
-def _cuts_of(entries: Array, method: str, bins: int) -> Array:
-    values, weights = entries["value"], entries["weight"]
+def _cuts_of(column: Numbers, method: str, bins: int) -> Array:
+    values, weights, decisions = column
     if method == "mdl":
-        return mdl_cuts(values, entries["decision"], weights)
+        assert decisions is not None
+        return mdl_cuts(values, decisions, weights)
     return width_cuts(values, bins) if method == "width" else quantile_cuts(values, weights, bins)
 
 

@@ -92,6 +92,8 @@ class Legend:
     words: set[int]  # the columns whose values are not numbers
     shared: dict[int, SharedValues] = field(default_factory=dict)  # for those with a dictionary
     cuts: dict[int, Array] = field(default_factory=dict)
+    uninformative: list[int] = field(default_factory=list)  # measurements: see `coarse`
+    floats: list[int] = field(default_factory=list)  # yet to be cut; a code is a float64's bits
 
     def __post_init__(self) -> None:
         attributes = range(len(self.names) - 1)

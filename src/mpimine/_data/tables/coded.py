@@ -6,9 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
+from mpimine._data.tables.bins import MDL_VALUE_BYTES, choose_cuts, for_each_column
+from mpimine._data.tables.coarse import cut_coarsely
 from mpimine._data.tables.codebook import Codebook, Coding, Legend, Spelled, value_order
 from mpimine._data.tables.counting import CountingTable, CountingTables, pack_tables
-from mpimine._data.tables.discretize import discretize
+from mpimine._data.tables.discretize import NumberColumns, judge_mixed_columns
 from mpimine._data.tables.findings import (
     distinct_labels,
     first_missing_decision,
@@ -18,13 +20,14 @@ from mpimine._data.tables.findings import (
     words_in,
 )
 from mpimine._data.tables.kernels._packed import recode
+from mpimine._data.tables.measurements import find_measurements, telling_cuts
 from mpimine._data.tables.options import TableOptions, pick_columns
 from mpimine._data.tables.packed import PackedBlocks, PackedRows
 from mpimine._data.tables.reading import count_rows
 from mpimine._data.tables.values import SharedValues, Values, interpret, share_codes
 from mpimine._io.diagnostics import columns as diagnostics
 from mpimine._io.diagnostics.basket_items import MARKS, may_be_padded, note_kept_words
-from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, Distinct, ids_among, is_id, note_ids
+from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, ids_among, note_ids
 from mpimine._io.diagnostics.spelling import is_folded
 from mpimine._io.numbering import Numbering
 from mpimine._io.sampling import Source
@@ -36,7 +39,7 @@ from mpimine._mpi.shuffle import fold
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows
 from mpimine._utils.arrays import Array
-from mpimine._utils.errors import UserError
+from mpimine._utils.errors import UserError, listed
 from mpimine._utils.formatting import counted
 from mpimine._utils.records import record
 
@@ -126,16 +129,25 @@ class CodedTable:
 
 
 def read_coded_table(
-    team: Team, source: Source, options: TableOptions, track_rows: bool = False, tidy: bool = False
+    team: Team,
+    source: Source,
+    options: TableOptions,
+    track_rows: bool = False,
+    tidy: bool = False,
+    cuts_later: bool = False,
+    most_labels: int | None = None,
 ) -> CodedTable:
     """Read and code a table, in the phases `read` and `encode`. Collective.
 
     `track_rows` keeps each row's packed row, and `tidy` rounds cuts where that moves no value.
+    With `cuts_later`, the attributes that are to be cut keep their numbers, as `Legend.floats`.
+    Under `auto`, a numeric attribute with over `most_labels` values is a measurement.
     """
     # 1. Count the rows, in codes that are each rank's own.
     with team.phase("read"):
         table = open_table(team, source, options)
         columns, weight = pick_columns(team, table, options)
+        named = [table.names[c] for c in table.find_all(options.measurements, "--measurements")]
     counts, values, legend = _count(team, table, columns, weight, options, track_rows)
 
     # 2. Leave out the ids.
@@ -146,16 +158,22 @@ def read_coded_table(
             del distinct[-1]
             if options.decision is None:
                 diagnostics.judge_last_column(team, legend.names, is_constant=False)
-        ids = ids_among(distinct, options.discretize)
+        ids = ids_among(distinct, options.cutting)
         if rows < FEWEST_ID_ROWS:
             ids = table.named_counters(columns[:-1])
-    if ids and options.columns is None and len(ids) < len(columns) - 1:
+        ids = [name for name in ids if name not in named]
+        may_drop = options.columns is None and len(ids) < len(columns) - 1
+        # A lone column of distinct whole numbers is a measurement if it tells of the decision.
+        is_doubtful = len(distinct) == 1 and not ids and distinct[0].name not in named
+        is_doubtful &= may_drop and options.cutting == "auto" and len(columns) > 2
+        if is_doubtful and not _tells_of_decision(team, counts, values, legend, distinct[0].name):
+            ids = [distinct[0].name]
+    if ids and may_drop:
         # Rows that differ only in an id become equal without it, so they are counted anew.
         note_ids(team, ids)
         del counts, values
         *attributes, decision = columns
         columns = [*(column for column in attributes if table.names[column] not in ids), decision]
-        distinct = [column for column in distinct if column.name not in ids]
         counts, values, legend = _count(team, table, columns, weight, options, track_rows)
 
     with team.phase("encode"):
@@ -165,25 +183,27 @@ def read_coded_table(
             _settle_decision_words(team, table, values, legend, options)
         _require_objects(team, table, counts, options)
         _settle_spellings(team, table, columns, counts, values, options)
-        _share_codes(team, counts, values, legend, legend.cuttable if options.cuts_numbers else [])
+        numbers = NumberColumns(team, counts, values, legend)
+        to_cut = _columns_to_cut(numbers, options, named, rows, most_labels)
+        _share_codes(team, counts, values, legend, to_cut)
         if options.decision is None and rows >= FEWEST_ID_ROWS and has_one_decision(team, counts):
             diagnostics.judge_last_column(team, legend.names, is_constant=True)
-        if options.cuts_numbers:
-            legend.cuts = discretize(team, counts, values, legend, options, tidy)
-        elif options.discretize is None:
-            whole = [column.name for column in distinct if column.name not in ids]
-            if whole and options.columns is None:
-                others = [name for name in legend.names[:-1] if name not in whole]
-                diagnostics.judge_whole_numbers(team, whole, others)
-            else:
-                diagnostics.note_measurements(team, _measurements(legend, distinct, rows))
+        if options.cutting != "none" and options.measurements is None:
+            has_mixed = judge_mixed_columns(team, values, legend, options.cutting == "auto")
+            if not (to_cut or has_mixed or options.cutting == "auto"):
+                team.warn("--discretize changes nothing, as no attribute is numeric")
+        if cuts_later:
+            numbers.keep_as_floats(to_cut)
+            legend.floats = to_cut
+        elif to_cut:
+            _cut(numbers, to_cut, options, tidy)
         team.refuse_if_ambiguous()
 
         # 4. Pack the codes.
         coded = CodedTable(team, pack_tables(team, counts), legend, table.numbering)
         if track_rows:
             coded.tracks = _tracks(team, counts)
-        del counts
+        del counts, numbers
         give_back_memory()
     return coded
 
@@ -198,11 +218,26 @@ def _count(
 ) -> tuple[CountingTables, list[Values], Legend]:
     """The rows in this rank's own codes, and what those mean. Collective."""
     with team.phase("read"):
-        copies = COPIES_TO_CUT if options.cuts_numbers else 1
+        copies = 1 if options.cutting in ("auto", "none") else COPIES_TO_CUT
         counts, entries = count_rows(team, table, columns, weight, track_rows, copies)
     with team.phase("encode"):
         values = interpret(team, table, columns, entries)
     return counts, values, _blank_legend(table, columns, values)
+
+
+def _tells_of_decision(
+    team: Team, counts: CountingTables, values: list[Values], legend: Legend, name: str
+) -> bool:
+    """Whether MDL cuts a numeric attribute, while all codes are each rank's own. Collective."""
+    decision, shared = len(legend.names) - 1, None
+    for part in values:
+        if decision in part.spans:
+            shared = share_codes(team, part.only(part.columns == decision)).codes
+    column = legend.names.index(name)
+    tallied = NumberColumns(team, counts, values, legend).tallied(
+        [column], by_decision=True, shared_codes=shared
+    )
+    return len(for_each_column(team, tallied, telling_cuts, MDL_VALUE_BYTES)[0]) > 0
 
 
 def _settle_missing(
@@ -246,13 +281,40 @@ def _settle_spellings(
             merge_spellings(team, counts, words, chosen, names, options.spelling)
 
 
-def _measurements(legend: Legend, distinct: list[Distinct], rows: int) -> list[str]:
-    """The numeric attributes in which nearly all values differ."""
-    names = {column.name for column in distinct}
-    for shared in {id(shared): shared for shared in legend.shared.values()}.values():
-        totals = zip(shared.values.spans, shared.totals.tolist(), strict=True)
-        names.update(legend.names[column] for column, total in totals if is_id(total, rows))
-    return [legend.names[column] for column in legend.cuttable if legend.names[column] in names]
+def _columns_to_cut(
+    numbers: NumberColumns,
+    options: TableOptions,
+    named: list[str],
+    rows: int,
+    most_labels: int | None,
+) -> list[int]:
+    names, cuttable = numbers.legend.names, numbers.legend.cuttable
+    if options.measurements is not None:
+        if others := sorted(set(named).difference(names[column] for column in cuttable)):
+            raise UserError(
+                f"--measurements takes numeric attributes, unlike {listed([*map(repr, others)])}; "
+                "if a word among the numbers means missing, name it with --missing-words"
+            )
+        return [column for column in cuttable if names[column] in named]
+    if options.cutting == "auto":
+        return find_measurements(numbers, rows, most_labels)
+    return [] if options.cutting == "none" else cuttable
+
+
+def _cut(numbers: NumberColumns, columns: list[int], options: TableOptions, tidy: bool) -> None:
+    team, legend, method = numbers.team, numbers.legend, options.cutting
+    if method == "auto":
+        legend.cuts, legend.uninformative = cut_coarsely(numbers, columns)
+        bins = {legend.names[column]: len(cuts) + 1 for column, cuts in legend.cuts.items()}
+        diagnostics.note_measurements(team, bins, [legend.names[c] for c in legend.uninformative])
+        return
+    tallied = numbers.tallied(columns, by_decision=method == "mdl")
+    cuts = choose_cuts(team, tallied, method, options.bins, tidy)
+    legend.cuts = dict(zip(columns, cuts, strict=True))
+    numbers.put_in_bins(legend.cuts)
+    if method == "mdl":
+        whole = [legend.names[column] for column, own in legend.cuts.items() if not len(own)]
+        diagnostics.note_single_bins(team, whole)
 
 
 def _tracks(team: Team, counts: CountingTables) -> SpillPartitions:

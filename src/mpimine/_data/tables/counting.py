@@ -104,6 +104,7 @@ class CountingTables:
         self._pieces, self._tracks = SpillPartitions(workspace), SpillPartitions(workspace)
         self._changes: list[Callable[[CountingTable], None]] = []
         self._has_new_codes = False
+        self._present_ranges: list[CodeRanges] | None = None  # until the next change
 
     def add(self, table: CountingTable) -> None:
         """Add a table that is not empty. All tables must be added before the first `change`."""
@@ -128,6 +129,7 @@ class CountingTables:
         """Let `step` change each table: now, or whenever a spilled one is read."""
         self._changes.append(step)
         self._has_new_codes |= not keeps_codes
+        self._present_ranges = None
         for table in self._held:
             step(table)
 
@@ -135,7 +137,22 @@ class CountingTables:
         """The present ranges of the codes in each table that is not empty."""
         if self.is_spilled and not self._has_new_codes:
             return self._code_ranges
-        return [CodeRanges.of(table.codes) for table in self if len(table)]
+        if self._present_ranges is None:
+            self._present_ranges = [CodeRanges.of(table.codes) for table in self if len(table)]
+        return self._present_ranges
+
+    def bounds(self, team: Team) -> tuple[Array, Array]:
+        """Each column's least and greatest code on any rank, as uint64. Collective."""
+        limits = np.iinfo(self.dtype)
+        least = np.full(self.width, limits.max, self.dtype)
+        greatest = np.full(self.width, limits.min, self.dtype)
+        for ranges in self.code_ranges():
+            least, greatest = np.minimum(least, ranges.least), np.maximum(greatest, ranges.greatest)
+        # MPI libraries have compared unsigned numbers as signed, so send them shifted into int64.
+        shift = np.uint64(2**63 if self.dtype == np.uint64 else 0)
+        own = np.array([~least.astype(np.uint64), greatest.astype(np.uint64)]) - shift
+        inverted, greatest = team.allreduce(own.view(np.int64), MPI.MAX).view(np.uint64) + shift
+        return ~inverted, greatest
 
     def __iter__(self) -> Iterator[CountingTable]:
         yield from self._held
@@ -197,21 +214,12 @@ def pack_tables(team: Team, tables: CountingTables) -> PackedBlocks:
 
 def fit_layout(team: Team, tables: CountingTables) -> tuple[KeyLayout, int]:
     """The layout that holds all ranks' codes, and this rank's number of rows. Collective."""
-    limits = np.iinfo(tables.dtype)
-    least = np.full(tables.width, limits.max, tables.dtype)
-    greatest = np.full(tables.width, limits.min, tables.dtype)
+    least, greatest = tables.bounds(team)
     collisions = np.zeros(tables.width, np.int64)
     count = 0
     for ranges in tables.code_ranges():
-        least, greatest = np.minimum(least, ranges.least), np.maximum(greatest, ranges.greatest)
         collisions += ranges.collisions
         count += ranges.length
-    # MPI libraries have compared unsigned numbers as signed, so send them shifted into int64.
-    shift = np.uint64(2**63 if tables.dtype == np.uint64 else 0)
-    least, greatest = (
-        team.allreduce((own.astype(np.uint64) - shift).view(np.int64), op).view(np.uint64) + shift
-        for own, op in [(least, MPI.MIN), (greatest, MPI.MAX)]
-    )
     order = _halving_order(team.allreduce(collisions)[:-1])
     return KeyLayout.of(least, greatest, [*order, tables.width - 1]), count
 

@@ -1,15 +1,14 @@
 """Replace the codes of numeric attributes by bins."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 
 import numpy as np
 
-from mpimine._data.tables.bins import Numbers, bins_of, choose_cuts
+from mpimine._data.tables.bins import Numbers, bins_of
 from mpimine._data.tables.codebook import Legend
 from mpimine._data.tables.counting import CountingTable, CountingTables
-from mpimine._data.tables.options import TableOptions
-from mpimine._data.tables.packed import RowCounter
+from mpimine._data.tables.packed import HASHED_ROW_BYTES, RowCounter
 from mpimine._data.tables.reading import require_values
 from mpimine._data.tables.values import Values
 from mpimine._io.columns.spellings import GROUPED, MISSING, NO_NUMBER, NUMBER
@@ -18,62 +17,99 @@ from mpimine._memory.workspace import Share
 from mpimine._mpi.dictionary import global_numbers
 from mpimine._mpi.team import Team
 from mpimine._native.keys import DistinctRows, Keys
-from mpimine._utils.ambiguity import reading
 from mpimine._utils.arrays import Array, spans
-from mpimine._utils.errors import listed
 
 BLOCK_ROWS = 1 << 15
 
 
-def discretize(
-    team: Team,
-    counts: CountingTables,
-    values: list[Values],
-    legend: Legend,
-    options: TableOptions,
-    tidy: bool,
-) -> dict[int, Array]:
-    """Cut the numeric attributes, and give their cuts. Collective.
+class NumberColumns:
+    """The numeric attributes of the counting tables, while their codes are each rank's own."""
 
-    The other columns' codes must be shared already.
-    """
-    numbers_by_code = {
-        column: part.numbers[span]
-        for part in values
-        if part.numbers is not None
-        for column, span in part.spans.items()
-    }
+    def __init__(
+        self, team: Team, counts: CountingTables, values: list[Values], legend: Legend
+    ) -> None:
+        self.team, self.counts, self.legend = team, counts, legend
+        self.by_code = {  # for the columns that have a dictionary
+            column: part.numbers[span]
+            for part in values
+            if part.numbers is not None
+            for column, span in part.spans.items()
+        }
 
-    def numbers(column: int, codes: Array) -> Array:
-        if column in numbers_by_code:
-            return numbers_by_code[column][codes]
-        return codes.astype(legend.dtypes[column]).astype(np.float64)
+    def _numbers(self, column: int, codes: Array) -> Array:
+        if column in self.by_code:
+            return self.by_code[column][codes]
+        return codes.astype(self.legend.dtypes[column]).astype(np.float64)
 
-    def columns_to_cut() -> Iterator[Numbers]:
-        small_codes = _decision_numbering(team, counts) if options.discretize == "mdl" else None
-        for column, codes, weights in _tallies(team, counts, legend.cuttable, bool(small_codes)):
+    def tallied(
+        self, columns: list[int], by_decision: bool, shared_codes: Array | None = None
+    ) -> Iterator[Numbers]:
+        """This rank's part of each column. Collective.
+
+        The decision's codes must be shared, or else `shared_codes` has the shared one for each.
+        """
+        small_codes: Callable[[Array], Array] | None = None
+        if by_decision:
+            small_codes = self._decisions[0] if shared_codes is None else shared_codes.__getitem__
+        for column, codes, weights in _tallies(self.team, self.counts, columns, by_decision):
             decisions = small_codes(codes[:, -1]) if small_codes else None
-            yield Numbers(numbers(column, codes[:, 0]), weights, decisions)
+            yield Numbers(self._numbers(column, codes[:, 0]), weights, decisions)
 
-    assert options.discretize
-    chosen = choose_cuts(team, columns_to_cut(), options.discretize, options.bins, tidy)
-    cuts = dict(zip(legend.cuttable, chosen, strict=True))
-    if max(map(len, chosen), default=0) >= np.iinfo(counts.dtype).max:
-        counts.dtype = np.dtype(np.int64)
-    dtype = counts.dtype
+    def count_decisions(self) -> int:
+        """How many values the decision has. Collective."""
+        return self._decisions[1]
 
-    def put_in_bins(table: CountingTable) -> None:
-        table.codes = table.codes.astype(dtype, copy=False)
-        for span in spans(0, len(table), BLOCK_ROWS):
-            for column in cuts:
-                codes = table.codes[span, column]
-                codes[:] = _binned(codes, cuts[column], partial(numbers, column))
-        table.combine()
+    @cached_property
+    def _decisions(self) -> tuple[Callable[[Array], Array], int]:
+        """From the decision's codes to small ones that all ranks share, and their number."""
+        distinct = DistinctRows(self.counts.dtype)
+        for table in self.counts:
+            distinct.add(table.codes[:, -1])
+        numbers, _ = global_numbers(self.team, Keys.of_numbers(distinct.rows()))
+        count = self.team.max(int(numbers.max(initial=0))) + 1
+        return lambda codes: numbers[distinct.add(codes)], count
 
-    if cuts:
-        counts.change(put_in_bins)
-    _report_uncut(team, values, legend, cuts, options)
-    return cuts
+    def put_in_bins(self, cuts: dict[int, Array], combines: bool = True) -> None:
+        """Replace these columns' codes by their bins."""
+        steps = {c: partial(_binned, own, partial(self._numbers, c)) for c, own in cuts.items()}
+        fits = max(map(len, cuts.values()), default=0) < np.iinfo(self.counts.dtype).max
+        self._change(steps, self.counts.dtype if fits else np.dtype(np.int64), combines)
+
+    def recode(self, new_codes: dict[int, Array]) -> None:
+        """Look these columns' codes up."""
+        steps = {column: own.__getitem__ for column, own in new_codes.items()}
+        self._change(steps, self.counts.dtype, combines=True)
+
+    def keep_as_floats(self, columns: list[int]) -> None:
+        """Replace these columns' codes by the bits of their numbers, on which all ranks agree."""
+
+        def bits(column: int, codes: Array) -> Array:
+            numbers = self._numbers(column, codes)
+            return np.where(np.isnan(numbers), np.nan, numbers).view(np.int64)
+
+        self._change({c: partial(bits, c) for c in columns}, np.dtype(np.int64), combines=False)
+
+    def _change(
+        self,
+        steps: Mapping[int, Callable[[Array], Array]],
+        dtype: np.dtype[np.generic],
+        combines: bool,
+    ) -> None:
+        workspace = self.team.workspace
+
+        def change(table: CountingTable) -> None:
+            table.codes = table.codes.astype(dtype, copy=False)
+            for span in spans(0, len(table), BLOCK_ROWS):
+                for column, step in steps.items():
+                    table.codes[span, column] = step(table.codes[span, column])
+            # Combining only saves later work, so it is left out where its copy doesn't fit.
+            copy_bytes = table.codes.nbytes + HASHED_ROW_BYTES * len(table)
+            if combines and workspace.fits(copy_bytes, Share.COPIED):
+                table.combine()
+
+        if steps:
+            self.counts.dtype = dtype
+            self.counts.change(change)
 
 
 def _tallies(
@@ -104,7 +140,7 @@ def _working_bytes(counters: dict[int, RowCounter]) -> int:
     return sum(counter.nbytes for counter in counters.values())
 
 
-def _binned(codes: Array, cuts: Array, numbers: Callable[[Array], Array]) -> Array:
+def _binned(cuts: Array, numbers: Callable[[Array], Array], codes: Array) -> Array:
     """Codes that lie close together are looked up, which is quicker than a search for each."""
     least, greatest = int(codes.min()), int(codes.max())
     if greatest - least > len(codes) // 4 or not 0 <= least <= greatest < 2**62:
@@ -113,37 +149,25 @@ def _binned(codes: Array, cuts: Array, numbers: Callable[[Array], Array]) -> Arr
     return bins.take(codes.astype(np.intp) - least)
 
 
-def _decision_numbering(team: Team, counts: CountingTables) -> Callable[[Array], Array]:
-    """From the decision's codes to small ones that all ranks share. Collective."""
-    distinct = DistinctRows(counts.dtype)
-    for table in counts:
-        distinct.add(table.codes[:, -1])
-    numbers, _ = global_numbers(team, Keys.of_numbers(distinct.rows()))
-    return lambda codes: numbers[distinct.add(codes)]
+def judge_mixed_columns(team: Team, values: list[Values], legend: Legend, is_auto: bool) -> bool:
+    """Judge the attributes that have words among their numbers. Are there any? Collective.
 
-
-def _report_uncut(
-    team: Team, values: list[Values], legend: Legend, cuts: dict[int, Array], options: TableOptions
-) -> None:
+    With `is_auto`, only those count that have as many values as a measurement.
+    """
     names, decision = legend.names, len(legend.names) - 1
     mixed = [(part, c) for part in values for c in part.with_numbers if c != decision]
     for part, column in mixed:
+        shared = legend.shared[column]
+        total = int(shared.totals[shared.values.columns.tolist().index(column)])
+        if is_auto and total <= diagnostics.MOST_LABEL_NUMBERS:
+            continue
         if doubt := part.with_numbers[column]:
             diagnostics.judge_decimal_mark(team, names[column], doubt)
             continue
-        shared = legend.shared[column]
-        total = int(shared.totals[shared.values.columns.tolist().index(column)])
         words, has_fractions = _first_words(team, part, column)
-        diagnostics.judge_uncut(team, names[column], words, total - len(words), has_fractions)
-    if not cuts and not mixed:
-        team.warn("--discretize changes nothing, as no attribute is numeric")
-    whole = [repr(names[column]) for column, chosen in cuts.items() if not len(chosen)]
-    if whole and options.discretize == "mdl":
-        team.note(
-            f"mdl makes no cuts in {listed(whole)}: alone, such an attribute tells too little "
-            "about the decision, so it becomes one bin",
-            reading("to cut it all the same", discretize="quantile"),
-        )
+        if not is_auto or len(words) <= diagnostics.MOST_STRAY_WORDS:
+            diagnostics.judge_uncut(team, names[column], words, total - len(words), has_fractions)
+    return bool(mixed)
 
 
 def _first_words(team: Team, values: Values, column: int) -> tuple[list[str], bool]:

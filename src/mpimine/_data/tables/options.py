@@ -30,24 +30,28 @@ class TableOptions(MemoryOptions, ReadOptions):
         ("value", "drop"),
     )
     discretize: str | None = options.choice(
-        "cut numeric attributes into bins first; none compares them for equality",
-        ("quantile", "width", "mdl", "none"),
+        "how numeric attributes are cut into bins: auto, the default, picks the attributes and "
+        "their cuts; none compares all numbers for equality",
+        ("auto", "quantile", "width", "mdl", "none"),
     )
     bins: int | None = options.count(
         f"how many bins quantile and width make; by default {DEFAULT_BINS}", least=2, most=MOST_BINS
     )
+    measurements: ColumnNames | None = options.columns("the only numeric attributes to cut")
 
     @property
-    def cuts_numbers(self) -> bool:
-        """Whether numeric attributes are cut into bins."""
-        return self.discretize not in (None, "none")
+    def cutting(self) -> str:
+        """The value of `--discretize`, or its default."""
+        return self.discretize or "auto"
 
     def check(self) -> None:
         super().check()
         if self.bins is not None and self.discretize not in ("quantile", "width"):
             raise UserError(
-                "--bins needs --discretize quantile or width; mdl picks its own number of bins"
+                "--bins needs --discretize quantile or width; auto and mdl pick their own bins"
             )
+        if self.measurements is not None and self.discretize == "none":
+            raise UserError("--discretize none cuts nothing, so leave out --measurements")
 
 
 def pick_columns(team: Team, table: Table, options: TableOptions) -> tuple[list[int], int | None]:

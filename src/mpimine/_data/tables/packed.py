@@ -360,6 +360,14 @@ class PackedBlocks:
             self._combine(combiner, packed, done)
         return combiner.packed()
 
+    def combined_by_block(self, mask: Array) -> "PackedBlocks":
+        """As `combined`, for any mask: a pair may be left once for each block."""
+        fewer = PackedBlocks(self.workspace, self.layout)
+        for packed in self:
+            for span in spans(0, len(packed), self.block_rows):
+                fewer.append(PackedRows(packed.table[span], self.layout).combined(mask))
+        return fewer
+
     def _combine(self, combiner: Combiner, packed: PackedRows, done: int) -> None:
         combiner.add(packed)
         needed = 2 * combiner.counter.nbytes

@@ -10,6 +10,7 @@ from mpimine._io.columns.spellings import counts_up
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import reading
 from mpimine._utils.errors import listed
+from mpimine._utils.formatting import counted
 
 # What pandas calls an unnamed first column on reading it, and again after each further round trip.
 UNNAMED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*")
@@ -21,6 +22,7 @@ ID_NAME = re.compile(
 FEWEST_ID_ROWS = 20  # below this, distinct values are no sign of anything
 FEWEST_COUNTED_ROWS = 3  # 0 and 1 may be flags
 NEARLY_ALL = 0.9
+MOST_LABEL_NUMBERS = 20  # a column with no more values is never taken for a measurement
 MOST_STRAY_WORDS = 3  # a column with more words than this, or with
 FEWEST_NUMBERS = 8  # fewer whole numbers, holds labels: 2, 3, 4 and `5more`
 
@@ -75,7 +77,8 @@ def ids_among(columns: Sequence[Distinct], discretize: str | None) -> list[str]:
     """The names of the ids among columns for which `is_id` holds.
 
     Whole numbers may as well be measurements. They are an id if their name says so; or if they
-    count up and are not to be cut; or, with no --discretize, if no other column is like them.
+    count up and no method of cutting is named; or, where numbers are not cut by default and
+    `discretize` is None, if no other column is like them.
     """
     if discretize is None and len(columns) == 1:
         return [columns[0].name]
@@ -84,7 +87,7 @@ def ids_among(columns: Sequence[Distinct], discretize: str | None) -> list[str]:
         for column in columns
         if column.span is None
         or ID_NAME.fullmatch(column.name)
-        or (discretize in (None, "none") and column.values >= NEARLY_ALL * column.span)
+        or (discretize in (None, "none", "auto") and column.values >= NEARLY_ALL * column.span)
     ]
 
 
@@ -93,21 +96,6 @@ def note_ids(team: Team, names: Sequence[str]) -> None:
     team.note(
         f"left out {listed(list(map(repr, names)))} as an id, since nearly all of its values "
         "differ; to use it, name it in --columns"
-    )
-
-
-def judge_whole_numbers(team: Team, names: list[str], others: list[str]) -> None:
-    """With no --discretize: nearly all whole numbers differ in these, but not in `others`."""
-    readings = [
-        reading("they are measurements, to be cut into intervals", discretize="quantile"),
-        reading("they are labels, to be compared for equality", discretize="none"),
-    ]
-    if others:
-        readings.insert(0, reading("they are ids, and no attributes", columns=others))
-    team.ambiguous(
-        f"nearly all whole numbers differ in {listed(list(map(repr, names)), 3)}, so that each "
-        "such column tells the rows apart by itself",
-        *readings,
     )
 
 
@@ -165,13 +153,28 @@ def note_na_word(team: Team) -> None:
     )
 
 
-def note_measurements(team: Team, names: Sequence[str]) -> None:
-    """Numbers that are compared for equality, though hardly any two are equal."""
+def note_measurements(team: Team, bins: dict[str, int], uninformative: Sequence[str]) -> None:
+    """Under --discretize auto: these attributes were cut into so many bins."""
+    team.note(
+        f"cut {counted(len(bins), 'measurement')} into bins: "
+        f"{listed([f'{name!r} into {count}' for name, count in bins.items()], 6)}. "
+        "Name others with --measurements",
+        reading("to compare all numbers for equality", discretize="none"),
+    )
+    if uninformative:
+        team.note(
+            f"no link to the decision shows in {listed(list(map(repr, uninformative)), 6)}, so "
+            "such a measurement is cut at its median, and enters a reduct only if it must"
+        )
+
+
+def note_single_bins(team: Team, names: Sequence[str]) -> None:
+    """Under --discretize mdl: these attributes got no cut."""
     if names:
         team.note(
-            f"nearly all numbers differ in {listed(list(map(repr, names)), 3)}, and they are "
-            "compared for equality, so such a column tells the rows apart by itself",
-            reading("to compare intervals", discretize="quantile"),
+            f"mdl makes no cuts in {listed(list(map(repr, names)))}: alone, such an attribute "
+            "tells too little about the decision, so it becomes one bin",
+            reading("to cut it all the same", discretize="quantile"),
         )
 
 
@@ -187,6 +190,7 @@ def judge_uncut(
         f"{name!r} can't be cut, as it holds {shown} among its numbers",
         reading("such a cell is missing", missing_words=list(words)),
         reading("leave the column out", ignore=name),
+        reading("cut no column", discretize="none"),
     )
 
 

@@ -6,5 +6,6 @@ A reduct is a minimal set of attributes that keeps the whole measure. Every meas
 1. `comparison` measures the table with and without each attribute, by one criterion.
 2. `halving` finds all those losses at once, without a shuffle for each attribute.
 3. `reduct` grows one reduct greedily, and `all_reducts` lists them all as hitting sets.
+   `ranking` orders the attributes for an informative reduct.
 4. `regions` shows where rows with equal attributes differ in decision.
 """

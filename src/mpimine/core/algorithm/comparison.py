@@ -13,11 +13,16 @@ from mpimine._data.tables.shuffle import ClassShuffle
 from mpimine._mpi.dictionary import owned_numbers
 from mpimine._mpi.team import Team
 from mpimine._native.keys import Keys, Vocabulary, bytes_of
+from mpimine._utils.ambiguity import reading
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.records import record
 from mpimine.core.algorithm.halving import Losses, find_losses
+from mpimine.core.algorithm.ranking import by_gain_ratio, class_sizes
 from mpimine.core.algorithm.reduct import ReductSearch
 from mpimine.core.algorithm.regions import Approximations
+
+FEWEST_RANKED_ROWS = 50  # in a smaller table, the ranking would be chance too
+ROWS_A_CLASS = 4
 
 
 def with_distributions_as_decision(team: Team, packed: PackedBlocks) -> PackedBlocks:
@@ -112,7 +117,7 @@ class Comparison:
         entropy[self.exact.core] = added.entropy[self.exact.core]
         return self.gain(self.losses.whole.plus(added._replace(entropy=entropy)), criterion)
 
-    def reduct(self, tolerance: Fraction) -> list[int]:
+    def reduct(self, tolerance: Fraction, prefer: str | None) -> list[int]:
         """One reduct, in the order of its growth, from the most significant. Collective."""
         team, criterion, exact = self.table.team, self.criterion, self.exact
         least = self.losses.whole.loss(criterion)
@@ -128,7 +133,29 @@ class Comparison:
             )
         search.needed.sort(key=lambda attribute: -self.losses.added.loss(criterion)[attribute])
         guides = ["entropy"] if criterion == "entropy" else [criterion, "entropy"]
-        return search.best(guides)
+        avoided = self.table.legend.uninformative
+        if prefer != "informative":
+            short = search.shortest(guides, avoided)
+            if prefer == "short" or short == search.needed or not self._only_separates(short):
+                return short
+        information = np.array(self.gain(self.alone, "entropy"))
+        ranked = by_gain_ratio(team, self.table.packed, information).tolist()
+        reduct = search.informative(sorted(ranked, key=set(avoided).__contains__))
+        if prefer is None and set(reduct) != set(short):
+            team.note(
+                "the reduct was taken from the most informative attributes, since the one that "
+                f"a search for few gave, of {len(short)}, does little but tell the rows apart",
+                reading("for that one", prefer="short"),
+            )
+        return reduct
+
+    def _only_separates(self, reduct: list[int]) -> bool:
+        """Whether the reduct's classes hold so few distinct rows that chance can make them pure."""
+        team, packed = self.table.team, self.table.packed
+        distinct_rows = class_sizes(team, packed, range(packed.layout.decision)).total()
+        if distinct_rows < FEWEST_RANKED_ROWS:
+            return False
+        return distinct_rows < ROWS_A_CLASS * class_sizes(team, packed, reduct).total()
 
     def _tells_nothing(self) -> bool:
         return measure(self.table.team, self.exact.packed, []).conflicts == 0

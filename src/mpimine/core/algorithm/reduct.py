@@ -1,9 +1,11 @@
 """One reduct: grow a set from the attributes that it must have, then drop what became needless.
 
 Growth by discernibility favours attributes with many values, even random ones. Growth by entropy
-favours those that tell about the decision. Both are tried.
+favours those that tell about the decision. Both are tried. But a short set may merely tell the rows
+apart, and then says little of new ones. An *informative* reduct comes from the top of a ranking.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import field
 
@@ -28,19 +30,30 @@ class ReductSearch:
     needed: list[int]  # the attributes that every such set has
     _known: dict[frozenset[int], Impurity] = field(default_factory=dict)
 
-    def best(self, guides: list[str]) -> list[int]:
-        """The shortest of the reducts grown by each guide, in the order of its growth."""
+    def shortest(self, guides: list[str], avoided: list[int]) -> list[int]:
+        """The shortest of the reducts grown by each guide, in the order of its growth.
+
+        The `avoided` attributes are added only if all the others fall short.
+        """
         if self._loss([]) <= self.allowed:
             return self.needed
         start = Classes.of(self.team, self.packed, self.needed)
         attributes = self.packed.layout.order[:-1]
         others = attributes[~np.isin(attributes, self.needed)]
+        preferred = others[~np.isin(others, avoided)]
+        if len(preferred) < len(others) and self._loss(preferred.tolist()) <= self.allowed:
+            others = preferred
         outcomes = start.impurity_with_each(others, to_compare=True)
-        found = [
-            self._pruned(self._grown(start, others, outcomes, guide))
-            for guide in progress.over(guides)
-        ]
+        found = [self._grown(start, others, outcomes, guide) for guide in progress.over(guides)]
         return self.needed + min(found, key=lambda added: (len(added), self._loss(added)))
+
+    def informative(self, ranked: list[int]) -> list[int]:
+        """The reduct that is left if each attribute goes that can, from the last of a ranking."""
+        others = [attribute for attribute in ranked if attribute not in self.needed]
+        count = bisect_left(
+            range(len(others)), True, key=lambda n: self._loss(others[:n]) <= self.allowed
+        )
+        return self.needed + self._pruned(others[:count], others[:count][-2::-1])
 
     def _impurity(self, added: list[int]) -> Impurity:
         key = frozenset(added)
@@ -63,15 +76,15 @@ class ReductSearch:
             added.append(int(others[best]))
             self._known[frozenset(added)] = Impurity(*map(int, outcomes.at(best)))
             if self._loss(added) <= self.allowed:
-                return added
+                # Of two attributes that can stand in for each other, the earlier column stays.
+                return self._pruned(added, sorted(added[:-1], reverse=True))
             others = others[useful[useful != best]]
             classes = classes.refined(added[-1:])
             outcomes = classes.impurity_with_each(others, to_compare=True)
 
-    def _pruned(self, added: list[int]) -> list[int]:
-        """Of two attributes that can stand in for each other, the earlier column stays."""
-        # Without the last attribute, the set fell short.
-        for attribute in progress.over(sorted(added[:-1], reverse=True)):
+    def _pruned(self, added: list[int], tried: list[int]) -> list[int]:
+        """Drop those of the `tried` that can go. Without its last attribute, a set fell short."""
+        for attribute in progress.over(tried):
             rest = [other for other in added if other != attribute]
             if self._loss(rest) <= self.allowed:
                 added = rest

@@ -19,6 +19,16 @@ NO_CUT = -1
 NO_TEST = -1
 
 
+Condition = tuple[int, int]  # a test and its outcome
+
+
+class PlainRule(NamedTuple):
+    """One rule in Python's own types, so that equal ones can be found."""
+
+    decision: int
+    conditions: tuple[Condition, ...]
+
+
 class CandidateRules(NamedTuple):
     """Rules under construction, as the kernel takes them. A slot with `NO_TEST` is empty."""
 
@@ -32,6 +42,23 @@ class CandidateRules(NamedTuple):
         shape = len(decisions), slots
         tests = np.full(shape, NO_TEST, np.int32)
         return cls(tests, np.zeros(shape, np.uint32), decisions.astype(np.uint32))
+
+    @classmethod
+    def of(cls, rules: list[PlainRule]) -> "CandidateRules":
+        """The same rules as arrays."""
+        slots = max([1, *(len(rule.conditions) for rule in rules)])
+        empty = ((NO_TEST, 0),) * slots
+        pairs = np.array([(rule.conditions + empty)[:slots] for rule in rules]).reshape(
+            -1, slots, 2
+        )
+        decisions = np.array([rule.decision for rule in rules], np.uint32)
+        return cls(pairs[:, :, 0].astype(np.int32), pairs[:, :, 1].astype(np.uint32), decisions)
+
+    def plain(self) -> Iterator[PlainRule]:
+        """The reverse of `of`."""
+        for tests, outcomes, decision in zip(*(part.tolist() for part in self), strict=True):
+            pairs = zip(tests, outcomes, strict=True)
+            yield PlainRule(decision, tuple(pair for pair in pairs if pair[0] != NO_TEST))
 
     @classmethod
     def joined(cls, parts: list["CandidateRules"]) -> "CandidateRules":
@@ -87,6 +114,15 @@ class AttributeTests:
                 is_missing = codes[column] == self.codebook.codings[column].size - 1
                 is_above = codes[column] > cut  # so is the missing code, which makes `MISSING`
                 yield is_above.astype(np.uint8) + is_missing
+
+    def tidied(self, rule: PlainRule) -> PlainRule:
+        """The rule with its conditions in order, and only its tightest bound on each side."""
+        tightest: dict[tuple[int, int], Condition] = {}
+        for test, outcome in sorted(rule.conditions):
+            side = self.columns[test], outcome
+            if side not in tightest or outcome != BELOW:
+                tightest[side] = test, outcome
+        return PlainRule(rule.decision, tuple(sorted(tightest.values())))
 
     def ranges(self, candidates: CandidateRules) -> "ConditionRanges":
         """The rules' conditions, with those on one attribute joined."""

@@ -115,8 +115,8 @@ def _too_many_rules(examples: Examples, requirements: RuleRequirements) -> UserE
     looser = "--min-precision 0.9 with " if requirements.precision == 1 else ""
     return UserError(
         f"the table would need over {tuning.induce_most_rules:,} rules, the limit, which points to "
-        "an id, uncut measurements or noise. --ignore an id, cut numbers with --discretize mdl, "
-        f"or ask only for general rules: {looser}--min-coverage {coverage}"
+        "noise, an id or uncut measurements. Ask for a pruned list with --max-rules 100, "
+        f"--ignore an id, or ask only for general rules: {looser}--min-coverage {coverage}"
     )
 
 

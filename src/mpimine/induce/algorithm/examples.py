@@ -11,23 +11,18 @@ from math import ceil
 import numpy as np
 from mpi4py import MPI
 
-from mpimine._data.tables.codebook import Codebook
-from mpimine._data.tables.coded import CodedTable
 from mpimine._data.tables.impurity import Classes
-from mpimine._data.tables.packed import KeyLayout, PackedBlocks, PackedRows
-from mpimine._data.tables.shuffle import ClassShuffle
+from mpimine._data.tables.packed import PackedBlocks, PackedRows
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
-from mpimine._utils.tuning import tuning
 from mpimine.induce.algorithm.conditions import NO_CUT, AttributeTests, CandidateRules
+from mpimine.induce.algorithm.table import ExampleTable, require_to_fit, scrambled
 from mpimine.induce.kernels._cover import CHUNK, Cover
 
 MOST_TESTS = 200_000
 SORTING_ATTRIBUTES = 16
-EXAMPLE_BYTES = 100  # beside its key and its codes: its class, seed key and place in the orders
-ROUND_BYTES = 30 << 20  # the counts of a round of seeds
 
 
 @record
@@ -60,6 +55,31 @@ class Examples:
         objects = self.majority_objects
         return replace(self, cover=cover, present=self.majority, goal=goal, objects=objects)
 
+    def among(self, present: Array) -> "Examples":
+        """Only a set of the examples. Collective."""
+        cover = Cover(self.planes, self.first_planes, self.weights, present)
+        return replace(self, cover=cover, present=present, objects=self.objects_in(present))
+
+    def objects_in(self, examples: Array) -> list[int]:
+        """The objects in a set of examples, by decision. Collective."""
+        blank = CandidateRules.blank(np.arange(len(self.objects)))
+        return self.team.allreduce(self.cover.close_covered(blank, examples.copy())).tolist()
+
+    def draw(self, among: Array, count: int, seed: int) -> Array:
+        """The outcomes of up to `count` examples of a set, on every rank. Collective.
+
+        The hashes draw them, otherwise for each seed, and more likely the heavier an example is.
+        """
+        indexes = np.flatnonzero(np.unpackbits(among.view(np.uint8), bitorder="little"))
+        minus_weights, hashes = self.seed_keys[indexes].T
+        keys = scrambled(hashes.view(np.uint64), seed) / -minus_weights
+        if len(keys) > count:
+            is_near = keys <= np.partition(keys, count)[count]
+            indexes, keys, hashes = indexes[is_near], keys[is_near], hashes[is_near]
+        offers = self.team.allgather((keys, hashes, self.outcomes_of(indexes)))
+        keys, hashes, outcomes = map(np.concatenate, zip(*offers, strict=True))
+        return outcomes[np.lexsort([hashes, keys])[:count]]
+
     def uncovered_by(self, candidates: CandidateRules) -> int:
         """How many objects meet no rule's conditions. Collective."""
         covered = self.cover.close_covered(
@@ -87,25 +107,24 @@ def is_precise(correct: Array, covered: Array, precision: Fraction) -> Array:
     return correct * precision.denominator >= covered * precision.numerator
 
 
-def make_examples(table: CodedTable, precision: Fraction) -> Examples:
+def make_examples(table: ExampleTable, precision: Fraction) -> Examples:
     """Build this rank's examples. Collective.
 
     An example is in the goal if its decision reaches the precision within its own class.
     """
-    team = table.team
-    packed = _distinct_rows(table)
-    codebook, codes = _in_codebook(table, packed)
-    order = _locality_order(team, packed, codes)
-    packed, codes = packed.take(order), [column[order] for column in codes]
+    team, codebook = table.team, table.codebook
+    table = table.take(_locality_order(team, table.packed, table.codes))
+    packed, codes = table.packed, table.codes
     tests = AttributeTests.of(codebook)
     if len(tests.columns) > MOST_TESTS:
         raise UserError(
-            f"the attributes have over {MOST_TESTS:,} cuts in all, the limit; use fewer --bins"
+            f"the attributes have over {MOST_TESTS:,} cuts in all, the limit; use fewer --bins, or "
+            "name fewer --columns"
         )
 
     present = _as_set(np.ones(len(packed), bool))
     first_planes = offsets_of(_outcome_bits(team, tests, codes))
-    _require_to_fit(team, packed.layout, len(packed), int(first_planes[-1]))
+    require_to_fit(team, packed.layout, len(packed), int(first_planes[-1]))
     planes = np.empty((first_planes[-1], len(present)), np.uint64)
     for test, outcomes in enumerate(tests.outcomes(codes)):
         for bit, plane in enumerate(planes[first_planes[test] : first_planes[test + 1]]):
@@ -131,7 +150,7 @@ def make_examples(table: CodedTable, precision: Fraction) -> Examples:
         weights=weights,
         present=present,
         goal=goal,
-        seed_keys=np.column_stack([-packed.weights, _hashes(codes)]),
+        seed_keys=np.column_stack([-packed.weights, table.hashes().view(np.int64)]),
         objects=by_decision(packed.weights),
         majority=_as_set(is_majority),
         majority_objects=by_decision(packed.weights * is_majority),
@@ -147,61 +166,12 @@ def _is_majority(classes: Array, weights: Array, decisions: Array) -> Array:
     return is_majority
 
 
-def working_bytes(layout: KeyLayout, rows: float, planes: int | None = None) -> int:
-    """The most memory that the job takes for so many distinct rows on a rank."""
-    planes = int(layout.bits.sum()) if planes is None else planes
-    codes = sum(np.min_scalar_type(2**bits - 1).itemsize for bits in layout.bits.tolist())
-    return int(rows * (4 * layout.row_bytes + 2 * codes + planes / 8 + EXAMPLE_BYTES))
-
-
-def _require_to_fit(team: Team, layout: KeyLayout, rows: int, planes: int | None = None) -> None:
-    needed = working_bytes(layout, team.max(rows), planes) + ROUND_BYTES
-    team.workspace.require(needed, "for decision rules, the table of distinct rows")
-
-
-def _distinct_rows(table: CodedTable) -> PackedRows:
-    team, layout = table.team, table.packed.layout
-    _require_to_fit(team, layout, len(table.packed))
-    distinct = PackedBlocks(team.workspace, layout)
-    for packed in ClassShuffle(team, table.packed, layout.attribute_mask):
-        distinct.append(packed.combined(layout.attribute_mask))
-    return distinct.whole()
-
-
-def _in_codebook(table: CodedTable, packed: PackedRows) -> tuple[Codebook, list[Array]]:
-    """A codebook of all columns, and the examples' codes in it, by column."""
-    columns = list(range(len(table.names)))
-    old_codes = table.distinct_codes(packed, columns, tuning.induce_most_values)
-    for column in columns:
-        if len(old_codes[column]) > tuning.induce_most_values:
-            hint = "--ignore it"
-            if column == columns[-1]:
-                hint = "name the right one with --decision"
-            elif column in table.legend.cuttable:
-                hint = "--ignore it, or cut it with --discretize mdl"
-            raise UserError(
-                f"{table.names[column]!r} has over {tuning.induce_most_values:,} values, "
-                f"the limit for rules; {hint}"
-            )
-    codebook, new_codes = table.codebook(old_codes)
-    codes = []
-    for column, coding in enumerate(codebook.codings):
-        new = new_codes[column].astype(np.min_scalar_type(coding.size))
-        codes.append(new[_places(old_codes[column], packed.codes(column))])
-    return codebook, codes
-
-
 def _locality_order(team: Team, packed: PackedRows, codes: list[Array]) -> Array:
     """An order that keeps a rule's examples in few words: by decision, then the best attributes."""
     blocks = PackedBlocks(team.workspace, packed.layout, packed)
     alone = Classes.of(team, blocks, []).impurity_with_each(np.arange(len(codes) - 1))
     best = np.argsort(alone.entropy, kind="stable")[:SORTING_ATTRIBUTES]
     return np.lexsort([*(codes[attribute] for attribute in best[::-1]), codes[-1]])
-
-
-def _places(ascending: Array, codes: Array) -> Array:
-    is_dense = ascending[-1] == len(ascending) - 1
-    return codes.view(np.int64) if is_dense else np.searchsorted(ascending, codes)
 
 
 def _outcome_bits(team: Team, tests: AttributeTests, codes: list[Array]) -> Array:
@@ -228,13 +198,3 @@ def _totals(groups: Array, weights: Array, count: int) -> Array:
     totals = np.zeros(count, np.int64)
     np.add.at(totals, groups, weights)
     return totals
-
-
-def _hashes(codes: list[Array]) -> Array:
-    """A random-looking number for each example, from its values alone."""
-    hashes = np.ones(len(codes[0]), np.uint64)
-    for column in codes:
-        hashes += column
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
-    return hashes.view(np.int64)

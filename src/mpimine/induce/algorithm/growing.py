@@ -4,6 +4,8 @@ A seed is an example that its rule must cover, so the seed fixes the outcome of 
 step the ranks count on their own examples and add up the counts, which are then the same on all.
 """
 
+from collections import deque
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
@@ -82,18 +84,36 @@ def grow(
     examples: Examples, seeds: Array, open_examples: Array, requirements: RuleRequirements
 ) -> CandidateRules:
     """A rule for each seed that can have one. `seeds` is (seeds, tests). Collective."""
+    rules = deque(growth(examples, seeds, open_examples, requirements), maxlen=1)[0].rules
+    is_done = is_precise(rules.correct, rules.covered, requirements.precision)
+    return rules.candidates.take(is_done & (rules.covered >= requirements.coverage))
+
+
+class Stage(NamedTuple):
+    """The seeds' rules after a step of their growth. The next step changes them in place."""
+
+    rules: CountedRules
+    grown: Array  # those that gained a condition in this step
+
+
+def growth(
+    examples: Examples, seeds: Array, open_examples: Array, requirements: RuleRequirements
+) -> Iterator[Stage]:
+    """Add a condition to each seed's rule, step by step, until it is precise. Collective."""
     candidates = CandidateRules.blank(seeds[:, -1], slots=0)
     outcomes = seeds[:, :-1]
     places = np.indices(outcomes.shape, np.int32).reshape(2, -1)
     extensions = _Extensions(places[0], places[1], outcomes.ravel())
     correct = np.array(examples.objects)[candidates.decisions]
     wrong = sum(examples.objects) - correct
+    rules = np.empty(0, np.int32)
     while True:
         is_done = is_precise(correct, correct + wrong, requirements.precision)
         extensions = extensions.take(np.flatnonzero(~is_done[extensions.rules]))
         candidates = candidates.widened(candidates.slots + 1)
+        yield Stage(CountedRules(candidates, correct + wrong, correct), rules)
         if not len(extensions.rules):
-            return candidates.take(is_done & (correct + wrong >= requirements.coverage))
+            return
 
         counts = _count_extended(examples, candidates, extensions, open_examples)
         _, correct_left, wrong_left = counts

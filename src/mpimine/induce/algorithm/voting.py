@@ -2,6 +2,8 @@
 
 The rules that a row meets vote. If there are none, the fallbacks that it meets do; then all that it
 misses by one condition, then by two. A row near no rule gets the decision that most objects have.
+
+In a short list there is no vote: the first rule that a row meets decides, or else the default.
 """
 
 from collections.abc import Iterator
@@ -12,7 +14,7 @@ import numpy as np
 from mpimine._data.tables.new_rows import UNSEEN
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine.induce.kernels._match import vote
-from mpimine.induce.result import DecisionRules
+from mpimine.induce.result import RuleSet
 
 MOST_MISSES = 2
 BLOCK_VOTES = 1 << 20
@@ -31,10 +33,13 @@ class Classification(NamedTuple):
 class Voter:
     """Some rules, ready to classify rows. `codings` are those of the attributes that they use."""
 
-    def __init__(self, rules: DecisionRules) -> None:
+    def __init__(self, rules: RuleSet) -> None:
         table = rules.table.followed_by(rules.fallback_table)
-        self._rule_count = len(rules)
+        self._rule_count = len(rules.table.decision)
+        self._default = rules.default_code
+        self._default_share = ((rules.default_correct or 0) + 1) / (rules.uncovered + 2)
         used, places = np.unique(table.attribute, return_inverse=True)
+        self.attributes: list[int] = used.tolist()
         self.codings = [rules.codebook.codings[attribute] for attribute in used]
         self._first_codes = offsets_of([coding.size for coding in self.codings]).astype(np.int32)
         self._table = table
@@ -51,6 +56,8 @@ class Voter:
 
     def _classify(self, codes: Array) -> Classification:
         votes, firsts, matched = self._vote(codes, 0, self._rule_count)
+        if self._default is not None:
+            return self._by_first(firsts, matched, self._default)
         pending = np.flatnonzero(matched == 0)
         everyone = len(self._strengths)
         has_fallbacks = everyone > self._rule_count
@@ -62,6 +69,17 @@ class Voter:
         shares = votes / votes.sum(axis=1, keepdims=True)
         decisions = shares.argmax(axis=1)
         return Classification(shares, decisions, matched, firsts[np.arange(len(codes)), decisions])
+
+    def _by_first(self, firsts: Array, matched: Array, default: int) -> Classification:
+        """The first rule's decision has its precision as its share, and the others the rest."""
+        table, count = self._table, len(self._usual)
+        rules = firsts.view(np.uint32).min(axis=1).view(np.int32)  # `NO_RULE` is the greatest
+        decisions = np.append(table.decision, default)[rules]
+        precisions = np.append((table.correct + 1) / (table.covered + 2), self._default_share)
+        own = np.maximum(precisions, 1 / (count - 0.01)).clip(max=1)[rules]  # still the greatest
+        shares = np.repeat((1 - own)[:, None] / max(count - 1, 1), count, axis=1)
+        shares[np.arange(len(rules)), decisions] = own
+        return Classification(shares, decisions, matched, rules)
 
     def _vote(self, codes: Array, misses: int, count: int) -> tuple[Array, Array, Array]:
         """The votes of the first `count` rules."""

@@ -68,6 +68,12 @@ cdef inline void part(const Words* words, const uint64_t* examples, Words* insid
         append(outside, words.places[i], words.examples[i] & ~examples[words.places[i]])
 
 
+cdef inline void flip(uint64_t* examples, const Words* words) noexcept:
+    cdef Py_ssize_t i
+    for i in range(words.count):
+        examples[words.places[i]] ^= words.examples[i]
+
+
 cdef inline uint64_t with_outcome(const uint64_t* plane, Py_ssize_t length, Py_ssize_t bits,
                                   uint32_t outcome) noexcept:
     # The examples that give an outcome, from their word in the test's first plane.
@@ -310,3 +316,97 @@ cdef class Cover:
                     self.meet(rule, True, &not_twice[0], &met)
                     out[rule] = met.count > 0
         return is_sole
+
+    def counts(self, rules):
+        """(2, rules): the objects that each rule gets right, and all that it covers."""
+        cdef Py_ssize_t rule, rule_count = self.load_rules(rules)
+        counts = np.zeros((2, rule_count), np.int64)
+        cdef int64_t[:, ::1] out = counts
+        cdef Words met, correct, wrong
+        while self.next_block():
+            for rule in range(rule_count):
+                self.meet(rule, False, &self.present[0], &met)
+                self.part_by_decision(&met, rule, &correct, &wrong)
+                out[0, rule] += self.objects_in(&correct)
+                out[1, rule] += self.objects_in(&met)
+        return counts
+
+    cdef inline uint64_t with_decision(self, Py_ssize_t place, uint32_t decision) noexcept:
+        return with_outcome(&self.planes[self.first_planes[self.decision], place], self.length,
+                            self.bits_of(self.decision), decision)
+
+    def outcome(self, rules, uint32_t otherwise):
+        """If the first rule that an example meets decides: the unmet examples, and the wrong."""
+        cdef Py_ssize_t rule, i, place, rule_count = self.load_rules(rules)
+        sets = np.array(self.present), np.zeros(self.length, np.uint64)
+        cdef uint64_t[::1] unmet = sets[0], wrong = sets[1]
+        cdef Words met
+        while self.next_block():
+            for rule in range(rule_count):
+                self.meet(rule, False, &unmet[0], &met)
+                for i in range(met.count):
+                    place = met.places[i]
+                    unmet[place] ^= met.examples[i]
+                    wrong[place] |= met.examples[i] & ~self.with_decision(place,
+                                                                          self.decisions[rule])
+        for place in range(self.length):
+            wrong[place] |= unmet[place] & ~self.with_decision(place, otherwise)
+        return sets
+
+    def gains(self, rules, const uint8_t[::1] is_listed, uint32_t otherwise):
+        """For each rule, how many more objects a list gets right with it than without it.
+
+        The list is the rules that `is_listed` marks, and the first that an example meets decides.
+        Going down, each listed rule takes its examples from the `unmet`. Going up, it gives them
+        back, and `right` is the examples that the listed rules further down would get right.
+        """
+        cdef Py_ssize_t rule, i, place, depth, rule_count = self.load_rules(rules)
+        gains = np.zeros(rule_count, np.int64)
+        cdef int64_t[::1] out = gains
+        cdef uint64_t[::1] unmet = np.array(self.present), right = np.empty(self.length, np.uint64)
+        cdef uint64_t[:, ::1] room = np.empty(
+            (np.count_nonzero(is_listed) + 1, sizeof(Words) // 8), np.uint64)
+        cdef Words* taken = <Words*>&room[0, 0]
+        cdef Words met, won, lost
+        cdef uint64_t agreeing
+        while self.next_block():
+            depth = 0
+            for rule in range(rule_count):
+                if is_listed[rule]:
+                    self.meet(rule, False, &unmet[0], &taken[depth])
+                    flip(&unmet[0], &taken[depth])
+                    depth += 1
+            for place in range(self.start, self.stop):
+                right[place] = self.with_decision(place, otherwise)
+            for rule in range(rule_count - 1, -1, -1):
+                if is_listed[rule]:
+                    depth -= 1
+                    flip(&unmet[0], &taken[depth])
+                self.meet(rule, False, &unmet[0], &met)
+                won.count = lost.count = 0
+                for i in range(met.count):
+                    place = met.places[i]
+                    agreeing = self.with_decision(place, self.decisions[rule])
+                    append(&won, place, met.examples[i] & agreeing & ~right[place])
+                    append(&lost, place, met.examples[i] & ~agreeing & right[place])
+                out[rule] += self.objects_in(&won) - self.objects_in(&lost)
+                if is_listed[rule]:
+                    self.meet(rule, False, &self.present[0], &met)
+                    for i in range(met.count):
+                        place = met.places[i]
+                        agreeing = self.with_decision(place, self.decisions[rule])
+                        right[place] ^= (right[place] ^ agreeing) & met.examples[i]
+        return gains
+
+    def by_decision(self, rules, const int32_t[::1] tests, const uint32_t[::1] outcomes,
+                    const uint64_t[::1] among):
+        """(rules, conditions): the objects of a set that meet a condition and bear a rule out."""
+        cdef Py_ssize_t rule, rule_count = self.load_rules(rules)
+        counts = np.zeros((rule_count, len(tests)), np.int64)
+        cdef int64_t[:, ::1] out = counts
+        cdef Words met
+        while self.next_block():
+            for rule in range(rule_count):
+                self.meet(rule, True, &among[0], &met)
+                self.add_objects(&met, &tests[0], &outcomes[0], len(tests), &out[rule, 0])
+        return counts
