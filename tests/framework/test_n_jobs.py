@@ -12,7 +12,7 @@ import pytest
 from mpimine._memory import machine
 from mpimine._mpi import launchers
 from mpimine._utils.errors import UserError
-from tests.support.launching import HERE, PATIENCE
+from tests.support.launching import HERE, PATIENCE, finish
 
 
 def is_running(process):
@@ -27,13 +27,17 @@ def test_calls_equal_one_ranks_and_leave_nothing_however_they_end(launcher, tmp_
     monkeypatch.chdir(tmp_path)
     scenes = ["every_variant", "every_kind_of_data", "what_stays_in_the_process"]
     scenes += ["what_reaches_the_caller", "interrupted", "rank_killed", "caller_killed"]
-    done = launcher.run([sys.executable, HERE / "n_jobs_caller.py", *scenes])
-    assert done.returncode == -signal.SIGKILL, done.stderr
-    started, deadline = done.stdout.split(), time.monotonic() + PATIENCE
+    caller = launcher.start([sys.executable, HERE / "n_jobs_caller.py", *scenes])
+    try:
+        assert caller.wait(3 * PATIENCE) == -signal.SIGKILL, finish(caller).stderr
+    finally:
+        caller.kill()
+    started, deadline = caller.stdout.readline().split(), time.monotonic() + PATIENCE
     while any(map(is_running, started)) and time.monotonic() < deadline:
         time.sleep(0.02)
     left = list(filter(is_running, started))
     next(tmp_path.rglob("fifo")).write_text("")  # which lets the caller's forked child go
+    finish(caller)
     assert len(started) >= 3
     assert left == []
 

@@ -38,7 +38,7 @@ from mpimine.itemsets import frequent_itemsets
 RANKS = 2
 POINTS = variants.POINTS[variants.XY].to_numpy()
 vars(tuning).update(
-    n_jobs_least_values=1, n_jobs_least_items=1, n_jobs_least_array_bytes=64, n_jobs_slot_bytes=64
+    n_jobs_least_values=1, n_jobs_least_items=1, n_jobs_least_array_bytes=64, n_jobs_slot_bytes=256
 )
 calls = []
 call = Pool.call
@@ -121,6 +121,8 @@ def every_kind_of_data():
         assert on_ranks(labels, points=points) == wanted, type(points)
     assert on_ranks(labels, points=np.zeros((1, 2))) == [-1]  # and one rank has no row
     assert on_ranks(labels, points=np.zeros((6, 2))) == [0] * 6  # all shares are the same
+    many = np.tile(POINTS, (5, 1))  # whose columns take more than all slots
+    assert on_ranks(labels, points=np.asfortranarray(many)) == labels(None, many)
     weights = variants.POINTS["w"].tolist()
     alone = DBSCAN(0.3).fit(POINTS, sample_weight=weights)
     shared = on_ranks(DBSCAN(0.3, n_jobs=RANKS).fit, POINTS, sample_weight=weights)
@@ -233,8 +235,6 @@ def caller_killed():
         launcher = keeper._pool._launcher.pid
         print(launcher, *descendants(launcher), flush=True)
         if not os.fork():
-            os.close(1)
-            os.close(2)
             Path("fifo").read_text()  # until the test has looked
             os._exit(0)
         os.kill(os.getpid(), signal.SIGKILL)
