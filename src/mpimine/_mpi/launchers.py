@@ -144,6 +144,7 @@ def local_launch(ranks: int) -> tuple[list[str], dict[str, str]]:
     words = [program, "-n", str(ranks)]
     if vendor == "Open MPI":
         variables = OPEN_MPI_VARIABLES | variables
+        variables["PATH"] = variables.get("PATH") or os.defpath  # it can't start with none
         words += ["--host", f"localhost:{ranks}", "--oversubscribe", "--bind-to", "none"]
     return [*words, sys.executable, "-P"], variables
 

@@ -2,9 +2,9 @@
 
     python -m mpimine._framework.n_jobs.rank SOCKET
 
-The caller sends a `CallRequest` and this rank's share of the data. The rank answers with messages that
-each start with a word: any number of "warning" and "note", perhaps a "result", and at last "done"
-or "failed".
+The caller sends a `CallRequest` and this rank's share of the data. The rank answers with messages
+that each start with a word: any number of "warning" and "note", perhaps a "result", and at last
+"done" or "failed".
 """
 
 import fcntl
