@@ -56,6 +56,14 @@ def listed(comm, path, table, new, options):
             list(model),
             repr(model),
         )
+    if model.decided is not None:
+        first = np.full(len(table), len(model))
+        for number in reversed(range(len(model))):
+            first[meeting(table, model[number].conditions)] = number
+        is_right = by_first_rule(table, list(model), model.default)
+        assert model.decided.tolist() == [
+            [(first == n).sum(), is_right[first == n].sum()] for n in range(len(model) + 1)
+        ]
     accuracy = mpimine.apply(path, own_share(comm, new), comm=comm).totals["accuracy"]
     return [tuple(rule) for rule in model], model.summary(), accuracy, repr(model)
 

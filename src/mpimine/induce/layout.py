@@ -24,7 +24,7 @@ from mpimine.induce.options import InduceOptions
 from mpimine.induce.result import DecisionRules, DecisionRuleTable
 
 TOTALS: dict[str, Any] = {"rows": int, "filtered": int, "uncovered": int}
-TOTALS |= {"default_code": int | None, "default_correct": int | None, "validation": dict | None}
+TOTALS |= {"default_code": int | None, "validation": dict | None}
 _columns, _values, _cuts, _decisions = map(Dimension, ["columns", "values", "cuts", "decisions"])
 
 CODEBOOK = [  # of the attributes, and then the decision
@@ -53,13 +53,15 @@ def _rule_datasets(group: str) -> list[Dataset]:
 
 
 RULES, FALLBACKS = _rule_datasets("rules"), _rule_datasets("fallbacks")
+_places = Dimension("places in the list")
+DECIDED = Dataset("decided", np.int64, _places, 2, optional=True)
 
 
 def pack(result: DecisionRules) -> Contents:
     """All of the result, which every rank holds."""
     values = by_entry(CODEBOOK, _codebook_values(result.codebook))
     values |= by_entry(RULES, result.table) | by_entry(FALLBACKS, result.fallback_table)
-    values[OBJECTS] = result.objects_by_decision
+    values[OBJECTS], values[DECIDED] = result.objects_by_decision, result.decided
     totals = {name: total for name in TOTALS if (total := getattr(result, name)) is not None}
     return Contents(totals, values)
 
@@ -69,11 +71,10 @@ def check(stored: Stored) -> None:
     reading = ["missing_words", "spelling", "date_format"]
     check_parameters(stored.parameters, InduceOptions, [], reading)
     totals = stored.totals
-    if totals.get("default_code") is not None and not (
-        0 <= totals["default_code"] < stored.size(_decisions)
-        and 0 <= (totals.get("default_correct") or 0) <= totals["uncovered"]
-    ):
-        raise ValueError("its default decision is out of range")
+    if totals.get("default_code") is not None:
+        if not 0 <= totals["default_code"] < stored.size(_decisions):
+            raise ValueError("its default decision is out of range")
+        stored.require_size(_places, stored.size(RULES[0].rows) + 1)
     if (validation := totals.get("validation")) is not None:
         numbers = [validation.get(name) for name in ("folds", "accuracy", "majority")]
         if not all(isinstance(number, int | float) for number in numbers):
@@ -91,6 +92,7 @@ def unpack(stored: Stored) -> DecisionRules:
         table=_checked(DecisionRuleTable(*stored.read(RULES)), codebook),
         fallback_table=_checked(DecisionRuleTable(*stored.read(FALLBACKS)), codebook),
         objects_by_decision=stored[OBJECTS].tolist(),
+        decided=stored[DECIDED],
         **stored.totals,
     )
 
@@ -138,14 +140,20 @@ def rows(result: DecisionRules) -> Rows:
     """This rank's rows for CSV and Parquet."""
     import pyarrow as pa
 
-    rules = [result[number] for number in slab(len(result), result.comm.rank, result.comm.size)]
+    own = slab(len(result), result.comm.rank, result.comm.size)
+    rules = [result[number] for number in own]
     conditions = [json.dumps(rule.conditions, ensure_ascii=False) for rule in rules]
+    more = {}
+    if result.decided is not None:
+        decided, right = result.decided[own.start : own.stop].T
+        more = {"decided": pa.array(decided), "right": pa.array(right)}
     yield pa.table(
         {
             "conditions": pa.array(conditions, pa.string()),
             "decision": pa.array([rule.decision for rule in rules], pa.string()),
             "covered": pa.array([rule.covered for rule in rules], pa.int64()),
             "correct": pa.array([rule.correct for rule in rules], pa.int64()),
+            **more,
         }
     )
 
@@ -153,7 +161,7 @@ def rows(result: DecisionRules) -> Rows:
 LAYOUT = ResultLayout(
     result_type=DecisionRules,
     totals=TOTALS,
-    entries=[*CODEBOOK, OBJECTS, *RULES, *FALLBACKS],
+    entries=[*CODEBOOK, OBJECTS, *RULES, *FALLBACKS, DECIDED],
     pack=pack,
     unpack=unpack,
     check=check,

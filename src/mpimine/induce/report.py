@@ -25,17 +25,16 @@ INTERVAL = re.compile(r"[\[(]([-+.\de]+|-?inf), ([-+.\de]+|inf)\)")
 
 def describe(result: DecisionRules) -> str:
     """The readable summary."""
-    lines, is_list = heading(result), result.default is not None
+    lines, is_list = heading(result), result.decided is not None
     rules = list(islice(result, SHOWN_OF_LIST if is_list else SHOWN))
-    rows = [
-        [conditions_text(rule), rule.decision, f"{rule.covered:,}", f"{rule.correct:,}"]
-        for rule in rules
-    ]
-    if result.default is not None and len(rules) == len(result):
-        counts = result.uncovered, result.default_correct or 0
-        rows.append(["otherwise", result.default, *(f"{count:,}" for count in counts)])
+    texts = [[conditions_text(rule), rule.decision] for rule in rules]
+    header, counts = ["covered", "correct"], [[rule.covered, rule.correct] for rule in rules]
+    if result.decided is not None:
+        header, counts = ["decided", "right"], result.decided.tolist()
+        texts += [["otherwise", str(result.default)]] * (len(rules) == len(result))
+    rows = [[*text, f"{a:,}", f"{b:,}"] for text, (a, b) in zip(texts, counts, strict=False)]
     if rows:
-        lines += aligned(["if", "then", "covered", "correct"], rows, left=2)
+        lines += aligned(["if", "then", *header], rows, left=2)
     if more := len(result) - len(rules):
         shorter = "" if is_list else ", and --max-rules 16 a short list"
         lines.append(f"  ... and {more:,} more; -o FILE.csv gives them all{shorter}")

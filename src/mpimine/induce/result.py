@@ -43,7 +43,8 @@ class RuleSet(NamedTuple):
     uncovered: int
     # In a list, the first rule that a row meets decides, and this is for a row that meets none.
     default_code: int | None = None
-    default_correct: int | None = None  # the uncovered objects that have it
+    # (rules + 1, 2): the objects that each rule and the default decide, and those decided rightly.
+    decided: Array | None = None
 
 
 class DecisionRule(NamedTuple):
@@ -80,6 +81,9 @@ class DecisionRules(Result):
         The rows that were read, and those that `where` left out.
     uncovered : int
         The objects that meet no rule's conditions.
+    decided : array of shape (rules + 1, 2) or None
+        Under `max_rules`: for each rule and last for the default, the objects that it decides, and
+        those of them that it gets right.
     validation : dict or None
         Under `folds`: their number, the `accuracy` on objects held out, and the `majority`, which
         is the accuracy of always guessing the most frequent decision.
@@ -104,7 +108,7 @@ class DecisionRules(Result):
     filtered: int
     uncovered: int
     default_code: int | None = None
-    default_correct: int | None = None  # the uncovered objects that have it
+    decided: Array | None = None
     validation: dict[str, float] | None = None
 
     @property

@@ -145,9 +145,9 @@ def _as_rule_set(examples: Examples, found: RuleList) -> RuleSet:
         table=_as_table(examples.tests, found.rules),
         fallback_table=_as_table(examples.tests, CountedRules.none()),
         objects_by_decision=examples.objects,
-        uncovered=sum(found.unmet),
+        uncovered=int(found.decided[-1, 0]),
         default_code=found.default,
-        default_correct=found.unmet[found.default],
+        decided=found.decided,
     )
 
 

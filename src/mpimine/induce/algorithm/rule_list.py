@@ -37,11 +37,10 @@ RULES_A_DROP = 32  # a longer list drops several rules at once
 class RuleList(NamedTuple):
     """The list at one penalty."""
 
-    penalty: float
     rules: CountedRules
     gains: Array  # for each rule, the right objects that would be lost without it
     default: int
-    unmet: list[int]  # the objects that meet no rule, by decision
+    decided: Array  # as in `RuleSet`
 
 
 def rule_lists(
@@ -80,9 +79,17 @@ class _Search:
     def result(self) -> RuleList:
         """The list as it stands."""
         self._worth()
-        listed, unmet = self._is_listed, self._examples.objects_in(self._outcome()[0])
-        rules = self._counted.take(listed)
-        return RuleList(self.penalty, rules, self._gains[listed], self._default, unmet)
+        examples, rules = self._examples, self._counted.take(self._is_listed)
+        unmet, wrong = self._outcome()
+        own = [
+            examples.cover.close_covered(rules.candidates, among, only_correct=False)
+            for among in (examples.present.copy(), examples.present & ~wrong)
+        ]
+        left = examples.objects_in(unmet)
+        decided = np.vstack(
+            [examples.team.allreduce(np.array(own)).T, [sum(left), left[self._default]]]
+        )
+        return RuleList(rules, self._gains[self._is_listed], self._default, decided)
 
     def start_from_tree(self) -> None:
         """List the leaves of a tree that just fits, or of a larger one if that scores more."""

@@ -37,7 +37,7 @@ class Voter:
         table = rules.table.followed_by(rules.fallback_table)
         self._rule_count = len(rules.table.decision)
         self._default = rules.default_code
-        self._default_share = ((rules.default_correct or 0) + 1) / (rules.uncovered + 2)
+        self._decided = rules.decided
         used, places = np.unique(table.attribute, return_inverse=True)
         self.attributes: list[int] = used.tolist()
         self.codings = [rules.codebook.codings[attribute] for attribute in used]
@@ -71,11 +71,12 @@ class Voter:
         return Classification(shares, decisions, matched, firsts[np.arange(len(codes)), decisions])
 
     def _by_first(self, firsts: Array, matched: Array, default: int) -> Classification:
-        """The first rule's decision has its precision as its share, and the others the rest."""
+        """The first rule's decision has the share that it gets right, and the others the rest."""
         table, count = self._table, len(self._usual)
         rules = firsts.view(np.uint32).min(axis=1).view(np.int32)  # `NO_RULE` is the greatest
         decisions = np.append(table.decision, default)[rules]
-        precisions = np.append((table.correct + 1) / (table.covered + 2), self._default_share)
+        assert self._decided is not None
+        precisions = (self._decided[:, 1] + 1) / (self._decided[:, 0] + 2)
         own = np.maximum(precisions, 1 / (count - 0.01)).clip(max=1)[rules]  # still the greatest
         shares = np.repeat((1 - own)[:, None] / max(count - 1, 1), count, axis=1)
         shares[np.arange(len(rules)), decisions] = own
