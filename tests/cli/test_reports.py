@@ -104,7 +104,7 @@ def test_a_page_has_its_sections_and_can_be_made_later(mpimine, browse, job):
         "page.html",
     )
     lines = browse()["text"].splitlines()
-    assert {*HEADINGS[job], "Parameters", "Time by phase and rank"} <= set(lines)
+    assert {*HEADINGS[job], "File", "Options", "Time by phase and rank"} <= set(lines)
     mpimine("report", "r.h5", ranks=1)
     # The stored peak includes the making of the first page, which that page couldn't know.
     varying = r'src="data:[^"]*"|peak memory was \d+'
@@ -132,7 +132,7 @@ def test_the_search_finds_a_rare_items_rules_among_many_better_ones(mpimine, bro
     seen = browse()
     assert 1000 < len(seen["rows"]) < 18_660
     assert sorted(row[:2] for row in seen["found"]) == [["butter", "jam"], ["jam", "butter"]]
-    order = ["Top rules", "Lift: how many times", "P value: the chance", "Most frequent items"]
+    order = ["Top rules", "Lift\nhow many times", "P value\nthe chance", "Most frequent items"]
     assert sorted(order, key=seen["text"].index) == order
 
 

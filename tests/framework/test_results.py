@@ -88,7 +88,6 @@ def loaded_and_fresh(comm, job, path):
         advice = result.recommend(["bread"]) if hasattr(result, "recommend") else None
         return type(result), result.to_pandas().to_dict(), str(result).splitlines()[2:], advice
 
-    assert mpimine.load(path)._repr_html_().startswith("<pre>")
     return facts(mpimine.load(path)), facts(JOBS[job](comm))
 
 

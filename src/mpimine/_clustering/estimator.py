@@ -1,7 +1,6 @@
 """The base class of both clustering estimators, and scikit-learn's keywords for them."""
 
 from abc import ABC, abstractmethod
-from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from mpimine._clustering.new_points import options_for_new_points
@@ -59,11 +58,6 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
         self._require_fitted()
         return self.result_.to_arrow()
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the result, in the format that the suffix names. An HDF5 file is a model."""
-        self._require_fitted()
-        self.result_.save(path)
-
     @classmethod
     def from_result(cls, result: ResultT) -> Self:
         """The estimator that was fitted to give this result."""
@@ -99,9 +93,6 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing == "noise"
         return tags
-
-    def _repr_html_(self) -> str | None:
-        return self.result_._repr_html_() if hasattr(self, "result_") else None
 
 
 def metric_meant(team: Team, given: dict[str, Any]) -> Any:

@@ -17,8 +17,8 @@ from mpimine._data.points.space import Space
 from mpimine._data.points.stored_columns import read_cells
 from mpimine._framework.results import stored_in
 from mpimine._utils.arrays import Array, spans
-from mpimine._utils.formatting import counted
-from mpimine.report.markup import Page, short
+from mpimine._utils.formatting import counted, short
+from mpimine.report.markup import Page
 from mpimine.report.stored import highest_rows, rows_of
 
 MOST_BARS = 20

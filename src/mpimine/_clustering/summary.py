@@ -1,15 +1,35 @@
-"""The printed table of the largest clusters."""
+"""A clustering in words: its finding, and the printed table of the largest clusters."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mpimine._utils.arrays import Array
-from mpimine._utils.formatting import aligned, counted
+from mpimine._utils.formatting import aligned, counted, percent
+
+if TYPE_CHECKING:
+    from mpimine._clustering.result import Clustering
 
 SHOWN_AXES = 4
 LEAST_DIGITS = 6
 MOST_DIGITS = 15  # that a float64 holds
+
+
+def finding(result: "Clustering") -> str:
+    """How many clusters there are, how much lies outside them, and the largest."""
+    points, clusters, noise = (result.counts[name] for name in ("points", "clusters", "noise"))
+    setting = f"At the first of {len(result.sweep.counts)} settings, the" if result.sweep else "The"
+    start = f"{setting} {counted(points, 'point')} {'forms' if points == 1 else 'form'}"
+    if not clusters:
+        return f"{start} no cluster."
+    outside = f"{noise:,} of them ({percent(noise / points)})" if noise else "none of them"
+    found = f"{start} {counted(clusters, 'cluster')}, with {outside} left over as noise."
+    if clusters == 1:
+        return found
+    size, name = result.largest[0]["size"], result.largest[0].get("name")
+    around = f', around "{name}",' if name else ""
+    share = percent(size / points)
+    return f"{found} The largest cluster{around} has {counted(size, 'point')} ({share})."
 
 
 def largest_clusters(clusters: list[dict[str, Any]]) -> list[str]:

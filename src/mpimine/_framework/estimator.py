@@ -8,7 +8,8 @@ import sys
 from collections.abc import Mapping
 from functools import cache
 from inspect import signature
-from typing import Any, ClassVar, Self
+from os import PathLike
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from mpi4py import MPI
@@ -18,6 +19,11 @@ from mpimine._framework.calls import require_known
 from mpimine._framework.pickles import named, public_name, reduced
 from mpimine._mpi.communicators import communicator_of, ticket_of
 from mpimine._utils.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mpimine._framework.results import Result
 
 
 @cache
@@ -34,6 +40,7 @@ class Estimator:
 
     kind: ClassVar[str]  # "clusterer", "classifier" or "transformer"
     n_features_in_: int
+    result_: "Result"
     replicated: bool | None
     n_jobs: int | None
     progress: bool
@@ -51,6 +58,19 @@ class Estimator:
         require_known(type(self).__name__, parameters, self.get_params())
         vars(self).update(parameters)
         return self
+
+    def head(self, n: int = 5) -> "pd.DataFrame":
+        """The first `n` rows of the result, as a data frame, on every rank. Collective."""
+        self._require_fitted()
+        return self.result_.head(n)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the result in the suffix's format: `.h5` is a model, and `.html` the report."""
+        self._require_fitted()
+        self.result_.save(path)
+
+    def _repr_html_(self) -> str | None:
+        return self.result_._repr_html_() if hasattr(self, "result_") else None
 
     def _n_jobs_meant(self) -> int | None:
         """`n_jobs`, which a subclass may take under another name too."""

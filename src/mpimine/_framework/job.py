@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import h5py
     import pyarrow as pa
 
+    from mpimine._io.write.shown import ShownTable
+
 SAMPLES = Path(__file__).parent.parent / "samples"
 
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -76,10 +78,17 @@ class Job(Generic[OptionsT, ResultT]):
     rows: Callable[[ResultT], Rows]  # for CSV, Parquet and the like
     layout: ResultLayout[ResultT]  # of its HDF5 file and its pickle
     sample: SampleInput
+    # For people. Neither is collective. The finding is one or two plain sentences, which open a
+    # report, a workbook's second sheet and a notebook's display; by default it is `describe`'s
+    # first line. `shown` gives the rows with their ranking, shares and readable conditions.
+    finding: Callable[[ResultT], str] | None = None
+    shown: Callable[[ResultT], "ShownTable"] | None = None
     report: Report | None = None
     synthetic: Synthetic | None = None
     # Further tables, by the `options.side_file` that says where each goes.
     side_files: Mapping[str, Callable[[ResultT], Rows]] = field(default_factory=dict)
+    # Those of them that the result holds, as people read them. A notebook shows these too.
+    side_shown: Mapping[str, Callable[[ResultT], "ShownTable"]] = field(default_factory=dict)
     # Formats that only this job's side files have, by suffix.
     side_writers: Mapping[str, Callable[[Team, ResultT, Path], None]] = field(default_factory=dict)
     # Formats that only this job has, by suffix. A writer gets a scratch file and the suffix.

@@ -2,9 +2,8 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, contextmanager
-from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import h5py
 from mpi4py import MPI
 
+from mpimine import __version__
 from mpimine._framework import old_pickles
 from mpimine._framework.layout import FilePlan, Stored
 from mpimine._framework.pickles import reduced
@@ -19,17 +19,21 @@ from mpimine._framework.registry import JOBS, find_job
 from mpimine._io import hdf5
 from mpimine._io.hdf5.opening import DAMAGE
 from mpimine._io.numbering import InputEntry
-from mpimine._io.write.formats import HDF5_SUFFIXES, ROW_WRITERS, SUFFIXES
+from mpimine._io.write.formats import HDF5_SUFFIXES, REPORT_SUFFIXES, ROW_WRITERS, SUFFIXES
 from mpimine._io.write.hdf5 import as_json, hdf5_writer
 from mpimine._io.write.output import check_output, whole_or_nothing
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.communicators import communicator_of, ticket_of
 from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
-from mpimine._utils.errors import UserError
+from mpimine._utils.errors import UserError, require_count
+from mpimine._utils.lazy import later
 
 if TYPE_CHECKING:
+    import pandas as pd
     import pyarrow as pa
+
+    from mpimine._io.write.shown import ShownTable
 
 # The JSON attributes that describe the input, with their defaults for files that lack them.
 ORIGIN = {"inputs": "[]", "notes": "[]", "time_spellings": "{}"}
@@ -65,18 +69,36 @@ class Result(ABC):
             schema = team.on_root(lambda: (blocks or own)[0].schema)
             return pa.concat_tables(blocks or [schema.empty_table()])
 
+    def head(self, n: int = 5) -> "pd.DataFrame":
+        """The first `n` rows of `to_arrow`, as a data frame, on every rank. Collective.
+
+        The other rows are not read.
+        """
+        from mpimine._io.write.cells import first_rows, stacked
+
+        with Team(self.comm) as team:
+            require_count("n", n, least=0)
+            team.require_same(n=n)
+            own = first_rows(find_job(self.job).rows(self), n)
+            before = int(team.offsets(len(own))[team.rank])
+            return stacked(team.allgather(first_rows([own], max(n - before, 0)))).to_pandas()
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the whole result, or nothing. Collective.
 
         Parameters
         ----------
         path : str or path
-            Its suffix picks the format, as for `-o`. Only HDF5 (`.h5`) can be loaded again.
+            Its suffix picks the format, as for `-o`, and `.html` gives the report. Only HDF5
+            (`.h5`) can be loaded again.
         """
         with Team(self.comm) as team:
             place = Path(path)
             team.require_same(path=place)
-            check_output(team, place, suffixes_for(self.job))
+            pages = REPORT_SUFFIXES if find_job(self.job).report else ()
+            check_output(team, place, [*suffixes_for(self.job), *pages])
+            if place.suffix.lower() in pages:
+                return later("mpimine.report.saving", "save_report")(team, self, place)
             with whole_or_nothing(team, place) as scratch:
                 self.write(team, scratch, place.suffix)
 
@@ -89,12 +111,14 @@ class Result(ABC):
             job.writers[suffix](team, self, path, suffix)
         elif suffix in HDF5_SUFFIXES:
             self._write_hdf5(team, path, job.layout.plan_file(team, self))
+        elif suffix == ".xlsx":
+            write_workbook_of(team, self, path, shown_rows(self))
         else:
             ROW_WRITERS[suffix](team, path, job.rows(self))
 
     def _write_hdf5(self, team: Team, path: Path, plan: FilePlan) -> None:
-        contents = plan.whole, plan.spread, plan.totals
-        with hdf5_writer(team, path, self.job, self.parameters, *contents, self.inputs) as out:
+        contents = plan.whole, plan.spread, plan.totals, self.inputs, finding_of(self)
+        with hdf5_writer(team, path, self.job, self.parameters, *contents) as out:
             for fill in plan.fills:
                 fill(out)
 
@@ -114,7 +138,48 @@ class Result(ABC):
         return find_job(self.job).describe(self)
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(str(self))}</pre>"
+        """The finding, the notes and a few of this rank's rows. It involves no other rank."""
+        from mpimine._framework.notebook import result_html, table_html
+
+        notes = [*_advice_of(self), *(f"Note: {note}" for note in self.notes)]
+        if not self.comm:  # a pickled share of a larger result
+            return result_html(finding_of(self), notes, [])
+        is_whole = self.comm.size == 1
+        whose = "" if is_whole else f" of rank {self.comm.rank}"
+        sides = find_job(self.job).side_shown.items()
+        tables = [table_html(shown(self), name + whose, None) for name, shown in sides]
+        total = len(self) if is_whole and isinstance(self, Sized) else None
+        tables.append(table_html(shown_rows(self), f"rows{whose}", total))
+        return result_html(finding_of(self), notes, tables)
+
+
+def finding_of(result: Result) -> str:
+    """What the result says, in one or two plain sentences. It involves no other rank."""
+    job = find_job(result.job)
+    return job.finding(result) if job.finding else job.describe(result).partition("\n")[0]
+
+
+def _advice_of(result: Result) -> list[str]:
+    """What to change, where the answer is empty or of little use."""
+    return [advice] if (advice := getattr(result, "advice", None)) else []
+
+
+def shown_rows(result: Result) -> "ShownTable":
+    """This rank's rows as people read them."""
+    from mpimine._io.write.shown import ShownTable
+
+    job = find_job(result.job)
+    return job.shown(result) if job.shown else ShownTable(job.rows(result))
+
+
+def write_workbook_of(team: Team, result: Result, path: Path, shown: "ShownTable") -> None:
+    """One of a result's tables, and a second sheet about the run. Collective."""
+    from mpimine._framework.provenance import provenance
+    from mpimine._io.write.xlsx import write_workbook
+
+    about = [("Finding", finding_of(result)), *(("Advice", text) for text in _advice_of(result))]
+    about += provenance(result.job, result.parameters, result.inputs, result.notes)
+    write_workbook(team, path, shown, [*about, ("Version", f"mpimine {__version__}")])
 
 
 def discard(result: Result) -> None:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mpimine import __version__
 from mpimine._framework.budget import open_workspace
 from mpimine._framework.job import Job
+from mpimine._framework.results import write_workbook_of
 from mpimine._io.files import paths_in, would_be_a_part
 from mpimine._io.sampling import Source
 from mpimine._io.write.formats import ROW_WRITERS, SIDE_FILE_SUFFIXES
@@ -17,6 +18,9 @@ from mpimine._memory.options import MemoryOptions
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.options import Options
+
+if TYPE_CHECKING:
+    from mpimine._io.write.shown import ShownTable
 
 
 def run_job(team: Team, job: Job[Any, Any], source: Source, options: Options) -> Any:
@@ -90,7 +94,16 @@ def finishing(team: Team, job: Job[Any, Any], options: Options, result: Any) -> 
             with team.phase("write"):
                 if suffix in job.side_writers:
                     job.side_writers[suffix](team, result, scratch)
+                elif suffix == ".xlsx":
+                    write_workbook_of(team, result, scratch, _shown_side(job, name, result))
                 else:
                     ROW_WRITERS[suffix](team, scratch, job.side_files[name](result))
         yield
     team.checkpoints.clear()
+
+
+def _shown_side(job: Job[Any, Any], name: str, result: Any) -> "ShownTable":
+    from mpimine._io.write.shown import ShownTable
+
+    shown = job.side_shown.get(name)
+    return shown(result) if shown else ShownTable(job.side_files[name](result))

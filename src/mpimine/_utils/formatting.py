@@ -1,6 +1,10 @@
 """Pieces of a result's readable summary."""
 
-from math import ceil
+import re
+from collections.abc import Sequence
+from math import ceil, floor, log10
+
+_INTERVAL = r"[\[(]([-+.\de]+|-?inf), ([-+.\de]+|inf)\)"
 
 
 def aligned(header: list[str], rows: list[list[str]], left: int = 1) -> list[str]:
@@ -34,3 +38,35 @@ def duration_of(seconds: float) -> str:
     if seconds < 120:
         return f"{max(round(seconds), 1)} s"
     return f"{round(seconds / 60)} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def short(text: str, most: int) -> str:
+    """The text, cut to a length, with a blank for each character that doesn't print."""
+    text = text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def percent(share: float) -> str:
+    """A share as a percentage. Only none is 0%, and only all is 100%."""
+    if not 0 < share < 1:
+        return f"{100 * share:.4g}%"
+    decimals = max(1, -1 - floor(log10(share)), -2 - floor(log10(1 - share)))
+    return f"{share:.{decimals}%}"
+
+
+def in_words(names: Sequence[str], most: int = 6) -> str:
+    """Names for a sentence: `a, b and c`, or `a, b and 5 more`."""
+    shown = [short(name, 60) for name in names[:most]]
+    if len(names) > most:
+        shown[-1] = f"{len(names) - most + 1:,} more"
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def condition_text(name: str, value: str) -> str | None:
+    """`age < 45` for the interval `(-inf, 45)`; or None for a value that is no interval."""
+    if not (interval := re.fullmatch(_INTERVAL, value)):
+        return None
+    low, high = interval.groups()
+    if low == "-inf":
+        return f"{name} is known" if high == "inf" else f"{name} < {high}"
+    return f"{name} >= {low}" if high == "inf" else f"{low} <= {name} < {high}"

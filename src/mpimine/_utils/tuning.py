@@ -120,6 +120,9 @@ class Tuning:
     n_jobs_slot_bytes: int = 1 << 20  # of shared memory; small enough to stay in the cache
     n_jobs_held_share: float = 0.5  # of the budget, up to which a result's arrays are in memory
 
+    # --- notebooks ---
+    notebook_ranked_rows: int = 200_000  # of a longer table, the first rows are shown, not the best
+
     # --- parallel ---
     budget_least_available_bytes: int = 32 << 20
     # Of the budget, since the plans count arrays and not the allocator's waste.

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict, fields
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,6 +35,7 @@ class ModelAndData(NamedTuple):
 def run_apply(team: Team, source: ModelAndData | list[Path], options: ApplyOptions) -> Applied:
     """Pass the data through the model. A command's first path is the model. Collective."""
     model, data = _model_and_data(team, source)
+    from_file = {"model": str(model)} if isinstance(model, str | PathLike) else {}
     # 1. Load the model, and let its job build whatever the rows need.
     with team.phase("read model"):
         model = _result_of(team, model)
@@ -48,7 +50,7 @@ def run_apply(team: Team, source: ModelAndData | list[Path], options: ApplyOptio
         applied = Applied(
             comm=team.comm,
             model=model.job,
-            parameters=asdict(options),
+            parameters=asdict(options) | from_file,
             totals=totals,
             heading=applier.describe(totals),
             total_rows=team.sum(output.rows),

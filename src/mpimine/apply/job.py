@@ -5,7 +5,7 @@ from mpimine._utils.lazy import later
 from mpimine.apply import layout
 from mpimine.apply.driver import SAMPLE, estimate_apply, run_apply
 from mpimine.apply.options import ApplyOptions
-from mpimine.apply.result import Applied, describe
+from mpimine.apply.result import Applied, describe, finding
 
 JOB = Job(
     options=ApplyOptions,
@@ -15,6 +15,8 @@ JOB = Job(
     rows=Applied.blocks,
     layout=layout.LAYOUT,
     sample=SampleInput(SAMPLE, {}),
+    finding=finding,
+    shown=later("mpimine.apply.shown", "shown_answers"),
     report=Report("A model, applied", later("mpimine.apply.report", "add_sections")),
     inputs="MODEL.h5 INPUT",
     epilog="MODEL.h5 is what another job wrote with -o. Columns match by name; cuts, scales "

@@ -6,6 +6,7 @@ import h5py
 
 from mpimine.apply.layout import read_blocks
 from mpimine.apply.result import cells_of, spell
+from mpimine.apply.shown import SHARES
 from mpimine.report.markup import Page
 
 MOST_ROWS = 1000
@@ -24,4 +25,5 @@ def add_sections(page: Page, file: h5py.File) -> None:
             [cell if type(cell) in (int, float) else spell(cell) for cell in row]
             for row in cells_of(block, MOST_COLUMNS)
         ]
-    page.table(block.column_names[:MOST_COLUMNS], cells, facts["rows"])
+    shares = SHARES.get(facts["model"], ())
+    page.table(block.column_names[:MOST_COLUMNS], cells, facts["rows"], shares=shares)

@@ -19,7 +19,7 @@ from dataclasses import replace
 
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
-from mpimine._utils.formatting import aligned, counted
+from mpimine._utils.formatting import aligned, counted, percent
 from mpimine._utils.tuning import tuning
 
 
@@ -127,6 +127,22 @@ def describe(applied: Applied) -> str:
     if len(rows) == len(applied):
         title = f"{counted(len(rows), 'row')}:"
     return "\n".join([*applied.heading, title, *aligned(header, rows, left=len(header))])
+
+
+def finding(applied: Applied) -> str:
+    """What the model did with the new data, and how often it was right, if that is known."""
+    totals, done = applied.totals, f"The model gave answers for {applied.heading[0]}."
+    if "recommendations" in totals:
+        done = f"The model made {applied.heading[0]}."
+    if totals.get("accuracy") is not None:
+        return f"{done} It was right {percent(totals['accuracy'])} of the time."
+    if totals.get("hit_rate") is not None:
+        return (
+            f"{done} With one item hidden in each basket, its list had that item "
+            f"{percent(totals['hit_rate'])} of the time, against "
+            f"{percent(totals['popularity_hit_rate'])} for the most popular items."
+        )
+    return done
 
 
 def spell(value: Any) -> str:

@@ -12,7 +12,7 @@ from mpimine._framework.estimates import Estimate
 from mpimine._framework.registry import find_job
 from mpimine._framework.results import Result, discard, suffixes_for
 from mpimine._framework.runner import check_side_files, finishing, run_job
-from mpimine._io.write.formats import HDF5_SUFFIXES
+from mpimine._io.write.formats import HDF5_SUFFIXES, REPORT_SUFFIXES
 from mpimine._io.write.hdf5 import add_summary
 from mpimine._io.write.output import check_output, partial_file, whole_or_nothing
 from mpimine._memory import machine
@@ -23,7 +23,6 @@ from mpimine._utils.options import Options, flag_of
 from mpimine.cli.console import Console
 from mpimine.cli.parsing import add_options, add_printing
 from mpimine.cli.process import tidy_on_signals
-from mpimine.cli.report import check_report, write_report
 
 
 class JobCommand:
@@ -89,11 +88,13 @@ class JobCommand:
         report: Path | None,
     ) -> None:
         if output:
+            if output.suffix.lower() in REPORT_SUFFIXES and self._job.report:
+                raise UserError(f"-o is for the full result; for a page, give --report {output}")
             check_output(console, output, suffixes_for(self._name), inputs)
         if report:
             if not self._job.report:
                 raise UserError(f"`{self._name}` has no report; leave out --report")
-            check_report(console, report, inputs)
+            check_output(console, report, REPORT_SUFFIXES, inputs)
         if self._job.check_command:
             self._job.check_command(console, options, inputs, output)
         check_side_files(console, self._job, options, inputs, [output] if output else [])
@@ -122,6 +123,8 @@ def _write(
         if stored and console.is_root:
             add_summary(stored, summary)
         if report and stored:
+            from mpimine.report.saving import write_report
+
             discard(result)  # the page is made from the file, and needs the memory
             console.announce("report")
             with progress.phase("report"):  # not timed, since the page shows the phases' times

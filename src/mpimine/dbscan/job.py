@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from mpimine._clustering.exports import LAS_SUFFIXES, check_las_output, write_geojson, write_las
+from mpimine._clustering.summary import finding
 from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
 from mpimine._io.write.formats import HDF5_SUFFIXES
 from mpimine._mpi.team import Team
@@ -35,6 +36,8 @@ JOB = Job(
     rows=layout.rows,
     layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "points.csv", {"eps": 0.35, "min_samples": 8}),
+    finding=finding,
+    shown=later("mpimine._clustering.shown", "shown_labels"),
     report=Report("DBSCAN clusters", later("mpimine.dbscan.report", "add_sections")),
     synthetic=Synthetic(
         1_000_000,
@@ -44,6 +47,7 @@ JOB = Job(
         is_spatial=True,
     ),
     side_files={"clusters": lambda result: result.catalogue.blocks()},
+    side_shown={"clusters": later("mpimine._clustering.shown", "shown_clusters")},
     side_writers={".geojson": write_geojson},
     writers=dict.fromkeys(LAS_SUFFIXES, write_las),
     has_checkpoints=True,

@@ -22,7 +22,7 @@ from mpimine._utils.errors import Number, UserError
 from mpimine.induce.algorithm.voting import NO_RULE, Classification, Voter
 from mpimine.induce.driver import run_induce
 from mpimine.induce.options import InduceOptions
-from mpimine.induce.result import DecisionRule
+from mpimine.induce.result import DecisionRule, DecisionRules
 
 
 @takes(InduceOptions)
@@ -51,6 +51,8 @@ class RuleClassifier(Learner):
 
     kind = "classifier"
     _pickled_as: ClassVar[Mapping[str, str | None]] = {"_class_of_decision": "class_of_decision"}
+
+    result_: DecisionRules
 
     def __init__(
         self,

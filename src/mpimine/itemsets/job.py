@@ -5,7 +5,7 @@ from mpimine._utils.lazy import later
 from mpimine.itemsets import layout
 from mpimine.itemsets.driver import run_itemsets
 from mpimine.itemsets.options import THRESHOLDS, ItemsetOptions
-from mpimine.itemsets.result import describe
+from mpimine.itemsets.result import describe, finding
 
 
 def _options_for_farms(rows: int) -> dict[str, str]:
@@ -19,6 +19,8 @@ JOB = Job(
     rows=layout.rows,
     layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "baskets.csv", {"min_support": "0.05"}, instead=THRESHOLDS),
+    finding=finding,
+    shown=later("mpimine.itemsets.shown", "shown_itemsets"),
     report=Report("Itemsets", later("mpimine.itemsets.report", "add_sections")),
     has_checkpoints=True,
     estimate=later("mpimine.itemsets.algorithm.estimating", "estimate_itemsets"),

@@ -4,8 +4,11 @@ import json
 from typing import Any
 
 import h5py
+import numpy as np
 
+from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._utils.arrays import Array
+from mpimine.itemsets.shown import SHARES
 from mpimine.report.markup import Page, listing
 from mpimine.report.stored import highest_rows, rows_of
 
@@ -28,7 +31,9 @@ def add_sections(page: Page, file: h5py.File) -> None:
             [listing(items), len(items), count, count / totals["transactions"]]
             for items, count in found
         ]
-        page.table(["itemset", "items", "count", "support"], cells, len(counts), "most frequent")
+        header = ["itemset", "items", "count", "support"]
+        page.paragraph("The count is of baskets with all these items. The support is their share.")
+        page.table(header, cells, len(counts), "most frequent", SHARES)
 
 
 def add_totals(
@@ -49,12 +54,21 @@ def add_frequent_items(page: Page, file: h5py.File) -> None:
         page.heading("Most frequent items")
         if len(names) > MOST_BARS:
             page.paragraph(f"A sample: the first {MOST_BARS} of {len(names):,} frequent items.")
-        page.bars(names.asstr()[:MOST_BARS], file["item_counts"][:MOST_BARS], "baskets")
+        page.bars(
+            readable_names(file, MOST_BARS).tolist(), file["item_counts"][:MOST_BARS], "baskets"
+        )
+
+
+def readable_names(file: h5py.File, count: int | None = None) -> Array:
+    """The names of the first so many items, or of all, with a bin as `age < 45`."""
+    totals = json.loads(file.attrs["totals"])
+    scheme = ItemScheme.from_json(totals.get("itemsets", totals).get("scheme") or "{}")
+    return np.fromiter(map(scheme.readable, file["item_names"].asstr()[:count]), object)
 
 
 def _item_names(file: h5py.File, rows: Array) -> list[list[str]]:
     offsets, items = file["itemsets/offsets"], file["itemsets/items"]
     bounds = zip(rows_of(offsets, rows), rows_of(offsets, rows + 1), strict=True)
     sets = [items[start:stop] for start, stop in bounds]
-    names = file["item_names"].asstr()[: max(int(items.max()) for items in sets) + 1]
+    names = readable_names(file, max(int(items.max()) for items in sets) + 1)
     return [names[items].tolist() for items in sets]

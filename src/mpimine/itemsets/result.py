@@ -19,7 +19,7 @@ from mpimine.itemsets.algorithm.trie import Trie
 if TYPE_CHECKING:
     import pandas as pd
 
-from mpimine._utils.formatting import aligned, counted
+from mpimine._utils.formatting import aligned, counted, in_words, percent
 
 SHOWN_ITEMSETS = 10  # itemsets in the summary
 SHOWN_ITEMS = 12  # items of each
@@ -169,6 +169,28 @@ def describe(result: Itemsets) -> str:
     title = "most frequent combinations" if has_combinations else "most frequent"
     table = aligned([title, "count", "support"], rows)
     return "\n".join([*heading(result), f"By length: {lengths}", *table])
+
+
+def finding(result: Itemsets) -> str:
+    """The most frequent combination, and how many itemsets there are."""
+    noun = basket_noun(result.scheme)
+    baskets, least = counted(result.transactions, noun), counted(result.min_count, noun)
+    if not result.top:
+        return f"No itemset that fits the options is in {least} or more, of {baskets}."
+    count, items = result.top[0]
+    names = in_words([result.scheme.readable(result.item_names[item]) for item in items])
+    target = result.parameters["target"]
+    kind = f"{target} itemset" if target in ("closed", "maximal") else "itemset"
+    return (
+        f"The most common {'combination' if len(items) > 1 else 'item'} that was found is {names}, "
+        f"in {count:,} of {baskets} ({percent(count / result.transactions)}). "
+        f"The result has {counted(len(result), kind)}, each in at least {least}."
+    )
+
+
+def basket_noun(scheme: ItemScheme) -> str:
+    """What a reader would call one transaction."""
+    return "row" if scheme.layout == "table" else "basket"
 
 
 def heading(result: Itemsets) -> list[str]:

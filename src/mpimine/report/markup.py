@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from mpimine._utils.formatting import percent, short
 
 MOST_TABLE_BYTES = 900_000
 MOST_CELL_CHARACTERS = 400
@@ -23,12 +25,6 @@ STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-
-
-def short(text: str, most: int = MOST_CELL_CHARACTERS) -> str:
-    """The text, cut to a length, with a blank for each character that doesn't print."""
-    text = text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
-    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def listing(names: Iterable[str]) -> str:
@@ -51,21 +47,33 @@ class Page:
         """Add text."""
         self.parts.append(f"<p>{escape(short(text, 5000))}</p>")
 
+    def finding(self, text: str) -> None:
+        """Add the sentences that the page opens with."""
+        self.parts.append(f'<p class="finding">{escape(short(text, 5000))}</p>')
+
+    def facts(self, facts: Iterable[tuple[str, str]]) -> None:
+        """Add texts, each beside its label."""
+        entries = (f"<dt>{escape(name)}<dd>{escape(short(text, 5000))}" for name, text in facts)
+        self.parts.append(f"<dl>{''.join(entries)}</dl>")
+
     def table(
         self,
         header: Sequence[str],
         rows: Sequence[Sequence[Any]],
         total: int = 0,
         which: str = "first",
+        shares: Collection[str] = (),
     ) -> None:
         """Add a table that can be sorted, and searched if long.
 
         `total` counts the rows that these were picked from, and `which` says how they were.
+        The columns that `shares` names are shown as percentages.
         """
         lines = []
         size = 0
+        are_shares = [name.replace(" ", "_") in shares or name in shares for name in header]
         for row in rows:
-            lines.append(f"<tr>{''.join(map(_cell, row))}</tr>")
+            lines.append(f"<tr>{''.join(map(_cell, row, are_shares))}</tr>")
             size += len(lines[-1].encode())
             if size > MOST_TABLE_BYTES:
                 break
@@ -117,8 +125,13 @@ def _head(name: str, example: Any) -> str:
     return f"<th{alignment}><button>{escape(short(name, 60))}</button></th>"
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, is_share: bool) -> str:
     if isinstance(value, str):
-        return f"<td>{escape(short(value))}</td>"
-    shown = f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+        return f"<td>{escape(short(value, MOST_CELL_CHARACTERS))}</td>"
+    if is_share:
+        shown = percent(value)
+    elif isinstance(value, int):
+        shown = f"{value:,}"
+    else:
+        shown = f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
     return f'<td class=n data-value="{str(value).replace("inf", "Infinity")}">{shown}</td>'

@@ -1,4 +1,4 @@
-"""The whole page: a job's own sections, then its parameters and times."""
+"""The whole page: the finding, where it came from, a job's own sections, and then the times."""
 
 import base64
 import hashlib
@@ -7,19 +7,22 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.ticker import MaxNLocator
 
+from mpimine import __version__
+from mpimine._framework.provenance import provenance
 from mpimine._framework.registry import find_job
-from mpimine._framework.results import opened_result
+from mpimine._framework.results import finding_of, opened_result, stored_in
 from mpimine._utils.errors import UserError
 from mpimine._utils.formatting import counted
-from mpimine._utils.options import flag_of
 from mpimine.report.markup import Page
 
 HERE = Path(__file__).parent
 MOST_BARS = 64
+MOST_LOADED_BYTES = 32 << 20
 
 
 def page_of(result: Path) -> str:
@@ -29,36 +32,28 @@ def page_of(result: Path) -> str:
         report = find_job(file.attrs["job"]).report
         if report is None:
             raise UserError(f"{result} is a result of `{file.attrs['job']}`, which has no report")
-        report.add_sections(page, file)
+        # All of this is in the block, which words any damage.
+        if finding := _finding_in(file):
+            page.finding(finding)
         parameters = json.loads(file.attrs["parameters"])
-        summary = json.loads(file.attrs.get("summary", "{}").encode())
-        notes = json.loads(file.attrs.get("notes", "[]").encode())
-        _add_run(page, notes, parameters, summary)  # in the block, which words any damage
+        inputs, notes = (json.loads(file.attrs.get(n, "[]").encode()) for n in ("inputs", "notes"))
+        page.facts(provenance(file.attrs["job"], parameters, inputs, notes))
+        report.add_sections(page, file)
+        if summary := json.loads(file.attrs.get("summary", "{}").encode()):  # only from a command
+            page.heading("Time by phase and rank")
+            _add_times(page, summary)
+    page.parts.append(f"<footer>This page was made by mpimine {__version__}.</footer>")
     return _document(report.title, page)
 
 
-def _add_run(
-    page: Page, notes: list[str], parameters: dict[str, Any], summary: dict[str, Any]
-) -> None:
-    if notes:
-        page.heading("Notes on the input")
-        for note in notes:
-            page.paragraph(note)
-    page.heading("Parameters")
-    given = [[flag_of(name), _spelled(value)] for name, value in parameters.items()]
-    page.table(["option", "value"], [row for row in given if row[1]])
-    page.heading("Time by phase and rank")
-    if summary:
-        _add_times(page, summary)
-    else:
-        page.paragraph("This result was saved from Python, which keeps no times.")
-
-
-def _spelled(value: Any) -> str:
-    """Empty for an option that was left out, and for the parameters of an earlier job."""
-    if value is None or value is False or isinstance(value, dict):
-        return ""
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+def _finding_in(file: h5py.File) -> str | None:
+    """A file of an earlier release has none. If that file is small, it is loaded to make one."""
+    if "finding" in file.attrs:
+        return json.loads(file.attrs["finding"].encode())
+    if file.id.get_filesize() > MOST_LOADED_BYTES:
+        return None
+    stored = stored_in(file)
+    return finding_of(stored.layout.unpack(stored))
 
 
 def _add_times(page: Page, summary: dict[str, Any]) -> None:

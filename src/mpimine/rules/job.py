@@ -6,7 +6,7 @@ from mpimine.itemsets.job import JOB as ITEMSETS
 from mpimine.rules import layout
 from mpimine.rules.driver import estimate_rules, run_rules
 from mpimine.rules.options import RuleOptions
-from mpimine.rules.result import describe
+from mpimine.rules.result import describe, finding
 
 JOB = Job(
     options=RuleOptions,
@@ -15,6 +15,8 @@ JOB = Job(
     rows=layout.rows,
     layout=layout.LAYOUT,
     sample=ITEMSETS.sample,
+    finding=finding,
+    shown=later("mpimine.rules.shown", "shown_rules"),
     report=Report("Association rules", later("mpimine.rules.report", "add_sections")),
     synthetic=ITEMSETS.synthetic,
     has_checkpoints=True,

@@ -7,42 +7,24 @@ from html import escape
 import h5py
 import numpy as np
 from matplotlib.colors import LogNorm
-from matplotlib.ticker import LogFormatter, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogFormatter, NullFormatter
 
 from mpimine._framework.results import stored_in
 from mpimine._mpi.sort import places_among_equals
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.tuning import tuning
-from mpimine.itemsets.report import add_frequent_items, add_totals
+from mpimine.itemsets.report import add_frequent_items, add_totals, readable_names
 from mpimine.report.markup import MOST_TABLE_BYTES, Page, listing
 from mpimine.rules.algorithm.table import SIDES, RuleBlock
 from mpimine.rules.layout import read_block
 from mpimine.rules.measures import COUNTS, RANKING
 from mpimine.rules.result import choices
+from mpimine.rules.shown import MEANINGS, SHARES
 
 MOST_DOTS = 20_000
 MOST_ROWS = 5000
 CELL_BYTES = 42  # a number's cell with its markup, at most about
 SHOWN_MEASURES = ("confidence", "lift", "support", "count", "antecedent_count")
-MEANINGS = {
-    "confidence": "of the baskets with the antecedent, the share that have the consequent too",
-    "lift": "how many times likelier the consequent is there than in any basket; 1 is no link",
-    "support": "the share of all baskets that have both sides",
-    "count": "the number of those baskets; a rule that rests on few may be chance",
-    "antecedent_count": "the number of baskets with the antecedent",
-    "consequent_count": "the number of baskets with the consequent",
-    "leverage": "the support, less what it would be with no link",
-    "conviction": "how many times more often the rule would fail with no link",
-    "jaccard": "of the baskets with either side, the share that have both",
-    "kulczynski": "the mean of the confidences in both directions",
-    "cosine": "the geometric mean of the confidences in both directions",
-    "certainty": "how much of the consequent's way to certainty the antecedent covers",
-    "zhangs_metric": "from -1, the sides never meet, to 1, they go together",
-    "imbalance": "0 where the two sides are equally common, near 1 where one is far rarer",
-    "chi_squared": "how far the counts are from those with no link",
-    "p_value": "the chance of so many shared baskets with no link; among many rules, some are "
-    "low by luck",
-}
 
 
 def add_sections(page: Page, file: h5py.File) -> None:
@@ -66,7 +48,7 @@ def _add_table(page: Page, file: h5py.File, transactions: int) -> None:
     measures = list(dict.fromkeys([*SHOWN_MEASURES, ranking[0], *parameters.get("measures", ())]))
     rules, places = _best_of_each_item(file, ranking)
 
-    names = file["item_names"].asstr()[:]
+    names = readable_names(file)
     sides = [list(map(listing, rules.side(side).labelled(names))) for side in SIDES]
     numbers = [_rounded(rules.counts().measure(name), name) for name in measures]
     cells = list(zip(*sides, *numbers, strict=True))
@@ -83,9 +65,8 @@ def _add_table(page: Page, file: h5py.File, transactions: int) -> None:
     )
     header = [*SIDES, *(name.replace("_", " ") for name in measures)]
     which = f"best rules of each item by {ranking[0].replace('_', ' ')},"
-    page.table(header, [cells[row] for row in shown], len(file["rules/count"]), which)
-    for name in measures:
-        page.paragraph(f"{name.replace('_', ' ').capitalize()}: {MEANINGS[name]}.")
+    page.table(header, [cells[row] for row in shown], len(file["rules/count"]), which, SHARES)
+    page.facts((name.replace("_", " ").capitalize(), MEANINGS[name]) for name in measures)
 
 
 def _rounded(values: Array, measure: str) -> list[float]:
@@ -142,8 +123,9 @@ def _add_scatter(page: Page, rules: h5py.Group) -> None:
         axes.set(xlabel="support", ylabel="confidence")
         if _is_wide(support):
             axes.set_xscale("log")
-            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
             axes.xaxis.set_minor_formatter(NullFormatter())
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
         labels = LogFormatter() if _is_wide(lift) else None
         axes.figure.colorbar(dots, label="lift", format=labels).minorticks_off()
 

@@ -34,8 +34,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-from mpimine._utils.formatting import aligned, counted
-from mpimine.itemsets.result import heading
+from mpimine._utils.formatting import aligned, counted, in_words, percent
+from mpimine.itemsets.result import basket_noun, heading
 from mpimine.rules.measures import COUNTS
 
 SHOWN = 10
@@ -272,6 +272,35 @@ def describe(rules: Rules) -> str:
     rest = [rules.advice] if rules.advice else _table(rules)
     chosen = choices(parameters, {"chosen": rules.chosen, "holdout": rules.holdout})
     return "\n".join([*heading(rules.itemsets), found, *rest, *chosen])
+
+
+def finding(rules: Rules) -> str:
+    """How well a recommender does; or else the first rule, and how many there are."""
+    itemsets, noun = rules.itemsets, basket_noun(rules.itemsets.scheme)
+    baskets = counted(itemsets.transactions, noun)
+    if (holdout := rules.holdout) and holdout["baskets"]:
+        return (
+            f"In a test on {counted(holdout['baskets'], noun)}, each with one item hidden, the "
+            f"recommender's top {HOLDOUT_TOP} had that item {percent(holdout['hit_rate'])} of the "
+            f"time, against {percent(holdout['popularity_hit_rate'])} for the most popular items. "
+            f"It has {counted(rules.total, 'rule')}, from {baskets}."
+        )
+    if not rules.total:
+        return f"No rule was found in {baskets} with these options."
+    best, names = rules.shown.take(slice(1)), np.array(itemsets.item_names, object)
+    left, right = (
+        in_words([itemsets.scheme.readable(name) for name in items])
+        for side in SIDES
+        for items in best.side(side).labelled(names)
+    )
+    both, with_left, with_right = (int(best.counts().measure(name)[0]) for name in COUNTS)
+    order = (rules.parameters["sort"] or RANKING[0]).replace("_", " ")
+    place = f"best of {rules.total:,} rules by {order}" if rules.total > 1 else "only rule"
+    return (
+        f"Of the {counted(with_left, noun)} with {left}, {percent(both / with_left)} also have "
+        f"{right}, against {percent(with_right / itemsets.transactions)} of all {baskets}. "
+        f"That is the {place}."
+    )
 
 
 def choices(parameters: dict[str, Any], totals: dict[str, Any]) -> list[str]:

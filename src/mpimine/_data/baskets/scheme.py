@@ -12,6 +12,7 @@ from mpimine._data.baskets.names import item_name
 from mpimine._io.columns.spellings import MISSING, NO_NUMBER, is_number
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, listed
+from mpimine._utils.formatting import condition_text
 from mpimine._utils.records import record
 
 
@@ -70,6 +71,11 @@ class ItemScheme:
         if "=" not in name:
             return ""
         return next((column for column in self.valued if name.startswith(f"{column}=")), "")
+
+    def readable(self, name: str) -> str:
+        """An item for people to read: a bin is `age < 45`, and any other item stays as it is."""
+        column, _, value = name.rpartition("=")
+        return (column in self.cuts and condition_text(column, value)) or name
 
     def of_column(self, names: Sequence[str], column: str | int) -> Array:
         """Which of the items came from the column that `--consequent-column` names."""

@@ -1,7 +1,7 @@
 """Arrow columns of any type, as the few kinds of cell that text formats know."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -42,6 +42,22 @@ def decoded(block: pa.Table) -> pa.Table:
     """The block in its `plain_schema`."""
     schema = plain_schema(block.schema)
     return block if schema == block.schema else block.cast(schema)
+
+
+def first_rows(blocks: Iterable[pa.Table], count: int) -> pa.Table:
+    """At most so many rows, from as few blocks as have them."""
+    kept = []
+    for block in blocks:
+        kept.append(copied(decoded(block[:count])))
+        count -= len(kept[-1])
+        if not count:
+            break
+    return stacked(kept)
+
+
+def stacked(tables: Sequence[pa.Table]) -> pa.Table:
+    """The rows of all the tables. An empty one may not know its columns' types."""
+    return pa.concat_tables([table for table in tables if len(table)] or tables[:1])
 
 
 def slices_of(block: pa.Table, most_bytes: int) -> Iterator[pa.Table]:

@@ -9,6 +9,7 @@ from mpimine._utils.errors import UserError
 from mpimine._utils.lazy import later
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
+REPORT_SUFFIXES = (".html", ".htm")
 # Each takes a team, an empty file, and this rank's rows as at least one Arrow table. It takes all
 # the tables before its first collective, so a job may make them as it reads, in reused buffers.
 ROW_WRITERS: dict[str, Callable[..., Any]] = {
@@ -22,6 +23,7 @@ SIDE_FILE_SUFFIXES = tuple(ROW_WRITERS)
 # The extra that a format needs, and the modules that it brings.
 EXTRAS = {
     ".xlsx": ("excel", ["xlsxwriter"]),
+    **dict.fromkeys(REPORT_SUFFIXES, ("plots", ["matplotlib"])),
     ".las": ("las", ["laspy", "lazrs"]),
     ".laz": ("las", ["laspy", "lazrs"]),
 }

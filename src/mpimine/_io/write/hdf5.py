@@ -108,11 +108,12 @@ def hdf5_writer(
     spread: Spread,
     totals: Mapping[str, Any],
     inputs: Sequence[InputEntry],
+    finding: str | None = None,
 ) -> Iterator[Appender]:
     """Fill an existing, empty file. Every rank must append just the rows that it announced.
 
     `whole` datasets come from rank 0. `spread` ones are all ranks' rows, end to end. `totals` are
-    single facts. `inputs` are the files that the content came from.
+    single facts. `inputs` are the files that the content came from. A result has a `finding`.
     """
     attributes = {
         "format_version": FORMAT_VERSION,
@@ -123,6 +124,8 @@ def hdf5_writer(
         "notes": as_json(team.notes),
         "time_spellings": as_json(team.time_spellings),
     }
+    if finding is not None:
+        attributes["finding"] = as_json(finding)
     is_result = job not in INPUT_JOBS
     if is_result:
         attributes[METHOD_ATTRIBUTE] = METHOD

@@ -4,7 +4,7 @@ Only the display is rounded, not the value. Text is always text, never a formula
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import field
 from io import BytesIO
 from pathlib import Path
@@ -16,13 +16,15 @@ import pyarrow.compute as pc
 import xlsxwriter
 
 from mpimine._io.columns.arrow import is_list
-from mpimine._io.write.cells import copied, iso_text, simple_columns, with_members
+from mpimine._io.write.cells import copied, iso_text, simple_columns, stacked, with_members
 from mpimine._io.write.shared import write_at
+from mpimine._io.write.shown import ShownTable
 from mpimine._memory.scratch import table_to_bytes, tables_from_bytes, using_scratch
 from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import spans
 from mpimine._utils.errors import UserError
+from mpimine._utils.formatting import short
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 
@@ -38,6 +40,9 @@ HEADER_STYLE = {"bold": True, "bottom": 1, "bg_color": "#EEEEEE"}
 HEADER_MARGIN = 4  # characters, for the filter's button
 WIDEST = 60
 FEWEST_DECIMALS, MOST_DECIMALS = 3, 6
+MOST_PERCENT_DECIMALS = 4
+ABOUT = "About"  # a name that marks a sheet of notes, which our reader passes over
+ABOUT_WIDTHS = 18, 110
 LISTED_CELLS = 1 << 16  # that are Python objects at a time
 
 
@@ -51,10 +56,20 @@ class SheetColumn:
 
 
 def write_xlsx(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
-    """Rank 0 writes the one sheet, with a header that stays in view and filters."""
+    """Rows as they are, on one sheet. Collective."""
+    write_workbook(team, path, ShownTable(blocks))
+
+
+def write_workbook(
+    team: Team, path: Path, shown: ShownTable, about: Sequence[tuple[str, str]] = ()
+) -> None:
+    """Rank 0 writes the rows, best first, under a header that stays in view. Collective.
+
+    The labels and texts `about` the run, if there are any, go on a second sheet.
+    """
     own: list[pa.Table] = []
     rows = size = 0
-    for block in blocks:
+    for block in shown.blocks:
         simple = pa.table(simple_columns(copied(block)), block.column_names)
         rows += len(block)
         size += simple.nbytes
@@ -63,10 +78,10 @@ def write_xlsx(team: Team, path: Path, blocks: Iterator[pa.Table]) -> None:
             own.append(simple)  # or else it is about to be refused, with what it needs
     _require_to_fit(team.sum(rows), own[0].num_columns)
     team.workspace.require(COPIES * team.sum(size), "a sheet", HINT, on_others=0)
-    arrived = send_to(team, table_to_bytes(_stacked(own)))
+    arrived = send_to(team, table_to_bytes(stacked(own)))
     if team.is_root:
-        tables = list(tables_from_bytes(arrived))
-        write_at(path, [(0, _workbook(_stacked(tables), team.workspace.folder))])
+        table = shown.spelled(shown.ranked(stacked(list(tables_from_bytes(arrived)))))
+        write_at(path, [(0, _workbook(table, shown, about, team.workspace.folder))])
 
 
 def _require_to_fit(rows: int, columns: int) -> None:
@@ -77,13 +92,13 @@ def _require_to_fit(rows: int, columns: int) -> None:
         raise UserError(f"the result has more than the {most_columns:,} columns of a sheet; {HINT}")
 
 
-def _stacked(tables: list[pa.Table]) -> pa.Table:
-    return pa.concat_tables([table for table in tables if len(table)] or tables[:1])
-
-
-def _workbook(table: pa.Table, scratch: Path) -> memoryview:
+def _workbook(
+    table: pa.Table, shown: ShownTable, about: Sequence[tuple[str, str]], scratch: Path
+) -> memoryview:
     names = table.column_names
-    columns = [_for_sheet(table[name].combine_chunks(), name) for name in names]
+    columns = [
+        _for_sheet(table[name].combine_chunks(), name, name in shown.shares) for name in names
+    ]
     content = BytesIO()
     with using_scratch(scratch, HINT), TemporaryDirectory(dir=scratch) as folder:
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
@@ -96,11 +111,37 @@ def _workbook(table: pa.Table, scratch: Path) -> memoryview:
         sheet.freeze_panes(1, 0)
         sheet.autofilter(0, 0, len(table), len(names) - 1)
         _fill(sheet, [column.cells for column in columns])
+        if about:
+            _add_about(book, about, table, shown)
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as wrapped:
             raise wrapped.args[0] from None
     return content.getbuffer()
+
+
+def _add_about(
+    book: xlsxwriter.Workbook, about: Sequence[tuple[str, str]], table: pa.Table, shown: ShownTable
+) -> None:
+    """The sheet on the run, and below that the order of the rows and what the columns mean."""
+    lines = list(about)
+    if keys := shown.keys_in(table):
+        ways = {"ascending": "lowest", "descending": "highest"}
+        order = ", then by ".join(f"{name} ({ways[way]} first)" for name, way in keys)
+        lines.append(("Order", f"By {order}"))
+    if explained := [name for name in table.column_names if name in shown.meanings]:
+        lines += [("", ""), ("Column", "Meaning")]
+        lines += [(name, shown.meanings[name]) for name in explained]
+    sheet = book.add_worksheet(ABOUT)
+    sheet.hide_gridlines(2)
+    sheet.fit_to_pages(1, 0)
+    styles = {"bold": True}, {"text_wrap": True}
+    formats = [book.add_format(style | {"valign": "top"}) for style in styles]
+    for index, width in enumerate(ABOUT_WIDTHS):
+        sheet.set_column(index, index, width)
+    for row, line in enumerate(lines):
+        for index, text in enumerate(line):
+            sheet.write_string(row, index, short(text, MOST_CHARACTERS), formats[index])
 
 
 def _fill(sheet: xlsxwriter.worksheet.Worksheet, columns: list[pa.Array]) -> None:
@@ -116,12 +157,12 @@ def _fill(sheet: xlsxwriter.worksheet.Worksheet, columns: list[pa.Array]) -> Non
                     sheet.write(row, index, cell)
 
 
-def _for_sheet(cells: pa.Array, name: str) -> SheetColumn:
+def _for_sheet(cells: pa.Array, name: str, is_share: bool = False) -> SheetColumn:
     kind = cells.type
     if pa.types.is_boolean(kind):
         return SheetColumn(cells, len("FALSE"))
     if pa.types.is_floating(kind):
-        return _measures(cells)
+        return _measures(cells, is_share)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return _times(cells)
     if is_list(kind):
@@ -145,7 +186,7 @@ def _in_words(lists: pa.Array) -> pa.Array:
     return pc.binary_join(with_members(lists, words.fill_null("")), ", ")
 
 
-def _measures(cells: pa.Array) -> SheetColumn:
+def _measures(cells: pa.Array, is_share: bool) -> SheetColumn:
     """With decimals enough to show two digits of the smallest, or else as powers of ten."""
     if pa.types.is_float32(cells.type):
         cells = cells.cast(pa.string()).cast(pa.float64())  # 0.1, and not 0.10000000149
@@ -153,8 +194,13 @@ def _measures(cells: pa.Array) -> SheetColumn:
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     digits = int(np.log10(sizes.max(initial=1))) + 1
     decimals = max(1 - math.floor(np.log10(sizes.min(initial=1))), FEWEST_DECIMALS)
-    if decimals > MOST_DECIMALS or digits > MOST_DIGITS:
+    if is_share:
+        decimals = min(decimals - 2, MOST_PERCENT_DECIMALS)
+        pattern, width = f"{0:.{decimals}%}", len("100.%") + decimals
+    elif decimals > MOST_DECIMALS or digits > MOST_DIGITS:
         pattern, width = "0.00E+00", len("-0.00E+000")
+    elif (sizes == sizes.round()).all():
+        pattern, width = "0", len("-") + digits
     else:
         pattern, width = f"{0:.{decimals}f}", len("-.") + digits + decimals
     return SheetColumn(cells, width, {"num_format": pattern, "align": "right"})

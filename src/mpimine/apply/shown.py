@@ -1,0 +1,21 @@
+"""The rows of `apply` as a workbook and a notebook show them."""
+
+from mpimine._io.write.shown import ShownTable
+from mpimine._utils.formatting import condition_text
+from mpimine.apply.result import Applied
+
+# By the model's job, since another model's rows may keep a user's column of such a name.
+SHARES = {"rules": ("confidence",), "hdbscan": ("probability",)}
+ITEM_COLUMNS = {"rules": ("item", "antecedent")}
+
+
+def shown_answers(applied: Applied) -> ShownTable:
+    """In the input's order."""
+    spellings = dict.fromkeys(ITEM_COLUMNS.get(applied.model, ()), readable_item)
+    return ShownTable(applied.blocks(), shares=SHARES.get(applied.model, ()), spellings=spellings)
+
+
+def readable_item(item: str) -> str:
+    """`age < 45` for `age=(-inf, 45)`. Any item that is no interval stays as it is."""
+    column, _, value = item.rpartition("=")
+    return (column and condition_text(column, value)) or item
