@@ -26,6 +26,7 @@ TRIAL_ROWS = 1500  # on which intervals are tried against equality
 TRIAL_CELLS = 1 << 19
 TRIAL_FOLDS = 3
 CLEAR_LEAD = 1.645  # standard errors: the sign test, one-sided at 5%
+LASTING_LEAD = 4  # for a far longer table, in which equality catches up, and is twice as quick
 
 PRUNING_FOLDS = 5
 ENOUGH_HELD_OUT = 2000  # objects, after which no more of those folds are tried
@@ -66,7 +67,8 @@ def _classify_better(table: ExampleTable, cuts: dict[int, Array], others: dict[i
     """
     team = table.team
     wanted = min(TRIAL_ROWS, TRIAL_CELLS // len(table.codes) + 100)
-    below = 2**52 * wanted // max(team.sum(len(table.packed)), wanted)
+    rows = team.sum(len(table.packed))
+    below = 2**52 * wanted // max(rows, wanted)
     sample = table.take(np.flatnonzero(scrambled(table.hashes(), SAMPLE_SEED) < below)).gathered()
 
     def decide() -> bool:
@@ -78,7 +80,7 @@ def _classify_better(table: ExampleTable, cuts: dict[int, Array], others: dict[i
             )
             lead += int(first.sum()) - int(second.sum())
             differing += int((first != second).sum())
-        return lead > CLEAR_LEAD * differing**0.5
+        return lead > (CLEAR_LEAD if rows <= 2 * wanted else LASTING_LEAD) * differing**0.5
 
     return team.on_root(decide)
 

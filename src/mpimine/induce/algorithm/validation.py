@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mpimine._utils.arrays import Array, joined, spans
+from mpimine._utils.arrays import Array, joined, offsets_of, spans
 from mpimine.induce.algorithm.table import ExampleTable, scrambled
 from mpimine.induce.algorithm.voting import Voter
 from mpimine.induce.result import RuleSet
 
 BLOCK_CODES = 1 << 20
+MOST_STRATIFIED = 20_000  # distinct rows
 
 
 def folds_of(
@@ -17,17 +18,32 @@ def folds_of(
 ) -> Iterator[tuple[ExampleTable, ExampleTable]]:
     """For all folds or `only` some: the others' objects and its own, if both have any. Collective.
 
-    A row's objects are dealt to the folds in turn, from the one that its values' hash picks. So the
-    folds depend neither on the ranks nor on the order of the rows. A split inside a fold needs
-    another seed.
+    A row's objects are dealt to the folds in turn. The folds depend neither on the ranks nor on the
+    order of the rows. A split inside a fold needs another seed.
     """
-    first_folds = scrambled(table.hashes(), seed) % count
+    first_folds = _first_turns(table, seed) % count
     each, spare = np.divmod(table.weights, count)
     objects = table.team.sum(table.weights.sum())
     for fold in range(count)[only]:
         held_out = each + ((fold - first_folds) % count < spare)
         if 0 < table.team.sum(held_out.sum()) < objects:
             yield table.weighted(table.weights - held_out), table.weighted(held_out)
+
+
+def _first_turns(table: ExampleTable, seed: int) -> Array:
+    """Few rows are dealt by decision and then by hash, so that the folds are alike. Collective.
+
+    Among many, each row's hash alone does as well.
+    """
+    team, hashes = table.team, scrambled(table.hashes(), seed)
+    starts = team.offsets(len(hashes))
+    if starts[-1] > MOST_STRATIFIED:
+        return hashes
+    parts = team.allgather((hashes, table.codes[-1], table.weights))
+    *keys, weights = map(np.concatenate, zip(*parts, strict=True))
+    order, turns = np.lexsort(keys), np.empty_like(weights)
+    turns[order] = offsets_of(weights[order])[:-1]
+    return turns[starts[team.rank] : starts[team.rank + 1]]
 
 
 def is_right(rules: RuleSet, table: ExampleTable) -> Array:
