@@ -166,6 +166,34 @@ def test_labels_keep_their_order_and_the_largest_cluster_comes_first(on_ranks, t
     assert [row[:2] for row in clusters.values] == [("label", "size"), (1, 3), (0, 2)]
 
 
+def save_tables(comm, folder):
+    rows = pd.concat([PEOPLE[:10]] * 9).assign(idle=0)[["idle", "age", AWKWARD]]
+    rows.iloc[5::10, 2] = "yes"  # now all under 45 bought
+    own = rows[comm.rank :: comm.size]
+    cut = {"discretize": "width", "bins": 2, "comm": comm}
+    find_core(own, reduct=True, **cut).save(folder / "core.xlsx")
+    decision_rules(own, **cut).save(folder / "rules.xlsx")
+    decision_rules(own, max_rules=1, **cut).save(folder / "list.xlsx")
+
+
+def test_workbooks_of_decision_tables(on_ranks, tmp_path):
+    on_ranks(4, save_tables, tmp_path)
+    core, about = sheets_of(tmp_path / "core.xlsx")
+    assert [row[:3] for row in core.values][1:] == [("age", True, 1), ("idle", False, 0)]
+    assert about[0][1].startswith(f'Of 2 columns, 1 tells the values of "{AWKWARD}" apart as well')
+    rules, about = sheets_of(tmp_path / "rules.xlsx")
+    young, old = ("age < 45", "yes", 54, 54, 1), ("age >= 45", "no", 36, 36, 1)
+    assert list(rules.values)[1:] == [young, old]
+    assert about[0][1].startswith(f'2 rules predict "{AWKWARD}", mainly from age.')
+    assert rules["E2"].number_format == "0.0%"
+    first, default = list(sheets_of(tmp_path / "list.xlsx")[0].values)[1:]
+    assert {first[:4], default[:4]} in [
+        {young[:4], ("otherwise", *old[1:4])},
+        {old[:4], ("otherwise", *young[1:4])},
+    ]
+    assert (default[0], first[4] + default[4]) == ("otherwise", 90)
+
+
 def test_an_unfitted_estimator_has_no_rows():
     assert DBSCAN()._repr_html_() is None
     with pytest.raises(UserError, match="not fitted"):

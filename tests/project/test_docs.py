@@ -1,5 +1,6 @@
 """The manual's commands run, and print what it shows."""
 
+import json
 import os
 import re
 import sys
@@ -67,6 +68,15 @@ def test_the_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_notebook_goes_from_a_data_frame_to_a_report(shell, tmp_path):
+    cells = json.loads((ROOT / "examples/sales.ipynb").read_text())["cells"]
+    code = [cell for cell in cells if cell["cell_type"] == "code"]
+    assert not any(cell["outputs"] or cell["execution_count"] for cell in code)
+    shell(sys.executable, "-c", "\n".join("".join(cell["source"]) for cell in code))
+    assert "also have coffee" in (tmp_path / "rules.html").read_text()
+    assert (tmp_path / "rules.xlsx").stat().st_size
 
 
 def test_the_python_reference_follows_the_signatures():

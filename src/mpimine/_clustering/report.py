@@ -45,6 +45,7 @@ def add_maps(
         return
     space = Space.of(given, scaling_in(stored_in(file)))
     partitions = len(file["partitions/points"]) if "partitions" in file else 0
+    partitions = partitions if partitions > 1 else 0  # one outline round all would tell nothing
     page.heading("Clusters and partitions" if partitions else "Clusters")
     lines = ["Noise is grey."]
     if len(points) < total:
@@ -60,7 +61,7 @@ def add_maps(
     boxes = np.empty((0, 2, len(columns)))
     if partitions:
         boxes = _boxes(file["partitions"], space, points, given["metric"])
-        lines.append(f"The outlines show {counted(partitions, 'partition')}.")
+        lines.append(f"The outlines show the {partitions:,} partitions that shared the work.")
     if partitions > MOST_OUTLINES:
         lines.append(f"A sample of {MOST_OUTLINES} outlines is drawn.")
     page.paragraph(" ".join(lines))

@@ -41,7 +41,7 @@ def table_html(shown: ShownTable, what: str, total: int | None) -> str:
     if total is not None:
         caption = f"The first {len(rows)} of {total:,} {what}"
     if len(rows) == total or len(rows) < SHOWN_ROWS:
-        caption = f"The {what}"
+        caption = f"All {len(rows)} {what}" if len(rows) > 1 else f"All {what}"
     if is_ranked:
         caption += f", by {shown.keys_in(rows)[0][0]}"
     names = [name for name in rows.column_names if not shown.is_detail(name)][:SHOWN_COLUMNS]
@@ -86,5 +86,5 @@ def _cell_text(cell: object, is_share: bool = False) -> str:
     if isinstance(cell, float):
         if is_share:
             return percent(cell)
-        return f"{cell:,.2f}" if 100 <= abs(cell) < 1e15 else f"{cell:.4g}"
+        return f"{cell:,.3f}" if 0.1 <= abs(cell) < 1e15 else f"{cell:.3g}"
     return str(cell)  # a whole number may be an id or a year, so it gets no commas

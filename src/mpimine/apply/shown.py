@@ -1,5 +1,6 @@
 """The rows of `apply` as a workbook and a notebook show them."""
 
+from mpimine._framework.job import Rows
 from mpimine._io.write.shown import ShownTable
 from mpimine._utils.formatting import condition_text
 from mpimine.apply.result import Applied
@@ -11,8 +12,13 @@ ITEM_COLUMNS = {"rules": ("item", "antecedent")}
 
 def shown_answers(applied: Applied) -> ShownTable:
     """In the input's order."""
-    spellings = dict.fromkeys(ITEM_COLUMNS.get(applied.model, ()), readable_item)
-    return ShownTable(applied.blocks(), shares=SHARES.get(applied.model, ()), spellings=spellings)
+    return shown_by_model(applied.model, applied.blocks())
+
+
+def shown_by_model(model: str, blocks: Rows) -> ShownTable:
+    """The rows that a model of this job gave."""
+    spellings = dict.fromkeys(ITEM_COLUMNS.get(model, ()), readable_item)
+    return ShownTable(blocks, shares=SHARES.get(model, ()), spellings=spellings)
 
 
 def readable_item(item: str) -> str:

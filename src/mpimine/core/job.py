@@ -5,7 +5,7 @@ from mpimine._utils.lazy import later
 from mpimine.core import layout
 from mpimine.core.driver import run_core
 from mpimine.core.options import CoreOptions
-from mpimine.core.report import add_sections, describe
+from mpimine.core.report import add_sections, describe, finding
 
 JOB = Job(
     options=CoreOptions,
@@ -17,6 +17,8 @@ JOB = Job(
     estimate=later("mpimine.core.estimate", "estimate"),
     applier=later("mpimine.core.predict", "ReductApplier"),
     sample=SampleInput(SAMPLES / "machines.csv", {"decision": "fault"}),
+    finding=finding,
+    shown=later("mpimine.core.shown", "shown_attributes"),
     report=Report("Rough-set core", add_sections),
     synthetic=Synthetic(
         30_000_000, later("mpimine.generate.decision_table", "synthetic_table"), resamples=True

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from mpimine._data.tables.coded import size_line
 from mpimine._framework.results import stored_in
-from mpimine._utils.formatting import aligned, counted
+from mpimine._utils.errors import exact
+from mpimine._utils.formatting import aligned, counted, in_words, percent
 from mpimine.core.layout import unpack
 from mpimine.core.result import Core
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:  # a plain run prints the summary, and needs neither
 
 SHOWN = 30
 SHOWN_REDUCTS = 10
+NAMED = 10  # attributes in the finding
 UNITS = {
     "discernibility": "pairs told apart",
     "positive-region": "objects in the positive region",
@@ -57,6 +59,39 @@ def heading(result: Core) -> list[str]:
     lines.append(f"Core ({len(result.core)}): {core}")
     lines.append(f"With all attributes: {_amount(result.measures()[0])} {UNITS[result.criterion]}")
     return lines
+
+
+def finding(result: Core) -> str:
+    """Which columns are enough to predict the decision, and which can't be left out."""
+    columns, decision = counted(len(result.attributes), "column"), f'"{result.decision}"'
+    core = sorted(result.core, key=result.measures()[1].__getitem__)
+    reduct = result.reducts[0] if result.reduct is None and result.reducts else result.reduct
+    if not result.measures()[0] or reduct == []:
+        return f"By this measure, no column is needed to tell the values of {decision} apart."
+    if reduct:
+        in_order = [*(step["attribute"] for step in result.steps or ()), *reduct]
+        is_exact = not exact("--tolerance", result.parameters.get("tolerance") or 0)
+        found = (
+            f"Of {columns}, {len(reduct):,} {'tells' if len(reduct) == 1 else 'tell'} the values "
+            f"of {decision} apart {'' if is_exact else 'nearly '}as well as all do: "
+            f"{in_words(sorted(reduct, key=in_order.index), NAMED)}."
+        )
+        if is_exact and core:
+            found += f" No other column can stand in for {len(core):,} of them."
+        return found
+    found = f"Of {columns}, any one can be left out without losing anything about {decision}."
+    if core:
+        found = (
+            f"Of {columns}, {len(core):,} can't be left out without losing something about "
+            f"{decision}: {in_words(core, NAMED)}."
+        )
+    if not result.consistent:
+        share = percent(1 - result.positive / result.objects)
+        cut = ", with the numbers cut into bins" if result.cuts else ""
+        return f"{found} In {share} of the cases, even all columns together don't settle it{cut}."
+    if alone := result.information_alone:
+        return f"{found} By itself, {max(alone, key=alone.__getitem__)} tells the most."
+    return found
 
 
 def gains_by_step(result: Core) -> list[tuple[str, float, float]]:
@@ -155,7 +190,7 @@ def _add_attributes(page: "Page", result: Core) -> None:
         _add_bars(page, result, alone, "bits alone")
         header.append("bits alone")
         rows = [[*row, alone[name]] for row, name in zip(rows, ranked, strict=True)]
-    page.table(header, rows)
+    page.table(header, rows, shares=["significance"])
 
 
 def _add_bars(page: "Page", result: Core, values: dict[str, float], label: str) -> None:
@@ -163,7 +198,8 @@ def _add_bars(page: "Page", result: Core, values: dict[str, float], label: str) 
     if len(values) > MOST_BARS:
         page.paragraph(f"The plot shows a sample: the first {MOST_BARS}.")
     labels = [f"\N{BLACK STAR} {name}" if name in result.witnesses else name for name in names]
-    page.bars(labels, [values[name] for name in names], f"{label} (\N{BLACK STAR} core)")
+    title = f"{label} (\N{BLACK STAR} core)"
+    page.bars(labels, [values[name] for name in names], title, are_shares=label == "significance")
 
 
 def _add_witnesses(page: "Page", result: Core) -> None:

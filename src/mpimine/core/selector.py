@@ -14,6 +14,7 @@ from mpimine._utils.arrays import Array
 from mpimine._utils.errors import Number, UserError, require_choice
 from mpimine.core.driver import run_core
 from mpimine.core.options import CoreOptions
+from mpimine.core.result import Core
 
 
 @takes(CoreOptions)
@@ -41,6 +42,8 @@ class ReductSelector(Learner):
     kind = "transformer"
     _output = "default"
     _pickled_as: ClassVar[Mapping[str, str | None]] = {"_output": "output"}
+
+    result_: Core
 
     def __init__(
         self,

@@ -5,7 +5,7 @@ from mpimine._utils.lazy import later
 from mpimine.induce import layout
 from mpimine.induce.driver import run_induce
 from mpimine.induce.options import InduceOptions
-from mpimine.induce.report import add_sections, describe
+from mpimine.induce.report import add_sections, describe, finding
 
 JOB = Job(
     options=InduceOptions,
@@ -14,6 +14,8 @@ JOB = Job(
     rows=layout.rows,
     layout=layout.LAYOUT,
     sample=SampleInput(SAMPLES / "machines.csv", {"decision": "fault"}),
+    finding=finding,
+    shown=later("mpimine.induce.shown", "shown_decision_rules"),
     report=Report("Decision rules", add_sections),
     synthetic=Synthetic(
         30_000_000,

@@ -1,14 +1,13 @@
 """Decision rules as a printed summary, and as the sections of a report."""
 
-import re
-from itertools import islice, starmap
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mpimine._data.tables.coded import size_line
 from mpimine._framework.results import stored_in
-from mpimine._utils.formatting import aligned, counted
+from mpimine._utils.formatting import aligned, condition_text, counted, in_words, percent
 from mpimine.induce.layout import unpack
 from mpimine.induce.result import DecisionRule, DecisionRules
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:  # a plain run prints the summary, and needs neither
 SHOWN = 10
 SHOWN_OF_LIST = 40
 SHOWN_ATTRIBUTES = 3
-INTERVAL = re.compile(r"[\[(]([-+.\de]+|-?inf), ([-+.\de]+|inf)\)")
 
 
 def describe(result: DecisionRules) -> str:
@@ -65,6 +63,35 @@ def heading(result: DecisionRules) -> list[str]:
     return lines
 
 
+def finding(result: DecisionRules) -> str:
+    """What the rules predict and from what; and how well, or else the first of them."""
+    noun = "object" if result.parameters.get("weight") is not None else "row"
+    objects, most = counted(result.objects, noun), max(result.objects_by_decision)
+    usual = result.decisions[result.objects_by_decision.index(most)]
+    if not len(result):
+        return (
+            f'No rule was found that predicts "{result.decision}" in {objects}. '
+            f'Its most common value is "{usual}" ({percent(most / result.objects)}).'
+        )
+    names = _leading_attributes(result)
+    found = (
+        f"{counted(len(result), 'rule')} {'predicts' if len(result) == 1 else 'predict'} "
+        f'"{result.decision}"{f", mainly from {in_words(names)}" if names else ""}.'
+    )
+    if tested := result.validation:
+        return (
+            f"{found} On rows that they weren't learnt from, such rules are right "
+            f"{percent(tested['accuracy'])} of the time, against {percent(tested['majority'])} "
+            f'for always guessing "{usual}".'
+        )
+    first = result[0]
+    return (
+        f'{found} The first says "{first.decision}" if {conditions_text(first)}, and is right in '
+        f"{first.correct:,} of the {counted(first.covered, noun)} that it covers in the "
+        "data that it was learnt from."
+    )
+
+
 def _leading_attributes(result: DecisionRules) -> list[str]:
     """The attributes whose rules are correct on the most objects."""
     table = result.table
@@ -75,16 +102,9 @@ def _leading_attributes(result: DecisionRules) -> list[str]:
 
 def conditions_text(rule: DecisionRule) -> str:
     """Such as `oil = low and 2.5 <= speed < 7 and age < 45`."""
-    return " and ".join(starmap(_condition_text, rule.conditions.items())) or "always"
-
-
-def _condition_text(name: str, value: str) -> str:
-    if not (interval := INTERVAL.fullmatch(value)):
-        return f"{name} = {value}"
-    low, high = interval.groups()
-    if low == "-inf":
-        return f"{name} is known" if high == "inf" else f"{name} < {high}"
-    return f"{name} >= {low}" if high == "inf" else f"{low} <= {name} < {high}"
+    conditions = rule.conditions.items()
+    texts = (condition_text(name, value) or f"{name} = {value}" for name, value in conditions)
+    return " and ".join(texts) or "always"
 
 
 MOST_RULES = 2000
@@ -99,11 +119,14 @@ def add_sections(page: "Page", file: "h5py.File") -> None:
         page.paragraph(line)
 
     page.heading("Rules")
-    page.paragraph(
-        "A rule covers the objects that meet its conditions, and is correct on those of them that "
-        "have its decision. Trust one that covers many."
-    )
-    _add_rules(page, result, range(len(result)))
+    if result.decided is None:
+        page.paragraph(
+            "A rule covers the objects that meet its conditions, and is correct on those of them "
+            "that have its decision. Trust one that covers many."
+        )
+        _add_rules(page, result, range(len(result)))
+    else:
+        _add_list(page, result, result.decided.tolist())
     if count := len(result.fallback_table.decision):
         page.heading("Fallbacks")
         page.paragraph(
@@ -132,4 +155,19 @@ def _add_rules(page: "Page", result: DecisionRules, numbers: range) -> None:
         for number, rule in shown.items()
     ]
     header = ["rule", "if", "then", "covered", "correct", "precision"]
-    page.table(header, rows, len(numbers), "strongest" if result.default is None else "first")
+    page.table(header, rows, len(numbers), "strongest", ["precision"])
+
+
+def _add_list(page: "Page", result: DecisionRules, decided: list[list[int]]) -> None:
+    page.paragraph(
+        "Read from the top: a rule decides the objects that meet it and no rule above it, and is "
+        "right on those of them that have its decision."
+    )
+    texts = [[conditions_text(rule), rule.decision] for rule in islice(result, MOST_RULES)]
+    texts += [["otherwise", str(result.default)]] * (len(texts) == len(result))
+    rows = [
+        [number, *text, objects, right, right / objects if objects else ""]
+        for number, (text, (objects, right)) in enumerate(zip(texts, decided, strict=False))
+    ]
+    header = ["rule", "if", "then", "decided", "right", "share right"]
+    page.table(header, rows, len(decided), shares=["share right"])

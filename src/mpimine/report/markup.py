@@ -107,7 +107,12 @@ class Page:
         )
 
     def bars(
-        self, names: Sequence[str], values: Sequence[float], label: str, colours: Any = "C0"
+        self,
+        names: Sequence[str],
+        values: Sequence[float],
+        label: str,
+        colours: Any = "C0",
+        are_shares: bool = False,
     ) -> None:
         """Add a horizontal bar for each name, from the top down."""
         with self.plot(label, 0.8 + 0.24 * len(names)) as axes:
@@ -118,6 +123,13 @@ class Page:
                 tick_label=[short(name, 40) for name in names],
             )
             axes.set(xlabel=label, ylim=(max(len(names), 1) - 0.4, -0.6), xlim=(0, None))
+            if are_shares:
+                axes.xaxis.set_major_formatter(percent_tick)
+
+
+def percent_tick(share: float, _: float) -> str:
+    """A share on an axis."""
+    return f"{100 * share:.6g}%"
 
 
 def _head(name: str, example: Any) -> str:

@@ -14,11 +14,10 @@ from mpimine._mpi.sort import places_among_equals
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.report import add_frequent_items, add_totals, readable_names
-from mpimine.report.markup import MOST_TABLE_BYTES, Page, listing
+from mpimine.report.markup import MOST_TABLE_BYTES, Page, listing, percent_tick
 from mpimine.rules.algorithm.table import SIDES, RuleBlock
 from mpimine.rules.layout import read_block
 from mpimine.rules.measures import COUNTS, RANKING
-from mpimine.rules.result import choices
 from mpimine.rules.shown import MEANINGS, SHARES
 
 MOST_DOTS = 20_000
@@ -34,8 +33,10 @@ def add_sections(page: Page, file: h5py.File) -> None:
     target = json.loads(file.attrs["parameters"])["itemsets"]["target"]
     what = f"{target} itemsets, and {count:,} rules"
     add_totals(page, file, totals["itemsets"], what, totals["advice"])
-    for line in choices(json.loads(file.attrs["parameters"]), totals):
-        page.paragraph(line)
+    if totals.get("chosen"):
+        page.paragraph("The job chose its own thresholds, which are among the options above.")
+    if totals.get("holdout") and not totals["holdout"]["baskets"]:
+        page.paragraph("Too few baskets have two items to test the recommender on some of them.")
     if count:
         _add_table(page, file, totals["itemsets"]["transactions"])
         _add_scatter(page, file["rules"])
@@ -125,7 +126,7 @@ def _add_scatter(page: Page, rules: h5py.Group) -> None:
             axes.set_xscale("log")
             axes.xaxis.set_minor_formatter(NullFormatter())
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
+            axis.set_major_formatter(percent_tick)
         labels = LogFormatter() if _is_wide(lift) else None
         axes.figure.colorbar(dots, label="lift", format=labels).minorticks_off()
 

@@ -127,8 +127,9 @@ def _add_about(
     lines = list(about)
     if keys := shown.keys_in(table):
         ways = {"ascending": "lowest", "descending": "highest"}
-        order = ", then by ".join(f"{name} ({ways[way]} first)" for name, way in keys)
-        lines.append(("Order", f"By {order}"))
+        (first, way), *rest = keys
+        ties = "".join(f"; then by {name}" for name, _ in rest)
+        lines.append(("Order", f"By {first}, the {ways[way]} first{ties}"))
     if explained := [name for name in table.column_names if name in shown.meanings]:
         lines += [("", ""), ("Column", "Meaning")]
         lines += [(name, shown.meanings[name]) for name in explained]
