@@ -43,6 +43,7 @@ class TableBatch:
     originals: list["pa.Array"]  # the passthrough columns, in their stored types
     passes: Array | None  # a flag for each row; None without --where
     first: int  # the first row's position among this rank's rows
+    meets: Array | None = None  # for each row that passes, whether `Table.comparison` holds
 
     def passing(self) -> Block:
         """The cells of the rows that pass."""
@@ -104,6 +105,7 @@ class Table:
         self.snapshot = reader.snapshot
         self.used_options: set[str] = set()  # those of TIME_OPTIONS that a column was read by
         self._filter: RowFilter | None = None
+        self.comparison: RowFilter | None = None  # which only marks rows, for --compare
         self.rows = reader.rows  # in this rank's blocks, where that is known before reading
 
     def set_filter(self, row_filter: RowFilter) -> None:
@@ -237,6 +239,8 @@ class Table:
         for_job = ColumnSelection(self._columns, columns, asked, as_written=False)
         for_keeping = ColumnSelection(self._columns, originals, asked, as_written=True)
         for_filter = ColumnSelection(self._columns, self.tested_columns, asked, as_written=False)
+        compared = self.comparison.columns if self.comparison else []
+        for_comparing = ColumnSelection(self._columns, compared, asked, as_written=False)
         passed = FilterMask() if self._filter else None
         rows_by_file: Counter[Path] = Counter()
         rows = 0
@@ -247,6 +251,10 @@ class Table:
                 tested_cells = self.missing_words.blanked(for_filter.plain(block, keep_times=True))
                 batch.passes = self._filter.passes(columns_of(tested_cells))
                 passed.add(rows, batch.passes)
+            if self.comparison:
+                cells = self.missing_words.blanked(for_comparing.plain(block, keep_times=True))
+                passing = TableBatch(cells, [], batch.passes, rows).passing()
+                batch.meets = self.comparison.passes(columns_of(passing))
             rows += rows_in(block.cells)
             if block.file:
                 rows_by_file[block.file.path] += rows_in(block.cells)
@@ -272,8 +280,8 @@ class Table:
     def _check_whole_input(self) -> None:
         if not self.numbering.total:
             raise UserError(f"{self.where} is empty: it has no data rows")
-        if self._filter:
-            self._filter.settle(self._team)
+        for conditions in filter(None, [self._filter, self.comparison]):
+            conditions.settle(self._team)
         unused = TIME_OPTIONS - self.used_options
         self.options.warn_if_given(
             self._team, unused, "no column of --where or --time is read by it"

@@ -25,6 +25,7 @@ def apply(
     keep: ColumnNames | None = None,
     top: int = 5,
     fill: str | None = None,
+    rank_by: str | None = None,
     evaluate: bool = False,
     explain: bool = False,
     missing: str = "refuse",

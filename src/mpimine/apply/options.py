@@ -20,6 +20,10 @@ class ApplyOptions(BasketOptions, ReadOptions, MemoryOptions):
         "for rules, top a short list up with the most frequent items, as a recommender does",
         ("popular", "none"),
     )
+    rank_by: str | None = options.choice(
+        "for rules with --price, rank by confidence times the item's mean value in a basket",
+        ("value",),
+    )
     evaluate: bool = options.switch(
         "for rules, hide one item of each basket, and count how often it is recommended"
     )

@@ -3,6 +3,8 @@
 An itemset is *frequent* if at least `min_count` baskets hold all of its items. Start at
 `driver.py`, which has the steps. `algorithm` spreads the search over the ranks, and `kernels` has
 the search itself. `result.py` and `layout.py` have the answer, in memory and as it is stored.
+`sales_driver.py` and `second_pass.py` have the further steps of `--price` and `--compare`, and
+`sales.py` has the columns that those add.
 """
 
 from typing import TYPE_CHECKING

@@ -53,9 +53,10 @@ def prepare_search(team: Team, source: Source, options: ItemsetOptions, for_rule
 
 def read_and_count(team: Team, source: Source, options: ItemsetOptions) -> ItemCounts:
     """Steps 1 and 2, which need no threshold. Collective."""
+    options.require_sorted_column()
     # 1. Each rank reads its share of the baskets.
     with team.phase("read"):
-        baskets = read_baskets(team, source, options, options)
+        baskets = read_baskets(team, source, options, options, options)
 
     # 2. Count the baskets that hold each item, over all ranks.
     with team.phase("count items"):
@@ -70,6 +71,16 @@ def search_among(
 ) -> Search:
     """Steps 3 and 4. Collective."""
     # 3. Turn the threshold into a least count. For --top-k that takes trial searches.
+    query = query_for(team, counted, options, for_rules)
+
+    # 4. Drop the items below that count, and number the rest from the most frequent.
+    with team.phase("recode"):
+        recoded = keep_frequent(team, counted, query.min_count)
+    return Search(options, counted, recoded, query, for_rules)
+
+
+def query_for(team: Team, counted: ItemCounts, options: ItemsetOptions, for_rules: bool) -> Query:
+    """What the options ask of these baskets. Collective."""
     query = Query(
         min_count=1,
         target=options.target,
@@ -81,11 +92,7 @@ def search_among(
     query = replace(query, min_count=_least_count(team, counted, query, options))
     if for_rules:  # rules need the counts of short itemsets too
         query = replace(query, min_length=1)
-
-    # 4. Drop the items below that count, and number the rest from the most frequent.
-    with team.phase("recode"):
-        recoded = keep_frequent(team, counted, query.min_count)
-    return Search(options, counted, recoded, query, for_rules)
+    return query
 
 
 def mine_itemsets(team: Team, search: Search) -> Itemsets:
@@ -113,6 +120,7 @@ def mine_itemsets(team: Team, search: Search) -> Itemsets:
             originals=counted.baskets.originals,
             scheme=counted.baskets.scheme,
             filtered=counted.baskets.filtered,
+            descriptions=counted.baskets.descriptions_of(recoded.names),
         )
         result.inputs = counted.baskets.inputs
         return result

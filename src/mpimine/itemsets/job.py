@@ -1,11 +1,21 @@
 """The itemsets job, as the registry sees it."""
 
 from mpimine._framework.job import SAMPLES, Job, Report, SampleInput, Synthetic
+from mpimine._io.sampling import Source
+from mpimine._mpi.team import Team
 from mpimine._utils.lazy import later
 from mpimine.itemsets import layout
 from mpimine.itemsets.driver import run_itemsets
 from mpimine.itemsets.options import THRESHOLDS, ItemsetOptions
-from mpimine.itemsets.result import describe, finding
+from mpimine.itemsets.result import Itemsets, describe, finding
+
+
+def _run(team: Team, source: Source, options: ItemsetOptions) -> Itemsets:
+    if not options.needs_second_pass:
+        return run_itemsets(team, source, options)
+    from mpimine.itemsets.sales_driver import run_with_sales
+
+    return run_with_sales(team, source, options)
 
 
 def _options_for_farms(rows: int) -> dict[str, str]:
@@ -14,7 +24,7 @@ def _options_for_farms(rows: int) -> dict[str, str]:
 
 JOB = Job(
     options=ItemsetOptions,
-    run=run_itemsets,
+    run=_run,
     describe=describe,
     rows=layout.rows,
     layout=layout.LAYOUT,

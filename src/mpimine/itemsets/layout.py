@@ -1,6 +1,7 @@
 """Stored itemsets. An item is named by its row in `/item_names`. A file of rules has all this."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,11 +21,15 @@ from mpimine._framework.layout import (
 )
 from mpimine._io.write.hdf5 import index_type
 from mpimine._memory.blocks import ragged_spans
+from mpimine._memory.columns import whole
 from mpimine._utils.arrays import Array, joined
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm.trie import SpelledSets, Trie, records_of
 from mpimine.itemsets.options import SELECTED, TARGETS, ItemsetOptions
 from mpimine.itemsets.result import Itemsets
+
+if TYPE_CHECKING:
+    from mpimine.itemsets.sales import Sales
 
 TOTALS = {
     "transactions": int,
@@ -35,6 +40,7 @@ TOTALS = {
     "advice": str | None,
     "filtered": int | None,
     "scheme": str | None,  # `ItemScheme.to_json`
+    "sales": dict | None,  # `Sales.facts`
 }
 ITEMS = Dimension("items")
 _itemsets = Dimension("itemsets", spread=True)
@@ -50,6 +56,14 @@ ITEMSETS = [  # in the order of the fields of `SpelledSets`
     Dataset("itemsets/items", np.integer, _members, indexes=ITEMS),
     Dataset("itemsets/count", np.int64, _itemsets),
 ]
+DESCRIPTIONS = Dataset("item_descriptions", str, ITEMS, optional=True)
+ITEM_VALUES = Dataset("item_values", np.float64, ITEMS, optional=True)
+VALUES = Dataset("itemsets/value", np.float64, _itemsets, optional=True)
+COUNTS_A = Dataset("itemsets/count_a", np.int64, _itemsets, optional=True)
+COMPARED = {"count_b": Dataset("itemsets/count_b", np.int64, _itemsets, derived=True)} | {
+    name: Dataset(f"itemsets/{name}", np.float64, _itemsets, derived=True)
+    for name in ("support_a", "support_b", "p_difference")
+}
 # The trie as it lies in memory. No file or pickle has it: it only passes to the caller of `n_jobs`.
 RECORDS = Dataset("records", np.uint32, Dimension("records", spread=True), 3)
 
@@ -64,7 +78,8 @@ def pack(result: Itemsets) -> Contents:
     ]
     totals = {name: getattr(result, name) for name in TOTALS}
     totals["scheme"] = None if result.scheme == ItemScheme() else result.scheme.to_json()
-    for name in ("filtered", "scheme"):
+    totals["sales"] = result.sales and result.sales.facts()
+    for name in ("filtered", "scheme", "sales"):
         if totals[name] is None:
             del totals[name]
 
@@ -76,12 +91,56 @@ def pack(result: Itemsets) -> Contents:
         return Stream([RECORDS], count, lambda _: ({RECORDS: b} for b in trie.record_blocks()))
 
     sizes = {_itemsets: int(trie.own_by_length.sum()), _members: trie.own_items}
-    return Contents(
+    contents = Contents(
         totals,
         {ITEM_NAMES: names, ITEM_COUNTS: result.item_counts, INTEGER_ITEMS: integers or None},
         [Stream(ITEMSETS, sizes, blocks, (ITEMSETS, records))],
         lambda: {"originals": result.originals, "top": result.top, "by_length": trie.by_length},
     )
+    contents.values[DESCRIPTIONS] = result.descriptions or None
+    if result.sales:
+        _pack_sales(contents, trie, result.sales)
+    return contents
+
+
+def _pack_sales(contents: Contents, trie: Trie, sales: "Sales") -> None:
+    from mpimine.itemsets.sales import numbered_blocks
+
+    def blocks(_: Sequence[Dataset]) -> Iterator[DatasetRows]:
+        for rows, block in numbered_blocks(trie):
+            columns = sales.columns(rows, block.counts)
+            yield {dataset: columns[name] for name, dataset in COMPARED.items()}
+
+    contents.values |= {ITEM_VALUES: sales.item_values, VALUES: sales.values}
+    if sales.counts_a is not None:
+        contents.values[COUNTS_A] = sales.counts_a
+        sizes = {_itemsets: len(sales.counts_a)}
+        contents.streams.append(Stream(list(COMPARED.values()), sizes, blocks))
+    share = contents.share
+    leaders = {name: list(map(tuple, some)) for name, some in sales.leaders.items()}
+    contents.share = lambda: share() | {"leaders": leaders}
+
+
+def _unpacked_sales(stored: Stored, result: Itemsets, facts: dict[str, Any]) -> "Sales":
+    from mpimine.itemsets.sales import Leader, Sales
+
+    values, counts_a = whole(stored[VALUES]), whole(stored[COUNTS_A])
+    sales = Sales(result.transactions, values, stored[ITEM_VALUES], counts_a=counts_a, **facts)
+    known = {each is None for each in (values, sales.item_values, sales.total_value)}
+    if len(known) > 1 or (values is not None and not np.isfinite(values).all()):
+        raise ValueError("its values are incomplete")
+    if counts_a is not None:
+        of_a, counts_b = facts.get("transactions_a", 0), result.trie.counts() - counts_a
+        fits = (counts_a >= 0) & (counts_a <= of_a)
+        fits &= (counts_b >= 0) & (counts_b <= result.transactions - of_a)
+        if not (0 < of_a < result.transactions and fits.all()):
+            raise ValueError("the counts of its groups are out of range")
+    if stored.share:
+        leaders = stored.share["leaders"].items()
+        sales.leaders = {name: [Leader(*each) for each in some] for name, some in leaders}
+    else:
+        sales.find_leaders(stored.team, result.trie)
+    return sales
 
 
 def check(stored: Stored) -> None:
@@ -101,6 +160,7 @@ def unpack(stored: Stored) -> Itemsets:
     # Rules keep the parameters and the totals of their itemsets one level down.
     parameters = stored.parameters.get("itemsets", stored.parameters)
     totals = dict(stored.totals.get("itemsets", stored.totals))
+    facts = totals.pop("sales", None)
     if "scheme" in totals:
         totals["scheme"] = ItemScheme.from_json(totals["scheme"])
     if len(set(names)) < len(names):
@@ -111,7 +171,9 @@ def unpack(stored: Stored) -> Itemsets:
     records = stored.node(RECORDS.path) if stored.is_fresh else _records(stored, item_counts)
     trie = Trie(stored.team, records)
     result = Itemsets.of(stored.team, trie, names, item_counts, parameters, **totals)
-    result.comm = stored.comm
+    result.comm, result.descriptions = stored.comm, stored[DESCRIPTIONS] or []
+    if facts:
+        result.sales = _unpacked_sales(stored, result, facts)
     if share := stored.share:
         result.originals, result.top = share["originals"], share["top"]
         trie.count_as_share(share["by_length"])
@@ -145,21 +207,25 @@ def rows(result: Itemsets) -> Rows:
     """This rank's rows for CSV and Parquet."""
     import pyarrow as pa
 
-    names = pa.array(result.item_names, pa.string())
-    name_bytes = np.array([len(name.encode()) + 4 for name in result.item_names], np.int64)
+    names = pa.array(result.shown_names, pa.string())
+    name_bytes = np.array([len(name.encode()) + 4 for name in result.shown_names], np.int64)
+    start = 0
     for block in result.trie.blocks():
         for span in ragged_spans(block.offsets, block.items, name_bytes):
             offsets, counts = block.offsets[span.start : span.stop + 1], block.counts[span]
             items = names.take(block.items[offsets[0] : offsets[-1]])
             itemsets = pa.LargeListArray.from_arrays(offsets - offsets[0], items)
             support = counts / result.transactions
-            yield pa.table({"itemset": itemsets, "count": counts, "support": support})
+            own, start = slice(start, start + len(counts)), start + len(counts)
+            more = result.sales.columns(own, counts) if result.sales else {}
+            yield pa.table({"itemset": itemsets, "count": counts, "support": support, **more})
 
 
+_OF_SALES = [DESCRIPTIONS, ITEM_VALUES, VALUES, COUNTS_A, *COMPARED.values()]
 LAYOUT = ResultLayout(
     result_type=Itemsets,
     totals=TOTALS,
-    entries=[ITEM_NAMES, ITEM_COUNTS, INTEGER_ITEMS, *ITEMSETS],
+    entries=[ITEM_NAMES, ITEM_COUNTS, INTEGER_ITEMS, *ITEMSETS, *_OF_SALES],
     pack=pack,
     unpack=unpack,
     check=check,

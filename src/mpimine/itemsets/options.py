@@ -2,7 +2,7 @@
 
 from math import ceil
 
-from mpimine._data.baskets.options import BasketOptions
+from mpimine._data.baskets.options import BasketOptions, SalesOptions
 from mpimine._io.options import ReadOptions
 from mpimine._memory.options import MemoryOptions
 from mpimine._utils import options
@@ -15,10 +15,14 @@ TARGETS = ("frequent", "closed", "maximal")
 SELECTED = "selected"
 THRESHOLDS = ("min_support", "min_count", "top_k")
 MAX_RESULTS = 50_000_000
+SALES_ORDERS = {
+    "value": "--price COL",
+    "p_difference": "--compare 'COL OP VALUE'",
+}  # and their needs
 
 
 @record(frozen=True, kw_only=True)
-class ItemsetOptions(BasketOptions, ReadOptions, MemoryOptions):
+class ItemsetOptions(SalesOptions, BasketOptions, ReadOptions, MemoryOptions):
     """Which itemsets to find, and how."""
 
     title = "itemsets (give one of the first three; `rules` can choose its own)"
@@ -35,6 +39,9 @@ class ItemsetOptions(BasketOptions, ReadOptions, MemoryOptions):
     min_length: int = options.count("the fewest items", 1)
     max_length: int | None = options.count("the most items")
     max_results: int = options.count("stop past this many results", MAX_RESULTS)
+    sort: str | None = options.choice(
+        "sort by value, highest first, or by p_difference, lowest first", SALES_ORDERS
+    )
 
     def check(self) -> None:
         super().check()
@@ -62,6 +69,22 @@ class ItemsetOptions(BasketOptions, ReadOptions, MemoryOptions):
                 "give exactly one of --min-support, --min-count and --top-k; "
                 "if unsure, try --top-k 100 --min-length 2, or the job `rules`, which needs none"
             )
+
+    @property
+    def needs_second_pass(self) -> bool:
+        """Whether the itemsets get values, or counts in two groups."""
+        return self.price is not None or self.compare is not None
+
+    @property
+    def order(self) -> str | None:
+        """The column that the result is sorted by."""
+        return self.sort or (None if self.compare is None else "p_difference")
+
+    def require_sorted_column(self) -> None:
+        """Refuse to sort by a column that a job on baskets won't have."""
+        needed = {"value": self.price, "p_difference": self.compare}
+        if self.sort in needed and needed[self.sort] is None:
+            raise UserError(f"--sort {self.sort} needs {SALES_ORDERS[self.sort]}")
 
     def count_among(self, transactions: int) -> int:
         """The least count that --min-count or --min-support allows."""

@@ -1,6 +1,7 @@
 """The sections of a report on itemsets."""
 
 import json
+from functools import partial
 from typing import Any
 
 import h5py
@@ -8,6 +9,7 @@ import numpy as np
 
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._utils.arrays import Array
+from mpimine.itemsets.sales_report import add_sales
 from mpimine.itemsets.shown import SHARES
 from mpimine.report.markup import Page, listing
 from mpimine.report.stored import highest_rows, rows_of
@@ -21,6 +23,8 @@ def add_sections(page: Page, file: h5py.File) -> None:
     totals = json.loads(file.attrs["totals"])
     target = json.loads(file.attrs["parameters"])["target"]
     add_totals(page, file, totals, f"{target} itemsets", totals["advice"])
+    if "sales" in totals:
+        add_sales(page, file, partial(_item_names, file), readable_names(file))
     add_frequent_items(page, file)
     counts = file["itemsets/count"]
     if len(counts):
@@ -40,9 +44,12 @@ def add_totals(
     page: Page, file: h5py.File, totals: dict[str, Any], what: str, advice: str | None
 ) -> None:
     """The opening paragraph. `what` follows the number of itemsets."""
+    least, sales = f"{totals['min_count']:,} or more", totals.get("sales", {})
+    if "min_count_a" in sales:
+        least = f"{sales['min_count_a']:,} or more in group a, or {sales['min_count_b']:,} in b,"
     page.paragraph(
         f"{totals['transactions']:,} transactions of {totals['items']:,} items. At a count of "
-        f"{totals['min_count']:,} or more there are {len(file['itemsets/count']):,} {what}. "
+        f"{least} there are {len(file['itemsets/count']):,} {what}. "
         f"{advice or ''}"
     )
 
@@ -63,7 +70,8 @@ def readable_names(file: h5py.File, count: int | None = None) -> Array:
     """The names of the first so many items, or of all, with a bin as `age < 45`."""
     totals = json.loads(file.attrs["totals"])
     scheme = ItemScheme.from_json(totals.get("itemsets", totals).get("scheme") or "{}")
-    return np.fromiter(map(scheme.readable, file["item_names"].asstr()[:count]), object)
+    names = file.get("item_descriptions", file["item_names"])
+    return np.fromiter(map(scheme.readable, names.asstr()[:count]), object)
 
 
 def _item_names(file: h5py.File, rows: Array) -> list[list[str]]:

@@ -19,6 +19,8 @@ from mpimine.itemsets.algorithm.trie import Trie
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mpimine.itemsets.sales import Sales
+
 from mpimine._utils.formatting import aligned, counted, in_words, percent
 
 SHOWN_ITEMSETS = 10  # itemsets in the summary
@@ -43,6 +45,8 @@ class Itemsets(Result):
         The least count, however it was asked for.
     item_names : list of str
         The frequent items, the most frequent first.
+    descriptions : list of str
+        With `item_names=`, what each of those is shown as; else it is empty.
     item_counts : ndarray of shape (len(item_names),)
         The count of each.
     method : str
@@ -85,6 +89,8 @@ class Itemsets(Result):
     top: list[tuple[int, list[int]]] = field(default_factory=list)  # from `top_itemsets`
     scheme: ItemScheme = field(default_factory=ItemScheme)
     filtered: int | None = None
+    descriptions: list[str] = field(default_factory=list)
+    sales: "Sales | None" = None  # with --price or --compare
 
     @classmethod
     def of(
@@ -110,22 +116,33 @@ class Itemsets(Result):
             itemsets = map(tuple, pieces_of(labels[block.items].tolist(), block.offsets))
             yield from zip(itemsets, block.counts.tolist(), strict=True)
 
+    @property
+    def shown_names(self) -> list[str]:
+        """What each frequent item is called in any output."""
+        return self.descriptions or self.item_names
+
     def labels(self) -> Array:
-        """The items as the caller gave them."""
+        """The items as the caller gave them, or else their descriptions."""
+        if self.descriptions:
+            return np.array(self.descriptions, object)
         return np.fromiter((self.originals.get(name, name) for name in self.item_names), object)
 
     def to_pandas(self) -> "pd.DataFrame":
         """All itemsets on rank 0, and none elsewhere. Collective.
 
-        The columns are mlxtend's: `support`, and `itemsets`, each a frozenset.
+        The columns are mlxtend's: `support`, and `itemsets`, each a frozenset. Those of `price`
+        and `compare` follow.
         """
         import pandas as pd
 
         with Team(self.comm) as team:
             trie = Trie(Team(MPI.COMM_SELF), send_to(team, self.trie.records))
+            more = self.sales.columns(slice(None), self.trie.counts()) if self.sales else {}
+            more = {name: send_to(team, column) for name, column in more.items()}
         labels = self.labels()
         sets = np.concatenate([frozensets(labels, b.offsets, b.items) for b in trie.blocks()])
-        frame = pd.DataFrame({"support": trie.counts() / self.transactions, "itemsets": sets})
+        supports = trie.counts() / self.transactions
+        frame = pd.DataFrame({"support": supports, "itemsets": sets, **more})
         frame.attrs["num_itemsets"] = self.transactions  # mlxtend's name; rules need it
         return frame
 
@@ -141,11 +158,12 @@ class Itemsets(Result):
             "target": self.parameters["target"],
             "itemsets": len(self),
             "by_length": by_length,
+            **(self.sales.summary() if self.sales else {}),
         }
 
     def spell(self, items: list[int]) -> str:
         """The names of numbered items, cut short to fit a line."""
-        names = [self.item_names[item] for item in items[:SHOWN_ITEMS]]
+        names = [self.shown_names[item] for item in items[:SHOWN_ITEMS]]
         return ", ".join(names if len(items) <= SHOWN_ITEMS else [*names, "..."])
 
 
@@ -161,6 +179,8 @@ def describe(result: Itemsets) -> str:
         return "\n".join([*heading(result), result.advice or ""])
     by_length = enumerate(result.trie.by_length.tolist())
     lengths = ", ".join(f"{length}: {sets:,}" for length, sets in by_length if sets)
+    if result.sales:
+        return "\n".join([*heading(result), f"By length: {lengths}", *_sales_tables(result)])
     rows = [
         [result.spell(items), f"{count:,}", f"{count / result.transactions:.4g}"]
         for count, items in result.top
@@ -172,13 +192,15 @@ def describe(result: Itemsets) -> str:
 
 
 def finding(result: Itemsets) -> str:
-    """The most frequent combination, and how many itemsets there are."""
+    """What earns or differs most; or else the most frequent combination, and the total."""
     noun = basket_noun(result.scheme)
     baskets, least = counted(result.transactions, noun), counted(result.min_count, noun)
     if not result.top:
         return f"No itemset that fits the options is in {least} or more, of {baskets}."
+    if result.sales:
+        return " ".join(sales_findings(result, result.sales.orders))
     count, items = result.top[0]
-    names = in_words([result.scheme.readable(result.item_names[item]) for item in items])
+    names = _in_words(result, items)
     target = result.parameters["target"]
     kind = f"{target} itemset" if target in ("closed", "maximal") else "itemset"
     return (
@@ -188,9 +210,52 @@ def finding(result: Itemsets) -> str:
     )
 
 
+def sales_findings(result: Itemsets, orders: list[str]) -> Iterator[str]:
+    """A sentence on the first itemset in each of these orders."""
+    assert result.sales
+    noun = basket_noun(result.scheme)
+    for order in orders:
+        for _, items, cells in result.sales.leaders[order][:1]:
+            kind, names = "combination" if len(items) > 1 else "item", _in_words(result, items)
+            if order == "value":
+                yield (
+                    f"The {kind} that earns most is {names}: {cells['value']:,.2f} in "
+                    f"{counted(cells['count'], noun)}, of {result.sales.total_value:,.2f} in all."
+                )
+            else:
+                yield (
+                    f"The clearest difference is in {names}: in {percent(cells['support_a'])} of "
+                    f"the {noun}s with {result.parameters['compare']}, and in "
+                    f"{percent(cells['support_b'])} of the rest."
+                )
+
+
+def _in_words(result: Itemsets, items: list[int]) -> str:
+    return in_words([result.scheme.readable(result.shown_names[item]) for item in items])
+
+
 def basket_noun(scheme: ItemScheme) -> str:
     """What a reader would call one transaction."""
     return "row" if scheme.layout == "table" else "basket"
+
+
+def _sales_tables(result: Itemsets) -> list[str]:
+    """What earns most, and what differs most."""
+    from mpimine.itemsets.sales import COMPARED, shown_cell
+
+    assert result.sales
+    lines = []
+    for order, leaders in result.sales.leaders.items():
+        title, columns = "differs most", list(COMPARED)
+        if order == "value":
+            title = "combinations that earn most" if len(leaders[0].items) > 1 else "earns most"
+            columns = ["value", "count"]
+        rows = [
+            [result.spell(items), *(shown_cell(name, cells[name]) for name in columns)]
+            for _, items, cells in leaders
+        ]
+        lines += aligned([title, *(name.replace("_", " ") for name in columns)], rows)
+    return lines
 
 
 def heading(result: Itemsets) -> list[str]:
@@ -202,7 +267,11 @@ def heading(result: Itemsets) -> list[str]:
     read = f"{counted(result.transactions, 'transaction')}, {counted(result.items, 'item')}"
     if result.filtered:
         read += f"; {counted(result.filtered, 'row')} filtered out"
+    sales, least = result.sales, f"{result.min_count:,} or more"
+    if sales and sales.min_count_a:
+        least = f"{sales.min_count_a:,} or more in group a, or {sales.min_count_b:,} in group b"
     return [
         read,
-        f"{itemsets} at a count of {result.min_count:,} or more (method: {method})",
+        *(sales.heading(result.parameters.get("compare")) if sales else []),
+        f"{itemsets} at a count of {least} (method: {method})",
     ]

@@ -140,6 +140,8 @@ def _head(name: str, example: Any) -> str:
 def _cell(value: Any, is_share: bool) -> str:
     if isinstance(value, str):
         return f"<td>{escape(short(value, MOST_CELL_CHARACTERS))}</td>"
+    if value != value:
+        return '<td class=n data-value="-Infinity">-</td>'
     if is_share:
         shown = percent(value)
     elif isinstance(value, int):

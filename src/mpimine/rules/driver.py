@@ -1,15 +1,17 @@
 """The rules job, step by step."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from mpimine._data.baskets.names import by_description
 from mpimine._framework.estimates import Estimate
 from mpimine._io.sampling import Source
 from mpimine._memory.workspace import give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm.baskets import ItemCounts
-from mpimine.itemsets.driver import read_and_count, search_among
+from mpimine.itemsets.driver import Search, read_and_count, search_among
 from mpimine.itemsets.options import THRESHOLDS
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.algorithm.advice import advise
@@ -27,24 +29,36 @@ def run_rules(team: Team, source: Source, options: RuleOptions) -> Rules:
     itemsets = mined_itemsets(team, source, options)
     if itemsets is not None:
         team.checkpoints.decline("making rules from saved itemsets")
+        options = _by_name(options, itemsets.item_names, itemsets.descriptions)
+        if itemsets.sales and "p_difference" in itemsets.sales.orders:
+            options = replace(options, sort=options.sort or "p_difference")
         spelling = itemsets.parameters.get("spelling")
         constraints = ItemConstraints.of(options, itemsets.item_names, itemsets.scheme, spelling)
         require_selection_fits(itemsets, constraints.required)
         return _rules_of(team, itemsets, constraints, options)
     if options.given(THRESHOLDS):
         options.require_threshold()
+    counted = read_and_count(team, source, options)
+    if descriptions := counted.baskets.descriptions:
+        options = _by_name(options, counted.baskets.names.texts(), descriptions)
     if options.recommender:
         from mpimine.rules.recommender.choosing import make_recommender
 
-        return make_recommender(team, read_and_count(team, source, options), options)
+        return make_recommender(team, counted, options)
     if not options.given(THRESHOLDS):
         from mpimine.rules.first_look import first_look
 
-        counted = read_and_count(team, source, options)
         return first_look(team, counted, options, partial(_try_options, team, counted))
-    # The baskets are freed before the rules are made.
-    mined = _mine(team, read_and_count(team, source, options), options)
+    mined = _mine(team, counted, options)
+    del counted  # the baskets are freed before the rules are made
     return _rules_of(team, *mined, options)
+
+
+def _by_name(options: RuleOptions, names: list[str], descriptions: Sequence[str]) -> RuleOptions:
+    """The options may name an item by the description that it is shown under."""
+    sides = (options.antecedent, options.consequent)
+    left, right = (by_description(side, names, descriptions) for side in sides)
+    return replace(options, antecedent=left, consequent=right)
 
 
 def _try_options(team: Team, counted: ItemCounts, options: RuleOptions) -> Rules:
@@ -60,10 +74,19 @@ def _mine(
     team: Team, counted: ItemCounts, options: RuleOptions
 ) -> tuple[Itemsets, ItemConstraints]:
     # 1. Mine the frequent itemsets.
-    search = search_among(team, counted, options, for_rules=True)
-    names, scheme = search.recoded.names, counted.baskets.scheme
-    constraints = ItemConstraints.of(options, names, scheme, options.spelling)
-    return mine_for_rules(team, search, constraints.required), constraints
+    def constraints_on(names: list[str]) -> ItemConstraints:
+        return ItemConstraints.of(options, names, counted.baskets.scheme, options.spelling)
+
+    def mine(team: Team, search: Search) -> Itemsets:
+        return mine_for_rules(team, search, constraints_on(search.recoded.names).required)
+
+    if options.needs_second_pass:
+        from mpimine.itemsets.sales_driver import mine_with_sales
+
+        itemsets = mine_with_sales(team, counted, options, for_rules=True, mine=mine)
+    else:
+        itemsets = mine(team, search_among(team, counted, options, for_rules=True))
+    return itemsets, constraints_on(itemsets.item_names)
 
 
 def _rules_of(

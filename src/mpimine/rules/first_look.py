@@ -58,7 +58,7 @@ def _with_defaults(given: RuleOptions) -> RuleOptions:
         "max_length": max(LONGEST, given.min_length, on_left + on_right),
         "max_consequent": on_right,
         "min_improvement": IMPROVEMENT,
-        "sort": "leverage",
+        "sort": "leverage" if given.compare is None else "p_difference",
         "top_rules": min(TOP_RULES, given.max_results),
     }
     if not given.threshold:

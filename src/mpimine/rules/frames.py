@@ -36,7 +36,7 @@ def frame_of_rules(table: RuleBlock, labels: Array, more_measures: Sequence[str]
 
     sides = {f"{side}s": table.side(side).as_frozensets(labels) for side in SIDES}
     counts = table.counts()
-    measures = dict.fromkeys([*MLXTEND_MEASURES, *more_measures])
+    measures = dict.fromkeys([*MLXTEND_MEASURES, *more_measures, *counts.sales_measures])
     return pd.DataFrame(sides | {name: counts.measure(name) for name in measures})
 
 

@@ -24,7 +24,13 @@ from mpimine.itemsets import layout as itemset_layout
 from mpimine.rules.algorithm.sets import LONGEST, Sets
 from mpimine.rules.algorithm.table import SIDES, RuleBlock, SpilledRules
 from mpimine.rules.kernels._sets import unite
-from mpimine.rules.measures import COUNTS, MEASURES, STANDARD_MEASURES
+from mpimine.rules.measures import (
+    COMPARED_MEASURES,
+    COUNTS,
+    MEASURES,
+    SALES_COLUMNS,
+    STANDARD_MEASURES,
+)
 from mpimine.rules.options import RuleOptions
 from mpimine.rules.result import Rules
 
@@ -51,22 +57,34 @@ MEASURED = {name: Dataset(f"rules/{name}", np.int64, _rules) for name in COUNTS}
     for name in MEASURES
     if name not in COUNTS
 }
+MEASURED |= {
+    name: Dataset(
+        f"rules/{name}",
+        np.int64 if "count" in name else np.float64,
+        _rules,
+        optional=True,
+        derived=name not in SALES_COLUMNS,
+    )
+    for name in (*SALES_COLUMNS, *COMPARED_MEASURES)
+}
 WEIGHTS = Dataset("rules/weight", np.float64, _rules, optional=True)  # of a recommender
 SETS = [ITEMSET_ROWS, *OFFSETS.values(), *ITEMS.values()]
-RULES = [*SETS, *(MEASURED[name] for name in COUNTS)]  # all that reading needs
+RULES = [*SETS, *(MEASURED[name] for name in COUNTS)]  # with `SALES_COLUMNS`, all that is read
 
 
 def pack(rules: Rules) -> Contents:
     """The items, and this rank's itemsets and rules."""
     itemsets, own = itemset_layout.pack(rules.itemsets), rules.own
+    sales = list(rules.shown.counts().sales)
     stream = Stream(
-        [*SETS, *(MEASURED[name] for name in dict.fromkeys(_measures(rules)))],
+        [*SETS, *(MEASURED[name] for name in dict.fromkeys(_measures(rules) + sales))],
         {_rules: len(own)} | {_members[side]: own.items_on[side] for side in SIDES},
         lambda datasets: (_block_of(table, datasets) for table in own.blocks()),
     )
 
     def share() -> dict[str, Any]:
-        shown = {each.path: rows for each, rows in _block_of(rules.shown, RULES).items()}
+        read = RULES + [MEASURED[name] for name in sales]
+        shown = {each.path: rows for each, rows in _block_of(rules.shown, read).items()}
         return itemsets.share() | {"rules": rules.total, "shown": shown}
 
     totals = {"itemsets": itemsets.totals, "advice": rules.advice}
@@ -92,15 +110,12 @@ def check(stored: Stored) -> None:
 def unpack(stored: Stored) -> Rules:
     """The reverse of `pack`. Each rank takes a slab of the rules. Collective."""
     team, itemsets = stored.team, itemset_layout.unpack(stored)
-    blocks = stored.blocks(RULES, tuning.rule_block_rules)
-    own = SpilledRules(
-        (_table_of(block, itemsets.transactions) for block in blocks), team.workspace
-    )
+    read, totals = _read_datasets(stored), stored.totals["itemsets"]
+    blocks = stored.blocks(read, tuning.rule_block_rules)
+    own = SpilledRules((_table_of(block, totals) for block in blocks), team.workspace)
     parameters, advice = stored.parameters, stored.totals["advice"]
     if share := stored.share:
-        shown = _table_of(
-            {each: share["shown"][each.path] for each in RULES}, itemsets.transactions
-        )
+        shown = _table_of({each: share["shown"][each.path] for each in read}, totals)
         rules = Rules(stored.comm, itemsets, own, parameters, share["rules"], advice, shown)
     else:
         rules = Rules.of(team, itemsets, own, parameters, advice)
@@ -114,7 +129,18 @@ def unpack(stored: Stored) -> Rules:
 
 def read_block(stored: Stored, span: slice) -> RuleBlock:
     """Some consecutive rules."""
-    return _table_of(stored.block(RULES, span), stored.totals["itemsets"]["transactions"])
+    return _table_of(stored.block(_read_datasets(stored), span), stored.totals["itemsets"])
+
+
+def _read_datasets(stored: Stored) -> list[Dataset]:
+    """`RULES`, and those of `SALES_COLUMNS` that the totals call for."""
+    facts = stored.totals["itemsets"].get("sales") or {}
+    known = (
+        name
+        for name in SALES_COLUMNS
+        if ("total_value" if name == "value" else "transactions_a") in facts
+    )
+    return RULES + [MEASURED[name] for name in known]
 
 
 def _block_of(table: RuleBlock, datasets: Sequence[Dataset]) -> DatasetRows:
@@ -130,8 +156,13 @@ def _block_of(table: RuleBlock, datasets: Sequence[Dataset]) -> DatasetRows:
     }
 
 
-def _table_of(block: DatasetRows, transactions: int) -> RuleBlock:
+def _table_of(block: DatasetRows, totals: dict[str, Any]) -> RuleBlock:
     """The reverse of `_block_of`. The kernels check no bounds, so the rest are checked here."""
+    transactions, of_a = (
+        totals["transactions"],
+        (totals.get("sales") or {}).get("transactions_a", 0),
+    )
+    sales = {name: block[MEASURED[name]] for name in SALES_COLUMNS if MEASURED[name] in block}
     left, right = (
         Sets(block[OFFSETS[side]], block[ITEMS[side]].astype(np.uint32)) for side in SIDES
     )
@@ -141,6 +172,10 @@ def _table_of(block: DatasetRows, transactions: int) -> RuleBlock:
     fits &= np.maximum(left_counts, right_counts) <= transactions
     left_lengths, right_lengths = left.lengths(), right.lengths()
     fits &= (left_lengths > 0) & (right_lengths > 0) & (left_lengths + right_lengths <= LONGEST)
+    if of_a:
+        in_a, left_in_a = sales["count_a"], sales["antecedent_count_a"]
+        fits &= (in_a >= 0) & (in_a <= np.minimum(left_in_a, both)) & (left_in_a <= of_a)
+        fits &= both - in_a <= left_counts - left_in_a
     if not fits.all():
         raise ValueError("the counts or lengths of its rules are impossible")
 
@@ -153,6 +188,7 @@ def _table_of(block: DatasetRows, transactions: int) -> RuleBlock:
         "consequent_row": right_rows,
         "antecedent_count": left_counts.astype(np.uint32),
         "consequent_count": right_counts.astype(np.uint32),
+        **{name: column.astype(SALES_COLUMNS[name]) for name, column in sales.items()},
     }
     united = Sets(left.offsets + right.offsets, items)
     itemsets = united.take(firsts)
@@ -162,19 +198,21 @@ def _table_of(block: DatasetRows, transactions: int) -> RuleBlock:
     is_named = np.array_equal(named.offsets, united.offsets) and np.array_equal(named.items, items)
     if not (is_in_order.all() and is_named):
         raise ValueError("its rules don't match their itemsets")
-    return RuleBlock(columns, itemsets, rows, both[firsts].astype(np.uint32), transactions)
+    return RuleBlock(columns, itemsets, rows, both[firsts].astype(np.uint32), transactions, of_a)
 
 
 def rows(rules: Rules) -> Rows:
     """This rank's rows for CSV, Parquet and the like."""
     import pyarrow as pa
 
-    names = pa.array(rules.itemsets.item_names, pa.string())
+    names = pa.array(rules.itemsets.shown_names, pa.string())
     start = 0
     for block in _in_small_blocks(rules):
         counts = block.counts()
         sides = {side: block.side(side).as_lists(names) for side in SIDES}
         measures = {name: counts.measure(name) for name in _measures(rules)}
+        for name in measures.keys() & {"confidence_a", "confidence_b"}:
+            measures[name] = pa.array(measures[name], from_pandas=True)  # NaN as an empty cell
         if rules.weights is not None:
             measures["weight"] = rules.weights[start : start + len(block)]
             start += len(block)
@@ -183,7 +221,7 @@ def rows(rules: Rules) -> Rows:
 
 def _in_small_blocks(rules: Rules) -> Iterator[RuleBlock]:
     """Blocks whose items take about `BLOCK_BYTES` at most, once they are spelled out."""
-    name_bytes = np.array([len(name.encode()) + 4 for name in rules.itemsets.item_names])
+    name_bytes = np.array([len(name.encode()) + 4 for name in rules.itemsets.shown_names])
     for block in rules.own.blocks():
         itemsets = block.itemsets
         rule_bytes = name_bytes.take(itemsets.items).sum() / max(len(itemsets), 1)
@@ -192,7 +230,8 @@ def _in_small_blocks(rules: Rules) -> Iterator[RuleBlock]:
 
 
 def _measures(rules: Rules) -> list[str]:
-    return [*STANDARD_MEASURES, *rules.parameters.get("measures", ())]
+    sales = rules.shown.counts().sales_measures
+    return [*STANDARD_MEASURES, *rules.parameters.get("measures", ()), *sales]
 
 
 LAYOUT = ResultLayout(

@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 
+from mpimine._data.baskets.options import SALES_OPTIONS
 from mpimine._framework.results import job_of_result, stored_in
 from mpimine._io import hdf5
 from mpimine._io.files import find_files, paths_in
@@ -9,12 +10,12 @@ from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine.itemsets.layout import unpack
-from mpimine.itemsets.options import SELECTED, THRESHOLDS, ItemsetOptions
+from mpimine.itemsets.options import SALES_ORDERS, SELECTED, THRESHOLDS, ItemsetOptions
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.frames import is_itemset_frame, itemsets_of_frame
 from mpimine.rules.options import NEEDS_LENGTH, RuleOptions
 
-FOR_RULES_TOO = ("min_length", "max_length", "max_results", "memory", "scratch", "estimate")
+FOR_RULES_TOO = ("sort", "min_length", "max_length", "max_results", "memory", "scratch", "estimate")
 MISLEADING = (
     "where",
     "exclude_item",
@@ -24,6 +25,7 @@ MISLEADING = (
     "discretize",
     "bins",
     "quantity",
+    *SALES_OPTIONS,
 )
 
 
@@ -41,6 +43,10 @@ def mined_itemsets(team: Team, source: Source, options: RuleOptions) -> Itemsets
         options.warn_if_given(team, ["num_itemsets"], "the baskets are here to be counted")
         return None
     _check(team, itemsets, options)
+    if itemsets.sales and itemsets.sales.order:
+        from mpimine.itemsets.sales_driver import in_trie_order
+
+        return in_trie_order(team, itemsets)
     return itemsets
 
 
@@ -75,6 +81,11 @@ def _check(team: Team, itemsets: Itemsets, options: RuleOptions) -> None:
     _refuse_options_for_baskets(options)
     if options.significance and not options.max_length:
         raise UserError(NEEDS_LENGTH)
+    if options.sort in SALES_ORDERS.keys() - (itemsets.sales.orders if itemsets.sales else []):
+        raise UserError(
+            f"--sort {options.sort} needs itemsets that were mined with "
+            f"{SALES_ORDERS[str(options.sort)]}; start from the baskets"
+        )
     mined = itemsets.parameters
     if mined["target"] not in ("frequent", SELECTED) or mined["min_length"] > 1:
         raise UserError(

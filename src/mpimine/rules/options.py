@@ -7,7 +7,7 @@ from typing import Any
 from mpimine._utils import options
 from mpimine._utils.errors import Number, UserError, exact, require_choice
 from mpimine._utils.records import record
-from mpimine.itemsets.options import TARGETS, THRESHOLDS, ItemsetOptions
+from mpimine.itemsets.options import SALES_ORDERS, TARGETS, THRESHOLDS, ItemsetOptions
 from mpimine.rules.measures import EXTRA_MEASURES, MEASURES, MLXTEND_MEASURES
 
 DEFAULT_CONFIDENCE = 0.6
@@ -89,7 +89,8 @@ class RuleOptions(ItemsetOptions):
         repeated="appends",
     )
     sort: str | None = options.choice(
-        "sort by this measure: highest first, or for p_value lowest first", MEASURES
+        "sort by this measure: highest first, or for p_value and p_difference lowest first",
+        (*MEASURES, *SALES_ORDERS),
     )
     top_rules: int | None = options.count(
         "keep only the first so many by --sort, or else by confidence"
@@ -180,10 +181,8 @@ class RuleOptions(ItemsetOptions):
 
     def as_chosen(self) -> dict[str, Any]:
         """The keywords that decide which rules there are, but for those that read the input."""
-        of_itemsets = {declared.name for declared in fields(ItemsetOptions)}
-        own = [
-            f.name for f in fields(self) if f.name not in of_itemsets and options.spec_of(f).is_flag
-        ]
+        flags = {each.name for each in fields(self) if options.spec_of(each).is_flag}
+        own = [name for name in RuleOptions.__annotations__ if name in flags]
         names = ["min_count", "min_length", "max_length", *own]
         values = {name: getattr(self, name) for name in names if self.given([name])}
         values.pop("measures", None)
@@ -224,6 +223,8 @@ class RuleOptions(ItemsetOptions):
     @property
     def order(self) -> str | None:
         """The measure that the rules are sorted by."""
+        if self.compare is not None:
+            return self.sort or "p_difference"
         if self.diverse or self.recommender:
             return self.sort or "leverage"
         return self.sort or ("confidence" if self.top_rules else None)

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from mpi4py import MPI
 
+from mpimine._data.baskets.names import by_description
 from mpimine._data.baskets.options import BasketOptions
 from mpimine._data.baskets.stream import BasketBatch, BasketStream, excluded_names
 from mpimine._io.options import ReadOptions
@@ -22,9 +23,10 @@ from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 from mpimine.apply.applier import Applier
 from mpimine.apply.options import ApplyOptions
+from mpimine.itemsets.result import Itemsets
 from mpimine.rules.evaluation import HeldOutCheck
 from mpimine.rules.recommender.holdout import hide_one, name_hashes
-from mpimine.rules.recommending import NO_ITEMS, RecommendationIndex, ScoredIndex
+from mpimine.rules.recommending import NO_ITEMS, RecommendationIndex, ScoredIndex, mean_values
 from mpimine.rules.result import Rules, index_of, known_items, popular_items, predicted_column
 
 COLUMNS = ("basket", "rank", "item", "confidence", "lift", "antecedent")
@@ -49,7 +51,14 @@ class RecommendationCounts:
 class Recommender(Applier):
     """Every rank has the whole index, and walks its own baskets through it."""
 
-    takes = ("keep", "top", "fill", "evaluate", *(field.name for field in fields(BasketOptions)))
+    takes = (
+        "keep",
+        "top",
+        "fill",
+        "rank_by",
+        "evaluate",
+        *(field.name for field in fields(BasketOptions)),
+    )
 
     def __init__(self, team: Team, model: Rules, options: ApplyOptions) -> None:
         super().__init__(team, model, options)
@@ -61,6 +70,9 @@ class Recommender(Applier):
         popular = popular_items(model.itemsets, model.parameters.get("consequent_column"))
         self._index = index_of(team if model.comm.size > 1 else Team(MPI.COMM_SELF), model)
         excluded = NO_ITEMS  # a basket would always seem to lack them
+        if descriptions := model.itemsets.descriptions:
+            excluded_items = by_description(options.exclude_item, names, descriptions)
+            options = self.options = replace(options, exclude_item=excluded_items)
         if named := list(excluded_names(options)):
             named = known_items(model.itemsets, self._reading.spelling).spelled(named)
             excluded = self._index.numbers_of(named)
@@ -72,14 +84,18 @@ class Recommender(Applier):
         fills = options.fill == "popular" if options.fill else self._is_scored
         if len(excluded) or fills != self._is_scored:
             self._index = self._index.serving(excluded, popular if fills else NO_ITEMS)
+        if options.rank_by:
+            self._index = self._index.by_value(model.itemsets)
         self._details = _details(self._index, model)
+        if options.rank_by and not self._is_scored:
+            self._details = _with_likely_values(self._details, self._index, model.itemsets)
         self._counts = RecommendationCounts()
 
     def rows(self, source: Source) -> Iterator[pa.Table]:
         """A row for each recommendation."""
         options = self.options
         stream = self._stream = self._opened(source, self.team, options.where)
-        taken = (*COLUMNS, "score") if self._is_scored else COLUMNS
+        taken = [*COLUMNS, *self._details.column_names] + ["score"] * self._is_scored
         if clashes := [name for name in stream.kept_names if name in taken]:
             raise UserError(f"--keep: the output has a column {clashes[0]!r} of its own; rename it")
         self.numbered = None if stream.has_ids else "basket"
@@ -272,11 +288,13 @@ def _is_integer(label: Any) -> bool:
 
 def _details(index: RecommendationIndex, rules: Rules) -> pa.Table:
     """The output's columns for each suggestion. Those that no rule backs have no measures."""
-    labels = rules.itemsets.labels().tolist()
+    itemsets = rules.itemsets
+    labels = [itemsets.originals.get(name, name) for name in itemsets.item_names]
     if labels and all(map(_is_integer, labels)):
-        names = pa.array(labels, pa.int64())
+        codes = pa.array(labels, pa.int64())
     else:
-        names = pa.array(rules.itemsets.item_names, pa.string())
+        codes = pa.array(itemsets.item_names, pa.string())
+    names = pa.array(itemsets.descriptions, pa.string()) if itemsets.descriptions else codes
     backed = index.suggestions.rules
     unbacked = len(index.items) - len(backed)
     counts = backed.counts()
@@ -286,8 +304,8 @@ def _details(index: RecommendationIndex, rules: Rules) -> pa.Table:
     def measure(name: str) -> pa.Array:
         return pa.concat_arrays([pa.array(counts.measure(name)), pa.nulls(unbacked, pa.float64())])
 
-    def spelled(items: Array) -> pa.Array:
-        return pa.DictionaryArray.from_arrays(items.astype(np.int32), names)
+    def spelled(items: Array, by: pa.Array = names) -> pa.Array:
+        return pa.DictionaryArray.from_arrays(items.astype(np.int32), by)
 
     return pa.table(
         {
@@ -295,5 +313,16 @@ def _details(index: RecommendationIndex, rules: Rules) -> pa.Table:
             "confidence": measure("confidence"),
             "lift": measure("lift"),
             "antecedent": pa.LargeListArray.from_arrays(offsets, spelled(antecedents.items)),
+            **({"code": spelled(index.items, codes)} if itemsets.descriptions else {}),
         }
     )
+
+
+def _with_likely_values(
+    details: pa.Table, index: RecommendationIndex, itemsets: Itemsets
+) -> pa.Table:
+    """Add the column `score`. An item that no rule backs has its support as its confidence."""
+    chances = itemsets.item_counts[index.items] / itemsets.transactions
+    backed = index.suggestions.rules
+    chances[: len(backed)] = backed.counts().measure("confidence")
+    return details.append_column("score", pa.array(chances * mean_values(itemsets)[index.items]))

@@ -104,6 +104,17 @@ class RecommendationIndex:
         suggestions = self.suggestions.take(allowed) if len(excluded) else self.suggestions
         return RecommendationIndex(suggestions, list(self.item_numbers), fallback)
 
+    def by_value(self, itemsets: Itemsets) -> "RecommendationIndex":
+        """An index that ranks by confidence times an item's mean value in a basket."""
+        means = mean_values(itemsets)
+        rules, items = self.suggestions
+        ranked = self.suggestions.take(
+            stable_order([-rules.counts().measure("confidence") * means[items]])
+        )
+        fallback = self.items[len(items) :]
+        fallback = fallback[stable_order([-(means * itemsets.item_counts)[fallback]])]
+        return RecommendationIndex(ranked, list(self.item_numbers), fallback)
+
     def numbers_of(self, names: Iterable[str]) -> Array:
         """The number of the item with each name, or `unknown`."""
         return np.array([self.item_numbers.get(name, self.unknown) for name in names], np.uint32)
@@ -182,6 +193,18 @@ class ScoredIndex(RecommendationIndex):
         weights = self._weights[allowed]
         return ScoredIndex(suggestions, names, fallback, weights, self._base, self._adds)
 
+    def by_value(self, itemsets: Itemsets) -> "ScoredIndex":
+        """An index whose scores are these, times each item's mean value in a basket."""
+        means = mean_values(itemsets)
+        scale = 2.0 ** np.frexp(means.max(initial=0))[1]  # a power of two keeps the sums exact
+        weights = scale * rounded(self._weights * means[self.suggestions.items] / scale)
+        base = scale * rounded(self._base * means / scale)
+        fallback = self.items[len(weights) :]
+        totals = means * itemsets.item_counts
+        fallback = fallback[stable_order([-base[fallback], -totals[fallback]])]
+        names = list(self.item_numbers)
+        return ScoredIndex(self.suggestions, names, fallback, weights, base, self._adds)
+
     def suggest(self, offsets: Array, items: Array, top: int | None) -> tuple[Array, Array]:
         """The offsets and numbers of each basket's best suggestions, for items that it lacks."""
         return self.scored(offsets, items, top)[:2]
@@ -190,6 +213,13 @@ class ScoredIndex(RecommendationIndex):
         """As `suggest`, and then each suggestion's score."""
         most = max(self.unknown, 1)
         return self._scorer.suggest(offsets, items, min(top or most, most))
+
+
+def mean_values(itemsets: Itemsets) -> Array:
+    """Each frequent item's mean value in the baskets that hold it. A loss counts as 0."""
+    if itemsets.sales is None or itemsets.sales.item_values is None:
+        raise UserError("--rank-by value needs rules that were mined with --price; mine them again")
+    return np.maximum(itemsets.sales.item_values / itemsets.item_counts, 0)
 
 
 def rounded(weights: Array) -> Array:

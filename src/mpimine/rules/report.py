@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from html import escape
 
 import h5py
@@ -14,10 +15,11 @@ from mpimine._mpi.sort import places_among_equals
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.report import add_frequent_items, add_totals, readable_names
+from mpimine.itemsets.sales_report import ARROW, add_sales
 from mpimine.report.markup import MOST_TABLE_BYTES, Page, listing, percent_tick
 from mpimine.rules.algorithm.table import SIDES, RuleBlock
 from mpimine.rules.layout import read_block
-from mpimine.rules.measures import COUNTS, RANKING
+from mpimine.rules.measures import RANKING
 from mpimine.rules.shown import MEANINGS, SHARES
 
 MOST_DOTS = 20_000
@@ -37,10 +39,21 @@ def add_sections(page: Page, file: h5py.File) -> None:
         page.paragraph("The job chose its own thresholds, which are among the options above.")
     if totals.get("holdout") and not totals["holdout"]["baskets"]:
         page.paragraph("Too few baskets have two items to test the recommender on some of them.")
+    if "sales" in totals["itemsets"]:
+        names = readable_names(file)
+        add_sales(page, file, partial(_labels, file, names), names)
     if count:
         _add_table(page, file, totals["itemsets"]["transactions"])
         _add_scatter(page, file["rules"])
     add_frequent_items(page, file)
+
+
+def _labels(file: h5py.File, names: Array, rows: Array) -> list[list[str]]:
+    """For each of a few rules: the items of its antecedent, and then its whole consequent."""
+    stored = stored_in(file)
+    rules = RuleBlock.joined([read_block(stored, slice(row, row + 1)) for row in rows.tolist()])
+    sides = (rules.side(side).labelled(names) for side in SIDES)
+    return [[*left, f"{ARROW} {listing(right)}"] for left, right in zip(*sides, strict=True)]
 
 
 def _add_table(page: Page, file: h5py.File, transactions: int) -> None:
@@ -48,6 +61,10 @@ def _add_table(page: Page, file: h5py.File, transactions: int) -> None:
     ranking = [parameters["sort"]] if parameters["sort"] else RANKING
     measures = list(dict.fromkeys([*SHOWN_MEASURES, ranking[0], *parameters.get("measures", ())]))
     rules, places = _best_of_each_item(file, ranking)
+    more = rules.counts().sales_measures
+    measures += [name for name in more if name not in measures and not name.startswith("support")]
+    if "p_difference" in more:  # in place of the usual ones, so that the table fits the page
+        measures = [name for name in measures if name not in SHOWN_MEASURES or name == ranking[0]]
 
     names = readable_names(file)
     sides = [list(map(listing, rules.side(side).labelled(names))) for side in SIDES]
@@ -72,7 +89,9 @@ def _add_table(page: Page, file: h5py.File, transactions: int) -> None:
 
 def _rounded(values: Array, measure: str) -> list[float]:
     """Fewer digits leave room for more rules."""
-    return values.tolist() if measure in COUNTS else [float(f"{value:.5g}") for value in values]
+    if values.dtype.kind == "i" or measure == "value":
+        return values.tolist()
+    return [float(f"{value:.5g}") for value in values]
 
 
 def _best_of_each_item(file: h5py.File, ranking: Sequence[str]) -> tuple[RuleBlock, Array]:

@@ -16,7 +16,7 @@ from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import as_flags
 from mpimine._utils.arrays import Array
-from mpimine._utils.errors import require_count
+from mpimine._utils.errors import require_choice, require_count
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.algorithm.table import SIDES, RuleBlock, SpilledRules
 from mpimine.rules.frames import frame_of_rules
@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 
 
 from mpimine._utils.formatting import aligned, counted, in_words, percent
-from mpimine.itemsets.result import basket_noun, heading
-from mpimine.rules.measures import COUNTS
+from mpimine.itemsets.result import basket_noun, heading, sales_findings
+from mpimine.rules.measures import COMPARED_MEASURES, COUNTS
 
 SHOWN = 10
 HOLDOUT_TOP = 5  # the length of the lists that `holdout` measures
@@ -98,6 +98,7 @@ class Rules(Result):
     chosen: dict[str, Any] | None = None
     holdout: dict[str, Any] | None = None
     weights: Array | None = None  # of a recommender: one for each of this rank's rules
+    _by_value: RecommendationIndex | None = None  # `index`, for `recommend(rank_by="value")`
 
     @classmethod
     def of(
@@ -144,7 +145,12 @@ class Rules(Result):
         return frame if weights is None else frame.assign(weight=weights)
 
     def recommend(
-        self, basket: Any, top: int | None = None, *, context: Mapping[str, Any] | None = None
+        self,
+        basket: Any,
+        top: int | None = None,
+        *,
+        context: Mapping[str, Any] | None = None,
+        rank_by: str | None = None,
     ) -> list[Recommendation]:
         """The items that a basket lacks, each with the best rule that leads to it. Collective.
 
@@ -158,6 +164,8 @@ class Rules(Result):
             The most items to give. None is all.
         context : mapping or None, default=None
             The basket's value in each context column of the model.
+        rank_by : {"value"} or None, default=None
+            For rules that were mined with `price`: rank by what an item is likely to earn.
 
         Returns
         -------
@@ -175,9 +183,15 @@ class Rules(Result):
         with Team(self.comm) as team:
             if top is not None:
                 require_count("top", top, least=0)
+            if rank_by is not None:
+                require_choice("rank_by", rank_by, ["value"])
             index = index_of(team, self)
+            if rank_by:
+                index = self._by_value = self._by_value or index.by_value(self.itemsets)
             scheme = self.itemsets.scheme
             names = names_in(basket, index.item_numbers, scheme)
+            if self.itemsets.descriptions:
+                names = {self._name_of.get(name, name) for name in names}
             if context:
                 names.update(scheme.items_of(context))
                 for column in unknown_columns(context, index.item_numbers, scheme):
@@ -186,7 +200,7 @@ class Rules(Result):
             if self._predicted is not None:
                 names = {name for name in names if not name.startswith(f"{self._predicted}=")}
             if team.size > 1:
-                team.require_same(basket=names, top=top)
+                team.require_same(basket=names, top=top, rank_by=rank_by)
         _, numbers = index.suggest(np.array([0, len(names)]), index.numbers_of(names), top)
         numbers = numbers[:top]
         is_backed = numbers < len(index.suggestions.items)
@@ -204,6 +218,11 @@ class Rules(Result):
     @cached_property
     def _labels(self) -> Array:
         return self.itemsets.labels()
+
+    @cached_property
+    def _name_of(self) -> dict[str, str]:
+        """The item that each description stands for."""
+        return dict(zip(self.itemsets.descriptions, self.itemsets.item_names, strict=True))
 
     @cached_property
     def _known(self) -> KnownItems:
@@ -254,6 +273,8 @@ def index_of(team: Team, rules: Rules) -> RecommendationIndex:
 
 SHOWN_ITEMS = 12
 SHOWN_MEASURES = ("confidence", "lift", "count", "antecedent_count")
+SHOWN_IF_COMPARED = ("confidence_a", "confidence_b", "count_a", "count_b", "p_difference")
+FIRST_BY = {"value": "earn most", "p_difference": "differ most in confidence"}
 FORMATS = {"confidence": ".3f", "lift": ".2f", **dict.fromkeys(COUNTS, ",")}
 
 
@@ -263,13 +284,17 @@ def describe(rules: Rules) -> str:
     found = (
         f"{counted(rules.total, 'rule')} at a confidence of {parameters['min_confidence']} or more"
     )
+    if rules.shown.transactions_a:
+        found += " in either group"
     if parameters.get("recommender"):
         found = f"A recommender of {counted(rules.total, 'rule')} between two items"
     elif rules.chosen:
         found = f"A first look: {counted(rules.total, 'significant rule')}"
     if parameters.get("top_rules") == rules.total:
         found += f", the first by {parameters['sort']}"
-    rest = [rules.advice] if rules.advice else _table(rules)
+    if rules.total and (meaning := FIRST_BY.get(parameters["sort"])):
+        found += f". These {meaning}:"
+    rest = [rules.advice] if rules.advice else [*_table(rules), *_other_findings(rules)]
     chosen = choices(parameters, {"chosen": rules.chosen, "holdout": rules.holdout})
     return "\n".join([*heading(rules.itemsets), found, *rest, *chosen])
 
@@ -287,7 +312,7 @@ def finding(rules: Rules) -> str:
         )
     if not rules.total:
         return f"No rule was found in {baskets} with these options."
-    best, names = rules.shown.take(slice(1)), np.array(itemsets.item_names, object)
+    best, names = rules.shown.take(slice(1)), np.array(itemsets.shown_names, object)
     left, right = (
         in_words([itemsets.scheme.readable(name) for name in items])
         for side in SIDES
@@ -296,11 +321,21 @@ def finding(rules: Rules) -> str:
     both, with_left, with_right = (int(best.counts().measure(name)[0]) for name in COUNTS)
     order = (rules.parameters["sort"] or RANKING[0]).replace("_", " ")
     place = f"best of {rules.total:,} rules by {order}" if rules.total > 1 else "only rule"
-    return (
+    found = (
         f"Of the {counted(with_left, noun)} with {left}, {percent(both / with_left)} also have "
-        f"{right}, against {percent(with_right / itemsets.transactions)} of all {baskets}. "
-        f"That is the {place}."
+        f"{right}, against {percent(with_right / itemsets.transactions)} of all {baskets}."
     )
+    if order == "value":
+        found += f" Together they earn {best.counts().measure('value')[0]:,.2f}."
+    if order == "p difference":
+        in_a, in_b = (best.counts().measure(f"confidence_{group}")[0] for group in "ab")
+        if in_a + in_b >= 0:  # and neither is NaN
+            found = (
+                f"Of the {noun}s with {left}, {percent(in_a)} also have {right} where "
+                f"{itemsets.parameters['compare']}, and {percent(in_b)} in the rest."
+            )
+            place = f"clearest difference in {counted(rules.total, 'rule')}"
+    return " ".join([found, f"That is the {place}.", *_other_findings(rules)])
 
 
 def choices(parameters: dict[str, Any], totals: dict[str, Any]) -> list[str]:
@@ -330,16 +365,31 @@ def chosen_flags(chosen: dict[str, Any]) -> str:
 
 
 def _table(rules: Rules) -> list[str]:
-    names = np.array(rules.itemsets.item_names, object)
+    names = np.array(rules.itemsets.shown_names, object)
     sides = [map(_spelled, rules.shown.side(side).labelled(names)) for side in SIDES]
-    measures = dict.fromkeys([*SHOWN_MEASURES, rules.parameters["sort"] or "confidence"])
     counts = rules.shown.counts()
-    numbers = [
-        [format(value, FORMATS.get(name, ".3g")) for value in counts.measure(name)]
-        for name in measures
-    ]
+    usual = SHOWN_IF_COMPARED if counts.transactions_a else SHOWN_MEASURES
+    valued = ["value"] if "value" in counts.sales else []
+    measures = dict.fromkeys([*usual, *valued, rules.parameters["sort"] or usual[0]])
+    numbers = [[_shown(name, value) for value in counts.measure(name)] for name in measures]
     header = [*SIDES, *(name.replace("_", " ") for name in measures)]
     return aligned(header, list(map(list, zip(*sides, *numbers, strict=True))), left=len(SIDES))
+
+
+def _shown(measure: str, number: float) -> str:
+    if measure not in (*COMPARED_MEASURES, "value"):
+        return format(number, FORMATS.get(measure, ".3g"))
+    from mpimine.itemsets.sales import shown_cell
+
+    return shown_cell(measure, number)
+
+
+def _other_findings(rules: Rules) -> list[str]:
+    """What earns most and what differs most, unless the rules are sorted by that."""
+    if (sales := rules.itemsets.sales) is None:
+        return []
+    orders = [order for order in sales.orders if order != rules.parameters["sort"]]
+    return list(sales_findings(rules.itemsets, orders))
 
 
 def _spelled(names: list[str]) -> str:

@@ -29,6 +29,9 @@ MEANINGS = {
     "chi_squared": "how far the counts are from those with no link",
     "p_value": "the chance of so many shared baskets with no link; among many rules, some are "
     "low by luck",
+    "confidence_a": "the confidence in group a",
+    "confidence_b": "the confidence in group b",
+    **itemsets.SALES_MEANINGS,
 }
 
 

@@ -9,7 +9,7 @@ items [0, 1, 0], beside the names ["tea", "jam"]. Read the modules in this order
 3. `opening` picks a source from `layouts`.
 4. `grouping` brings the rows of one basket together by a shuffle. `sorted_keys` does without the
    shuffle where the baskets' ids ascend. `fingerprints` samples the baskets that are mined.
-5. `values` makes the items COLUMN=value.
+5. `values` makes the items COLUMN=value. `sales` reads prices and items' descriptions.
 6. `collect` reads all baskets, for mining. `stream` reads them a batch at a time, for `apply`, and
    `matching` finds their items among a model's.
 """

@@ -23,6 +23,8 @@ from mpimine._utils.records import record
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from mpimine._data.baskets.sales import Descriptions, Prices
+
 BASKET_CELLS = 4  # that a basket's length and offset take
 
 Metadata: TypeAlias = "pa.Table"  # with a row for each basket
@@ -30,6 +32,9 @@ Metadata: TypeAlias = "pa.Table"  # with a row for each basket
 # that --keep asks for. The last two are followed by the name of an input column.
 ROW, ID, CELL, KEPT = "row", "id", "cell ", "kept "
 FOLDED_CELL = "folded cell "  # of a column whose spellings count as one value
+
+GROUP_A, GROUP_B = 1, 2  # of --compare. They are bits, so that a basket's rows can be combined
+ABSENT = np.empty(0, np.float32)  # stands for None among a block's arrays, and is told by its type
 
 
 @record
@@ -43,9 +48,22 @@ class BasketBlock:
     items: Array  # uint32 numbers, from the source's `ItemNumbers`
     metadata: Metadata = None  # from a table, and only where needed
     keys: Keys | None = None  # only while baskets are being grouped
+    amounts: Array | None = None  # for --price: each of the items' value, in millionths, as int64
+    groups: Array | None = None  # for --compare: each basket's group, as uint8
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        """All but the metadata and the keys, as `SpillPartitions` holds a block."""
+        amounts, groups = (ABSENT if some is None else some for some in (self.amounts, self.groups))
+        return self.lengths, self.items, amounts, groups
+
+    @classmethod
+    def of_arrays(cls, arrays: Sequence[Array]) -> "BasketBlock":
+        """The reverse of `arrays`. Any further arrays are passed over."""
+        amounts, groups = (None if some.dtype == ABSENT.dtype else some for some in arrays[2:4])
+        return cls(arrays[0], arrays[1], amounts=amounts, groups=groups)
 
     @classmethod
     def joined(cls, blocks: list["BasketBlock"]) -> "BasketBlock":
@@ -55,8 +73,12 @@ class BasketBlock:
         lengths = [block.lengths for block in blocks]
         items = [block.items for block in blocks]
         metadata = [block.metadata for block in blocks if block.metadata is not None]
+        amounts = [block.amounts for block in blocks if block.amounts is not None]
+        groups = [block.groups for block in blocks if block.groups is not None]
         blocks.clear()
         whole = cls(joined(lengths, np.int64), joined(items, np.uint32))
+        whole.amounts = joined(amounts, np.int64) if amounts else None
+        whole.groups = joined(groups, np.uint8) if groups else None
         if metadata:
             import pyarrow as pa
 
@@ -67,61 +89,97 @@ class BasketBlock:
     def nbytes(self) -> int:
         """The memory of the baskets and their metadata."""
         metadata = 0 if self.metadata is None else self.metadata.nbytes
-        return self.lengths.nbytes + self.items.nbytes + metadata
+        return sum(array.nbytes for array in self.arrays()) + metadata
 
     def take(self, baskets: Array) -> "BasketBlock":
         """The baskets with these indexes."""
-        as_bytes = Keys(bytes_of(self.items), offsets_of(self.lengths) * self.items.itemsize)
+        offsets = offsets_of(self.lengths)
+
+        def taken(by_item: Array) -> Array:
+            as_bytes = Keys(bytes_of(by_item), offsets * by_item.itemsize)
+            return as_bytes.take(baskets).data.view(by_item.dtype)
+
         return BasketBlock(
             self.lengths[baskets],
-            as_bytes.take(baskets).data.view(self.items.dtype),
+            taken(self.items),
             None if self.metadata is None else self.metadata.take(baskets),
             None if self.keys is None else self.keys.take(baskets),
+            None if self.amounts is None else taken(self.amounts),
+            None if self.groups is None else self.groups[baskets],
         )
 
     def runs(self, runs: Iterable[slice]) -> Iterator["BasketBlock"]:
         """A block for each slice of the baskets. The items are not copied."""
         offsets = offsets_of(self.lengths)
         for run in runs:
-            items = self.items[offsets[run.start] : offsets[run.stop]]
-            metadata = None if self.metadata is None else self.metadata[run]
-            yield BasketBlock(self.lengths[run], items, metadata, self.keys and self.keys.run(run))
+            own = slice(offsets[run.start], offsets[run.stop])
+            yield BasketBlock(
+                self.lengths[run],
+                self.items[own],
+                None if self.metadata is None else self.metadata[run],
+                self.keys and self.keys.run(run),
+                None if self.amounts is None else self.amounts[own],
+                None if self.groups is None else self.groups[run],
+            )
 
     def split(self, most_cells: int, most_baskets: int = sys.maxsize) -> Iterator["BasketBlock"]:
         """Consecutive blocks, each of at most about so many cells and so many baskets."""
+        if self.amounts is not None:  # which take two more cells each
+            most_cells = 1 + most_cells // 3
         if BASKET_CELLS * len(self) + len(self.items) <= most_cells and len(self) <= most_baskets:
             return iter([self] if len(self) else [])
         runs = spans_of_cells(offsets_of(self.lengths), most_cells)
         return self.runs(span for run in runs for span in spans(run.start, run.stop, most_baskets))
 
     def without_repeats(self) -> "BasketBlock":
-        """The same baskets, with each item once."""
+        """The same baskets, with each item once, and the amounts of its repeats added up."""
+        if self.amounts is not None and np.abs(self.amounts).sum(dtype=float) >= 2**62:
+            return self  # since a sum might overflow
         if len(self) == 1:  # as a huge basket comes, for which the pairs would take too much
             is_held = np.zeros(int(self.items.max(initial=0)) + 1, bool)
             for span in spans(0, len(self.items), INDEX_ROWS):
                 is_held[self.items[span]] = True
             items = np.flatnonzero(is_held).astype(np.uint32)
-            return replace(self, lengths=np.array([len(items)]), items=items)
+            totals = _added(self.amounts, self.items, len(is_held))
+            amounts = None if totals is None else totals[items]
+            return replace(self, lengths=np.array([len(items)]), items=items, amounts=amounts)
         baskets = np.repeat(np.arange(len(self)), self.lengths)
         pairs = DistinctRows(np.uint32, 2)
-        pairs.add(np.column_stack([baskets.astype(np.uint32), self.items]))
+        numbers = pairs.add(np.column_stack([baskets.astype(np.uint32), self.items]))
         baskets, items = pairs.rows().T
-        return replace(self, lengths=np.bincount(baskets, minlength=len(self)), items=items.copy())
+        lengths = np.bincount(baskets, minlength=len(self))
+        amounts = _added(self.amounts, numbers, len(items))
+        return replace(self, lengths=lengths, items=items.copy(), amounts=amounts)
 
     def keeping(self, wanted: Array) -> "BasketBlock":
         """The same baskets, with only those of the `items` whose flag in `wanted` is set."""
         if wanted.all():
             return self
-        return BasketBlock(kept_lengths(self.lengths, wanted), self.items[wanted], self.metadata)
+        lengths = kept_lengths(self.lengths, wanted)
+        amounts = None if self.amounts is None else self.amounts[wanted]
+        return replace(self, lengths=lengths, items=self.items[wanted], amounts=amounts)
 
     def beside(self, other: "BasketBlock") -> "BasketBlock":
-        """Each basket with the items of the other's basket too."""
+        """Each basket with the items of the other's basket too, which have no value."""
         runs = np.column_stack([self.lengths, other.lengths]).ravel()
         is_own = np.repeat(np.tile([True, False], len(self)), runs)
         items = np.empty(len(is_own), np.uint32)
         items[is_own] = self.items
         items[~is_own] = other.items
-        return BasketBlock(self.lengths + other.lengths, items, self.metadata)
+        amounts = None
+        if self.amounts is not None:
+            amounts = np.zeros(len(is_own), np.int64)
+            amounts[is_own] = self.amounts
+        return replace(self, lengths=self.lengths + other.lengths, items=items, amounts=amounts)
+
+
+def _added(amounts: Array | None, numbers: Array, count: int) -> Array | None:
+    """For each number below `count`, the sum of the amounts that have it."""
+    if amounts is None:
+        return None
+    totals = np.zeros(count, np.int64)
+    np.add.at(totals, numbers, amounts)
+    return totals
 
 
 def block_cells(workspace: Workspace, streaming: bool) -> int:
@@ -158,6 +216,8 @@ class BasketSource(ABC):
     is_free_text = False  # whether the items come from text or a sheet, where spellings vary
     may_be_padded = True  # and not, for instance, stored by `convert`
     has_empty_baskets = True  # or else a row without items is no basket
+    prices: "Prices | None" = None
+    descriptions: "Descriptions | None" = None
     grouping_bytes = 0  # what it took, or would take, to group this rank's rows in one pass
 
     def __init__(self, where: str) -> None:
@@ -200,7 +260,7 @@ class SpilledBaskets:
         """Add a block, which may be empty."""
         keys = () if block.keys is None else (block.keys.data, block.keys.offsets)
         metadata = NO_METADATA if block.metadata is None else block.metadata
-        self._partitions.append(block.lengths, block.items, metadata, *keys, partition=partition)
+        self._partitions.append(*block.arrays(), metadata, *keys, partition=partition)
 
     def scatter(self, partitions: Array, block: BasketBlock) -> None:
         """Add basket i to partition `partitions[i]`. Baskets keep their order there."""
@@ -214,6 +274,9 @@ class SpilledBaskets:
 
     def drain(self, partition: int = 0) -> Iterator[BasketBlock]:
         """Remove a partition's blocks, one at a time and in order."""
-        for lengths, items, metadata, *keys in self._partitions.drain(partition):
-            table = None if isinstance(metadata, np.ndarray) else metadata
-            yield BasketBlock(lengths, items, table, Keys(*keys) if keys else None)
+        for arrays in self._partitions.drain(partition):
+            block, (metadata, *keys) = BasketBlock.of_arrays(arrays), arrays[4:]
+            block.metadata = None if isinstance(metadata, np.ndarray) else metadata
+            block.keys = Keys(*keys) if keys else None
+            del arrays
+            yield block

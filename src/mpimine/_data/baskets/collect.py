@@ -6,7 +6,7 @@ one. So `read_baskets` first reads them as they are, and then rewrites the block
 
 from collections.abc import Iterator, Sequence
 from dataclasses import field, replace
-from itertools import chain
+from itertools import chain, compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,9 +14,17 @@ import numpy as np
 from mpimine._data.baskets.blocks import BasketBlock, BasketSource, block_cells, kept_lengths
 from mpimine._data.baskets.fingerprints import hash_of_id, hash_of_items
 from mpimine._data.baskets.matching import KnownItems
-from mpimine._data.baskets.names import NO_ITEM, are_among, item_name, renumbered, require_few_items
+from mpimine._data.baskets.names import (
+    NO_ITEM,
+    are_among,
+    by_description,
+    item_name,
+    numbers_among,
+    renumbered,
+    require_few_items,
+)
 from mpimine._data.baskets.opening import BasketOpener
-from mpimine._data.baskets.options import BasketOptions
+from mpimine._data.baskets.options import NO_SALES, BasketOptions, SalesOptions
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.diagnostics.basket_items import judge_lone_items, may_be_padded
 from mpimine._io.diagnostics.spelling import is_folded
@@ -133,7 +141,7 @@ LONE_EXAMPLES = 30
 class Baskets:
     """This rank's baskets, in blocks that may wait in scratch."""
 
-    partitions: SpillPartitions  # of lengths and items
+    partitions: SpillPartitions  # of `BasketBlock.arrays`
     count: int
     records: int  # the items of all those baskets
     names: Keys
@@ -142,6 +150,9 @@ class Baskets:
     filtered: int | None = None  # the rows of all ranks that --where left out
     reading_bytes: int = 0  # the peak of reading them, had it all been done in memory
     inputs: Sequence[InputEntry] = ()
+    unit: int | None = None  # with --price: a power of ten that divides every amount
+    descriptions: Sequence[str] = ()  # with --item-names: what each item is shown as
+    group: int | None = None  # set by `only`
 
     def __len__(self) -> int:
         return self.count
@@ -152,13 +163,43 @@ class Baskets:
         Basket i is `items[offsets[i]:offsets[i + 1]]`: uint32 indexes into `names`, perhaps with
         repeats. A block takes at most about a sixteenth of the workspace's available bytes.
         """
-        return ((offsets_of(lengths), items) for lengths, items in self.partitions.blocks())
+        return ((offsets_of(block.lengths), block.items) for block in self.whole_blocks())
+
+    def whole_blocks(self) -> Iterator[BasketBlock]:
+        """As `blocks`, with any amounts and groups."""
+        for block in map(BasketBlock.of_arrays, self.partitions.blocks()):
+            if self.group is None:
+                yield block
+            else:
+                yield replace(block, amounts=None).take(np.flatnonzero(block.groups == self.group))
+
+    def descriptions_of(self, names: list[str]) -> list[str]:
+        """What some of the items are shown as. It is empty without `--item-names`."""
+        if not self.descriptions:
+            return []
+        numbers = numbers_among(self.names, names)
+        items = np.argsort(numbers)[: len(names)]
+        return [self.descriptions[item] for item in items.tolist()]
+
+    def only(self, group: int) -> "Baskets":
+        """The baskets of one group of `--compare`, with no amounts. They are not copied."""
+        count = records = 0
+        for lengths, _, _, groups in self.partitions.blocks():
+            count += int(np.count_nonzero(groups == group))
+            records += int(lengths[groups == group].sum())
+        return replace(self, count=count, records=records, unit=None, group=group)
 
 
-def read_baskets(team: Team, source: Source, how: BasketOptions, options: ReadOptions) -> Baskets:
+def read_baskets(
+    team: Team,
+    source: Source,
+    how: BasketOptions,
+    options: ReadOptions,
+    sales: SalesOptions = NO_SALES,
+) -> Baskets:
     """`source` is a path, a list of paths, or this rank's own baskets. Collective."""
     # 1. Read the baskets, under item numbers that are this rank's own.
-    opened = BasketOpener(team, how, options).open(source)
+    opened = BasketOpener(team, how, options, sales=sales).open(source)
     scheme, values = opened.scheme, None
     if scheme.valued:
         from mpimine._data.baskets.values import ValueItems
@@ -184,8 +225,14 @@ def read_baskets(team: Team, source: Source, how: BasketOptions, options: ReadOp
 
     # 3. Leave out what is not wanted, and rewrite the blocks under the shared numbers.
     require_few_items(len(names))
+    shown: list[str] = []
+    if opened.descriptions:
+        shown = opened.descriptions.shown_names(opened.numbers, numbers, names.texts())
+        how = replace(how, exclude_item=by_description(how.exclude_item, names.texts(), shown))
     if excluded := _excluded(team, how, names, scheme, options.spelling):
-        numbers, names = _without(numbers, names, are_among(names, excluded))
+        is_excluded = are_among(names, excluded)
+        numbers, names = _without(numbers, names, is_excluded)
+        shown = list(compress(shown, ~is_excluded))
         scheme = replace(scheme, excluded=excluded)
     if scheme.basket_columns:
         own = _fingerprints(opened, partitions, values, numbers, names)
@@ -202,12 +249,13 @@ def read_baskets(team: Team, source: Source, how: BasketOptions, options: ReadOp
         partitions, records = _finished(team.workspace, partitions, values, numbers)
     table = opened.table
     filtered = table.numbering.filtered if table and table.is_filtered else None
-    reading_bytes = max(opened.grouping_bytes, 4 * records + 8 * count)
+    reading_bytes = max(opened.grouping_bytes, (12 if opened.prices else 4) * records + 8 * count)
     originals = opened.originals(names)
     scheme = replace(scheme, rows=table.numbering.total if table else None)
-    return Baskets(
+    baskets = Baskets(
         partitions, count, records, names, originals, scheme, filtered, reading_bytes, opened.inputs
     )
+    return replace(baskets, unit=opened.prices.unit if opened.prices else None, descriptions=shown)
 
 
 def _cleaned(
@@ -247,17 +295,17 @@ def _without_padded_rows(
 ) -> SpillPartitions:
     """The blocks without the baskets that hold only padding."""
     partitions = SpillPartitions(workspace, narrow=True)
-    for lengths, items, *codes in read.drain():
-        filled = np.flatnonzero(kept_lengths(lengths, ~is_padding[items]))
-        block = BasketBlock(lengths, items).take(filled)
-        partitions.append(block.lengths, block.items, *(some[filled] for some in codes))
+    for arrays in read.drain():
+        block, codes = BasketBlock.of_arrays(arrays), arrays[4:]
+        filled = np.flatnonzero(kept_lengths(block.lengths, ~is_padding[block.items]))
+        partitions.append(*block.take(filled).arrays(), *(some[filled] for some in codes))
     return partitions
 
 
 def _read(
     team: Team, opened: BasketSource, values: "ValueItems | None"
 ) -> tuple[SpillPartitions, int]:
-    """Blocks of lengths, this rank's item numbers and any cells' codes; and the items' count."""
+    """Blocks under this rank's item numbers, with any cells' codes; and the items' count."""
     partitions, records = SpillPartitions(team.workspace, narrow=True), 0
     most_cells = block_cells(team.workspace, streaming=False)
     most_baskets = 1 + most_cells // (2 * len(opened.scheme.valued) + 1)
@@ -266,7 +314,7 @@ def _read(
         records += len(whole.items)
         for block in whole.split(most_cells, most_baskets):
             codes = [values.coded(block, opened.scheme)] if values else []
-            partitions.append(block.lengths, block.items, *codes)
+            partitions.append(*block.arrays(), *codes)
     return partitions, records
 
 
@@ -276,16 +324,13 @@ def _finished(
     """The blocks with their items COLUMN=value, under the shared numbers; and the items' count."""
     partitions, records = SpillPartitions(workspace, narrow=True), 0
     has_excluded = (numbers == NO_ITEM).any()
-    for lengths, items, *codes in read.drain():
-        block = (
-            values.with_items(BasketBlock(lengths, items), *codes)
-            if values
-            else BasketBlock(lengths, items)
-        )
+    for arrays in read.drain():
+        block = BasketBlock.of_arrays(arrays)
+        block = values.with_items(block, arrays[4]) if values else block
         renumbered(block.items, numbers)
         if has_excluded:
             block = block.keeping(block.items != NO_ITEM)
-        partitions.append(block.lengths, block.items)
+        partitions.append(*block.arrays())
         records += len(block.items)
     return partitions, records
 
@@ -299,7 +344,7 @@ def _fingerprints(
 ) -> Iterator[tuple[int, int]]:
     """For each of this rank's sampled baskets, the hashes of its id and of its final items."""
     sampled, start = np.array(sorted(opened.sampled_ids), np.int64), 0
-    for lengths, items, *codes in read.blocks() if len(sampled) else ():
+    for lengths, items, _, _, *codes in read.blocks() if len(sampled) else ():
         rows = sampled[(start <= sampled) & (sampled < start + len(lengths))] - start
         if len(rows):
             block = BasketBlock(lengths, items).take(rows)

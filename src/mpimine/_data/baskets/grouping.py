@@ -13,6 +13,8 @@ import numpy as np
 from mpimine._data.baskets.blocks import (
     CELL,
     FOLDED_CELL,
+    GROUP_A,
+    GROUP_B,
     ID,
     ROW,
     BasketBlock,
@@ -37,6 +39,7 @@ from mpimine._utils.errors import UserError
 
 # What a shuffle takes at its peak.
 RECORD_BYTES = 20
+AMOUNT_BYTES = 24  # more for each record, with --price
 BASKET_BYTES = 96
 SHUFFLE_COPIES = 5  # of the keys and the metadata
 
@@ -110,8 +113,11 @@ class _MetadataByBasket:
 class _RowGroup:
     """As many of this rank's rows as can be grouped in memory at one time."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_amounts: bool, has_groups: bool) -> None:
         self._numbers, self._metadata = _KeyNumbers(), _MetadataByBasket()
+        self._amounts: list[Array] | None = [] if has_amounts else None
+        self._groups = np.zeros(0, np.uint8) if has_groups else None  # by key, with room to grow
+        self.mixed_key: bytes | None = None  # once shuffled: the least that has both groups
         self._baskets: list[Array] = []  # these two have a number for each item of each row
         self._items: list[Array] = []
         self._records = 0
@@ -122,20 +128,30 @@ class _RowGroup:
         self._baskets.append(baskets if is_one_each else np.repeat(baskets, block.lengths))
         self._items.append(block.items)
         self._records += len(block.items)
+        if self._amounts is not None and block.amounts is not None:
+            self._amounts.append(block.amounts)
+        if self._groups is not None and block.groups is not None:
+            if (count := self._numbers.size()[0]) > len(self._groups):
+                self._groups = np.pad(self._groups, (0, count))
+            _add_groups(self._groups, baskets, block.groups)
         if block.metadata is not None:
             self._metadata.add(block.metadata, baskets)
 
     def needed_bytes(self) -> int:
         """The memory that `shuffled` takes at its peak."""
         keys, key_bytes = self._numbers.size()
-        return _needed_bytes(self._records, keys, key_bytes + self._metadata.nbytes)
+        for_amounts = 0 if self._amounts is None else AMOUNT_BYTES * self._records
+        return _needed_bytes(self._records, keys, key_bytes + self._metadata.nbytes) + for_amounts
 
     def condensed(self) -> BasketBlock:
         """A partial basket for each key, made of only these rows. The group is emptied."""
         keys = self._numbers.pop_keys()
         order, lengths = group_order(joined(self._baskets, np.uint32), len(keys))
         items = _picked(joined(self._items, np.uint32), order)
-        return BasketBlock(lengths, items, self._metadata.as_block().metadata, keys)
+        amounts = None if self._amounts is None else joined(self._amounts, np.int64)[order]
+        groups = None if self._groups is None else self._groups[: len(keys)].copy()
+        metadata = self._metadata.as_block().metadata
+        return BasketBlock(lengths, items, metadata, keys, amounts, groups)
 
     def shuffled(
         self, team: Team, shared_numbers: Array, spelling: str | None, sample: KeySample | None
@@ -151,21 +167,43 @@ class _RowGroup:
         owners, numbers_there, owned = owned_numbers(team, keys)
         if sample:
             sample.add(keys, owners, numbers_there, owned)
+        groups = self._shuffled_groups(team, keys, owners, numbers_there, owned)
         del keys
         route = Route(team, renumbered(baskets.copy(), owners))
         baskets = route.send(renumbered(baskets, numbers_there))
         order, lengths = group_order(baskets, owned)
         del baskets
         items = route.send(renumbered(joined(self._items, np.uint32), shared_numbers))
+        amounts = None if self._amounts is None else route.send(joined(self._amounts, np.int64))
         del route
-        whole = BasketBlock(lengths, _picked(items, order))
-        del items, order
+        whole = BasketBlock(lengths, _picked(items, order), groups=groups)
+        whole.amounts = None if amounts is None else _picked(amounts, order)
+        del items, amounts, order
         own = self._metadata.as_block()
         if team.max(len(own)):
             arrived = sent(team, own, owners).metadata
             baskets = Route(team, owners).send(numbers_there)
             whole.metadata = None if arrived is None else merged_metadata(arrived, baskets)
         return whole
+
+    def _shuffled_groups(
+        self, team: Team, keys: Keys, owners: Array, numbers_there: Array, owned: int
+    ) -> Array | None:
+        """The group of each basket that this rank gets. Collective."""
+        if self._groups is None:
+            return None
+        route, groups = Route(team, owners), np.zeros(owned, np.uint8)
+        baskets, arrived = route.send_all(numbers_there, self._groups[: len(keys)])
+        _add_groups(groups, baskets, arrived)
+        mixed = np.flatnonzero(route.reply(groups[baskets]) == GROUP_A | GROUP_B)
+        spelled = (keys.data[keys.offsets[key] : keys.offsets[key + 1]].tobytes() for key in mixed)
+        self.mixed_key = min(spelled, default=None)
+        return groups
+
+
+def _add_groups(by_basket: Array, baskets: Array, groups: Array) -> None:
+    for group in (GROUP_A, GROUP_B):
+        by_basket[baskets[groups & group > 0]] |= group
 
 
 def _needed_bytes(records: int, baskets: int, other_bytes: int) -> int:
@@ -191,6 +229,8 @@ class Grouping:
         item_numbers: ItemNumbers,
         spelling: str | None,
         sample: KeySample | None = None,
+        has_amounts: bool = False,
+        has_groups: bool = False,
     ) -> None:
         """`spelling` is `--spelling` for the keys. A `sample` learns where its baskets go."""
         self._spelling, self._sample = spelling, sample
@@ -198,36 +238,44 @@ class Grouping:
         self._item_numbers = item_numbers
         self._spilled = SpilledBaskets(team.workspace)
         self._spilled_bytes = 0  # that it would take to shuffle them
+        self._no_rows = partial(_RowGroup, has_amounts, has_groups)
         self.needed_bytes = 0  # for one pass
+        self.mixed_keys: list[bytes] = []  # of some baskets whose rows lie in both groups
 
     def baskets(self, row_blocks: Iterable[tuple[Column, BasketBlock]]) -> Iterator[BasketBlock]:
         """Whole baskets, in the same number of blocks on each rank. Collective.
 
         Each of the `row_blocks` has a key for each row, and the rows as if each were a basket.
         """
-        rows = _RowGroup()
+        rows = self._no_rows()
         for keys, block in row_blocks:
             rows.add(keys, block)
             if not self._workspace.fits(rows.needed_bytes(), Share.STEP):
                 self._spill(rows)
-                rows = _RowGroup()
+                rows = self._no_rows()
         has_spilled = self._team.max(self._spilled_bytes)
         shared_numbers = self._item_numbers.agree(self._team)
         if not has_spilled:
             self.needed_bytes = rows.needed_bytes()
-            yield rows.shuffled(self._team, shared_numbers, self._spelling, self._sample)
+            yield self._shuffled(rows, shared_numbers)
             return
         self._spill(rows)
         pass_count = self._workspace.passes_for(self._team.max(self._spilled_bytes))
         partitions = self._partitioned(pass_count)
 
         def grouped(partition: int) -> BasketBlock:
-            rows = _RowGroup()
+            rows = self._no_rows()
             for block in partitions.drain(partition):
                 rows.add(block.keys, block)
-            return rows.shuffled(self._team, shared_numbers, self._spelling, self._sample)
+            return self._shuffled(rows, shared_numbers)
 
         yield from in_passes(grouped, pass_count)
+
+    def _shuffled(self, rows: _RowGroup, shared_numbers: Array) -> BasketBlock:
+        block = rows.shuffled(self._team, shared_numbers, self._spelling, self._sample)
+        if rows.mixed_key is not None:
+            self.mixed_keys.append(rows.mixed_key)
+        return block
 
     def _spill(self, rows: _RowGroup) -> None:
         self.needed_bytes += rows.needed_bytes()
@@ -243,6 +291,7 @@ class Grouping:
             0 if block.metadata is None else block.metadata.nbytes
         )
         self._spilled_bytes += _needed_bytes(len(block.items), len(block), other_bytes)
+        self._spilled_bytes += 0 if block.amounts is None else AMOUNT_BYTES * len(block.amounts)
         self._spilled.append(block)
         give_back_memory()
 

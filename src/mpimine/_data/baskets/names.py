@@ -1,6 +1,6 @@
 """Items' names, and their numbers on one rank."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -117,3 +117,26 @@ class ItemNumbers:
             numbers = np.append(numbers, self.of_names(Keys.of_texts(map(str, new))))
             self._integers[cells.dtype] = seen, numbers
         return renumbered(codes, numbers)
+
+
+def by_description(given: Sequence[Any] | None, names: Sequence[str], shown: Sequence[str]) -> Any:
+    """The items that an option names, with the name in place of each description of one."""
+    if not given or not shown:
+        return given
+    known = set(names)
+    name_of = dict(zip(map(str.casefold, shown), names, strict=True))
+    name_of |= zip(shown, names, strict=True)
+
+    def named(item: Any) -> Any:
+        text = item_name(item)
+        return item if text in known else name_of.get(text, name_of.get(text.casefold(), item))
+
+    return tuple(map(named, given))
+
+
+def numbers_among(names: Keys, wanted: Collection[str]) -> Array:
+    """Each name's index among the distinct `wanted` ones, or NO_ITEM."""
+    vocabulary = Vocabulary()
+    vocabulary.add(Keys.of_texts(wanted))
+    numbers = vocabulary.add(names)
+    return np.where(numbers < len(wanted), numbers, NO_ITEM)

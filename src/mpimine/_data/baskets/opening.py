@@ -7,8 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 from mpimine._data.baskets.blocks import BasketSource
 from mpimine._data.baskets.layouts.ragged import RaggedSource, find_group
-from mpimine._data.baskets.options import COLUMN_OPTIONS, BasketOptions
-from mpimine._data.baskets.roles import assign_roles, options_like_model, possible_quantities
+from mpimine._data.baskets.options import (
+    COLUMN_OPTIONS,
+    NO_SALES,
+    SALES_OPTIONS,
+    BasketOptions,
+    SalesOptions,
+)
+from mpimine._data.baskets.roles import (
+    assign_roles,
+    options_like_model,
+    possible_quantities,
+    reserve_for_sales,
+)
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import InputFile, find_files, paths_in
@@ -43,6 +54,7 @@ class BasketOpener:
     keep: ColumnNames | None = None
     is_literal: bool = False  # for a model that an earlier version made: every row and line counts
     sample: SampledInput | None = None  # set by `open`, if it is given one
+    sales: SalesOptions = NO_SALES
 
     def open(self, source: Source) -> BasketSource:
         """`source` is a path, a list of paths, or this rank's own baskets. Collective."""
@@ -119,14 +131,16 @@ class BasketOpener:
             for name in self.model.context:
                 table.find(name, "the model's context")
         kept = table.find_all(self.keep, "--keep")
-        scheme = assign_roles(self.team, table, how, kept, self.model)
-        suspected = [] if self.is_literal else possible_quantities(table, how, scheme, kept)
-        return TableSource(self.team, table, scheme, how, kept, suspected)
+        reserved = kept + reserve_for_sales(self.team, table, self.sales)
+        scheme = assign_roles(self.team, table, how, reserved, self.model)
+        suspected = [] if self.is_literal else possible_quantities(table, how, scheme, reserved)
+        return TableSource(self.team, table, scheme, how, kept, suspected, self.sales)
 
     def column_options(self) -> list[str]:
         """The flags of the given options that only a table can serve."""
         keep = [] if self.keep is None else ["--keep"]
-        return self.how.given(COLUMN_OPTIONS) + self.reading.given(["where"]) + keep
+        sales = self.sales.given(SALES_OPTIONS)
+        return self.how.given(COLUMN_OPTIONS) + self.reading.given(["where"]) + keep + sales
 
     def refuse_columns(self, reason: str, may_be_table: bool = True) -> None:
         """For an input that has no columns, by this `reason`: refuse the options that need some."""

@@ -94,3 +94,27 @@ class BasketOptions(Options):
         if self.layout not in (None, "lines"):
             return self.layout == "long"
         return bool(self.given(("basket_column", "item_column", "item_delimiter")))
+
+
+SALES_OPTIONS = ("price", "compare", "item_names")
+
+
+@record(frozen=True, kw_only=True)
+class SalesOptions(Options):
+    """The further columns of a table that itemsets and rules can make use of."""
+
+    title = "value, comparison and names"
+
+    price: str | int | None = options.column(
+        "add the column `value`: what a set's items earn, at this price times any --quantity"
+    )
+    compare: str | None = options.text(
+        "compare the baskets for which this holds, group a, with the rest, group b",
+        "'COL OP VALUE'",
+    )
+    item_names: str | int | None = options.column(
+        "show each item under its most frequent value in this column, such as a description"
+    )
+
+
+NO_SALES = SalesOptions()

@@ -6,7 +6,7 @@ import numpy as np
 
 from mpimine._data.baskets.layouts.item_columns import spells_lists
 from mpimine._data.baskets.names import item_name
-from mpimine._data.baskets.options import BasketOptions
+from mpimine._data.baskets.options import BasketOptions, SalesOptions
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.diagnostics.basket_items import ids_beside_items, is_named_like_quantity
 from mpimine._io.diagnostics.columns import note_ids
@@ -26,6 +26,21 @@ def refuse_result(names: list[str], where: str) -> None:
             "from itemsets, save them as .h5, or give association_rules mlxtend's frame with "
             "num_itemsets and no support"
         )
+
+
+def reserve_for_sales(team: Team, table: Table, sales: SalesOptions) -> list[int]:
+    """The columns that these options name, which hold no items by default. Collective.
+
+    It also has the table mark the rows for which `--compare` holds.
+    """
+    named = {"--price": sales.price, "--item-names": sales.item_names}
+    columns = [table.find(name, flag) for flag, name in named.items() if name is not None]
+    if sales.compare is not None:
+        from mpimine._io.filters.where import Filter
+
+        table.comparison = Filter(team, table, [sales.compare], "--compare")
+        columns += table.comparison.columns
+    return columns
 
 
 def assign_roles(

@@ -174,7 +174,9 @@ class ValueItems:
             codes[:, index] = items[codes[:, index]]
         cells = BasketBlock(np.full(len(block), len(self._items)), codes.ravel(), block.metadata)
         cells = cells.keeping(cells.items != NO_ITEM)
-        return block.beside(cells) if len(block.items) else cells
+        if len(block.items) or block.amounts is not None:
+            return block.beside(cells)
+        return replace(cells, groups=block.groups)
 
     def finish(self) -> None:
         """Refuse the numbers that `added` has read, if their decimal mark is open. Collective."""

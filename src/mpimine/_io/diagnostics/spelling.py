@@ -148,7 +148,7 @@ def _tell(team: Team, what: str, example: Example, total: int, is_code: bool) ->
 
 def tell_of_condition(team: Team, condition: str, cell: str, is_code: bool) -> None:
     """Say that folding decides whether a cell passes a condition of `--where`."""
-    message = f"whether {cell!r} passes --where {condition!r} depends on its spelling"
+    message = f"whether {cell!r} passes {condition} depends on its spelling"
     if is_code:
         team.ambiguous(message, AS_ONE, AS_TWO)
     else:

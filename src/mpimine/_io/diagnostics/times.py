@@ -129,7 +129,7 @@ def settle_format(
 def check_date_order(team: Team, value: str, formats: dict[str, str]) -> None:
     """A date of `--where` has several readings, by order, and its column settles none."""
     team.ambiguous(
-        f"nothing shows the order of day and month in {value!r} of --where",
+        f"nothing shows the order of day and month in {value}",
         *(reading(ORDER_NAMES[order], date_format=each) for order, each in formats.items()),
     )
 
@@ -168,10 +168,10 @@ def judge_zones(team: Team, condition: str, name: str, is_one_zone: bool) -> Non
     hint = "write the zone in the condition, as in 2024-06-01T00:00Z or 2024-06-01T00:00+02:00"
     if not is_one_zone:
         raise UserError(
-            f"--where {condition!r}: the times in column {name!r} are in several zones, and the "
+            f"{condition}: the times in column {name!r} are in several zones, and the "
             f"date is in none; {hint}"
         )
-    team.note(f"read the date of --where {condition!r} in the zone of {name!r}; or else {hint}")
+    team.note(f"read the date of {condition} in the zone of {name!r}; or else {hint}")
 
 
 def settle_numbers(

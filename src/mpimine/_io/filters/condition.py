@@ -51,10 +51,11 @@ class Value(NamedTuple):
 class Condition:
     """One `COL OP VALUE`. With `in`, it has several values, of which a cell may equal any."""
 
-    def __init__(self, table: Table, text: str) -> None:
-        self.text = text
-        name, sign, rest = _split(text, table.names)
-        self.column = table.find(name, "--where")
+    def __init__(self, table: Table, text: str, flag: str = "--where") -> None:
+        self.text, self.flag = text, flag
+        self.quoted = f"{flag} {text!r}"  # for messages
+        name, sign, rest = _split(text, table.names, flag)
+        self.column = table.find(name, flag)
         table.require_readable([self.column])
         self.name = table.names[self.column]
         if sign in LIST_SIGNS and not rest:
@@ -79,6 +80,8 @@ class Condition:
         if text in MISSING and self.is_ordering:
             raise self.error("it has no value to compare with")
         if not is_quoted and _has_further_condition(text, table.names):
+            if self.flag != "--where":
+                raise self.error("it takes one condition; leave other rows out with --where")
             raise self.error("give each condition a --where of its own; all must hold")
         if not is_quoted and text.startswith(("<", ">", "=")):
             raise self.error(f"OP must be one of {' '.join(COMPARISONS)}")
@@ -119,7 +122,7 @@ class Condition:
 
     def error(self, problem: str) -> UserError:
         """A refusal of this condition."""
-        return UserError(f"--where {self.text!r}: {problem}")
+        return UserError(f"{self.quoted}: {problem}")
 
     def wrong_kind(self, kind: str, value: Value, hint: str = "") -> UserError:
         """The refusal of a value that is not of the column's kind."""
@@ -137,7 +140,7 @@ class Condition:
         )
 
 
-def _split(text: str, names: list[str]) -> tuple[str, str, str]:
+def _split(text: str, names: list[str], flag: str) -> tuple[str, str, str]:
     """At the first sign, or at a later one if the column's own name has a sign or `in` in it."""
     splits = [
         (_unquoted(text[: sign.start()].strip()), sign[0], text[sign.end() :].strip())
@@ -145,7 +148,7 @@ def _split(text: str, names: list[str]) -> tuple[str, str, str]:
     ]
     if not splits:
         raise UserError(
-            f"--where takes 'COL OP VALUE', with OP among {' '.join(COMPARISONS)}, or "
+            f"{flag} takes 'COL OP VALUE', with OP among {' '.join(COMPARISONS)}, or "
             f"'COL in A,B', not {text!r}; put it in quotes, or the shell takes < and > for itself"
         )
     known = {name.casefold() for name in names}

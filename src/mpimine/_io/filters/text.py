@@ -173,7 +173,8 @@ class TextTest:
             self._table.used_options.add("date_format")
             return int(read.values[0])
         if len(set(readings.values())) > 1:
-            check_date_order(self._team, value.text, {key: format_like(key) for key in readings})
+            formats = {key: format_like(key) for key in readings}
+            check_date_order(self._team, f"{value.text!r} of {self._condition.flag}", formats)
         return next(iter(readings.values()))
 
     def test(self, cells: Column) -> Outcome:
@@ -271,7 +272,7 @@ class TextTest:
         if any(zone_matters):
             offsets = set().union(*own_offsets)
             is_one_zone = self._column.is_typed or max(offsets) - min(offsets) <= HOUR  # in summer
-            judge_zones(team, self._condition.text, self._condition.name, is_one_zone)
+            judge_zones(team, self._condition.quoted, self._condition.name, is_one_zone)
         words = [each for each in self._words if each.number is None or self._kind != "numbers"]
         if words and self._kind in KIND_NAMES and not any(has_words):
             raise self._condition.wrong_kind(KIND_NAMES[self._kind], words[0])
@@ -279,7 +280,7 @@ class TextTest:
             raise self._condition.error(ambiguity)
         for is_code in (False, True):
             if cells := [found[is_code] for found in respelled if is_code in found]:
-                tell_of_condition(team, self._condition.text, min(cells), is_code)
+                tell_of_condition(team, self._condition.quoted, min(cells), is_code)
 
 
 def _may_be_packed_date(value: Value) -> bool:

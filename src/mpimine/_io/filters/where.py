@@ -18,11 +18,13 @@ if TYPE_CHECKING:
 class Filter:
     """The `RowFilter` of a table. Making one is collective."""
 
-    def __init__(self, team: Team, table: Table, conditions: Sequence[str]) -> None:
+    def __init__(
+        self, team: Team, table: Table, conditions: Sequence[str], flag: str = "--where"
+    ) -> None:
         self._conditions: list[Condition] = []
         self._text_tests: dict[Condition, TextTest] = {}
         for text in conditions:
-            self._conditions.append(condition := Condition(table, text))
+            self._conditions.append(condition := Condition(table, text, flag))
             if not condition.is_numeric:
                 self._text_tests[condition] = _text_test(team, table, condition)
         self.columns = [condition.column for condition in self._conditions]

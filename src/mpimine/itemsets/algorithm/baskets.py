@@ -190,7 +190,13 @@ class RecodedBaskets:
 
 def keep_frequent(team: Team, counted: ItemCounts, min_count: int) -> RecodedBaskets:
     """Drop the items below `min_count`, and number the rest."""
-    frequent = np.flatnonzero(counted.counts >= min_count)
+    return keep_items(team, counted, np.flatnonzero(counted.counts >= min_count))
+
+
+def keep_items(
+    team: Team, counted: ItemCounts, frequent: Array, with_streams: bool = True
+) -> RecodedBaskets:
+    """Drop all but the `frequent` items, and number those. Without streams, it only numbers."""
     team.workspace.require(
         len(frequent) * tuning.itemset_item_bytes,
         f"the list of {len(frequent):,} frequent items",
@@ -206,6 +212,6 @@ def keep_frequent(team: Team, counted: ItemCounts, min_count: int) -> RecodedBas
     blocks = (
         StreamBlock(*recode(offsets, items, codes)) for offsets, items in counted.baskets.blocks()
     )
-    streams = Streams(team.workspace, blocks)
+    streams = Streams(team.workspace, blocks if with_streams else ())
     ordered_names = [names[index] for index in order.tolist()]
     return RecodedBaskets(streams, ordered_names, counted.counts[kept], counted.own_counts[kept])

@@ -44,7 +44,7 @@ def estimate_itemsets(
     """For `--estimate`. Collective."""
     options.require_threshold()
     with team.phase("read"), sampled(team, source) as sample:
-        baskets = read_baskets(team, sample, options, options)
+        baskets = read_baskets(team, sample, options, options, options)
     with team.phase("count items"):
         counted = count_baskets_and_items(team, baskets)
         count = _least_count(counted, options, sample.scale)
@@ -84,7 +84,8 @@ def _reading_seconds(
         return so_far * scale
 
     def prepare(ranks: Team, sample: SampledInput) -> None:
-        counted = count_baskets_and_items(ranks, read_baskets(ranks, sample, options, options))
+        baskets = read_baskets(ranks, sample, options, options, options)
+        counted = count_baskets_and_items(ranks, baskets)
         own_scale = max(transactions / max(counted.transactions, 1), 1)
         keep_frequent(ranks, counted, _least_count(counted, options, own_scale))
 

@@ -11,5 +11,7 @@ Read them in this order. docs/miner.md has a worked example.
     _miner         The root of the search, and the class that Python calls.
     _scheduler     How a search stops when its time is up, and leaves tasks for other ranks.
     _recount       SON's second pass. `_subsumption` then picks the closed or maximal sets.
+    _values        The pass that sums each itemset's value, for --price.
+    _fisher        Fisher's exact test, for --compare and for rules.
     _plan          A guess at the size of the answer.
 """

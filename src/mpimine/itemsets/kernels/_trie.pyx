@@ -127,6 +127,46 @@ def path_to(const uint32_t[:, ::1] records, Py_ssize_t row, lead):
     return path
 
 
+def without_repeats(const uint32_t[:, ::1] records):
+    """A copy of a trie that holds each path once. A run may start by repeating its lead."""
+    cdef uint32_t[:, ::1] kept = np.empty((len(records), 3), np.uint32)
+    cdef uint32_t[::1] path = np.empty(np.asarray(records)[:, DEPTH].max(initial=0) + 1, np.uint32)
+    cdef int64_t row, depth, length = 0, used = 0
+    for row in range(len(records)):
+        depth = records[row, DEPTH]
+        if records[row, COUNT] or depth > length or path[depth] != records[row, ITEM]:
+            path[depth], length = records[row, ITEM], depth
+            memcpy(&kept[used, 0], &records[row, 0], RECORD_BYTES)
+            used += 1
+    return np.asarray(kept)[:used]
+
+
+def parents_of(const uint32_t[:, ::1] records):
+    """For each record of a whole trie, the row of the record with all but its last item."""
+    cdef int64_t[::1] path = np.zeros(np.asarray(records)[:, DEPTH].max(initial=0) + 1, np.int64)
+    cdef int64_t[::1] parents = np.empty(len(records), np.int64)
+    cdef int64_t row
+    for row in range(len(records)):
+        parents[row] = path[records[row, DEPTH] - 1]
+        path[records[row, DEPTH]] = row
+    return np.asarray(parents)
+
+
+def spell_rows(const uint32_t[:, ::1] records, const int64_t[::1] parents,
+               const int64_t[::1] rows):
+    """The offsets and items of the itemsets in some rows, which may come in any order."""
+    cdef int64_t[::1] offsets = np.zeros(len(rows) + 1, np.int64)
+    cdef int64_t i, at, row
+    for i in range(len(rows)):
+        offsets[i + 1] = offsets[i] + records[rows[i], DEPTH]
+    cdef uint32_t[::1] items = np.empty(offsets[len(rows)], np.uint32)
+    for i in range(len(rows)):
+        row = rows[i]
+        for at in range(offsets[i + 1] - 1, offsets[i] - 1, -1):
+            items[at], row = records[row, ITEM], parents[row]
+    return np.asarray(offsets), np.asarray(items)
+
+
 def merge(const uint32_t[:, ::1] first, const uint32_t[:, ::1] second):
     """The union of two tries that hold each path once, with the counts added."""
     cdef uint32_t[:, ::1] union = np.empty((len(first) + len(second), 3), np.uint32)

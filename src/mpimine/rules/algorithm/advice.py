@@ -40,7 +40,7 @@ def advise(
         default = f"The default confidence of {options.least_confidence} applies. "
     metric, _ = options.threshold or (None, 0)
     for measure, least in [("confidence", options.least_confidence), ("lift", options.least_lift)]:
-        if not exact(measure, least, MOST_LIFT):
+        if itemset_index.sales.groups or not exact(measure, least, MOST_LIFT):
             continue
         option = "min_threshold" if measure == metric else f"min_{measure}"
         unfiltered: dict[str, Any] = {option: 0}

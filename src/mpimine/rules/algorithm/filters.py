@@ -13,8 +13,9 @@ from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, exact
 from mpimine._utils.records import record
+from mpimine.itemsets.kernels._fisher import log_p_values
 from mpimine.rules.algorithm.sets import LONGEST, Sets
-from mpimine.rules.kernels._measures import log_p_values, ratios_reach
+from mpimine.rules.kernels._measures import ratios_reach
 from mpimine.rules.kernels._sets import sizes_of
 from mpimine.rules.measures import RuleCounts
 from mpimine.rules.options import MOST_LIFT, RuleOptions
@@ -104,6 +105,10 @@ class RuleFilters:
             options.non_redundant or self._min_improvement is not None or options.significance
         )
         self._log_levels = _log_levels(options, constraints) if options.significance else None
+
+    def among(self, transactions: int) -> "RuleFilters":
+        """The same filters, for a group of so many baskets."""
+        return RuleFilters(self._options, self.constraints, transactions)
 
     def may_give_rules(self, itemsets: Sets) -> Array:
         """Which itemsets have a wanted length, and every item that a rule must have."""

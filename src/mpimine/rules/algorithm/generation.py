@@ -20,6 +20,7 @@ from mpimine._native.progress import progress
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
+from mpimine.itemsets.options import SALES_ORDERS
 from mpimine.rules.algorithm.filters import ItemConstraints, RuleFilters
 from mpimine.rules.algorithm.itemset_index import ItemsetIndex, RowsAndCounts
 from mpimine.rules.algorithm.sets import NO_SUBSETS, Sets, Subsets
@@ -80,9 +81,12 @@ class RuleCollector:
             kept = piece[: max(self._top - place, 0)] if self._top else piece
             place += len(piece)
             columns = {name: kept[name].copy() for name in COLUMNS}
+            sales = itemset_index.sales
+            columns |= sales.columns(columns["itemset"], columns["antecedent_row"])
             rows = renumber(columns["itemset"])
             itemsets, counts = itemset_index.fetch(rows)
-            yield RuleBlock(columns, itemsets, rows, counts, itemset_index.transactions)
+            totals = itemset_index.transactions, sales.transactions_a
+            yield RuleBlock(columns, itemsets, rows, counts, *totals)
 
 
 def make_rules(
@@ -113,6 +117,22 @@ class ItemsetBatch:
     fixed: Array  # the subset of each that must stand on the right
 
 
+@record(frozen=True)
+class ComparedGroup:
+    """One group of `--compare`. A rule is kept if it passes all the filters within either group."""
+
+    filters: RuleFilters
+    counts: Array  # of every itemset, by its row
+    min_count: int
+
+    def is_confident(self, rows: Array, antecedent_rows: Array) -> Array:
+        """Which rules are frequent and confident in this group."""
+        both = self.counts[rows]
+        return (both >= self.min_count) & self.filters.is_confident(
+            both, self.counts[antecedent_rows]
+        )
+
+
 class RuleGenerator:
     """Fills a `RuleCollector` with the rules that pass the filters."""
 
@@ -129,6 +149,10 @@ class RuleGenerator:
         self._index = itemset_index
         self._filters = filters
         self._collector = collector
+        self._groups = [
+            ComparedGroup(filters.among(transactions), counts, min_count)
+            for counts, transactions, min_count in itemset_index.sales.groups
+        ]
         self._reported = 0
         self.tested = 0
 
@@ -173,7 +197,12 @@ class RuleGenerator:
         left = right ^ batch.wholes.take(numbers)
         both = batch.counts.take(numbers)
         antecedents = self._find(Subsets(batch.sets, numbers, left))
-        is_confident = self._filters.is_confident(both, antecedents.counts)
+        if self._groups:
+            rows = batch.rows.take(numbers)
+            in_a, in_b = (group.is_confident(rows, antecedents.rows) for group in self._groups)
+            is_confident = in_a | in_b
+        else:
+            is_confident = self._filters.is_confident(both, antecedents.counts)
         self.tested += len(numbers)
 
         passed = np.flatnonzero(is_confident)
@@ -198,11 +227,21 @@ class RuleGenerator:
         self, batch: ItemsetBatch, numbers: Array, rules: dict[str, Array], counts: RuleCounts
     ) -> None:
         """Collect the confident rules that pass the other filters. The costliest filter is last."""
-        keep = self._filters.counts_pass(counts)
-        if self._filters.sort:
+        if self._groups:
+            in_a, in_b = (self._pass_in(group, batch, numbers, rules) for group in self._groups)
+            keep = in_a | in_b
+        else:
+            keep = self._filters.counts_pass(counts)
+        if self._filters.sort in SALES_ORDERS:  # p-values take time, so only those kept get a key
+            kept, rules["key"] = np.flatnonzero(keep), np.zeros(len(keep))
+            rows = rules["itemset"][kept], rules["antecedent_row"][kept]
+            with_sales = self._index.sales.added_to(counts.take(kept), *rows)
+            rules["key"][kept] = with_sales.sort_key(self._filters.sort)
+        elif self._filters.sort:
             rules["key"] = counts.sort_key(self._filters.sort)
+        if self._filters.sort:
             keep &= rules["key"] <= self._collector.cutoff
-        if self._filters.compares_antecedents:
+        if self._filters.compares_antecedents and not self._groups:
             kept = np.flatnonzero(keep)
             keep[kept] = self._beat_smaller(
                 batch, numbers[kept], rules["right"][kept], counts.take(kept)
@@ -211,8 +250,31 @@ class RuleGenerator:
             rules = {name: column[keep] for name, column in rules.items()}
         self._collector.add(rules)
 
+    def _pass_in(
+        self, group: ComparedGroup, batch: ItemsetBatch, numbers: Array, rules: dict[str, Array]
+    ) -> Array:
+        """Which rules pass all the filters within one group."""
+        rows = [rules[name] for name in ("itemset", "antecedent_row", "consequent_row")]
+        kept = np.flatnonzero(group.is_confident(*rows[:2]))
+        both, left, right = (group.counts[some[kept]] for some in rows)
+        counts = RuleCounts(both, left, right, group.filters.transactions)
+        passes = group.filters.counts_pass(counts)
+        kept, counts = kept[passes], counts.take(passes)
+        keep = np.zeros(len(numbers), bool)
+        keep[kept] = True
+        if group.filters.compares_antecedents:
+            keep[kept] = self._beat_smaller(
+                batch, numbers[kept], rules["right"][kept], counts, group
+            )
+        return keep
+
     def _beat_smaller(
-        self, batch: ItemsetBatch, numbers: Array, right: Array, counts: RuleCounts
+        self,
+        batch: ItemsetBatch,
+        numbers: Array,
+        right: Array,
+        counts: RuleCounts,
+        group: ComparedGroup | None = None,
     ) -> Array:
         """Which rules are confident enough beside every rule with part of their antecedent."""
         left = right ^ batch.wholes.take(numbers)
@@ -222,7 +284,8 @@ class RuleGenerator:
             smaller = left[rules] ^ dropped
             given = self._find(Subsets(batch.sets, numbers[rules], smaller))
             both = self._find(Subsets(batch.sets, numbers[rules], smaller | right[rules]))
-            beats = self._filters.beats(counts.take(rules), both.counts, given.counts)
+            shorter = (group.counts[each.rows] if group else each.counts for each in (both, given))
+            beats = self._filters.beats(counts.take(rules), *shorter)
             stands[rules[~beats]] = False
             return stands[rules] & (sizes_of(smaller) > 1)
 

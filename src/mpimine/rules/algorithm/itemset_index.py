@@ -4,13 +4,14 @@ Each rank holds a slab of the itemsets and answers for it. The short itemsets ar
 for, so every rank has a copy of those; in a small result that is all of them.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from mpi4py import MPI
 
 from mpimine._memory.workspace import Share
-from mpimine._mpi.shuffle import Route, Traffic
+from mpimine._mpi.shuffle import Route, Traffic, send_to_all
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, joined, offsets_of
 from mpimine._utils.errors import UserError
@@ -20,6 +21,7 @@ from mpimine.itemsets.result import Itemsets
 from mpimine.rules.algorithm.sets import LONGEST, Sets, Subsets
 from mpimine.rules.kernels._sets import find_runs, sizes_of
 from mpimine.rules.kernels._tree import PrefixTree
+from mpimine.rules.measures import RuleCounts
 
 COPIED_BYTES = 28  # that the copy of a short itemset takes
 LEAST_WORKING_BYTES = 24 << 20  # to make and sort rules in
@@ -35,6 +37,45 @@ class RowsAndCounts(NamedTuple):
 
     rows: Array
     counts: Array
+
+
+class SalesIndex:
+    """Every itemset's value and count in group a, by its row. Making one is collective.
+
+    Without `--price` and `--compare` it is empty, and adds nothing to rules.
+    """
+
+    def __init__(self, team: Team, itemsets: Itemsets) -> None:
+        self._values = self._counts_a = None
+        self.transactions_a = 0
+        # For each group that has a threshold: all itemsets' counts, its size, and its least count.
+        self.groups: list[tuple[Array, int, int]] = []
+        if (sales := itemsets.sales) is None:
+            return
+        if sales.values is not None:
+            self._values = send_to_all(team, sales.values)
+        if sales.counts_a is not None and sales.transactions_a:
+            self._counts_a = send_to_all(team, sales.counts_a.astype(np.uint32))
+            self.transactions_a = sales.transactions_a
+        if self._counts_a is not None and sales.min_count_a and sales.min_count_b:
+            counts_b = send_to_all(team, itemsets.trie.counts()) - self._counts_a
+            self.groups = [
+                (self._counts_a, self.transactions_a, sales.min_count_a),
+                (counts_b, itemsets.transactions - self.transactions_a, sales.min_count_b),
+            ]
+
+    def columns(self, rows: Array, antecedent_rows: Array) -> dict[str, Array]:
+        """The `SALES_COLUMNS` of the rules whose itemsets and antecedents are in these rows."""
+        columns = {} if self._values is None else {"value": self._values[rows]}
+        if self._counts_a is not None:
+            columns["count_a"] = self._counts_a[rows]
+            columns["antecedent_count_a"] = self._counts_a[antecedent_rows]
+        return columns
+
+    def added_to(self, counts: RuleCounts, rows: Array, antecedent_rows: Array) -> RuleCounts:
+        """The counts with those columns."""
+        sales = self.columns(rows, antecedent_rows)
+        return replace(counts, sales=sales, transactions_a=self.transactions_a) if sales else counts
 
 
 class LocalIndex:
@@ -101,6 +142,7 @@ class ItemsetIndex:
             f"the index of {trie.total:,} itemsets",
             "use more ranks, or raise the support",
         )
+        self.sales = SalesIndex(team, itemsets)
         if team.size == 1:
             self._copy = LocalIndex(trie, own_rows)
         elif self._has_all:

@@ -17,7 +17,7 @@ from mpimine._utils.records import record
 from mpimine._utils.tuning import tuning
 from mpimine.rules.algorithm.sets import Sets, Subsets
 from mpimine.rules.kernels._sets import sizes_of
-from mpimine.rules.measures import RuleCounts
+from mpimine.rules.measures import SALES_COLUMNS, RuleCounts
 
 SIDES = ("antecedent", "consequent")
 COLUMNS = (  # each a uint32 for every rule
@@ -34,11 +34,12 @@ COLUMNS = (  # each a uint32 for every rule
 class RuleBlock:
     """Rules, with a copy of just the itemsets that they split, so it needs no other rank."""
 
-    columns: dict[str, Array]  # see COLUMNS
+    columns: dict[str, Array]  # see COLUMNS; and perhaps some of `SALES_COLUMNS`
     itemsets: Sets
     itemset_rows: Array
     itemset_counts: Array
     transactions: int
+    transactions_a: int = 0  # with --compare
 
     @classmethod
     def joined(cls, tables: Sequence["RuleBlock"]) -> "RuleBlock":
@@ -46,7 +47,8 @@ class RuleBlock:
         if len(tables) == 1:
             return tables[0]
         columns = {
-            name: np.concatenate([table.columns[name] for table in tables]) for name in COLUMNS
+            name: np.concatenate([table.columns[name] for table in tables])
+            for name in tables[0].columns
         }
         first_numbers = offsets_of([len(table.itemsets) for table in tables])[:-1]
         columns["itemset"] += np.repeat(first_numbers.astype(np.uint32), list(map(len, tables)))
@@ -56,6 +58,7 @@ class RuleBlock:
             np.concatenate([table.itemset_rows for table in tables]),
             np.concatenate([table.itemset_counts for table in tables]),
             tables[0].transactions,
+            tables[0].transactions_a,
         )
 
     def __len__(self) -> int:
@@ -79,6 +82,7 @@ class RuleBlock:
             self.itemset_rows[used],
             self.itemset_counts[used],
             self.transactions,
+            self.transactions_a,
         )
 
     def counts(self) -> RuleCounts:
@@ -88,6 +92,8 @@ class RuleBlock:
             self.columns["antecedent_count"],
             self.columns["consequent_count"],
             self.transactions,
+            {name: self.columns[name] for name in SALES_COLUMNS if name in self.columns},
+            self.transactions_a,
         )
 
     def side(self, side: str) -> Sets:
@@ -151,9 +157,10 @@ class SpilledRules:
         self._tables = SpillPartitions(workspace)
         self.items_on: Counter[str] = Counter()
         for table in tables:
-            self._transactions = table.transactions
+            self._transactions = table.transactions, table.transactions_a
+            self._columns = list(table.columns)
             self._tables.append(
-                *(table.columns[name] for name in COLUMNS),
+                *table.columns.values(),
                 table.itemsets.lengths().astype(np.uint8),
                 table.itemsets.items,
                 table.itemset_rows,
@@ -167,8 +174,8 @@ class SpilledRules:
 
     def _stored(self) -> Iterator[RuleBlock]:
         for *columns, lengths, items, rows, counts in self._tables.blocks():
-            named = dict(zip(COLUMNS, columns, strict=True))
-            yield RuleBlock(named, Sets.of(lengths, items), rows, counts, self._transactions)
+            named = dict(zip(self._columns, columns, strict=True))
+            yield RuleBlock(named, Sets.of(lengths, items), rows, counts, *self._transactions)
 
     def blocks(self) -> Iterator[RuleBlock]:
         """The rules in at least one block."""

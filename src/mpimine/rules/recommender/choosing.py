@@ -15,6 +15,7 @@ from mpimine.itemsets.driver import mine_itemsets, search_among
 from mpimine.itemsets.options import THRESHOLDS
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.algorithm.filters import ItemConstraints, RuleFilters
+from mpimine.rules.algorithm.itemset_index import SalesIndex
 from mpimine.rules.algorithm.lowest_count import lowest_count
 from mpimine.rules.algorithm.table import SpilledRules
 from mpimine.rules.kernels._weights import Scorer
@@ -61,10 +62,15 @@ def make_recommender(team: Team, counted: ItemCounts, given: RuleOptions) -> Rul
         itemsets, constraints = _mine_pairs(team, counted, options)
         with team.phase("make rules"):
             pairs = PairCounts.of(team, itemsets)
+    if options.needs_second_pass:
+        from mpimine.itemsets.sales_driver import with_sales
+
+        itemsets = with_sales(team, counted, itemsets)
     with team.phase("make rules"):
         rules = weighted_rules(team, pairs, options, constraints)
         RuleFilters(options, constraints, pairs.transactions).check_total(len(rules))
-        block, weights = pairs.own_block(team, rules, options.order or "leverage")
+        sales = SalesIndex(team, itemsets)
+        block, weights = pairs.own_block(team, rules, options.order or "leverage", sales)
         advice = None if len(rules) else team.respell(_advice(team, itemsets, constraints))
         own = SpilledRules([block], team.workspace)
         result = Rules.of(team, itemsets, own, options.in_effect(itemsets.parameters), advice)

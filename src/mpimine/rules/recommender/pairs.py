@@ -20,6 +20,7 @@ from mpimine.itemsets.algorithm.baskets import Streams
 from mpimine.itemsets.algorithm.trie import COUNT, DEPTH, ITEM
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.algorithm.filters import ItemConstraints, RuleFilters
+from mpimine.rules.algorithm.itemset_index import SalesIndex
 from mpimine.rules.algorithm.sets import Sets
 from mpimine.rules.algorithm.table import RuleBlock, renumber
 from mpimine.rules.kernels._weights import count_pairs, ridge_weights
@@ -96,14 +97,21 @@ class PairCounts:
             self.transactions,
         )
 
-    def own_block(self, team: Team, rules: Array, order: str) -> tuple[RuleBlock, Array]:
+    def own_block(
+        self, team: Team, rules: Array, order: str, sales: SalesIndex
+    ) -> tuple[RuleBlock, Array]:
         """This rank's slab of the `PAIR_RULE`s, once they are sorted, and its weights."""
-        keys = [self.counts_of(rules).sort_key(order), rules["pair"], rules["antecedent"]]
+        item_rows = (self.offsets[:-1] + np.arange(len(self.item_counts))).astype(np.uint32)
+
+        def rows_of(rules: Array) -> tuple[Array, Array]:
+            return rules["pair"] + self.rarer[rules["pair"]] + 1, item_rows[rules["antecedent"]]
+
+        counts = sales.added_to(self.counts_of(rules), *rows_of(rules))
+        keys = [counts.sort_key(order), rules["pair"], rules["antecedent"]]
         own = slab(len(rules), team.rank, team.size)
         rules = rules[stable_order(keys)[own.start : own.stop]]
         left, right, numbers = rules["antecedent"], rules["consequent"], rules["pair"].copy()
         pairs = renumber(numbers)
-        item_rows = (self.offsets[:-1] + np.arange(len(self.item_counts))).astype(np.uint32)
         columns = {
             "itemset": numbers,
             "right": np.where(right > left, 1, 2).astype(np.uint32),
@@ -111,11 +119,13 @@ class PairCounts:
             "consequent_row": item_rows[right],
             "antecedent_count": self.item_counts[left],
             "consequent_count": self.item_counts[right],
+            **sales.columns(*rows_of(rules)),
         }
         items = np.column_stack([self.rarer[pairs], self.partners[pairs]]).ravel()
         sets = Sets.of(np.full(len(pairs), 2), items)
         rows = pairs + self.rarer[pairs] + np.uint32(1)
-        block = RuleBlock(columns, sets, rows, self.counts[pairs], self.transactions)
+        totals = self.transactions, sales.transactions_a
+        block = RuleBlock(columns, sets, rows, self.counts[pairs], *totals)
         return block, rules["weight"].copy()
 
 

@@ -45,6 +45,12 @@ class ItemColumns:
         self._no_items = set(MISSING if scheme.layout == "wide" else ())
         self._missing_words = MissingWords(table.options.missing_words).words
 
+    @property
+    def has_lists(self) -> bool:
+        """Whether a cell may name several items."""
+        is_typed = not self._table.schema.lists.isdisjoint(self.columns)
+        return is_typed or self._spells_lists or self._delimiter is not None
+
     def items_in(self, cell_block: Block, rows: int) -> BasketBlock:
         """Each row's items."""
         columns = columns_of(cell_block)

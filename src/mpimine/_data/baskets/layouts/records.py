@@ -26,6 +26,8 @@ from mpimine._utils.errors import UserError, listed
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from mpimine._io.parse.numbers import NumberReader
+
 MISSING_IDS = sorted({*MARKS, *NO_NUMBER})  # each has the letter N or n
 
 
@@ -180,7 +182,11 @@ NEGATIVE = rf"{_MINUS}{_DIGITS}(?:[eE][-+]?[0-9]+)?|\({_DIGITS}\)|{_DIGITS}{_MIN
 class Quantities:
     """Applies `--quantity`, or else counts the negative cells of the `suspected` columns."""
 
-    def __init__(self, table: Table, scheme: ItemScheme, suspected: list[int]) -> None:
+    def __init__(
+        self, table: Table, scheme: ItemScheme, suspected: list[int], reader: "NumberReader | None"
+    ) -> None:
+        """A `reader` notes the decimal marks, for a caller to whom more than the sign matters."""
+        self._reader = reader
         self._table = table
         self._scheme = scheme
         named = [] if scheme.quantity is None else [table.find(scheme.quantity, "--quantity")]
@@ -188,23 +194,24 @@ class Quantities:
         table.require_readable(self.columns)
         self._row_counts = np.zeros(len(self.columns), np.int64)  # left out, or else negative
 
-    def counted_rows(self, cells: list[Column]) -> Array | None:
-        """A flag for each row that counts, given its cells in `columns`. None means all rows."""
+    def of_rows(self, cells: list[Column]) -> Array | None:
+        """Each row's quantity, given its cells in `columns`. None without `--quantity`."""
         if self._scheme.quantity is None:
             self._row_counts += np.array([_are_negative(own).sum() for own in cells], np.int64)
             return None
-        counts = self._are_positive(cells[0])
-        self._row_counts += np.count_nonzero(~counts)
-        return counts
+        numbers = self._numbers(cells[0])
+        self._row_counts += len(numbers) - np.count_nonzero(numbers > 0)
+        return numbers
 
-    def _are_positive(self, cells: Column) -> Array:
+    def _numbers(self, cells: Column) -> Array:
         if isinstance(cells, np.ndarray):
-            return cells > 0
+            return cells
         from mpimine._io.columns.strings import as_text, is_among
         from mpimine._io.parse.numbers import NumberReader
 
         text = as_text(cells)
-        numbers, wrong = NumberReader(self._table).parse(text)
+        read = self._reader.read if self._reader else NumberReader(self._table).parse
+        numbers, wrong = read(text)
         if (
             wrong.any()
             and (wrong := wrong & ~is_among(text, NO_NUMBER) & ~_are_negative(text)).any()
@@ -214,7 +221,7 @@ class Quantities:
                 f"{text[int(wrong.argmax())].as_py()!r}, which is not a number; name it in "
                 "--missing-words, or give --decimal if it groups thousands"
             )
-        return numbers > 0
+        return numbers
 
     def finish(self, team: Team) -> None:
         """At the end, report the rows that were left out or may be returns. Collective."""

@@ -1,0 +1,6 @@
+from mpimine._utils.arrays import Array
+
+def log_p_values(
+    counts: Array, left_counts: Array, right_counts: Array, totals: Array | int
+) -> Array: ...
+def log_p_two_sided(tables: Array) -> Array: ...
