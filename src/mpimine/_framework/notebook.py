@@ -4,7 +4,7 @@ Nothing here is collective, since one rank alone may show a result, and nothing 
 `tuning.notebook_ranked_rows` rows and one block.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 
 import pyarrow as pa
@@ -54,7 +54,9 @@ def table_html(shown: ShownTable, what: str, total: int | None) -> str:
         is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
         style = "" if is_number else LEFT
         heads.append(f"<th{style}>{escape(short(name, SHOWN_CHARACTERS))}</th>")
-        texts = (_cell_text(cell, name in shown.shares) for cell in cells.to_pylist())
+        spell = percent if name in shown.shares else _number_text
+        spell = "{:,.2f}".format if name in shown.amounts else spell
+        texts = (_cell_text(cell, spell) for cell in cells.to_pylist())
         columns.append([f"<td{style}>{escape(short(t, SHOWN_CHARACTERS))}</td>" for t in texts])
     body = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
     return (
@@ -78,13 +80,14 @@ def _few_rows(shown: ShownTable) -> tuple[pa.Table, bool]:
     return best, bool(shown.keys_in(best))
 
 
-def _cell_text(cell: object, is_share: bool = False) -> str:
+def _cell_text(cell: object, spell: Callable[[float], str]) -> str:
     if cell is None or cell != cell:
         return ""
     if isinstance(cell, list):
-        return ", ".join(map(_cell_text, cell[:SHOWN_CHARACTERS]))
-    if isinstance(cell, float):
-        if is_share:
-            return percent(cell)
-        return f"{cell:,.3f}" if 0.1 <= abs(cell) < 1e15 else f"{cell:.3g}"
-    return str(cell)  # a whole number may be an id or a year, so it gets no commas
+        return ", ".join(_cell_text(member, spell) for member in cell[:SHOWN_CHARACTERS])
+    # A whole number may be an id or a year, so it gets no commas.
+    return spell(cell) if isinstance(cell, float) else str(cell)
+
+
+def _number_text(number: float) -> str:
+    return f"{number:,.3f}" if 0.1 <= abs(number) < 1e15 else f"{number:.3g}"

@@ -87,8 +87,7 @@ def finding(result: DecisionRules) -> str:
     first = result[0]
     return (
         f'{found} The first says "{first.decision}" if {conditions_text(first)}, and is right in '
-        f"{first.correct:,} of the {counted(first.covered, noun)} that it covers in the "
-        "data that it was learnt from."
+        f"{first.correct:,} of the {first.covered:,} such {noun}s in this table."
     )
 
 

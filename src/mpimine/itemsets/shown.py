@@ -30,6 +30,7 @@ def shown_itemsets(result: Itemsets) -> ShownTable:
         rows(result),
         ranking=() if result.sales and result.sales.order else ranking,
         shares=SHARES,
+        amounts=["value"],
         spellings={"itemset": result.scheme.readable} if result.scheme.cuts else {},
         meanings=MEANINGS,
     )

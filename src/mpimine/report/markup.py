@@ -125,6 +125,8 @@ class Page:
             axes.set(xlabel=label, ylim=(max(len(names), 1) - 0.4, -0.6), xlim=(0, None))
             if are_shares:
                 axes.xaxis.set_major_formatter(percent_tick)
+            elif all(float(value).is_integer() for value in values):
+                axes.locator_params("x", integer=True)
 
 
 def percent_tick(share: float, _: float) -> str:

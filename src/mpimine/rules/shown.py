@@ -44,6 +44,7 @@ def shown_rules(rules: Rules) -> ShownTable:
         rows(rules),
         ranking=() if rules.parameters["sort"] else ranking,
         shares=SHARES,
+        amounts=["value"],
         spellings=dict.fromkeys(SIDES if scheme.cuts else (), scheme.readable),
         meanings=MEANINGS,
     )

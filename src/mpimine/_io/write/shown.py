@@ -21,6 +21,7 @@ class ShownTable:
     # What makes one row better than another, in turn. With no key, the rows stay in their order.
     ranking: Sequence[SortKey] = ()
     shares: Collection[str] = ()  # shown as percentages
+    amounts: Collection[str] = ()  # of money, shown with two decimals
     # By column: the readable form of a text, or of each text in a list.
     spellings: Mapping[str, Callable[[str], str]] = field(default_factory=dict)
     meanings: Mapping[str, str] = field(default_factory=dict)  # by column

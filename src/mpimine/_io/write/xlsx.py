@@ -96,9 +96,7 @@ def _workbook(
     table: pa.Table, shown: ShownTable, about: Sequence[tuple[str, str]], scratch: Path
 ) -> memoryview:
     names = table.column_names
-    columns = [
-        _for_sheet(table[name].combine_chunks(), name, name in shown.shares) for name in names
-    ]
+    columns = [_for_sheet(table[name].combine_chunks(), name, shown) for name in names]
     content = BytesIO()
     with using_scratch(scratch, HINT), TemporaryDirectory(dir=scratch) as folder:
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
@@ -158,14 +156,16 @@ def _fill(sheet: xlsxwriter.worksheet.Worksheet, columns: list[pa.Array]) -> Non
                     sheet.write(row, index, cell)
 
 
-def _for_sheet(cells: pa.Array, name: str, is_share: bool = False) -> SheetColumn:
+def _for_sheet(cells: pa.Array, name: str, shown: ShownTable) -> SheetColumn:
     kind = cells.type
     if pa.types.is_boolean(kind):
         return SheetColumn(cells, len("FALSE"))
     if pa.types.is_floating(kind):
-        return _measures(cells, is_share)
+        return _measures(cells, name in shown.shares, name in shown.amounts)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return _times(cells)
+        if _are_in_a_sheets_years(cells):
+            return _times(cells)
+        cells, kind = iso_text(cells), pa.string()
     if is_list(kind):
         cells = _in_words(cells)
     text = cells.cast(pa.string())
@@ -187,7 +187,7 @@ def _in_words(lists: pa.Array) -> pa.Array:
     return pc.binary_join(with_members(lists, words.fill_null("")), ", ")
 
 
-def _measures(cells: pa.Array, is_share: bool) -> SheetColumn:
+def _measures(cells: pa.Array, is_share: bool, is_amount: bool) -> SheetColumn:
     """With decimals enough to show two digits of the smallest, or else as powers of ten."""
     if pa.types.is_float32(cells.type):
         cells = cells.cast(pa.string()).cast(pa.float64())  # 0.1, and not 0.10000000149
@@ -198,6 +198,8 @@ def _measures(cells: pa.Array, is_share: bool) -> SheetColumn:
     if is_share:
         decimals = min(decimals - 2, MOST_PERCENT_DECIMALS)
         pattern, width = f"{0:.{decimals}%}", len("100.%") + decimals
+    elif is_amount:
+        pattern, width = "#,##0.00", len("-.00") + digits + digits // 3
     elif decimals > MOST_DECIMALS or digits > MOST_DIGITS:
         pattern, width = "0.00E+00", len("-0.00E+000")
     elif (sizes == sizes.round()).all():
@@ -207,11 +209,13 @@ def _measures(cells: pa.Array, is_share: bool) -> SheetColumn:
     return SheetColumn(cells, width, {"num_format": pattern, "align": "right"})
 
 
+def _are_in_a_sheets_years(times: pa.Array) -> bool:
+    years = pc.year(times).drop_null().to_numpy()
+    return bool(((years >= FIRST_YEAR) & (years <= LAST_YEAR)).all())
+
+
 def _times(cells: pa.Array) -> SheetColumn:
     """A sheet knows no time zones, so a time is that on the clock of its own."""
-    years = pc.year(cells).drop_null().to_numpy()
-    if ((years < FIRST_YEAR) | (years > LAST_YEAR)).any():
-        return _for_sheet(iso_text(cells), "")
     pattern = "yyyy-mm-dd"
     if pa.types.is_timestamp(cells.type):
         cells = pc.local_timestamp(cells).cast(pa.timestamp("us"), safe=False)
