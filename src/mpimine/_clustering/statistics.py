@@ -140,13 +140,15 @@ def _of_text(
     team: Team, cells: LongColumn, table: Table, date_format: str | None
 ) -> NumericCells | None:
     """Numbers if every cell on every rank is one or is missing; else times; else nothing."""
-    for parse in (partial(_numbers_in, team, table), partial(_times_in, team, date_format)):
-        if parse(cells[:HEAD_ROWS]) and (numeric := parse(cells)):
-            return numeric
-    return None
+    head = cells[:HEAD_ROWS]  # in which a word saves reading the rest
+    if _numbers_in(team, table, head, is_head=True) and (found := _numbers_in(team, table, cells)):
+        return found
+    return _times_in(team, date_format, head) and _times_in(team, date_format, cells)
 
 
-def _numbers_in(team: Team, table: Table, cells: LongColumn) -> NumericCells | None:
+def _numbers_in(
+    team: Team, table: Table, cells: LongColumn, is_head: bool = False
+) -> NumericCells | None:
     from mpimine._io.columns.spellings import NO_NUMBER
     from mpimine._io.columns.strings import is_among, trimmed
     from mpimine._io.parse.numbers import NumberReader, exact_integers
@@ -165,7 +167,8 @@ def _numbers_in(team: Team, table: Table, cells: LongColumn) -> NumericCells | N
             exact, is_whole = exact_integers(text, values)
             integers.append(exact)
             has_fraction = bool((~is_whole & ~np.isnan(values)).any())
-    if team.max(has_word) or reader.ambiguity(team.allgather(reader.marks)):
+    # A cell after the head may yet tell what a comma means.
+    if team.max(has_word) or (not is_head and reader.ambiguity(team.allgather(reader.marks))):
         return None
     numeric = _of_numbers(floats.finish())
     return numeric if team.max(has_fraction) else numeric._replace(values=integers.finish())

@@ -260,9 +260,7 @@ def _given_weights(
         weights = np.asarray([] if given is None else given, float)
         if weights.shape in ((), (rows,)) and (np.isfinite(weights) & (weights >= 0)).all():
             return chosen(np.array(np.broadcast_to(weights, rows)[own.start : own.stop]), is_point)
-    raise UserError(
-        f"sample_weight must have one finite number, not negative, for each of a rank's {rows} rows"
-    )
+    raise UserError("sample_weight must have one finite number, not negative, for each row of X")
 
 
 def _bounds(team: Team, coordinates: LongColumn) -> Bounds:

@@ -153,6 +153,8 @@ class _Matrix:
     def __init__(self, data: Any) -> None:
         if hasattr(data, "toarray"):  # SciPy's sparse matrices
             data = data.toarray()
+        elif isinstance(data, Iterator):
+            data = list(data)
         self._array = _array([] if data is None else data)
         self.schema, self.rows = array_schema(self._array, WHERE), len(self._array)
 
@@ -270,6 +272,10 @@ def _array(values: Any) -> Array:
         array = np.asarray(values)
     except ValueError:
         raise UserError(f"the rows of {WHERE} differ in length") from None
+    if array.dtype.kind == "f" and isinstance(values, list | tuple):
+        is_long = np.abs(array, dtype=float) >= 2.0**53  # among floats, a long id would be rounded
+        if is_long.any() and int in map(type, (cells := np.asarray(values, object))[is_long]):
+            return cells
     # Among strings, NumPy would spell a NaN as "nan".
     return np.asarray(values, object) if array.dtype.kind in "US" and array is not values else array
 
