@@ -1,6 +1,8 @@
 """Stored nested clusters. With its points and spanning tree, the result is a model."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
+from itertools import chain
 
 import numpy as np
 
@@ -12,9 +14,11 @@ from mpimine._framework.job import Rows
 from mpimine._framework.layout import (
     Contents,
     Dataset,
+    DatasetRows,
     Dimension,
     ResultLayout,
     Stored,
+    Stream,
     by_entry,
     check_parameters,
 )
@@ -22,10 +26,12 @@ from mpimine._memory.columns import whole
 from mpimine._mpi.shuffle import Route
 from mpimine._mpi.team import Team
 from mpimine._neighbors.kernels._forest import flatten, unite_pairs
-from mpimine._utils.arrays import Array
+from mpimine._neighbors.partition import MOST_POINTS
+from mpimine._utils.arrays import Array, spans
+from mpimine._utils.tuning import tuning
 from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
 from mpimine.hdbscan.algorithm.selection import Selection
-from mpimine.hdbscan.algorithm.spanning import EDGE, LINK, SpanningTree
+from mpimine.hdbscan.algorithm.spanning import EDGE, LINK, SpanningTree, as_links
 from mpimine.hdbscan.options import HdbscanOptions, SelectionOptions
 from mpimine.hdbscan.result import Model, NestedClusters
 
@@ -67,6 +73,8 @@ EDGES = [  # in the order of the fields of `LINK`
     Dataset("model/second", np.int64, _edges, optional=True),
     Dataset("model/level", np.float64, _edges, optional=True),
 ]
+# The same as one rank's `EDGE`s. No file or pickle has it: it passes to the caller of `n_jobs`.
+PACKED_EDGES = Dataset("packed edges", np.int32, _edges, EDGE.itemsize // 4)
 
 
 def pack(result: NestedClusters) -> Contents:
@@ -81,11 +89,38 @@ def pack(result: NestedClusters) -> Contents:
     contents.values |= by_entry(SELECTION, vars(result.selection).values())
     if model := result.model:
         rank = result.comm.rank if result.comm else 0
-        links = model.tree.links(rank)
         contents.values |= by_entry(POINTS, [model.coordinates, model.masses, model.global_indices])
-        contents.values |= by_entry(EDGES, (links[name] for name in LINK.names or ()))
+        contents.streams.append(_edge_stream(model.tree, rank))
         contents.share = (contents.share() | {"rank": rank, "starts": model.tree.starts}).copy
     return contents
+
+
+def _edge_stream(tree: SpanningTree, rank: int) -> Stream:
+    """This rank's edges, with their ends as vertices."""
+    sizes = {_edges: len(tree.inner) + len(tree.crossing)}
+    cut = list(spans(0, len(tree.inner), tuning.write_block_rows))
+
+    def blocks(_: Sequence[Dataset]) -> Iterator[DatasetRows]:
+        inner = (as_links(tree.inner[span], tree.starts[rank]) for span in cut)
+        for links in chain(inner, [tree.crossing]):
+            yield by_entry(EDGES, (links[name] for name in LINK.names or ()))
+
+    def packed_blocks(_: Sequence[Dataset]) -> Iterator[DatasetRows]:
+        for span in cut:
+            words = _words(tree.inner[span]).copy()
+            for end in (0, 1):
+                words[:, end] += tree.starts[rank]
+            yield {PACKED_EDGES: words}
+        yield {PACKED_EDGES: _words(tree.crossing.astype(EDGE))}
+
+    return Stream(
+        EDGES, sizes, blocks, (EDGES, lambda: Stream([PACKED_EDGES], sizes, packed_blocks))
+    )
+
+
+def _words(edges: Array) -> Array:
+    """A view of `EDGE`s as rows of int32, which NumPy copies far faster than records."""
+    return edges.view(np.int32).reshape(-1, EDGE.itemsize // 4)
 
 
 def check(stored: Stored) -> None:
@@ -119,6 +154,8 @@ def unpack(stored: Stored) -> NestedClusters:
         validity=stored.totals.get("validity"),
         model=_model(stored, points) if POINTS[0] in stored else None,
     )
+    if stored.is_fresh:
+        return result
     if not _within(whole(result.labels), -1, len(result.selection)):
         raise ValueError("its labels are out of range")
     if not _within(last_clusters, -1, len(result.hierarchy)):
@@ -142,13 +179,14 @@ def selection_in(stored: Stored) -> Selection:
     return Selection(*stored.read(SELECTION))
 
 
-def _model(stored: Stored, points: int) -> Model:
+def _model(stored: Stored, points: int) -> Model | None:
     """With this rank's next `points`. It refuses the damage that the kernels would trip over."""
     stored.claim(_points, points)
     if stored.is_fresh:  # the shares of all ranks, now on one
+        if points > MOST_POINTS:  # one rank can't hold their tree
+            return None
         coordinates, masses, global_indices = stored.read(POINTS)
-        edges = np.empty(stored.size(_edges), EDGE)
-        edges["first"], edges["second"], edges["height"] = stored.read(EDGES)
+        edges = stored.node(PACKED_EDGES.path).reshape(-1).view(EDGE)
         tree = SpanningTree(np.array([0, points]), edges, np.empty(0, LINK))
         return Model(coordinates, masses, tree, global_indices)
     if share := stored.share:
