@@ -7,8 +7,11 @@ import time
 import warnings
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
+from mpimine._framework.n_jobs.shares import shares_of
 from mpimine._memory import machine
 from mpimine._mpi import launchers
 from mpimine._utils.errors import UserError
@@ -75,6 +78,19 @@ def test_a_small_dev_shm_limits_the_ranks(monkeypatch):
     assert launchers.most_ranks() == 3
     with pytest.raises(UserError, match="--shm-size"):
         launchers.local_launch(4)
+
+
+def test_more_ranks_than_the_memory_holds_are_refused(monkeypatch):
+    monkeypatch.setattr(launchers, "_free_bytes", lambda: 100 << 20)
+    with pytest.raises(UserError, match="before they have any data"):
+        launchers.local_launch(4)
+
+
+def test_a_share_of_arrow_data_holds_only_its_own_rows():
+    table = pa.table({"x": np.arange(100_000)})
+    for data in (table, table.to_batches()[0], table["x"], {"x": table["x"].chunk(0)}):
+        for pickled, arrays in shares_of({"X": data}, len(table), 4):
+            assert pickled.nbytes + sum(array.nbytes for array in arrays) < table.nbytes / 3
 
 
 @pytest.mark.parametrize(

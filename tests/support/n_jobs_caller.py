@@ -37,6 +37,10 @@ from mpimine.itemsets import frequent_itemsets
 
 RANKS = 2
 POINTS = variants.POINTS[variants.XY].to_numpy()
+# These variants travel just as one of the others does.
+ALIKE = """core core_entropy selector decision_rule classifier_numbers itemsets itemsets_closed rule
+rules_table rules_of_frame rules_by_support recommendations dbscan_unfitted dbscan_periodic
+dbscan_globe dbscan_result hdbscan_result"""
 vars(tuning).update(
     n_jobs_least_values=1, n_jobs_least_items=1, n_jobs_least_array_bytes=64, n_jobs_slot_bytes=256
 )
@@ -87,13 +91,15 @@ def every_variant():
     """Each kind of result equals one rank's. Of the spread kinds, so do pickles and files."""
     makers = variants.variants(MPI.COMM_WORLD)
     del makers["dbscan_estimate"]  # which is for the ranks that make it
+    for name in ALIKE.split():
+        del makers[name]
     alone = {name: make() for name, make in makers.items()}
     for name, public in list(vars(variants).items()):
         if hasattr(public, "options_class") and "n_jobs" in signature(public).parameters:
             setattr(variants, name, with_n_jobs(public))
     variants.mpimine = type("Package", (), {"apply": staticmethod(with_n_jobs(mpimine.apply))})
     for name, make in makers.items():
-        made = make() if name == "dbscan_unfitted" else on_ranks(make)
+        made = on_ranks(make)
         wanted = facts(alone[name])
         assert facts(made) == wanted, name
         if name in ("rules", "dbscan_groups", "hdbscan", "applied_labels"):
@@ -114,11 +120,13 @@ def every_kind_of_data():
         POINTS.tolist(),
         frame,
         dict(frame),
-        pa.table(frame),
+        pa.record_batch(frame),
+        {name: pa.array(column) for name, column in frame.items()},
         sparse.coo_array(POINTS),
         "points.csv",
     ]:
         assert on_ranks(labels, points=points) == wanted, type(points)
+    assert on_ranks(labels, points=iter(POINTS)) == labels(None, iter(POINTS)) == wanted
     assert on_ranks(labels, points=np.zeros((1, 2))) == [-1]  # and one rank has no row
     assert on_ranks(labels, points=np.zeros((6, 2))) == [0] * 6  # all shares are the same
     many = np.tile(POINTS, (5, 1))  # whose columns take more than all slots
@@ -134,6 +142,16 @@ def every_kind_of_data():
     assert (selector.mine_, hasattr(selector, "feature_names_in_")) == ("kept", False)
     trees = [HDBSCAN(4, n_jobs=n_jobs).fit(frame) for n_jobs in (None, RANKS)]
     assert facts(HDBSCAN(9).fit(trees[0])) == facts(HDBSCAN(9).fit(trees[1]))
+    assert on_ranks(HDBSCAN(2, 1, n_jobs=RANKS).fit, [[0.0]]).spanning_tree().empty
+
+    # Only the second share shows what the commas mean, and that the long numbers are among floats.
+    ids = [2**53 + 1] * 50 + [0.5] * 50
+    table = {"x": range(100), "kg": ["1,500"] * 50 + ["2,5"] * 50, "id": ids}
+    for n_jobs in (None, RANKS):
+        model = DBSCAN(2, columns=["x"], keep=["kg"], n_jobs=n_jobs).fit(table)
+        assert model.cluster_table()["mean kg"].tolist() == [2]
+        found = frequent_itemsets({"id": ids}, 0.5, layout="table", n_jobs=n_jobs)
+        assert f"id={2**53 + 1}" in found.item_names
 
     flags = np.array([[item in basket for item in range(8)] for basket in variants.BASKETS])
     for make in [
@@ -179,6 +197,7 @@ def what_reaches_the_caller():
         in_scratch = on_ranks(DBSCAN(0.6, n_jobs=RANKS).fit, variants.POINTS[variants.XY])
     assert not in_scratch.labels_.base.flags.owndata
     assert facts(in_scratch) == facts(DBSCAN(0.6).fit(variants.POINTS[variants.XY]))
+    assert on_ranks(labels, memory="400M") == labels(None)
     assert ranks() == started
 
 

@@ -47,6 +47,7 @@ OPEN_MPI_VARIABLES = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_pml": "ob1",  # with the next, skips a search for networks that one host doesn't need
     "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_shmem_sysv_priority": "100",  # has no name, which a killed launcher would leave
     "OMPI_MCA_plm_rsh_agent": "/bin/false",  # it demands an ssh, though it uses none
 }
 MOST_RANKS = 4096  # on one host; a larger number is a slip
@@ -54,6 +55,7 @@ SHARED_MEMORY = "/dev/shm"
 # What MPI takes there for each rank: at least, and if it may. A container often has only 64 MB.
 LEAST_SHARED_BYTES, USUAL_SHARED_BYTES = 3 << 19, 8 << 20
 LEAST_RANK_BYTES = 256 << 20  # "all cores" starts no more ranks than can have so much each
+STARTED_RANK_BYTES = 32 << 20  # that a rank shares with no other, before it has any data
 
 
 class Launch(NamedTuple):
@@ -98,10 +100,13 @@ def is_launched() -> bool:
 
 def most_ranks() -> int:
     """One for each core that this process may use, as far as its memory allows."""
-    shared = (n for name, n in machine.memory_limits().items() if not machine.is_own_limit(name))
-    free = min(shared) - machine.usage().resident
-    by_memory = free // LEAST_RANK_BYTES, _free_shared_bytes() // LEAST_SHARED_BYTES
+    by_memory = _free_bytes() // LEAST_RANK_BYTES, _free_shared_bytes() // LEAST_SHARED_BYTES
     return max(min(machine.usable_cores(), *by_memory), 1)
+
+
+def _free_bytes() -> int:
+    shared = (n for name, n in machine.memory_limits().items() if not machine.is_own_limit(name))
+    return min(shared) - machine.usage().resident
 
 
 def _free_shared_bytes() -> int:
@@ -132,6 +137,11 @@ def local_launch(ranks: int) -> tuple[list[str], dict[str, str]]:
         variables["MPI4PY_LIBMPI"] = str(library)
     paths, ours = [path for path in sys.path if path], str(Path(__file__).parents[2])
     variables["PYTHONPATH"] = os.pathsep.join(paths if ours in paths else [ours, *paths])
+    if (free := _free_bytes()) < ranks * STARTED_RANK_BYTES:
+        raise UserError(
+            f"can't start {ranks} ranks: they need {size_of(ranks * STARTED_RANK_BYTES)} of memory "
+            f"before they have any data, and {size_of(max(free, 0))} is left. Ask for fewer ranks"
+        )
     if (free := _free_shared_bytes()) < ranks * LEAST_SHARED_BYTES:
         raise UserError(
             f"can't start {ranks} ranks: MPI needs {size_of(ranks * LEAST_SHARED_BYTES)} of "
@@ -141,6 +151,7 @@ def local_launch(ranks: int) -> tuple[list[str], dict[str, str]]:
     if free < ranks * USUAL_SHARED_BYTES:  # then MPI's message buffers go elsewhere
         variables.setdefault("UCX_TLS", "^posix")
         variables.setdefault("OMPI_MCA_btl_vader_backing_directory", os.getenv("TMPDIR") or "/tmp")
+    variables.setdefault("UCX_TLS", "^sysv")  # whose segments the user's whole group may open
     words = [program, "-n", str(ranks)]
     if vendor == "Open MPI":
         variables = OPEN_MPI_VARIABLES | variables

@@ -33,7 +33,6 @@ BASKET_NAMES = ("baskets", "df")
 DATA_NAMES = (*BASKET_NAMES, "table", "data", "X")  # of the parameter that takes a call's data
 BY_ROW = ("y", "sample_weight")  # of those that have a value for each row of the data
 CALLERS_OWN = ("n_jobs", "core_dist_n_jobs", "comm")
-ROOMY_BYTES = 2 << 30  # for each rank
 
 
 class StaysHere(Exception):
@@ -140,6 +139,8 @@ class _Call:
         if self._ranks == 1 or name is None:
             raise StaysHere
         data = given[name] = shares.with_rows_at_hand(given[name])
+        if isinstance(data, np.ndarray) and data.ndim > 2:
+            raise StaysHere  # to be refused with its whole shape
         if _is_result(data):
             raise StaysHere("the input is a result in memory; save it, and give its path")
         least = tuning.n_jobs_least_items if name in BASKET_NAMES else tuning.n_jobs_least_values
@@ -150,7 +151,11 @@ class _Call:
             state = {k: v for k, v in parameters.items() if k not in CALLERS_OWN}
             if not paths_in(data):
                 (state if method else keywords)["replicated"] = False
-            self._request = packed(_request(public, method, state, keywords))
+            self._memory = MemoryOptions.among(
+                {key: self._settings.get(key) for key in ("memory", "scratch")}
+            )
+            rank_bytes = self._memory.memory or _free_bytes() // self._ranks
+            self._request = packed(_request(public, method, state, keywords, rank_bytes))
         except Unsendable as error:
             warn(f"n_jobs has no effect, since ranks can't be given this call's data: {error}")
             raise StaysHere from None
@@ -187,16 +192,18 @@ class _Call:
 
     def run(self) -> tuple[Result | None, list[Any]]:
         """The whole result, if the call gives one, and whatever else each rank returns."""
-        settings = self._settings
+        settings, options = self._settings, self._memory
         comm = usable(MPI.COMM_WORLD if settings.get("comm") is None else settings["comm"])
-        options = MemoryOptions.among({k: settings.get(k) for k in ("memory", "scratch")})
-        budget = options.memory or min(machine.memory_limits().values()) - machine.usage().resident
+        budget = options.memory or _free_bytes()
         scratch = Workspace(scratch=options.scratch).folder
-        is_roomy = not options.memory and budget > self._ranks * ROOMY_BYTES
         with Gathering(budget * tuning.n_jobs_held_share, scratch) as gathering:
-            with keeper.ranks(self._ranks, is_roomy) as pool:
+            with keeper.ranks(self._ranks) as pool:
                 answers = pool.call(self._request, self._shares, gathering)
             return gathering.result(comm, settings.get("replicated")), answers
+
+
+def _free_bytes() -> int:
+    return min(machine.memory_limits().values()) - machine.usage().resident
 
 
 def _is_result(data: Any) -> bool:
@@ -207,7 +214,11 @@ def _is_result(data: Any) -> bool:
 
 
 def _request(
-    public: Any, method: str | None, state: dict[str, Any], keywords: dict[str, Any]
+    public: Any,
+    method: str | None,
+    state: dict[str, Any],
+    keywords: dict[str, Any],
+    rank_bytes: int,
 ) -> CallRequest:
     folder = None
     with suppress(FileNotFoundError):  # it has been removed
@@ -220,6 +231,7 @@ def _request(
         {k: os.fspath(v) if _is_foreign_path(v) else v for k, v in keywords.items()},
         folder,
         caller_bytes=machine.usage().resident,
+        rank_bytes=rank_bytes,
         is_terminal=sys.stderr is not sys.__stderr__ or os.isatty(2),
         tuned=dict(vars(tuning)),
     )

@@ -65,7 +65,11 @@ class _Pickler(pickle.Pickler):
         self.dispatch_table: dict[type, Callable[[Any], Any]] = dict(copyreg.dispatch_table)
         self.dispatch_table[np.ndarray] = self.dispatch_table[np.memmap] = self._array
         if arrow := sys.modules.get("pyarrow"):  # whose own pickle of a slice holds all the rows
-            self.dispatch_table[arrow.Table] = lambda table: (_table, (table_to_bytes(table),))
+            self.dispatch_table |= {
+                arrow.Table: lambda table: (_table, (table_to_bytes(table),)),
+                arrow.RecordBatch: lambda rows: (_table, (table_to_bytes(arrow.table(rows)),)),
+                arrow.ChunkedArray: lambda column: (_column, (arrow.table({"": column}),)),
+            }
         super().__init__(stream, protocol=5)
 
     def _array(self, array: Array) -> Any:
@@ -91,6 +95,10 @@ class _Pickler(pickle.Pickler):
 
 def _array_at(number: int, is_by_column: bool) -> Array:
     raise AssertionError("an _Unpickler puts its own function in this one's place")
+
+
+def _column(table: Any) -> Any:
+    return table[0]
 
 
 def _table(stream: Array) -> Any:

@@ -53,19 +53,14 @@ RANK_VARIABLES = {
     "UCX_MEM_EVENTS": "no",  # saves 40 ms, and only a network card needs it
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
-# Saves most of a rank's small page faults, but may keep 64 MB more than a tight budget allows.
-MALLOC_TUNABLES = (
-    f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold={32 << 20}"
-    f":glibc.malloc.trim_threshold={64 << 20}"
-)
 PACKAGE = str(Path(__file__).parents[2]) + os.sep
 
 
 class Pool:
     """One launcher and its ranks. One thread at a time may use it."""
 
-    def __init__(self, size: int, is_roomy: bool) -> None:
-        self.size, self._is_roomy, self._inherited = size, is_roomy, _inherited()
+    def __init__(self, size: int) -> None:
+        self.size, self._inherited = size, _inherited()
         self._files: list[IO[bytes] | socket.socket] = []  # all that `forget` must close
         self._links: list[socket.socket] = []
         self._lifelines: list[IO[bytes]] = []
@@ -79,8 +74,7 @@ class Pool:
             raise UserError("n_jobs starts ranks only on Linux; run the script under mpiexec")
         words, variables = local_launch(self.size)
         unlink_shared_memory(Team(MPI.COMM_SELF))  # the caller is an MPI process too
-        if self._is_roomy:
-            variables.setdefault("GLIBC_TUNABLES", MALLOC_TUNABLES)
+        variables.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")  # far fewer page faults
         try:
             self._start(words, variables | RANK_VARIABLES)
         except (OSError, EOFError) as error:
@@ -147,9 +141,9 @@ class Pool:
         self._files += ends
         return ends
 
-    def suits(self, size: int, is_roomy: bool) -> bool:
+    def suits(self, size: int) -> bool:
         """Whether new ranks would be like these."""
-        return (self.size, self._is_roomy, self._inherited) == (size, is_roomy, _inherited())
+        return (self.size, self._inherited) == (size, _inherited())
 
     def is_ready(self) -> bool:
         """Whether all ranks wait for a call. One may have been killed since the last."""
@@ -287,19 +281,16 @@ class _Keeper:
         self._timer: threading.Timer | None = None
 
     @contextmanager
-    def ranks(self, size: int, is_roomy: bool) -> Iterator[Pool]:
-        """So many ranks, ready for a call. Calls from several threads take turns.
-
-        `is_roomy` says that their memory is ample, so that they may trade some for speed.
-        """
+    def ranks(self, size: int) -> Iterator[Pool]:
+        """So many ranks, ready for a call. Calls from several threads take turns."""
         with self._lock:
             if self._timer:
                 self._timer.cancel()
             pool = self._pool
             try:
-                if not (pool and pool.suits(size, is_roomy) and pool.is_ready()):
+                if not (pool and pool.suits(size) and pool.is_ready()):
                     self._end()
-                    pool = self._pool = Pool(size, is_roomy)
+                    pool = self._pool = Pool(size)
                     pool.start()
                 yield pool
             finally:

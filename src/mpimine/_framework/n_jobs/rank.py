@@ -7,6 +7,7 @@ that each start with a word: any number of "warning" and "note", perhaps a "resu
 "done" or "failed".
 """
 
+import ctypes
 import fcntl
 import gc
 import io
@@ -29,6 +30,9 @@ from mpimine._memory.workspace import give_back_memory
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # the C library's numbers for `mallopt`
+HEAP_BLOCK_SHARE = 1 / 32  # of the budget
+
 
 class CallRequest(NamedTuple):
     """A call, and the state of the process in which it was made."""
@@ -40,6 +44,7 @@ class CallRequest(NamedTuple):
     keywords: dict[str, Any]  # but for those that are shared out
     folder: str | None
     caller_bytes: int
+    rank_bytes: int  # about each rank's budget
     is_terminal: bool  # whether the caller's stderr can show a bar in place
     tuned: dict[str, Any]
 
@@ -142,9 +147,22 @@ def _take_over_state(request: CallRequest) -> None:
     if request.folder:
         os.chdir(request.folder)
     budget.caller_bytes = request.caller_bytes
+    _reuse_freed_memory(request.rank_bytes)
     stream = _Stderr(io.FileIO(2, "w", closefd=False), "utf-8", "replace", write_through=True)
     stream.is_terminal = request.is_terminal
     sys.stderr = sys.__stderr__ = stream  # type: ignore[misc]
+
+
+def _reuse_freed_memory(budget: int) -> None:
+    """Have large arrays come from the heap, since Linux must zero each page that is mapped anew.
+
+    The heap keeps up to two such blocks free at its end, so their size follows the budget.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        for most in (32 << 20, 256 << 20):  # an older glibc refuses the second
+            block_bytes = min(max(int(budget * HEAP_BLOCK_SHARE), 1 << 20), most)
+            if mallopt(M_MMAP_THRESHOLD, block_bytes):
+                mallopt(M_TRIM_THRESHOLD, 2 * block_bytes)
 
 
 def _call(channel: Channel, request: CallRequest, keywords: dict[str, Any]) -> Any:

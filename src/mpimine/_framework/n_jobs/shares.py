@@ -1,5 +1,6 @@
 """The caller's data: how much it is, and each rank's share of its rows."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from math import prod
 from typing import Any
@@ -125,6 +126,8 @@ def shares_of(arguments: Mapping[str, Any], rows: int, ranks: int) -> list[Messa
 def _rows(data: Any, span: slice) -> Any:
     if isinstance(data, Mapping):
         return {name: _rows(column, span) for name, column in data.items()}
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(data, arrow.Array):
+        data = arrow.chunked_array([data])  # of which only the slice is sent
     try:
         return data.iloc[span] if hasattr(data, "iloc") else data[span]
     except (TypeError, KeyError):
