@@ -15,6 +15,7 @@ from mpimine._framework.n_jobs.shares import shares_of
 from mpimine._memory import machine
 from mpimine._mpi import launchers
 from mpimine._utils.errors import UserError
+from mpimine.cli.commands import find_command
 from tests.support.launching import HERE, PATIENCE, finish
 
 
@@ -64,6 +65,11 @@ def warnings_under_a_launcher(comm, n_jobs):
 def test_under_a_launcher_nothing_more_is_started(on_ranks):
     said = on_ranks(2, warnings_under_a_launcher, -1)
     assert said == [(2, ["n_jobs has no effect"]), (2, [])]
+
+
+def test_n_before_the_command_is_sent_to_its_place():
+    with pytest.raises(UserError, match="options go after the command"):
+        find_command("-n")
 
 
 def test_a_missing_launcher_is_named(monkeypatch):

@@ -38,4 +38,6 @@ def find_command(name: str) -> Command:
         return import_module("mpimine.cli.job").JobCommand(name)
     if name in TOOLS:
         return import_module(f"mpimine.cli.{name}")
+    if name.startswith("-"):  # as in `mpimine -n 4 dbscan`, by analogy with mpirun
+        raise UserError("options go after the command, as in `mpimine dbscan FILE -n 4`")
     raise UserError(f"there is no such command; pick one of {listed(list(purposes()))}")
