@@ -37,6 +37,7 @@ class Sales:
     item_values: Array | None = None  # (frequent items,)
     total_value: float | None = None  # of all items in all baskets
     counts_a: Array | None = None
+    log_p_values: Array | None = None  # kept from sorting, since they take time
     transactions_a: int | None = None
     min_count_a: int | None = None  # None for a recommender, whose threshold is for all baskets
     min_count_b: int | None = None
@@ -64,13 +65,15 @@ class Sales:
         """The further columns of some of this rank's itemsets, which have these counts."""
         columns = {} if self.values is None else {"value": self.values[rows]}
         if self.counts_a is not None:
-            in_a, of_a, in_b, of_b = table = self._table(rows, counts)
-            p_values = np.exp(log_p_differences(*table))
+            in_a, of_a, in_b, of_b = self._table(rows, counts)
+            p_values = np.exp(self.sort_key("p_difference", rows, counts))
             columns |= zip(COMPARED, (in_a, in_b, in_a / of_a, in_b / of_b, p_values), strict=True)
         return columns
 
     def sort_key(self, name: str, rows: slice | Array, counts: Array) -> Array:
         """Lowest for the first itemsets. It also tells apart p-values too small for a float."""
+        if name == "p_difference" and self.log_p_values is not None:
+            return self.log_p_values[rows]
         if name == "p_difference":
             return log_p_differences(*self._table(rows, counts))
         assert self.values is not None

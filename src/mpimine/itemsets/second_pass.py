@@ -140,6 +140,7 @@ def shared_out(team: Team, records: Array, whole: Sales, order: str | None) -> t
         None if each is None else each[own] for each in (whole.values, whole.counts_a)
     )
     sales = replace(whole, values=values, counts_a=counts_a, order=order, leaders={})
+    sales.log_p_values = keys[0][own] if order == "p_difference" else None
     sales.find_leaders(team, trie)
     return trie, sales
 
@@ -164,4 +165,4 @@ def gathered(team: Team, own: Sales) -> Sales:
     """The columns of all ranks' itemsets, on every rank. Collective."""
     columns = (own.values, own.counts_a)
     values, counts_a = (None if each is None else send_to_all(team, each) for each in columns)
-    return replace(own, values=values, counts_a=counts_a)
+    return replace(own, values=values, counts_a=counts_a, log_p_values=None)

@@ -1,6 +1,6 @@
 """Fisher's exact test, for many tables of counts at once."""
 
-from libc.math cimport exp, expl, lgammal, log1p, log1pl, logl
+from libc.math cimport exp, expl, lgammal, log, log1p, log1pl, logl
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 import numpy as np
@@ -63,6 +63,10 @@ def log_p_values(const uint32_t[::1] counts, const uint32_t[::1] left_counts,
     return logs
 
 
+cdef struct Margins:  # `both` of the `left` baskets are among `right` of the `total`
+    int64_t left, right, total
+
+
 def log_p_two_sided(const uint32_t[:, ::1] tables):
     """The logarithm of Fisher's two-sided p-value: the odds of all tables that are no likelier.
 
@@ -70,36 +74,70 @@ def log_p_two_sided(const uint32_t[:, ::1] tables):
     """
     logs = np.zeros(len(tables))
     cdef double[::1] out = logs
-    cdef int64_t both, left, right, total, low, high, middle
-    cdef long double seen
-    cdef double near, far
+    cdef int64_t both, left, right, total
     cdef Py_ssize_t i
     for i in range(len(tables)):
         both, left = tables[i, 0], tables[i, 1]
         right, total = both + tables[i, 2], left + tables[i, 3]
-        if <uint64_t>both * total == <uint64_t>left * right:
-            continue
-        if <uint64_t>both * total < <uint64_t>left * right:  # count misses, to lie above the mean
-            both, right = left - both, total - right
-        # The slack lets a table that is just as likely count, in spite of rounding.
-        seen = log_ways(both, left, right, total) + 1e-12 + 2e-17 * total
-        high = <uint64_t>(left + 1) * (right + 1) // <uint64_t>(total + 2)  # the likeliest count
-        if log_ways(high, left, right, total) <= seen:
-            continue
-        low = max(left + right - total, 0) - 1
-        while high - low > 1:  # find where the lower tail starts
-            middle = (low + high) // 2
-            if log_ways(middle, left, right, total) <= seen:
-                low = middle
-            else:
-                high = middle
-        near = log_tail(both, left, right, total)
-        if low >= max(left + right - total, 0):
-            far = log_tail(left - low, left, total - right, total)
-            near += log1p(exp(far - near))
-        out[i] = min(near, 0)
+        if <uint64_t>both * total > <uint64_t>left * right:
+            out[i] = log_two_tails(both, Margins(left, right, total))
+        elif <uint64_t>both * total < <uint64_t>left * right:  # so the misses lie above their mean
+            out[i] = log_two_tails(left - both, Margins(left, total - right, total))
     return logs
 
 
-cdef inline long double log_ways(int64_t both, int64_t left, int64_t right, int64_t total) noexcept:
-    return log_choose(left, both) + log_choose(total - left, right - both)
+cdef double log_two_tails(int64_t both, Margins of) noexcept:
+    # For a count above the mean. Slacks let a table that is just as likely count, despite rounding.
+    cdef long double seen = log_ways(both, of), log_all = log_choose(of.total, of.right)
+    cdef double mean = <double>of.left * of.right / of.total, term = 1, between = 0
+    cdef double variance = mean * (of.total - of.left) / of.total * (of.total - of.right) / of.total
+    cdef int64_t low = both, fewest = max(of.left + of.right - of.total, 0)
+    if (both - mean) * (both - mean) < 6 * variance:  # the likelier tables between the tails are the fewer
+        while low > fewest:
+            low -= 1
+            term /= step_up(low, of)
+            if term <= 1 + 1e-11:
+                break
+            between += term
+        return log1p(-between * exp(seen - log_all))
+
+    # Find the last count of the lower tail, from the mirror image of `both` and by Newton's steps.
+    cdef long double limit = seen + 1e-12 + 2e-17 * of.total, ways, low_ways = 0
+    cdef int64_t high = <uint64_t>(of.left + 1) * (of.right + 1) // <uint64_t>(of.total + 2)
+    cdef double guess = 2 * mean - both
+    cdef int64_t tried
+    if high >= both or (high + 1 == both and step_up(high, of) >= 1 - 1e-11):
+        return 0  # no table is likelier
+    low = fewest - 1
+    while high - low > 1:
+        tried = <int64_t>min(max(guess, low + 1), high - 1)
+        ways = log_ways(tried, of)
+        if ways <= limit:
+            low, low_ways = tried, ways
+        else:
+            high = tried
+        guess = tried + (limit - ways) / max(log(step_up(tried, of)), 1e-12)
+    cdef double tails = tail_over_first(both, of)
+    if low >= fewest:
+        tails += exp(low_ways - seen) * tail_over_first(
+            of.left - low, Margins(of.left, of.total - of.right, of.total))
+    return min(seen - log_all + log(tails), 0)
+
+
+cdef inline double step_up(int64_t both, Margins of) noexcept:
+    # How many times likelier one more shared basket is.
+    return (<double>(of.left - both) * (of.right - both)
+            / (<double>(both + 1) * (of.total - of.left - of.right + both + 1)))
+
+
+cdef double tail_over_first(int64_t both, Margins of) noexcept:
+    cdef double term = 1, terms = 1
+    while term > 1e-15 * terms and both < min(of.left, of.right):
+        term *= step_up(both, of)
+        terms += term
+        both += 1
+    return terms
+
+
+cdef inline long double log_ways(int64_t both, Margins of) noexcept:
+    return log_choose(of.left, both) + log_choose(of.total - of.left, of.right - both)
