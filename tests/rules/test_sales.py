@@ -149,9 +149,11 @@ def test_any_rules_can_be_sorted_by_value(on_ranks, rows, path, options):
 
 def test_two_sided_p_values_are_scipys():
     rng = np.random.default_rng(0)
-    sizes = np.concatenate([rng.integers(0, 9, (150, 2)), rng.integers(1, 10**6, (30, 2))])
+    sizes = np.concatenate([rng.integers(0, 12, (60, 2)), rng.integers(1, 10**6, (30, 2))])
     sizes[::3, 1] = sizes[::3, 0]  # where two tables are just as likely
-    hits = rng.binomial(sizes, rng.random((len(sizes), 1)))
+    hits = rng.binomial(
+        sizes, rng.random((len(sizes), 1)) * rng.choice([1, 1, 0.99, 0.3], sizes.shape)
+    )
     tables = np.column_stack([hits[:, 0], sizes[:, 0], hits[:, 1], sizes[:, 1]])
     expected = [fisher(*table) for table in tables]
     assert np.exp(log_p_differences(*tables.T)) == pytest.approx(expected, rel=1e-7)
@@ -168,12 +170,15 @@ def stored_and_read(comm, path, tmp_path):
             assert again.to_arrow().equals(result.to_arrow()) and repr(again) == repr(result)
         assert result.to_pandas()["value"].tolist() == result.to_arrow()["value"].to_pylist()
     assert association_rules(tmp_path / "result.h5", comm=comm).to_arrow().equals(rules.to_arrow())
+    rules.save(tmp_path / "page.html")
     return repr(itemsets)
 
 
 def test_results_survive_files_and_pickles_and_give_rules(on_ranks, path, tmp_path):
     (summary,) = on_ranks(1, stored_and_read, path, tmp_path)
     assert "earn most" in summary and "differs most" in summary
+    page = (tmp_path / "page.html").read_text()
+    assert 'alt="The confidence in each group"' in page and "What earns most" in page
 
 
 def with_few_bytes(comm, path, options):

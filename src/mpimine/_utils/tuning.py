@@ -109,7 +109,7 @@ class Tuning:
     itemset_pass_records: int = 1 << 26
     # A pass for each so many bytes between two ranks, after which the sender frees what has left.
     itemset_freed_bytes: int = 4 << 20
-    itemset_valued_cells: int = 1 << 22  # items of the baskets whose values are summed at once
+    itemset_valued_cells: int = 1 << 18  # items of the baskets whose values are summed at once
     itemset_most_narrow_items: int = 2**15 - 1  # whose streams are sent in 16 bits
 
     # --- n_jobs ---

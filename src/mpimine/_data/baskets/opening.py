@@ -147,6 +147,8 @@ class BasketOpener:
         hint = "leave it out"
         if may_be_table:
             hint = "if it is a table, name its layout, such as --layout wide or --layout table"
+        if may_be_table and self.sales.given(["price", "item_names"]):
+            hint = "if it is a table, give --basket-column and --item-column"
         if flags := self.column_options():
             raise UserError(f"{flags[0]} needs the columns of a table, and {reason}; {hint}")
         self.reading.warn_if_given(self.team, ["decimal"], "an item's name is its text")
