@@ -5,6 +5,9 @@ the items that occur below it. One sweep over a projection gives the values of a
 Baskets that the cut makes alike become one row, since values only add up. This is LCM's occurrence
 deliver and database reduction, with amounts in place of weights.
 
+In dense data, most itemsets below a node add only some of the few most frequent items. Those are
+all summed at once, in a *cube* with a row for each subset of these items.
+
 Amounts are unsigned, so sums wrap around, and a negative one comes out right as int64.
 """
 
@@ -19,6 +22,9 @@ from mpimine.itemsets.kernels._writer cimport Record
 from mpimine._native.bits cimport mix
 
 import numpy as np
+
+cdef enum:
+    MOST_CUBE_ITEMS = 13  # whose cube still suits the cache
 
 
 cdef struct Projection:  # row r has the cells from starts[r] to starts[r + 1], by ascending item
@@ -74,7 +80,8 @@ cdef class ValueSums:
     cdef size_t* ends  # by record: the row after its last descendant
     cdef Tally* tallies  # by item
     cdef uint64_t* item_keys  # by item: random bits, whose sum is the hash of a row
-    cdef size_t* marks  # by item: one more than the latest record that it was seen below
+    cdef uint64_t* cube
+    cdef size_t* marks  # by item: the first record of the latest run that it was seen in
 
     def __init__(self, const uint32_t[:, ::1] records, Py_ssize_t item_count):
         cdef uint64_t[::1] sums = np.zeros(len(records) + 1, np.uint64)
@@ -82,8 +89,9 @@ cdef class ValueSums:
         cdef uint64_t[:, ::1] tallies = np.zeros((item_count + 1, 2), np.uint64)
         cdef size_t[::1] marks = np.zeros(item_count + 1, np.uintp)
         cdef uint64_t[::1] item_keys = np.empty(item_count + 1, np.uint64)
-        self.arrays = records, sums, ends, tallies, marks, item_keys
-        self.item_keys = &item_keys[0]
+        cdef uint64_t[::1] cube = np.empty((MOST_CUBE_ITEMS + 1) << MOST_CUBE_ITEMS, np.uint64)
+        self.arrays = records, sums, ends, tallies, marks, item_keys, cube
+        self.item_keys, self.cube = &item_keys[0], &cube[0]
         self.records, self.record_count = <const Record*>&records[0, 0], len(records)
         self.sums, self.ends, self.marks = &sums[0], &ends[0], &marks[0]
         self.tallies = <Tally*>&tallies[0, 0]
@@ -178,9 +186,57 @@ cdef class ValueSums:
             free(branches)
         return 0
 
+    cdef size_t sum_by_cube(self, Branch branch, const Occurrence* occurrences,
+                            const Projection* table) noexcept:
+        # Sum the first children and all below them, if that pays. Returns the first record left.
+        cdef size_t first = branch.record + 1, end = first, items = 0, row, cell, at, half, start
+        cdef Occurrence found
+        while end < self.ends[branch.record] and self.records[end].item < MOST_CUBE_ITEMS and (
+                <size_t>4 << self.records[end].item <= branch.count):
+            items, end = self.records[end].item + 1, self.ends[end]
+        if end - first <= items:
+            return first
+        # A row of the cube has each item's amounts, and last the shared ones.
+        cdef size_t width = items + 1, size = width << items
+        cdef uint32_t subset
+        cdef uint32_t subsets[MOST_CUBE_ITEMS + 1]  # of the path's records
+        cdef uint64_t* cube = self.cube
+        cdef uint64_t* sums
+        memset(cube, 0, 8 * size)
+        for row in range(branch.count):
+            found = occurrences[row]
+            subset, cell = 0, table.starts[found.row]
+            while cell < found.cell and table.items[cell] < items:
+                subset |= 1 << table.items[cell]
+                cell += 1
+            sums = cube + subset * width
+            sums[items] += table.shared[found.row] + table.amounts[found.cell]
+            for at in range(table.starts[found.row], cell):
+                sums[table.items[at]] += table.amounts[at]
+        half = width
+        while half < size:  # each subset takes in its supersets, one item at a time
+            start = 0
+            while start < size:
+                for at in range(start, start + half):
+                    cube[at] += cube[at + half]
+                start += 2 * half
+            half *= 2
+        subsets[0] = 0
+        for row in range(first, end):
+            at = self.records[row].depth - self.records[first].depth
+            subset = subsets[at + 1] = subsets[at] | 1 << self.records[row].item
+            sums = cube + subset * width
+            self.sums[row] += sums[items]
+            for cell in range(items):
+                self.sums[row] += sums[cell] * (subset >> cell & 1)
+        return end
+
     cdef int descend(self, Branch branch, const Occurrence* occurrences,
                      const Projection* table) except -1:
-        cdef size_t first = branch.record + 1, stop = self.ends[branch.record]
+        cdef size_t first = self.sum_by_cube(branch, occurrences, table)
+        cdef size_t stop = self.ends[branch.record]
+        if first == stop:
+            return 0
         cdef size_t row, index, cell, cells = 0
         cdef uint32_t depth = self.records[first].depth
         cdef bint are_leaves = True
