@@ -92,7 +92,7 @@ cdef double log_two_tails(int64_t both, Margins of) noexcept:
     cdef double mean = <double>of.left * of.right / of.total, term = 1, between = 0
     cdef double variance = mean * (of.total - of.left) / of.total * (of.total - of.right) / of.total
     cdef int64_t low = both, fewest = max(of.left + of.right - of.total, 0)
-    if (both - mean) * (both - mean) < 6 * variance:  # the likelier tables between the tails are the fewer
+    if (both - mean) * (both - mean) < 6 * variance:  # it is quicker to sum between the tails
         while low > fewest:
             low -= 1
             term /= step_up(low, of)
