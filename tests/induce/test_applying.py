@@ -34,7 +34,7 @@ def applied(comm, path, table, options, new, more):
     return (rules, getattr(model, "fallbacks", None)), output, result.summary()
 
 
-def verdict(rules, fallbacks, row, usual):
+def verdict(rules, fallbacks, row, usual, is_auto):
     """A row's decision, whole matches and deciding rule, by the manual's words."""
     sure, rules = len(rules), rules + fallbacks
     misses = [sum(str(row[int(a)]) != value for a, value in rule[0].items()) for rule in rules]
@@ -46,7 +46,7 @@ def verdict(rules, fallbacks, row, usual):
         ]
         votes = Counter()
         for _, decision, covered, correct in (rules[number] for number in voters):
-            votes[decision] += correct * (correct / covered)
+            votes[decision] += (1 if allowed and is_auto else correct) * (correct / covered)
         if votes:
             best = max(sorted(votes), key=votes.get)
             return best, misses[:sure].count(0), next(n for n in voters if rules[n][1] == best)
@@ -54,17 +54,20 @@ def verdict(rules, fallbacks, row, usual):
 
 
 @examples(0.4)
-@given(st.integers(0, 2**32), RANKS, st.sampled_from([1, 0.7]))
-def test_rules_vote_as_defined(on_ranks, tmp_path_factory, seed, ranks, precision):
+@given(st.integers(0, 2**32), RANKS, st.sampled_from([1, 0.7]), st.booleans())
+def test_rules_vote_as_defined(on_ranks, tmp_path_factory, seed, ranks, precision, is_auto):
     rng = np.random.default_rng(seed)
     table, new = rng.integers(0, 3, (60, 6)), rng.integers(0, [6, 6, 6, 6, 6, 4], (150, 6))
     table[:20, :-1] = new[:20, :-1] = table[20:40, :-1]  # many contradictions
     path = tmp_path_factory.mktemp("model") / "rules.h5"
-    options = {"min_precision": precision, "discretize": "none"}
+    options = {
+        "min_precision": precision,
+        **({"measurements": []} if is_auto else {"discretize": "none"}),
+    }
     rules, output, summary = on_ranks(ranks, applied, path, table, options, new, {"explain": True})[
         0
     ]
-    wanted = [verdict(*rules, row, str(np.bincount(table[:, -1]).argmax())) for row in new]
+    wanted = [verdict(*rules, row, str(np.bincount(table[:, -1]).argmax()), is_auto) for row in new]
     assert list(zip(output["decision"], output["matched"], output["rule"], strict=True)) == wanted
     assert output["row"] == list(range(150))
     pairs = Counter(zip(map(str, new[:, -1]), output["decision"], strict=True))
@@ -92,6 +95,16 @@ def test_a_value_is_known_in_any_type_and_an_unseen_one_meets_nothing(
     _, output, summary = on_ranks(3, applied, tmp_path / "m.h5", table, {}, {"A": new}, {})[0]
     assert output == {"row": [0, 1, 2, 3], "decision": list("pqrp"), "matched": [1, 1, 1, 0]}
     assert "accuracy" not in summary
+
+
+def test_a_row_just_outside_an_interval_gets_its_rule(on_ranks, tmp_path):
+    """No rule covers the rows from 29 to 34, whose decisions are too rare."""
+    table = {"x": list(range(64)), "d": ["p"] * 29 + list("rsrsrs") + ["q"] * 29}
+    options, new = {"min_coverage": 10, "measurements": "x"}, {"x": [29, 34]}
+    _, output, _ = on_ranks(1, applied, tmp_path / "m.h5", table, options, new, {"explain": True})[
+        0
+    ]
+    assert (output["matched"], output["because"]) == ([0, 0], ["x < 29", "x >= 35"])
 
 
 TABLE = {

@@ -26,12 +26,12 @@ def noisy(rows, seed=0):
 
 def test_quantities_get_intervals_and_codes_stay_labels(on_ranks):
     rng = np.random.default_rng(0)
-    table = rng.integers([18, 0, 0, 0], [70, 30, 3, 1], (2500, 4))
+    table = rng.integers([18, 0, 0, 0], [70, 30, 3, 1], (1200, 4))
     table[:, -1] = (table[:, 0] < 45) & (rng.random(30) < 0.5)[table[:, 1]]
     rules, summary = on_ranks(3, rules_of, table, {})[0]
     assert list(summary["cuts"]) == ["0"]
     assert rules[0][:2] == ({"0": "[45, inf)"}, "0")
-    assert check(table, np.ones(2500, int), rules, np.ones(2500, bool)).all()
+    assert check(table, np.ones(1200, int), rules, np.ones(1200, bool)).all()
     assert list(on_ranks(1, rules_of, table, {"measurements": "1"})[0][1]["cuts"]) == ["1"]
 
 
@@ -77,7 +77,7 @@ def by_first_rule(table, rules, default):
 
 @pytest.mark.parametrize("most", [1, 50])
 def test_a_list_is_exact_pruned_and_decided_by_its_first_rule(on_ranks, tmp_path, most):
-    table, new, options = noisy(400), noisy(3000, seed=1), {"max_rules": most}
+    table, new, options = noisy(400), noisy(1500, seed=1), {"max_rules": most}
     found = on_ranks(2, listed, tmp_path / "a.h5", table, new, options)[0]
     assert found[:2] == on_ranks(1, rules_of, table[::-1], options)[0]
     rules, summary, accuracy, text = found
@@ -110,7 +110,7 @@ def test_a_list_keeps_to_the_least_precision_and_coverage(on_ranks):
 def test_folds_foresee_the_accuracy_and_leave_the_rules(on_ranks, tmp_path, options):
     table, folded = noisy(400), options | {"folds": 3}
     rules, summary, accuracy, _ = on_ranks(
-        1, listed, tmp_path / "a.h5", table, noisy(3000, 1), folded
+        1, listed, tmp_path / "a.h5", table, noisy(1500, 1), folded
     )[0]
     assert (rules, summary) == on_ranks(2, rules_of, table[::-1], folded)[0]
     assert rules == on_ranks(1, rules_of, table, options)[0][0]

@@ -24,7 +24,7 @@ from mpimine.induce.options import InduceOptions
 from mpimine.induce.result import DecisionRules, DecisionRuleTable
 
 TOTALS: dict[str, Any] = {"rows": int, "filtered": int, "uncovered": int}
-TOTALS |= {"default_code": int | None, "validation": dict | None}
+TOTALS |= {"by_nearness": bool | None, "default_code": int | None, "validation": dict | None}
 _columns, _values, _cuts, _decisions = map(Dimension, ["columns", "values", "cuts", "decisions"])
 
 CODEBOOK = [  # of the attributes, and then the decision

@@ -41,6 +41,7 @@ class RuleSet(NamedTuple):
     fallback_table: DecisionRuleTable
     objects_by_decision: list[int]
     uncovered: int
+    by_nearness: bool = False  # how a row that meets no rule is classified: see `voting`
     # In a list, the first rule that a row meets decides, and this is for a row that meets none.
     default_code: int | None = None
     # (rules + 1, 2): the objects that each rule and the default decide, and those decided rightly.
@@ -107,6 +108,7 @@ class DecisionRules(Result):
     rows: int
     filtered: int
     uncovered: int
+    by_nearness: bool = False
     default_code: int | None = None
     decided: Array | None = None
     validation: dict[str, float] | None = None

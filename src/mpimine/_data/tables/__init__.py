@@ -15,6 +15,7 @@ Start at `coded`, which runs these steps:
    codes of each rank's own `dictionaries`.
 2. `values` decides which cells are missing or equal, and gives equal values one code on all ranks.
    `findings` looks for ids and variant spellings. `discretize` puts numbers into `bins`.
+   By default only `measurements` are cut, and for the core `coarse` chooses where.
 3. `counting` packs the rows into the types of `packed`.
 
 A *class* is the rows that agree on some attributes. `shuffle` brings each class to one rank, and

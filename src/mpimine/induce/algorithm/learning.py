@@ -39,7 +39,7 @@ def learn(table: ExampleTable, options: InduceOptions) -> RuleSet:
         table = table.cut(_choose_cuts(table, options))
     requirements = RuleRequirements(options.least_precision, options.min_coverage)
     if options.max_rules is None:
-        return _covering_rules(table, requirements)
+        return _covering_rules(table, requirements, options.cutting == "auto")
     return _short_list(table, requirements, options.max_rules)
 
 
@@ -76,7 +76,8 @@ def _classify_better(table: ExampleTable, cuts: dict[int, Array], others: dict[i
         lead = differing = 0
         for known, new in folds_of(sample, TRIAL_FOLDS, TRIAL_SEED):
             first, second = (
-                is_right(_covering_rules(known.cut(each), CERTAIN), new) for each in (cuts, others)
+                is_right(_covering_rules(known.cut(each), CERTAIN, True), new)
+                for each in (cuts, others)
             )
             lead += int(first.sum()) - int(second.sum())
             differing += int((first != second).sum())
@@ -85,7 +86,9 @@ def _classify_better(table: ExampleTable, cuts: dict[int, Array], others: dict[i
     return team.on_root(decide)
 
 
-def _covering_rules(table: ExampleTable, requirements: RuleRequirements) -> RuleSet:
+def _covering_rules(
+    table: ExampleTable, requirements: RuleRequirements, by_nearness: bool
+) -> RuleSet:
     team = table.team
     # 1. Turn the rows into bit vectors, and mark the goal that rules should cover.
     with team.phase("prepare"):
@@ -108,6 +111,7 @@ def _covering_rules(table: ExampleTable, requirements: RuleRequirements) -> Rule
             fallback_table=_as_table(examples.tests, _in_order(fallbacks)),
             objects_by_decision=examples.objects,
             uncovered=examples.uncovered_by(rules.candidates),
+            by_nearness=by_nearness,
         )
 
 
@@ -128,7 +132,7 @@ def _short_list(table: ExampleTable, requirements: RuleRequirements, most_rules:
 
 
 def _best_step(table: ExampleTable, requirements: RuleRequirements, most_rules: int) -> int:
-    """How often the penalty should double, by cross-validation. On a tie, the most."""
+    """How often the penalty should double, by cross-validation. On a tie, the least."""
     scores, held_out = [], 0
     for known, new in folds_of(table, PRUNING_FOLDS, PRUNING_SEED):
         examples = make_examples(known, CERTAIN.precision)
@@ -138,7 +142,7 @@ def _best_step(table: ExampleTable, requirements: RuleRequirements, most_rules: 
         if held_out >= ENOUGH_HELD_OUT:
             break
     steps = range(max(map(len, scores), default=1))
-    return max(steps[::-1], key=lambda step: sum(own[min(step, len(own) - 1)] for own in scores))
+    return max(steps, key=lambda step: sum(own[min(step, len(own) - 1)] for own in scores))
 
 
 def _as_rule_set(examples: Examples, found: RuleList) -> RuleSet:

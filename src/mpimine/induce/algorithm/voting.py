@@ -3,6 +3,10 @@
 The rules that a row meets vote. If there are none, the fallbacks that it meets do; then all that it
 misses by one condition, then by two. A row near no rule gets the decision that most objects have.
 
+`by_nearness`, a step comes before the misses: the rules that the row meets if their intervals are a
+little wider. And in those last steps, a vote weighs only the rule's precision, since how many
+objects a rule covers says little of a row that it doesn't.
+
 In a short list there is no vote: the first rule that a row meets decides, or else the default.
 """
 
@@ -18,6 +22,7 @@ from mpimine.induce.result import RuleSet
 
 MOST_MISSES = 2
 BLOCK_VOTES = 1 << 20
+WIDENING = 1 / 16  # of an attribute's bins, at each end of an interval
 NO_RULE = -1
 
 
@@ -28,6 +33,15 @@ class Classification(NamedTuple):
     decisions: Array  # the code with the greatest share, the lowest on a tie
     matched: Array  # how many rules it meets whole
     rules: Array  # the strongest for the decision, as `DecisionRules.voter` takes it, or `NO_RULE`
+
+
+class _Step(NamedTuple):
+    """Which rules vote in one step, and with what weight, as `_match.pyx` takes them."""
+
+    misses: int
+    starts: Array
+    stops: Array
+    strengths: Array
 
 
 class Voter:
@@ -43,9 +57,20 @@ class Voter:
         self.codings = [rules.codebook.codings[attribute] for attribute in used]
         self._first_codes = offsets_of([coding.size for coding in self.codings]).astype(np.int32)
         self._table = table
-        self._starts = self._first_codes[places] + table.low
-        self._stops = self._first_codes[places] + table.high + 1
-        self._strengths = table.correct * (table.correct / table.covered)
+        firsts, precisions = self._first_codes[places], table.correct / table.covered
+        self._whole = _Step(
+            0, firsts + table.low, firsts + table.high + 1, table.correct * precisions
+        )
+        near = self._whole._replace(strengths=precisions) if rules.by_nearness else self._whole
+        self._later_steps = [self._whole] * (len(precisions) > self._rule_count)
+        bins = np.array([len(coding.cuts or []) + 1 for coding in self.codings], np.int32)[places]
+        # A label has no neighbours, and nor has a missing value, whose code follows the bins.
+        more = np.where(table.high < bins, np.round(bins * WIDENING), 0).astype(np.int32)
+        if rules.by_nearness and more.any():
+            starts = near.starts - np.minimum(more, table.low)
+            stops = near.stops + np.minimum(more, bins - 1 - table.high).clip(min=0)
+            self._later_steps.append(near._replace(starts=starts, stops=stops))
+        self._later_steps += [near._replace(misses=n) for n in range(1, MOST_MISSES + 1)]
         self._usual = np.array(rules.objects_by_decision, np.float64)
 
     def classify(self, codes: Array) -> Iterator[Classification]:
@@ -55,14 +80,12 @@ class Voter:
             yield self._classify(np.ascontiguousarray(numbered, np.int32))
 
     def _classify(self, codes: Array) -> Classification:
-        votes, firsts, matched = self._vote(codes, 0, self._rule_count)
+        votes, firsts, matched = self._vote(codes, self._whole, self._rule_count)
         if self._default is not None:
             return self._by_first(firsts, matched, self._default)
         pending = np.flatnonzero(matched == 0)
-        everyone = len(self._strengths)
-        has_fallbacks = everyone > self._rule_count
-        for misses in range(0 if has_fallbacks else 1, MOST_MISSES + 1):
-            outcome = self._vote(codes[pending], misses, everyone)
+        for step in self._later_steps:
+            outcome = self._vote(codes[pending], step, len(step.strengths))
             votes[pending], firsts[pending], voters = outcome
             pending = pending[voters == 0]
         votes[pending] = self._usual
@@ -82,8 +105,8 @@ class Voter:
         shares[np.arange(len(rules)), decisions] = own
         return Classification(shares, decisions, matched, rules)
 
-    def _vote(self, codes: Array, misses: int, count: int) -> tuple[Array, Array, Array]:
+    def _vote(self, codes: Array, step: _Step, count: int) -> tuple[Array, Array, Array]:
         """The votes of the first `count` rules."""
-        conditions = self._table.offsets, self._starts, self._stops
-        ballots = self._table.decision[:count], self._strengths, len(self._usual)
-        return vote(codes, int(self._first_codes[-1]), misses, *conditions, *ballots)
+        conditions = self._table.offsets, step.starts, step.stops
+        ballots = self._table.decision[:count], step.strengths, len(self._usual)
+        return vote(codes, int(self._first_codes[-1]), step.misses, *conditions, *ballots)
