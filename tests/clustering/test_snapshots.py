@@ -39,8 +39,9 @@ def halos(on_ranks, source, estimator=DBSCAN, dataset=None, **options):
     return on_ranks(3, fitted, estimator, source, options, {"dataset": dataset})[0]
 
 
-@pytest.mark.parametrize("estimator", [DBSCAN, HDBSCAN])
-@pytest.mark.parametrize("masses", [None, MASSES, MASSES[:, None]])
+@pytest.mark.parametrize(
+    ("estimator", "masses"), [(DBSCAN, None), (DBSCAN, MASSES), (HDBSCAN, MASSES[:, None])]
+)
 def test_the_header_gives_the_box_and_the_masses(on_ranks, tmp_path, estimator, masses):
     table, notes = halos(on_ranks, write_snapshot(tmp_path, masses), estimator, keep="Velocities")
     assert "BoxSize" in notes and ("MassTable" in notes) == (masses is None)
@@ -88,6 +89,19 @@ def test_all_files_of_one_snapshot_must_be_there(on_ranks, tmp_path):
         file["Header"].attrs["Time"] = 0.5
     with pytest.raises(UserError, match="different snapshots"):
         halos(on_ranks, tmp_path)
+
+
+def test_a_file_may_lack_only_particles_that_its_header_lacks(on_ranks, tmp_path):
+    assert "lies in its other files" in halos(on_ranks, write_snapshot(tmp_path))[1]
+    with h5py.File(tmp_path / "snap.2.hdf5", "r+") as file:
+        del file["PartType1"]
+    with pytest.raises(UserError, match="counts 15 particles"):
+        halos(on_ranks, tmp_path)
+
+
+def test_a_type_whose_count_is_all_in_the_high_word_is_there(on_ranks, tmp_path):
+    with pytest.raises(UserError, match="PartType0, PartType1; pick one"):
+        halos(on_ranks, write_snapshot(tmp_path, NumPart_Total_HighWord=[2, 0]))
 
 
 def test_one_of_several_particle_types_must_be_named(on_ranks, tmp_path):

@@ -3,16 +3,18 @@
 Every file has a group `PartTypeN` for each type of which it holds particles, with the datasets
 `Coordinates`, perhaps `Masses`, and others. The attributes of its group `Header` are:
 
-    BoxSize               the periodic box: one length, or one for each axis; 0 for no box
-    MassTable             by type, the mass of every particle; 0 where each has its own
-    NumFilesPerSnapshot   the number of files
-    NumPart_ThisFile      by type, the particles in this file
-    NumPart_Total         by type, those in all files, perhaps only as the low 32 bits
-    Time                  the moment of the snapshot
+    BoxSize                  the periodic box: one length, or one for each axis; 0 for no box
+    MassTable                by type, the mass of every particle; 0 where each has its own
+    NumFilesPerSnapshot      the number of files
+    NumPart_ThisFile         by type, the particles in this file
+    NumPart_Total            by type, those in all files, perhaps only as the low 32 bits
+    NumPart_Total_HighWord   the bits above those: 2048^3 particles have a NumPart_Total of 0
+    Time                     the moment of the snapshot
 """
 
 import re
 from collections.abc import Mapping
+from itertools import zip_longest
 from pathlib import Path
 
 import h5py
@@ -26,6 +28,15 @@ from mpimine._utils.records import record
 COORDINATES = "Coordinates"
 MASSES = ("Masses", "Mass")
 PARTICLES = re.compile(rf"/?PartType(\d+)(/{COORDINATES})?/?")  # a table's path
+ATTRIBUTES = (  # in the order of `SnapshotHeader`'s fields
+    "BoxSize",
+    "MassTable",
+    "NumFilesPerSnapshot",
+    "NumPart_ThisFile",
+    "NumPart_Total",
+    "NumPart_Total_HighWord",
+    "Time",
+)
 COUNTED_UP_TO = 2**32
 
 
@@ -38,6 +49,7 @@ class SnapshotHeader:
     files: list[float]
     own_counts: list[float]
     total_counts: list[float]
+    high_words: list[float]
     time: list[float]
 
     @classmethod
@@ -45,8 +57,7 @@ class SnapshotHeader:
         """None if the file is not a snapshot's."""
         if "Header" not in file:
             return None
-        names = "BoxSize MassTable NumFilesPerSnapshot NumPart_ThisFile NumPart_Total Time"
-        box, *others = (_numbers(file, "Header", name) for name in names.split())
+        box, *others = (_numbers(file, "Header", name) for name in ATTRIBUTES)
         if not (box or any(others[:-1])):
             return None
         is_open = _numbers(file, "RuntimePars", "PeriodicBoundariesOn") == [0]  # as SWIFT has it
@@ -54,10 +65,28 @@ class SnapshotHeader:
 
     def groups(self, file: h5py.File) -> list[str]:
         """The groups that have particles in any of the files, or else those of this file."""
-        stated = [f"PartType{kind}" for kind, count in enumerate(self.total_counts) if count]
+        stated = [f"PartType{kind}" for kind in self._shared_types()]
         found = [name for name in file if PARTICLES.fullmatch(name)]
         found = [name for name in found if follow(file, f"{name}/{COORDINATES}") is not None]
-        return stated if max(self.files, default=1) > 1 and stated else found
+        return stated or found
+
+    def why_without(self, file: Path, path: str) -> str | None:
+        """Why this file lacks the particles at `path`, if the snapshot's other files have them."""
+        found = PARTICLES.fullmatch(path)
+        if not found or (kind := int(found[1])) not in self._shared_types():
+            return None
+        if any(self.own_counts[kind : kind + 1]):
+            raise UserError(
+                f"{file} has no {path}, though NumPart_ThisFile in its header counts "
+                f"{counted(int(self.own_counts[kind]), 'particle')} there; copy or write it again"
+            )
+        return f"{file} is a part of a snapshot whose PartType{kind} lies in its other files"
+
+    def _shared_types(self) -> list[int]:
+        """The types of particles that a snapshot of several files has; none for one file."""
+        counts = zip_longest(self.total_counts, self.high_words)
+        kinds = [kind for kind, words in enumerate(counts) if any(words)]
+        return kinds if max(self.files, default=1) > 1 else []
 
 
 def _numbers(file: h5py.File, group: str, name: str) -> list[float]:
@@ -72,7 +101,7 @@ def particle_group(file: h5py.File, header: SnapshotHeader) -> str | None:
     """The group to read where no --dataset names one, if the snapshot has particles."""
     groups = header.groups(file)
     if len(groups) > 1:
-        hint = ", such as --dataset PartType1 for dark matter" if "PartType1" in groups else ""
+        hint = " (PartType1 is the dark matter)" if "PartType1" in groups else ""
         raise UserError(
             f"the snapshot {file.filename} has {listed(groups)}; pick one with --dataset{hint}"
         )

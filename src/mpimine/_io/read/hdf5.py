@@ -142,7 +142,8 @@ class Hdf5Part(FilePart):
             try:
                 self.path = "table" if is_ours else _find_table(file, dataset)
             except NoSuchNode as error:  # as in a snapshot's file with no particles of this kind
-                self.lacks = str(error)
+                why = self.header and self.header.why_without(self.file.path, dataset or "")
+                self.lacks = why or str(error)
                 return
             node = file[self.path]
             self._is_group = isinstance(node, h5py.Group)
