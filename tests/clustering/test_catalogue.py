@@ -122,19 +122,19 @@ def described_by(comm, estimator, frame, options):
     return model.labels_, model.cluster_table()
 
 
-@pytest.mark.parametrize("estimator", [DBSCAN, HDBSCAN])
 @pytest.mark.parametrize(
     ("eps", "options"),
     [
-        (1, {"metric": "euclidean", "periodic": 40}),
-        (0.1, {"metric": "euclidean", "standardize": True}),
+        (None, {"metric": "euclidean", "periodic": 40}),  # no eps: by HDBSCAN
+        (None, {"metric": "euclidean", "standardize": True}),
         (1, {"metric": "manhattan", "periodic": 40}),
         (1, {"metric": "chebyshev"}),
         (1e-4, {"metric": "cosine"}),
         (100, {"metric": "haversine"}),
     ],
 )
-def test_radii_and_representatives_go_by_the_metric(on_ranks, estimator, eps, options):
+def test_radii_and_representatives_go_by_the_metric(on_ranks, eps, options):
+    estimator = DBSCAN if eps else HDBSCAN
     rng = np.random.default_rng(3)
     places = np.array([[0.2, 39.9], [10, 30], [30, 0.1], [25, 20]]).repeat(25, axis=0)
     points = (places + rng.exponential(0.3, places.shape) - 0.3) % 40

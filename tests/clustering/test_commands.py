@@ -20,7 +20,9 @@ def test_a_scan_goes_back_to_las_with_its_labels(mpimine, tmp_path):
     tile.classification = [5, 5, 2, 5, 5, 5, 5, 2]
     tile.write(tmp_path / "in.las")
     words = ["--eps=1", "--min-samples=1", "--min-cluster-size=2", "--where=classification!=2"]
-    done = mpimine("dbscan", "in.las", *words, "--clusters=objects.csv", "-o", "out.laz", "--json")
+    words += ["--assign-noise", "--clusters=objects.csv"]
+    done = mpimine("dbscan", "in.las", *words, "-o", "out.laz", "--json")
+    assert laspy.read(tmp_path / "out.laz")["nearest"].tolist() == [0, 0, -1, 1, 1, 1, 1, -1]
     assert laspy.read(tmp_path / "out.laz")["label"].tolist() == [0, 0, -1, 1, 1, -1, -1, -1]
     assert (done.json["points"], done.json["noise"], done.json["filtered"]) == (6, 2, 2)
     assert pd.read_csv(tmp_path / "objects.csv")["upper x"].tolist() == [1, 4]
@@ -40,6 +42,7 @@ def test_a_sweep_has_a_column_for_each_eps_as_typed(mpimine, tmp_path):
         "label 2": [0, 0, 0],
     }
     page = (tmp_path / "out.html").read_text()
+    assert "--eps 1.0,.5,2" in page
     for picture in ("noise at each eps", "side view along x", "side view along y", "histogram"):
         assert picture in page
 

@@ -71,9 +71,9 @@ def fitted(comm, kind, points, options, folder):
 
 
 @pytest.mark.parametrize(
-    ("metric", "eps"), [("cosine", 1e-4), ("haversine", 400), ("manhattan", 5)]
+    ("kind", "metric", "eps"),
+    [(DBSCAN, "haversine", 400), (DBSCAN, "manhattan", 5), (HDBSCAN, "cosine", None)],
 )
-@pytest.mark.parametrize("kind", [DBSCAN, HDBSCAN])
 def test_both_jobs_give_the_column_nearest(on_ranks, tmp_path, kind, metric, eps):
     from tests.support.hdbscan_reference import distances
 

@@ -196,6 +196,16 @@ def suggestion(comm, points):
     return result.extras["k_distances"].tolist(), result.counts["clusters"]
 
 
+def guess(comm, points):
+    with pytest.warns(UserWarning, match="only a guess"):
+        return DBSCAN(None, suggest_eps=True, comm=comm).fit(points).result_.summary()["clear_knee"]
+
+
+def test_clusters_at_a_guessed_eps_come_with_a_warning(on_ranks):
+    evenly_sparser = np.square(np.arange(200.0))[:, None]
+    assert on_ranks(1, guess, evenly_sparser) == [False]
+
+
 def test_the_suggested_eps_parts_clusters_from_noise(on_ranks):
     rng = np.random.default_rng(6)
     points = np.vstack(

@@ -84,6 +84,18 @@ def test_two_stays_and_a_walk_are_two_clusters_at_every_rate(on_ranks):
     assert frame["label"].max() + 1 == 2 * frame["user"].nunique()
 
 
+def notes_on(comm, frame, group_by):
+    options = RECIPE | {"group_by": group_by, "angles": "degrees", "replicated": True}
+    return DBSCAN(comm=comm, **options).fit(frame).result_.notes
+
+
+def test_a_log_that_mixes_travellers_gets_a_note(on_ranks):
+    seconds = np.arange(40) * 30
+    frame = pd.DataFrame({"time": seconds, "lat": 0, "lon": seconds % 60, "user": seconds % 60})
+    assert "several travellers" in " ".join(on_ranks(3, notes_on, frame, None)[0])
+    assert "several travellers" not in " ".join(on_ranks(3, notes_on, frame, "user")[0])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -73,7 +73,8 @@ def test_the_command_names_the_best_size_and_plots_the_sweep(mpimine):
     summary = mpimine("hdbscan", SAMPLES / "points.csv", *sweep, "-o", "rows.csv", ranks=1).json
     best = max(summary["sweep"], key=lambda run: run["validity"])["min_cluster_size"]
     assert (summary["best_min_cluster_size"], summary["min_samples"]) == (best, 5)
-    assert f"Size {best} scores best" in Path("page.html").read_text()
+    page = Path("page.html").read_text()
+    assert f"Size {best} scores best" in page and "--min-cluster-size 5,25,300" in page
     columns = ["outlier_score", "label 5", "label 25", "label 300", "nearest"]
     assert list(pd.read_csv("rows.csv"))[-5:] == columns
 

@@ -35,9 +35,9 @@ def label(comm, path, files, labels):
     from mpimine._mpi.team import Team
 
     with Team(comm) as team:
-        check_las(team, files)
+        check_las(team, files, ["label"])
         with whole_or_nothing(team, path) as scratch:
-            write_las(team, scratch, files, share(comm, labels), path.suffix == ".laz")
+            write_las(team, scratch, files, {"label": share(comm, labels)}, path.suffix == ".laz")
     return team.notes
 
 

@@ -12,7 +12,7 @@ from mpimine._io.files import find_files
 from mpimine._memory.columns import count_where
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array
-from mpimine._utils.errors import UserError, listed
+from mpimine._utils.errors import UserError
 
 LAS_SUFFIXES = (".las", ".laz")
 
@@ -28,17 +28,21 @@ def check_las_output(
 
     if options.keep and not options.clusters:
         team.warn(f"--keep has no effect: a {suffix} result has all of the input's dimensions")
-    check_las(team, [file.path for file in find_files(team, inputs)])
+    added = ["label", "nearest"] if vars(options)["assign_noise"] else ["label"]
+    check_las(team, [file.path for file in find_files(team, inputs)], added)
 
 
 def write_las(team: Team, result: Clustering, path: Path, suffix: str) -> None:
     """The input's points, with their labels. Collective."""
     from mpimine._io.write import las
 
-    if left_out := list(result.further_columns):
-        team.warn(f"a {suffix} file gets only `label`, and not {listed(left_out)}")
+    if result.sweep:
+        team.warn(f"of a sweep, a {suffix} file gets only the first value's labels")
+    labels = {"label": result.labels}
+    if result.nearest is not None:
+        labels["nearest"] = result.nearest
     tiles = [Path(file["path"]) for file in result.inputs]
-    las.write_las(team, path, tiles, result.labels, compressed=suffix == ".laz")
+    las.write_las(team, path, tiles, labels, compressed=suffix == ".laz")
 
 
 def write_geojson(team: Team, result: Clustering, path: Path) -> None:

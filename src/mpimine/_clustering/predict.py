@@ -35,11 +35,22 @@ class PointApplier(Applier):
     def rows(self, source: Source) -> Rows:
         points = self.read(source, options_for_new_points(self.model, asdict(self.options)))
         labels = self.label(points)
+        self._note_unused()
         self._numbering = points.table.numbering
         self.inputs = self._numbering.inputs
         self._labelled = count_where(lambda some: some >= 0, labels)
         columns = with_free_names(points.kept, {"row", "label"}) | {"label": labels}
         yield from numbered_rows(self._numbering.own.start, columns)
+
+    def _note_unused(self) -> None:
+        """Say what the model's own result had, and new points don't get."""
+        if sweep := self.model.sweep:
+            swept = "eps" if self.model.job == "dbscan" else "size"
+            self.team.note(
+                f"of the model's sweep, the first {swept} holds: {next(iter(sweep.labels))}"
+            )
+        if self.model.nearest is not None:
+            self.team.note("new points get no column `nearest`: those that are noise stay -1")
 
     def output_bytes(self, source: Source) -> float:
         with sampled(self.team, source) as sample:

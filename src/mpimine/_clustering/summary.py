@@ -54,9 +54,9 @@ def what_was_assigned(counts: dict[str, int]) -> list[str]:
     """The line on --assign-noise, if it was given."""
     if "assigned" not in counts:
         return []
-    line = f"In `nearest`, the nearest cluster took {counted(counts['assigned'], 'noise point')}"
+    line = f"The column `nearest` gives a cluster to {counted(counts['assigned'], 'noise point')}"
     left = counts["noise"] - counts["assigned"]
-    return [f"{line}; {left:,} found none, and stay -1" if left else line]
+    return [f"{line}, and keeps -1 for {left:,} with none in reach" if left else line]
 
 
 def spell_centres(centres: Any, lower: Any, upper: Any) -> list[str]:

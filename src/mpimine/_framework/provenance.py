@@ -22,6 +22,7 @@ def provenance(
 ) -> list[Fact]:
     """The job, its files, its filters, the options that shape the answer, and the notes."""
     settings = _flattened(json.loads(as_json(parameters)))
+    settings |= settings.get("swept", {})  # a sweep's parameters have only its first value
     paths = list(dict.fromkeys(entry["path"] for entry in inputs))
     if len(paths) > MOST_FILES:
         paths[MOST_FILES - 1 :] = [f"and {len(paths) - MOST_FILES + 1:,} more, up to {paths[-1]}"]

@@ -28,7 +28,7 @@ from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array
 from mpimine.dbscan.algorithm import memory_needs
 from mpimine.dbscan.algorithm.engine import cluster
-from mpimine.dbscan.algorithm.k_distances import k_distances, knee
+from mpimine.dbscan.algorithm.k_distances import has_clear_knee, k_distances, knee
 from mpimine.dbscan.algorithm.labelling import Labelling
 from mpimine.dbscan.options import DbscanOptions, microseconds_in
 from mpimine.dbscan.result import NOISE, Clusters, CorePoints
@@ -64,12 +64,18 @@ def run_dbscan(
             _check_spread_of_times(team, points, time_eps)
 
     # 3. If asked, suggest an eps. It is used unless --eps gives one, or several for a sweep.
-    report_arrays, suggested = {}, None
+    report_arrays, suggested, distances = {}, None, options.distances()
     if options.suggest_eps:
         with team.phase("suggest eps"):
             curve = k_distances(team, point_set, space.geometry, options.min_samples, time_eps)
             report_arrays["k_distances"], suggested = curve, knee(curve)
-    distances = options.distances() or [knee(report_arrays["k_distances"])]
+        if not distances:
+            distances = [suggested]
+            if not has_clear_knee(curve):
+                team.warn(
+                    f"with no --eps, the clusters are for {suggested:g}, which is only a guess: "
+                    "the k-distance curve has no clear knee; try HDBSCAN, which needs no eps"
+                )
 
     # 4. Cluster the points, once for each eps. Under --min-duration, they weigh their durations.
     least = options.min_samples
@@ -107,9 +113,10 @@ def run_dbscan(
     with team.phase("describe"):
         flags = mapped(_flags, first.labels, first.is_core)
         report_arrays |= {f"partitions/{name}": values for name, values in first.partitions.items()}
+        swept = {"swept": {"eps": list(options.swept())}} if options.swept() else {}
         result = Clusters(
             team,
-            parameters=asdict(options) | {"eps": distances[0]},
+            parameters=asdict(options) | {"eps": distances[0]} | swept,
             axes=points.axes,
             scaling=scaling,
             first_row=points.table.numbering.own.start,

@@ -16,10 +16,6 @@ class ClusterApplier(PointApplier):
 
     def label(self, points: Points) -> LongColumn:
         team, model = self.team, Predictor(self.model)
-        if self.model.sweep:
-            team.note(
-                f"of the model's sweep, the first eps holds: {next(iter(self.model.sweep.labels))}"
-            )
         model.warn_of_passes(team)
         return model.label(team, points)
 

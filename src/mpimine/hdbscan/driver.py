@@ -12,6 +12,7 @@ definitions.
 """
 
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
@@ -186,23 +187,23 @@ def _result(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClus
     points, space = found.points, Space.of(asdict(options), found.scaling)
     first = _select(team, found.condensed_tree, found.falls, options)
     del found.falls, found.condensed_tree
-    hierarchy, selection, labels, probabilities, scores, clusters, distances = vars(first).values()
+    hierarchy, selection, labels = first.hierarchy, first.selection, first.labels
     sweep = _sweep(team, found, first, space, options) if options.is_scored else None
     nearest = _nearest(team, points, labels, space) if options.assign_noise else None
     with team.phase("describe"):
-        space = Space.of(asdict(options), found.scaling)
-        catalogue = describe_clusters(
-            team, points, space, labels, probabilities == 1, len(selection)
-        )
+        is_core = first.probabilities == 1
+        catalogue = describe_clusters(team, points, space, labels, is_core, len(selection))
         own = slab(len(selection), team.rank, team.size)
         chosen = selection.clusters[own.start : own.stop]
-        last_clusters = whole(points.for_rows(clusters, -1))
+        last_clusters = whole(points.for_rows(first.last_clusters, -1))
         facts = {name: getattr(hierarchy, name)[chosen] for name in ("stability", "birth", "end")}
         catalogue.details = facts | with_free_names(catalogue.details, facts)
+        settled: dict[str, Any] = {"min_samples": options.k, "min_cluster_size": options.sizes[0]}
+        if options.is_sweep:
+            settled["swept"] = {"min_cluster_size": list(options.sizes)}
         return NestedClusters(
             team,
-            parameters=asdict(options)
-            | {"min_samples": options.k, "min_cluster_size": options.sizes[0]},
+            parameters=asdict(options) | settled,
             axes=points.axes,
             scaling=found.scaling,
             first_row=int(team.offsets(len(last_clusters))[team.rank]),
@@ -213,10 +214,10 @@ def _result(team: Team, found: Condensed, options: HdbscanOptions) -> NestedClus
             kept=points.kept,
             catalogue=catalogue,
             extras=plotted_sample(team, points, labels),
-            probabilities=whole(points.for_rows(probabilities, 0)),
-            outlier_scores=whole(points.for_rows(scores, np.nan)),
+            probabilities=whole(points.for_rows(first.probabilities, 0)),
+            outlier_scores=whole(points.for_rows(first.outlier_scores, np.nan)),
             last_clusters=last_clusters,
-            last_levels=whole(points.for_rows(distances, np.nan)),
+            last_levels=whole(points.for_rows(first.last_levels, np.nan)),
             hierarchy=hierarchy,
             selection=selection,
             tree_weight=found.tree_weight,

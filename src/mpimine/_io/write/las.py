@@ -1,11 +1,11 @@
-"""The points of LAS or LAZ tiles written again as one file, with the extra dimension `label`.
+"""The points of LAS or LAZ tiles written again as one file, with their labels as extra dimensions.
 
 A file is a header, the points, and perhaps more records. In LAZ the points come in chunks that are
 compressed separately, between the position of a table of their sizes and that table. So each rank
 reads, labels and compresses whole chunks, and rank 0 adds what goes around them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from io import BytesIO
 from pathlib import Path
@@ -25,7 +25,7 @@ from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.errors import UserError
 from mpimine._utils.tuning import tuning
 
-LABEL = "label"
+DESCRIPTIONS = {"label": "cluster, or -1 for none", "nearest": "own or else nearest cluster"}
 GRID_LIMIT = 2**31 - 1  # a coordinate is stored as an int32: offset + scale * that
 # Records that say where things lie in the input: its compression, and its spatial indexes.
 OUTDATED_RECORDS = {("laszip encoded", 22204), ("copc", 1), ("copc", 1000), ("LAStools", 30)}
@@ -38,15 +38,15 @@ COMPLAINTS = (laspy.LaspyException, lazrs.LazrsError)
 LabelsOf = Callable[[int, int], Array]  # of the points from one number up to another
 
 
-def labelled_header(tiles: Tiles) -> laspy.LasHeader:
-    """The first tile's header, with the counts and bounds of all, and the dimension `label`."""
+def labelled_header(tiles: Tiles, added: Collection[str]) -> laspy.LasHeader:
+    """The first tile's header, with the counts and bounds of all, and the `added` dimensions."""
     header = deepcopy(tiles[0][1])
     if header.version.minor == 0:  # laspy can't write LAS 1.0, whose points 1.2 holds as they are
         header.version = laspy.header.Version(1, 2)
     for path, tile in tiles:
         if tile.start_of_waveform_data_packet_record:
             raise UserError(f"the waveforms inside {path} can't be copied; {HINT}")
-        if _point_layout(tile) != _point_layout(header):
+        if _point_layout(tile, added) != _point_layout(header, added):
             raise UserError(
                 f"{path} and {tiles[0][0]} differ in their point format, extra dimensions or kind "
                 f"of GPS time, so they don't fit one file; run on one at a time, or {HINT}"
@@ -54,16 +54,16 @@ def labelled_header(tiles: Tiles) -> laspy.LasHeader:
     _cover(header, [tile for _, tile in tiles if tile.point_count])
     for records in (header.vlrs, header.evlrs or []):
         records[:] = [r for r in records if (r.user_id, r.record_id) not in OUTDATED_RECORDS]
-    _add_label(header)
+    _add_dimensions(header, added)
     return header
 
 
-def _point_layout(header: laspy.LasHeader) -> list[Any]:
+def _point_layout(header: laspy.LasHeader, replaced: Collection[str]) -> list[Any]:
     no_data = {name: str(value) for name, value in no_data_of(header).items()}
     extras = [
         (extra.name, extra.dtype, str(extra.scales), str(extra.offsets), no_data.get(extra.name))
         for extra in header.point_format.extra_dimensions
-        if extra.name != LABEL
+        if extra.name not in replaced
     ]
     return [header.point_format.id, header.global_encoding.gps_time_type, extras]
 
@@ -115,13 +115,14 @@ def on_grid(from_offset: Array, header: laspy.LasHeader) -> Array:
     return steps
 
 
-def _add_label(header: laspy.LasHeader) -> None:
-    """Put it last, in place of any earlier one."""
+def _add_dimensions(header: laspy.LasHeader, names: Collection[str]) -> None:
+    """Put them last, in place of any earlier ones of these names."""
     given = {bytes(entry.name): entry for entry in _extra_entries(header)}
-    given.pop(LABEL.encode(), None)
-    if LABEL in header.point_format.extra_dimension_names:
-        header.remove_extra_dim(LABEL)
-    header.add_extra_dim(laspy.ExtraBytesParams(LABEL, np.int32, "cluster, or -1 for none"))
+    for name in names:
+        given.pop(name.encode(), None)
+        if name in header.point_format.extra_dimension_names:
+            header.remove_extra_dim(name)
+        header.add_extra_dim(laspy.ExtraBytesParams(name, np.int32, DESCRIPTIONS[name]))
     entries = _extra_entries(header)
     entries[:] = [given.get(bytes(entry.name), entry) for entry in entries]
     for entry in entries:
@@ -134,11 +135,11 @@ def _extra_entries(header: laspy.LasHeader) -> list[Any]:
     return records[0].extra_bytes_structs if records else []
 
 
-def check_las(team: Team, files: Sequence[Path]) -> None:
+def check_las(team: Team, files: Sequence[Path], added: Collection[str]) -> None:
     """Refuse, before the work, input files whose points can't go into one LAS file."""
     if team.is_root:
         tiles = _tiles(files)
-        header = labelled_header(tiles)
+        header = labelled_header(tiles, added)
         for path, tile in tiles:
             if tile.point_count and not lies_on_grid(tile, header):
                 team.note(
@@ -150,12 +151,20 @@ def check_las(team: Team, files: Sequence[Path]) -> None:
 
 
 def write_las(
-    team: Team, path: Path, files: Sequence[Path], labels: LongColumn, compressed: bool
+    team: Team,
+    path: Path,
+    files: Sequence[Path],
+    labels: Mapping[str, LongColumn],
+    compressed: bool,
 ) -> None:
-    """`labels` are this rank's; those of all ranks, end to end, give one for each input point."""
+    """`labels` has this rank's values of each dimension to add, by its name in `DESCRIPTIONS`.
+
+    Those of all ranks, end to end, give one for each input point.
+    """
     tiles = _tiles(files)
-    header = labelled_header(tiles)
-    own, labels_of = _in_whole_chunks(team, labels, header.point_count)
+    header, labels_of = labelled_header(tiles, labels), {}
+    for name, column in labels.items():
+        own, labels_of[name] = _in_whole_chunks(team, column, header.point_count)
     codec = _compress_with(header) if compressed else None
     header.are_points_compressed = compressed
     chunk_sizes = []
@@ -216,7 +225,7 @@ def _in_whole_chunks(team: Team, labels: LongColumn, points: int) -> tuple[range
 
 
 def _labelled_chunks(
-    tiles: Tiles, header: laspy.LasHeader, own: range, labels_of: LabelsOf
+    tiles: Tiles, header: laspy.LasHeader, own: range, labels_of: Mapping[str, LabelsOf]
 ) -> Iterator[Array]:
     """Point records under the new header. A chunk may span tiles."""
     dtype = header.point_format.dtype()
@@ -225,7 +234,8 @@ def _labelled_chunks(
     for tile, given in _read(tiles, own.start, own.stop):
         records = np.empty(len(given), dtype)
         for name in dtype.names:
-            records[name] = labels_of(done, done + len(given)) if name == LABEL else given[name]
+            added = labels_of.get(name)
+            records[name] = added(done, done + len(given)) if added else given[name]
         if not shares_grid(tile, header):
             _regrid(records, tile, header)
         done += len(given)

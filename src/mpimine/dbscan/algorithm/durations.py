@@ -20,8 +20,10 @@ from mpimine._neighbors.kernels._nearest import consecutive_rdists
 from mpimine._neighbors.point_set import PointSet, whole_numbers
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, spans
+from mpimine._utils.formatting import percent
 
 BLOCK_POINTS = 1 << 16
+MOST_JUMPS = 1 / 3  # of the points, without a note; two logs that mix at random have a half
 
 
 def doubled_durations(team: Team, point_set: PointSet, radius_test: RadiusTest) -> LongColumn:
@@ -41,9 +43,13 @@ def doubled_durations(team: Team, point_set: PointSet, radius_test: RadiusTest) 
             first += len(points)
 
     # 2. Credit each interval to its two points: within this rank's share, and then between shares.
+    jumps = 0
+
     def credit(rows: Array) -> None:
-        intervals = np.diff(whole_numbers(rows[:, -2]))
-        intervals[consecutive_rdists(radius_test, rows[:, :-1].copy()) > radius_test.limit] = 0
+        nonlocal jumps
+        is_jump = consecutive_rdists(radius_test, rows[:, :-1].copy()) > radius_test.limit
+        jumps += int(is_jump.sum())
+        intervals = np.where(is_jump, 0, np.diff(whole_numbers(rows[:, -2])))
         sums = np.append(intervals, 0) + np.append(0, intervals)
         totals.queue(whole_numbers(rows[:, -1])[sums > 0], sums[sums > 0])
 
@@ -56,6 +62,13 @@ def doubled_durations(team: Team, point_set: PointSet, radius_test: RadiusTest) 
     before = np.vstack([head[:0], *team.allgather(tail)[: team.rank]])[-1:]
     if len(before) and len(head):
         credit(np.vstack([before, head]))
+    share = team.sum(jumps) / max(team.sum(len(point_set)), 1)
+    if share > MOST_JUMPS:
+        team.note(
+            f"{percent(share)} of the points are no neighbour of the next in time, and those "
+            "intervals count for no stay; if the log mixes several travellers, name their column "
+            "in --group-by"
+        )
 
     # 3. Add up the credits on the ranks that read the points.
     durations = ColumnBuilder.like(point_set.coordinates, np.empty(0, float))
