@@ -86,3 +86,20 @@ def test_both_jobs_give_the_column_nearest(on_ranks, tmp_path, kind, metric, eps
     wanted = [-1, *nearest_by(distances(points, points, metric), labels)]
     assert np.concatenate(found).tolist() == rows["nearest"].tolist() == wanted
     assert rows.columns[-1] == "nearest" and counts[0] == (labels < 0).sum() > 0 < labels.max()
+
+
+def applied(comm, points, new, path):
+    model = HDBSCAN(assign_noise=True, standardize=True, comm=comm).fit(share(comm, points))
+    model.save(path)
+    rows = mpimine.apply(path, share(comm, new), missing="noise", comm=comm).to_pandas()
+    return model.labels_, rows
+
+
+def test_an_hdbscan_model_gives_new_points_their_nearest(on_ranks, tmp_path):
+    points, new = np.random.default_rng(3).uniform(0, [1, 90], (2, 200, 2))
+    new[0] = np.nan
+    labels, rows = zip(*on_ranks(3, applied, points, new, tmp_path / "model.h5"), strict=True)
+    labels, rows = np.concatenate(labels), rows[0][1:]
+    apart = np.linalg.norm((new[1:, None] - points[labels >= 0]) / points.std(axis=0), axis=2)
+    assert (rows["label"] < 0).any()
+    assert rows["nearest"].tolist() == labels[labels >= 0][apart.argmin(axis=1)].tolist()

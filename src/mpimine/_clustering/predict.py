@@ -32,25 +32,25 @@ class PointApplier(Applier):
     def label(self, points: Points) -> LongColumn:
         """A label, or -1, for each row that was read."""
 
+    @abstractmethod
+    def nearest(self, points: Points, labels: LongColumn) -> LongColumn | None:
+        """For a model that was made with --assign-noise: the column `nearest`, if it gives one."""
+
     def rows(self, source: Source) -> Rows:
         points = self.read(source, options_for_new_points(self.model, asdict(self.options)))
         labels = self.label(points)
-        self._note_unused()
+        if sweep := self.model.sweep:
+            swept = "eps" if self.model.job == "dbscan" else "size"
+            first = next(iter(sweep.labels))
+            self.team.note(f"of the model's sweep, the first {swept} holds: {first}")
+        answers = {"label": labels}
+        if self.model.nearest is not None and (nearest := self.nearest(points, labels)) is not None:
+            answers["nearest"] = nearest
         self._numbering = points.table.numbering
         self.inputs = self._numbering.inputs
         self._labelled = count_where(lambda some: some >= 0, labels)
-        columns = with_free_names(points.kept, {"row", "label"}) | {"label": labels}
+        columns = with_free_names(points.kept, {"row", *answers}) | answers
         yield from numbered_rows(self._numbering.own.start, columns)
-
-    def _note_unused(self) -> None:
-        """Say what the model's own result had, and new points don't get."""
-        if sweep := self.model.sweep:
-            swept = "eps" if self.model.job == "dbscan" else "size"
-            self.team.note(
-                f"of the model's sweep, the first {swept} holds: {next(iter(sweep.labels))}"
-            )
-        if self.model.nearest is not None:
-            self.team.note("new points get no column `nearest`: those that are noise stay -1")
 
     def output_bytes(self, source: Source) -> float:
         with sampled(self.team, source) as sample:
@@ -58,7 +58,8 @@ class PointApplier(Applier):
         rows = points.table.numbering.total
         self.new_bytes = (self.team.sum(points.nbytes) + rows * NUMBER_BYTES) * sample.scale
         kept = self.team.sum(sum(cells.nbytes for cells in points.kept.values()))
-        return (kept + rows * 2 * NUMBER_BYTES) * sample.scale
+        numbers = 2 + (self.model.nearest is not None)
+        return (kept + rows * numbers * NUMBER_BYTES) * sample.scale
 
     def totals(self) -> dict[str, Any]:
         filtered = self._numbering.filtered

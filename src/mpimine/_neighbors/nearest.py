@@ -50,20 +50,26 @@ TILE_SIDE = 512  # the queries, and the points, of one matrix product
 
 
 def nearest_labels(
-    team: Team, point_set: PointSet, labels: LongColumn, radius_test: RadiusTest
+    team: Team,
+    point_set: PointSet,
+    labels: LongColumn,
+    radius_test: RadiusTest,
+    model: tuple[PointSet, LongColumn] | None = None,
 ) -> LongColumn:
     """The labels, with that of the nearest clustered point for each -1 that has one. Collective.
 
     The radius test gives the metric, the scale and the constraints. Its radius doesn't matter.
+    With a `model`'s points and labels, the clustered points are those among them.
     """
     points = point_set.packed_column()
     noise = rewritten(lambda some, own: some[own < 0], points, labels)
-    if team.sum(len(noise)) in (0, team.sum(len(labels))):
+    if not team.sum(len(noise)):
         return labels
-    clustered = [
-        rewritten(lambda some, own: some[own >= 0], column, labels) for column in (points, labels)
-    ]
-    del points
+    known = (model[0].packed_column(), model[1]) if model else (points, labels)
+    clustered = [rewritten(lambda some, own: some[own >= 0], column, known[1]) for column in known]
+    del points, known
+    if not team.sum(len(clustered[1])):
+        return labels
     partitions = _ClusteredPoints(team, clustered, radius_test)
     found = ColumnBuilder.like(labels, np.empty(0, np.int64))
     most = team.max(len(noise))

@@ -19,6 +19,9 @@ class ClusterApplier(PointApplier):
         model.warn_of_passes(team)
         return model.label(team, points)
 
+    def nearest(self, points: Points, labels: LongColumn) -> None:
+        self.team.note("new points get no column `nearest`, since the model has no border points")
+
     def data_bytes(self) -> tuple[float, float]:
         result, team = self.model, self.team
         columns = result.labels, result.flags, result.cores.points, *result.kept.values()
