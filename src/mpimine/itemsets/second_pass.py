@@ -42,6 +42,7 @@ from mpimine.itemsets.sales import Sales
 
 RECORD_BYTES = 80  # with its copies, its sums and its place in a sorted order
 CELL_BYTES = 32  # of a block of baskets, while its values are summed
+BASKET_BYTES = 128  # beside those of its cells, of which it may have only one
 CELLS_PER_RECORD = 16
 MILLION = 10**6
 
@@ -100,7 +101,7 @@ def sum_values(
     assert baskets.unit
     sums, codes = ValueSums(records, len(names)), numbers_among(baskets.names, names)
     # Each level of the trie holds a copy of some baskets, though most are far smaller.
-    cell_bytes = CELL_BYTES * min(int(records[:, DEPTH].max(initial=1)), 4)
+    cell_bytes = BASKET_BYTES + CELL_BYTES * min(int(records[:, DEPTH].max(initial=1)), 4)
     # A small block suits the cache, but each block costs a walk through the trie.
     usual = tuning.itemset_valued_cells
     wanted = min(max(usual, CELLS_PER_RECORD * len(records)), CELLS_PER_RECORD * usual)

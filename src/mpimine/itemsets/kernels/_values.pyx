@@ -5,8 +5,9 @@ the items that occur below it. One sweep over a projection gives the values of a
 Baskets that the cut makes alike become one row, since values only add up. This is LCM's occurrence
 deliver and database reduction, with amounts in place of weights.
 
-In dense data, most itemsets below a node add only some of the few most frequent items. Those are
-all summed at once, in a *cube* with a row for each subset of these items.
+In dense data, most itemsets below a node add only some of the few most frequent items. A basket has
+those as bits, and their amounts as a vector that projections point to and seldom copy. Their
+itemsets are summed all at once, in a *cube* with a vector for each subset of these items.
 
 Amounts are unsigned, so sums wrap around, and a negative one comes out right as int64.
 """
@@ -14,25 +15,46 @@ Amounts are unsigned, so sums wrap around, and a negative one comes out right as
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memset
 
 from mpimine.itemsets.kernels._baskets cimport END
 from mpimine.itemsets.kernels._writer cimport Record
-from mpimine._native.bits cimport mix
+from mpimine._native._buffer cimport Buffer
+from mpimine._native.bits cimport mix, prefetch
 
 import numpy as np
 
 cdef enum:
-    MOST_CUBE_ITEMS = 13  # whose cube still suits the cache
+    FEW = 8  # dense items, whose amounts fill a cache line
+    TRIED_ROWS = 64  # the fewest that tell whether merging pays
+    AHEAD = 16  # rows, whose amounts are fetched while others are added
+    DENSE_ITEMS = 13  # the most frequent ones, whose cube still suits the cache
+
+
+cdef struct Vector:
+    uint64_t of_item[DENSE_ITEMS]
+
+
+cdef struct Corner:  # of a cube: the sums of the rows that have just these dense items
+    Vector amounts
+    uint64_t shared
+
+
+cdef struct Row:
+    Vector* amounts  # of the dense items
+    uint64_t shared  # the amounts of the current itemset's items
+    uint32_t bits  # the dense items that it holds
+    bint owns_amounts  # or else they are those of a row further up
 
 
 cdef struct Projection:  # row r has the cells from starts[r] to starts[r + 1], by ascending item
-    size_t rows
-    uint64_t* shared  # by row: the amounts of the current itemset's items
-    uint64_t* amounts  # by cell
+    size_t row_count, vector_count
+    Row* rows
+    Vector* vectors
+    uint64_t* amounts  # by cell, which is an item that isn't dense
     uint32_t* starts
     uint32_t* items  # by cell
+    uint32_t* owners  # by cell: its row, so that a sweep is one loop, which is quicker than two
 
 
 cdef struct Occurrence:
@@ -51,21 +73,41 @@ cdef struct Branch:  # a child that has children
     uint32_t first, count  # its occurrences
 
 
-cdef void* allocated(size_t size) except NULL:
-    cdef void* memory = malloc(size + 1)
-    if memory == NULL:
-        raise MemoryError
-    return memory
+cdef void* room_in(Buffer memory, size_t size) except NULL:
+    memory.reserve(size)
+    return memory.data
 
 
-cdef int make_room(Projection* table, size_t rows, size_t cells) except -1:
-    # An empty projection. One `free` of `shared` releases it.
-    table.shared = <uint64_t*>allocated(12 * (rows + cells + 2))
-    table.amounts = table.shared + rows + 1
+cdef int make_room(Projection* table, Buffer memory, size_t rows, size_t vectors,
+                   size_t cells) except -1:
+    # An empty projection, which lasts as long as `memory`.
+    table.rows = <Row*>room_in(
+        memory, (rows + 1) * (sizeof(Row) + 4) + vectors * sizeof(Vector) + (cells + 1) * 16)
+    table.vectors = <Vector*>(table.rows + rows + 1)
+    table.amounts = <uint64_t*>(table.vectors + vectors)
     table.starts = <uint32_t*>(table.amounts + cells + 1)
     table.items = table.starts + rows + 1
-    table.rows = table.starts[0] = 0
+    table.owners = table.items + cells + 1
+    table.row_count = table.vector_count = table.starts[0] = 0
     return 0
+
+
+cdef inline void add_vector(Vector* total, const Vector* other, size_t items) noexcept:
+    # Add at least the first `items`. The compiler adds several at once, from a copy of fixed size.
+    cdef Vector copy = other[0]
+    cdef int item
+    for item in range(FEW):
+        total.of_item[item] += copy.of_item[item]
+    if items > FEW:
+        for item in range(FEW, DENSE_ITEMS):
+            total.of_item[item] += copy.of_item[item]
+
+
+cdef inline void give_own_amounts(Projection* table, Row* row) noexcept:
+    if not row.owns_amounts:
+        table.vectors[table.vector_count] = row.amounts[0]
+        row.amounts, row.owns_amounts = &table.vectors[table.vector_count], True
+        table.vector_count += 1
 
 
 @cython.final
@@ -80,7 +122,7 @@ cdef class ValueSums:
     cdef size_t* ends  # by record: the row after its last descendant
     cdef Tally* tallies  # by item
     cdef uint64_t* item_keys  # by item: random bits, whose sum is the hash of a row
-    cdef uint64_t* cube
+    cdef Corner* cube
     cdef size_t* marks  # by item: the first record of the latest run that it was seen in
 
     def __init__(self, const uint32_t[:, ::1] records, Py_ssize_t item_count):
@@ -89,9 +131,9 @@ cdef class ValueSums:
         cdef uint64_t[:, ::1] tallies = np.zeros((item_count + 1, 2), np.uint64)
         cdef size_t[::1] marks = np.zeros(item_count + 1, np.uintp)
         cdef uint64_t[::1] item_keys = np.empty(item_count + 1, np.uint64)
-        cdef uint64_t[::1] cube = np.empty((MOST_CUBE_ITEMS + 1) << MOST_CUBE_ITEMS, np.uint64)
+        cdef uint64_t[::1] cube = np.empty((DENSE_ITEMS + 1) << DENSE_ITEMS, np.uint64)
         self.arrays = records, sums, ends, tallies, marks, item_keys, cube
-        self.item_keys, self.cube = &item_keys[0], &cube[0]
+        self.item_keys, self.cube = &item_keys[0], <Corner*>&cube[0]
         self.records, self.record_count = <const Record*>&records[0, 0], len(records)
         self.sums, self.ends, self.marks = &sums[0], &ends[0], &marks[0]
         self.tallies = <Tally*>&tallies[0, 0]
@@ -115,52 +157,62 @@ cdef class ValueSums:
         cdef Py_ssize_t basket, at, word = 0, used = 0
         cdef uint32_t item
         cdef bint is_kept
-        make_room(&table, len(offsets), len(stream))
-        try:
-            for basket in range(len(offsets) - 1):
-                is_kept = False
-                for at in range(offsets[basket], offsets[basket + 1]):
-                    item = codes[items[at]]
-                    if item != END:
-                        in_basket[item] += amounts[at]
-                        is_kept = True
-                if not is_kept:
-                    continue
-                while stream[word] != END:
-                    item = stream[word]
+        cdef Row* row
+        cdef Vector nothing
+        memset(&nothing, 0, sizeof(Vector))
+        cdef Buffer memory = Buffer()
+        make_room(&table, memory, len(offsets), len(offsets), len(stream))
+        for basket in range(len(offsets) - 1):
+            is_kept = False
+            for at in range(offsets[basket], offsets[basket + 1]):
+                item = codes[items[at]]
+                if item != END:
+                    in_basket[item] += amounts[at]
+                    is_kept = True
+            if not is_kept:
+                continue
+            row = &table.rows[table.row_count]
+            row[0] = Row(&nothing, 0, 0, False)
+            while stream[word] != END:
+                item = stream[word]
+                if item < DENSE_ITEMS:
+                    give_own_amounts(&table, row)
+                    row.amounts.of_item[item] = in_basket[item]
+                    row.bits |= 1 << item
+                else:
                     table.items[used], table.amounts[used] = item, in_basket[item]
-                    of_items[item] += in_basket[item]
-                    in_basket[item] = 0
+                    table.owners[used] = table.row_count
                     used += 1
-                    word += 1
+                of_items[item] += in_basket[item]
+                in_basket[item] = 0
                 word += 1
-                table.shared[table.rows] = 0
-                table.rows += 1
-                table.starts[table.rows] = used
-            self.visit(0, self.record_count, &table)
-        finally:
-            free(table.shared)
+            word += 1
+            table.row_count += 1
+            table.starts[table.row_count] = used
+        self.visit(0, self.record_count, &table)
 
     cdef int visit(self, size_t first, size_t stop, const Projection* table) except -1:
         # Add to the sums of the records from `first` to `stop`, which are all of one parent's.
+        first = self.sum_dense(first, stop, table.rows, table.row_count)
+        if first == stop:
+            return 0
         cdef Tally* tallies = self.tallies
         cdef Tally* tally
-        cdef size_t row, cell, index, child = first, branch_count = 0, used = 1
-        cdef uint64_t shared
+        cdef size_t cell, index, child = first, branch_count = 0, used = 1
+        cdef size_t cells = table.starts[table.row_count]
         PyErr_CheckSignals()
         while child < stop:
             tallies[self.records[child].item] = Tally(0, 0, 0)
             branch_count += self.ends[child] > child + 1
             child = self.ends[child]
-        for row in range(table.rows):
-            shared = table.shared[row]
-            for cell in range(table.starts[row], table.starts[row + 1]):
-                tally = &tallies[table.items[cell]]
-                tally.total += shared + table.amounts[cell]
-                tally.rows += 1
+        for cell in range(cells):
+            tally = &tallies[table.items[cell]]
+            tally.total += table.rows[table.owners[cell]].shared + table.amounts[cell]
+            tally.rows += 1
 
-        cdef Branch* branches = <Branch*>allocated(
-            branch_count * sizeof(Branch) + (table.starts[table.rows] + 1) * sizeof(Occurrence))
+        cdef Buffer memory = Buffer()
+        cdef Branch* branches = <Branch*>room_in(
+            memory, branch_count * sizeof(Branch) + (cells + 1) * sizeof(Occurrence))
         cdef Occurrence* occurrences = <Occurrence*>(branches + branch_count)
         child, branch_count = first, 0
         while child < stop:
@@ -172,142 +224,183 @@ cdef class ValueSums:
                 tally.next = used
                 used += tally.rows
             child = self.ends[child]
-        for row in range(table.rows if branch_count else 0):
-            for cell in range(table.starts[row], table.starts[row + 1]):
-                tally = &tallies[table.items[cell]]
-                occurrences[tally.next] = Occurrence(row, cell)  # place 0 takes the unwanted
-                tally.next += tally.next != 0
+        for cell in range(cells if branch_count else 0):
+            tally = &tallies[table.items[cell]]
+            occurrences[tally.next] = Occurrence(table.owners[cell], cell)  # 0 takes the unwanted
+            tally.next += tally.next != 0
         for index in range(branch_count):
             tallies[self.records[branches[index].record].item].next = 0
-        try:
-            for index in range(branch_count):
-                self.descend(branches[index], occurrences + branches[index].first, table)
-        finally:
-            free(branches)
+        for index in range(branch_count):
+            self.descend(branches[index], occurrences + branches[index].first, table)
         return 0
-
-    cdef size_t sum_by_cube(self, Branch branch, const Occurrence* occurrences,
-                            const Projection* table) noexcept:
-        # Sum the first children and all below them, if that pays. Returns the first record left.
-        cdef size_t first = branch.record + 1, end = first, items = 0, row, cell, at, half, start
-        cdef Occurrence found
-        while end < self.ends[branch.record] and self.records[end].item < MOST_CUBE_ITEMS and (
-                <size_t>4 << self.records[end].item <= branch.count):
-            items, end = self.records[end].item + 1, self.ends[end]
-        if end - first <= items:
-            return first
-        # A row of the cube has each item's amounts, and last the shared ones.
-        cdef size_t width = items + 1, size = width << items
-        cdef uint32_t subset
-        cdef uint32_t subsets[MOST_CUBE_ITEMS + 1]  # of the path's records
-        cdef uint64_t* cube = self.cube
-        cdef uint64_t* sums
-        memset(cube, 0, 8 * size)
-        for row in range(branch.count):
-            found = occurrences[row]
-            subset, cell = 0, table.starts[found.row]
-            while cell < found.cell and table.items[cell] < items:
-                subset |= 1 << table.items[cell]
-                cell += 1
-            sums = cube + subset * width
-            sums[items] += table.shared[found.row] + table.amounts[found.cell]
-            for at in range(table.starts[found.row], cell):
-                sums[table.items[at]] += table.amounts[at]
-        half = width
-        while half < size:  # each subset takes in its supersets, one item at a time
-            start = 0
-            while start < size:
-                for at in range(start, start + half):
-                    cube[at] += cube[at + half]
-                start += 2 * half
-            half *= 2
-        subsets[0] = 0
-        for row in range(first, end):
-            at = self.records[row].depth - self.records[first].depth
-            subset = subsets[at + 1] = subsets[at] | 1 << self.records[row].item
-            sums = cube + subset * width
-            self.sums[row] += sums[items]
-            for cell in range(items):
-                self.sums[row] += sums[cell] * (subset >> cell & 1)
-        return end
 
     cdef int descend(self, Branch branch, const Occurrence* occurrences,
                      const Projection* table) except -1:
-        cdef size_t first = self.sum_by_cube(branch, occurrences, table)
-        cdef size_t stop = self.ends[branch.record]
-        if first == stop:
-            return 0
-        cdef size_t row, index, cell, cells = 0
-        cdef uint32_t depth = self.records[first].depth
-        cdef bint are_leaves = True
-        cdef uint64_t shared
-        cdef Tally* tallies = self.tallies
+        cdef size_t first = branch.record + 1, stop = self.ends[branch.record]
+        cdef size_t row, index, cells = 0
+        cdef uint32_t item, bits = 0
+        cdef bint are_shallow = True  # whether nothing is below a child that isn't dense
         for row in range(first, stop):
-            self.marks[self.records[row].item] = first
-            tallies[self.records[row].item].total = 0
-            are_leaves &= self.records[row].depth == depth
-        if are_leaves:  # which need no projection of their own
-            for index in range(branch.count):
-                row = occurrences[index].row
-                shared = table.shared[row] + table.amounts[occurrences[index].cell]
-                for cell in range(table.starts[row], occurrences[index].cell):
-                    tallies[table.items[cell]].total += shared + table.amounts[cell]
-            for row in range(first, stop):
-                self.sums[row] += tallies[self.records[row].item].total
-            return 0
+            item = self.records[row].item
+            if item < DENSE_ITEMS:
+                bits |= 1 << item
+            else:
+                self.marks[item], self.tallies[item].total = first, 0
+                are_shallow &= self.ends[row] == row + 1
+        if are_shallow:
+            return self.sum_shallow(branch, occurrences, table)
         for index in range(branch.count):
             cells += occurrences[index].cell - table.starts[occurrences[index].row]
         cdef Projection cut
-        make_room(&cut, branch.count, cells)
-        try:
-            self.project(table, occurrences, branch.count, first, &cut)
-            self.visit(first, stop, &cut)
-        finally:
-            free(cut.shared)
+        cdef Buffer memory = Buffer()
+        make_room(&cut, memory, branch.count, branch.count // 2, cells)
+        self.project(table, occurrences, branch.count, first, bits, &cut)
+        self.visit(first, stop, &cut)
         return 0
 
+    cdef int sum_shallow(self, Branch branch, const Occurrence* occurrences,
+                         const Projection* table) except -1:
+        # Sum all that is below a branch, with no projection of its own.
+        cdef size_t first, stop = self.ends[branch.record], index, cell
+        cdef Buffer memory = Buffer()
+        cdef Row* rows = <Row*>room_in(memory, branch.count * sizeof(Row))
+        cdef Tally* tallies = self.tallies
+        cdef uint64_t shared
+        for index in range(branch.count):
+            prefetch(&table.rows[occurrences[min(index + AHEAD, branch.count - 1)].row])
+            prefetch(&table.amounts[occurrences[min(index + AHEAD, branch.count - 1)].cell])
+            rows[index] = table.rows[occurrences[index].row]
+            rows[index].shared += table.amounts[occurrences[index].cell]
+        first = self.sum_dense(branch.record + 1, stop, rows, branch.count)
+        for index in range(branch.count if first < stop else 0):
+            shared = rows[index].shared
+            for cell in range(table.starts[occurrences[index].row], occurrences[index].cell):
+                tallies[table.items[cell]].total += shared + table.amounts[cell]
+        for index in range(first, stop):
+            self.sums[index] += tallies[self.records[index].item].total
+        return 0
+
+    cdef Py_ssize_t sum_dense(self, size_t first, size_t stop, const Row* rows,
+                              size_t count) except -1:
+        # Sum the dense children, which come first, and all below them. Returns the next record.
+        cdef size_t child = first, items = 0, index, kept
+        cdef uint32_t item
+        cdef uint64_t total
+        cdef Corner* corner
+        while child < stop and self.records[child].item < DENSE_ITEMS and (
+                <size_t>1 << self.records[child].item <= count):  # else most corners are empty
+            items, child = self.records[child].item + 1, self.ends[child]
+        if items:
+            memset(self.cube, 0, sizeof(Corner) << items)
+            for index in range(count):
+                prefetch(rows[min(index + AHEAD, count - 1)].amounts)
+                if items > FEW:
+                    prefetch(&rows[min(index + AHEAD, count - 1)].amounts.of_item[DENSE_ITEMS - 1])
+                prefetch(&rows[min(index + AHEAD, count - 1)].amounts.of_item[FEW - 1])
+                corner = &self.cube[rows[index].bits & ((1 << items) - 1)]
+                corner.shared += rows[index].shared
+                add_vector(&corner.amounts, rows[index].amounts, items)
+            self.fold(first, child, self.cube, items)
+        if child == stop or self.records[child].item >= DENSE_ITEMS:
+            return child
+        cdef Buffer memory = Buffer()
+        cdef Row* holding = <Row*>room_in(memory, count * sizeof(Row))
+        while child < stop and self.records[child].item < DENSE_ITEMS:
+            item, kept, total = self.records[child].item, 0, 0
+            for index in range(count):
+                holding[kept] = rows[index]
+                kept += rows[index].bits >> item & 1
+            for index in range(kept):
+                holding[index].shared += holding[index].amounts.of_item[item]
+                total += holding[index].shared
+            self.sums[child] += total
+            if kept:
+                self.sum_dense(child + 1, self.ends[child], holding, kept)
+            child = self.ends[child]
+        return child
+
+    cdef void fold(self, size_t first, size_t stop, Corner* cube, size_t items) noexcept:
+        # Sum these records in a cube of so many items, and leave all its sums in corner 0.
+        # The upper half of the cube has the last item, so it is the cube of that child.
+        cdef size_t children[DENSE_ITEMS]
+        cdef size_t item, half, at
+        for item in range(items):
+            children[item] = stop
+        while first < stop:
+            children[self.records[first].item], first = first, self.ends[first]
+        for item in reversed(range(items)):
+            half = 1 << item
+            for at in range(half):
+                cube[at].shared += cube[half + at].shared
+                cube[half + at].shared += cube[half + at].amounts.of_item[item]
+                add_vector(&cube[at].amounts, &cube[half + at].amounts, item)
+            if children[item] != stop:
+                self.fold(children[item] + 1, self.ends[children[item]], cube + half, item)
+                self.sums[children[item]] += cube[half].shared
+
     cdef int project(self, const Projection* table, const Occurrence* occurrences, size_t count,
-                     size_t mark, Projection* cut) except -1:
-        # Fill `cut` with the marked cells before each occurrence, and merge rows of like items.
-        cdef size_t slot_count = 4, index, row, cell, start, used, slot, twin
+                     size_t mark, uint32_t bits, Projection* cut) except -1:
+        # Fill `cut` with these bits and the marked cells before each occurrence.
+        cdef size_t slot_count = 4, index, cell, start, used, tried = TRIED_ROWS + count // 16
         while slot_count < 2 * count:
             slot_count *= 2
-        cdef uint64_t* slots = <uint64_t*>allocated(8 * slot_count)  # half a hash, and a row + 1
-        cdef uint64_t key, shared, is_kept
-        cdef uint32_t item
+        cdef Buffer memory = Buffer()
+        cdef uint64_t* slots = <uint64_t*>room_in(memory, 8 * slot_count)
+        cdef bint merges = True
+        cdef Occurrence found
+        cdef Row* row
         cdef const size_t* marks = self.marks
-        cdef const uint64_t* item_keys = self.item_keys
+        cdef Projection old = table[0], new = cut[0]  # whose pointers can stay in registers
+        cdef uint32_t item, owner
         memset(slots, 0, 8 * slot_count)
         for index in range(count):
-            row = occurrences[index].row
-            start = used = cut.starts[cut.rows]
-            key = 0
-            for cell in range(table.starts[row], occurrences[index].cell):
-                item = table.items[cell]
-                cut.items[used], cut.amounts[used] = item, table.amounts[cell]
-                is_kept = marks[item] == mark
-                key += item_keys[item] & -is_kept
-                used += is_kept
-            if used == start:
-                continue
-            shared = table.shared[row] + table.amounts[occurrences[index].cell]
-            slot = key & (slot_count - 1)
-            while slots[slot]:
-                twin = <uint32_t>slots[slot] - 1
-                if (slots[slot] ^ key) >> 32 == 0 and are_alike(cut, twin, start, used):
-                    break
-                slot = (slot + 1) & (slot_count - 1)
-            if slots[slot]:
-                cut.shared[twin] += shared
-                for cell in range(used - start):
-                    cut.amounts[cut.starts[twin] + cell] += cut.amounts[start + cell]
-            else:
-                cut.shared[cut.rows] = shared
-                cut.rows += 1
-                cut.starts[cut.rows] = used
-                slots[slot] = key >> 32 << 32 | cut.rows
-        free(slots)
+            found = occurrences[min(index + AHEAD, count - 1)]
+            prefetch(&table.rows[found.row])
+            prefetch(&table.starts[found.row])
+            prefetch(&table.items[found.cell])
+            prefetch(&table.amounts[found.cell])
+            found, row = occurrences[index], &cut.rows[cut.row_count]
+            row[0] = table.rows[found.row]
+            row.shared += table.amounts[found.cell]
+            row.bits, row.owns_amounts = row.bits & bits, False
+            owner = cut.row_count
+            start = used = new.starts[owner]
+            for cell in range(old.starts[found.row], found.cell):
+                item = old.items[cell]
+                new.items[used], new.owners[used] = item, owner
+                new.amounts[used] = old.amounts[cell]
+                used += marks[item] == mark
+            if index == tried:  # merging pays only where most rows have a twin
+                merges = 2 * cut.row_count < index
+            cut.starts[cut.row_count + 1] = used
+            if used > start or row.bits:
+                cut.row_count += not (merges and self.merge_last(cut, slots, slot_count))
         return 0
+
+    cdef inline bint merge_last(self, Projection* cut, uint64_t* slots, size_t slot_count) noexcept:
+        # Add the row after the last to one of like items, or else enter it in the hash table.
+        # A slot has half a hash, and a row + 1.
+        cdef const Row* row = &cut.rows[cut.row_count]
+        cdef size_t start = cut.starts[cut.row_count], stop = cut.starts[cut.row_count + 1]
+        cdef size_t cell, slot, twin
+        cdef uint64_t key = mix(0, row.bits)
+        for cell in range(start, stop):
+            key += self.item_keys[cut.items[cell]]
+        slot = key & (slot_count - 1)
+        while slots[slot]:
+            twin = <uint32_t>slots[slot] - 1
+            if (slots[slot] ^ key) >> 32 == 0 and cut.rows[twin].bits == row.bits and (
+                    are_alike(cut, twin, start, stop)):
+                cut.rows[twin].shared += row.shared
+                if row.bits:
+                    give_own_amounts(cut, &cut.rows[twin])
+                    add_vector(cut.rows[twin].amounts, row.amounts, DENSE_ITEMS)
+                for cell in range(stop - start):
+                    cut.amounts[cut.starts[twin] + cell] += cut.amounts[start + cell]
+                return True
+            slot = (slot + 1) & (slot_count - 1)
+        slots[slot] = key >> 32 << 32 | cut.row_count + 1
+        return False
 
 
 cdef inline bint are_alike(const Projection* table, size_t row, size_t start, size_t stop) noexcept:
