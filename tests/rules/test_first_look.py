@@ -118,6 +118,8 @@ def test_where_nothing_is_significant_it_says_so(on_ranks, baskets):
     found, _, advice = on_ranks(3, mined, baskets, {})[0]
     assert not found
     assert advice.startswith("No rule is significant")
+    if len(baskets) == 4:
+        assert "The nearest: 4 of the 4 baskets with" in advice
 
 
 def test_significance_needs_a_bound_on_the_tests(on_ranks):

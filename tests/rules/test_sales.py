@@ -92,6 +92,21 @@ def test_values_are_exact_and_sorted_on_any_ranks(on_ranks, rows, path, target):
     assert on_ranks(3, rows_of, frequent_itemsets, path, options, tuned=SMALL)[0] == found
 
 
+@pytest.mark.parametrize(("kinds", "target"), [(900, "frequent"), (12, "maximal")])
+def test_values_of_dense_baskets_that_differ_or_repeat(on_ranks, kinds, target):
+    rng = np.random.default_rng(kinds)
+    held = (rng.random((kinds, 20)) < np.linspace(0.7, 0.35, 20))[np.arange(900) % kinds]
+    amounts = held * rng.integers(-9, 10**9, held.shape)
+    order, code = np.nonzero(held)
+    frame = pd.DataFrame({"order": order, "code": code, "price": amounts[held]})
+    options = {**LONG, "price": "price", "min_count": 80, "target": target}
+    found = on_ranks(1, rows_of, frequent_itemsets, frame, options)[0]
+    sets = [list(map(int, row["itemset"])) for row in found]
+    assert max(map(len, sets)) > 3
+    values = [amounts[:, items][held[:, items].all(axis=1)].sum() for items in sets]
+    assert [row["value"] for row in found] == values
+
+
 @pytest.mark.parametrize("threshold", [{"min_support": 0.1}, {"top_k": 9, "target": "closed"}])
 def test_compared_itemsets_are_those_of_either_group(on_ranks, rows, path, threshold):
     options = {**PRICED, **threshold}
@@ -145,6 +160,18 @@ def test_any_rules_can_be_sorted_by_value(on_ranks, rows, path, options):
     assert [row["value"] for row in found] == values == sorted(values, reverse=True) != []
     assert [row["count_a"] for row in found] == [by_definition("north")[0][s] for s in itemsets]
     assert on_ranks(2, rows_of, association_rules, path, options)[0] == found
+
+
+def first_look(comm, path, options):
+    rules = association_rules(path, comm=comm, **LONG, quantity="n", compare=NORTH, **options)
+    return rules.chosen, rules.summary(), rules.to_arrow()
+
+
+def test_a_first_look_gives_each_group_a_count_that_suits_its_size(on_ranks, path):
+    tuned = {"rule_first_look_itemsets": 100}
+    chosen, summary, rules = on_ranks(2, first_look, path, {}, tuned=tuned)[0]
+    assert 3 <= summary["min_count_a"] < summary["min_count_b"] and summary["itemsets"] <= 100
+    assert len(rules) and on_ranks(1, first_look, path, chosen)[0][2] == rules
 
 
 def test_two_sided_p_values_are_scipys():
@@ -299,7 +326,7 @@ def test_recommendations_are_ranked_by_what_they_are_likely_to_earn(on_ranks, pa
     means = {item: values[frozenset(item)] / counts[frozenset(item)] for item in "abcdefg"}
     baskets = list(map(list, combinations("adf", 2)))
     for usual, found, singly in on_ranks(1, recommended, path, options, baskets)[0]:
-        likely = {r["item"]: r.get("score", r["confidence"]) * means[r["item"]] for r in usual}
+        likely = {r["item"]: r["confidence"] * means[r["item"]] for r in usual}
         best = sorted(likely, key=likely.get, reverse=True)[:3]
         assert found["item"].to_pylist() == singly == best
         assert found["score"].to_pylist() == pytest.approx([likely[item] for item in best])

@@ -183,7 +183,7 @@ class RuleOptions(ItemsetOptions):
         """The keywords that decide which rules there are, but for those that read the input."""
         flags = {each.name for each in fields(self) if options.spec_of(each).is_flag}
         own = [name for name in RuleOptions.__annotations__ if name in flags]
-        names = ["min_count", "min_length", "max_length", *own]
+        names = [*THRESHOLDS, "min_length", "max_length", *own]
         values = {name: getattr(self, name) for name in names if self.given([name])}
         values.pop("measures", None)
         return {

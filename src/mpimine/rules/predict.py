@@ -80,14 +80,15 @@ class Recommender(Applier):
         self._popularity = RecommendationIndex(
             self._index.suggestions.take(NO_ITEMS), names, popular
         )
-        self._is_scored = isinstance(self._index, ScoredIndex)
-        fills = options.fill == "popular" if options.fill else self._is_scored
-        if len(excluded) or fills != self._is_scored:
+        is_recommender = isinstance(self._index, ScoredIndex)
+        fills = options.fill == "popular" if options.fill else is_recommender
+        if len(excluded) or fills != is_recommender:
             self._index = self._index.serving(excluded, popular if fills else NO_ITEMS)
         if options.rank_by:
             self._index = self._index.by_value(model.itemsets)
+        self._is_scored = isinstance(self._index, ScoredIndex)
         self._details = _details(self._index, model)
-        if options.rank_by and not self._is_scored:
+        if options.rank_by:
             self._details = _with_likely_values(self._details, self._index, model.itemsets)
         self._counts = RecommendationCounts()
 

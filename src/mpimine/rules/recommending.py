@@ -105,7 +105,7 @@ class RecommendationIndex:
         return RecommendationIndex(suggestions, list(self.item_numbers), fallback)
 
     def by_value(self, itemsets: Itemsets) -> "RecommendationIndex":
-        """An index that ranks by confidence times an item's mean value in a basket."""
+        """An index that ranks by confidence times an item's mean value, and not by any weights."""
         means = mean_values(itemsets)
         rules, items = self.suggestions
         ranked = self.suggestions.take(
@@ -192,18 +192,6 @@ class ScoredIndex(RecommendationIndex):
         suggestions, names = self.suggestions.take(allowed), list(self.item_numbers)
         weights = self._weights[allowed]
         return ScoredIndex(suggestions, names, fallback, weights, self._base, self._adds)
-
-    def by_value(self, itemsets: Itemsets) -> "ScoredIndex":
-        """An index whose scores are these, times each item's mean value in a basket."""
-        means = mean_values(itemsets)
-        scale = 2.0 ** np.frexp(means.max(initial=0))[1]  # a power of two keeps the sums exact
-        weights = scale * rounded(self._weights * means[self.suggestions.items] / scale)
-        base = scale * rounded(self._base * means / scale)
-        fallback = self.items[len(weights) :]
-        totals = means * itemsets.item_counts
-        fallback = fallback[stable_order([-base[fallback], -totals[fallback]])]
-        names = list(self.item_numbers)
-        return ScoredIndex(self.suggestions, names, fallback, weights, base, self._adds)
 
     def suggest(self, offsets: Array, items: Array, top: int | None) -> tuple[Array, Array]:
         """The offsets and numbers of each basket's best suggestions, for items that it lacks."""

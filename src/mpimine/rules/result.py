@@ -275,6 +275,7 @@ SHOWN_ITEMS = 12
 SHOWN_MEASURES = ("confidence", "lift", "count", "antecedent_count")
 SHOWN_IF_COMPARED = ("confidence_a", "confidence_b", "count_a", "count_b", "p_difference")
 FIRST_BY = {"value": "earn most", "p_difference": "differ most in confidence"}
+FEW_BASKETS = 100  # among which a hit rate may be off by ten points
 FORMATS = {"confidence": ".3f", "lift": ".2f", **dict.fromkeys(COUNTS, ",")}
 
 
@@ -284,7 +285,7 @@ def describe(rules: Rules) -> str:
     found = (
         f"{counted(rules.total, 'rule')} at a confidence of {parameters['min_confidence']} or more"
     )
-    if rules.shown.transactions_a:
+    if rules.itemsets.sales and rules.itemsets.sales.min_count_a:
         found += " in either group"
     if parameters.get("recommender"):
         found = f"A recommender of {counted(rules.total, 'rule')} between two items"
@@ -307,8 +308,8 @@ def finding(rules: Rules) -> str:
         return (
             f"In a test on {counted(holdout['baskets'], noun)}, each with one item hidden, the "
             f"recommender's top {HOLDOUT_TOP} had that item {percent(holdout['hit_rate'])} of the "
-            f"time, against {percent(holdout['popularity_hit_rate'])} for the most popular items. "
-            f"It has {counted(rules.total, 'rule')}, from {baskets}."
+            f"time, against {percent(holdout['popularity_hit_rate'])} for the most popular items"
+            f"{_caution(holdout)}. It has {counted(rules.total, 'rule')}, from {baskets}."
         )
     if not rules.total:
         return f"No rule was found in {baskets} with these options."
@@ -346,13 +347,17 @@ def choices(parameters: dict[str, Any], totals: dict[str, Any]) -> list[str]:
         lines.append(
             f"With {hidden} hidden in each of {counted(holdout['baskets'], 'held-out basket')}, "
             f"the top {HOLDOUT_TOP} have it in {holdout['hit_rate']:.1%}; the most popular items, "
-            f"in {holdout['popularity_hit_rate']:.1%}"
+            f"in {holdout['popularity_hit_rate']:.1%}" + _caution(holdout)
         )
     elif holdout:
         lines.append("Too few baskets have two items to measure the recommender on some of them")
     if chosen := totals.get("chosen"):
         lines.append(f"Chosen options: {chosen_flags(chosen)}")
     return lines
+
+
+def _caution(holdout: dict[str, Any]) -> str:
+    return ". So few baskets give only a rough figure" if holdout["baskets"] < FEW_BASKETS else ""
 
 
 def chosen_flags(chosen: dict[str, Any]) -> str:

@@ -75,10 +75,9 @@ def make_recommender(team: Team, counted: ItemCounts, given: RuleOptions) -> Rul
         own = SpilledRules([block], team.workspace)
         result = Rules.of(team, itemsets, own, options.in_effect(itemsets.parameters), advice)
         result.weights, result.holdout = weights, holdout
+        if given.given(THRESHOLDS):  # as it was given, since no other can stand beside it
+            options = replace(options, **{name: getattr(given, name) for name in THRESHOLDS})
         result.chosen = replace(options, max_length=None).as_chosen()
-        if given.given(["min_support", "top_k"]):  # which --min-count can't stand beside
-            del result.chosen["min_count"]
-            result.chosen |= {n: getattr(given, n) for n in THRESHOLDS if getattr(given, n)}
         result.inputs = itemsets.inputs
         return result
 
