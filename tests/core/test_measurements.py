@@ -47,9 +47,9 @@ def test_measurements_have_over_20_values_and_fractions_or_few_rows_for_each(on_
     table |= {"halves": row % 21 / 2, "few": row % 20 / 2, "d": row // 300}
     assert list(core_of(on_ranks, 3, table)["cuts"]) == ["v31", "halves"]
     short = {name: column[200:400] for name, column in table.items()}
-    assert list(core_of(on_ranks, 2, short)["cuts"]) == ["v21", "v30", "v31", "vfar", "halves"]
-    assert list(core_of(on_ranks, 2, table, measurements="v20")["cuts"]) == ["v20"]
-    assert "cuts" not in core_of(on_ranks, 2, table, discretize="none")
+    assert list(core_of(on_ranks, 3, short)["cuts"]) == ["v21", "v30", "v31", "vfar", "halves"]
+    assert list(core_of(on_ranks, 3, table, measurements="v20")["cuts"]) == ["v20"]
+    assert "cuts" not in core_of(on_ranks, 3, table, discretize="none")
 
 
 def test_the_core_is_exact_on_the_cut_table_and_a_random_column_stays_out(on_ranks):
@@ -65,9 +65,9 @@ def test_the_core_is_exact_on_the_cut_table_and_a_random_column_stays_out(on_ran
 
 
 def test_repeated_rows_move_no_cut(on_ranks):
-    once = core_of(on_ranks, 2, patients())["cuts"]
+    once = core_of(on_ranks, 3, patients())["cuts"]
     repeated = pd.concat([patients()] * 9)
-    assert core_of(on_ranks, 2, repeated, measurements=list(once))["cuts"] == once
+    assert core_of(on_ranks, 3, repeated, measurements=list(once))["cuts"] == once
 
 
 def test_measurements_that_matter_only_together_are_the_reduct(on_ranks):
@@ -78,7 +78,7 @@ def test_measurements_that_matter_only_together_are_the_reduct(on_ranks):
 
 def test_only_numeric_attributes_can_be_named(on_ranks):
     with pytest.raises(UserError, match="numeric attributes, unlike 'ill'"):
-        core_of(on_ranks, 2, patients(), measurements="age,ill")
+        core_of(on_ranks, 3, patients(), measurements="age,ill")
     with pytest.raises(UserError, match="cuts nothing"):
         core_of(on_ranks, 1, patients(), measurements="age", discretize="none")
 
@@ -99,6 +99,9 @@ def test_a_reduct_that_only_tells_rows_apart_gives_way_to_an_informative_one(on_
     for attribute in sorted(kept, key=ratio.get):
         if not conflicts(frame, set(kept) - {attribute}):
             kept.remove(attribute)
-    assert core_of(on_ranks, 3, frame, LARGE_PATHS, reduct=True)["reduct"] == kept
+    assert (
+        core_of(on_ranks, 2, frame, LARGE_PATHS | {"table_pass_rows": 40}, reduct=True)["reduct"]
+        == kept
+    )
     assert core_of(on_ranks, 1, frame, prefer="informative")["reduct"] == kept
-    assert len(core_of(on_ranks, 2, frame, prefer="short")["reduct"]) < len(kept)
+    assert len(core_of(on_ranks, 3, frame, prefer="short")["reduct"]) < len(kept)

@@ -1,10 +1,11 @@
 """Intervals by default, short lists, and cross-validation."""
 
+import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.tree import DecisionTreeClassifier
 
 from mpimine import UserError
 from tests.induce.test_rules import check, meeting, rules_of
@@ -64,6 +65,11 @@ def listed(comm, path, table, new, options):
         assert model.decided.tolist() == [
             [(first == n).sum(), is_right[first == n].sum()] for n in range(len(model) + 1)
         ]
+        model.save(path.with_suffix(".csv"))
+        rows = pd.read_csv(path.with_suffix(".csv"), converters={0: json.loads, 1: str})
+        pd.testing.assert_frame_equal(rows, model.to_pandas())
+        usual = (table[:, -1] == int(model.default)).sum()
+        assert rows.iloc[-1, :4].tolist() == [{}, model.default, len(table), usual]
     accuracy = mpimine.apply(path, own_share(comm, new), comm=comm).totals["accuracy"]
     return [tuple(rule) for rule in model], model.summary(), accuracy, repr(model)
 
@@ -75,8 +81,10 @@ def by_first_rule(table, rules, default):
     return decisions == table[:, -1]
 
 
-@pytest.mark.parametrize("most", [1, 50])
+@pytest.mark.parametrize("most", [1, 12])
 def test_a_list_is_exact_pruned_and_decided_by_its_first_rule(on_ranks, tmp_path, most):
+    from sklearn.tree import DecisionTreeClassifier  # the ranks import this module too
+
     table, new, options = noisy(400), noisy(1500, seed=1), {"max_rules": most}
     found = on_ranks(2, listed, tmp_path / "a.h5", table, new, options)[0]
     assert found[:2] == on_ranks(1, rules_of, table[::-1], options)[0]
@@ -91,13 +99,32 @@ def test_a_list_is_exact_pruned_and_decided_by_its_first_rule(on_ranks, tmp_path
 
 
 def test_a_list_has_exceptions_and_is_the_same_when_all_ranks_count(on_ranks):
-    table = np.random.default_rng(0).integers(0, 6, (3000, 5))
+    table = np.random.default_rng(0).integers(0, 6, (2500, 4))
     table[:, -1] = (table[:, 0] < 2) & ((table[:, 1] > 0) | (table[:, 2] > 0))
     options = {"max_rules": 3, "discretize": "none", "folds": 2}
     rules, summary = on_ranks(1, rules_of, table, options)[0]
     spread = LARGE_PATHS | {"induce_small_cells": 0, "table_pass_rows": 1000}
     assert on_ranks(2, rules_of, table, options, tuned=spread) == [(rules, summary)] * 2
     assert by_first_rule(table, rules, summary["default"]).all()
+
+
+def test_a_noisy_table_gets_a_list_unless_certain_rules_are_asked_for(on_ranks):
+    rng = np.random.default_rng(0)
+    table = rng.integers(0, 2, (1500, 15))
+    table[:, -1] = table[:, 0] ^ (rng.random(len(table)) < 0.15)
+    many = {"induce_many_rules": 200, "induce_long_search": 0}
+    rules, summary = on_ranks(2, rules_of, table, {}, tuned=many)[0]
+    assert len(rules) < 5 and by_first_rule(table, rules, summary["default"]).mean() > 0.83
+    assert "default" not in on_ranks(1, rules_of, table, {"min_precision": 1}, tuned=many)[0][1]
+
+
+def test_many_rules_that_hold_on_new_rows_stay_certain_up_to_the_limit(on_ranks):
+    code = np.arange(700)
+    table = {"code": [f"c{n}" for n in code], "n": code * 0 + 50, "d": code % 3}
+    options, many = {"weight": "n"}, {"induce_many_rules": 200, "induce_long_search": 0}
+    assert on_ranks(1, rules_of, table, options, tuned=many)[0][1]["rules"] == 700
+    many["induce_most_rules"] = 300
+    assert "default" in on_ranks(1, rules_of, table, options, tuned=many)[0][1]
 
 
 def test_a_list_keeps_to_the_least_precision_and_coverage(on_ranks):
@@ -131,5 +158,10 @@ def test_folds_split_a_rows_objects_and_need_two(on_ranks):
     options = {"weight": "n", "folds": 5, "max_rules": 2}
     validation = on_ranks(3, rules_of, table, options)[0][1]["validation"]
     assert validation == {"folds": 5, "accuracy": 1, "majority": 0.75}
+    assert on_ranks(1, rules_of, {"a": [1, 2], "d": [1, 2]}, {"folds": 9})[0][1]["validation"] == {
+        "folds": 2,
+        "accuracy": 0,
+        "majority": 0.5,
+    }
     with pytest.raises(UserError, match="1 object can't be split"):
         on_ranks(3, rules_of, {"a": [1], "d": [1]}, {"folds": 2})

@@ -125,7 +125,7 @@ def test_noise_meets_the_limit_and_the_cure_works(on_ranks):
     table[:, -1] = (table[:, 0] == 0) ^ (rng.random(len(table)) < 0.05)
     limit = {"induce_most_rules": 500}
     with pytest.raises(UserError, match=r"over 500 rules.*min_precision=0\.9 with min_coverage=10"):
-        on_ranks(3, rules_of, table, {}, tuned=limit)
+        on_ranks(3, rules_of, table, {"min_precision": 1}, tuned=limit)
     cure = {"min_precision": 0.9, "min_coverage": 10}
     rules, summary = on_ranks(3, rules_of, table, cure, tuned=limit)[0]
     assert [rule[0] for rule in rules[:4] if set(rule[0]) != {"0"}] == []

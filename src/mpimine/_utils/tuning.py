@@ -61,6 +61,8 @@ class Tuning:
 
     # --- induce ---
     induce_most_rules: int = 100_000
+    induce_many_rules: int = 2000  # certain ones, beyond which a long search tries a list first
+    induce_long_search: int = 10**11  # rules, times distinct rows, times tests
     induce_small_cells: int = 1 << 17  # of a table on which ranks would mostly wait for each other
     induce_most_values: int = 100_000  # in one column
 

@@ -1,6 +1,6 @@
 """The induce job, step by step."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from mpimine._data.tables.coded import read_coded_table
 from mpimine._io.diagnostics.columns import note_single_bins
@@ -38,16 +38,24 @@ def run_induce(team: Team, source: Source, options: InduceOptions) -> DecisionRu
         table = ExampleTable.of(coded)
 
     # 3. Cut the numbers, and find the rules.
+    rules = learn(table, options)
+    if options.max_rules is None and rules.decided is not None:
+        options = options.for_noisy_table()
+        team.note(
+            "certain rules would run into thousands, which points to noise, "
+            f"so this is a pruned list, as from --max-rules {options.max_rules}",
+            reading("to insist on certain rules", min_precision=1),
+        )
+    elif options.max_rules is None and options.min_precision is None:
+        options = replace(options, min_precision=1)
     result = DecisionRules(
         comm=team.comm,
         parameters=asdict(options),
         rows=coded.rows,
         filtered=coded.filtered,
-        **learn(table, options)._asdict(),
+        **rules._asdict(),
     )
     result.inputs = coded.numbering.inputs
-    if options.min_precision is None and options.max_rules is None:
-        result.parameters["min_precision"] = 1
     if options.cutting == "auto" and options.measurements is None and result.cuts:
         team.note(
             f"the rules may test intervals of {counted(len(result.cuts), 'numeric attribute')}: "
@@ -57,7 +65,7 @@ def run_induce(team: Team, source: Source, options: InduceOptions) -> DecisionRu
     if options.cutting == "mdl" and cuts_later:
         note_single_bins(team, [name for name, cuts in result.cuts.items() if not cuts])
     if not len(result):
-        team.warn(f"no rule was found: {_why_none(options)}")
+        team.warn(f"no rule was found: {_why_none(options, bool(result.cuts))}")
 
     # 4. Do step 3 without each fold, and classify the fold.
     if options.folds is not None:
@@ -85,13 +93,14 @@ def _validation(
             f"{counted(result.objects, 'object')} can't be split into folds; leave out --folds"
         )
     majority = max(result.objects_by_decision) / result.objects
-    return {"folds": folds, "accuracy": right / held_out, "majority": majority}
+    return {"folds": min(folds, result.objects), "accuracy": right / held_out, "majority": majority}
 
 
-def _why_none(options: InduceOptions) -> str:
+def _why_none(options: InduceOptions, is_cut: bool) -> str:
     if options.min_coverage > 1:
         return "no precise rule covers so many objects; lower --min-coverage or --min-precision"
     if options.max_rules is not None:
         hint = "" if options.min_precision is None else "; lower --min-precision"
         return f"none does better on new rows than always guessing the same decision{hint}"
-    return "rows with equal attributes always differ in decision; lower --min-precision"
+    alike = "in the same bins" if is_cut else "with equal attributes"
+    return f"rows {alike} always differ in decision; lower --min-precision"

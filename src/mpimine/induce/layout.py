@@ -137,11 +137,11 @@ def _checked(table: DecisionRuleTable, codebook: Codebook) -> DecisionRuleTable:
 
 
 def rows(result: DecisionRules) -> Rows:
-    """This rank's rows for CSV and Parquet."""
+    """This rank's rows for CSV and Parquet. A list ends with its default."""
     import pyarrow as pa
 
-    own = slab(len(result), result.comm.rank, result.comm.size)
-    rules = [result[number] for number in own]
+    own = slab(len(result) + (result.decided is not None), result.comm.rank, result.comm.size)
+    rules = [result.with_default(number) for number in own]
     conditions = [json.dumps(rule.conditions, ensure_ascii=False) for rule in rules]
     more = {}
     if result.decided is not None:

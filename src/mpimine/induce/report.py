@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # a plain run prints the summary, and needs neither
 SHOWN = 10
 SHOWN_OF_LIST = 40
 SHOWN_ATTRIBUTES = 3
+SUSPECT_RULES = 1000
 
 
 def describe(result: DecisionRules) -> str:
@@ -36,6 +37,8 @@ def describe(result: DecisionRules) -> str:
     if more := len(result) - len(rules):
         shorter = "" if is_list else ", and --max-rules 16 a short list"
         lines.append(f"  ... and {more:,} more; -o FILE.csv gives them all{shorter}")
+    if len(result) >= SUSPECT_RULES and not (is_list or result.validation):
+        lines.append("So many rules may fit noise; --folds 5 tells how they do on new rows")
     return "\n".join(lines)
 
 
@@ -43,21 +46,28 @@ def heading(result: DecisionRules) -> list[str]:
     """The first lines of the summary."""
     rules = counted(len(result), "rule")
     if result.default is not None:
-        reach = f"A list of {rules}: the first that a row meets decides, or else {result.default}"
+        default = f'{result.decision} = "{result.default}"'
+        reach = (
+            f"A list of {rules}. The first that a row meets decides; a row that meets none gets "
+            f"{default}"
+            if len(result)
+            else f"No rules: every row gets {default}"
+        )
     elif result.uncovered:
         reach = f"{rules}, covering all but {counted(result.uncovered, 'object')}"
     else:
         reach = f"{rules}, covering every object"
     lines = [size_line(result), reach]
     if count := len(result.fallback_table.decision):
-        lines.append(f"{counted(count, 'fallback')} for where the table contradicts itself")
+        table = "the table, once cut," if result.cuts else "the table"
+        lines.append(f"{counted(count, 'fallback')} for where {table} contradicts itself")
     if len(result) > SHOWN and (names := _leading_attributes(result)):
         lines.append(f"The rules rest most on {', '.join(names)}")
     if found := result.validation:
         usual = result.decisions[int(np.argmax(result.objects_by_decision))]
         lines.append(
             f"On rows held out, in {found['folds']} folds, such rules are right "
-            f"{found['accuracy']:.1%} of the time; always guessing {usual} is right "
+            f'{found["accuracy"]:.1%} of the time; always guessing "{usual}" is right '
             f"{found['majority']:.1%}"
         )
     return lines

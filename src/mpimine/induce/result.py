@@ -161,6 +161,13 @@ class DecisionRules(Result):
         table = self.fallback_table
         return [self._rule(table, number) for number in range(len(table.decision))]
 
+    def with_default(self, number: int) -> DecisionRule:
+        """A rule by its number, where a list's default comes last, as a rule with no conditions."""
+        if number < len(self) or self.default_code is None:
+            return self[number]
+        correct = self.objects_by_decision[self.default_code]
+        return DecisionRule({}, self.decisions[self.default_code], self.objects, correct)
+
     def voter(self, number: int) -> DecisionRule:
         """A rule by its number, where the fallbacks come after the others."""
         if number < len(self):
@@ -199,7 +206,11 @@ class DecisionRules(Result):
         return summary | {name: value for name, value in more.items() if value is not None}
 
     def to_pandas(self) -> "pd.DataFrame":
-        """One row for each rule, with its conditions as a dict."""
+        """One row for each rule, with its conditions as a dict. A list ends with its default."""
         import pandas as pd
 
-        return pd.DataFrame(list(self), columns=DecisionRule._fields)
+        rules = list(map(self.with_default, range(len(self) + (self.decided is not None))))
+        frame = pd.DataFrame(rules, columns=DecisionRule._fields)
+        if self.decided is not None:
+            frame["decided"], frame["right"] = self.decided.T
+        return frame

@@ -20,22 +20,35 @@ MOST_SEEDS = 2048
 MOST_COUNTS = 1 << 18  # a round's seeds times the tests
 MOST_FALLBACKS = 10_000
 TRIAL_SEEDS = 200  # after which the number of rules is foreseen
+EARLY_SEEDS = 600  # up to which little work is lost by giving up
 PATIENCE = 2000  # seeds in a row that give no rule
 
 
+class TooManyRulesError(UserError):
+    """More rules are foreseen than allowed. Every rank raises it at the same point."""
+
+
 def cover_goal(
-    examples: Examples, requirements: RuleRequirements, enough: int | None = None
+    examples: Examples,
+    requirements: RuleRequirements,
+    enough: int | None = None,
+    early_limit: int | None = None,
 ) -> CountedRules:
     """Rules that cover the goal, except for objects that no rule can cover. Collective.
 
     With `enough`, the search stops at so many rules, and the limit on rules doesn't apply.
+    `early_limit` is a lower limit, which holds only for what the first seeds let one foresee.
     """
     with progress.counting(0) as work:
-        return _cover(examples, requirements, enough, work)
+        return _cover(examples, requirements, enough, early_limit, work)
 
 
 def _cover(
-    examples: Examples, requirements: RuleRequirements, enough: int | None, work: Work
+    examples: Examples,
+    requirements: RuleRequirements,
+    enough: int | None,
+    early_limit: int | None,
+    work: Work,
 ) -> CountedRules:
     """`work` counts the seeds, against the number that the last round lets one foresee."""
     team = examples.team
@@ -59,11 +72,8 @@ def _cover(
         rules_a_seed = np.minimum(seed_weights.mean() / closed[closed > 0], 1).sum() / len(seeds)
         work.total = tried + untried * (rules_a_seed or 1)
         work.reach(tried)
-        if (
-            not enough
-            and tried >= TRIAL_SEEDS
-            and count + untried * rules_a_seed > tuning.induce_most_rules
-        ):
+        limit = early_limit if early_limit and tried <= EARLY_SEEDS else tuning.induce_most_rules
+        if not enough and tried >= TRIAL_SEEDS and count + untried * rules_a_seed > limit:
             raise _too_many_rules(examples, requirements)
     return CountedRules.joined(found)
 
@@ -110,10 +120,10 @@ def _rounds(examples: Examples, open_examples: Array) -> Iterator[tuple[Array, A
         yield team.allreduce(seeds), weights, total - len(chosen)
 
 
-def _too_many_rules(examples: Examples, requirements: RuleRequirements) -> UserError:
+def _too_many_rules(examples: Examples, requirements: RuleRequirements) -> TooManyRulesError:
     coverage = max(sum(examples.objects) // 2000, 10 * requirements.coverage)
     looser = "--min-precision 0.9 with " if requirements.precision == 1 else ""
-    return UserError(
+    return TooManyRulesError(
         f"the table would need over {tuning.induce_most_rules:,} rules, the limit, which points to "
         "noise, an id or uncut measurements. Ask for a pruned list with --max-rules 100, "
         f"--ignore an id, or ask only for general rules: {looser}--min-coverage {coverage}"

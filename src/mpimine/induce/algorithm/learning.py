@@ -1,5 +1,6 @@
 """Learn rules from a table: choose the cuts, and then cover the table or make a short list."""
 
+from contextlib import suppress
 from fractions import Fraction
 from itertools import islice
 
@@ -8,15 +9,21 @@ import numpy as np
 from mpimine._data.tables.bins import choose_cuts
 from mpimine._io.diagnostics.columns import MOST_LABEL_NUMBERS
 from mpimine._utils.arrays import Array, offsets_of
+from mpimine._utils.tuning import tuning
 from mpimine.induce.algorithm.conditions import AttributeTests
-from mpimine.induce.algorithm.covering import cover_boundary, cover_goal, drop_redundant
+from mpimine.induce.algorithm.covering import (
+    TooManyRulesError,
+    cover_boundary,
+    cover_goal,
+    drop_redundant,
+)
 from mpimine.induce.algorithm.examples import Examples, make_examples
 from mpimine.induce.algorithm.growing import CountedRules, RuleRequirements
 from mpimine.induce.algorithm.intervals import candidate_cuts, count_numbers, unordered_among
 from mpimine.induce.algorithm.rule_list import RuleList, rule_lists
 from mpimine.induce.algorithm.table import ExampleTable, scrambled
 from mpimine.induce.algorithm.validation import count_right, folds_of, is_right
-from mpimine.induce.options import InduceOptions
+from mpimine.induce.options import NOISY_LIST_RULES, InduceOptions
 from mpimine.induce.result import DecisionRuleTable, RuleSet
 
 CERTAIN = RuleRequirements(Fraction(1), 1)
@@ -35,12 +42,34 @@ CLEAR_GAIN = 3  # standard errors, for a rule that was picked from many
 
 def learn(table: ExampleTable, options: InduceOptions) -> RuleSet:
     """The rules of a table. Collective."""
-    with table.team.phase("prepare"):
-        table = table.cut(_choose_cuts(table, options))
+    if options.may_choose_list:
+        return _certain_unless_noisy(table, options)
     requirements = RuleRequirements(options.least_precision, options.min_coverage)
     if options.max_rules is None:
-        return _covering_rules(table, requirements, options.cutting == "auto")
-    return _short_list(table, requirements, options.max_rules)
+        return _covering_rules(_cut(table, options), requirements, options.cutting == "auto")
+    return _short_list(_cut(table, options), requirements, options.max_rules)
+
+
+def _certain_unless_noisy(table: ExampleTable, options: InduceOptions) -> RuleSet:
+    """Certain rules; or a list, if they would pass the limit, or take long and only fit noise."""
+    cut = _cut(table, options)
+    cells = table.team.sum(len(cut.packed)) * len(AttributeTests.of(cut.codebook).columns)
+    many = max(tuning.induce_many_rules, tuning.induce_long_search // cells)
+    with suppress(TooManyRulesError):
+        return _covering_rules(cut, CERTAIN, True, min(many, tuning.induce_most_rules))
+    # Measurements are cut alike for a list. Other numbers may not be.
+    list_cut = _cut(table, options.for_noisy_table()) if count_numbers(table) else cut
+    found = _short_list(list_cut, RuleRequirements(Fraction(0), 1), NOISY_LIST_RULES)
+    # If pruning leaves the list mostly full, the table has more to tell than a list can hold.
+    if len(found.table.decision) > NOISY_LIST_RULES // 2:
+        with suppress(TooManyRulesError):
+            return _covering_rules(cut, CERTAIN, True)
+    return found
+
+
+def _cut(table: ExampleTable, options: InduceOptions) -> ExampleTable:
+    with table.team.phase("prepare"):
+        return table.cut(_choose_cuts(table, options))
 
 
 def _choose_cuts(table: ExampleTable, options: InduceOptions) -> dict[int, Array]:
@@ -87,7 +116,10 @@ def _classify_better(table: ExampleTable, cuts: dict[int, Array], others: dict[i
 
 
 def _covering_rules(
-    table: ExampleTable, requirements: RuleRequirements, by_nearness: bool
+    table: ExampleTable,
+    requirements: RuleRequirements,
+    by_nearness: bool,
+    early_limit: int | None = None,
 ) -> RuleSet:
     team = table.team
     # 1. Turn the rows into bit vectors, and mark the goal that rules should cover.
@@ -96,7 +128,7 @@ def _covering_rules(
 
     # 2. Grow rules until the goal is covered.
     with team.phase("cover"):
-        rules = cover_goal(examples, requirements)
+        rules = cover_goal(examples, requirements, early_limit=early_limit)
 
     # 3. Drop the rules that cover no object of their own.
     with team.phase("prune"):
