@@ -285,12 +285,12 @@ def describe(rules: Rules) -> str:
     found = (
         f"{counted(rules.total, 'rule')} at a confidence of {parameters['min_confidence']} or more"
     )
-    if rules.itemsets.sales and rules.itemsets.sales.min_count_a:
-        found += " in either group"
     if parameters.get("recommender"):
         found = f"A recommender of {counted(rules.total, 'rule')} between two items"
     elif rules.chosen:
         found = f"A first look: {counted(rules.total, 'significant rule')}"
+    if rules.itemsets.sales and rules.itemsets.sales.min_count_a:
+        found += " in either group"
     if parameters.get("top_rules") == rules.total:
         found += f", the first by {parameters['sort']}"
     if rules.total and (meaning := FIRST_BY.get(parameters["sort"])):
