@@ -9,6 +9,7 @@ The socket, the shared memory and the launcher's log have no names, so nothing i
 
 import atexit
 import codecs
+import ctypes
 import logging
 import os
 import resource
@@ -42,6 +43,7 @@ POLL_SECONDS = 0.05
 START_SECONDS = 120
 END_SECONDS = 5  # that the launcher gets to end by itself, and again after a SIGTERM
 ERROR_SECONDS = 2  # that the other ranks get to raise an error too
+MFD_CLOEXEC = 1
 LOG_CHARACTERS = 1500
 RANK_VARIABLES = {
     "OMP_NUM_THREADS": "1",
@@ -86,7 +88,7 @@ class Pool:
             ) from None
 
     def _start(self, words: list[str], variables: dict[str, str]) -> None:
-        self._log = os.fdopen(os.memfd_create("mpimine-log"), "w+b", buffering=0)
+        self._log = _memory_file(b"mpimine-log")
         self._files.append(self._log)
         self._stderr, stderr = self._pipe()
         os.set_blocking(self._stderr.fileno(), False)
@@ -130,7 +132,7 @@ class Pool:
         self._links.append(link)
         theirs, ours = self._pipe()
         self._lifelines.append(ours)
-        with theirs, os.fdopen(os.memfd_create("mpimine-slots"), "r+b") as shared:
+        with theirs, _memory_file(b"mpimine-slots") as shared:
             shared.truncate(SLOTS * tuning.n_jobs_slot_bytes)
             socket.send_fds(link, [b"."], [shared.fileno(), theirs.fileno(), stderr.fileno()])
             return Channel(link, shared.fileno())
@@ -240,6 +242,14 @@ class Pool:
         text = os.pread(self._log.fileno(), 1 << 16, 0).decode(errors="replace")
         lines = [line.strip("=- \0") for line in text.splitlines()]
         return "\n".join(filter(None, lines))[-LOG_CHARACTERS:]
+
+
+def _memory_file(label: bytes) -> IO[bytes]:
+    """A file in memory, with no path. conda's Pythons are built without `os.memfd_create`."""
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(label, MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return os.fdopen(descriptor, "w+b", buffering=0)
 
 
 def _error_of(talk: Future[Any]) -> BaseException | None:
