@@ -103,7 +103,7 @@ def _by_trees(
 
         store = TileStore(team, columns, radius_tests, threshold, estimate, max_points, tile_points)
     else:
-        store = InMemoryStore(team, columns, typical, estimate, max_points)
+        store = InMemoryStore(team, columns, radius_tests, estimate, max_points)
     most_ghosts = 2 * total + SPARE_GHOST_BYTES / (8 * typical.width) if max_points else math.inf
     return cluster_by_trees(team, store, radius_tests, threshold, most_ghosts)
 

@@ -195,6 +195,10 @@ class InMemoryState(PartitionState):
         else:
             local.relabel(labels)
 
+    def release(self) -> None:
+        """Free the tree and the clusters, once the last eps has its labels."""
+        del self._tree, self._local_labels, self._weights, self._local
+
 
 class InMemoryStore:
     """Sends every point to the rank that owns its partition, and builds a tree for each."""
@@ -203,28 +207,30 @@ class InMemoryStore:
         self,
         team: Team,
         columns: list[LongColumn],
-        radius_test: RadiusTest,
+        radius_tests: list[RadiusTest],
         estimate: WorkEstimate,
         max_points: int | None,
     ) -> None:
         """`columns` are the packed points, and perhaps their weights. The list is emptied."""
+        radius_test, self._last_radius_test = radius_tests[len(radius_tests) // 2], radius_tests[-1]
         with team.phase("partition"):
             partitioner = Partitioner(team, whole(columns[0]), radius_test, estimate)
             regions = partitioner.send(whole(columns.pop(0)))
             weights = partitioner.send_joined(whole(columns.pop())) if columns else None
         with team.phase("build trees"):
             own = LocalPartitions.build(team, partitioner, regions, radius_test, max_points)
-            self._states: list[PartitionState] = [
+            self._states = [
                 InMemoryState(number, tree, weights, local_labels, partitioner.global_indices)
                 for number, tree, local_labels in zip(
                     own.numbers, own.trees, own.zeros(np.int32), strict=True
                 )
             ]
         self._partitioner = partitioner
+        self._trees = own.trees
         self.partition_index: PartitionIndex = own
 
     def states(self, radius_test: RadiusTest) -> list[PartitionState]:
-        return self._states
+        return list(self._states)
 
     def packed_labels(
         self, radius_test: RadiusTest, write_labels: LabelWriter, dtype: type
@@ -232,6 +238,10 @@ class InMemoryStore:
         by_id: Array = np.empty(sum(self._partitioner.sizes), dtype)
         for state in self._states:
             write_labels(state, by_id)
+        if radius_test is self._last_radius_test:  # the reply can then reuse the trees' memory
+            self._trees.clear()
+            for state in self._states:
+                state.release()
         return self._partitioner.reply(by_id)
 
 
