@@ -16,7 +16,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import Field, field, fields
-from functools import cache
 from math import inf
 from numbers import Integral, Real
 from pathlib import Path
@@ -63,7 +62,7 @@ class Options:
                 _SPECS_BY_FLAG[flag_of(name)].append(spec_of(declared))
 
     def __post_init__(self) -> None:
-        for declared in _fields_of(type(self)):
+        for declared in fields(self):
             value = getattr(self, declared.name)
             if value is not declared.default or not (value is None or value is False):
                 normal = spec_of(declared).normalise(flag_of(declared.name), value)
@@ -76,27 +75,22 @@ class Options:
     @classmethod
     def among(cls, keywords: Mapping[str, Any]) -> Self:
         """From those keywords that are this class's options, such as a function's `locals()`."""
-        return cls(**{f.name: keywords[f.name] for f in _fields_of(cls) if f.name in keywords})
+        return cls(**{f.name: keywords[f.name] for f in fields(cls) if f.name in keywords})
 
     @classmethod
     def pop_from(cls, keywords: dict[str, Any]) -> Self:
         """As `among`, and take them out of `keywords`."""
-        return cls(**{f.name: keywords.pop(f.name) for f in _fields_of(cls) if f.name in keywords})
+        return cls(**{f.name: keywords.pop(f.name) for f in fields(cls) if f.name in keywords})
 
     def given(self, names: Collection[str]) -> list[str]:
         """The flags of those named options that differ from their defaults."""
-        named = (declared for declared in _fields_of(type(self)) if declared.name in names)
+        named = (declared for declared in fields(self) if declared.name in names)
         return [flag_of(f.name) for f in named if getattr(self, f.name) != f.default]
 
     def warn_if_given(self, team: Warns, names: Collection[str], reason: str) -> None:
         """Say of each named option that was given that it has no effect, and why."""
         for flag in self.given(names):
             team.warn(f"{flag} has no effect: {reason}")
-
-
-@cache
-def _fields_of(kind: Any) -> tuple[Field[Any], ...]:
-    return fields(kind)  # which filters anew at every call, and a small fit makes a dozen
 
 
 def flag_of(name: str) -> str:
