@@ -97,7 +97,7 @@ class Voter:
         """The first rule's decision has the share that it gets right, and the others the rest."""
         table, count = self._table, len(self._usual)
         rules = firsts.view(np.uint32).min(axis=1).view(np.int32)  # `NO_RULE` is the greatest
-        decisions = np.append(table.decision, default)[rules]
+        decisions = np.append(table.decision, np.int64(default))[rules]
         assert self._decided is not None
         precisions = (self._decided[:, 1] + 1) / (self._decided[:, 0] + 2)
         own = np.maximum(precisions, 1 / (count - 0.01)).clip(max=1)[rules]  # still the greatest
