@@ -61,7 +61,8 @@ class CountingTable:
 
     def _renumber(self, new_indexes: Array) -> None:
         if self.index_of_row is not None:
-            self.index_of_row = np.append(new_indexes, -1).astype(np.int32)[self.index_of_row]
+            table = np.append(new_indexes, np.int32(-1)).astype(np.int32)
+            self.index_of_row = table[self.index_of_row]
 
 
 SAMPLE_PAIRS = 500
