@@ -1,8 +1,7 @@
-"""HDBSCAN beside its peers, on hard inputs, and on more ranks."""
+"""HDBSCAN beside its peers, and on hard inputs."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
@@ -12,7 +11,6 @@ from numpy.random import Generator
 from benchmarks import peers, workloads
 from benchmarks.race import run
 from benchmarks.running import CORES, Row, in_new_process, median_of, mpimine, require_equal
-from benchmarks.scale import projected
 from benchmarks.workloads import Datasets, Workload
 
 OPTIONS = {"min_cluster_size": 100, "min_samples": 10}
@@ -50,7 +48,6 @@ HARD = {
     "A chain through every partition": workloads.spiral,
     "Widths a million times apart": far_densities,
 }
-SHARED = replace(RACES[1], title="7 million in 3-D, uneven density", rows=7_000_000)
 
 
 def quitefastmst(path: Path) -> peers.Timed:
@@ -115,19 +112,3 @@ def hard_inputs() -> Iterator[Row]:
             ours = mpimine("hdbscan", *words)
             row[f"{millions} million points"] = f"{ours.seconds:.1f} s, {ours.megabytes:,.0f} MB"
         yield row
-
-
-def by_ranks() -> Iterator[Row]:
-    """The time and the largest rank's memory are less those of a job on a few points."""
-    small = projected("hdbscan", replace(SHARED, rows=1000).words(), 1)
-    start = small.megabytes
-    runs = {ranks: projected("hdbscan", SHARED.words(), ranks) for ranks in (1, 8, 19)}
-    seconds = {ranks: job.seconds - small.seconds for ranks, job in runs.items()}
-    for ranks, job in runs.items():
-        yield {
-            "Ranks": str(ranks),
-            "Projected seconds": f"{seconds[ranks]:.2f}",
-            "Projected speedup": f"{seconds[1] / seconds[ranks]:.1f}",
-            "MB, start-up aside": f"{job.megabytes - start:,.0f}",
-            "Of one rank's": f"{(job.megabytes - start) / (runs[1].megabytes - start):.0%}",
-        }

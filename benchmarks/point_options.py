@@ -1,6 +1,7 @@
 """What each of DBSCAN's options costs, beside plain DBSCAN on the same synthetic points."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.running import FOLDER, Row, Run, median_of, mpimine, require_equal
+from benchmarks.workloads import FRIENDS_OF_FRIENDS
 
 POINTS = 3_000_000
 EPS = 0.0007
@@ -69,5 +71,19 @@ def cost_of_each() -> Iterator[Row]:
             "Clusters": f"{timed.answer['clusters']:,}",
             "Seconds": f"{timed.seconds:.2f}",
             "Over plain": f"{timed.seconds / plain.seconds:.2f}",
+            "MB a rank": f"{timed.megabytes:.0f}",
+        }
+
+
+def keeping_all_groups() -> Iterator[Row]:
+    """Friends-of-friends, where most groups are one particle and each is a row of the catalogue."""
+    for smallest in (FRIENDS_OF_FRIENDS.options["min_cluster_size"], 1):
+        options = FRIENDS_OF_FRIENDS.options | {"min_cluster_size": smallest}
+        words = replace(FRIENDS_OF_FRIENDS, options=options).words()
+        timed = median_of(partial(mpimine, "dbscan", *words))
+        yield {
+            "`--min-cluster-size`": str(smallest),
+            "Groups": f"{timed.answer['clusters']:,}",
+            "Seconds": f"{timed.seconds:.2f}",
             "MB a rank": f"{timed.megabytes:.0f}",
         }

@@ -167,6 +167,8 @@ def _compared(experiment: Experiment, rank_counts: tuple[int, int], grows: bool)
         "Network, s": f"{after.network.sum():.2f}",
         "Waiting, s": f"{after.waiting_seconds:.2f}",
         "Collectives": str(len(after.places)),
+        f"MB a rank on {few}": f"{before.megabytes:,.0f}",
+        f"MB on {many}": f"{after.megabytes:,.0f}",
         "Largest over median memory": f"{max(after.peak_bytes) / median(after.peak_bytes):.2f}",
     }
 
