@@ -335,3 +335,27 @@ def test_geojson_takes_the_named_degrees_and_nothing_else(on_ranks, tmp_path):
 )
 def test_centres_have_the_digits_that_tell_clusters_apart(centres, extent, wanted):
     assert spell_centres(centres, centres, np.add(centres, extent)) == wanted
+
+
+def names_of_largest(comm, frame, options, path):
+    from mpimine.report.page import page_of
+
+    model = DBSCAN(2, min_samples=1, columns="x", comm=comm, **options).fit(frame)
+    model.save(path)
+    results = [model.result_, mpimine.load(path).result_]
+    return [result.largest[0].get("name") for result in results], page_of(path)
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"group_by": "representative y"}, None),
+        ({"group_by": "representative y", "keep": "y"}, "Y"),
+    ],
+)
+def test_only_kept_text_names_a_cluster_whatever_a_column_is_called(
+    on_ranks, tmp_path, options, name
+):
+    frame = pd.DataFrame({"x": [0, 1], "representative y": "Smith", "y": "Y"})
+    names, page = on_ranks(1, names_of_largest, frame, options, tmp_path / "result.h5")[0]
+    assert names == [name, name] and "Smith" not in page

@@ -1,6 +1,6 @@
 """The catalogue: a row for each cluster. Each rank holds a slab of it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -59,6 +59,7 @@ class Catalogue:
     first_label: int
     arrays: dict[str, LongColumn]  # by the names in `ARRAYS`: (clusters,) or (clusters, dimensions)
     details: dict[str, LongColumn]  # from the passthrough columns, such as `min time`
+    naming: Sequence[str] = ()  # the details that hold the representatives' texts
 
     def __len__(self) -> int:
         return len(self.arrays["size"])
@@ -69,7 +70,7 @@ class Catalogue:
         for piece in pieces(*self.arrays.values(), *self.details.values()):
             arrays = dict(zip(self.arrays, piece[:split], strict=True))
             details = dict(zip(self.details, piece[split:], strict=True))
-            yield Catalogue(self.axes, first, arrays, details)
+            yield Catalogue(self.axes, first, arrays, details, self.naming)
             first += len(piece[0])
 
     def columns(self) -> dict[str, Column]:
@@ -134,7 +135,7 @@ class Catalogue:
         least = np.partition(sizes, -count)[-count] if len(sizes) > count else 0
         rows = np.append(rows[sizes > least], rows[sizes == least][:count])
         shown = {name: values for name, values in arrays.items() if name != "weighted_centre"}
-        texts = [whole(self.details[name]).take(rows) for name in naming_columns(self.details)]
+        texts = [whole(self.details[name]).take(rows) for name in self.naming]
         names = [{"name": name} for name in names_from(texts)] or [{}] * len(rows)
         return [
             {"label": self.first_label + row}
@@ -144,13 +145,8 @@ class Catalogue:
         ]
 
 
-def naming_columns(details: Iterable[str]) -> list[str]:
-    """Those of a catalogue's details that have its representatives' texts."""
-    return [name for name in details if name.startswith("representative ")]
-
-
 def names_from(columns: list[LongColumn]) -> list[str]:
-    """For each row of the `naming_columns`, its cluster's name: the start of each text."""
+    """For each row of the `naming` columns, its cluster's name: the start of each text."""
     texts = [
         [text for block in text_blocks(cells) for text in block.to_pylist()] for cells in columns
     ]
@@ -174,9 +170,9 @@ def describe_clusters(
     rows = _row_numbers(team, points)
     step = partial(_arrays, space)
     arrays = clusters.each(step, points.coordinates, is_core, points.weights, rows)
-    details = _details(clusters, points, rows, arrays["representative"])
+    details, naming = _details(clusters, points, rows, arrays["representative"])
     in_order = {name: arrays[name] for name in ARRAYS if name in arrays}
-    return Catalogue(points.axes.names, clusters.first_owned, in_order, details)
+    return Catalogue(points.axes.names, clusters.first_owned, in_order, details, naming)
 
 
 def cluster_bytes(dimensions: int) -> int:
@@ -259,8 +255,8 @@ def _totalled(
 
 def _details(
     clusters: ClusterPasses, points: Points, rows: RowNumbers, representatives: LongColumn
-) -> dict[str, LongColumn]:
-    """The columns that come from the kept, time and group columns."""
+) -> tuple[dict[str, LongColumn], list[str]]:
+    """The columns that come from the kept, time and group columns, and the names of the texts'."""
     table, roles = points.table, points.roles
     workspace, file, held_bytes = clusters.team.workspace, None, 0
 
@@ -296,7 +292,8 @@ def _details(
         groups = {table.names[column]: of_representatives(column) for column in roles.groups}
         details |= with_free_names(groups, details)
         later |= {f"representative {table.names[c]}": of_representatives(c) for c in texts}
-    return details | with_free_names(later, details)
+    details |= with_free_names(later, details)
+    return details, list(details)[len(details) - len(texts) :]
 
 
 def _chosen_cells(

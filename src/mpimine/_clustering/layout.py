@@ -96,6 +96,7 @@ TOTALS = {
     "width": int | None,  # the number of those
     "kept": list | None,
     "details": list | None,
+    "naming": list | None,  # the details that name the clusters
     "types": dict | None,
     "sweep": dict | None,  # the counts for each swept value
 }
@@ -146,6 +147,9 @@ def check_clustering(stored: Stored) -> None:
     positions, width = totals.get("positions", range(axes)), totals.get("width", axes)
     if len(positions) != axes or not all(position in range(width) for position in positions):
         raise ValueError("the positions of its coordinates are out of range")
+    details = totals.get("details") or ()
+    if stored.share is None and any(name not in details for name in totals.get("naming") or ()):
+        raise ValueError("it lacks a column that names its clusters")
 
 
 def check_points(stored: Stored, points: LongColumn) -> None:
@@ -174,6 +178,8 @@ def pack_clustering(result: Clustering, extras: Sequence[Dataset] = ()) -> Conte
     }
     totals: dict[str, Any] = {"columns": axes.names}
     totals |= {"positions": axes.positions, "width": axes.width}
+    if catalogue.naming:
+        totals["naming"] = list(catalogue.naming)
     if sweep := result.sweep:
         values[SWEEP] = sweep.labels
         totals["sweep"] = dict(zip(sweep.labels, sweep.counts, strict=True))
@@ -207,6 +213,7 @@ def unpack_clustering(
             stored.own(_clusters).start,
             {name: stored[dataset] for name, dataset in arrays if dataset in stored},
             stored[DETAILS],
+            totals.get("naming") or (),
         ),
         extras={each.path: stored[each] for each in [*SAMPLE, *extras] if each in stored},
         **own,

@@ -9,7 +9,7 @@ from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
-from mpimine._clustering.catalogue import names_from, naming_columns
+from mpimine._clustering.catalogue import names_from
 from mpimine._clustering.layout import DETAILS, scaling_in
 from mpimine._clustering.summary import spell_centres
 from mpimine._data.points.axes import east_and_north
@@ -159,7 +159,7 @@ def add_sizes(page: Page, file: h5py.File) -> None:
 
 def _names_of(file: h5py.File, labels: Array) -> list[str]:
     """The names of these clusters; or none, if no text was kept."""
-    details = naming_columns(json.loads(file.attrs["totals"]).get("details") or ())
+    details = json.loads(file.attrs["totals"]).get("naming") or []
     rows = (range(label, label + 1) for label in labels.tolist() if details)
     cells = (read_cells(file, DETAILS.path, details, row, {}) for row in rows)
     return [name for row in cells for name in names_from(list(row.values()))]
