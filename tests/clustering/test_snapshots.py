@@ -3,14 +3,18 @@
 import h5py
 import numpy as np
 import pytest
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
 
-from mpimine import UserError
+from mpimine import UserError, load
 from mpimine.dbscan import DBSCAN
 from mpimine.hdbscan import HDBSCAN
 
 rng = np.random.default_rng(0)
 UNWRAPPED = np.repeat([[0.0, 5, 5], [5, 5, 5]], 20, axis=0) + rng.exponential(0.1, (40, 3)) - 0.1
 VELOCITIES, MASSES = rng.normal(size=(40, 3)), rng.uniform(1, 2, 40)
+LINKED = {"eps": None, "linking_length": 1}
 
 
 def write_snapshot(folder, masses=None, shares=(25, 0, 15), **header):
@@ -110,3 +114,78 @@ def test_one_of_several_particle_types_must_be_named(on_ranks, tmp_path):
     with pytest.raises(UserError, match="PartType0"):
         halos(on_ranks, tmp_path)
     assert halos(on_ranks, tmp_path, dataset="PartType0")[0]["size"].tolist() == [2]
+
+
+def friends_of_friends(points, box, length, smallest):
+    """Labels by SciPy, numbered by each halo's first row."""
+    pairs = cKDTree(points, boxsize=box).query_pairs(length, output_type="ndarray")
+    links = coo_matrix((np.ones(len(pairs)), pairs.T), shape=(len(points),) * 2)
+    groups = connected_components(links, directed=False)[1]
+    is_halo = np.bincount(groups) >= smallest
+    return np.where(is_halo, is_halo.cumsum() - 1, -1)[groups]
+
+
+def linked(comm, source, options, path):
+    model = DBSCAN(comm=comm, **options).fit(source)
+    model.save(path)
+    again = load(path, comm=comm).set_params(comm=comm).fit(source)
+    assert np.array_equal(again.labels_, model.labels_)
+    return model.labels_, model.result_.summary(), model.result_.notes
+
+
+@pytest.mark.parametrize(
+    ("ranks", "box", "options", "smallest"),
+    [
+        (1, [10.0] * 3, {}, 20),
+        (3, [10.0, 20, 5], {"min_cluster_size": 1, "min_samples": 1}, 1),
+        (4, [10.0, 40], {"min_cluster_size": 6, "eps": None}, 6),
+    ],
+)
+def test_a_linking_length_gives_friends_of_friends(
+    on_ranks, tmp_path, ranks, box, options, smallest
+):
+    points = np.random.default_rng(ranks).uniform(0, box, (900, len(box)))
+    with h5py.File(tmp_path / "snap.hdf5", "w") as file:
+        file.create_group("Header").attrs["BoxSize"] = box
+        file["PartType1/Coordinates"] = points
+    options = options | {"linking_length": 0.8}
+    found = on_ranks(ranks, linked, tmp_path / "snap.hdf5", options, tmp_path / "halos.h5")
+    length = 0.8 * (np.prod(box) / 900) ** (1 / len(box))
+    wanted = friends_of_friends(points, box, length, smallest)
+    assert wanted.max() > 2
+    assert np.array_equal(np.concatenate([labels for labels, *_ in found]), wanted)
+    _, summary, notes = found[0]
+    assert (summary["eps"], summary["linking_length"]) == (pytest.approx(length), 0.8)
+    assert f"eps {length:.7g}" in notes[-1]
+
+
+def test_a_lattice_is_linked_at_its_own_spacing(on_ranks, tmp_path):
+    np.save(tmp_path / "lattice.npy", np.indices([5] * 3).reshape(3, -1).T)
+    table, _ = on_ranks(2, fitted, DBSCAN, tmp_path / "lattice.npy", LINKED | {"periodic": 5}, {})[
+        0
+    ]
+    assert table["size"].tolist() == [125]
+
+
+@pytest.mark.parametrize(
+    ("options", "where", "message"),
+    [
+        ({"periodic": 0}, (), "periodic on every axis"),
+        ({"periodic": [10, 10, 0], "wrap": True, "estimate": True}, (), "periodic on every axis"),
+        ({"standardize": True}, (), "doesn't go with standardize"),
+        ({"eps": 2}, (), "either eps"),
+        ({"min_samples": 4}, (), "leave out min_samples"),
+        ({"weight": "Masses"}, (), "as mass"),
+        ({"group_by": "Masses"}, (), "no one mean separation"),
+        ({}, "Masses > 1.5", r"(?s)of 40 particles.*eps=2\.924.*region.*eps=3\..*kind"),
+    ],
+)
+def test_a_linking_length_needs_one_mean_separation(on_ranks, tmp_path, options, where, message):
+    source = write_snapshot(tmp_path, MASSES)
+    with pytest.raises(UserError, match=message):
+        on_ranks(2, fitted, DBSCAN, source, LINKED | options, {"where": where})
+
+
+def test_dbscans_default_on_a_snapshot_points_to_the_linking_length(on_ranks, tmp_path):
+    assert "linking_length" in halos(on_ranks, write_snapshot(tmp_path), min_samples=5)[1]
+    assert "linking_length" not in halos(on_ranks, tmp_path)[1]

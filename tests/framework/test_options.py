@@ -4,7 +4,7 @@ import copy
 import pickle
 import subprocess
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 from inspect import Parameter, signature
 
 import numpy as np
@@ -27,6 +27,7 @@ OTHER_DEFAULTS = {
     ("mpimine.core.find_reduct", "reduct"),  # which is what it is for
     ("mpimine.dbscan.DBSCAN", "eps"),  # scikit-learn's
     ("mpimine.dbscan.DBSCAN", "metric"),  # likewise
+    ("mpimine.dbscan.DBSCAN", "min_cluster_size"),  # None, since `linking_length` has its own
     ("mpimine.hdbscan.HDBSCAN", "metric"),
 }
 
@@ -152,3 +153,16 @@ def test_a_closed_or_full_stdout_gives_no_traceback(ending, status, said):
     done = subprocess.run(["bash", "-c", line], capture_output=True, text=True)
     assert done.returncode == status
     assert done.stderr.count("\n") == bool(said) and said in done.stderr
+
+
+def test_an_option_that_a_command_gives_at_its_default_counts_as_given(mpimine):
+    words = "--eps 1 --time t --time-eps 9 --min-duration 9 --min-samples 5"
+    done = mpimine("dbscan", SAMPLES / "points.csv", *words.split(), status=2)
+    assert "leave out --min-samples" in done.stderr
+
+
+def test_only_a_stated_default_is_given_and_it_stays_so():
+    keywords = {"min_length": 1, "min_lift": 0, "max_results": 9}
+    options = replace(RuleOptions.among(keywords, stated=["min_length"]), min_count=2)
+    assert options.given(keywords) == ["--max-results", "--min-length"]
+    assert RuleOptions.among(vars(options)).given(["min_length"])

@@ -61,7 +61,7 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
     @classmethod
     def from_result(cls, result: ResultT) -> Self:
         """The estimator that was fitted to give this result."""
-        known = cls().get_params().keys() - NOT_RESTORED
+        known = cls().get_params().keys() - NOT_RESTORED - {*result.parameters.get("derived", ())}
         given = {name: value for name, value in result.parameters.items() if name in known}
         return cls(**given)._adopt(result)
 

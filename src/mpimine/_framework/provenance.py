@@ -54,6 +54,7 @@ def _flags(job: str, settings: dict[str, Any], at_default: bool) -> Iterator[str
     """The options that differ from their defaults, or those that don't."""
     # How the data lay on ranks and in memory changes no answer. Filters have lines of their own.
     left_out = {"where", "replicated", *(declared.name for declared in fields(MemoryOptions))}
+    left_out.update(settings.get("derived", ()))  # these follow from other options
     for declared in fields(find_job(job).options):
         name, spec, value = declared.name, spec_of(declared), settings.get(declared.name)
         if name in left_out or not _is_set(value) or (value == declared.default) != at_default:

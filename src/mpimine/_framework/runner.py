@@ -54,7 +54,7 @@ def open_checkpoints(
                 f"{folder}; give --checkpoint a folder outside it"
             )
     # A job that ran out of memory may go on with another budget.
-    free = {declared.name for declared in fields(MemoryOptions)}
+    free = {"stated", *(declared.name for declared in fields(MemoryOptions))}
     settings = {name: value for name, value in vars(options).items() if name not in free}
     name = type(options).__module__.split(".")[1]
     team.checkpoints.open(

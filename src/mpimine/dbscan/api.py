@@ -30,6 +30,7 @@ from mpimine.dbscan.new_points import Predictor
 from mpimine.dbscan.options import DbscanOptions
 from mpimine.dbscan.result import CORE, Clusters
 
+EPS = 0.5  # scikit-learn's default
 LOADED_ON_USE = ("labels_", "core_sample_indices_", "components_", "nearest_", "sweep_labels_")
 
 
@@ -39,7 +40,8 @@ class DBSCAN(Clusterer[Clusters]):
 
     Every method that takes or gives points is collective: each rank passes its own rows, or all
     pass one path. With `replicated=True`, all pass the same rows, and each gets all the labels.
-    With `eps=None` and `suggest_eps=True`, the suggested eps is used.
+    With `eps=None` and `suggest_eps=True`, the suggested eps is used. `eps` and `min_samples` have
+    scikit-learn's defaults, which give way to `linking_length` and `min_duration`.
 
     What doesn't fit in `memory` stays in scratch, from where `save` streams it. An attribute that
     is an array is loaded when it is first used.
@@ -99,9 +101,10 @@ class DBSCAN(Clusterer[Clusters]):
 
     def __init__(
         self,
-        eps: float | str | Sequence[float | str] | None = 0.5,
+        eps: float | str | Sequence[float | str] | None = EPS,
         *,
         min_samples: int = 5,
+        linking_length: float | None = None,
         metric: str = "euclidean",
         angles: str | None = None,
         periodic: float | Sequence[float] | None = None,
@@ -112,7 +115,7 @@ class DBSCAN(Clusterer[Clusters]):
         weight: str | int | None = None,
         keep: ColumnNames | None = None,
         suggest_eps: bool = False,
-        min_cluster_size: int = 1,
+        min_cluster_size: int | None = None,
         group_by: ColumnNames | None = None,
         time: ColumnNames | None = None,
         time_eps: float | str | timedelta | None = None,
@@ -137,6 +140,7 @@ class DBSCAN(Clusterer[Clusters]):
     ) -> None:
         self.eps = eps
         self.min_samples = min_samples
+        self.linking_length = linking_length
         self.metric = metric
         self.angles = angles
         self.periodic = periodic
@@ -295,11 +299,19 @@ class DBSCAN(Clusterer[Clusters]):
             given = self.get_params()
             warn_of_tuning(team, given)
             given |= {"metric": metric_meant(team, given), "save_cores": True}
+            if self.linking_length is not None and np.array_equal(given["eps"], EPS):
+                given["eps"] = None
+            if self.min_cluster_size is None:
+                del given["min_cluster_size"]
+            else:
+                given["stated"] = ["min_cluster_size"]
             options = agreed_options(team, DbscanOptions, X, self._for_fit(reading, given))
             if sample_weight is not None and options.given(["weight", "mass"]):
                 raise UserError("give either `weight` or `sample_weight`, or else `mass`")
             if sample_weight is not None and options.min_duration:
                 raise UserError("`min_duration` counts time, so leave out `sample_weight`")
+            if sample_weight is not None and options.linking_length:
+                raise UserError("`linking_length` counts particles, so give the weights as `mass`")
             check_side_files(team, JOB, options, paths_in(X))
             open_workspace(team, options)
             if options.estimate:

@@ -4,7 +4,7 @@ The command and the estimator both call `run_dbscan` on every rank. `algorithm/`
 command, in `cli/job.py`, then writes the result with `Result.write`, which follows layout.py.
 """
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -47,7 +47,7 @@ def run_dbscan(
     with team.phase("read"):
         # 1. Each rank reads its own share of the rows.
         points = read(team, source, options, sample_weight)
-        options = points.settled(options)
+        options, asked = settled(team, points, options)
         points = _where_they_fit(team, points, options)
         if not points.is_small:
             give_back_memory()
@@ -116,7 +116,7 @@ def run_dbscan(
         swept = {"swept": {"eps": list(options.swept())}} if options.swept() else {}
         result = Clusters(
             team,
-            parameters=vars(options) | {"eps": distances[0]} | swept,
+            parameters=asdict(options) | {"eps": distances[0]} | swept | asked,
             axes=points.axes,
             scaling=scaling,
             first_row=points.table.numbering.own.start,
@@ -143,6 +143,25 @@ def read(team: Team, source: Source, options: DbscanOptions, sample_weight: Any 
     return read_points(
         team, table, options, sample_weight, options.group_by, options.time, may_spill=True
     )
+
+
+def settled(
+    team: Team, points: Points, options: DbscanOptions
+) -> tuple[DbscanOptions, dict[str, Any]]:
+    """The options with all that the input settles, and the parameters that eps was derived from."""
+    options = points.settled(options)
+    if options.linking_length:
+        from mpimine.dbscan.linking_length import as_friends_of_friends
+
+        asked = {"linking_length": options.linking_length, "derived": ["eps"]}
+        return as_friends_of_friends(team, points, options), asked
+    snapshot = points.table.snapshot
+    if snapshot and snapshot.has_particles and not options.given(["min_samples", "min_duration"]):
+        team.note(
+            f"this is DBSCAN with --min-samples {options.min_samples}; for friends-of-friends "
+            "halos, give --linking-length 0.2 in place of --eps, or add --min-samples 1"
+        )
+    return options, {}
 
 
 def memory_needed(points: Points, scale: float, options: DbscanOptions) -> int:

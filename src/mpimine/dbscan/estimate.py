@@ -11,6 +11,7 @@ from mpimine._neighbors.metrics import SQUARES
 from mpimine._neighbors.radius import LEAST_GEMM_DIMENSIONS
 from mpimine.dbscan import driver
 from mpimine.dbscan.algorithm import memory_needs
+from mpimine.dbscan.linking_length import box_for
 from mpimine.dbscan.options import DbscanOptions
 
 ROW_BYTES = 10  # of a row's label and flags, or of its group's number
@@ -21,6 +22,8 @@ def estimate(team: Team, source: Source, options: DbscanOptions) -> Estimate:
     with team.phase("read"), sampled(team, source) as sample:
         points = driver.read(team, sample, options)
     options = points.settled(options)
+    if options.linking_length:
+        box_for(options)  # refuses what the job would
 
     def share_of(own: int) -> int:
         return team.sum(own) // team.size

@@ -64,7 +64,7 @@ def check(stored: Stored) -> None:
     clustering.check_clustering(stored)
     given = stored.parameters
     later = ["min_cluster_size", "time", "time_eps", "min_duration", "spelling", "date_format"]
-    check_parameters(given, DbscanOptions, ["eps", "min_samples"], later)
+    check_parameters(given, DbscanOptions, ["eps", "min_samples"], [*later, "linking_length"])
     if not isinstance(given["eps"], float | int) or isinstance(given.get("time_eps"), str):
         raise ValueError("its eps is no number")
     has_times = {given.get(name) is not None for name in ("time", "time_eps")}

@@ -20,6 +20,7 @@ from mpimine._utils.options import require_positive
 from mpimine._utils.records import record
 
 MOST_SWEPT = 100
+SMALLEST_HALO = 20
 MOST_SECONDS = 1e12  # its microseconds fit 62 bits
 MOST_DURATION = 3650 * 86400  # twice its microseconds are a --min-samples
 SPAN = re.compile(r"(.*[\d.]) ?([A-Za-z]*)")
@@ -106,6 +107,13 @@ class DbscanOptions(PointOptions, MemoryOptions):
         _as_eps,
         "E[,E...]",
     )
+    linking_length: float | None = options.option(
+        "in place of --eps: friends-of-friends at this share, such as 0.2, of the particles' mean "
+        f"separation in a periodic box; --min-cluster-size is then {SMALLEST_HALO} unless given",
+        require_positive,
+        "B",
+        parse=float,
+    )
     min_samples: int = options.count(
         "the neighbours that make a point core, itself included", 5, most=2**50
     )
@@ -138,9 +146,12 @@ class DbscanOptions(PointOptions, MemoryOptions):
 
     def check(self) -> None:
         super().check()
-        if self.eps is None and not self.suggest_eps:
+        if self.linking_length is not None:
+            self._check_linking_length()
+        elif self.eps is None and not self.suggest_eps:
             raise UserError(
-                "give --eps, the greatest distance between neighbours; if unsure, use --suggest-eps"
+                "give --eps, the greatest distance between neighbours; if unsure, use "
+                "--suggest-eps; for a simulation's halos, give --linking-length 0.2"
             )
         if len(set(self.distances())) < len(self.swept()):
             raise UserError("--eps takes each distance once")
@@ -148,6 +159,32 @@ class DbscanOptions(PointOptions, MemoryOptions):
             raise UserError("--time and --time-eps go together: a column, and a span such as 10min")
         if self.min_duration is not None:
             self._check_duration(self.min_duration)
+
+    def _check_linking_length(self) -> None:
+        instead = "in its place, give the length itself as --eps, with --min-samples 1"
+        if self.eps is not None:
+            raise UserError("give either --eps, a length, or --linking-length, a share of one")
+        if self.weight is not None:
+            raise UserError(
+                "under --linking-length every particle counts as one; give the column as --mass "
+                "in place of --weight"
+            )
+        if self.min_duration or (self.given(["min_samples"]) and self.min_samples != 1):
+            flag = "--min-duration" if self.min_duration else "--min-samples"
+            raise UserError(
+                "--linking-length is friends-of-friends, in which every particle is core; leave "
+                f"out {flag}, or give --eps in place of --linking-length"
+            )
+        for flag in self.given(["group_by", "time"]):
+            raise UserError(
+                f"{flag} splits the particles, so --linking-length has no one mean separation to "
+                f"go by; {instead}"
+            )
+        if self.standardize or self.metric in ("cosine", "haversine"):
+            other = "--standardize" if self.standardize else f"--metric {self.metric}"
+            raise UserError(
+                f"--linking-length needs a periodic box, which doesn't go with {other}; {instead}"
+            )
 
     def _check_duration(self, seconds: float) -> None:
         if self.time_eps is None:

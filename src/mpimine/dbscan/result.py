@@ -71,6 +71,8 @@ class Clusters(Clustering):
             "partitions": len(self.extras["partitions/points"]),
             "largest": self.largest,
         }
+        if share := self.parameters.get("linking_length"):
+            summary["linking_length"] = share
         if unit := unit_of(self.parameters):
             summary["unit"] = unit
         if self.sweep:
@@ -134,6 +136,8 @@ def what_was_asked(counts: dict[str, int], given: dict[str, Any]) -> str:
         if given.get("min_duration")
         else f"min-samples {given['min_samples']}",
     ]
+    if share := given.get("linking_length"):
+        facts[2] += f" (linking length {share:g})"
     if given.get("time_eps") is not None:
         facts.append(f"time-eps {spelled_span(given['time_eps'])}")
     if given.get("min_cluster_size", 1) > 1:
@@ -187,6 +191,9 @@ def _advice(counts: dict[str, int], given: dict[str, Any], suggested_eps: float 
     if given.get("min_duration"):  # one stay is no surprise
         hint = "raise --eps and --time-eps, or lower --min-duration"
         return f"All points are noise: {hint}." if is_all_noise else ""
+    if given.get("linking_length"):  # nor is one halo
+        hint = "raise --linking-length, or lower --min-cluster-size"
+        return f"No halo is large enough: {hint}." if is_all_noise else ""
     floors = {name: given.get(name, 1) for name in ("min_samples", "min_cluster_size")}
     has_enough = counts["points"] >= max(floors.values())
 

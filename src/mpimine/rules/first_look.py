@@ -124,7 +124,7 @@ def _advice(rules: Rules, given: RuleOptions, make: Callable[[RuleOptions], Rule
         found = f"No rule is significant: no two items share {itemsets.min_count:,} baskets."
         return f"{found} {itemsets.advice or ''}".strip()
     filters = ["min_confidence", "min_lift", "min_improvement", "max_p_value", "min_threshold"]
-    if given.given([*filters, "min_length"]) and rules.advice:
+    if given.changed([*filters, "min_length"]) and rules.advice:
         return rules.advice
     count, length = itemsets.min_count, _shortest(given)
     loose = replace(given, min_count=count, max_length=length, min_confidence=0, significance=None)

@@ -184,7 +184,7 @@ class RuleOptions(ItemsetOptions):
         flags = {each.name for each in fields(self) if options.spec_of(each).is_flag}
         own = [name for name in RuleOptions.__annotations__ if name in flags]
         names = [*THRESHOLDS, "min_length", "max_length", *own]
-        values = {name: getattr(self, name) for name in names if self.given([name])}
+        values = {name: getattr(self, name) for name in names if self.changed([name])}
         values.pop("measures", None)
         return {
             name: int(value) if isinstance(value, float) and value.is_integer() else value

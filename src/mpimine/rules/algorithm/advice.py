@@ -48,7 +48,7 @@ def advise(
         if best is not None:
             hint = f"try {flag_of(option)} {best:f} or lower"
             return f"{default}With the other filters, {measure} reaches {best:f}: {hint}."
-    filters = listed(options.given(FILTERS)) or "the filters"
+    filters = listed(options.changed(FILTERS)) or "the filters"
     return f"{default}No rule passes: lower the support, or loosen {filters}."
 
 
