@@ -7,7 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mpimine._data.tables.coded import read_coded_table
 from mpimine._data.tables.impurity import sum_to_compare
+from mpimine._data.tables.options import TableOptions
+from mpimine._data.tables.shuffle import ClassShuffle
 from mpimine._mpi.team import Team
 from tests.support import references
 from tests.support.decision_tables import (
@@ -21,6 +24,7 @@ from tests.support.decision_tables import (
     weighted_core,
 )
 from tests.support.examples import examples
+from tests.support.launching import share
 
 pytestmark = pytest.mark.kernels
 
@@ -62,6 +66,42 @@ def test_measures_follow_the_pairwise_definition(on_ranks, table, ranks, criteri
         }
         for decision in set().union(*classes.values())
     }
+
+
+def rows_shuffled(comm, table):
+    """The first rows of what the shuffle by all attributes but two brings to any rank."""
+    with Team(comm) as team:
+        packed = read_coded_table(team, share(comm, table), TableOptions(discretize="none")).packed
+        mask = packed.layout.mask(range(2, packed.layout.decision))
+        blocks = ClassShuffle(team, packed, mask, needs_singletons=False)
+        return [row for block in blocks for row in block.first_rows.tolist()]
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("paired", "alike", "least_share", "most_sent"),
+    [(300, 0, 0.6, 900), (2000, 0, 0.6, 6000), (0, 1800, 0.6, 6000), (2900, 0, 0, 6000)],
+    ids=["few partners", "many partners", "a heavy class", "a wrong sample"],
+)
+def test_only_singletons_stay_out_of_a_shuffle(
+    on_ranks, ranks, paired, alike, least_share, most_sent
+):
+    rng = np.random.default_rng(ranks)
+    table = rng.integers(0, 16, (6000, 20))
+    table[:, :2] = np.column_stack(np.divmod(np.arange(6000), 80))  # so that no rows are combined
+    table[6000 - paired :, 2:-1] = table[:paired, 2:-1]
+    table[:alike, 2:-1] = 0
+    tuned = {
+        "table_least_hashed_rows": 0,
+        "table_least_message_rows": 0,
+        "table_least_single_share": least_share,
+        "table_pass_hashes": 200,
+    }
+    by_rank = on_ranks(ranks, rows_shuffled, table, tuned=tuned)
+    sent = [row for own in by_rank for row in own]
+    assert len(sent) == len(set(sent))
+    assert {*range(paired + alike), *range(6000 - paired, 6000)} <= set(sent)
+    assert len(sent) == 6000 if most_sent == 6000 else len(sent) <= most_sent
 
 
 def witnesses(rows, weights, attribute):

@@ -13,7 +13,10 @@ RANKS = st.integers(1, 4)
 # Thresholds so low that small tables take the paths meant for large ones.
 LARGE_PATHS = {
     "table_least_narrowing_ranks": 2,
+    "table_least_hashed_rows": 0,
+    "table_least_single_share": 0,
     "table_light_rows": 0,
+    "table_pass_hashes": 8,
     "table_pass_rows": 4,
     "table_least_message_rows": 0,
     "table_most_counts": 64,

@@ -2,7 +2,11 @@
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
+from libc.stdint cimport uint8_t
 from libc.stdlib cimport free, realloc
+from posix.mman cimport MADV_DONTNEED, madvise
+
+from mmap import PAGESIZE
 
 import numpy as np
 
@@ -27,6 +31,15 @@ cdef extern from *:
 def vector_path():
     """The widest instructions that the kernels use on this processor."""
     return "avx512" if use_avx512 else "avx2" if use_avx2 else "portable"
+
+
+def free_pages(uint8_t[::1] data):
+    """Give back the memory of the whole pages among these bytes, which must never be read again."""
+    cdef size_t page = PAGESIZE, address = <size_t>&data[0] if len(data) else 0
+    cdef size_t low = (address + page - 1) // page * page
+    cdef size_t high = (address + len(data)) // page * page
+    if low < high:
+        madvise(<void*>low, high - low, MADV_DONTNEED)
 
 
 @cython.final

@@ -38,6 +38,9 @@ class Tuning:
     table_least_narrowing_ranks: int = 4  # on fewer, too many rows stay for narrowing to pay
     table_light_rows: int = 20_000  # a bucket this small is never worth holding back
     table_pass_rows: int = 50_000  # what a rank takes in at once
+    table_pass_hashes: int = 1 << 18  # the same, of their hashes
+    table_least_hashed_rows: int = 10_000  # on a rank, before hashes are sent ahead of the rows,
+    table_least_single_share: float = 0.6  # and the share of them that must be singletons
     table_most_counts: int = 1 << 17  # in one table that the ranks add up
     table_wide_columns: int = 200
     table_nearly_distinct: float = 0.8

@@ -17,6 +17,8 @@ from mpimine._data.tables.packed import BLOCK_ROWS, KeyLayout, PackedBlocks, Pac
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
+from mpimine._native._buffer import free_pages
+from mpimine._native.keys import bytes_of
 from mpimine._utils.arrays import Array, DType, column_range, spans
 from mpimine._utils.records import record
 
@@ -68,6 +70,7 @@ class CountingTable:
 SAMPLE_PAIRS = 500
 SAMPLE_CODES = 1 << 20
 PIECE_BYTES = 1 << 20  # of packed rows, that go to scratch together
+FREED_BYTES = 4 << 20  # of packed rows, after which the codes that they came from are freed
 
 
 class CodeRanges(NamedTuple):
@@ -198,7 +201,10 @@ def _unpacked(ranges: CodeRanges, pieces: Iterator[tuple[Array, ...]]) -> Counti
 
 
 def pack_tables(team: Team, tables: CountingTables) -> PackedBlocks:
-    """Pack all weighted rows in order. The ranks must share their codes already. Collective."""
+    """Pack all weighted rows in order. The ranks must share their codes already. Collective.
+
+    It uses up the tables' codes: the packed rows take over their memory.
+    """
     layout, count = fit_layout(team, tables)
     blocks = PackedBlocks(team.workspace, layout, counts_decisions=True)
     if count > blocks.most_held:
@@ -208,7 +214,9 @@ def pack_tables(team: Team, tables: CountingTables) -> PackedBlocks:
         return blocks
     packed, done = np.empty((count, layout.row_words), np.uint64), 0
     for table in tables:
-        pack_rows(table, slice(0, len(table)), layout, packed[done:])
+        for span in spans(0, len(table), FREED_BYTES // layout.row_bytes + 1):
+            pack_rows(table, span, layout, packed[done + span.start :])
+            free_pages(bytes_of(table.codes[: span.stop]))
         done += len(table)
     return PackedBlocks(team.workspace, layout, held=PackedRows(packed, layout))
 

@@ -95,7 +95,7 @@ def measure(team: Team, packed: PackedBlocks, attributes: Iterable[int]) -> Impu
     terms = [zero_impurity(1)]
     heavy: PackedBlocks | None = packed
     if packed.layout.bits[chosen].sum() > FEW_BITS:
-        shuffle = ClassShuffle(team, packed, mask, team.sum(len(packed)))
+        shuffle = ClassShuffle(team, packed, mask, team.sum(len(packed)), needs_singletons=False)
         terms += [light.groups().impurity(mask) for light in shuffle]
         heavy = shuffle.heavy
     if heavy is not None:  # large classes shrink to a packed row for each decision

@@ -2,6 +2,10 @@
 
 A hash of a class's attributes picks its bucket. Buckets cross the ranks in rounds that fit the
 cache. Rows that don't fit in memory are first split, by another hash, into partitions that do.
+
+A *singleton* is a class of one packed row, and has no impurity. Where most rows are singletons, the
+ranks first exchange only the hashes, and then only the rows whose hash occurs more than once. The
+rows of a larger class have equal hashes, so none of them is left out.
 """
 
 from collections.abc import Iterator
@@ -17,6 +21,7 @@ from mpimine._data.tables.kernels._compress import (
     widen_rows,
 )
 from mpimine._data.tables.kernels._packed import buckets_of, recode
+from mpimine._data.tables.kernels._repeats import by_bucket, marked_places, may_repeat, to_buckets
 from mpimine._data.tables.packed import PackedBlocks, PackedRows
 from mpimine._memory.passes import in_passes
 from mpimine._memory.spill import SpillPartitions
@@ -34,6 +39,9 @@ PARTITION_SEED = 2
 ONLY_COLUMN = np.zeros(1, np.int64)
 GROUPING_BYTES = 70  # for each packed row, in the kernels' hash table and lists
 MOST_NARROW_SHARE = 2 / 3  # of a row's bytes; a smaller saving doesn't repay the widening
+HASHES = 2**32  # `buckets_of` gives whole hashes for so many buckets
+SAMPLE_BUCKETS = 2048
+SAMPLE_BUCKETS_A_ROW = 16  # so that few singletons share one
 
 
 def is_heavy(team: Team, rows: Array | int, total_rows: int) -> Array:
@@ -46,11 +54,18 @@ class ClassShuffle:
 
     If `total_rows` is given, the classes that are heavy or too large for memory stay where they
     are. Afterwards their rows are in `heavy`, which is None on all ranks or on none.
+    Without `needs_singletons`, any of the singletons may be left out.
     """
 
     def __init__(
-        self, team: Team, packed: PackedBlocks, mask: Array, total_rows: int | None = None
+        self,
+        team: Team,
+        packed: PackedBlocks,
+        mask: Array,
+        total_rows: int | None = None,
+        needs_singletons: bool = True,
     ):
+        self._needs_singletons = needs_singletons
         self._team, self._packed, self._mask, self._total_rows = team, packed, mask, total_rows
         self.heavy: PackedBlocks | None = None
 
@@ -65,12 +80,17 @@ class ClassShuffle:
 
     def _in_rounds(self, packed: PackedRows, total_rows: int | None) -> Iterator[PackedRows]:
         team = self._team
-        pass_rows = (
-            max(tuning.table_pass_rows, tuning.table_least_message_rows * team.size) * team.size
-        )
-        passes = team.sum(len(packed)) // pass_rows + 1
+        hashes, rows = buckets_of(packed.table, self._mask, HASHES), team.sum(len(packed))
+        if not self._needs_singletons and _are_mostly_single(team, hashes, rows):
+            kept = _repeating(team, hashes, rows)
+            if kept is not None:
+                packed, hashes = packed.take(kept), hashes[kept]
+            rows = team.sum(len(packed))
+        passes = _passes(team, rows, tuning.table_pass_rows)
         count = team.size * passes * ceil(BUCKETS_PER_RANK / passes)
-        order, sizes = group_order(buckets_of(packed.table, self._mask, count), count)
+        to_buckets(hashes, count)
+        order, sizes = group_order(hashes, count)
+        del hashes
         totals = team.allreduce(sizes)
         if total_rows is not None and (is_held := is_heavy(team, totals, total_rows)).any():
             stays = np.repeat(is_held, sizes)
@@ -149,6 +169,45 @@ class ClassShuffle:
         self._team.workspace.require(
             needed, "the largest class of rows", "--ignore an id", on_others=0
         )
+
+
+def _passes(team: Team, rows: int, at_once: int) -> int:
+    """The passes for all ranks' rows, of which a rank should take in `at_once`."""
+    return rows // (max(at_once, tuning.table_least_message_rows * team.size) * team.size) + 1
+
+
+def _are_mostly_single(team: Team, hashes: Array, rows: int) -> bool:
+    """Whether it pays to leave out the singletons, judged from the lowest hashes. Collective."""
+    if rows <= tuning.table_least_hashed_rows * team.size:
+        return False
+    width = max(HASHES // (SAMPLE_BUCKETS_A_ROW * rows), 1)  # of a bucket, in hashes
+    sampled = min(SAMPLE_BUCKETS * width, HASHES - 1)
+    own = np.bincount(hashes[hashes < sampled] // width, minlength=SAMPLE_BUCKETS)
+    singletons = np.count_nonzero(team.allreduce(own.clip(max=2).astype(np.int32)) == 1)
+    return bool(singletons >= tuning.table_least_single_share * rows * sampled / HASHES)
+
+
+def _repeating(team: Team, hashes: Array, rows: int) -> Array | None:
+    """The places of the hashes that may occur more than once among all ranks' `rows`. Collective.
+
+    It is None if one hash is so frequent that it would swamp a rank, or if most of this rank's
+    repeat, so that a copy of their rows would take too much memory.
+    """
+    count = _passes(team, rows, tuning.table_pass_hashes) * team.size
+    grouped, sizes = by_bucket(hashes, count)
+    if team.allreduce(sizes).max() > 2 * rows // count + tuning.table_pass_hashes:
+        return None
+    counts = sizes.reshape(-1, team.size)
+    marks, bounds = np.empty(len(hashes), np.uint8), offsets_of(counts.sum(axis=1))
+    for traffic, start, stop in zip(
+        Traffic.of_each(team, counts), bounds, bounds[1:], strict=False
+    ):
+        arrived = traffic.carry(grouped[start:stop])
+        traffic.reversed().carry(may_repeat(arrived), out=marks[start:stop])
+    del grouped
+    return (
+        None if np.count_nonzero(marks) > len(marks) // 2 else marked_places(hashes, sizes, marks)
+    )
 
 
 def _sent_in_passes(

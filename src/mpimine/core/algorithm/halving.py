@@ -55,7 +55,8 @@ def find_losses(
         mask = layout.attribute_mask & ~layout.mask(fields[low:high])
         fits_on_one_rank = team.size == 1 and len(part) <= part.most_held // 2
         can_halve = high - low > 1 and not fits_on_one_rank
-        shuffle = ClassShuffle(team, part, mask, team.sum(len(part)) if can_halve else None)
+        total_rows = team.sum(len(part)) if can_halve else None
+        shuffle = ClassShuffle(team, part, mask, total_rows, needs_singletons=False)
         for whole_classes in shuffle:
             halving = Halving(whole_classes.table, layout.decision_mask)
             in_boundary = halving.solve(starts, low, high, criterion, added_impurity, witnesses)

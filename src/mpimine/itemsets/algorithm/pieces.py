@@ -14,6 +14,8 @@ from mpimine._memory.columns import SpilledColumn
 from mpimine._memory.spill import SpillPartitions
 from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.team import Team
+from mpimine._native._buffer import free_pages
+from mpimine._native.keys import bytes_of
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm.trie import RECORD_BYTES, RECORD_WORDS
@@ -71,7 +73,7 @@ class MinerOutput:
         stops = np.append(places[order], self.out.size)
         is_long = (stops - starts) * RECORD_BYTES >= tuning.itemset_freed_bytes // 4
         for start, stop in zip(starts[is_long].tolist(), stops[is_long].tolist(), strict=True):
-            self.out.discard(start, stop)
+            free_pages(bytes_of(self.out.records()[start:stop]))
 
 
 class Pieces(NamedTuple):

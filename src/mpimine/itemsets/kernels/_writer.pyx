@@ -2,9 +2,6 @@
 
 cimport cython
 from libc.stdint cimport INT64_MAX
-from posix.mman cimport MADV_DONTNEED, madvise
-
-from mmap import PAGESIZE
 
 import numpy as np
 
@@ -38,14 +35,6 @@ cdef class TrieWriter:
         """Hand the records to `overflow`."""
         self.overflow(self.records())
         self.flushed = self.size
-
-    def discard(self, int64_t start, int64_t stop):
-        """Give back the memory of a stretch of `records()`, which must never be read again."""
-        cdef size_t page = PAGESIZE, address = <size_t>self.stored.data
-        cdef size_t low = (address + start * sizeof(Record) + page - 1) // page * page
-        cdef size_t high = (address + stop * sizeof(Record)) // page * page
-        if low < high:
-            madvise(<void*>low, high - low, MADV_DONTNEED)
 
     def extend(self, const uint32_t[:, ::1] records):
         """Add the records of a trie."""

@@ -28,6 +28,7 @@ ctypedef fused wide_code_t:
 
 cdef enum:
     ABREAST = 4  # rows that are packed together
+    HASHED_AT_ONCE = 64  # rows
 
 
 def tally(const uint32_t[::1] indexes, const int64_t[:] weights, int64_t first_position,
@@ -142,11 +143,16 @@ def buckets_of(const uint64_t[:, ::1] packed, const uint64_t[::1] mask, uint64_t
     """A bucket for each packed row, the same for all that agree on the masked bits."""
     chosen = np.empty(len(packed), np.uint32)
     cdef uint32_t[::1] out = chosen
-    cdef Py_ssize_t row, word
-    cdef uint64_t state
-    for row in range(len(packed)):
-        state = seed
+    cdef uint64_t states[HASHED_AT_ONCE]
+    cdef Py_ssize_t first = 0, count, i, word
+    while first < len(packed):
+        count = min(HASHED_AT_ONCE, len(packed) - first)
+        for i in range(count):
+            states[i] = seed
         for word in range(len(mask)):
-            state = mix(state, packed[row, word] & mask[word])
-        out[row] = <uint32_t>mix(state, 0) * buckets >> 32
+            for i in range(count if mask[word] else 0):
+                states[i] = mix(states[i], packed[first + i, word] & mask[word])
+        for i in range(count):
+            out[first + i] = <uint32_t>mix(states[i], 0) * buckets >> 32
+        first += count
     return chosen
