@@ -60,6 +60,12 @@ def test_an_id_before_the_items_is_refused_with_a_cure_that_works(read, content)
     assert read(content, **options_in(str(refusal.value))).baskets == sorted(BASKETS)
 
 
+def test_a_table_without_a_layout_is_refused_with_its_columns(read):
+    rows = "".join(f"{n // 2},{item}\n" for n, item in enumerate(["tea", "jam", "egg"] * 8))
+    with pytest.raises(UserError, match="Its columns are order, product"):
+        read("order,product\n" + rows)
+
+
 @pytest.mark.parametrize("comment", ["# a, b; c", "##a,b", "% one, two", "// x|y"])
 def test_comments_at_the_top_are_no_baskets_and_set_no_delimiter(read, comment):
     found = read(f"{comment}\n\n" + lines("{1}", "  "))

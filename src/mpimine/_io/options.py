@@ -76,7 +76,8 @@ class ReadOptions(Options):
         "the lines above the header; by default they are detected from the content", least=0
     )
     skip_footer: int | None = options.count(
-        "the rows at the end of a file that are not data; by default only a row of totals", least=0
+        "the rows at the end of a file that are not data; by default, totals and footnotes",
+        least=0,
     )
     comment: str | None = options.text(
         "skip the lines that start with this text, anywhere in the file", "TEXT"

@@ -21,7 +21,8 @@ class ConvertOptions(BasketOptions, ReadOptions):
     title = "convert"
 
     layout: str | None = options.choice(
-        "store a table, or baskets that lie so in the input", LAYOUTS
+        "`table` stores a table; the others store baskets, and name their layout in the input",
+        LAYOUTS,
     )
     memory: int | None = copy(_BUDGET["memory"])
     scratch: Path | None = copy(_BUDGET["scratch"])

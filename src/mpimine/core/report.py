@@ -34,6 +34,13 @@ def describe(result: Core) -> str:
         ]
         lines.append("Objects that surely have each decision, and that may have it:")
         lines += _first_rows(["decision", "lower", "upper"], rows)
+    if (
+        result.reduct is None
+        and result.reducts is None
+        and result.measures()[0]
+        and not result.core
+    ):
+        lines.append("Others can stand in for each attribute; --reduct finds a set that is enough")
     if result.reduct is not None:
         lines.append(f"Reduct ({len(result.reduct)}): {', '.join(result.reduct) or 'empty'}")
     if result.steps:
@@ -51,8 +58,9 @@ def heading(result: Core) -> list[str]:
     """The first lines of the summary."""
     lines = [size_line(result)]
     if not result.consistent:
+        table = "The table, once cut," if result.cuts else "The table"
         lines.append(
-            f"The table is inconsistent: {counted(result.objects - result.positive, 'object')} "
+            f"{table} is inconsistent: {counted(result.objects - result.positive, 'object')} "
             "lie in the boundary, where rows with equal attributes have different decisions."
         )
     core = ", ".join(result.core) or "empty; no single attribute is indispensable"

@@ -65,14 +65,14 @@ class RuleOptions(ItemsetOptions):
         "the highest p-value, by Fisher's one-sided exact test", _as_p_value, "P", parse=float
     )
     significance: float | None = options.option(
-        "the most risk that any rule, or any item on its left, is there by chance, such as 0.05",
+        "the accepted risk that any rule, or any item on its left, is mere chance, such as 0.05",
         _as_p_value,
         "P",
         parse=float,
     )
     diverse: bool = options.switch(
-        "drop a rule if better ones link two of its items, or five of them show one; "
-        "by --sort, or else by leverage"
+        "drop a rule if better rules already link two of its items, or if one of its items is in "
+        "five better rules; rules rank by --sort, or else by leverage"
     )
     non_redundant: bool = options.switch("drop a rule if a smaller antecedent is as confident")
     max_consequent: int | None = options.count("the most items on the right")

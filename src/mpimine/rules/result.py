@@ -292,7 +292,7 @@ def describe(rules: Rules) -> str:
     if rules.itemsets.sales and rules.itemsets.sales.min_count_a:
         found += " in either group"
     if parameters.get("top_rules") == rules.total:
-        found += f", the first by {parameters['sort']}"
+        found += f", the best by {parameters['sort']}"
     if rules.total and (meaning := FIRST_BY.get(parameters["sort"])):
         found += f". These {meaning}:"
     rest = [rules.advice] if rules.advice else [*_table(rules), *_other_findings(rules)]
@@ -378,7 +378,11 @@ def _table(rules: Rules) -> list[str]:
     measures = dict.fromkeys([*usual, *valued, rules.parameters["sort"] or usual[0]])
     numbers = [[_shown(name, value) for value in counts.measure(name)] for name in measures]
     header = [*SIDES, *(name.replace("_", " ") for name in measures)]
-    return aligned(header, list(map(list, zip(*sides, *numbers, strict=True))), left=len(SIDES))
+    rows = list(map(list, zip(*sides, *numbers, strict=True)))
+    lines = aligned(header, rows, left=len(SIDES))
+    if more := rules.total - len(rows):
+        lines.append(f"  ... and {more:,} more; -o FILE.csv gives them all")
+    return lines
 
 
 def _shown(measure: str, number: float) -> str:

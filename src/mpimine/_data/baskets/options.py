@@ -42,8 +42,8 @@ class BasketOptions(Options):
     title = "baskets"
 
     layout: str | None = options.choice(
-        "a basket a line; an item a row; an item a column; a row's cells as its items; "
-        "or each cell as the item COLUMN=value",
+        "a basket on each line (lines); an item in each row (long); a column for each item "
+        "(onehot); a row's cells as its items (wide), or as items COLUMN=value (table)",
         LAYOUTS,
     )
     basket_column: ColumnNames | None = options.columns(
@@ -59,7 +59,7 @@ class BasketOptions(Options):
         "count a row only if this column is positive, so that a return is no purchase"
     )
     columns: ColumnNames | None = options.columns(
-        "the columns that hold the items; by default, all that have no other part"
+        "the columns that hold the items; by default, all that have no other role"
     )
     ignore: ColumnNames | None = options.columns("columns that hold no items, such as an id")
     context: ColumnNames | None = options.columns(

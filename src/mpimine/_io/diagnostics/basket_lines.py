@@ -17,6 +17,7 @@ from mpimine._io.diagnostics.columns import FEWEST_ID_ROWS, is_id, row_label_col
 from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import reading
 from mpimine._utils.errors import listed
+from mpimine._utils.formatting import short
 
 COLUMN_NAME = re.compile(
     r"(item|product|article|artikel|good|basket|transaction|purchase|sku)(s|\(s\))?"
@@ -83,13 +84,14 @@ def table_layout(rows: list[list[str]]) -> str | None:
     if sample.is_padded() or (names_items and not only_numbers(sample.columns[0])):
         return None
     long = "--layout long, with --basket-column and --item-column"
+    columns = f". Its columns are {listed([short(name, 60) for name in rows[0] if name])}"
     if sample.has_basket_ids():
-        header = "" if sample.has_header else ", and --no-header"
+        header = columns if sample.has_header else ", and --no-header"
         return f"a table with one item a row: use {long}{header}"
     if sample.has_header and sample.has_typed_columns():
         return (
             "a table: for each cell as the item COLUMN=value, use --layout table; "
-            f"for one item a row, {long}; for a row's cells as its items, --layout wide"
+            f"for one item a row, {long}; for a row's cells as its items, --layout wide{columns}"
         )
     return None
 
