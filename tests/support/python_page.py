@@ -12,6 +12,7 @@ from tests.support.public import public_names
 PAGE = ROOT / "docs/python.md"
 MARK = "from the signatures and docstrings. -->\n"
 READING = [option.name for option in fields(ReadOptions)]
+FOR_OTHER_MODULES = ("write", "rule_set", "shown_names", "with_default")  # and not for users
 
 
 def spelled(parameter):
@@ -44,12 +45,11 @@ def opening(public):
 def members_of(kind):
     """Rows for its documented attributes, its properties and the methods that users call."""
     section = re.search(r"Attributes\n-+\n(.*?)(\n\n|\Z)", getdoc(kind), re.DOTALL)
-    for name, meaning in re.findall(
-        r"(?m)^(\S.*?) :.*((?:\n    .*)*)", section[1] if section else ""
-    ):
+    documented = dict(re.findall(r"(?m)^(\S.*?) :.*((?:\n    .*)*)", section[1] if section else ""))
+    for name, meaning in documented.items():
         yield f"| `{name}` | {' '.join(meaning.split())} |"
     for name, member in getmembers(kind):
-        if name.startswith("_") or name == "write":
+        if name.startswith("_") or name in FOR_OTHER_MODULES or name in documented:
             continue
         if isinstance(member, property):
             yield f"| `{name}` | {opening(member)} |"
@@ -61,6 +61,8 @@ def entry(name, public):
     parts = [f"## `{name}`", textwrap.fill(opening(public), 120)]
     if not isinstance(public, type) or hasattr(public, "options_class"):
         parts.append(fenced(call_of(name.rsplit(".")[-1], public)))
+    if names := getattr(public, "_fields", None):
+        parts.append(fenced(f"{name.rsplit('.')[-1]}({', '.join(names)})"))
     if isinstance(public, type) and (rows := list(members_of(public))):
         parts.append("\n".join(["| Member | Meaning |", "|---|---|", *rows]))
     return "\n\n".join(parts)
