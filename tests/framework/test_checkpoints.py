@@ -286,6 +286,27 @@ def test_a_search_of_some_baskets_is_not_taken_for_that_of_all(run):
     assert run("rules", tuned={method: never_son}, **rules)[0] == expected
 
 
+def compared(comm, folder, chance, period):
+    # With the same first items in every basket, any two halves get the same plan.
+    numbered = enumerate([*"abcd", *basket[:4]] for basket in baskets())
+    rows = [(n, item, n // period % 2) for n, basket in numbered for item in basket]
+    table = dict(zip(["order", "item", "shop"], zip(*rows, strict=True), strict=True))
+    keywords = {"basket_column": "order", "item_column": "item", "compare": "shop == 1"}
+    keywords |= {"min_count": 8, "method": "prefix", "checkpoint": folder, "checkpoint_every": 0}
+
+    def mine():
+        return mpimine.itemsets.frequent_itemsets(table, comm=comm, **keywords).to_pandas().to_csv()
+
+    with warnings.catch_warnings(action="ignore"):
+        return killed_at(chance, mine)
+
+
+def test_the_same_baskets_in_other_groups_are_another_input(on_ranks, tmp_path):
+    ((expected, whole),) = on_ranks(1, compared, tmp_path, NEVER, 3, tuned=TUNED)
+    on_ranks(1, compared, tmp_path, whole // 3, 1, tuned=TUNED)
+    assert on_ranks(1, compared, tmp_path, NEVER, 3, tuned=TUNED) == [(expected, whole)]
+
+
 def test_a_job_that_ends_by_another_method_clears_its_checkpoint(run, tmp_path):
     method = "itemsets.algorithm.methods.suits_son"
     run("itemsets", 15, method="auto", tuned={method: never_son})

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 
+from mpimine._data.baskets.blocks import GROUP_A
 from mpimine._data.baskets.collect import read_baskets
 from mpimine._io.sampling import Source
 from mpimine._memory.workspace import give_back_memory
@@ -63,6 +64,8 @@ def read_and_count(team: Team, source: Source, options: ItemsetOptions) -> ItemC
         counted = count_baskets_and_items(team, baskets)
         if team.checkpoints.is_on:
             team.checkpoints.depend_on(counted.transactions, content_hash(team, baskets))
+            if options.compare is not None:  # each group is a search of its own
+                team.checkpoints.depend_on(content_hash(team, baskets.only(GROUP_A)))
     return counted
 
 
