@@ -110,6 +110,33 @@ def test_the_users_options_are_heeded(on_ranks):
     assert "min_lift" in on_ranks(1, mined, shop(), {"min_lift": 50})[0][2]
 
 
+def test_the_chosen_keywords_keep_mlxtends_threshold(on_ranks):
+    found, chosen, _ = on_ranks(1, mined, shop(), {"metric": "lift", "min_threshold": 1.1})[0]
+    assert on_ranks(1, mined, shop(), chosen)[0][0] == found
+    options = {"recommender": True, "metric": "lift", "min_threshold": 1.1}
+    found, chosen, _ = on_ranks(1, mined, shop(), options)[0]
+    assert on_ranks(1, mined, shop(), chosen)[0][0] == found
+
+
+def warnings_of(comm, options):
+    with warnings.catch_warnings(record=True, action="always") as said:
+        association_rules(shop(), comm=comm, **options)
+    return [str(warning.message) for warning in said]
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"antecedent": "hat"}, "no frequent item is called 'hat'"),
+        ({"antecedent": ["a", "b"], "max_length": 2}, "needs at least 3 items"),
+        ({"antecedent": ["a", "b"], "recommender": True}, "needs at least 3 items"),
+    ],
+)
+def test_items_that_allow_no_rule_are_told_of_once(on_ranks, options, reason):
+    (warning,) = on_ranks(1, warnings_of, options)[0]
+    assert reason in warning
+
+
 @pytest.mark.parametrize("baskets", [[["tea"]], [[], []], [["tea", "jam"]] * 4, "independent"])
 def test_where_nothing_is_significant_it_says_so(on_ranks, baskets):
     if baskets == "independent":

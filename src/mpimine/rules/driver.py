@@ -35,23 +35,25 @@ def run_rules(team: Team, source: Source, options: RuleOptions) -> Rules:
         spelling = itemsets.parameters.get("spelling")
         constraints = ItemConstraints.of(options, itemsets.item_names, itemsets.scheme, spelling)
         require_selection_fits(itemsets, constraints.required)
-        return _rules_of(team, itemsets, constraints, options)
-    if options.given(THRESHOLDS):
-        options.require_threshold()
-    counted = read_and_count(team, source, options)
-    if descriptions := counted.baskets.descriptions:
-        options = _by_name(options, counted.baskets.names.texts(), descriptions)
-    if options.recommender:
-        from mpimine.rules.recommender.choosing import make_recommender
+    else:
+        if options.given(THRESHOLDS):
+            options.require_threshold()
+        counted = read_and_count(team, source, options)
+        if descriptions := counted.baskets.descriptions:
+            options = _by_name(options, counted.baskets.names.texts(), descriptions)
+        if options.recommender:
+            from mpimine.rules.recommender.choosing import make_recommender
 
-        return make_recommender(team, counted, options)
-    if not options.given(THRESHOLDS):
-        from mpimine.rules.first_look import first_look
+            return make_recommender(team, counted, options)
+        if not options.given(THRESHOLDS):
+            from mpimine.rules.first_look import first_look
 
-        return first_look(team, counted, options, partial(_try_options, team, counted))
-    mined = _mine(team, counted, options)
-    del counted  # the baskets are freed before the rules are made
-    return _rules_of(team, *mined, options)
+            return first_look(team, counted, options, partial(_try_options, team, counted))
+        itemsets, constraints = _mine(team, counted, options)
+        del counted  # the baskets are freed before the rules are made
+    if constraints.why_no_rules:
+        team.warn(constraints.why_no_rules)
+    return _rules_of(team, itemsets, constraints, options)
 
 
 def _by_name(options: RuleOptions, names: list[str], descriptions: Sequence[str]) -> RuleOptions:
@@ -92,8 +94,6 @@ def _mine(
 def _rules_of(
     team: Team, itemsets: Itemsets, constraints: ItemConstraints, options: RuleOptions
 ) -> Rules:
-    if constraints.why_no_rules:
-        team.warn(constraints.why_no_rules)
     with team.phase("make rules"):
         # 2. Index the itemsets, so that any rank can find the count of any subset.
         give_back_memory()  # that of the baskets

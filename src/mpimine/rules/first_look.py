@@ -6,6 +6,7 @@ Every choice is an ordinary option, and the job then runs as if the user had giv
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
+from itertools import tee
 from math import floor
 from typing import Any
 
@@ -25,33 +26,39 @@ SIGNIFICANCE = 0.05
 IMPROVEMENT = 0.05
 TOP_RULES = 200
 
+RuleMaker = Callable[[RuleOptions], Rules]  # a whole run on the baskets
 
-def first_look(
-    team: Team, counted: ItemCounts, given: RuleOptions, make: Callable[[RuleOptions], Rules]
-) -> Rules:
+
+def first_look(team: Team, counted: ItemCounts, given: RuleOptions, make: RuleMaker) -> Rules:
     """The rules that `make` gives for the chosen options. Collective."""
-
-    def best_of(choices: Iterable[RuleOptions]) -> Rules:
-        best = None
-        for options in choices:
-            rules = make(options)
-            rules.chosen = options.as_chosen()
-            # A rule of three items says what two pairs do, and more.
-            if best is None or len(rules) > 2 * len(best) or not len(best):
-                best = rules
-            tried.append(options)
-            if 2 * len(best) >= (options.top_rules or 0):
-                break
-        assert best is not None
-        return best
-
-    tried: list[RuleOptions] = []
-    best = best_of(_choices(team, counted, given))
+    choices, same_choices = tee(_choices(team, counted, given))  # each costs a search to find
+    best = _best_of(choices, make)
     if not len(best) and given.min_improvement is None:
         # Among many baskets, a small gain in confidence may be significant too.
-        best = best_of([replace(options, min_improvement=0) for options in tried])
+        best = _best_of((replace(each, min_improvement=0) for each in same_choices), make)
     if not len(best):
-        best.advice = team.respell(_advice(best, given, make))
+        itemsets = best.itemsets
+        constraints = ItemConstraints.of(
+            given, itemsets.item_names, itemsets.scheme, given.spelling
+        )
+        if constraints.why_no_rules:
+            team.warn(constraints.why_no_rules)
+        best.advice = team.respell(constraints.why_no_rules or _advice(best, given, make))
+    return best
+
+
+def _best_of(choices: Iterable[RuleOptions], make: RuleMaker) -> Rules:
+    """The first choice's rules, unless they are few and a later choice gives twice as many."""
+    best = None
+    for options in choices:
+        rules = make(options)
+        rules.chosen = options.as_chosen()
+        # A rule of three items says what two pairs do, and more.
+        if best is None or len(rules) > 2 * len(best) or not len(best):
+            best = rules
+        if 2 * len(best) >= (options.top_rules or 0):
+            break
+    assert best is not None
     return best
 
 
@@ -79,6 +86,7 @@ def _with_defaults(given: RuleOptions) -> RuleOptions:
 
 
 def _choices(team: Team, counted: ItemCounts, given: RuleOptions) -> Iterator[RuleOptions]:
+    """The options to try: first for rules of up to three items, and then for pairs. Collective."""
     options = _with_defaults(given)
     groups = [counted]
     if given.compare is not None:
@@ -115,11 +123,9 @@ def _with_threshold(
     return replace(options, min_support=(floor(too_low * scale) + 1) / scale), counts
 
 
-def _advice(rules: Rules, given: RuleOptions, make: Callable[[RuleOptions], Rules]) -> str:
+def _advice(rules: Rules, given: RuleOptions, make: RuleMaker) -> str:
+    """Why the first look has found no rule, and the options that would show some."""
     itemsets = rules.itemsets
-    constraints = ItemConstraints.of(given, itemsets.item_names, itemsets.scheme, given.spelling)
-    if constraints.why_no_rules:
-        return constraints.why_no_rules
     if not itemsets.trie.by_length[2:].any():
         found = f"No rule is significant: no two items share {itemsets.min_count:,} baskets."
         return f"{found} {itemsets.advice or ''}".strip()

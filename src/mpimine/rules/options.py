@@ -1,6 +1,6 @@
 """The options of the rules job."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from numbers import Real
 from typing import Any
 
@@ -15,6 +15,7 @@ DEFAULT_THRESHOLD = 0.8  # mlxtend's
 MOST_LIFT = 2**32
 MOST_POPULARITY_WEIGHT = 1000
 NEEDS_LENGTH = "--significance needs a bound on the number of tests; add --max-length 3"
+NOT_CHOSEN = ("measures", "num_itemsets", "target")  # these never change which rules there are
 SCORINGS = ("weights", "confidence")
 
 
@@ -181,11 +182,9 @@ class RuleOptions(ItemsetOptions):
 
     def as_chosen(self) -> dict[str, Any]:
         """The keywords that decide which rules there are, but for those that read the input."""
-        flags = {each.name for each in fields(self) if options.spec_of(each).is_flag}
-        own = [name for name in RuleOptions.__annotations__ if name in flags]
+        own = [name for name in RuleOptions.__annotations__ if name not in NOT_CHOSEN]
         names = [*THRESHOLDS, "min_length", "max_length", *own]
         values = {name: getattr(self, name) for name in names if self.changed([name])}
-        values.pop("measures", None)
         return {
             name: int(value) if isinstance(value, float) and value.is_integer() else value
             for name, value in values.items()

@@ -57,6 +57,12 @@ class ItemConstraints:
             )
         if on_right.sum() > (options.longest_consequent or len(names)):
             why_no_rules = "--consequent names more items than a consequent may have"
+        shortest = max(on_left.sum(), 1) + max(on_right.sum(), 1)
+        if not why_no_rules and shortest > (options.max_length or shortest):
+            why_no_rules = (
+                f"a rule with this --antecedent and --consequent needs at least {shortest} items, "
+                f"but may have only {options.max_length}; name fewer"
+            ) + ("" if options.recommender else ", or raise --max-length")
         return cls(on_left, on_right, allowed & ~on_left & ~on_right, why_no_rules)
 
     @property
