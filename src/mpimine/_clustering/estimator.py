@@ -1,6 +1,8 @@
 """The base class of both clustering estimators, and scikit-learn's keywords for them."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
+from math import inf
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from mpimine._clustering.new_points import options_for_new_points
@@ -10,14 +12,14 @@ from mpimine._framework.calls import show_if_asked
 from mpimine._framework.estimates import Estimate
 from mpimine._framework.estimator import Estimator
 from mpimine._io.files import paths_in
+from mpimine._memory.columns import whole
 from mpimine._mpi.team import Team
+from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
-
-from math import inf
 
 ResultT = TypeVar("ResultT", bound=Clustering)
 
@@ -42,6 +44,11 @@ class Clusterer(Estimator, Generic[ResultT], ABC):
     estimate: bool
     result_: ResultT
     estimate_: Estimate
+
+    @cached_property
+    def nearest_(self) -> Array | None:
+        """Under `assign_noise`: the labels, with the nearest clustered point's for noise."""
+        return whole(self.result_.nearest)
 
     def cluster_table(self) -> "pd.DataFrame":
         """The catalogue, indexed by label: all of it on rank 0, and no rows elsewhere.

@@ -2,9 +2,10 @@
 
 from abc import abstractmethod
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar
 
 from mpimine._clustering.new_points import options_for_new_points, read_new_points
+from mpimine._clustering.result import Clustering
 from mpimine._data.points.options import PointOptions
 from mpimine._data.points.passthrough import numbered_rows, with_free_names
 from mpimine._data.points.points import Points
@@ -17,8 +18,10 @@ from mpimine.apply.applier import Applier
 
 NUMBER_BYTES = 8  # of a row's number, and of its label
 
+ResultT = TypeVar("ResultT", bound=Clustering)
 
-class PointApplier(Applier):
+
+class PointApplier(Applier[ResultT]):
     """`apply` for a clustering. A subclass says how its model labels the new points."""
 
     takes = ("keep", "missing", "angles", "wrap")

@@ -11,7 +11,7 @@ from mpi4py import MPI
 from mpimine._framework.pickles import reduced
 from mpimine._io.sampling import SampledInput, Source, sampled
 from mpimine._memory.workspace import Workspace
-from mpimine._mpi.team import Team
+from mpimine._mpi.team import SilentTeam, Team
 from mpimine._utils.formatting import duration_of, size_of
 from mpimine._utils.tuning import tuning
 
@@ -91,12 +91,12 @@ def linear_seconds(
     """
     growth, last_scale, last_cpu = 1, inf, inf
     while True:
-        with Team(team.comm) as silent:
-            silent.workspace = team.workspace
-            vars(silent).update(warn=lambda message: None, show_note=lambda message: None)
-            vars(silent).update(spell=team.spell, respell=team.respell)
-            with silent.clock.phase("sample"), sampled(silent, paths, growth) as sample:
-                work(silent, sample)
+        with (
+            SilentTeam(team) as silent,
+            silent.clock.phase("sample"),
+            sampled(silent, paths, growth) as sample,
+        ):
+            work(silent, sample)
         cost = silent.clock.costs["sample"]
         seconds, cpu = team.allreduce(np.array([cost.seconds, cost.cpu_seconds]), MPI.MAX).tolist()
         # Compressed text can only be sampled from its start, and that sample doesn't grow.

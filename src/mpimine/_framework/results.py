@@ -27,7 +27,6 @@ from mpimine._mpi.communicators import communicator_of, ticket_of
 from mpimine._mpi.shuffle import gather
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError, require_count
-from mpimine._utils.lazy import later
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,12 +97,17 @@ class Result(ABC):
             pages = REPORT_SUFFIXES if find_job(self.job).report else ()
             check_output(team, place, [*suffixes_for(self.job), *pages])
             if place.suffix.lower() in pages:
-                return later("mpimine.report.saving", "save_report")(team, self, place)
+                from mpimine.report.saving import save_report
+
+                return save_report(team, self, place)
             with whole_or_nothing(team, place) as scratch:
                 self.write(team, scratch, place.suffix)
 
     def write(self, team: Team, path: Path, suffix: str) -> None:
-        """Fill an existing, empty file in the format that `suffix` names. Collective."""
+        """Fill an existing, empty file in the format that `suffix` names. Collective.
+
+        The team takes over the result's notes and time spellings, which the writers read from it.
+        """
         job, suffix = find_job(self.job), suffix.lower()
         team.notes = list(self.notes)
         team.time_spellings = dict(self.time_spellings)
@@ -189,7 +193,7 @@ def discard(result: Result) -> None:
 
 
 def suffixes_for(job: str) -> list[str]:
-    """Those of the formats that a job's result can take."""
+    """The suffixes of the formats that a job's result can take."""
     return [*SUFFIXES, *find_job(job).writers]
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from mpimine import __version__
 from mpimine._framework.budget import open_workspace
 from mpimine._framework.job import Job
-from mpimine._framework.results import write_workbook_of
+from mpimine._framework.results import Result, write_workbook_of
 from mpimine._io.files import paths_in, would_be_a_part
 from mpimine._io.sampling import Source
 from mpimine._io.write.formats import ROW_WRITERS, SIDE_FILE_SUFFIXES
@@ -33,14 +33,14 @@ def run_job(team: Team, job: Job[Any, Any], source: Source, options: Options) ->
             estimate = job.estimate(team, source, options)
             team.refuse_if_ambiguous()
             return estimate
-        open_checkpoints(team, job, source, options)
+        _open_checkpoints(team, job, source, options)
     result = job.run(team, source, options)
     result.notes = team.share_notes()
     result.time_spellings = team.time_spellings
     return result
 
 
-def open_checkpoints(
+def _open_checkpoints(
     team: Team, job: Job[Any, Any], source: Source, options: MemoryOptions
 ) -> None:
     """Turn the team's checkpoints on, if the options ask for them."""
@@ -56,7 +56,7 @@ def open_checkpoints(
     # A job that ran out of memory may go on with another budget.
     free = {"stated", *(declared.name for declared in fields(MemoryOptions))}
     settings = {name: value for name, value in vars(options).items() if name not in free}
-    name = type(options).__module__.split(".")[1]
+    name = job.layout.result_type.job
     team.checkpoints.open(
         team, options.checkpoint, options.checkpoint_every, name, f"{__version__} {settings}"
     )
@@ -72,7 +72,7 @@ def side_paths(job: Job[Any, Any], options: Options) -> dict[str, Path]:
 def check_side_files(
     team: Team, job: Job[Any, Any], options: Options, inputs: list[Path], taken: Sequence[Path] = ()
 ) -> None:
-    """Refuse, before the work, one that couldn't be written or that has another output's place."""
+    """Before the work, refuse a side file that can't be written, or has another output's path."""
     places = {path.resolve() for path in taken}
     for path in side_paths(job, options).values():
         if path.resolve() in places:
@@ -82,7 +82,7 @@ def check_side_files(
 
 
 @contextmanager
-def finishing(team: Team, job: Job[Any, Any], options: Options, result: Any) -> Iterator[None]:
+def finishing(team: Team, job: Job[Any, Any], options: Options, result: Result) -> Iterator[None]:
     """Write the side files now. If the block ends well, they take their names.
 
     Only then is the job's checkpoint cleared, so the block should make the result safe.
@@ -102,7 +102,7 @@ def finishing(team: Team, job: Job[Any, Any], options: Options, result: Any) -> 
     team.checkpoints.clear()
 
 
-def _shown_side(job: Job[Any, Any], name: str, result: Any) -> "ShownTable":
+def _shown_side(job: Job[Any, Any], name: str, result: Result) -> "ShownTable":
     from mpimine._io.write.shown import ShownTable
 
     shown = job.side_shown.get(name)

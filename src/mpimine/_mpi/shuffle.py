@@ -85,11 +85,14 @@ class Traffic:
         Returns the rows that arrived here, in the order of their source ranks. They are put
         in `out`, if that is given; it is contiguous, and doesn't overlap `rows`.
         """
-        team = self.team
-        rows = rows if order is None else np.ascontiguousarray(rows)
-        row_bytes = _row_bytes(rows)
-        if self.is_one_round(row_bytes):
+        if self.is_one_round(_row_bytes(rows)):
             return carry_all([self], [rows], order, [out])[0]
+        return self._carry_in_rounds(rows, order, out)
+
+    def _carry_in_rounds(self, rows: Array, order: Array | None, out: Array | None) -> Array:
+        """As `carry`, through buffers of bounded size. A single rank only copies."""
+        team, row_bytes = self.team, _row_bytes(rows)
+        rows = rows if order is None else np.ascontiguousarray(rows)
         shape = (int(self.incoming.sum()), *rows.shape[1:])
         received = np.empty(shape, rows.dtype) if out is None else out
         if team.size == 1:
@@ -127,7 +130,7 @@ def carry_all(
     for traffic, given, out in zip(traffics, arrays, outs or [None] * len(arrays), strict=True):
         row_bytes = _row_bytes(given)
         if not traffic.is_one_round(row_bytes):
-            arrived.append(traffic.carry(given, order, out))
+            arrived.append(traffic._carry_in_rounds(given, order, out))
             continue
         rows = np.ascontiguousarray(given)
         outgoing, incoming = traffic.outgoing.tolist(), traffic.incoming.tolist()

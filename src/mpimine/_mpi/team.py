@@ -338,3 +338,23 @@ class Team:
     def on_root(self, decide: Callable[[], T]) -> T:
         """Let rank 0 decide, and tell the others."""
         return self.broadcast(decide() if self.is_root else None)
+
+
+class SilentTeam(Team):
+    """A team's ranks and workspace, but it shows no notes or warnings. For a trial or a re-read."""
+
+    def __init__(self, team: Team) -> None:
+        super().__init__(team.comm)
+        self.workspace, self._speaking = team.workspace, team
+
+    def respell(self, message: str) -> str:
+        return self._speaking.respell(message)
+
+    def spell(self, options: Keywords) -> str:
+        return self._speaking.spell(options)
+
+    def warn(self, message: str) -> None:
+        pass
+
+    def show_note(self, message: str) -> None:
+        pass

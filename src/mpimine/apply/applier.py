@@ -2,17 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
+from mpimine._framework.results import Result
 from mpimine._io.numbering import InputEntry
+from mpimine._io.sampling import Source
 from mpimine._mpi.team import Team
 from mpimine.apply.options import ApplyOptions
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+ModelT = TypeVar("ModelT", bound=Result)
 
-class Applier(ABC):
+
+class Applier(ABC, Generic[ModelT]):
     """Passes new data through a model. A job names its subclass as `Job.applier`.
 
     `model` is the job's result. One read from a file is spread over the team; one that a caller
@@ -32,20 +36,20 @@ class Applier(ABC):
     rows_read = 0
     inputs: Sequence[InputEntry] = ()  # the files of the new data, once `rows` has ended
 
-    def __init__(self, team: Team, model: Any, options: ApplyOptions) -> None:
+    def __init__(self, team: Team, model: ModelT, options: ApplyOptions) -> None:
         self.team = team
         self.model = model
         self.options = options
 
     @abstractmethod
-    def rows(self, source: Any) -> Iterator["pa.Table"]:
+    def rows(self, source: Source) -> Iterator["pa.Table"]:
         """This rank's output, in the input's order: at least one block, and all of one schema."""
 
     @abstractmethod
     def totals(self) -> dict[str, Any]:
         """The fields of the JSON summary, the same on all ranks. Called after `rows` has ended."""
 
-    def output_bytes(self, source: Any) -> float | None:
+    def output_bytes(self, source: Source) -> float | None:
         """For --estimate, in place of `rows`: about the `nbytes` of all ranks' output, if known."""
         return None
 

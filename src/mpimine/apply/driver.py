@@ -1,6 +1,5 @@
 """The `apply` job, step by step. What a model does with the rows is its own job's `Applier`."""
 
-import os
 from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
@@ -11,6 +10,7 @@ from mpimine._framework.job import SAMPLES
 from mpimine._framework.registry import JOBS, find_job
 from mpimine._framework.results import Result, opened_result, read_result
 from mpimine._io.options import ReadOptions
+from mpimine._io.sampling import Source
 from mpimine._memory import machine
 from mpimine._memory.options import MemoryOptions
 from mpimine._memory.workspace import give_back_memory
@@ -29,7 +29,7 @@ class ModelAndData(NamedTuple):
     """A result or the path of a saved one, and the data to pass through it."""
 
     model: Any
-    data: Any
+    data: Source
 
 
 def run_apply(team: Team, source: ModelAndData | list[Path], options: ApplyOptions) -> Applied:
@@ -104,7 +104,7 @@ def _model_bytes(team: Team) -> int:
 
 
 def _result_of(team: Team, model: Any) -> Result:
-    if isinstance(model, str | os.PathLike):
+    if isinstance(model, str | PathLike):
         with opened_result(Path(model)) as file:
             _require_applier(file.attrs["job"], str(model))
         return read_result(team, Path(model))
@@ -128,11 +128,11 @@ def _require_applier(job: str, where: str) -> None:
         )
 
 
-def _applier_for(team: Team, model: Result, options: ApplyOptions) -> Applier:
+def _applier_for(team: Team, model: Result, options: ApplyOptions) -> Applier[Result]:
     make = find_job(model.job).applier
     assert make
     team.model_time_spellings = model.time_spellings
-    applier: Applier = make(team, model, options)
+    applier: Applier[Result] = make(team, model, options)
     others = {field.name for field in fields(options)}
     others -= {field.name for field in (*fields(ReadOptions), *fields(MemoryOptions))}
     others -= {*applier.takes}

@@ -20,9 +20,10 @@ from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, listed
 from mpimine._utils.formatting import counted
 from mpimine.apply.applier import Applier
+from mpimine.core.result import Core
 
 
-class ReductApplier(Applier):
+class ReductApplier(Applier[Core]):
     """The kept columns, the reduct's attributes, and the decision if it is there."""
 
     takes = ("keep",)

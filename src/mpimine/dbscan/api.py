@@ -1,8 +1,9 @@
 """The DBSCAN job as an estimator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -11,10 +12,10 @@ import numpy as np
 from mpi4py import MPI
 
 from mpimine._clustering.estimator import Clusterer, metric_meant, warn_of_tuning
-from mpimine._framework.budget import open_workspace
 from mpimine._framework.calls import agreed_options, takes
+from mpimine._framework.estimates import Estimate
 from mpimine._framework.estimator import checked_input
-from mpimine._framework.runner import check_side_files, finishing, open_checkpoints
+from mpimine._framework.runner import check_side_files, finishing, run_job
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import paths_in
 from mpimine._io.options import ReadOptions
@@ -91,10 +92,10 @@ class DBSCAN(Clusterer[Clusters]):
     """
 
     # As `fit` found them. `predict` can't measure the memory again: the model has taken some.
-    _room: int = UNLIMITED
+    _available_bytes: int = UNLIMITED
     _scratch: Path | None = None
     _pickled_as: ClassVar[Mapping[str, str | None]] = {
-        "_room": "available_bytes",
+        "_available_bytes": "available_bytes",
         "_scratch": "scratch",
         "_model": None,
     }
@@ -289,7 +290,7 @@ class DBSCAN(Clusterer[Clusters]):
         self._require_fitted()
         with Team(self.result_.comm) as team:
             options = self._options_for_new(team, X, keywords)
-            team.workspace = Workspace(available_bytes=self._room, scratch=self._scratch)
+            team.workspace = Workspace(available_bytes=self._available_bytes, scratch=self._scratch)
             points = self._model.read(team, checked_input(X), options, self._require_width)
             labels = whole(self._model.label(team, points))
             return send_to_all(team, labels) if options.replicated else labels
@@ -313,16 +314,12 @@ class DBSCAN(Clusterer[Clusters]):
             if sample_weight is not None and options.linking_length:
                 raise UserError("`linking_length` counts particles, so give the weights as `mass`")
             check_side_files(team, JOB, options, paths_in(X))
-            open_workspace(team, options)
-            if options.estimate:
-                assert JOB.estimate
-                self.estimate_ = JOB.estimate(team, checked_input(X), options)
+            weighted = replace(JOB, run=partial(run_dbscan, sample_weight=sample_weight))
+            result = run_job(team, weighted, checked_input(X), options)
+            if isinstance(result, Estimate):
+                self.estimate_ = result
                 return self
-            open_checkpoints(team, JOB, X, options)
-            result = run_dbscan(team, checked_input(X), options, sample_weight)
-            result.notes = team.share_notes()
-            result.time_spellings = team.time_spellings
-            self._room, self._scratch = team.workspace.available_bytes, options.scratch
+            self._available_bytes, self._scratch = team.workspace.available_bytes, options.scratch
             with finishing(team, JOB, options, result):
                 self._adopt(result)
             if options.replicated:
@@ -366,10 +363,6 @@ class DBSCAN(Clusterer[Clusters]):
     @cached_property
     def components_(self) -> Array | None:
         return self.result_.core_points
-
-    @cached_property
-    def nearest_(self) -> Array | None:
-        return whole(self.result_.nearest)
 
     @cached_property
     def sweep_labels_(self) -> dict[float, Array]:

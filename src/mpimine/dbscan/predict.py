@@ -6,9 +6,10 @@ from mpimine._data.points.points import Points
 from mpimine._io.sampling import Source
 from mpimine._memory.columns import LazyColumn, LongColumn
 from mpimine.dbscan.new_points import Predictor
+from mpimine.dbscan.result import Clusters
 
 
-class ClusterApplier(PointApplier):
+class ClusterApplier(PointApplier[Clusters]):
     """Gives each new point the label that it would have as a border point."""
 
     def read(self, source: Source, options: PointOptions) -> Points:
@@ -24,6 +25,7 @@ class ClusterApplier(PointApplier):
 
     def data_bytes(self) -> tuple[float, float]:
         result, team = self.model, self.team
+        assert result.cores is not None
         columns = result.labels, result.flags, result.cores.points, *result.kept.values()
         unloaded = team.max(
             sum(column.nbytes for column in columns if isinstance(column, LazyColumn))

@@ -373,10 +373,6 @@ class HDBSCAN(Clusterer[NestedClusters]):
         return tree.stability[chosen] * least / tree.size[chosen] if least else np.ones(len(chosen))
 
     @cached_property
-    def nearest_(self) -> Array | None:
-        return whole(self.result_.nearest)
-
-    @cached_property
     def sweep_labels_(self) -> dict[int, Array]:
         if sweep := self.result_.sweep:
             return {int(size): whole(labels) for size, labels in sweep.labels.items()}

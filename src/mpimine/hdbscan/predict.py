@@ -13,7 +13,7 @@ from mpimine.hdbscan.new_points import NearestLabeller
 from mpimine.hdbscan.result import NestedClusters
 
 
-class NearestApplier(PointApplier):
+class NearestApplier(PointApplier[NestedClusters]):
     """Gives each new point the label of the model's nearest, if it is dense enough for that."""
 
     def __init__(self, team: Team, model: NestedClusters, options: ApplyOptions) -> None:
@@ -28,6 +28,7 @@ class NearestApplier(PointApplier):
 
         team, result = self.team, self.model
         space = Space.of(result.parameters, result.scaling)
+        assert result.model is not None
         known = space.embed(result.model.coordinates)
         model = PointSet(known), whole(result.labels)[result.last_clusters >= 0]
         new, own = (

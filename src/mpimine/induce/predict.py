@@ -26,9 +26,10 @@ from mpimine.apply.applier import Applier
 from mpimine.induce.algorithm.voting import NO_RULE, Voter
 from mpimine.induce.confusion import Confusion
 from mpimine.induce.report import conditions_text
+from mpimine.induce.result import DecisionRules
 
 
-class DecisionRuleApplier(Applier):
+class DecisionRuleApplier(Applier[DecisionRules]):
     """One row of output for each row that passes `--where`."""
 
     takes = ("keep", "explain", "ignore")

@@ -98,11 +98,12 @@ def in_trie_order(team: Team, itemsets: Itemsets) -> Itemsets:
 
 
 def _of_group(team: Team, numbered: RecodedBaskets, group: ItemCounts) -> RecodedBaskets:
-    """As after `RecodedBaskets.holding`, the counts stay those of all baskets."""
+    """One group's baskets under the common numbers. The items' counts are still those of all."""
     return replace(numbered, streams=second_pass.streams_of(team, group.baskets, numbered.names))
 
 
 def _totals_of_both(counted: ItemCounts, found: list[Itemsets]) -> Itemsets:
+    """The larger group's result, with the totals of both groups. Its trie is yet to be replaced."""
     larger = max(found, key=lambda each: each.transactions)
     selected = [each.parameters for each in found if each.parameters["target"] == SELECTED]
     candidates = [each.candidates for each in found if each.candidates is not None]
@@ -144,6 +145,7 @@ def _shared_out(
 
 
 def _changed(itemsets: Itemsets, **fields: Any) -> Itemsets:
+    """As `dataclasses.replace`, which would drop `inputs`."""
     changed = replace(itemsets, **fields)
     changed.inputs = itemsets.inputs
     return changed

@@ -14,6 +14,7 @@ from mpimine.itemsets.shown import SALES_MEANINGS, SHARES
 from mpimine.report.markup import Page, listing, percent_tick
 from mpimine.report.stored import rows_of
 
+BLOCK_ROWS = 1 << 18
 MOST_BARS = 12
 MOST_DOTS = 20_000
 MOST_ROWS = 500
@@ -143,7 +144,7 @@ def _add_table(
 def _lowest_rows(count: int, keys: Callable[[slice], Array]) -> Array:
     """The rows with the lowest finite keys, the earliest among equals."""
     rows, lowest = np.empty(0, np.int64), np.empty(0)
-    for span in spans(0, count, 1 << 18):
+    for span in spans(0, count, BLOCK_ROWS):
         rows = np.append(rows, np.arange(span.start, span.stop))
         lowest = np.append(lowest, keys(span))
         best = np.argsort(lowest, kind="stable")[:MOST_ROWS]

@@ -13,7 +13,7 @@ from mpimine._data.baskets.fingerprints import hash_of_id, hash_of_items
 from mpimine._data.baskets.stream import BasketBatch, BasketStream
 from mpimine._io.numbering import InputEntry
 from mpimine._io.sampling import Source
-from mpimine._mpi.team import Team
+from mpimine._mpi.team import SilentTeam, Team
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError, listed
 from mpimine.itemsets.kernels._baskets import count_items
@@ -130,19 +130,8 @@ class HeldOutCheck:
     @contextmanager
     def _probe(self) -> Iterator[Team]:
         """A team for a second reading. A refusal only shows that the input is another one."""
-        with suppress(UserError), _QuietTeam(self._team.comm) as probe:
-            probe.workspace = self._team.workspace
+        with suppress(UserError), SilentTeam(self._team) as probe:
             yield probe
-
-
-class _QuietTeam(Team):
-    """For reading an input once more: all has been said about it."""
-
-    def warn(self, message: str) -> None:
-        pass
-
-    def show_note(self, message: str) -> None:
-        pass
 
 
 def _shared_files(inputs: Sequence[InputEntry], mined: Sequence[InputEntry]) -> list[str]:

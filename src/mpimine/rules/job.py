@@ -21,7 +21,7 @@ JOB = Job(
     synthetic=ITEMSETS.synthetic,
     has_checkpoints=True,
     estimate=estimate_rules,
-    applier=later("mpimine.rules.predict", "Recommender"),
+    applier=later("mpimine.rules.predict", "RuleApplier"),
     epilog="With no support, the job takes a first look: up to 200 significant rules that differ. "
     "INPUT may also be the HDF5 result of `itemsets`, with no support option.",
 )

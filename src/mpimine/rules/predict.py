@@ -48,7 +48,7 @@ class RecommendationCounts:
     popularity_hits: int = 0
 
 
-class Recommender(Applier):
+class RuleApplier(Applier[Rules]):
     """Every rank has the whole index, and walks its own baskets through it."""
 
     takes = (

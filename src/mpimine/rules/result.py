@@ -20,14 +20,13 @@ from mpimine._utils.errors import require_choice, require_count
 from mpimine.itemsets.result import Itemsets
 from mpimine.rules.algorithm.table import SIDES, RuleBlock, SpilledRules
 from mpimine.rules.frames import frame_of_rules
+from mpimine.rules.given_basket import names_in, unknown_columns
 from mpimine.rules.measures import RANKING, STANDARD_MEASURES
 from mpimine.rules.recommending import (
     Recommendation,
     RecommendationIndex,
     ScoredIndex,
-    names_in,
     rank_suggestions,
-    unknown_columns,
 )
 
 if TYPE_CHECKING:

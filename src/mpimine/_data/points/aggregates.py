@@ -77,14 +77,14 @@ class ClusterAggregator:
         # Each point's slot, or -1 for noise.
         self.slots = mapped(lambda some: some.astype(np.int64, copy=False), labels)
         if count <= len(labels) // FEW_POINTS or isinstance(labels, LazyColumn):
-            foreign = np.r_[: self.owned.start, self.owned.stop : count]
+            unowned = np.r_[: self.owned.start, self.owned.stop : count]
         else:  # total only the clusters that have a point here
-            foreign, self.slots = _find_slots(self.slots[:], count, self.owned)
-        self._present = len(foreign) + len(self.owned)
-        first = int(np.searchsorted(foreign, self.owned.start))
+            unowned, self.slots = _find_slots(self.slots[:], count, self.owned)
+        self._present = len(unowned) + len(self.owned)
+        first = int(np.searchsorted(unowned, self.owned.start))
         self._owned_slots = slice(first, first + len(self.owned))
-        self._traffic = Traffic.of(team, np.diff(np.searchsorted(foreign, starts)))
-        self._arrivals = self._traffic.carry(foreign)  # each arriving total's row in the answers
+        self._traffic = Traffic.of(team, np.diff(np.searchsorted(unowned, starts)))
+        self._arrivals = self._traffic.carry(unowned)  # each arriving total's row in the answers
         self._arrivals -= self.owned.start
         self.sizes = self.count_of(None)
 
@@ -238,9 +238,9 @@ class ClusterAggregator:
 
     def _for_present(self, values: Array, *more: Array) -> Array:
         """From a value for each owned cluster, one for each slot: the reverse of step 2."""
-        foreign = self._traffic.reversed().carry(values[self._arrivals])
+        unowned = self._traffic.reversed().carry(values[self._arrivals])
         first = self._owned_slots.start
-        return np.concatenate([foreign[:first], values, foreign[first:], *more])
+        return np.concatenate([unowned[:first], values, unowned[first:], *more])
 
     def _delivered(self, table: Array) -> tuple[Array, Array]:
         """Step 2. Returns the table's rows for the owned clusters, and the rows that arrived."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from inspect import signature
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from mpi4py import MPI
@@ -29,10 +29,13 @@ from mpimine._utils.errors import UserError
 from mpimine._utils.formatting import counted
 from mpimine._utils.tuning import tuning
 
+if TYPE_CHECKING:
+    from mpimine._framework.estimator import Estimator
+
 BASKET_NAMES = ("baskets", "df")
 DATA_NAMES = (*BASKET_NAMES, "table", "data", "X")  # of the parameter that takes a call's data
-BY_ROW = ("y", "sample_weight")  # of those that have a value for each row of the data
-CALLERS_OWN = ("n_jobs", "core_dist_n_jobs", "comm")
+BY_ROW = ("y", "sample_weight")  # the parameters that have a value for each row of the data
+CALLERS_OWN = ("n_jobs", "core_dist_n_jobs", "comm")  # those that the ranks are not given
 
 
 class StaysHere(Exception):
@@ -100,7 +103,11 @@ def call_method(
 
 
 def _predict(
-    kind: type, method: str, estimator: Any, given: dict[str, Any], parameters: dict[str, Any]
+    kind: type,
+    method: str,
+    estimator: "Estimator",
+    given: dict[str, Any],
+    parameters: dict[str, Any],
 ) -> Any:
     """Each rank takes a copy of the model, and answers for its own rows without the others."""
     if not hasattr(estimator, "result_") or MPI.COMM_WORLD.size > 1:
@@ -123,10 +130,10 @@ def _log(reason: StaysHere) -> None:
 
 
 class _Call:
-    """A call that is fit for ranks. Making one raises `StaysHere` for any other.
+    """A call, packed for the ranks. If it should run in the caller, making one raises `StaysHere`.
 
     `given` has the arguments by name, and `parameters` those of the estimator. If the data is an
-    iterator, its rows take its place in `given`.
+    iterator, a list of its rows replaces it in `given`, so that the caller can still read them.
     """
 
     def __init__(

@@ -144,7 +144,7 @@ class Pool:
         return ends
 
     def suits(self, size: int) -> bool:
-        """Whether new ranks would be like these."""
+        """Whether these ranks are so many, and have what new ones would inherit from the caller."""
         return (self.size, self._inherited) == (size, _inherited())
 
     def is_ready(self) -> bool:

@@ -11,7 +11,7 @@ from mpi4py import MPI
 from mpimine._framework.n_jobs.channel import Message, Unsendable, packed
 from mpimine._io.files import find_files, paths_in
 from mpimine._mpi.slabs import slab
-from mpimine._mpi.team import Team
+from mpimine._mpi.team import SilentTeam, Team
 from mpimine._native._objects import number_items
 from mpimine._utils.arrays import Array, offsets_of, pieces_of
 from mpimine._utils.errors import UserError
@@ -21,16 +21,6 @@ SAMPLED_ROWS = 100
 OWN_FILES = ("/dev/fd/", "/dev/std", "/proc/self/")  # another process sees others by these names
 ROW_TYPES = {list, tuple, set, frozenset}
 ITEM_TYPES = {str, int, bool, type(None)}  # two of one type that are equal are alike in every way
-
-
-class _SilentTeam(Team):
-    """The job itself will say what there is to say of the files."""
-
-    def warn(self, message: str) -> None:
-        pass
-
-    def show_note(self, message: str) -> None:
-        pass
 
 
 def with_rows_at_hand(data: Any) -> Any:
@@ -51,8 +41,8 @@ def values_in(data: Any) -> int:
     if paths := paths_in(data):
         if any(str(path).startswith(OWN_FILES) for path in paths):
             return 0
-        try:
-            files = find_files(_SilentTeam(MPI.COMM_SELF), paths)
+        try:  # the job itself gives any notes and warnings on the files
+            files = find_files(SilentTeam(Team(MPI.COMM_SELF)), paths)
         except UserError:
             return 0
         return sum(file.size for file in files) // FILE_VALUE_BYTES

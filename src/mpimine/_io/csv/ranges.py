@@ -52,10 +52,16 @@ def _by_whole_file(team: Team, texts: list[TextFile]) -> Iterator[TextChunk]:
         if start + text.file.size // 2 in share
     ]
     for text in progress.weighed(own, _stored_bytes, sum(map(_stored_bytes, own))):
-        with text.open(text.start) as (read, raw), progress.counting(text.file.size) as work:
-            for chunk in text.records(read, raw, _step(team), text.start, None, team.workspace):
-                yield chunk
-                work.reach(raw.tell())
+        for chunk, _ in _all_chunks(team, text):
+            yield chunk
+
+
+def _all_chunks(team: Team, text: TextFile) -> Iterator[tuple[TextChunk, int]]:
+    """A whole file's chunks, each with the number of stored bytes that have been read so far."""
+    with text.open(text.start) as (read, raw), progress.counting(text.file.size) as work:
+        for chunk in text.records(read, raw, _step(team), text.start, None, team.workspace):
+            yield chunk, raw.tell()
+            work.reach(raw.tell())
 
 
 def _stored_bytes(text: TextFile) -> int:
@@ -65,16 +71,14 @@ def _stored_bytes(text: TextFile) -> int:
 def _streamed_by_root(team: Team, text: TextFile) -> Iterator[TextChunk]:
     """Rank 0 unpacks the stream. A chunk goes to the rank whose share of the file it came from."""
     if team.is_root:
-        with text.open(text.start) as (read, raw), progress.counting(text.file.size) as work:
-            rank = 0
-            for chunk in text.records(read, raw, _step(team), text.start, None, team.workspace):
-                if rank == 0:
-                    yield chunk
-                else:
-                    team.broadcast((chunk.offset, rank))
-                    send_to(team, np.frombuffer(chunk.data, np.uint8), rank)
-                work.reach(raw.tell())
-                rank = min(raw.tell() * team.size // text.file.size, team.size - 1)
+        rank = 0
+        for chunk, read_bytes in _all_chunks(team, text):
+            if rank == 0:
+                yield chunk
+            else:
+                team.broadcast((chunk.offset, rank))
+                send_to(team, np.frombuffer(chunk.data, np.uint8), rank)
+            rank = min(read_bytes * team.size // text.file.size, team.size - 1)
         team.broadcast((ALL_SENT, 0))
         return
     while True:

@@ -144,10 +144,10 @@ class Snapshot:
                 )
         given, wanted = len(self.headers), int(max(header.files, default=0))
         if wanted and given != wanted:
-            cure = "give the folder that has them all, or name each" if given < wanted else one
+            hint = "give the folder that has them all, or name each" if given < wanted else one
             raise UserError(
                 f"the snapshot of {first} has {counted(wanted, 'file')}, by NumFilesPerSnapshot in "
-                f"its header, but the input has {given:,}{self._missing(wanted)}; {cure}"
+                f"its header, but the input has {given:,}{self._missing(wanted)}; {hint}"
             )
         counts = [each.own_counts for each in self.headers.values()]
         is_counted = wanted > 1 and set(map(len, counts)) == {len(header.total_counts)}

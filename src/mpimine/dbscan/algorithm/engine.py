@@ -18,7 +18,7 @@ from mpimine.dbscan.algorithm import memory_needs
 from mpimine.dbscan.algorithm.by_trees import cluster_by_trees
 from mpimine.dbscan.algorithm.gemm import cluster_by_gemm
 from mpimine.dbscan.algorithm.labelling import Density, Labelling
-from mpimine.dbscan.algorithm.partitions import InMemoryStore, PartitionStore
+from mpimine.dbscan.algorithm.partitions import InMemoryStore, PartitionStore, typical_of
 from mpimine.dbscan.algorithm.work import estimate_work, trees_would_be_slow
 
 # Under --max-points, a rank's ghost points may take this much more than twice the whole input.
@@ -90,7 +90,7 @@ def _by_trees(
     max_points: int | None,
 ) -> Iterator[Labelling]:
     """Partition the points, in memory or as tiles in scratch, and run by_trees.py on them."""
-    typical = radius_tests[len(radius_tests) // 2]
+    typical = typical_of(radius_tests)
     estimate = partial(estimate_work, typical, min_samples)
     total = team.sum(len(columns[0]))
     is_tiled = isinstance(columns[0], LazyColumn)

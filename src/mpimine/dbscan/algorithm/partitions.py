@@ -200,6 +200,11 @@ class InMemoryState(PartitionState):
         del self._tree, self._local_labels, self._weights, self._local
 
 
+def typical_of(radius_tests: list[RadiusTest]) -> RadiusTest:
+    """The test for a sweep's middle eps, by which the points are partitioned for all."""
+    return radius_tests[len(radius_tests) // 2]
+
+
 class InMemoryStore:
     """Sends every point to the rank that owns its partition, and builds a tree for each."""
 
@@ -212,7 +217,7 @@ class InMemoryStore:
         max_points: int | None,
     ) -> None:
         """`columns` are the packed points, and perhaps their weights. The list is emptied."""
-        radius_test, self._last_radius_test = radius_tests[len(radius_tests) // 2], radius_tests[-1]
+        radius_test, self._last_radius_test = typical_of(radius_tests), radius_tests[-1]
         with team.phase("partition"):
             partitioner = Partitioner(team, whole(columns[0]), radius_test, estimate)
             regions = partitioner.send(whole(columns.pop(0)))

@@ -38,6 +38,7 @@ from mpimine.dbscan.algorithm.partitions import (
     LabelWriter,
     LocalClusters,
     PartitionState,
+    typical_of,
 )
 from mpimine.dbscan.kernels._partition_tree import NO_LOCAL_LABEL, PartitionTree
 from mpimine.dbscan.kernels._search import (
@@ -65,7 +66,7 @@ class TileStore:
     ) -> None:
         """`columns` are the packed points, and perhaps their weights. The list is emptied."""
         self._radius_tests, self._threshold, self._max_points = radius_tests, threshold, max_points
-        self._typical = radius_tests[len(radius_tests) // 2]
+        self._typical = typical_of(radius_tests)
         self._tiles: dict[RadiusTest, list[ClusteredTile]] = {test: [] for test in radius_tests}
         self._outlines: list[Outline] = []
         with team.phase("partition"):

@@ -19,9 +19,8 @@ from mpimine._utils.records import record
 from mpimine.induce.algorithm.conditions import NO_TEST, CandidateRules
 from mpimine.induce.algorithm.examples import Examples, is_precise
 
-FEW_ALIKE = (
-    0.7  # with more than this share of distinct rules, equal extensions aren't worth finding
-)
+# With more than this share of distinct rules, equal extensions aren't worth finding.
+FEW_ALIKE = 0.7
 
 
 @record(frozen=True)

@@ -46,24 +46,25 @@ def learn(table: ExampleTable, options: InduceOptions) -> RuleSet:
         return _certain_unless_noisy(table, options)
     requirements = RuleRequirements(options.least_precision, options.min_coverage)
     if options.max_rules is None:
-        return _covering_rules(_cut(table, options), requirements, options.cutting == "auto")
+        by_nearness = options.cutting == "auto"
+        return _covering_rules(_cut(table, options), requirements, by_nearness=by_nearness)
     return _short_list(_cut(table, options), requirements, options.max_rules)
 
 
 def _certain_unless_noisy(table: ExampleTable, options: InduceOptions) -> RuleSet:
-    """Certain rules; or a list, if they would pass the limit, or take long and only fit noise."""
+    """Certain rules; or a short list, if certain rules pass the limit or seem to fit only noise."""
     cut = _cut(table, options)
     cells = table.team.sum(len(cut.packed)) * len(AttributeTests.of(cut.codebook).columns)
     many = max(tuning.induce_many_rules, tuning.induce_long_search // cells)
     with suppress(TooManyRulesError):
-        return _covering_rules(cut, CERTAIN, True, min(many, tuning.induce_most_rules))
+        return _covering_rules(cut, CERTAIN, early_limit=min(many, tuning.induce_most_rules))
     # Measurements are cut alike for a list. Other numbers may not be.
     list_cut = _cut(table, options.for_noisy_table()) if count_numbers(table) else cut
     found = _short_list(list_cut, RuleRequirements(Fraction(0), 1), NOISY_LIST_RULES)
     # If pruning leaves the list mostly full, the table has more to tell than a list can hold.
     if len(found.table.decision) > NOISY_LIST_RULES // 2:
         with suppress(TooManyRulesError):
-            return _covering_rules(cut, CERTAIN, True)
+            return _covering_rules(cut, CERTAIN)
     return found
 
 
@@ -105,8 +106,7 @@ def _classify_better(table: ExampleTable, cuts: dict[int, Array], others: dict[i
         lead = differing = 0
         for known, new in folds_of(sample, TRIAL_FOLDS, TRIAL_SEED):
             first, second = (
-                is_right(_covering_rules(known.cut(each), CERTAIN, True), new)
-                for each in (cuts, others)
+                is_right(_covering_rules(known.cut(each), CERTAIN), new) for each in (cuts, others)
             )
             lead += int(first.sum()) - int(second.sum())
             differing += int((first != second).sum())
@@ -118,9 +118,11 @@ def _classify_better(table: ExampleTable, cuts: dict[int, Array], others: dict[i
 def _covering_rules(
     table: ExampleTable,
     requirements: RuleRequirements,
-    by_nearness: bool,
+    *,
+    by_nearness: bool = True,
     early_limit: int | None = None,
 ) -> RuleSet:
+    """Rules that cover the table, and their fallbacks. voting.py explains `by_nearness`."""
     team = table.team
     # 1. Turn the rows into bit vectors, and mark the goal that rules should cover.
     with team.phase("prepare"):

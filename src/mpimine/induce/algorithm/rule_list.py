@@ -31,7 +31,7 @@ SEEDS = 16  # in one round
 ROUNDS = 2
 MOST_CANDIDATES = 200  # that are kept beside the list
 MOST_REVISED = 32  # rules that may give way, in one round
-RULES_A_DROP = 32  # a longer list drops several rules at once
+RULES_PER_DROP = 32  # for every so many rules, a list drops one more at a time
 
 
 class RuleList(NamedTuple):
@@ -78,7 +78,7 @@ class _Search:
 
     def result(self) -> RuleList:
         """The list as it stands."""
-        self._worth()
+        self._count_gains()
         examples, rules = self._examples, self._counted.take(self._is_listed)
         unmet, wrong = self._outcome()
         own = [
@@ -131,7 +131,7 @@ class _Search:
         """What a candidate must beat, to get into a full list."""
         if self._is_listed.sum() < self._most_rules:
             return 0
-        self._worth()
+        self._count_gains()
         return int(self._gains[self._is_listed].min())
 
     def improve(self) -> None:
@@ -142,17 +142,21 @@ class _Search:
         strongest = listed[np.argsort(-self._counted.correct[listed], kind="stable")]
         for rule in strongest[:MOST_REVISED].tolist():
             self._is_listed[rule] = False
+            self._count_gains()
             worth = np.where(self._is_listed, -np.inf, self._worth())
             best = rule if worth[rule] == worth.max() else worth.argmax()
             self._is_listed[best] = worth[best] > 0
         self._balance()
 
     def _worth(self) -> Array:
-        """What each candidate adds to the score, whether it is in the list or would be."""
+        """What each candidate adds to the score, by the gains as they were last counted."""
+        return self._gains - self.penalty * self._sizes
+
+    def _count_gains(self) -> None:
+        """Count the right objects that each candidate adds, whether it is listed or would be."""
         examples, candidates = self._examples, self._counted.candidates
         own = examples.cover.gains(candidates, self._is_listed.view(np.uint8), self._default)
         self._gains = examples.team.allreduce(own)
-        return self._gains - self.penalty * self._sizes
 
     def _outcome(self) -> tuple[Array, Array]:
         """The sets of examples that meet no rule of the list, and of those that it gets wrong."""
@@ -167,12 +171,13 @@ class _Search:
         """Drop the rules that don't pay or are too many, and add candidates while they pay."""
         additions = MOST_REVISED
         while True:
+            self._count_gains()
             worth, listed = self._worth(), np.flatnonzero(self._is_listed)
             worst = listed[np.argsort(worth[listed], kind="stable")]
             going = max(np.count_nonzero(worth[listed] <= 0), len(listed) - self._most_rules)
             worth[listed] = 0
             if going:
-                self._is_listed[worst[: min(going, len(listed) // RULES_A_DROP + 1)]] = False
+                self._is_listed[worst[: min(going, len(listed) // RULES_PER_DROP + 1)]] = False
             elif additions and len(listed) < self._most_rules and worth.max(initial=0) > 0:
                 self._is_listed[worth.argmax()] = True
                 additions -= 1
@@ -200,7 +205,7 @@ class _Search:
         is_fit = is_precise(correct, covered, requirements.precision)
         is_fit &= (covered >= requirements.coverage) & (correct > 0)
 
-        promise = np.where(self._is_listed, np.inf, self._gains - self.penalty * self._sizes)
+        promise = np.where(self._is_listed, np.inf, self._worth())
         kept = np.argsort(-promise, kind="stable")[: MOST_CANDIDATES + self._is_listed.sum()]
         chosen = np.append(kept, len(self._rules) + np.flatnonzero(is_fit))
         counted = CountedRules.joined([self._counted, CountedRules(candidates, covered, correct)])

@@ -21,7 +21,7 @@ def folds_of(
     A row's objects are dealt to the folds in turn. The folds depend neither on the ranks nor on the
     order of the rows. A split inside a fold needs another seed.
     """
-    first_folds = _first_turns(table, seed) % count
+    first_folds = _deal_positions(table, seed) % count
     each, spare = np.divmod(table.weights, count)
     objects = table.team.sum(table.weights.sum())
     for fold in range(count)[only]:
@@ -30,10 +30,11 @@ def folds_of(
             yield table.weighted(table.weights - held_out), table.weighted(held_out)
 
 
-def _first_turns(table: ExampleTable, seed: int) -> Array:
-    """Few rows are dealt by decision and then by hash, so that the folds are alike. Collective.
+def _deal_positions(table: ExampleTable, seed: int) -> Array:
+    """For each row, the position of its first object in the deal to the folds. Collective.
 
-    Among many, each row's hash alone does as well.
+    A small table is dealt by decision and then by hash, which stratifies the folds. In a large
+    one, each row's hash alone does as well.
     """
     team, hashes = table.team, scrambled(table.hashes(), seed)
     starts = team.offsets(len(hashes))
@@ -41,9 +42,9 @@ def _first_turns(table: ExampleTable, seed: int) -> Array:
         return hashes
     parts = team.allgather((hashes, table.codes[-1], table.weights))
     *keys, weights = map(np.concatenate, zip(*parts, strict=True))
-    order, turns = np.lexsort(keys), np.empty_like(weights)
-    turns[order] = offsets_of(weights[order])[:-1]
-    return turns[starts[team.rank] : starts[team.rank + 1]]
+    order, positions = np.lexsort(keys), np.empty_like(weights)
+    positions[order] = offsets_of(weights[order])[:-1]
+    return positions[starts[team.rank] : starts[team.rank + 1]]
 
 
 def is_right(rules: RuleSet, table: ExampleTable) -> Array:

@@ -83,6 +83,7 @@ def make_recommender(team: Team, counted: ItemCounts, given: RuleOptions) -> Rul
 
 
 def _idle_options(given: RuleOptions) -> list[str]:
+    """The names of the options that only act on rules of over two items."""
     longer = {
         "max_length": (given.max_length or 2) > 2,
         "max_consequent": given.max_consequent != 1,
@@ -130,6 +131,7 @@ class Trainer:
         return {"baskets": trials.baskets, **rates}
 
     def _rules(self, options: RuleOptions) -> Array:
+        """The weighted rules for these options. The last ones made are kept for the next call."""
         key = options.min_count, options.scoring, options.ridge
         if key not in self._fitted:
             self._fitted.clear()

@@ -1,7 +1,7 @@
 """Hold some baskets out, and hide an item of each, in ways that don't depend on the ranks.
 
 Which rank holds a basket, and where, may depend on the rank count and the budget. So a basket is
-known by its items and, among equal baskets, by its number. It draws its lot from a hash of both.
+known by its items and, among equal baskets, by its number. Its *lot*, a hash of both, draws it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ from mpimine.itemsets.result import Itemsets
 
 NEVER = np.uint64(2**64 - 1)  # the draw of an item that may not be hidden
 SHARE = 1 / 8  # of the baskets: so many for choosing, and as many for measuring
-MOST_TURNS = 8  # in which a basket hides an item, where baskets are few
+MOST_REPEATS = 8  # the trials that one basket gives, where baskets are few
 DISTINCT_BYTES = 48  # for a basket's hash and count, in a table that grows
 NAMES_AT_ONCE = 1 << 14
 WORDS_AT_ONCE = 1 << 17
@@ -115,7 +115,8 @@ def hold_out(team: Team, counted: ItemCounts, itemsets: Itemsets, predicted: str
     """Draw the baskets. With a `predicted` column, its value is what is hidden. Collective."""
     hashes, numbers, is_item, may_hide = _item_facts(counted, itemsets, predicted)
     share = min(SHARE, tuning.rule_most_trials / counted.transactions)
-    turns = min(max(int(tuning.rule_most_trials / (share * counted.transactions)), 1), MOST_TURNS)
+    repeats = int(tuning.rule_most_trials / (share * counted.transactions))
+    repeats = min(max(repeats, 1), MOST_REPEATS)
     lots: list[Array] = []
 
     def drawn() -> Iterator[StreamBlock]:
@@ -130,8 +131,8 @@ def hold_out(team: Team, counted: ItemCounts, itemsets: Itemsets, predicted: str
             for block, own_lots in zip(held, lots, strict=True):
                 is_own = own_lots % np.uint64(2) == half
                 offsets, items = _without_ends(block.selected(is_own))
-                for turn in range(turns):
-                    seeds = own_lots[is_own] + np.uint64(turn)
+                for repeat in range(repeats):
+                    seeds = own_lots[is_own] + np.uint64(repeat)
                     some = hide_one(offsets, items, seeds, hashes, is_item, may_hide)
                     some = some.renumbered(numbers)
                     stream = np.insert(some.items, some.offsets[1:], some.hidden)
@@ -139,7 +140,7 @@ def hold_out(team: Team, counted: ItemCounts, itemsets: Itemsets, predicted: str
 
         streams = Streams(team.workspace, (block for block in blocks() if len(block.stream)))
         total = team.sum(streams.baskets)
-        return Trials(streams, total // turns, total)
+        return Trials(streams, total // repeats, total)
 
     known = np.append(numbers, np.uint32(END))
     renumbered = (StreamBlock(known[np.minimum(s, len(numbers))], bounds) for s, bounds in held)

@@ -149,9 +149,9 @@ def weighted_rules(
             rules["weight"] = frequent.counts_of(rules).measure("confidence")
         else:
             rules = _regressed(frequent, rules, options.ridge or 1)
-        found.append(_weightiest(rules))
-    own = _weightiest(joined(found, PAIR_RULE))
-    return own if team.size == 1 else _weightiest(send_to_all(team, own))
+        found.append(_strongest(rules))
+    own = _strongest(joined(found, PAIR_RULE))
+    return own if team.size == 1 else _strongest(send_to_all(team, own))
 
 
 def _passing_rules(pairs: PairCounts, filters: RuleFilters, is_consequent: Array) -> Array:
@@ -196,7 +196,7 @@ def _regressed(pairs: PairCounts, rules: Array, ridge: float) -> Array:
     return rules[rules["weight"] != 0]
 
 
-def _weightiest(rules: Array) -> Array:
+def _strongest(rules: Array) -> Array:
     """Each antecedent's rules of the greatest weights, which bounds the work for a basket."""
     sizes = np.abs(rules["weight"]).astype(np.float32)
     rules = rules[stable_order([rules["antecedent"], -sizes, rules["consequent"]])]

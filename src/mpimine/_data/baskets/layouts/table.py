@@ -95,8 +95,8 @@ class TableSource(BasketSource):
             yield from self._grouped_in_order()
         else:
             sample = KeySample(self._team)
-            carried = self.prices is not None, self.table.comparison is not None
-            grouping = Grouping(self._team, self.numbers, self.keys.spelling, sample, *carried)
+            has_columns = self.prices is not None, self.table.comparison is not None
+            grouping = Grouping(self._team, self.numbers, self.keys.spelling, sample, *has_columns)
             yield from grouping.baskets(self._rows(streaming))
             if self.table.comparison:
                 self._refuse_mixed(grouping.mixed_keys)
