@@ -1,7 +1,7 @@
 """The result of `apply`: its rows, which may wait in scratch, and its readable summary."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -9,18 +9,14 @@ import pyarrow.compute as pc
 from mpi4py import MPI
 
 from mpimine._framework.results import Result
+from mpimine._memory.spill import SpillPartitions
+from mpimine._memory.workspace import Workspace
 from mpimine._mpi.team import Team
+from mpimine._utils.formatting import aligned, counted, percent
+from mpimine._utils.tuning import tuning
 
 if TYPE_CHECKING:
     import pandas as pd
-
-from collections.abc import Iterable
-from dataclasses import replace
-
-from mpimine._memory.spill import SpillPartitions
-from mpimine._memory.workspace import Workspace
-from mpimine._utils.formatting import aligned, counted, percent
-from mpimine._utils.tuning import tuning
 
 
 class SpilledTables:

@@ -14,6 +14,7 @@ from mpimine._mpi.shuffle import send_to
 from mpimine._mpi.team import Team
 from mpimine._native._objects import frozensets
 from mpimine._utils.arrays import Array, pieces_of
+from mpimine._utils.formatting import aligned, counted, in_words, percent
 from mpimine.itemsets.algorithm.trie import Trie
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
     from mpimine.itemsets.sales import Sales
 
-from mpimine._utils.formatting import aligned, counted, in_words, percent
 
 SHOWN_ITEMSETS = 10  # itemsets in the summary
 SHOWN_ITEMS = 12  # items of each

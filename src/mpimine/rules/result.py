@@ -17,11 +17,12 @@ from mpimine._mpi.team import Team
 from mpimine._utils.ambiguity import as_flags
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import require_choice, require_count
-from mpimine.itemsets.result import Itemsets
+from mpimine._utils.formatting import aligned, counted, in_words, percent
+from mpimine.itemsets.result import Itemsets, basket_noun, heading, sales_findings
 from mpimine.rules.algorithm.table import SIDES, RuleBlock, SpilledRules
 from mpimine.rules.frames import frame_of_rules
 from mpimine.rules.given_basket import names_in, unknown_columns
-from mpimine.rules.measures import RANKING, STANDARD_MEASURES
+from mpimine.rules.measures import COMPARED_MEASURES, COUNTS, RANKING, STANDARD_MEASURES
 from mpimine.rules.recommending import (
     Recommendation,
     RecommendationIndex,
@@ -32,10 +33,6 @@ from mpimine.rules.recommending import (
 if TYPE_CHECKING:
     import pandas as pd
 
-
-from mpimine._utils.formatting import aligned, counted, in_words, percent
-from mpimine.itemsets.result import basket_noun, heading, sales_findings
-from mpimine.rules.measures import COMPARED_MEASURES, COUNTS
 
 SHOWN = 10
 HOLDOUT_TOP = 5  # the length of the lists that `holdout` measures

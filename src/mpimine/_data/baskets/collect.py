@@ -10,6 +10,7 @@ from itertools import chain, compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from mpi4py import MPI
 
 from mpimine._data.baskets.blocks import BasketBlock, BasketSource, block_cells, kept_lengths
 from mpimine._data.baskets.fingerprints import hash_of_id, hash_of_items
@@ -26,8 +27,16 @@ from mpimine._data.baskets.names import (
 from mpimine._data.baskets.opening import BasketOpener
 from mpimine._data.baskets.options import NO_SALES, BasketOptions, SalesOptions
 from mpimine._data.baskets.scheme import ItemScheme
-from mpimine._io.diagnostics.basket_items import judge_lone_items, may_be_padded
-from mpimine._io.diagnostics.spelling import is_folded
+from mpimine._io.columns.spellings import is_number
+from mpimine._io.diagnostics.basket_items import (
+    FILLERS,
+    PADDING_WORDS,
+    Places,
+    judge_lone_items,
+    may_be_padded,
+    padding_among,
+)
+from mpimine._io.diagnostics.spelling import is_folded, usual_spellings
 from mpimine._io.numbering import InputEntry
 from mpimine._io.options import ReadOptions
 from mpimine._io.sampling import Source
@@ -43,12 +52,6 @@ from mpimine._utils.records import record
 if TYPE_CHECKING:
     from mpimine._data.baskets.values import ValueItems
 
-
-from mpi4py import MPI
-
-from mpimine._io.columns.spellings import is_number
-from mpimine._io.diagnostics.basket_items import FILLERS, PADDING_WORDS, Places, padding_among
-from mpimine._io.diagnostics.spelling import usual_spellings
 
 PROBED_ITEMS = 2000
 

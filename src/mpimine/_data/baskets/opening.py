@@ -5,7 +5,10 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from mpimine._data.baskets.blocks import BasketSource
+from mpimine._data.baskets.layouts import memory
 from mpimine._data.baskets.layouts.ragged import RaggedSource, find_group
 from mpimine._data.baskets.options import (
     COLUMN_OPTIONS,
@@ -18,14 +21,22 @@ from mpimine._data.baskets.roles import (
     assign_roles,
     options_like_model,
     possible_quantities,
+    refuse_result,
     reserve_for_sales,
 )
 from mpimine._data.baskets.scheme import ItemScheme
 from mpimine._io.columns.schema import ColumnNames
 from mpimine._io.files import InputFile, find_files, paths_in
 from mpimine._io.options import ReadOptions
+from mpimine._io.read.memory import is_frame
 from mpimine._io.sampling import SampledInput, Source, source_and_sample
-from mpimine._io.sources import table_in, table_of, warn_of_text_options, with_sheets_as_text
+from mpimine._io.sources import (
+    table_in,
+    table_in_memory,
+    table_of,
+    warn_of_text_options,
+    with_sheets_as_text,
+)
 from mpimine._io.table import Table
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
@@ -33,14 +44,6 @@ from mpimine._utils.records import record
 
 if TYPE_CHECKING:
     from mpimine._data.baskets.layouts.table import TableSource
-
-
-import numpy as np
-
-from mpimine._data.baskets.layouts import memory
-from mpimine._data.baskets.roles import refuse_result
-from mpimine._io.read.memory import is_frame
-from mpimine._io.sources import table_in_memory
 
 
 @record(frozen=True)
