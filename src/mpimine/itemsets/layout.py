@@ -76,12 +76,6 @@ def pack(result: Itemsets) -> Contents:
         for item, name in enumerate(names)
         if name in result.originals and name.removeprefix("-").isdecimal()
     ]
-    totals = {name: getattr(result, name) for name in TOTALS}
-    totals["scheme"] = None if result.scheme == ItemScheme() else result.scheme.to_json()
-    totals["sales"] = result.sales and result.sales.facts()
-    for name in ("filtered", "scheme", "sales"):
-        if totals[name] is None:
-            del totals[name]
 
     def blocks(_: Sequence[Dataset]) -> Iterator[DatasetRows]:
         return (by_entry(ITEMSETS, block) for block in trie.blocks(index_type(len(names))))
@@ -92,7 +86,7 @@ def pack(result: Itemsets) -> Contents:
 
     sizes = {_itemsets: int(trie.own_by_length.sum()), _members: trie.own_items}
     contents = Contents(
-        totals,
+        result.totals(),
         {ITEM_NAMES: names, ITEM_COUNTS: result.item_counts, INTEGER_ITEMS: integers or None},
         [Stream(ITEMSETS, sizes, blocks, (ITEMSETS, records))],
         lambda: {"originals": result.originals, "top": result.top, "by_length": trie.by_length},

@@ -70,6 +70,8 @@ class Itemsets(Result):
     [(('tea',), 3), (('jam',), 2), (('jam', 'tea'), 2)]
     >>> found.to_pandas().columns.tolist()
     ['support', 'itemsets']
+    >>> found.totals()["transactions"]
+    3
     """
 
     job = "itemsets"
@@ -145,6 +147,16 @@ class Itemsets(Result):
         frame = pd.DataFrame({"support": supports, "itemsets": sets, **more})
         frame.attrs["num_itemsets"] = self.transactions  # mlxtend's name; rules need it
         return frame
+
+    def totals(self) -> dict[str, Any]:
+        """The single facts that a saved result keeps."""
+        optional = {
+            "filtered": self.filtered,
+            "scheme": None if self.scheme == ItemScheme() else self.scheme.to_json(),
+            "sales": self.sales and self.sales.facts(),
+        }
+        present = {name: fact for name, fact in optional.items() if fact is not None}
+        return {name: getattr(self, name) for name in TOTALS} | present
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
