@@ -1,8 +1,9 @@
 """The catalogue: a row for each cluster. Each rank holds a slab of it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +33,7 @@ from mpimine._memory.columns import (
     whole,
 )
 from mpimine._memory.scratch import ScratchFile
-from mpimine._memory.workspace import Share
+from mpimine._memory.workspace import Share, Workspace
 from mpimine._mpi.shuffle import Route, send_to
 from mpimine._mpi.team import Team
 from mpimine._neighbors.metrics import BLOCK_POINTS, Geometry
@@ -121,28 +122,30 @@ class Catalogue:
 
     def largest(self, team: Team, count: int) -> list[dict[str, Any]]:
         """All ranks' largest clusters, the lowest label first among equals. Collective."""
-        own: list[dict[str, Any]] = []
-        for part in self.parts():
-            own = _ranked(own + part._among_largest(count))[:count]
+        ranked: list[tuple[int, int]] = []  # a negated size, and the row in this slab
+        for sizes, rows in pieces(self.arrays["size"], range(len(self))):
+            found = _largest_at(sizes, count).tolist()
+            ranked = sorted(ranked + [(-int(sizes[at]), rows[at]) for at in found])[:count]
+        own = [self._shown(row) for _, row in ranked]
         return _ranked(chain.from_iterable(team.allgather(own)))[:count]
 
-    def _among_largest(self, count: int) -> list[dict[str, Any]]:
-        arrays = self._loaded()
-        sizes = arrays["size"]
-        rows = np.flatnonzero(sizes > 1)  # partitioning many equal sizes is slow
-        rows = rows if len(rows) >= count else np.arange(len(sizes))
-        sizes = sizes[rows]
-        least = np.partition(sizes, -count)[-count] if len(sizes) > count else 0
-        rows = np.append(rows[sizes > least], rows[sizes == least][:count])
-        shown = {name: values for name, values in arrays.items() if name != "weighted_centre"}
-        texts = [whole(self.details[name]).take(rows) for name in self.naming]
-        names = [{"name": name} for name in names_from(texts)] or [{}] * len(rows)
-        return [
-            {"label": self.first_label + row}
-            | {name: shown[name][row].tolist() for name in shown}
-            | named
-            for row, named in zip(rows.tolist(), names, strict=True)
-        ]
+    def _shown(self, row: int) -> dict[str, Any]:
+        shown: dict[str, Any] = {"label": self.first_label + row}
+        for name, values in self.arrays.items():
+            if name != "weighted_centre":
+                shown[name] = values[row : row + 1][0].tolist()
+        if texts := [self.details[name][row : row + 1] for name in self.naming]:
+            (shown["name"],) = names_from(texts)
+        return shown
+
+
+def _largest_at(sizes: Array, count: int) -> Array:
+    """The positions of at least the `count` greatest sizes, and of equal ones the first."""
+    rows = np.flatnonzero(sizes > 1)  # partitioning many equal sizes is slow
+    rows = rows if len(rows) >= count else np.arange(len(sizes))
+    sizes = sizes[rows]
+    least = np.partition(sizes, -count)[-count] if len(sizes) > count else 0
+    return np.append(rows[sizes > least], rows[sizes == least][:count])
 
 
 def names_from(columns: list[LongColumn]) -> list[str]:
@@ -188,7 +191,7 @@ def _row_numbers(team: Team, points: Points) -> RowNumbers:
     return own if is_point is None else chosen(counting(is_point, own.start), is_point)
 
 
-def _arrays(space: Space, aggregator: ClusterAggregator, *columns: Any) -> dict[str, Array]:
+def _arrays(space: Space, aggregator: ClusterAggregator, *columns: Any) -> Mapping[str, LongColumn]:
     """The catalogue's arrays, from the columns that `_totalled` takes.
 
     If most clusters are single points, only the others are totalled.
@@ -200,39 +203,77 @@ def _arrays(space: Space, aggregator: ClusterAggregator, *columns: Any) -> dict[
     of_others, their_columns = aggregator.narrowed(others, starts, *columns)
     totalled = _totalled(space, of_others, *their_columns)
     del of_others, their_columns
-    arrays = _as_single_points(space.geometry, aggregator, *columns)
-    for name, rows in totalled.items():
-        arrays[name][others] = rows
-    return arrays
+    return _with_single_points(space.geometry, aggregator, others, totalled, *columns)
 
 
-def _as_single_points(
+def _with_single_points(
     geometry: Geometry,
     aggregator: ClusterAggregator,
+    others: Array,
+    totalled: dict[str, Array],
     coordinates: LongColumn,
     is_core: LongColumn,
     weights: LongColumn | None,
     rows: RowNumbers,
-) -> dict[str, Array]:
-    """Arrays whose rows for clusters of one point are exactly those of `_totalled`."""
-    points = aggregator.any_point(coordinates)
-    centres = np.empty_like(points)
-    for span in spans(0, len(points), BLOCK_POINTS):
-        centres[span] = geometry.centres(geometry.averaged(points[span])[:] + 0)
-    arrays = {
-        "size": aggregator.sizes,
-        "core": aggregator.count_of(is_core),
-        "centre": centres,
-        "lower": points,
-        "upper": points.copy(),
-        "radius": np.zeros(len(points)),
-        "representative": aggregator.last_row(rows),
-    }
+) -> dict[str, LongColumn]:
+    """What `_totalled` would give for all owned clusters, from what it gave for the `others`."""
+    points, workspace = aggregator.any_point(coordinates), aggregator.team.workspace
+
+    def centres(span: slice) -> Array:
+        some = points[span]
+        found = np.empty(some.shape)
+        for block in spans(0, len(some), BLOCK_POINTS):
+            found[block] = geometry.centres(geometry.averaged(some[block].astype(float))[:] + 0)
+        return found
+
+    def corners(span: slice) -> Array:
+        return points[span].astype(float)
+
+    def radii(span: slice) -> Array:
+        return np.zeros(len(points[span]))
+
+    made = {"centre": centres, "lower": corners, "upper": corners, "radius": radii}
+    arrays: dict[str, LongColumn] = {"size": aggregator.sizes, "core": aggregator.count_of(is_core)}
+    representatives = arrays["representative"] = aggregator.last_row(rows)
+    representatives[others] = totalled["representative"]
     if weights is not None:
         arrays["weight"] = aggregator.totals(as_matrix(weights))[:, 0]
         weighs = aggregator.any_point(as_matrix(weights)) > 0
-        arrays["weighted_centre"] = np.where(weighs, centres, np.nan)
-    return arrays
+        made["weighted_centre"] = lambda span: np.where(weighs[span], centres(span), np.nan)
+    return arrays | {
+        name: _MostlySingle(workspace, len(points), of_single, others, totalled[name])
+        for name, of_single in made.items()
+    }
+
+
+class _MostlySingle(LazyColumn):
+    """An array of the catalogue whose rows for clusters of one point are made when they are read.
+
+    `of_single` makes a new array for a slice of the clusters, as if each were a single point.
+    The clusters at the ascending positions `others` have the rows `totalled` instead.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        length: int,
+        of_single: Callable[[slice], Array],
+        others: Array,
+        totalled: Array,
+    ) -> None:
+        self.workspace, self.row_bytes = workspace, totalled.itemsize * prod(totalled.shape[1:])
+        self._length, self._of_single = length, of_single
+        self._others, self._totalled = others, totalled
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, span: slice) -> Array:
+        start, stop, _ = span.indices(self._length)
+        within = slice(*np.searchsorted(self._others, [start, stop]))
+        rows = self._of_single(span)
+        rows[self._others[within] - start] = self._totalled[within]
+        return rows
 
 
 def _totalled(

@@ -16,7 +16,6 @@ from math import ceil
 import numpy as np
 
 from mpimine._data.points.aggregates import ClusterAggregator
-from mpimine._io.columns.schema import Column
 from mpimine._memory.columns import (
     ColumnArgument,
     LazyColumn,
@@ -26,6 +25,7 @@ from mpimine._memory.columns import (
     counting,
     mapped,
     rewritten,
+    whole,
 )
 from mpimine._memory.passes import PassAssignment, in_passes
 from mpimine._memory.scratch import ScratchFile
@@ -63,7 +63,7 @@ class ClusterPasses:
         self._file = ScratchFile(workspace)
 
     def each(
-        self, step: Callable[..., Mapping[str, Column]], *columns: ColumnArgument
+        self, step: Callable[..., Mapping[str, LongColumn]], *columns: ColumnArgument
     ) -> dict[str, LongColumn]:
         """Call `step(aggregator, *columns)` for each pass, and join the answers.
 
@@ -76,7 +76,9 @@ class ClusterPasses:
 
         def add_pass(number: int, *parts: LongColumn | None) -> None:
             for name, rows in step(self._members(number), *parts).items():
-                totals.setdefault(name, SpilledColumn(self.team.workspace, self._file)).append(rows)
+                totals.setdefault(name, SpilledColumn(self.team.workspace, self._file)).append(
+                    whole(rows)
+                )
 
         split = (
             counting(self._all_labels, column.start) if isinstance(column, range) else column

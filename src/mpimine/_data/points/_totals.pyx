@@ -164,7 +164,7 @@ def join_halves(const int64_t[:, ::1] halves, double[:, ::1] sums):
             sums[row, column] = high * (1 << HALF) + halves[row, 2 * column + 1]
 
 
-def place_rows(const int64_t[::1] slots, const real[:, :] values, double[:, ::1] rows):
+def place_rows(const int64_t[::1] slots, const real[:, :] values, real[:, ::1] rows):
     """Copy `values` (n, k) into `rows` (m, k), with 0 for -0. The last for a slot stays."""
     cdef Py_ssize_t row, column
     for row in range(len(slots)):

@@ -145,8 +145,9 @@ class ClusterAggregator:
         return least, greatest
 
     def any_point(self, values: LongColumn) -> Array:
-        """The finite floats of any one point of each cluster, as float64 and with 0 for -0."""
-        rows = np.full((self._present, values[:0].shape[1]), np.nan)
+        """The finite floats of any one point of each cluster, with 0 for -0."""
+        like = values[:0]
+        rows = np.full((self._present, like.shape[1]), np.nan, like.dtype)
         for slots, some in pieces(self.slots, values):
             place_rows(slots, some, rows)
         rows, arrived = self._delivered(rows)
