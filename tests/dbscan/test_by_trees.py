@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mpimine import UserError
+from tests.support import references
 from tests.support.launching import share
 from tests.support.scenes import POWERS, RANKS, SEEDS, Scene, check_clusters, clustered, scenes
 
@@ -124,6 +125,32 @@ def test_each_rank_gets_its_share_of_the_costly_points(on_ranks):
 def test_friends_of_friends_numbered_either_way(on_ranks, scene, radii, ranks, max_points, bitmap):
     tuned = SMALL_REGIONS | {"dbscan_bitmap_points": bitmap}
     check_clusters(on_ranks, ranks, replace(scene, weights=None), radii, 1, max_points, tuned)
+
+
+def large_groups(comm, scene, radii, max_points, least):
+    from mpimine._mpi.team import Team
+    from mpimine.dbscan.algorithm.engine import cluster
+
+    own, eps_values = scene.share(comm), [radius * scene.unit for radius in radii]
+    options = {"time_eps": own.time_eps, "max_points": max_points, "min_cluster_size": least}
+    with Team(comm) as team:
+        return cluster(team, own.point_set(), own.geometry(), eps_values, 1, **options)
+
+
+@given(scenes(), RADII, RANKS, st.sampled_from([None, 3, 70]), st.integers(2, 12), st.booleans())
+def test_small_groups_of_friends_are_dropped_by_their_size_in_all_partitions(
+    on_ranks, scene, radii, ranks, max_points, least, is_fetched
+):
+    tuned = SMALL_REGIONS | {"point_most_fetched_share": float(is_fetched)}
+    answers = on_ranks(ranks, large_groups, scene, radii, max_points, least, tuned=tuned)
+    distances = scene.distances(scene)
+    for radius, shares in zip(radii, zip(*answers, strict=True), strict=True):
+        groups, _ = references.dbscan(distances <= radius, 1, None)
+        is_large = np.bincount(groups) >= least
+        labels = np.where(is_large, is_large.cumsum() - 1, -1)[groups]
+        assert {(own.count, own.least_size) for own in shares} == {(is_large.sum(), least)}
+        assert np.concatenate([own.labels for own in shares]).tolist() == labels.tolist()
+        assert np.concatenate([own.is_core for own in shares]).tolist() == (labels >= 0).tolist()
 
 
 @given(scenes(counts=(400, 900)), RADII, RANKS, st.sampled_from([0.01, 0.1]), SEEDS)

@@ -52,6 +52,8 @@ def there_and_back(comm, points, shares):
         regions = partitioner.send(own)
         arrived = np.concatenate(regions)
         global_indices = partitioner.global_indices(np.arange(len(arrived)))
+        few = np.arange(len(arrived))[::-29]
+        assert np.array_equal(partitioner.global_indices(few), global_indices[few])
         assert len(regions) == 8 and arrived.dtype == float
         assert np.array_equal(arrived, points[global_indices])
         return partitioner.reply(global_indices)
@@ -65,6 +67,7 @@ def test_arriving_points_overwrite_none_that_wait(on_ranks, dtype, round_bytes, 
     points = np.sort(np.random.default_rng(0).random((900, 3), dtype), axis=0)
     tuned = {"point_least_region_points": 1, "point_most_pass_skew": skew}
     tuned |= {"shuffle_round_bytes": round_bytes, "shuffle_least_peer_bytes": 1}
+    tuned["point_most_fetched_share"] = 0.5
     tuned["mpi_message_bytes"] = 4 * round_bytes
     returned = on_ranks(3, there_and_back, points, shares, tuned=tuned)
     assert np.concatenate(returned).tolist() == list(range(900))

@@ -19,9 +19,7 @@ from mpimine._memory.columns import LongColumn, rows_at
 from mpimine._mpi.shuffle import Route, send_to
 from mpimine._mpi.slabs import sample_positions
 from mpimine._mpi.team import Team
-from mpimine._neighbors.kernels._regions import (
-    find_regions,
-)
+from mpimine._neighbors.kernels._regions import find_regions
 from mpimine._neighbors.point_set import whole_numbers
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._neighbors.region_shuffle import RegionShuffle
@@ -165,7 +163,7 @@ class Partitioner:
     """Sends each point to the rank that owns its region, and answers about it back again.
 
     `points` are this rank's packed points, which may be float32 if they have no constraint column.
-    All methods but `global_indices` are collective.
+    All methods are collective.
     """
 
     def __init__(
@@ -175,7 +173,7 @@ class Partitioner:
         radius_test: RadiusTest,
         estimate: WorkEstimate | None = None,
     ) -> None:
-        self._first_global_indices = team.offsets(len(points))
+        self._team, self._first_global_indices = team, team.offsets(len(points))
         self._shuffle: RegionShuffle | None = None  # a single rank needs none
         self.sizes = [len(points)]  # of this rank's regions
         if team.size > 1:
@@ -195,10 +193,8 @@ class Partitioner:
         cuts, work = choose_cuts(team, points, picks, radius_test, passes, estimate)
         regions, sizes = cuts.regions_of(points, first_global_index)
         regions_by_pass = deal_regions(team.allreduce(sizes) * work, team.size)
-        self._shuffle = shuffle = RegionShuffle(team, regions, sizes, regions_by_pass)
-        self.sizes = shuffle.sizes
-        dtype = np.dtype(np.uint32 if total < 2**32 else np.int64)
-        self._global_indices = shuffle.send_indices(first_global_index, dtype)
+        self._shuffle = RegionShuffle(team, regions, sizes, regions_by_pass)
+        self.sizes = self._shuffle.sizes
 
     def send(self, points: Array) -> list[Array]:
         """From the packed points that were given, new float64 ones for each region here, by id."""
@@ -215,8 +211,14 @@ class Partitioner:
         return self._shuffle.reply(answers) if self._shuffle else answers
 
     def global_indices(self, ids: Array) -> Array:
-        """The global indices of some of this rank's points."""
-        return (self._global_indices.take(ids) if self._shuffle else ids).astype(np.int64)
+        """The global indices of some different points of this rank."""
+        if self._shuffle is None:
+            return ids.astype(np.int64)
+        first, total = self._first_global_indices[[self._team.rank, -1]].tolist()
+        if self._team.sum(len(ids)) <= tuning.point_most_fetched_share * total:
+            return self._shuffle.fetch_indices(first, ids)
+        dtype = np.dtype(np.uint32 if total < 2**32 else np.int64)
+        return self._shuffle.send_indices(first, dtype).take(ids).astype(np.int64, copy=False)
 
 
 def choose_cuts(

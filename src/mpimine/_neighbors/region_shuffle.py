@@ -17,9 +17,14 @@ from math import prod
 
 import numpy as np
 
-from mpimine._mpi.shuffle import Traffic, carry_all
+from mpimine._mpi.shuffle import Route, Traffic, carry_all
 from mpimine._mpi.team import Team
-from mpimine._neighbors.kernels._regions import group_indices, group_rows, ungroup_rows
+from mpimine._neighbors.kernels._regions import (
+    group_indices,
+    group_rows,
+    rows_grouped_at,
+    ungroup_rows,
+)
 from mpimine._utils.arrays import Array, DType, offsets_of
 from mpimine._utils.tuning import tuning
 
@@ -32,9 +37,11 @@ class RegionShuffle:
     """
 
     def __init__(self, team: Team, regions: Array, counts: Array, regions_by_pass: Array) -> None:
-        self._regions, outgoing = regions, counts[regions_by_pass]
+        self._team, self._regions, outgoing = team, regions, counts[regions_by_pass]
+        self._regions_by_pass = regions_by_pass
         self._traffics = Traffic.of_each(team, outgoing)
         incoming = np.array([traffic.incoming for traffic in self._traffics])
+        self._first_ids = offsets_of(incoming.ravel())  # of each pass and sender
         self.sizes: list[int] = incoming.sum(axis=1).tolist()  # of this rank's regions
         # For values that travel all at once: where each run of them arrives, and its ids.
         self._runs: list[tuple[slice, slice]] | None = None
@@ -56,6 +63,20 @@ class RegionShuffle:
         """As `send`, for the numbers that count the points from `first` on."""
         group = partial(group_indices, first, self._regions, self._starts)
         return self._send(group, np.empty(0, dtype), dtype)
+
+    def fetch_indices(self, first: int, ids: Array) -> Array:
+        """As `send_indices(first, np.int64)[ids]`, but quicker for a few ids, which all differ."""
+        team = self._team
+        runs = np.searchsorted(self._first_ids, ids, side="right") - 1
+        passes, senders = np.divmod(runs, team.size)
+        route = Route(team, senders)
+        regions, within = route.send_all(
+            self._regions_by_pass[passes, team.rank], ids - self._first_ids[runs]
+        )
+        places = self._starts[regions] + within
+        order, rows = np.argsort(places), np.empty_like(places)
+        rows[order] = rows_grouped_at(places[order], self._regions, self._starts)
+        return route.reply(first + rows)
 
     def _send(self, group: Callable[[Array], object], like: Array, dtype: DType) -> Array:
         """Send the values, of the type of `like`, that `group` sorts by region into an array.

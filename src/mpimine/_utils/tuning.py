@@ -185,6 +185,7 @@ class Tuning:
     catalogue_axis_bytes: int = 64  # and for each of its axes
     # With several passes: smaller regions have too many ghosts.
     point_most_regions_cut_alone: int = 32  # by rank 0; several ranks share more
+    point_most_fetched_share: float = 0.04  # of the global indices; for more, all of them are sent
     point_least_region_points: int = 50_000
     # How much longer sending pass by pass may take than sending all at once, which needs a copy.
     point_most_pass_skew: float = 1.5

@@ -94,6 +94,7 @@ def run_dbscan(
         weights=weights,
         time_eps=time_eps,
         max_points=options.max_points,
+        min_cluster_size=options.min_cluster_size,
     )
     searched = point_set if options.assign_noise else None
     del point_set, groups
@@ -213,7 +214,7 @@ def _check_spread_of_times(team: Team, points: Points, time_eps: int) -> None:
 
 def _large_enough(team: Team, found: Labelling, least: int) -> Labelling:
     """The labelling, with every cluster of fewer than `least` points turned into noise."""
-    if least == 1:
+    if least == found.least_size:
         return found
     labels, count = without_small(team, found.labels, found.count, least)
     is_core = mapped(lambda was_core, some: was_core & (some >= 0), found.is_core, labels)

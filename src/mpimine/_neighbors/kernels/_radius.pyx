@@ -61,9 +61,10 @@ cdef class RadiusSearch:
         return np.flatnonzero(is_near)
 
     def reaching(self, const double[:, ::1] boxes, const uint8_t[::1] is_chosen):
-        """The chosen points that may have a neighbour in each box. `is_chosen` goes by tree index.
+        """The chosen points that may have a neighbour in each box.
 
-        Returns their tree indices, box after box, and their number for each box.
+        `is_chosen` goes by tree index, and None chooses all. Returns the points' tree indices, box
+        after box, and their number for each box.
         """
         cdef int64_t[::1] ends = np.zeros(len(boxes) + 1, np.int64)
         cdef Buffer found = Buffer()
@@ -77,7 +78,7 @@ cdef class RadiusSearch:
 
     def note_reaching(self, const double[:, ::1] boxes, uint8_t[::1] is_near):
         """Set `is_near`, by tree index, for each point that may have a neighbour in some box."""
-        cdef uint32_t[::1] everyone = np.full(self.node_count, 0xFFFFFFFF, np.uint32)
+        cdef uint32_t[::1] everyone = masks_of(self, None)
         cdef Buffer found = Buffer()
         cdef Py_ssize_t box, i
         for box in range(len(boxes) if self.size else 0):
@@ -105,6 +106,8 @@ cdef class RadiusSearch:
 
 cdef masks_of(RadiusSearch search, const uint8_t[::1] is_chosen):
     # The `chosen` that `collect` takes.
+    if is_chosen is None:
+        return np.full(search.node_count, 0xFFFFFFFF, np.uint32)
     cdef uint32_t[::1] chosen = np.empty(search.node_count, np.uint32)
     cdef const Node* node
     cdef Py_ssize_t index, i

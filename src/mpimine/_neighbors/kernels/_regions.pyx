@@ -126,6 +126,21 @@ def group_indices(int64_t first, const uint32_t[::1] regions, starts, index_t[::
         cursors[regions[i]] += 1
 
 
+def rows_grouped_at(const int64_t[::1] places, const uint32_t[::1] regions, starts):
+    """The number of the row that `group_rows` puts at each of these strictly ascending places."""
+    cdef int64_t[::1] cursors = starts.copy(), rows = np.empty(len(places), np.int64)
+    cdef int64_t[::1] coming = np.searchsorted(places, starts)  # each region's next in `places`
+    cdef const int64_t[::1] wanted = np.append(places, -1)
+    cdef Py_ssize_t i, region
+    for i in range(len(regions) if len(places) else 0):
+        region = regions[i]
+        if cursors[region] == wanted[coming[region]]:
+            rows[coming[region]] = i
+            coming[region] += 1
+        cursors[region] += 1
+    return np.asarray(rows)
+
+
 def ungroup_rows(rows, regions, starts):
     """The inverse of `group_rows`."""
     rows = np.ascontiguousarray(rows)

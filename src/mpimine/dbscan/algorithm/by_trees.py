@@ -47,11 +47,14 @@ def cluster_by_trees(
     radius_tests: list[RadiusTest],
     threshold: int,
     most_ghosts: float,
+    least_size: int = 1,
 ) -> Iterator[Labelling]:
     """Label this rank's points once for each radius test, that is, for each eps. Collective.
 
     A point is core if its neighbours weigh at least `threshold`. The radius tests ascend, so each
     can start from the clusters of the one before. A rank may send `most_ghosts` points in one step.
+    Clusters of under `least_size` points become noise; above 1, that needs every point to be core
+    and the store to be in memory.
     """
     index = store.partition_index
     outlines = describe_partitions(
@@ -60,7 +63,7 @@ def cluster_by_trees(
     for radius_test in radius_tests:
         states = store.states(radius_test)
         if team.size == 1 and len(states) == 1 and isinstance(store, InMemoryStore):
-            yield _cluster_alone(team, store, states[0], radius_test, threshold, outlines)
+            yield _cluster_alone(team, store, radius_test, threshold, least_size, outlines)
             continue
         router = GhostRouter(team, index, radius_test, states, most_ghosts)
 
@@ -80,14 +83,17 @@ def cluster_by_trees(
         with team.phase("cluster"):
             # 4. All core points are now known. Join them into local clusters, in each partition.
             for state in progress.over(states):
-                _cluster_locally(state, remote_counts)
+                _cluster_locally(state, remote_counts, least_size, index.boxes[state.nearby])
             del remote_counts
+            store.find_representatives()
 
         with team.phase("merge"):
             # 5. Find the merge pairs: local clusters of two partitions whose core points touch.
             merge_pairs = find_merge_pairs(router)
             # 6. Join the merge pairs, and number the resulting clusters from 0.
-            count = number_clusters(team, index, states, resolve_merge_pairs(team, merge_pairs))
+            replacements = resolve_merge_pairs(team, merge_pairs)
+            count = number_clusters(team, index, states, replacements, least_size)
+            del merge_pairs, replacements
 
         with team.phase("label"):
             # 7. Give each border point the lowest label among its core neighbours, here or in
@@ -98,7 +104,7 @@ def cluster_by_trees(
             remote_labels.deliver()
             write_labels = partial(_label_own_points, remote_labels)
             packed_labels = store.packed_labels(radius_test, write_labels, dtype)
-            labelling = Labelling.of(packed_labels, count, outlines)
+            labelling = Labelling.of(packed_labels, count, outlines, least_size)
             del remote_labels, write_labels, packed_labels
         yield labelling
 
@@ -106,12 +112,13 @@ def cluster_by_trees(
 def _cluster_alone(
     team: Team,
     store: PartitionStore,
-    state: PartitionState,
     radius_test: RadiusTest,
     threshold: int,
+    least_size: int,
     outlines: dict[str, Array],
 ) -> Labelling:
     """The steps that are left for a single partition, which has no ghost points or merge pairs."""
+    (state,) = store.states(radius_test)
     with team.phase("find cores"), progress.counting(1) as work, work.doing(1):
         local = state.start(radius_test, threshold)
         lacking = local.lacking_weights()
@@ -121,8 +128,9 @@ def _cluster_alone(
     with team.phase("cluster"), progress.counting(1) as work, work.doing(1):
         local.mark_cores(lacking)
         del lacking
-        state.save_clusters(local, local.join_cores())
+        _join_cores(state, local, least_size, store.partition_index.boxes[:0])
         del local
+        store.find_representatives()
     with team.phase("merge"):
         representatives, labels = unique_with_inverse(state.representatives())
         state.save_labels(labels)
@@ -131,7 +139,8 @@ def _cluster_alone(
     with team.phase("label"):
         dtype = np.int32 if count < 2**30 else np.int64
         write_labels = partial(_label_own_points, None)
-        return Labelling.of(store.packed_labels(radius_test, write_labels, dtype), count, outlines)
+        packed_labels = store.packed_labels(radius_test, write_labels, dtype)
+        return Labelling.of(packed_labels, count, outlines, least_size)
 
 
 def _ghost_exchange(router: GhostRouter) -> Exchange:
@@ -187,7 +196,9 @@ def _count_ghosts_neighbours(
     return remote_counts, near_ghosts
 
 
-def _cluster_locally(state: PartitionState, remote_counts: Exchange) -> None:
+def _cluster_locally(
+    state: PartitionState, remote_counts: Exchange, least_size: int, nearby_boxes: Array
+) -> None:
     """Step 4, for one partition."""
     local, lacking = state.load(), state.take_lacking()
     for tree_indices, weights in remote_counts.batches(state.number):
@@ -195,7 +206,17 @@ def _cluster_locally(state: PartitionState, remote_counts: Exchange) -> None:
         np.subtract.at(lacking, tree_indices, weights)
     local.mark_cores(lacking)
     del lacking
-    state.save_clusters(local, local.join_cores())
+    _join_cores(state, local, least_size, nearby_boxes)
+
+
+def _join_cores(
+    state: PartitionState, local: LocalClusters, least_size: int, nearby_boxes: Array
+) -> None:
+    """Save the local clusters. In a snapshot most are too small, and no later step sees those."""
+    lowest_ids = local.join_cores()
+    if least_size > 1:
+        lowest_ids = local.drop_small(lowest_ids, least_size, nearby_boxes)
+    state.save_clusters(local, lowest_ids)
 
 
 def _label_ghosts(router: GhostRouter, near_ghosts: Exchange, dtype: type) -> Exchange:

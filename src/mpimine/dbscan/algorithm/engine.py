@@ -35,12 +35,16 @@ def cluster(
     weights: LongColumn | None = None,
     time_eps: int | None = None,
     max_points: int | None = None,
+    min_cluster_size: int = 1,
 ) -> list[Labelling]:
     """Cluster all ranks' points once for each eps. Collective; it opens its own phases.
 
     `point_set` has this rank's points, and `weights` has a float for each. `time_eps` is in the
     unit of the points' times. The columns are not changed. They are arrays on all ranks, or else
     lie in scratch on all, and the columns of the answers are of the same kind.
+
+    Clusters under `min_cluster_size` are dropped only where that saves work, which an answer's
+    `least_size` tells.
     """
     ascending = sorted(set(eps_values))
     with team.phase("partition"):
@@ -62,7 +66,9 @@ def cluster(
     # 3. Partition the points and cluster them.
     if cells is None:
         team.checkpoints.decline("DBSCAN by k-d trees, which suits these points,")
-        found = _by_trees(team, columns, radius_tests, threshold, min_samples, max_points)
+        found = _by_trees(
+            team, columns, radius_tests, threshold, min_samples, max_points, min_cluster_size
+        )
     else:
         found = _by_gemm(team, columns, radius_tests, threshold, cells)
     by_eps = {
@@ -88,6 +94,7 @@ def _by_trees(
     threshold: int,
     min_samples: int,
     max_points: int | None,
+    min_cluster_size: int,
 ) -> Iterator[Labelling]:
     """Partition the points, in memory or as tiles in scratch, and run by_trees.py on them."""
     typical = typical_of(radius_tests)
@@ -97,6 +104,9 @@ def _by_trees(
     tile_points = memory_needs.tile_points(team.workspace, typical.width)
     if max_points and tuning.dbscan_least_tiled_points <= max_points < total / team.size:
         is_tiled, tile_points = True, min(tile_points, max_points)
+    # With no border points, a cluster's size is known as soon as its core points are joined.
+    is_all_core = threshold == 1 and len(columns) == 1
+    least_size = min_cluster_size if is_all_core and not is_tiled else 1
     store: PartitionStore
     if is_tiled:
         from mpimine.dbscan.algorithm.tiles import TileStore
@@ -105,7 +115,7 @@ def _by_trees(
     else:
         store = InMemoryStore(team, columns, radius_tests, estimate, max_points)
     most_ghosts = 2 * total + SPARE_GHOST_BYTES / (8 * typical.width) if max_points else math.inf
-    return cluster_by_trees(team, store, radius_tests, threshold, most_ghosts)
+    return cluster_by_trees(team, store, radius_tests, threshold, most_ghosts, least_size)
 
 
 def _by_gemm(

@@ -44,13 +44,19 @@ class Labelling:
     is_core: LongColumn  # bool
     count: int  # of clusters, on all ranks
     partitions: dict[str, Array]  # as `describe_partitions` gives them
+    least_size: int = 1  # clusters of fewer points have become noise
 
     @classmethod
-    def of(cls, packed_labels: LongColumn, count: int, partitions: dict[str, Array]) -> "Labelling":
+    def of(
+        cls,
+        packed_labels: LongColumn,
+        count: int,
+        partitions: dict[str, Array],
+        least_size: int = 1,
+    ) -> "Labelling":
         """From the kernels' packed labels."""
-        return cls(
-            mapped(labels_in, packed_labels), mapped(cores_in, packed_labels), count, partitions
-        )
+        labels, is_core = mapped(labels_in, packed_labels), mapped(cores_in, packed_labels)
+        return cls(labels, is_core, count, partitions, least_size)
 
 
 def describe_partitions(

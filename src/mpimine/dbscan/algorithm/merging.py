@@ -45,7 +45,7 @@ from mpimine.dbscan.kernels._dense_leaves import (
 from mpimine.dbscan.kernels._join import join_partitions
 
 MERGE_PAIR_BYTES = 110  # on rank 0, while it joins the pairs
-REPRESENTATIVE_BYTES = 100  # while a range of representatives is numbered
+REPRESENTATIVE_BYTES = 120  # while a range of representatives is numbered
 POINTS_PER_BYTE = 2  # while a bitmap numbers them, in up to four arrays of a bit for each point
 DENSE_LEAF_POINTS = 3  # a dense leaf is as large as so many points: two corners and one point
 
@@ -81,7 +81,7 @@ def find_merge_pairs(router: GhostRouter) -> Array:
        that one point finds the merge pair.
     b. Send a dense leaf's other core points only if the receiver asks for them, because the box
        may touch a further cluster. One point can't stand for a dense leaf of several clusters,
-       so such a leaf skips round a, and its points are sent unasked.
+       so such a leaf skips round a, and its points are sent unasked. So does one of few points.
     """
     merge_pairs: list[Array] = []
     # An item is a dense leaf's box, its one point, the representative of that point's cluster,
@@ -141,10 +141,10 @@ def _send_dense_leaves(
     for group in in_groups(destinations, len(boxes), exchange):
         records, counts = find_dense_leaves(local.partition, router.partition_index.boxes[group])
         router.require_few_ghosts(DENSE_LEAF_POINTS * (exchange.sent + len(records)))
-        is_uniform = records["is_uniform"] != 0
-        if not is_uniform.all():
-            requests.keep(state.number, records["node"][~is_uniform])
-        addresses, records = np.repeat(group, counts)[is_uniform], records[is_uniform]
+        is_screened = records["is_screened"] != 0
+        if not is_screened.all():
+            requests.keep(state.number, records["node"][~is_screened])
+        addresses, records = np.repeat(group, counts)[is_screened], records[is_screened]
         for span in exchange.spans(len(records)):
             sent = records[span].copy()
             points = tree.points_at(sent["leaf_point"].copy())
@@ -214,6 +214,7 @@ def number_clusters(
     partition_index: PartitionIndex,
     states: list[PartitionState],
     replacements: Replacements,
+    least_size: int,
 ) -> int:
     """Step 6, second half: give each local cluster its label. Returns the count. Collective.
 
@@ -221,11 +222,13 @@ def number_clusters(
     the global indices are cut into equal ranges. Each rank numbers the representatives in one
     range, or in several passes over smaller ranges if they don't fit in memory. But where they are
     so many that a bit for each point is less to send, a bitmap numbers them.
+
+    A cluster whose local clusters have under `least_size` points together gets the label -1.
     """
     points, workspace = int(partition_index.sizes.sum()), team.workspace
     counts = [len(state.representatives()) for state in states]
     total = team.sum(sum(counts))
-    is_bitmap_smaller = points * team.size < total * tuning.dbscan_bitmap_points
+    is_bitmap_smaller = least_size == 1 and points * team.size < total * tuning.dbscan_bitmap_points
     if is_bitmap_smaller and workspace.fits(points // POINTS_PER_BYTE, Share.SIDE):
         return _number_by_bitmap(team, points, states, replacements)
     fits = workspace.fits(total * REPRESENTATIVE_BYTES, Share.STEP)
@@ -233,31 +236,36 @@ def number_clusters(
     range_length = points // (passes * team.size) + 1
 
     # Ask the owner of each range. An item is a final representative, the partition that asks,
-    # and the cluster's local label in that partition.
+    # and the cluster's local label and size in that partition.
     range_owners = np.arange(team.size).repeat(passes)
-    questions = Exchange(team, range_owners, NO_CLUSTERS, NO_INDICES, NO_INDICES)
+    questions = Exchange(team, range_owners, NO_CLUSTERS, NO_INDICES, NO_INDICES, NO_INDICES)
     for state in states:
         representatives = state.representatives()
+        sizes = state.load().sizes if least_size > 1 else None
         for span in questions.spans(len(representatives)):
             final = replacements.final(representatives[span])
             local_labels = np.arange(span.start, span.stop)
-            questions.queue(final // range_length, final, state.number, local_labels)
+            size = 1 if sizes is None else sizes[span]
+            questions.queue(final // range_length, final, state.number, local_labels, size)
     questions.deliver()
 
     # Answer. An item is the local label, the cluster's number among those that this rank has
-    # numbered, and this rank.
+    # numbered, and this rank. A cluster that is too small gets no answer.
     answers = Exchange(team, partition_index.owners, NO_INDICES, NO_CLUSTERS, NO_INDICES)
     own_count = 0
     for own_range in range(team.rank * passes, (team.rank + 1) * passes):
-        representatives, senders, local_labels = questions.take(own_range)
-        distinct, numbers = unique_with_inverse(representatives)
-        answers.queue(senders, local_labels, numbers + own_count, team.rank)
-        own_count += len(distinct)
+        representatives, senders, local_labels, their_sizes = questions.take(own_range)
+        _, clusters = unique_with_inverse(representatives)
+        is_large = np.bincount(clusters, their_sizes) >= least_size
+        answered = np.flatnonzero(is_large[clusters])
+        numbers = own_count + np.cumsum(is_large)[clusters[answered]] - 1
+        answers.queue(senders[answered], local_labels[answered], numbers, team.rank)
+        own_count += int(np.count_nonzero(is_large))
     answers.deliver()
 
     first_labels = team.offsets(own_count)  # of each rank, and then the count
     for state, count in zip(states, counts, strict=True):
-        labels = np.empty(count, np.int64)
+        labels = np.full(count, -1, np.int64)
         for local_labels, numbers, ranks in answers.batches(state.number):
             labels[local_labels] = first_labels[ranks] + numbers
         state.save_labels(labels)

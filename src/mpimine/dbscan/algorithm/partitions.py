@@ -16,6 +16,7 @@ result.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -27,9 +28,9 @@ from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.partition import Partitioner, WorkEstimate
 from mpimine._neighbors.partition_index import LocalPartitions, PartitionIndex
 from mpimine._neighbors.radius import RadiusTest
-from mpimine._utils.arrays import INDEX_ROWS, Array, spans
+from mpimine._utils.arrays import INDEX_ROWS, Array, joined, offsets_of, spans
 from mpimine._utils.records import record
-from mpimine.dbscan.kernels._join import join_cores, start_forest
+from mpimine.dbscan.kernels._join import drop_small, join_cores, start_forest
 from mpimine.dbscan.kernels._partition_tree import NO_LOCAL_LABEL, PartitionTree
 from mpimine.dbscan.kernels._search import find_lacking, label_points
 
@@ -49,6 +50,7 @@ class LocalClusters:
     partition: PartitionTree
     local_labels: Array  # (points,) int32, by tree index
     clusters: Array  # (local clusters,) int64: representatives, or labels after `relabel`
+    sizes: Array | None = None  # (local clusters,): their numbers of points, after `drop_small`
 
     def lacking_weights(self) -> Array:
         """By tree index: the threshold less the weight of the point's neighbours in this partition.
@@ -69,6 +71,15 @@ class LocalClusters:
     def join_cores(self) -> Array:
         """Give neighbouring core points one local label. Returns each local cluster's lowest id."""
         return join_cores(self.partition, self.local_labels)
+
+    def drop_small(self, lowest_ids: Array, least_size: int, other_boxes: Array) -> Array:
+        """Turn into noise each cluster that is too small, and can't reach into another partition.
+
+        Every point must be core. `lowest_ids` are from `join_cores`; those that stay are returned.
+        """
+        near_others, _ = self.partition.reaching(other_boxes, None)
+        kept, self.sizes = drop_small(self.local_labels, len(lowest_ids), least_size, near_others)
+        return lowest_ids.take(kept)
 
     def clusters_at(self, tree_indices: Array) -> Array:
         """The clusters of some core points."""
@@ -139,6 +150,9 @@ class PartitionStore(Protocol):
     def states(self, radius_test: RadiusTest) -> list[PartitionState]:
         """This rank's partitions for one eps, in the order of their numbers."""
 
+    def find_representatives(self) -> None:
+        """Name each local cluster by its representative, once all are saved. Collective."""
+
     def packed_labels(
         self, radius_test: RadiusTest, write_labels: LabelWriter, dtype: type
     ) -> LongColumn:
@@ -148,17 +162,10 @@ class PartitionStore(Protocol):
 class InMemoryState(PartitionState):
     """A whole partition in memory. It serves every eps of a sweep, in ascending order."""
 
-    def __init__(
-        self,
-        number: int,
-        tree: Tree,
-        weights: Array | None,
-        local_labels: Array,
-        global_indices: Callable[[Array], Array],
-    ) -> None:
-        """`weights` go by id, and `global_indices` maps ids to global indices."""
+    def __init__(self, number: int, tree: Tree, weights: Array | None, local_labels: Array) -> None:
+        """`weights` go by id."""
         self.number = number
-        self._tree, self._local_labels, self._global_indices = tree, local_labels, global_indices
+        self._tree, self._local_labels = tree, local_labels
         self._weights = None if weights is None else weights[tree.ids]
         self._local: LocalClusters | None = None
 
@@ -181,7 +188,7 @@ class InMemoryState(PartitionState):
         return lacking
 
     def save_clusters(self, local: LocalClusters, lowest_ids: Array) -> None:
-        local.clusters = self._global_indices(lowest_ids)
+        local.clusters = lowest_ids  # until the store's `find_representatives`
         if len(self.nearby):  # only merging reads the tree's summary of the local labels
             local.partition.set_local_labels(local.local_labels)
 
@@ -225,7 +232,7 @@ class InMemoryStore:
         with team.phase("build trees"):
             own = LocalPartitions.build(team, partitioner, regions, radius_test, max_points)
             self._states = [
-                InMemoryState(number, tree, weights, local_labels, partitioner.global_indices)
+                InMemoryState(number, tree, weights, local_labels)
                 for number, tree, local_labels in zip(
                     own.numbers, own.trees, own.zeros(np.int32), strict=True
                 )
@@ -237,15 +244,24 @@ class InMemoryStore:
     def states(self, radius_test: RadiusTest) -> list[PartitionState]:
         return list(self._states)
 
+    def find_representatives(self) -> None:
+        loaded = [state.load() for state in self._states]
+        bounds = offsets_of([len(local.clusters) for local in loaded])
+        lowest_ids = joined([local.clusters for local in loaded], np.uint32)
+        representatives = self._partitioner.global_indices(lowest_ids)
+        for local, (start, stop) in zip(loaded, pairwise(bounds), strict=True):
+            local.clusters = representatives[start:stop]
+
     def packed_labels(
         self, radius_test: RadiusTest, write_labels: LabelWriter, dtype: type
     ) -> LongColumn:
         by_id: Array = np.empty(sum(self._partitioner.sizes), dtype)
+        is_last = radius_test is self._last_radius_test
+        if is_last:  # the labels and the reply can then reuse the trees' memory
+            self._trees.clear()
         for state in self._states:
             write_labels(state, by_id)
-        if radius_test is self._last_radius_test:  # the reply can then reuse the trees' memory
-            self._trees.clear()
-            for state in self._states:
+            if is_last:
                 state.release()
         return self._partitioner.reply(by_id)
 

@@ -114,6 +114,9 @@ class TileStore:
             self._tiles[radius_test].append(clustered)
             earlier = [(local.local_labels, local.clusters) for local in partitions]
 
+    def find_representatives(self) -> None:
+        """A tile holds its points' global indices, so `save_clusters` has found them."""
+
     def states(self, radius_test: RadiusTest) -> list[PartitionState]:
         return [boundary for tile in self._tiles[radius_test] for boundary in tile.boundaries]
 

@@ -14,7 +14,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from mpimine.dbscan.kernels._partition_tree cimport NOT_CORE, PartitionTree, Summary
 from mpimine._native._buffer cimport Buffer
-from mpimine._native.bits cimport lowest_bit
+from mpimine._native.bits cimport count_ones, lowest_bit
 from mpimine._neighbors.kernels._radius cimport box_of, is_tight
 from mpimine._neighbors.kernels._tree cimport Node
 from mpimine._neighbors.kernels.distance cimport box_gap, near_box
@@ -22,13 +22,15 @@ from mpimine._neighbors.kernels.forest cimport find, unite
 
 import numpy as np
 
-DENSE_LEAF = np.dtype([("node", "i4"), ("leaf_point", "i4"), ("is_uniform", "i4")])
+DENSE_LEAF = np.dtype([("node", "i4"), ("leaf_point", "i4"), ("is_screened", "i4")])
 
 cdef enum:
     MOST_DENSE_LEAF_POINTS = 1024  # or one request could fetch millions
+    FEW_CORES = 6  # in a leaf: they are quicker to send than to ask about
 
 cdef struct DenseLeaf:
-    int32_t node, leaf_point, is_uniform  # the leaf point is a tree index
+    int32_t node, leaf_point  # the leaf point is a tree index
+    int32_t is_screened  # or else its core points are sent unasked
 
 
 cdef int64_t collect(PartitionTree partition, int32_t index, const double* box, Buffer found,
@@ -46,8 +48,9 @@ cdef int64_t collect(PartitionTree partition, int32_t index, const double* box, 
     while partition.local_labels[leaf_point] == NOT_CORE:
         leaf_point += 1
     found.reserve((count + 1) * sizeof(DenseLeaf))
-    (<DenseLeaf*>found.data)[count] = DenseLeaf(index, leaf_point,
-                                                partition.summaries[index].uniform)
+    cdef const Summary* summary = partition.summaries + index
+    cdef bint is_few = node.leaf and count_ones(summary.cores) <= FEW_CORES
+    (<DenseLeaf*>found.data)[count] = DenseLeaf(index, leaf_point, summary.uniform and not is_few)
     return count + 1
 
 

@@ -1,11 +1,11 @@
 """Join neighbouring core points into clusters, by walking pairs of nodes.
 
 Local labels are elements of a disjoint-set `forest`. Two nodes whose local labels are known to be
-all in one set are never compared.
+all in one set are never compared, and nor are the *main* pieces of two leaves, once joined.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from mpimine.dbscan.kernels._partition_tree cimport NOT_CORE, PartitionTree, Summary, may_wrap
 from mpimine._native._status cimport report_progress
@@ -21,6 +21,11 @@ cdef enum:
     FEW_NEIGHBOURS = 4  # in a point's own leaf: it is so sparse that all its points will search
 
 
+cdef inline int32_t main_set(PartitionTree partition, int32_t leaf, int32_t* forest) noexcept:
+    cdef int32_t at = partition.nodes[leaf].start + lowest_bit(partition.summaries[leaf].main)
+    return find(forest, partition.local_labels[at])
+
+
 cdef inline bint is_uniform(PartitionTree partition, int32_t index, int32_t* forest) noexcept:
     # Sets only ever merge, so a node that wasn't uniform may have become so.
     cdef Summary* summary = partition.summaries + index
@@ -29,14 +34,14 @@ cdef inline bint is_uniform(PartitionTree partition, int32_t index, int32_t* for
     cdef const Node* node = partition.nodes + index
     cdef const Summary* left = summary + 1
     cdef const Summary* right = partition.summaries + node.right
-    cdef uint32_t unseen = summary.cores
+    cdef uint32_t unseen = summary.cores & ~summary.main
     cdef int32_t root
     if node.leaf:
-        root = find(forest, summary.lowest)
+        root = main_set(partition, index, forest)
         while unseen and find(forest,
                               partition.local_labels[node.start + lowest_bit(unseen)]) == root:
             unseen &= unseen - 1
-        summary.uniform = not unseen
+        summary.main, summary.uniform = summary.cores ^ unseen, not unseen
     elif left.uniform and right.uniform:
         summary.uniform = (NOT_CORE in (left.lowest, right.lowest)
                            or find(forest, left.lowest) == find(forest, right.lowest))
@@ -56,7 +61,7 @@ cdef inline void join_each_pair(PartitionTree first, const Node* a, uint32_t ask
     # All searches come first, so that no wrongly guessed branch holds them up.
     cdef const Node* b = second.nodes + j
     cdef uint32_t hits[LEAF_SIZE]
-    cdef uint32_t found
+    cdef uint32_t found, main = second.summaries[j].main
     cdef int asker
     if not asking:
         return
@@ -67,7 +72,7 @@ cdef inline void join_each_pair(PartitionTree first, const Node* a, uint32_t ask
         while found:
             unite(forest, first.local_labels[a.start + asker],
                   second.local_labels[b.start + lowest_bit(found)])
-            found &= found - 1
+            found &= ~main if found & -found & main else found - 1
 
 
 cdef void join_leaves(PartitionTree first, int32_t i, PartitionTree second, int32_t j,
@@ -85,6 +90,14 @@ cdef void join_leaves(PartitionTree first, int32_t i, PartitionTree second, int3
         is_uniform(second, j, forest)
         if are_joined(first, i, second, j, forest):
             return
+    if (count_ones(asking & of_a.main) > 1
+            and main_set(first, i, forest) == main_set(second, j, forest)):
+        # Only the points outside the two main pieces can join anything more.
+        join_each_pair(first, a, asking & ~of_a.main, second, j, forest)
+        if not of_b.uniform:
+            asking = of_b.cores & ~of_b.main & near_node(b, first, i)
+            join_each_pair(second, b, asking, first, i, forest)
+        return
     if not of_b.uniform:
         join_each_pair(first, a, asking, second, j, forest)
         return
@@ -141,7 +154,7 @@ cdef void join_in_leaf(PartitionTree partition, int32_t index, int32_t* forest) 
     # Flood each piece of the leaf from its first point, and stop as soon as no point is left.
     cdef const Node* leaf = partition.nodes + index
     cdef uint32_t hits[LEAF_SIZE]
-    cdef uint32_t cores = partition.summaries[index].cores, unreached, frontier
+    cdef uint32_t cores = partition.summaries[index].cores, unreached, frontier, piece
     cdef uint32_t searched = cores & -cores, alone = 0
     cdef int32_t root, pieces
     cdef int i
@@ -156,7 +169,7 @@ cdef void join_in_leaf(PartitionTree partition, int32_t index, int32_t* forest) 
     while unreached:
         pieces += 1
         root = find(forest, leaf.start + lowest_bit(unreached))
-        frontier = unreached & -unreached
+        piece, frontier = unreached, unreached & -unreached
         unreached ^= frontier
         while frontier:
             i = 63 - leading_zeros(frontier)
@@ -167,6 +180,9 @@ cdef void join_in_leaf(PartitionTree partition, int32_t index, int32_t* forest) 
                     find_hits(partition, leaf, 1U << i, partition, leaf, hits)
                 frontier |= hits[i] & unreached
                 unreached &= ~hits[i]
+        piece ^= unreached
+        if count_ones(piece) > count_ones(partition.summaries[index].main):
+            partition.summaries[index].main = piece
     partition.summaries[index].uniform = pieces == 1
 
 
@@ -197,6 +213,7 @@ cdef int join_under(PartitionTree partition, int32_t index, int32_t* forest) exc
                 root = adopt(forest, root, at)
         while index < partition.node_count and partition.nodes[index].start < end:
             partition.summaries[index].uniform = True
+            partition.summaries[index].main = partition.summaries[index].cores
             index += 1
     elif node.leaf:
         join_in_leaf(partition, index, forest)
@@ -245,6 +262,28 @@ def join_cores(PartitionTree partition, int32_t[::1] local_labels):
             local_labels[at] = local_labels[local_labels[at]]
             lowest[local_labels[at]] = min(lowest[local_labels[at]], ids[at])
     return np.array(lowest[:clusters])
+
+
+def drop_small(int32_t[::1] local_labels, Py_ssize_t count, int64_t least_size,
+               const int32_t[::1] near_others):
+    """Give NOT_CORE to the points of each cluster that is too small, and number the others again.
+
+    Every point is in one of `count` clusters. Those with a point at the tree indices `near_others`
+    stay whatever their size. Returns the former local labels of all that stay, and their sizes.
+    """
+    cdef int32_t[::1] sizes = np.zeros(count, np.int32)
+    cdef Py_ssize_t at
+    for at in range(len(local_labels)):
+        sizes[local_labels[at]] += 1
+    stays = np.asarray(sizes) >= least_size
+    stays[np.asarray(local_labels).take(near_others)] = True
+    kept = np.flatnonzero(stays)
+    numbers = np.full(count, NOT_CORE, np.int32)
+    numbers[kept] = np.arange(len(kept))
+    cdef const int32_t[::1] new_labels = numbers
+    for at in range(len(local_labels)):
+        local_labels[at] = new_labels[local_labels[at]]
+    return kept, np.asarray(sizes).take(kept)
 
 
 def join_partitions(PartitionTree first, PartitionTree second, int32_t[::1] forest):

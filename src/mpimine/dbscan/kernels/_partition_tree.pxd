@@ -13,6 +13,7 @@ cdef struct Summary:  # of the points under one node
     int64_t weight  # up to the threshold
     int32_t lowest  # of their local labels
     uint32_t cores  # in a leaf, which points have a local label
+    uint32_t main  # in a leaf, some of those, which are known to be in one cluster
     uint32_t lonely  # in a leaf, which points are known to have no neighbour
     uint32_t weighty  # in a leaf with weights, which points weigh something
     bint uniform  # all local labels are known to stand for one cluster

@@ -41,7 +41,8 @@ cdef class PartitionTree(RadiusSearch):
                     weighty |= <uint32_t>(weights[at] != 0) << (at - node.start)
             else:
                 weight = self.summaries[index + 1].weight + self.summaries[node.right].weight
-            self.summaries[index] = Summary(min(weight, threshold), NOT_CORE, 0, 0, weighty, True)
+            weight = min(weight, threshold)
+            self.summaries[index] = Summary(weight, NOT_CORE, 0, 0, 0, weighty, True)
 
     def set_local_labels(self, const int32_t[::1] local_labels):
         """Take these local labels, without a copy."""
@@ -66,6 +67,7 @@ cdef inline void sum_up_leaf(Summary* summary, const int32_t* local_labels, int 
         lowest = min(lowest, local_labels[i])
         highest = max(highest, local_labels[i] * (local_labels[i] != NOT_CORE))
     summary.lowest, summary.cores, summary.uniform = lowest, cores, highest <= lowest
+    summary.main = cores if summary.uniform else cores & -cores
 
 
 cdef inline void sum_up_children(Summary* summary, const Summary* left,

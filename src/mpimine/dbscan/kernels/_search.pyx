@@ -258,7 +258,8 @@ def label_points(PartitionTree asking, PartitionTree partition, const int64_t[::
                  packed_label_t[::1] packed_labels):
     """Write each query's packed label at its id, from its own cluster or its neighbours' lowest.
 
-    `labels` has one for each local label, ascending, and then the one for noise.
+    `labels` has one for each local label, ascending, and then the one for noise. Where all points
+    were core, they needn't ascend, and a cluster that was too small has -1 or no local label.
     """
     cdef int32_t index, i
     cdef int64_t label
@@ -276,12 +277,12 @@ def label_points(PartitionTree asking, PartitionTree partition, const int64_t[::
         askers.open = first_bits(node.count) & ~(summary.cores | summary.lonely)
         for i in range(node.count):
             askers.values[i] = asking.local_labels[node.start + i] if summary.cores else NOT_CORE
-        if askers.open:
+        if askers.open and not asking.is_all_core:
             search_partition(find_lowest_label, partition, index, &askers)
         for i in range(node.count):
             label = labels[min(askers.values[i], len(labels) - 1)]
             packed_labels[asking.tree.id_at[node.start + i]] = packed_label_of(
-                label, summary.cores >> i & 1)
+                label, summary.cores >> i & (label >= 0))
 
 
 cdef void find_next_label(PartitionTree partition, int32_t index, LeafQueries* askers,
