@@ -38,7 +38,7 @@ class Tuning:
     table_least_narrowing_ranks: int = 4  # on fewer, too many rows stay for narrowing to pay
     table_light_rows: int = 20_000  # a bucket this small is never worth holding back
     table_pass_rows: int = 50_000  # what a rank takes in at once
-    table_pass_hashes: int = 1 << 18  # the same, of their hashes
+    table_pass_hashes: int = 1 << 19  # the same, of their hashes
     table_least_hashed_rows: int = 10_000  # on a rank, before hashes are sent ahead of the rows,
     table_least_single_share: float = 0.6  # and the share of them that must be singletons
     table_most_counts: int = 1 << 17  # in one table that the ranks add up
@@ -114,6 +114,7 @@ class Tuning:
     itemset_pass_records: int = 1 << 26
     # A pass for each so many bytes between two ranks, after which the sender frees what has left.
     itemset_freed_bytes: int = 4 << 20
+    itemset_least_narrowing_ranks: int = 4  # from which records travel in one word, if they fit
     itemset_valued_cells: int = 1 << 18  # items of the baskets whose values are summed at once
     itemset_most_narrow_items: int = 2**15 - 1  # whose streams are sent in 16 bits
 

@@ -5,7 +5,7 @@ Items are *recoded*: numbered from the most frequent. If tea is 0, jam is 1 and 
 the baskets {jam, tea}, {oats} and {tea} are the stream 0 1 END 0 END. Each element is a *word*.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 from mpimine._data.baskets.collect import Baskets
 from mpimine._memory.blocks import block_spans
 from mpimine._memory.spill import SpillPartitions
-from mpimine._memory.workspace import Share, Workspace
+from mpimine._memory.workspace import Share, Workspace, give_back_memory
 from mpimine._mpi.team import Team
 from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.errors import UserError
@@ -82,6 +82,13 @@ class StreamBlock(NamedTuple):
     stream: Array
     bounds: Array
 
+    @classmethod
+    def of(cls, stream: Array, bounds: Array | None = None) -> "StreamBlock":
+        """The block of a stream, whose bounds are found unless they are given."""
+        if bounds is None:
+            bounds = np.append(0, np.flatnonzero(stream == END) + 1)
+        return cls(stream, bounds)
+
     def split(self, most_bytes: int, copies: int, by_item: bool) -> Iterator["StreamBlock"]:
         """Consecutive blocks whose `copies` fit in `most_bytes`, or else that have one basket.
 
@@ -128,7 +135,16 @@ class Streams:
         self.words = int(self._partitions.rows[0])
 
     def __iter__(self) -> Iterator[StreamBlock]:
-        return (StreamBlock(*arrays) for arrays in self._partitions.blocks())
+        return (StreamBlock.of(*arrays) for arrays in self._partitions.blocks())
+
+    def replace(self, make_stream: Callable[[], Array], baskets: int) -> Array:
+        """Free these baskets, and then make and hold a stream of others, which is returned."""
+        self._partitions.clear()
+        give_back_memory()
+        stream = make_stream()
+        self._partitions.append(stream)  # its bounds are seldom needed
+        self.baskets, self.words = baskets, len(stream)
+        return stream
 
     def whole(self) -> Array:
         """All blocks as one stream, which the caller must not change."""
@@ -158,16 +174,13 @@ class RecodedBaskets:
     streams: Streams
     names: list[str]
     counts: Array  # of each item, over all ranks
-    own_counts: Array  # the same, on this rank alone
+    own_counts: Array  # the same, in the baskets that this rank read
 
     def below(self, items: int) -> "RecodedBaskets":
         """These baskets with only the `items` most frequent items."""
         is_kept = (np.arange(len(self.names)) < items).astype(np.uint64)
         cut = (project(*block, is_kept, 1, False)[0] for block in self.streams)
-        blocks = (
-            StreamBlock(stream, np.append(0, np.flatnonzero(stream == END) + 1)) for stream in cut
-        )
-        streams = Streams(self.streams.workspace, blocks)
+        streams = Streams(self.streams.workspace, map(StreamBlock.of, cut))
         return RecodedBaskets(
             streams, self.names[:items], self.counts[:items], self.own_counts[:items]
         )

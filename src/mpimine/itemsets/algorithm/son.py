@@ -38,6 +38,7 @@ SKEW_SHARE = 0.02
 SKEW_DEVIATIONS = 5
 MINED_WORD_BYTES = 16  # for a word of a partition, with the miner's lists and columns
 CANDIDATE_COPIES = 2  # that are held while a partition is mined
+MOST_DEALT_TOGETHER = 16  # baskets
 LOWEST_LOCAL_SHARE = 3 / 4  # of `itemset_least_local_count`, to which a local count may be lowered
 
 
@@ -82,7 +83,7 @@ def mine_by_son(
         return recount(partly_counted, own.stream(pass_number), item_count)
 
     with team.phase("deal"):
-        own = _Partitions(team, recoded, partitions)
+        own = _Partitions(team, recoded, partitions, query.min_count)
         least = [_local_count(query.min_count, share) for share in own.shares]
     with team.phase("mine"):
         proposed, excesses = SpillPartitions(team.workspace, own.passes), NO_RECORDS
@@ -165,10 +166,14 @@ class _Partitions:
     """This rank's partitions, one for each pass. Making them is collective.
 
     A partition should be a fair sample, or it proposes much that is frequent only there. Unless the
-    ranks hold such samples already, baskets go by a hash of their number.
+    ranks hold such samples already, baskets go by a hash of their number. It is quicker to deal a
+    few consecutive ones together. Those may be alike, so it must take as many such groups to reach
+    the local count as it takes baskets to reach the least one.
     """
 
-    def __init__(self, team: Team, recoded: RecodedBaskets, partitions: int) -> None:
+    def __init__(
+        self, team: Team, recoded: RecodedBaskets, partitions: int, min_count: int
+    ) -> None:
         self.passes = ceil(partitions / team.size)
         self._recoded = recoded
         self._dealt: SpillPartitions | None = None
@@ -176,10 +181,18 @@ class _Partitions:
         starts = team.offsets(recoded.streams.baskets)
         baskets = [recoded.streams.baskets]
         if partitions != team.size or team.max(_is_skewed(recoded, team.size)):
-            baskets = self._deal(team, partitions, first=int(starts[team.rank]))
+            together = min_count // partitions // tuning.itemset_least_local_count
+            together = min(max(together, 1), MOST_DEALT_TOGETHER)
+            baskets = self._deal(team, partitions, together, first=int(starts[team.rank]))
         if self.passes == 1:
             dealt, self._dealt = self._dealt, None
-            self._only_stream = recoded.streams.whole() if dealt is None else arrived_stream(dealt)
+            if dealt is None:
+                self._only_stream = recoded.streams.whole()
+            elif partitions < team.size or team.max(team.workspace.spilled_bytes):
+                self._only_stream = arrived_stream(dealt)
+            else:  # any later step can as well use the dealt baskets, so one copy will do
+                make_stream = partial(arrived_stream, dealt)
+                self._only_stream = recoded.streams.replace(make_stream, baskets[0])
         self.shares = [Fraction(count, max(int(starts[-1]), 1)) for count in baskets]
 
     def stream(self, pass_number: int) -> Array:
@@ -189,14 +202,14 @@ class _Partitions:
         assert self._dealt is not None
         return arrived_stream(self._dealt, pass_number)
 
-    def _deal(self, team: Team, partitions: int, first: int) -> list[int]:
+    def _deal(self, team: Team, partitions: int, together: int, first: int) -> list[int]:
         """Deal the baskets, numbered from `first`. Returns how many each pass of this rank got."""
         self._dealt = SpillPartitions(team.workspace, self.passes, narrow=True)
         idle_ranks = (0, self.passes * team.size - partitions)
         baskets = np.zeros(partitions, np.int64)
         for block in self._recoded.streams.lockstep_blocks(team, copies=1):
             dealt = np.empty(len(block.stream), word_type(len(self._recoded.names)))
-            lengths, counts = deal(*block, first + baskets.sum(), partitions, dealt)
+            lengths, counts = deal(*block, first + baskets.sum(), partitions, together, dealt)
             baskets += counts
             lengths = np.pad(lengths, idle_ranks).reshape(team.size, self.passes)
             send_to_partitions(team, dealt, lengths, self._dealt)

@@ -144,23 +144,26 @@ cdef inline void copy_words(word_t* out, const uint32_t* words, Py_ssize_t count
 
 
 def deal(const uint32_t[::1] stream, const int64_t[::1] bounds, uint64_t first, int partitions,
-         word_t[::1] dealt):
+         Py_ssize_t together, word_t[::1] dealt):
     """Fill `dealt` with a stream for each partition. Returns their lengths, and their baskets.
 
-    The baskets are numbered from `first`, and go by a hash of that number.
+    The baskets are numbered from `first`. They go `together` at a time, by a hash of that number.
     """
     cdef int64_t[::1] lengths = np.zeros(partitions, np.int64)
     cdef int64_t[::1] baskets = np.zeros(partitions, np.int64)
-    cdef Py_ssize_t basket, start, size, partition
-    for basket in range(len(bounds) - 1):
+    cdef Py_ssize_t count = len(bounds) - 1, group, basket, stop, start, size, partition
+    cdef Py_ssize_t groups = (count + together - 1) // together
+    for group in range(groups):
+        basket, stop = group * together, min((group + 1) * together, count)
         partition = partition_of(first + basket, partitions)
-        lengths[partition] += bounds[basket + 1] - bounds[basket]
-        baskets[partition] += 1
+        lengths[partition] += bounds[stop] - bounds[basket]
+        baskets[partition] += stop - basket
     cdef int64_t[::1] ends = np.cumsum(lengths), cursors = np.subtract(ends, lengths)
-    for basket in range(len(bounds) - 1):
+    for group in range(groups):
+        basket, stop = group * together, min((group + 1) * together, count)
         partition = partition_of(first + basket, partitions)
         start = bounds[basket]
-        size = bounds[basket + 1] - start
+        size = bounds[stop] - start
         copy_words(&dealt[cursors[partition]], &stream[start], size,
                    min(ends[partition] - cursors[partition], len(stream) - start))
         cursors[partition] += size

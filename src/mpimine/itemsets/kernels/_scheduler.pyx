@@ -24,7 +24,7 @@ import numpy as np
 
 cdef enum:
     FEW_CANDIDATES = 6  # a node with no more is soon done, so it is never split
-    WORK_BETWEEN_CHECKS = 500_000  # of the clock, since each is a system call
+    WORK_BETWEEN_CHECKS = 100_000  # of the clock, since each is a system call
 
 TASK_WIDTH = MOST_CHOICES
 
