@@ -64,6 +64,22 @@ def test_a_new_selection_from_a_model_is_that_from_the_points(on_ranks, tmp_path
     assert np.array_equal(np.vstack(again), np.vstack(fresh))
 
 
+def mean_days(comm):
+    days = [f"{n % 9 + 1:02}/{n % 7 + 1:02}/2020" for n in range(80)]
+    frame = pd.DataFrame(POINTS[:80, :2], columns=["x", "y"]).assign(day=days)
+    with warnings.catch_warnings(action="error"):
+        first = HDBSCAN(keep="day", comm=comm).fit(share(comm, frame), date_format="%d/%m/%Y")
+        again = HDBSCAN(comm=comm).fit(first)
+    means = pd.to_datetime(pd.Series(days), format="%d/%m/%Y").groupby(first.head(80)["label"])
+    found = (fitted.cluster_table()["mean day"] for fitted in (first, again))
+    return [some.dt.date.tolist() for some in (means.mean().loc[0:], *found)]
+
+
+def test_a_models_catalogue_reads_kept_dates_as_its_first_run_did(on_ranks):
+    expected, first, again = on_ranks(2, mean_days)[0]
+    assert expected and expected == first == again
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -115,6 +115,25 @@ def test_no_option_for_baskets_is_ignored_in_silence(on_ranks, tmp_path):
             on_ranks(2, warnings_of, path, option)
 
 
+def origins(comm, folder):
+    options = {"basket_column": "order", "item_column": "item", "where": "day > 2020-02-02"}
+    itemsets = frequent_itemsets(folder / "sales.csv", min_count=1, comm=comm, **options)
+    itemsets.save(folder / "itemsets.h5")
+    rules = association_rules(folder / "itemsets.h5", comm=comm)
+    return [
+        (each.inputs, each.notes, list(each.time_spellings["day"])) for each in (itemsets, rules)
+    ]
+
+
+def test_rules_from_a_saved_file_know_how_its_baskets_were_read(on_ranks, tmp_path):
+    rows = [f"{n // 2},{['tea', 'jam', 'egg'][n % 3]},{n // 2 + 1:02}/02/2020" for n in range(40)]
+    (tmp_path / "sales.csv").write_text("\n".join(["order,item,day", *rows]))
+    of_itemsets, of_rules = on_ranks(2, origins, tmp_path)[0]
+    assert all(of_itemsets) and of_rules == of_itemsets
+    said = on_ranks(2, warnings_of, tmp_path / "itemsets.h5", {"checkpoint": tmp_path / "saved"})
+    assert said[0] == ["checkpoint has no effect: these itemsets are already mined"]
+
+
 def test_selected_itemsets_are_never_taken_for_all(on_ranks, tmp_path):
     path = tmp_path / "rules.h5"
     on_ranks(3, save, path, {"consequent": "a"}, tuned=SMALL_STEPS)

@@ -104,13 +104,9 @@ class Result(ABC):
                 self.write(team, scratch, place.suffix)
 
     def write(self, team: Team, path: Path, suffix: str) -> None:
-        """Fill an existing, empty file in the format that `suffix` names. Collective.
-
-        The team takes over the result's notes and time spellings, which the writers read from it.
-        """
+        """Fill an existing, empty file in the format that `suffix` names. Collective."""
         job, suffix = find_job(self.job), suffix.lower()
-        team.notes = list(self.notes)
-        team.time_spellings = dict(self.time_spellings)
+        inherit_origin(team, self)  # the writers read it from the team
         if suffix in job.writers:
             job.writers[suffix](team, self, path, suffix)
         elif suffix in HDF5_SUFFIXES:
@@ -155,6 +151,12 @@ class Result(ABC):
         total = len(self) if is_whole and isinstance(self, Sized) else None
         tables.append(table_html(shown_rows(self), f"rows{whose}", total))
         return result_html(finding_of(self), notes, tables)
+
+
+def inherit_origin(team: Team, result: Result) -> None:
+    """Give the team a result's notes and time spellings, as if it had read that result's input."""
+    team.notes = list(result.notes)
+    team.time_spellings = dict(result.time_spellings)
 
 
 def finding_of(result: Result) -> str:
@@ -266,11 +268,12 @@ def read_result(team: Team, path: Path) -> Any:
     with _opened(path) as file:
         stored = stored_in(file, team).check()
         result = stored.layout.unpack(stored)
-        vars(result).update(_origin_in(file))
+        vars(result).update(origin_in(file))
     return result
 
 
-def _origin_in(file: h5py.File) -> dict[str, Any]:
+def origin_in(file: h5py.File) -> dict[str, Any]:
+    """The attributes of `ORIGIN` that a saved result has."""
     origin = {name: json.loads(file.attrs.get(name, empty)) for name, empty in ORIGIN.items()}
     for name, empty in ORIGIN.items():
         if type(origin[name]) is not type(json.loads(empty)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from mpimine._data.points.axes import Roles
 from mpimine._data.points.points import Points
-from mpimine._framework.results import job_of_result, read_result
+from mpimine._framework.results import inherit_origin, job_of_result, read_result
 from mpimine._io import hdf5
 from mpimine._io.files import find_files, paths_in
 from mpimine._io.options import ReadOptions
@@ -58,7 +58,7 @@ def model_in(team: Team, source: Source) -> NestedClusters | None:
         )
     if earlier.comm.size != team.size:
         raise UserError("pass the `comm` that holds this model, or the path of its saved file")
-    team.notes = list(earlier.notes)
+    inherit_origin(team, earlier)
     return earlier
 
 
@@ -82,7 +82,11 @@ def points_of(team: Team, earlier: NestedClusters) -> Points:
     """The points as they were read, for a new catalogue. Collective."""
     assert earlier.model
     names, given = list(earlier.kept), earlier.parameters
-    spelling = ReadOptions(decimal=given["decimal"], missing_words=given["missing_words"])
+    spelling = ReadOptions(
+        decimal=given["decimal"],
+        missing_words=given["missing_words"],
+        date_format=given.get("date_format"),
+    )
     columns = earlier.kept or {"label": earlier.labels}  # a table needs one
     is_point = earlier.last_clusters >= 0
     return Points(

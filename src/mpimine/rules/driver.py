@@ -28,7 +28,6 @@ def run_rules(team: Team, source: Source, options: RuleOptions) -> Rules:
     """Make rules from baskets, or from itemsets that are already mined. Collective."""
     itemsets = mined_itemsets(team, source, options)
     if itemsets is not None:
-        team.checkpoints.decline("making rules from saved itemsets")
         options = _by_name(options, itemsets.item_names, itemsets.descriptions)
         if itemsets.sales and "p_difference" in itemsets.sales.orders:
             options = replace(options, sort=options.sort or "p_difference")

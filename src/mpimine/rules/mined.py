@@ -3,7 +3,7 @@
 from dataclasses import fields
 
 from mpimine._data.baskets.options import SALES_OPTIONS
-from mpimine._framework.results import job_of_result, stored_in
+from mpimine._framework.results import inherit_origin, job_of_result, origin_in, stored_in
 from mpimine._io import hdf5
 from mpimine._io.files import find_files, paths_in
 from mpimine._io.sampling import Source
@@ -33,12 +33,13 @@ def mined_itemsets(team: Team, source: Source, options: RuleOptions) -> Itemsets
     """The itemsets that the source holds, or None if it holds baskets. Collective."""
     if isinstance(source, Itemsets):
         itemsets = source
-        team.notes = list(source.notes)
+        inherit_origin(team, source)
     elif team.max(is_itemset_frame(source)):
         _refuse_options_for_baskets(options)
         itemsets = itemsets_of_frame(team, source, options.num_itemsets)
     elif (saved := _read_saved(team, source)) is not None:
         itemsets = saved
+        inherit_origin(team, saved)
     else:
         options.warn_if_given(team, ["num_itemsets"], "the baskets are here to be counted")
         return None
@@ -61,7 +62,9 @@ def _read_saved(team: Team, source: Source) -> Itemsets | None:
         if job_of_result(file) not in ("itemsets", "rules"):
             return None
         with team.phase("read"):
-            return unpack(stored_in(file, team).check())
+            itemsets = unpack(stored_in(file, team).check())
+            vars(itemsets).update(origin_in(file))
+            return itemsets
 
 
 def _refuse_options_for_baskets(options: RuleOptions) -> None:

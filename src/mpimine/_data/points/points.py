@@ -181,6 +181,8 @@ def read_points(
         weight=None if weight is None else table.find(weight, flag),
         time=table.find_all(time, "--time"),
     )
+    if any(table.dtypes[column] is None for column in roles.kept):
+        table.used_options.add("date_format")  # the catalogue reads kept text by it
     _reserve_for_columns(team, len(roles.kept), options)
     axes = choose_axes(team, table, options, roles.all())
     options.box(len(axes.names))  # refuses a wrong number of lengths before the reading
