@@ -19,7 +19,6 @@ LENGTHS = st.sampled_from(
 # Thresholds so low that small inputs take the paths meant for large ones.
 LARGE_PATHS = {
     "itemset_least_local_count": 1,
-    "itemset_least_narrowing_ranks": 2,
     "itemset_son_local_count": 1,
     "itemset_son_baskets": 1,
     "itemset_shared_bytes": 0,
@@ -81,14 +80,6 @@ def test_sorted_baskets_are_dealt_and_then_serve_any_method(on_ranks, method, mo
     tuned = LARGE_PATHS | {"itemset_most_candidates": most_candidates}
     rows, _ = mine(on_ranks, 3, baskets, tuned, min_count=30, method=method)
     assert as_dict(rows) == references.itemsets(baskets, min_count=30)
-
-
-@pytest.mark.parametrize("copies", [2**14 - 1, 2**14])
-def test_records_travel_whole_at_the_edge_of_a_word(on_ranks, copies):
-    """Items and depths take 9 bits each, which leaves 14 for a count."""
-    baskets = [range(512)] + [[0]] * (copies - 1)
-    rows, _ = mine(on_ranks, 2, baskets, LARGE_PATHS, min_count=1, target="closed")
-    assert [(len(items), count) for items, count in rows] == [(1, copies), (512, 1)]
 
 
 @pytest.mark.parametrize("target", ["frequent", "closed", "maximal"])

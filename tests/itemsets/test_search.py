@@ -16,7 +16,6 @@ OWN_BASKETS = SHORT_ROUNDS | {
     "itemset_idle_rounds": 0,
     "itemset_pass_records": 997,
     "itemset_freed_bytes": 4096,
-    "itemset_least_narrowing_ranks": 3,
     "itemset_most_narrow_items": 100,
 }
 

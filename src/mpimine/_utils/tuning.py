@@ -114,7 +114,6 @@ class Tuning:
     itemset_pass_records: int = 1 << 26
     # A pass for each so many bytes between two ranks, after which the sender frees what has left.
     itemset_freed_bytes: int = 4 << 20
-    itemset_least_narrowing_ranks: int = 4  # from which records travel in one word, if they fit
     itemset_valued_cells: int = 1 << 18  # items of the baskets whose values are summed at once
     itemset_most_narrow_items: int = 2**15 - 1  # whose streams are sent in 16 bits
 

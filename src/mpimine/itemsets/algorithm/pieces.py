@@ -2,9 +2,6 @@
 
 Each task leaves a *piece* of the trie on the rank that happened to mine it. `redistribute` moves
 the pieces so that each rank has an equally long, consecutive run of the whole trie.
-
-The largest tries come from few items in dense baskets. A record then fits in one word, and on many
-ranks it travels so, as a *narrow* record.
 """
 
 from contextlib import ExitStack
@@ -22,7 +19,6 @@ from mpimine._native.keys import bytes_of
 from mpimine._utils.arrays import Array, offsets_of
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm.trie import RECORD_BYTES, RECORD_WORDS
-from mpimine.itemsets.kernels._trie import narrow, widen
 from mpimine.itemsets.kernels._writer import TrieWriter
 
 MOST_FREEING_PASSES = 8
@@ -52,7 +48,6 @@ class MinerOutput:
     def __init__(self, workspace: Workspace, item_count: int, limit: int) -> None:
         self._overflow = _Overflow(workspace)
         self.out = TrieWriter(item_count, limit, held_records(workspace), self._overflow)
-        self._narrow: Array | None = None  # (records, 1)
 
     @property
     def is_spilled(self) -> bool:
@@ -63,7 +58,7 @@ class MinerOutput:
         """An array with the `sizes` records from each of `places`, and each stretch's start."""
         spilled = self._overflow.records
         if spilled is None:
-            return self._held(), places
+            return self.out.records(), places
         self.out.flush()
         bounds = offsets_of(sizes)
         records = np.empty((bounds[-1], RECORD_WORDS), np.uint32)
@@ -78,17 +73,7 @@ class MinerOutput:
         stops = np.append(places[order], self.out.size)
         is_long = (stops - starts) * RECORD_BYTES >= tuning.itemset_freed_bytes // 4
         for start, stop in zip(starts[is_long].tolist(), stops[is_long].tolist(), strict=True):
-            free_pages(bytes_of(self._held()[start:stop]))
-
-    def make_narrow(self, item_bits: int) -> None:
-        """Turn all records into narrow ones. Nothing may be in scratch, or be added afterwards."""
-        words = self.out.records().reshape(-1)
-        narrow(words, item_bits)
-        self._narrow = words[: self.out.size, np.newaxis]
-        free_pages(bytes_of(words[self.out.size :]))
-
-    def _held(self) -> Array:
-        return self.out.records() if self._narrow is None else self._narrow
+            free_pages(bytes_of(self.out.records()[start:stop]))
 
 
 class Pieces(NamedTuple):
@@ -99,23 +84,10 @@ class Pieces(NamedTuple):
     sizes: Array  # in records
 
 
-def narrow_item_bits(team: Team, counts: Array) -> int | None:
-    """The bits of an item in a narrow record, given the items' counts; None if records stay wide.
-
-    A depth takes as many, since no itemset is longer than the list of items.
-    """
-    item_bits = max(len(counts) - 1, 1).bit_length()
-    fits = 2 * item_bits + int(counts.max(initial=1)).bit_length() <= 32
-    return item_bits if fits and team.size >= tuning.itemset_least_narrowing_ranks else None
-
-
-def redistribute(
-    team: Team, output: MinerOutput, pieces: Pieces, item_bits: int | None = None
-) -> SpillPartitions:
+def redistribute(team: Team, output: MinerOutput, pieces: Pieces) -> SpillPartitions:
     """Give each rank an equal run of the whole trie. It uses `output` up. Collective.
 
     Records that have left are freed after each pass, so a rank never holds them all twice.
-    With `item_bits`, records that are in memory travel as narrow ones.
     """
     run = SpillPartitions(team.workspace)
     is_spilled = team.max(output.is_spilled)
@@ -138,10 +110,6 @@ def redistribute(
     is_own = pieces.owners == team.rank
     own_size = run_starts[team.rank + 1] - run_starts[team.rank]
     whole = np.empty((0 if is_spilled else own_size, RECORD_WORDS), np.uint32)
-    arriving = whole
-    if item_bits and not is_spilled:
-        output.make_narrow(item_bits)
-        arriving = whole.reshape(-1, 1)[-own_size:]
     for pass_number, offset in enumerate(pass_offsets.tolist()):
         is_sent = (passes == pass_number) & is_own
         is_received = (passes == pass_number) & (receivers == team.rank)
@@ -156,12 +124,10 @@ def redistribute(
             run.append(block)
             del records, block
         else:
-            _move(team, records, sent, arriving[offset : offset + step], received)
+            _move(team, records, sent, whole[offset : offset + step], received)
             is_waiting = (passes > pass_number) & is_own
             output.keep_only(pieces.places[is_waiting], pieces.sizes[is_waiting])
     if len(whole):
-        if item_bits:
-            widen(whole.reshape(-1), item_bits)
         run.append(whole)
     return run
 
@@ -188,12 +154,8 @@ def _move(team: Team, records: Array, sent: Pieces, run: Array, received: Pieces
     with ExitStack() as types:
         source = _message(team, records, sent, types)
         target = _message(team, run, received, types)
-        bytes_sent = int(sent.sizes[sent.owners != team.rank].sum()) * _record_bytes(records)
+        bytes_sent = int(sent.sizes[sent.owners != team.rank].sum()) * RECORD_BYTES
         team.run(lambda: team.comm.Ialltoallw(source, target), bytes_sent)
-
-
-def _record_bytes(records: Array) -> int:
-    return int(records.shape[1]) * records.itemsize
 
 
 def _message(team: Team, records: Array, pieces: Pieces, types: ExitStack) -> list[Any]:
@@ -201,8 +163,8 @@ def _message(team: Team, records: Array, pieces: Pieces, types: ExitStack) -> li
     picks = []
     for rank in range(team.size):
         own = pieces.owners == rank
-        words = (pieces.sizes[own] * records.shape[1]).tolist()
-        byte_offsets = (pieces.places[own] * _record_bytes(records)).tolist()
+        words = (pieces.sizes[own] * RECORD_WORDS).tolist()
+        byte_offsets = (pieces.places[own] * RECORD_BYTES).tolist()
         picks.append(MPI.UINT32_T.Create_hindexed(words, byte_offsets).Commit())
         types.callback(picks[-1].Free)
     counts = np.bincount(pieces.owners, minlength=team.size).clip(max=1).tolist()

@@ -27,13 +27,7 @@ from mpimine._native.progress import Work, progress
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.tuning import tuning
 from mpimine.itemsets.algorithm.baskets import RecodedBaskets
-from mpimine.itemsets.algorithm.pieces import (
-    MinerOutput,
-    Pieces,
-    narrow_item_bits,
-    redistribute,
-    single_piece,
-)
+from mpimine.itemsets.algorithm.pieces import MinerOutput, Pieces, redistribute, single_piece
 from mpimine.itemsets.algorithm.plan import Footprint
 from mpimine.itemsets.algorithm.search import (
     LimitPassed,
@@ -88,7 +82,7 @@ def mine_by_prefix(
                     search.worker.add_premined(premined.records)
         search.run_passes(passes, ranks)
     with team.phase("order"):
-        return redistribute(team, output, search.pieces(), narrow_item_bits(team, recoded.counts))
+        return redistribute(team, output, search.pieces())
 
 
 class _SharedSearch:

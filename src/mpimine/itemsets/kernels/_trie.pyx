@@ -84,29 +84,6 @@ def compress(const int64_t[::1] offsets, const item_t[::1] items, const int64_t[
     return np.asarray(records)
 
 
-def narrow(uint32_t[::1] words, int item_bits):
-    """Pack the records in `words` into one word each, in place, in the first third.
-
-    From the lowest bit, a word has the item, the depth less one, and the count.
-    """
-    cdef int64_t row
-    cdef const uint32_t* record
-    for row in range(len(words) // 3):
-        record = &words[3 * row]
-        words[row] = (record[COUNT] << item_bits | record[DEPTH] - 1) << item_bits | record[ITEM]
-
-
-def widen(uint32_t[::1] words, int item_bits):
-    """The reverse of `narrow`, for packed records that lie in the last third of `words`."""
-    cdef int64_t row, rows = len(words) // 3
-    cdef uint32_t word, mask = (1U << item_bits) - 1
-    for row in range(rows):
-        word = words[2 * rows + row]
-        words[3 * row + DEPTH] = (word >> item_bits & mask) + 1
-        words[3 * row + ITEM] = word & mask
-        words[3 * row + COUNT] = word >> 2 * item_bits
-
-
 def measure(const uint32_t[:, ::1] records):
     """The number of itemsets of each length from 0, and the last item at each depth, or -1."""
     cdef int64_t row
