@@ -65,7 +65,7 @@ def readings(read, content, **options):
         (FRAME.fillna("nan").to_numpy().tolist(), {}, "'nan' as padding"),
         (RECORDS.to_csv(index_label="id") + "0,nan\n99,N/A\n", LONG, "as padding"),
         (("Item1,Item2\n" + lines("{1}")).replace("tea\n", "tea\nItem1,Item2\n", 1), {}, "header"),
-        ("```csv\n" + lines("{1}") + "```\n", {}, "skipped 2 comment"),
+        ("```csv\n" + lines("{1}") + "```\n", {}, "skipped 1 comment"),
         (lines("{1}") + "# tea, and\n## the end\n", {}, "skipped 2 comment"),
         (lines("{1}").replace("jam,tea", "Jam.,TEA,tea", 1), {}, "merged 1 more"),
     ],

@@ -13,10 +13,13 @@ from mpimine._io.columns.schema import Column
 from mpimine._io.table import Table
 from mpimine._memory.columns import ColumnBuilder, LongColumn, count_where, mapped
 from mpimine._mpi.team import Team
+from mpimine._utils.ambiguity import reading
 from mpimine._utils.arrays import Array
 
 OF_NUMBERS = ("std", "weighted mean")  # the statistics that times don't have
 HEAD_ROWS = 16  # parsed first: if they are words, the rest needn't be parsed
+YEAR_LAST = r"\s*\d\d?[-/.] ?\d\d?[-/.] ?\d{4}(?:[T_, ].*)?"
+DATE_FORMATS = ("%d/%m/%Y", "%m/%d/%Y")  # each also reads other marks, and times
 ZONED = r".*[T ][0-9:.,]+(?: ?[AaPp][Mm])? ?(?:Z|UTC|GMT|[A-Z]{2,3}T|(?:UTC|GMT)?[+-][0-9:]+)"
 
 
@@ -36,7 +39,8 @@ def statistics_of(clusters: ClusterPasses, points: Points, column: int) -> dict[
     """
     team, table, cells = clusters.team, points.table, points.cells(column)
     date_format = team.time_spellings.get(table.names[column].casefold(), [None])[0]
-    numeric = _as_numeric(team, cells, table, date_format or table.options.date_format)
+    date_format = date_format or table.options.date_format
+    numeric = _as_numeric(team, cells, table, table.names[column], date_format)
     known = 0 if numeric is None else count_where(np.asarray, numeric.is_known)
     if numeric is None or not team.max(known):
         return {}
@@ -106,7 +110,7 @@ def _ticks_of(time_type: Any) -> str:
 
 
 def _as_numeric(
-    team: Team, cells: LongColumn, table: Table, date_format: str | None
+    team: Team, cells: LongColumn, table: Table, name: str, date_format: str | None
 ) -> NumericCells | None:
     if isinstance(cells[:0], np.ndarray):
         return None if cells[:0].dtype.kind == "b" else _of_numbers(mapped(_widest, cells))
@@ -114,7 +118,7 @@ def _as_numeric(
 
     kind = cells[:0].type
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
-        return _of_text(team, cells, table, date_format)
+        return _of_text(team, cells, table, name, date_format)
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return _of_numbers(mapped(lambda some: some.cast(pa.float64()).to_numpy(), cells))
     time_type = None
@@ -137,13 +141,35 @@ def _widest(numbers: Array) -> Array:
 
 
 def _of_text(
-    team: Team, cells: LongColumn, table: Table, date_format: str | None
+    team: Team, cells: LongColumn, table: Table, name: str, date_format: str | None
 ) -> NumericCells | None:
     """Numbers if every cell on every rank is one or is missing; else times; else nothing."""
     head = cells[:HEAD_ROWS]  # in which a word saves reading the rest
     if _numbers_in(team, table, head, is_head=True) and (found := _numbers_in(team, table, cells)):
         return found
+    if date_format is None and _starts_with_day_or_month(team, head):
+        return _in_only_order(team, cells, name)
     return _times_in(team, date_format, head) and _times_in(team, date_format, cells)
+
+
+def _starts_with_day_or_month(team: Team, head: LongColumn) -> bool:
+    from mpimine._io.columns.strings import matches
+
+    return bool(team.max(any(matches(text, YEAR_LAST).any() for text in text_blocks(head))))
+
+
+def _in_only_order(team: Team, cells: LongColumn, name: str) -> NumericCells | None:
+    """Dates such as 31/01/2024, if just one order of day and month puts all on the calendar."""
+    day_first, month_first = (_times_in(team, each, cells) for each in DATE_FORMATS)
+    if day_first and month_first:
+        team.note(
+            f"the catalogue takes {name!r} as text, since its dates may have the day or the month "
+            "first",
+            reading("for the day first", date_format=DATE_FORMATS[0]),
+            reading("for the month first", date_format=DATE_FORMATS[1]),
+        )
+        return None
+    return day_first or month_first
 
 
 def _numbers_in(

@@ -100,6 +100,7 @@ class Table:
         self.names, self.dtypes = self.schema.names, self.schema.dtypes
         self.folder_columns = self._columns.folders
         self.decimal, self.delimiter = options.decimal, reader.delimiter
+        self.thousands = reader.thousands
         self._names = ColumnIndex(self.names, self.where, is_text=reader.delimiter is not None)
         self.coordinates = [self.names.index(n) for n in reader.coordinates if n in self.names]
         self.snapshot = reader.snapshot

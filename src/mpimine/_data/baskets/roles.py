@@ -205,7 +205,10 @@ def _refuse_like_names(columns: tuple[str, ...]) -> None:
 
 def options_like_model(model: ItemScheme, how: BasketOptions, names: list[str]) -> BasketOptions:
     """The options for a model's new input with these columns: the model's, where none is given."""
-    present = set(names)
+    # A column is there if an option could name it: in any letter case.
+    folded = {name.strip().casefold() for name in names}
+    known = {model.quantity or "", *model.basket_columns, *model.item_columns, *model.columns}
+    present = {name for name in known.union(model.ignored) if name.strip().casefold() in folded}
     if model.quantity in present and not how.given(["quantity", "ignore"]):
         how = replace(how, quantity=model.quantity) if how.layout in (None, "long") else how
     if model.layout is None or how.layout not in (None, model.layout) or how.given(["item_column"]):

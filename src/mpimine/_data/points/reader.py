@@ -122,7 +122,7 @@ class PointReader:
     def _coordinates_in(self, block: Block) -> Array:
         values, width = self._coordinates.buffer(rows_in(block)), len(self._axes)
         if isinstance(block, list):
-            hint = "pick the coordinates with --columns"
+            hint = "mend that cell, or pick other coordinates with --columns"
             values[:] = self.numbers.matrix(block[:width], self._axes, self._count, hint)
         else:
             values[:] = block[:, :width]

@@ -10,7 +10,7 @@ from mpimine._data.tables.bins import MDL_VALUE_BYTES, choose_cuts, for_each_col
 from mpimine._data.tables.coarse import cut_coarsely
 from mpimine._data.tables.codebook import Codebook, Coding, Legend, Spelled, value_order
 from mpimine._data.tables.counting import CountingTable, CountingTables, pack_tables
-from mpimine._data.tables.discretize import NumberColumns, judge_mixed_columns
+from mpimine._data.tables.discretize import NumberColumns, judge_mixed_columns, with_stray_words
 from mpimine._data.tables.findings import (
     distinct_labels,
     first_missing_decision,
@@ -158,6 +158,9 @@ def read_coded_table(
             del distinct[-1]
             if options.decision is None:
                 diagnostics.judge_last_column(team, legend.names, is_constant=False)
+        if options.cutting != "none" and options.measurements is None:  # step 3 judges such columns
+            mixed = with_stray_words(team, values, legend, [each.name for each in distinct])
+            distinct = [each for each in distinct if each.name not in mixed]
         ids = ids_among(distinct, options.cutting)
         if rows < FEWEST_ID_ROWS:
             ids = table.named_counters(columns[:-1])

@@ -170,6 +170,19 @@ def judge_mixed_columns(team: Team, values: list[Values], legend: Legend, is_aut
     return bool(mixed)
 
 
+def with_stray_words(team: Team, values: list[Values], legend: Legend, ids: list[str]) -> set[str]:
+    """Those of the seeming `ids` that would be numbers but for a few cells. Collective."""
+    found = set()
+    for part in values:
+        for column, doubt in part.with_numbers.items():
+            if (name := legend.names[column]) in ids:
+                words, has_fractions = _first_words(team, part, column)
+                may_measure = has_fractions or doubt or not diagnostics.ID_NAME.fullmatch(name)
+                if may_measure and len(words) <= diagnostics.MOST_STRAY_WORDS:
+                    found.add(name)
+    return found
+
+
 def _first_words(team: Team, values: Values, column: int) -> tuple[list[str], bool]:
     """In byte order, a column's first cells that are not numbers; and whether any is a fraction."""
     from mpimine._io.columns.strings import is_among, matches, text_of_keys

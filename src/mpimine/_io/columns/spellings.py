@@ -26,7 +26,8 @@ MISSING_ELSEWHERE = ("na", "n/a", "#n/a", "null", "none", "nan", "<na>")  # in l
 INTEGER = r"[+-]?[0-9]+"
 NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 NOT_FINITE = r"(?i:[+-]?(?:nan|inf|infinity))"
-COMMA_MAY_GROUP = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"  # as in 1,234
+MAY_GROUP = {mark: rf"[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}" for mark in ".,"}  # as in 1,234
+OTHER_MARK = {".": ",", ",": "."}
 GROUP_MARKS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 GROUPED = rf"[+-]?[1-9][0-9]{{0,2}}(?:[.,{GROUP_MARKS}][0-9]{{3}})+(?:[.,][0-9]*)?"
 # The words for a flag, in lower case.

@@ -7,11 +7,12 @@ from itertools import dropwhile, islice
 from mpimine._io.columns.missing import MissingWords
 from mpimine._io.columns.spellings import counts_up, is_number, only_numbers
 from mpimine._io.csv.file import TextFile
-from mpimine._io.csv.head import FoundFooter, TextHead, quoted_line
+from mpimine._io.csv.head import FoundFooter, TextHead, TotalLine, quoted_line
 from mpimine._io.csv.rows import Row, item_delimiter, sample_rows, table_delimiter, usual_width
 from mpimine._io.diagnostics import rows as row_diagnostics
 from mpimine._io.diagnostics.columns import row_label_columns
 from mpimine._io.diagnostics.rows import Diagnostic, Subtotals, TextCells
+from mpimine._io.diagnostics.thousands import judge_thousands
 from mpimine._io.options import BLANKS, ReadOptions
 from mpimine._utils.arrays import offsets_of
 from mpimine._utils.errors import UserError
@@ -108,6 +109,7 @@ class TextLayout:
     has_header: bool = True
     row_labels: set[int] = field(default_factory=set)
     subtotals: Subtotals | None = None  # rows that are left out wherever they stand
+    thousands: str | None = None  # the mark that groups digits, where the first rows show it
 
 
 def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> TextLayout | None:
@@ -135,6 +137,8 @@ def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> T
     rows = rows[titles:]
     if options.skip_footer is None and not ragged:
         rows = _above_footer(head, rows, side)
+    elif options.skip_footer is None:  # any other last row may be a short basket
+        text.cut_footer(TotalLine())
 
     header: TextCells = []
     if not options.no_header:
@@ -162,6 +166,9 @@ def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> T
         diagnostics.insert(
             0, row_diagnostics.note_titles(len(skipped), quoted_line(skipped[0]), where)
         )
+    if options.decimal is None:
+        layout.thousands, found = judge_thousands(body, text.delimiter, where)
+        diagnostics += found
     layout.diagnostics = [*diagnostics, *row_diagnostics.judge_comments(body, options, where)]
     layout.has_side_notes, layout.subtotals = side > 0, subtotals
     return layout

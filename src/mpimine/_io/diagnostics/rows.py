@@ -35,6 +35,7 @@ SUMMARIES: dict[str, list[Callable[[list[float]], float]]] = {
     "all": [sum, fmean],
 }
 TOTAL_LINE = re.compile(rf"{SUM}(:|:? \D*:|,)[ ,]*\d[\d.,]*( \w+)?", re.IGNORECASE)
+CODE_FENCE = "```"  # round a table that was copied from Markdown
 DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")  # as a unit, they mean none
 LABEL_COLUMNS = 3  # the first ones, in which a subtotal's label may stand
 FOOTNOTE = re.compile(r"\(\d+ rows?( affected)?\)|[^\W\d]+: .*|\*+ ?\w.*|(\S+ ){3,}\S+|\W+")
@@ -335,9 +336,10 @@ def _is_far_larger(cells: TextCells, rows: list[TextCells], start: int = 0) -> b
 
 def judge_last_line(cells: TextCells, where: str) -> list[Diagnostic]:
     """A note if the last of a file's baskets is none, as `Total: 25 baskets` isn't."""
-    if not TOTAL_LINE.fullmatch(line := ",".join(filter(None, cells))):
+    line = ",".join(filter(None, cells))
+    if not (TOTAL_LINE.fullmatch(line) or line == CODE_FENCE):
         return []
-    message = f"left out the last line of {where}, {line[:60]!r}, which is a total"
+    message = f"left out the last line of {where}, {line[:60]!r}, which is not a basket"
     return [Diagnostic(message, [reading("to keep it", skip_footer=0)])]
 
 

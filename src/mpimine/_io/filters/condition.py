@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpimine._io.columns.schema import Column
-from mpimine._io.columns.spellings import COMMA_MAY_GROUP, MISSING, MISSING_ELSEWHERE, is_number
+from mpimine._io.columns.spellings import MAY_GROUP, MISSING, MISSING_ELSEWHERE, is_number
 from mpimine._io.table import Table
 from mpimine._utils.arrays import Array
 from mpimine._utils.errors import UserError
@@ -89,7 +89,7 @@ class Condition:
             return Value(text, is_quoted, Decimal(FLAGS[text.lower()]))
         if not is_number(text):
             return Value(text, is_quoted, None)
-        if re.fullmatch(COMMA_MAY_GROUP, text) and table.decimal != "," and not is_quoted:
+        if re.fullmatch(MAY_GROUP[","], text) and table.decimal != "," and not is_quoted:
             raise self.error("its comma may mark decimals or thousands; write 1000 or 1.5")
         number = text.replace(",", ".")
         is_ordinary = 0 < abs(float(number)) < math.inf  # Decimal refuses a huge exponent

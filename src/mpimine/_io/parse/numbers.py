@@ -12,14 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mpimine._io.columns.spellings import (
-    COMMA_MAY_GROUP,
     GROUP_MARKS,
     GROUPED,
     INTEGER,
+    MAY_GROUP,
     MISSING,
     NO_NUMBER,
     NOT_FINITE,
     NUMBER,
+    OTHER_MARK,
 )
 from mpimine._io.columns.strings import contains, is_among, matches
 from mpimine._io.table import Table
@@ -53,6 +54,7 @@ class NumberReader:
 
     def __init__(self, table: Table) -> None:
         self._decimal = table.decimal
+        self._thousands = OTHER_MARK[table.decimal] if table.decimal else table.thousands
         self._comma_is_usual = table.delimiter == ";"
         self.marks = DecimalMarks()
 
@@ -85,7 +87,7 @@ class NumberReader:
     def _ungrouped(self, text: pa.Array) -> pa.Array:
         """Under --decimal: that mark as a point, no thousands, and any other mark as a comma."""
         if not self._decimal:
-            return text
+            return self.without_thousands(text)
         other = ("," if self._decimal == "." else ".") + GROUP_MARKS
         thousands = rf"[+-]?[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}})+"
         grouped = matches(text, rf"{thousands}(?:[{self._decimal}][0-9]*)?")
@@ -93,6 +95,15 @@ class NumberReader:
         if self._decimal == ",":
             text = pc.if_else(contains(text, "."), ",", pc.replace_substring(text, ",", "."))
         return text
+
+    def without_thousands(self, text: pa.Array) -> pa.Array:
+        """Whole numbers without the mark that is known to group their thousands."""
+        if not self._thousands or not contains(text, self._thousands).any():
+            return text
+        is_grouped = matches(
+            text, rf"{MAY_GROUP[self._thousands]}(?:[{self._thousands}][0-9]{{3}})*"
+        )
+        return pc.if_else(is_grouped, pc.replace_substring(text, self._thousands, ""), text)
 
     def _without_plain_groups(self, text: pa.Array) -> pa.Array:
         """Without --decimal: no marks between thousands, in the cells where those are plain."""
@@ -108,10 +119,11 @@ class NumberReader:
         """For each field of `DecimalMarks`, flags for the cells that are written in that way."""
         if self._decimal:
             return {}
+        text = self.without_thousands(text)
         if (commas := contains(text, ",") & ~wrong).any():
             text = self._without_plain_groups(text)
             commas &= contains(text, ",")
-        decimal_commas = commas & ~matches(text, COMMA_MAY_GROUP) if commas.any() else commas
+        decimal_commas = commas & ~matches(text, MAY_GROUP[","]) if commas.any() else commas
         found = {"comma": commas, "decimal_comma": decimal_commas}
         return found if self.marks.point else found | {"point": contains(text, ".") & ~wrong}
 

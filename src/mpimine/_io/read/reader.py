@@ -31,6 +31,7 @@ class Reader(ABC):
     schema: Schema  # the same on all ranks
     rows: int | None = None  # on this rank, where known before reading
     delimiter: str | None = None
+    thousands: str | None = None  # the mark that groups digits, where the first rows show it
     coordinates: Sequence[str] = ()  # the columns that the format says are a point's axes
     snapshot: "Snapshot | None" = None  # what the headers of a simulation's files say
     conditions: Sequence[str] = ()  # as --where's, for rows that the format marks as no data

@@ -65,6 +65,8 @@ class TextReader(Reader):
         self.schema = schema
         self._ragged = ragged
         self.delimiter = first.delimiter
+        if all(other.thousands == layout.thousands for _, other in parts):
+            self.thousands = layout.thousands
         self._team = team
         self._sample = sample
         self._texts = [text for text, _ in parts]

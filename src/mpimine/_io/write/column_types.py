@@ -67,7 +67,9 @@ def store_table(team: Team, table: Table) -> StoredTable:
         return numbers.astype(chosen[column])
 
     for block in map(columns_of, table.blocks(range(len(chosen)))):
-        spelled = (_padded(keys_of(as_text(block[c])), kind) for c, kind in spelling_types.items())
+        # The stored table won't know which mark grouped thousands.
+        written = (reader.without_thousands(as_text(block[column])) for column in spelling_types)
+        spelled = map(_padded, map(keys_of, written), spelling_types.values())
         waiting.append(*starmap(stored, enumerate(block)), *spelled)
         what = f"the distinct values of {table.where}"
         require_distinct_to_fit(team.workspace, vocabularies.values(), what)
