@@ -27,7 +27,6 @@ OTHER_DEFAULTS = {
     ("mpimine.core.find_reduct", "reduct"),  # which is what it is for
     ("mpimine.dbscan.DBSCAN", "eps"),  # scikit-learn's
     ("mpimine.dbscan.DBSCAN", "metric"),  # likewise
-    ("mpimine.dbscan.DBSCAN", "min_cluster_size"),  # None, since `linking_length` has its own
     ("mpimine.hdbscan.HDBSCAN", "metric"),
 }
 

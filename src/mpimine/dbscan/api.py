@@ -1,12 +1,12 @@
 """The DBSCAN job as an estimator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property, partial
+from functools import cached_property, partial, wraps
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, ParamSpec, Self
 
 import numpy as np
 from mpi4py import MPI
@@ -28,11 +28,25 @@ from mpimine._utils.errors import UserError
 from mpimine.dbscan.driver import run_dbscan
 from mpimine.dbscan.job import JOB
 from mpimine.dbscan.new_points import Predictor
-from mpimine.dbscan.options import DbscanOptions
+from mpimine.dbscan.options import SMALLEST_HALO, DbscanOptions
 from mpimine.dbscan.result import CORE, Clusters
+
+Keywords = ParamSpec("Keywords")
 
 EPS = 0.5  # scikit-learn's default
 LOADED_ON_USE = ("labels_", "core_sample_indices_", "components_", "nearest_", "sweep_labels_")
+
+
+def _with_smallest_halo(constructor: Callable[Keywords, None]) -> Callable[Keywords, None]:
+    """Only the call shows if a `min_cluster_size` of 1 was given, so this sets the default."""
+
+    @wraps(constructor)
+    def construct(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> None:
+        if keywords.get("linking_length") is not None:
+            keywords.setdefault("min_cluster_size", SMALLEST_HALO)
+        constructor(*arguments, **keywords)
+
+    return construct
 
 
 @takes(DbscanOptions)
@@ -100,6 +114,7 @@ class DBSCAN(Clusterer[Clusters]):
         "_model": None,
     }
 
+    @_with_smallest_halo
     def __init__(
         self,
         eps: float | str | Sequence[float | str] | None = EPS,
@@ -116,7 +131,7 @@ class DBSCAN(Clusterer[Clusters]):
         weight: str | int | None = None,
         keep: ColumnNames | None = None,
         suggest_eps: bool = False,
-        min_cluster_size: int | None = None,
+        min_cluster_size: int = 1,
         group_by: ColumnNames | None = None,
         time: ColumnNames | None = None,
         time_eps: float | str | timedelta | None = None,
@@ -302,10 +317,7 @@ class DBSCAN(Clusterer[Clusters]):
             given |= {"metric": metric_meant(team, given), "save_cores": True}
             if self.linking_length is not None and np.array_equal(given["eps"], EPS):
                 given["eps"] = None
-            if self.min_cluster_size is None:
-                del given["min_cluster_size"]
-            else:
-                given["stated"] = ["min_cluster_size"]
+            given["stated"] = ["min_cluster_size"]  # the constructor has chosen its default
             options = agreed_options(team, DbscanOptions, X, self._for_fit(reading, given))
             if sample_weight is not None and options.given(["weight", "mass"]):
                 raise UserError("give either `weight` or `sample_weight`, or else `mass`")
