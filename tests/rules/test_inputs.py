@@ -120,9 +120,7 @@ def origins(comm, folder):
     itemsets = frequent_itemsets(folder / "sales.csv", min_count=1, comm=comm, **options)
     itemsets.save(folder / "itemsets.h5")
     rules = association_rules(folder / "itemsets.h5", comm=comm)
-    return [
-        (each.inputs, each.notes, list(each.time_spellings["day"])) for each in (itemsets, rules)
-    ]
+    return [(each.notes, list(each.time_spellings["day"])) for each in (itemsets, rules)]
 
 
 def test_rules_from_a_saved_file_know_how_its_baskets_were_read(on_ranks, tmp_path):

@@ -63,7 +63,8 @@ def _read_saved(team: Team, source: Source) -> Itemsets | None:
             return None
         with team.phase("read"):
             itemsets = unpack(stored_in(file, team).check())
-            vars(itemsets).update(origin_in(file))
+            origin = origin_in(file)  # but for `inputs`, which lists only what this job has read
+            itemsets.notes, itemsets.time_spellings = origin["notes"], origin["time_spellings"]
             return itemsets
 
 
