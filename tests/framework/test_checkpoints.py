@@ -104,6 +104,7 @@ def plain(run, job, **more):
         ("dbscan", 2, {"tuned": {"dbscan_most_open_pairs": 50}}),  # which takes three scans
         ("hdbscan", 1, {}),  # first among the core distances, and then in a round of the join
         ("hdbscan", 3, {"min_samples": 1}),
+        ("hdbscan", 2, {"tuned": {"hdbscan_gemm_both_ways_share": -1}}),
     ],
 )
 def test_a_job_that_is_killed_twice_does_only_the_rest(run, tmp_path, job, ranks, more):

@@ -24,6 +24,8 @@ SMALL_STEPS = {
     "hdbscan_gemm_batch_values": 900,
     "hdbscan_gemm_tile_side": 20,
 }
+BOTH_WAYS = {"hdbscan_gemm_both_ways_share": -1, "hdbscan_gemm_full_search_share": -1}
+ONE_WAY = {"hdbscan_gemm_both_ways_share": np.inf, "hdbscan_gemm_full_search_share": np.inf}
 FEWER = examples(1 / 2)  # where small tiles take long
 STEPS = st.sampled_from([{}, SMALL_STEPS])
 
@@ -114,16 +116,16 @@ def test_few_dimensions_follow_the_definition(
 
 @pytest.mark.parametrize("by_gemm", [False, True])
 @FEWER
-@given(SEEDS, SIZES, CHOICES, RANKS, STEPS)
+@given(SEEDS, SIZES, CHOICES, RANKS, STEPS, st.sampled_from([BOTH_WAYS, ONE_WAY]))
 def test_many_dimensions_follow_the_definition(
-    on_ranks, by_gemm, seed, sizes, choice, ranks, steps
+    on_ranks, by_gemm, seed, sizes, choice, ranks, steps, ways
 ):
     """Some lie so far out that float32 can't tell them apart."""
     rng = np.random.default_rng(seed)
     points = clumps(rng, rng.choice([3, 60, 200]), rng.choice([12, 37])) / rng.choice([1, 8])
     points = points.round() if rng.random() < 0.6 else points
     points[::2] += rng.choice([0, 0, 2**30])
-    check(on_ranks, ranks, points, sizes, choice, steps, by_gemm)
+    check(on_ranks, ranks, points, sizes, choice, steps | ways, by_gemm)
 
 
 @pytest.mark.parametrize(
@@ -183,9 +185,34 @@ def test_cells_that_rule_out_most_pairs_change_no_bit(on_ranks, dimensions, k, r
     options = {"min_cluster_size": 10, "min_samples": k}
     expected = fit(on_ranks, 1, points, options, new_points, BY_TREES)
     tuned = BY_GEMM | {"hdbscan_gemm_batch_values": 50_000, "hdbscan_gemm_pause_work": 10**7}
-    found = fit(on_ranks, ranks, points, options, new_points, tuned)
     assert expected[0].max() >= 10
-    np.testing.assert_equal(found[:6], expected[:6])
+    for ways in (BOTH_WAYS, ONE_WAY):
+        found = fit(on_ranks, ranks, points, options, new_points, tuned | ways)
+        np.testing.assert_equal(found[:6], expected[:6])
+
+
+def weight_and_products(comm, points):
+    with patch.object(engine, "span_by_gemm", wraps=engine.span_by_gemm) as span:
+        model = HDBSCAN(comm=comm, min_samples=4).fit(share(comm, points))
+    return model.result_.tree_weight, span.call_args.args[1].pairs
+
+
+@pytest.mark.parametrize("has_topics", [False, True])
+def test_pairs_that_no_bound_rules_out_are_multiplied_about_once(on_ranks, has_topics):
+    """Topics about equally far apart are slow to join; without any, the core distances are slow."""
+    from tests.support.hdbscan_reference import distances, tree_levels
+
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(1200, 200))
+    if has_topics:
+        points += 1.4 * rng.normal(size=(20, 200)).repeat(60, axis=0)
+    tuned = BY_GEMM | {"hdbscan_gemm_tile_side": 64}
+    weights, products = zip(*on_ranks(2, weight_and_products, points, tuned=tuned), strict=True)
+    apart = distances(points, points)
+    cores = np.sort(apart)[:, 3]
+    levels = tree_levels(np.maximum(apart, np.maximum.outer(cores, cores)))
+    assert weights[0] == pytest.approx(sum(levels), 1e-12)
+    assert sum(products) < 0.8 * len(points) ** 2
 
 
 def least_distances_and_bounds(comm, points):

@@ -40,25 +40,31 @@ def neighbouring_pairs(comm, points):
 
 
 def nearest_and_edges(comm, points, k):
-    """Each point's k least squared distances, and its lowest edge if it is a component alone."""
-    from mpimine._neighbors.kernels._screen import Float32Points, offer_nearest
+    """Each point's k least squared distances, as a row and as a column; and its lowest edges.
+
+    Each point is a component. The edges are its `ANSWER`, and all that beat limits just above.
+    """
+    from mpimine._neighbors.kernels._screen import Float32Points, offer_nearest, offer_queries
     from mpimine.hdbscan.algorithm.spanning import ANSWER
-    from mpimine.hdbscan.kernels._gemm_edges import lower_answers
+    from mpimine.hdbscan.kernels._gemm_edges import lower_answers, lower_limits
 
     count, rows = len(points), np.arange(len(points))
     own = Float32Points(points, rows, np.zeros(points.shape[1]), 1.0)
     products = worst_products(own.values)
     rdists, names = np.full((count, k), np.inf), np.full((count, k), -1)
+    column_rdists, column_names = rdists.copy(), names.copy()
     offer_nearest(products, own, rows, own, 0, rows, rdists, names)
+    offer_queries(products, own, rows, own, 0, rows, column_rdists, column_names)
 
     cores, labels, lowest = np.zeros(count), rows.astype(np.int32), np.full(count, np.inf)
     answers = np.zeros(count, ANSWER)
     answers["height"] = answers["lower_bound"] = np.inf
     half_cores = cores.astype(np.float32)
-    lower_answers(
-        products, own, rows, cores, labels, own, 0, cores, half_cores, labels, lowest, answers
-    )
-    return np.sort(rdists), answers
+    sides = own, rows, cores, labels, own, 0, cores, half_cores, labels
+    lower_answers(products.copy(), *sides, lowest, answers)
+    limits, ends = squared_distances(points) * (1 + 1e-9), np.zeros((count, count, 2), np.int32)
+    lower_limits(products, *sides, limits.max(axis=1), limits, ends)
+    return np.sort([rdists, column_rdists]), answers, limits
 
 
 def squared_distances(points):
@@ -84,8 +90,9 @@ def test_no_rounding_of_the_products_changes_a_pair(on_ranks, dimensions, upward
     ids=["rounding in 12", "rounding in 500", "underflow", "overflow"],
 )
 def test_no_rounding_of_the_products_hides_a_nearer_point(on_ranks, points):
-    ((rdists, answers),) = on_ranks(1, nearest_and_edges, points, 5)
+    ((rdists, answers, limits),) = on_ranks(1, nearest_and_edges, points, 5)
     true = np.sort(squared_distances(points))
-    assert np.array_equal(rdists, true[:, :5])
+    assert np.array_equal(rdists, [true[:, :5]] * 2)
+    assert np.array_equal(limits, squared_distances(points))
     assert np.array_equal(answers["height"], true[:, 1])
     assert (answers["lower_bound"] <= true[:, 1]).all()

@@ -49,8 +49,12 @@ class Tuning:
 
     # --- hdbscan ---
     hdbscan_gemm_batch_values: int = 1 << 21  # of the queries and answers that a rank has under way
+    # If a search for core distances multiplies a point with this share of all, each pair goes once.
+    hdbscan_gemm_both_ways_share: float = 0.6
     # Products win once a tree compares a point with this share of all others.
     hdbscan_gemm_break_even: float = 0.1
+    # With this share of all points waiting in a round, one search finds all remaining edges.
+    hdbscan_gemm_full_search_share: float = 0.25
     # A typical pair's margin, as a share of a typical core total.
     hdbscan_gemm_most_error: float = 0.05
     # Products of single axes between two looks for a signal: under half a second's work.

@@ -18,6 +18,16 @@ def offer_nearest(
     rdists: Array,
     names: Array,
 ) -> None: ...
+def offer_queries(
+    products: Array,
+    queries: Float32Points,
+    rows: Array,
+    points: Float32Points,
+    first: int,
+    query_tags: Array,
+    rdists: Array,
+    names: Array,
+) -> None: ...
 def merge_heaps(
     rdists: Array, names: Array, rows: Array, more_rdists: Array, more_names: Array
 ) -> None: ...

@@ -10,7 +10,7 @@ its half square in advance. So `halves[x] + halves[y] - x.y` is never above half
 distance, and a pair for which that is too large needs no further look.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, nextafterf
 from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
@@ -96,6 +96,34 @@ def offer_nearest(const float[:, ::1] products, Float32Points queries, const int
                     sift(&rdists[i, 0], &names[i, 0], k, exact[j],
                          tags[first + start + passed[step + j]])
             start, width = start + width, start + width
+
+
+def offer_queries(const float[:, ::1] products, Float32Points queries, const int64_t[::1] rows,
+                  Float32Points points, Py_ssize_t first, const int64_t[::1] query_tags,
+                  double[:, ::1] rdists, int64_t[:, ::1] names):
+    """The reverse of `offer_nearest`: offer the queries to the heaps of the points."""
+    cdef Py_ssize_t columns = products.shape[1], k = rdists.shape[1]
+    cdef int32_t[::1] passed = np.empty(columns + ABREAST, np.int32)
+    cdef float[::1] bars = np.empty(columns, np.float32)
+    cdef double exact[ABREAST]
+    cdef Py_ssize_t row, i, j, step, passing, point
+    for j in range(columns):
+        bars[j] = column_bar(points, first + j, rdists[first + j, 0])
+    for row in range(len(rows)):
+        i = rows[row]
+        passing = screen(&products[row, 0], &bars[0], queries.half_at[i], columns, &passed[0])
+        for step in range(0, passing, ABREAST):
+            exact_rdists(points, exact_point(queries, i), first, &passed[step], passing - step,
+                         exact)
+            for j in range(min(ABREAST, passing - step)):
+                point = first + passed[step + j]
+                sift(&rdists[point, 0], &names[point, 0], k, exact[j], query_tags[i])
+                bars[point - first] = column_bar(points, point, rdists[point, 0])
+
+
+cdef inline float column_bar(Float32Points points, Py_ssize_t i, double rdist) noexcept:
+    # This bar is subtracted before the comparison, so it is rounded down. Nothing is nearer than 0.
+    return nextafterf(bar_for(points, i, rdist), -INFINITY) if rdist > 0 else INFINITY
 
 
 cdef inline bint is_before(double rdist, int64_t name, double other, int64_t other_name) noexcept:

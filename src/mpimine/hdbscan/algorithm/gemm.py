@@ -2,13 +2,13 @@
 
 The points are sorted into cells (gemm_index.py). One pass gives the core distances, and a few of
 each point's neighbours as first candidate edges. Boruvka's rounds (joining.py) then start from
-single points, and search again only from those that may still beat their component's lowest edge.
+single points, and search again only from those that may still beat their component's lowest edge
+(gemm_joining.py).
 
 Both steps go in batches of queries, and a checkpoint is the state before a batch.
 """
 
 import numpy as np
-from mpi4py import MPI
 
 from mpimine._mpi.checkpoints import Arrays, SavedSearch
 from mpimine._mpi.shuffle import send_to_all
@@ -20,18 +20,21 @@ from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.radius import RadiusTest
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.tuning import tuning
-from mpimine.hdbscan.algorithm.gemm_index import GemmIndex, Pause, packed_from_all
+from mpimine.hdbscan.algorithm.gemm_index import NOBODY, GemmIndex
+from mpimine.hdbscan.algorithm.gemm_joining import GemmSearcher, first_state
 from mpimine.hdbscan.algorithm.joining import CandidateEdges, first_fragment, join_fragments
-from mpimine.hdbscan.algorithm.spanning import ANSWER, LINK, SpanningTree
-from mpimine.hdbscan.kernels._gemm_edges import askers_of_block, lower_answers
+from mpimine.hdbscan.algorithm.spanning import LINK, SpanningTree
 
 PROBED_POINTS = 64  # on each rank
 FAR_PROBES_EVERY = 4
 LEAST_CLUSTER = 16  # points, among which distances no longer jump by chance
 JUMP = 2.5  # from a reduced distance to that of twice as many points; on a surface, it doubles
 
+TRIAL_QUERIES = 128  # of all ranks together
+AXES_PER_NEIGHBOUR = (
+    4  # with fewer, all points' heaps and a copy exceed what memory_needs.py counts
+)
 KEPT_NEIGHBOURS = 3  # as candidates, beside the one with the lowest edge
-FIRST_STRIDE = 64
 
 
 def is_gemm_quicker(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> bool:
@@ -83,13 +86,26 @@ def span_by_gemm(team: Team, index: GemmIndex, k: int, saved: SavedSearch) -> Sp
     with team.phase("core distances"):
         vertices = first_fragment(team, len(index.own)) + np.arange(len(index.own))
         if "labels" not in state:
-            state = _first_round(team, vertices, *_nearest(team, index, k, vertices, state, saved))
+            both_ways = "rdists" in state if state else _pays_both_ways(team, index, k, vertices)
+            nearest = _nearest_both_ways if both_ways else _nearest
+            state = _first_round(team, vertices, *nearest(team, index, k, vertices, state, saved))
     with team.phase("join"):
         candidates = CandidateEdges(
             state.pop("links").view(LINK), state.pop("sides"), state.pop("taken").view(LINK)
         )
         links = join_fragments(team, GemmSearcher(team, index, state, saved), candidates)
         return SpanningTree.of_links(team, index.starts, links)
+
+
+def _pays_both_ways(team: Team, index: GemmIndex, k: int, vertices: Array) -> bool:
+    """Whether the cells rule out so little that it pays to multiply every pair once. Collective."""
+    if AXES_PER_NEIGHBOUR * k > index.dimensions:
+        return False
+    wanted = min(TRIAL_QUERIES // team.size + 1, index.batch(3 * k))
+    some = slice(None, None, len(vertices) // wanted + 1)
+    index.nearest(index.points_at(some), index.own_cells[some], k, vertices)
+    pairs, queries = team.allreduce(np.array([index.pairs, len(vertices[some])]))
+    return bool(pairs > tuning.hdbscan_gemm_both_ways_share * queries * index.starts[-1])
 
 
 def _nearest(
@@ -115,6 +131,28 @@ def _nearest(
     return cores, neighbours
 
 
+def _nearest_both_ways(
+    team: Team, index: GemmIndex, k: int, vertices: Array, state: Arrays, saved: SavedSearch
+) -> tuple[Array, Array]:
+    """As `_nearest`, but no pair is ruled out, and each product serves both its points."""
+    rdists = state.pop("rdists", np.full((len(vertices), k), np.inf))
+    names = state.pop("names", np.full(rdists.shape, NOBODY))
+    done, most = int(state.get("done", 0)), team.max(len(vertices))
+
+    def pause() -> None:
+        if saved.is_due():
+            saved.save(state)
+
+    with progress.counting(most**2) as work:
+        work.resume(most**2 - (most - done) ** 2)
+        for batch in spans(done, most, index.batch(3 * k)):
+            if saved.is_on:  # a batch changes the later points' heaps as it goes
+                state.update(done=np.array(batch.start), rdists=rdists.copy(), names=names.copy())
+            index.offer_both_ways(batch, rdists, names, pause)
+            work.reach(most**2 - (most - batch.stop) ** 2)
+    return rdists[:, 0].copy(), names[:, : 4 * KEPT_NEIGHBOURS].astype(np.int32)
+
+
 def _first_round(team: Team, vertices: Array, cores: Array, neighbours: Array) -> Arrays:
     """The state from which Boruvka's rounds start, with edges to a few of the k nearest.
 
@@ -127,81 +165,8 @@ def _first_round(team: Team, vertices: Array, cores: Array, neighbours: Array) -
     links = np.empty(seconds.size, LINK)
     links["first"], links["second"] = np.repeat(vertices, seconds.shape[1]), seconds.ravel()
     links["height"] = np.maximum(cores[:, None], all_cores[seconds]).ravel()
-    return {
-        "cores": cores,
-        "labels": vertices.astype(np.int32),
-        "lower_bounds": cores.copy(),  # on each point's edges to other components
-        "has_asked": np.zeros(len(cores), bool),  # in this round
-        "stride": np.array(FIRST_STRIDE),  # the next batch takes one in so many, at most
+    return first_state(vertices, cores) | {
         "links": links,
         "sides": np.column_stack([links["first"], links["second"]]).astype(np.int32),
         "taken": np.empty(0, LINK),
     }
-
-
-class GemmSearcher:
-    """A `joining.Searcher` whose fragments are single points. `_first_round` has its `state`."""
-
-    def __init__(self, team: Team, index: GemmIndex, state: Arrays, saved: SavedSearch) -> None:
-        self._team, self._index, self._state, self._saved = team, index, state, saved
-        self.labels, self._cores = state.pop("labels"), state["cores"]
-        halves = np.minimum(self._cores * (index.cells.scale**2 / 2), 2.0**100).astype(np.float32)
-        self._half_cores = np.nextafter(halves, np.float32(0))
-        self._block_starts = np.array([block.start for block in index.blocks], int)
-        self._least_cores = np.minimum.reduceat(self._cores, self._block_starts)
-
-    def relabel(self, new_labels: Array) -> None:
-        self.labels = new_labels[self.labels]
-
-    def search(self, candidates: CandidateEdges, lowest: Array) -> None:
-        lower_bounds, has_asked, stride = map(
-            self._state.__getitem__, ("lower_bounds", "has_asked", "stride")
-        )
-
-        def pause() -> None:
-            if self._saved.is_due():
-                self._saved.save(self._state | vars(candidates) | {"labels": self.labels})
-
-        with progress.counting(0, f"{len(lowest):,} components") as work:
-            while True:
-                waiting = np.flatnonzero((lower_bounds < lowest[self.labels]) & ~has_asked)
-                if not (most := self._team.max(len(waiting))):
-                    break
-                # A few go first, or a large component would send all for want of a bound.
-                step = max(int(stride), -(-most // self._index.batch(8)))
-                askers, work.total = waiting[::step], work.done + most
-                lower_bounds[askers] = self._ask(askers, candidates, lowest, pause)
-                has_asked[askers], stride[...] = True, max(stride // 8, 1)
-                work.advance(-(-most // step))
-        has_asked[:], stride[...] = False, FIRST_STRIDE
-
-    def _ask(self, askers: Array, candidates: CandidateEdges, lowest: Array, pause: Pause) -> Array:
-        """Search all ranks from some points of each, and return their new lower bounds.
-
-        An edge stays on the rank that finds it.
-        """
-        team, index = self._team, self._index
-        own = index.starts[team.rank] + askers
-        more = own, self.labels[askers], index.own_cells[askers], self._cores[askers]
-        packed = packed_from_all(team, index.points_at(askers), *more)
-        vertices, labels, cells = packed[:, -4:-1].T.astype(np.int32, order="C")
-        queries, cores = index.cells.to_float32(packed), packed[:, -1].copy()
-
-        answers = np.zeros(len(queries), ANSWER)
-        answers["height"] = answers["lower_bound"] = np.inf
-        least = np.minimum.reduceat(self.labels, self._block_starts)
-        shared = np.where(least == np.maximum.reduceat(self.labels, self._block_starts), least, -1)
-        known = self._cores, self._half_cores, self.labels, lowest, answers
-        for number, bounds in index.bounds(queries, cells, pause):
-            block = self._least_cores[number], shared[number]
-            rows = askers_of_block(bounds, *block, labels, lowest, answers)
-            first = index.blocks[number].start
-            for tile, some in index.products(queries, rows, number):
-                lower_answers(tile, queries, some, cores, labels, index.own, first, *known)
-
-        candidates.add(vertices, labels, answers, np.full(len(labels), index.starts[team.rank]))
-        # An edge bounds its far side too, as it would after a restart from the candidates.
-        np.minimum.at(lowest, answers["label"], answers["height"])
-        agreed = team.allreduce(np.concatenate([answers["lower_bound"], lowest]), MPI.MIN)
-        lowest[:] = agreed[len(answers) :]
-        return agreed[np.searchsorted(vertices, own)]

@@ -25,6 +25,7 @@ from mpimine._neighbors.kernels._screen import (
     margin_for,
     merge_heaps,
     offer_nearest,
+    offer_queries,
 )
 from mpimine._utils.arrays import Array, column_range, offsets_of, spans
 from mpimine._utils.records import record
@@ -61,7 +62,7 @@ class Cells:
     origin: Array
     scale: float  # a power of two
     centres: Array  # (cells, dimensions) float32
-    spreads: Array  # the median squared distance of each cell's points from its centre
+    spreads: Array  # the median squared distance of each cell's points from its centre, ascending
 
     @classmethod
     def of(cls, team: Team, points: Array, k: int) -> "Cells":
@@ -82,7 +83,8 @@ class Cells:
             centres = _merged(values, k_means(values, count))
             if (most := _cells_that_pay(values, centres, total)) < len(centres):
                 centres = k_means(values, most)
-            return cls(origin, scale, centres, _sizes_and_spreads(values, centres)[1])
+            spreads = _sizes_and_spreads(values, centres)[1]
+            return cls(origin, scale, centres[np.argsort(spreads)], np.sort(spreads))
 
         return team.on_root(from_sample)
 
@@ -156,6 +158,11 @@ def packed_from_all(team: Team, queries: Array, *columns: Array) -> Array:
     return exchange(team, np.column_stack([queries, *columns]), counts, rows)
 
 
+def _stand_ins(rdists: Array) -> Array:
+    """Nameless neighbours for those found so far: a little farther, so that they lose ties."""
+    return np.where(rdists > 0, np.nextafter(rdists, np.inf), 0)
+
+
 class ShellOrder:
     """Sends rows to some ranks, and sorts them there by their shells. Making one is collective."""
 
@@ -169,15 +176,14 @@ class ShellOrder:
     def evenly(cls, team: Team, cells: Cells, shells: Array) -> "ShellOrder":
         """The order that gives each rank an equal share, and keeps most cells on one rank.
 
-        A wide cell is seldom ruled out, and costs many times more than a tight one. So the cells
-        are lined up by their spreads, and the line is dealt out in several passes.
+        A wide cell is seldom ruled out, and costs many times more than a tight one. So the line
+        of cells, from tight to wide, is dealt out in several passes.
         """
-        lined_up = 2 * np.argsort(np.argsort(cells.spreads))[shells // 2] + shells % 2
-        own = np.bincount(lined_up, minlength=2 * len(cells.centres))
+        own = np.bincount(shells, minlength=2 * len(cells.centres))
         sizes = np.array(team.allgather(own))
         starts = offsets_of(sizes.sum(axis=0))
         shifts = starts[:-1] + sizes[: team.rank].sum(axis=0) - offsets_of(own)[:-1]
-        places = shifts[lined_up] + np.argsort(np.argsort(lined_up, kind="stable"))
+        places = shifts[shells] + np.argsort(np.argsort(shells, kind="stable"))
         passes = min(starts[-1] // (team.size * tuning.hdbscan_gemm_tile_side) + 1, MOST_PASSES)
         return cls(team, places * team.size * passes // starts[-1] % team.size, shells)
 
@@ -204,11 +210,12 @@ class GemmIndex:
         self.cells, self.dimensions = cells, points.shape[1]
         self.own, self.own_cells = cells.to_float32(points, order.order), order.shells // 2
         self.starts = team.offsets(len(points))
+        self.pairs = 0  # multiplied so far
         sizes = team.allgather(np.bincount(self.own_cells, minlength=len(cells.centres)))
         self._piece_starts = offsets_of(np.transpose(sizes).ravel())  # by cell, and then by rank
         self._query_work = (int(self.starts[-1]) // team.size + 1) * (self.dimensions + PAIR_WORK)
         affordable = team.workspace.rows_for(Share.BATCH, 8, tuning.hdbscan_gemm_batch_values)
-        self._batch_values = -team.max(-affordable)
+        self.batch_values = -team.max(-affordable)
         self.blocks: list[slice] = []
         for start, stop in pairwise(np.flatnonzero(np.diff(order.shells, prepend=-1, append=-1))):
             pieces = -(-(stop - start) // tuning.hdbscan_gemm_tile_side)
@@ -235,7 +242,7 @@ class GemmIndex:
 
     def batch(self, answer_values: int) -> int:
         """How many queries each rank may send at once."""
-        by_memory = self._batch_values // (self.dimensions + QUERY_VALUES + answer_values)
+        by_memory = self.batch_values // (self.dimensions + QUERY_VALUES + answer_values)
         by_time = min(MOST_BATCH_WORK // self._query_work, int(self.starts[-1]) // LEAST_BATCHES)
         by_time = max(by_time, tuning.hdbscan_gemm_tile_side)
         return min(by_memory, by_time) // self._team.size + 1
@@ -267,10 +274,11 @@ class GemmIndex:
                 yield number, bounds
 
     def products(
-        self, queries: Float32Points, rows: Array, number: int
+        self, queries: Float32Points, rows: Array, block: slice
     ) -> Iterator[tuple[Array, Array]]:
         """A block's products with some ascending rows of the queries, in tiles, with their rows."""
-        values = self.own.values[self.blocks[number]]
+        values = self.own.values[block]
+        self.pairs += len(rows) * len(values)
         for span in spans(0, len(rows), tuning.hdbscan_gemm_tile_side):
             yield rows_of(queries.values, rows[span]) @ values.T, rows[span]
 
@@ -287,8 +295,9 @@ class GemmIndex:
         rdists, names = np.full((len(queries), k), np.inf), np.full((len(queries), k), NOBODY)
 
         def offer(asking: Float32Points, rows: Array, number: int, *heaps: Array) -> None:
-            for tile, some in self.products(asking, rows[heaps[0][rows, 0] > 0], number):
-                offer_nearest(tile, asking, some, self.own, self.blocks[number].start, tags, *heaps)
+            block = self.blocks[number]
+            for tile, some in self.products(asking, rows[heaps[0][rows, 0] > 0], block):
+                offer_nearest(tile, asking, some, self.own, block.start, tags, *heaps)
 
         # A query's own cell goes first: what it finds there rules out most other blocks.
         own, starts = self.cells.to_float32(queries), team.offsets(len(queries))
@@ -297,9 +306,7 @@ class GemmIndex:
             offer(own, np.flatnonzero(cells == self._block_cells[number]), number, rdists, names)
         del own
 
-        # Nameless stand-ins for those found so far: a little farther, so that they lose ties.
-        stand_ins = np.where(rdists > 0, np.nextafter(rdists, np.inf), 0)
-        packed = packed_from_all(team, queries, cells, stand_ins)
+        packed = packed_from_all(team, queries, cells, _stand_ins(rdists))
         visitors, all_cells = self.cells.to_float32(packed), packed[:, -k - 1].astype(np.int32)
         more_rdists, farthest = packed[:, -k:].copy(), packed[:, -k].copy()
         more_names, searched = np.full(more_rdists.shape, NOBODY), np.full(len(visitors), NOBODY)
@@ -309,17 +316,46 @@ class GemmIndex:
             rows = rows[searched[rows] != self._block_cells[number]]
             offer(visitors, rows, number, more_rdists, more_names)
             farthest[rows] = more_rdists[rows, 0]
+        self._merge_back(more_rdists, more_names, rdists, names)
+        return rdists, names
 
-        rows, columns = np.nonzero(more_names != NOBODY)
-        owners, found = (
-            np.searchsorted(starts, rows, side="right") - 1,
-            np.empty(len(rows), NEIGHBOUR),
-        )
+    def offer_both_ways(self, batch: slice, rdists: Array, names: Array, pause: Pause) -> None:
+        """One step of a search from all points that multiplies a pair once for both. Collective.
+
+        `rdists` and `names` are all own points' heaps, (points, k), in which vertices are the
+        names. The `batch` of tree indices is the same on all ranks, and follows the last one. Its
+        points meet each other and all later points, which completes their heaps.
+        """
+        team, (count, k), side = self._team, rdists.shape, tuning.hdbscan_gemm_tile_side
+        own = self.starts[team.rank] + np.arange(count)
+        packed = packed_from_all(team, self.points_at(batch), own[batch], _stand_ins(rdists[batch]))
+        visitors, vertices = self.cells.to_float32(packed), packed[:, -k - 1].astype(np.int64)
+        heaps = packed[:, -k:].copy(), np.full((len(visitors), k), NOBODY)
+        blocks = [
+            *spans(batch.start, min(batch.stop, count), side),
+            *spans(batch.stop, count, side),
+        ]
+        for number in chain.from_iterable(
+            self._paced(np.arange(len(blocks)), len(visitors), pause)
+        ):
+            first = blocks[number].start
+            for tile, rows in self.products(visitors, np.arange(len(visitors)), blocks[number]):
+                offer_nearest(tile, visitors, rows, self.own, first, own, *heaps)
+                if first >= batch.stop:  # the batch's own points are visitors too
+                    offer_queries(tile, visitors, rows, self.own, first, vertices, rdists, names)
+        self._merge_back(*heaps, rdists[batch], names[batch])
+
+    def _merge_back(
+        self, more_rdists: Array, more_names: Array, rdists: Array, names: Array
+    ) -> None:
+        """Merge what all ranks' queries found here into the heaps on their ranks. Collective."""
+        starts, (rows, columns) = self._team.offsets(len(rdists)), np.nonzero(more_names != NOBODY)
+        owners = np.searchsorted(starts, rows, side="right") - 1
+        found = np.empty(len(rows), NEIGHBOUR)
         found["query"], found["name"] = rows - starts[owners], more_names[rows, columns]
         found["rdist"] = more_rdists[rows, columns]
-        found = Route(team, owners).send(found)
+        found = Route(self._team, owners).send(found)
         merge_heaps(rdists, names, found["query"], found["rdist"], found["name"])
-        return rdists, names
 
     def order_for(self, queries: Array) -> ShellOrder:
         """The way of new points to ranks that hold some of their cells. Collective."""

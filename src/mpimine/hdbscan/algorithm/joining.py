@@ -51,10 +51,12 @@ class CandidateEdges:
         answers, links = take(answers, found), np.empty(len(found), LINK)
         links["first"], links["second"] = vertices[found], starts[found] + answers["partner"]
         links["height"] = answers["height"]
+        self.extend(links, np.column_stack([labels[found], answers["label"]]))
+
+    def extend(self, links: Array, sides: Array) -> None:
+        """Take in more edges, with the components of their ends."""
         self.links = np.concatenate([self.links, links])
-        self.sides = np.concatenate(
-            [self.sides, np.column_stack([labels[found], answers["label"]])]
-        )
+        self.sides = np.concatenate([self.sides, sides])
 
     def relabel(self, new_labels: Array) -> None:
         """Rename the components, and drop the edges that now lie within one."""

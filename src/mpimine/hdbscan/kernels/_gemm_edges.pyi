@@ -27,3 +27,27 @@ def lower_answers(
     lowest: Array,
     answers: Array,
 ) -> None: ...
+def askers_below_limits(
+    bounds: Array,
+    query_cores: Array,
+    query_labels: Array,
+    block_limits: Array,
+    tree_indices: Array,
+    first: int,
+) -> Array: ...
+def lower_limits(
+    products: Array,
+    queries: Float32Points,
+    rows: Array,
+    query_cores: Array,
+    query_labels: Array,
+    points: Float32Points,
+    first: int,
+    cores: Array,
+    half_cores: Array,
+    labels: Array,
+    block_limits: Array,
+    limits: Array,
+    ends: Array,
+) -> None: ...
+def minimax_heights(heights: Array) -> Array: ...
