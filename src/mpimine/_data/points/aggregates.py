@@ -3,8 +3,9 @@
 A cluster's *owner* is the rank whose slab of the cluster numbers holds it.
 
 1. Each rank totals its own points, in a table with a row, or *slot*, for each cluster that it owns
-   or has a point of. The slots ascend as the clusters do.
-2. The rows of other ranks' clusters go to their owners, which add them to their own rows.
+   or has a point of; if the clusters are few, for all of them. The slots ascend as the clusters do.
+2. The rows of other ranks' clusters that have a point here go to their owners, which add them to
+   their own rows.
 
 Every answer has a row for each cluster that this rank owns. Sums are made of integers, so they
 don't depend on the order of the points or on the number of ranks.
@@ -41,7 +42,7 @@ from mpimine._native._bitmap import add_members, count_below, empty_bitmap, memb
 from mpimine._utils.arrays import INDEX_ROWS, Array, spans
 from mpimine._utils.tuning import tuning
 
-FEW_POINTS = 4  # for each cluster; with more, most clusters are present on a rank
+FEW_POINTS = 4  # for each cluster; with more, a slot for every cluster costs little
 MOST_KEPT = 1.125  # times an answer's size: the table that the answer may be a view of
 MOST_EXPONENT = 1000  # keeps a scale finite
 NO_ROW = 2.0**62
@@ -77,16 +78,22 @@ class ClusterAggregator:
         # Each point's slot, or -1 for noise.
         self.slots = mapped(lambda some: some.astype(np.int64, copy=False), labels)
         if count <= len(labels) // FEW_POINTS or isinstance(labels, LazyColumn):
-            unowned = np.r_[: self.owned.start, self.owned.stop : count]
-        else:  # total only the clusters that have a point here
-            unowned, self.slots = _find_slots(self.slots[:], count, self.owned)
-        self._present = len(unowned) + len(self.owned)
-        first = int(np.searchsorted(unowned, self.owned.start))
-        self._owned_slots = slice(first, first + len(self.owned))
-        self._traffic = Traffic.of(team, np.diff(np.searchsorted(unowned, starts)))
-        self._arrivals = self._traffic.carry(unowned)  # each arriving total's row in the answers
+            self._slot_count, self._owned_slots = count, slice(self.owned.start, self.owned.stop)
+            counts = self._own_counts(None)
+            is_foreign = counts[:, 0] > 0
+            is_foreign[self._owned_slots] = False
+            self._foreign_slots = foreign = np.flatnonzero(is_foreign)
+        else:
+            foreign, self.slots = _find_slots(self.slots[:], count, self.owned)
+            first = int(np.searchsorted(foreign, self.owned.start))
+            self._slot_count = len(foreign) + len(self.owned)
+            self._owned_slots = slice(first, first + len(self.owned))
+            self._foreign_slots = np.r_[:first, self._owned_slots.stop : self._slot_count]
+            counts = self._own_counts(None)
+        self._traffic = Traffic.of(team, np.diff(np.searchsorted(foreign, starts)))
+        self._arrivals = self._traffic.carry(foreign)  # each arriving total's row in the answers
         self._arrivals -= self.owned.start
-        self.sizes = self.count_of(None)
+        self.sizes = self._summed(counts)[:, 0]
 
     def owners(self, labels: Array) -> Array:
         """The rank that owns each of these clusters. Not collective."""
@@ -115,14 +122,20 @@ class ClusterAggregator:
 
     def count_of(self, chosen: LongColumn | None) -> Array:
         """How many of each cluster's points the mask chooses."""
-        counts = np.zeros((self._present, 1), np.int64)
+        return self._summed(self._own_counts(chosen))[:, 0]
+
+    def _own_counts(self, chosen: LongColumn | None) -> Array:
+        counts = np.zeros((self._slot_count, 1), np.int64)
         for slots, mask in pieces(self.slots, chosen):
             count_rows(slots, None if mask is None else mask.view(np.uint8), counts)
-        return self._summed(counts)[:, 0]
+        return counts
 
     def by_slot(self, values: Array, noise: float) -> Array:
         """From a value for each owned cluster, a table to index with `slots`; -1 gives `noise`."""
-        return self._for_present(values, np.full((1, *values.shape[1:]), noise, values.dtype))
+        foreign = self._traffic.reversed().carry(values[self._arrivals])
+        table = np.full((self._slot_count + 1, *values.shape[1:]), noise, values.dtype)
+        table[self._owned_slots], table[self._foreign_slots] = values, foreign
+        return table
 
     def for_points(self, values: LongColumn, noise: float) -> LongColumn:
         """From a value for each owned cluster, one for each of this rank's points."""
@@ -133,7 +146,7 @@ class ClusterAggregator:
         like, bottom, top = values[:0], -np.inf, np.inf
         if like.dtype.kind != "f":
             bottom, top = np.iinfo(like.dtype).min, np.iinfo(like.dtype).max
-        least = np.full((self._present, like.shape[1]), top, like.dtype)
+        least = np.full((self._slot_count, like.shape[1]), top, like.dtype)
         greatest = np.full_like(least, bottom)
         for slots, some in pieces(self.slots, values):
             widen(slots, some, some, least, greatest)
@@ -147,7 +160,7 @@ class ClusterAggregator:
     def any_point(self, values: LongColumn) -> Array:
         """The finite floats of any one point of each cluster, with 0 for -0."""
         like = values[:0]
-        rows = np.full((self._present, like.shape[1]), np.nan, like.dtype)
+        rows = np.full((self._slot_count, like.shape[1]), np.nan, like.dtype)
         for slots, some in pieces(self.slots, values):
             place_rows(slots, some, rows)
         rows, arrived = self._delivered(rows)
@@ -156,7 +169,7 @@ class ClusterAggregator:
 
     def last_row(self, rows: RowNumbers) -> Array:
         """The highest row of each cluster's points."""
-        last = np.zeros(self._present, np.int64)
+        last = np.zeros(self._slot_count, np.int64)
         for slots, some in pieces(self.slots, rows):
             place_row_numbers(slots, *_numbers_and_first(some), last)
         last, arrived = self._delivered(last)
@@ -165,7 +178,7 @@ class ClusterAggregator:
 
     def nearest(self, distances: LongColumn, rows: RowNumbers) -> tuple[Array, Array]:
         """Each cluster's row of least distance, the lowest of equals; and its greatest distance."""
-        found = np.tile([np.inf, NO_ROW, 0], (self._present, 1))
+        found = np.tile([np.inf, NO_ROW, 0], (self._slot_count, 1))
         for slots, some, their_rows in pieces(self.slots, distances, rows):
             find_nearest(slots, some, some, *_numbers_and_first(their_rows), found)
         found, arrived = self._delivered(found)
@@ -176,8 +189,8 @@ class ClusterAggregator:
     def root_mean_square(self, values: LongColumn, largest: Array) -> Array:
         """Of a float for each point, given each cluster's `largest` absolute value."""
         exponents = np.minimum(BITS // 2 - np.frexp(largest)[1], MOST_EXPONENT).astype(np.int16)
-        own_exponents = self._for_present(exponents)
-        halves = np.zeros((self._present, 2), np.int64)
+        own_exponents = self.by_slot(exponents, 0)
+        halves = np.zeros((self._slot_count, 2), np.int64)
         for slots, some in pieces(self.slots, values):
             add_squares(slots, some, own_exponents, halves)
         sums = np.empty((len(exponents), 1))
@@ -226,8 +239,8 @@ class ClusterAggregator:
         shares: LongColumn | None = None,
         divisors: Array | int = 1,
     ) -> Array:
-        halves = np.zeros((self._present, 2 * exponents.shape[1]), np.int64)
-        own_exponents = self._for_present(exponents)
+        halves = np.zeros((self._slot_count, 2 * exponents.shape[1]), np.int64)
+        own_exponents = self.by_slot(exponents, 0)
         for slots, some, their_shares in pieces(self.slots, values, shares):
             add_scaled(slots, some, their_shares, own_exponents, halves)
         halves = self._summed(halves)
@@ -237,16 +250,12 @@ class ClusterAggregator:
             sums /= divisors
             return np.ldexp(sums, -exponents, out=sums)
 
-    def _for_present(self, values: Array, *more: Array) -> Array:
-        """From a value for each owned cluster, one for each slot: the reverse of step 2."""
-        unowned = self._traffic.reversed().carry(values[self._arrivals])
-        first = self._owned_slots.start
-        return np.concatenate([unowned[:first], values, unowned[first:], *more])
-
     def _delivered(self, table: Array) -> tuple[Array, Array]:
         """Step 2. Returns the table's rows for the owned clusters, and the rows that arrived."""
-        slots, own = self._owned_slots, table[self._owned_slots]
-        arrived = self._traffic.carry(np.concatenate([table[: slots.start], table[slots.stop :]]))
+        own, arrived = (
+            table[self._owned_slots],
+            self._traffic.carry(table.take(self._foreign_slots, 0)),
+        )
         return own if len(table) <= MOST_KEPT * len(own) else own.copy(), arrived
 
     def _summed(self, table: Array) -> Array:
