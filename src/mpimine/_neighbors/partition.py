@@ -47,7 +47,7 @@ class Cuts:
     """A full binary tree of cuts through space. Cut 1 is the root, and c leads to 2c and 2c + 1."""
 
     cuts: Array  # of `CUT`; one that isn't needed lies at infinity, and sends every point to 2c
-    regions: Array  # at the tree's leaves
+    regions: Array  # at the tree's leaves, in the least type that holds them: each point gets one
     count: int
 
     @classmethod
@@ -55,7 +55,8 @@ class Cuts:
         """A tree for `count` regions, whose cuts all lie at infinity."""
         cuts = np.zeros(1 << (count - 1).bit_length(), CUT)
         cuts["value"] = np.inf
-        return cls(cuts, _shares(count, (count - 1).bit_length())[:-1].astype(np.uint32), count)
+        regions = _shares(count, (count - 1).bit_length())[:-1]
+        return cls(cuts, regions.astype(np.min_scalar_type(count - 1)), count)
 
     def cut(
         self, sample: Array, global_indices: Array, radius_test: RadiusTest, top: int, levels: int

@@ -4,17 +4,25 @@ Each takes one pass through the rows in their given order, which is far quicker 
 one region after another.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
+
+from mpimine._native.bits cimport prefetch
 
 import numpy as np
 
 cdef enum:
     LANES = 8
+    LOOK_AHEAD = 128  # bytes, to prefetch: the processor can't follow so many regions by itself
 
 ctypedef fused real:
     float
     double
+
+ctypedef fused region_t:
+    uint8_t
+    uint16_t
+    uint32_t
 
 ctypedef fused index_t:
     uint32_t
@@ -48,13 +56,13 @@ cdef inline void descend(const real* points, int count, Py_ssize_t width,
 
 
 def find_regions(const real[:, ::1] points, int64_t first_global_index, const Cut[::1] cuts,
-                 const uint32_t[::1] regions):
+                 const region_t[::1] regions):
     """Cut c leads to 2c, or to 2c + 1 for the points above it. `regions` names the tree's leaves.
 
     The points' global indices count up from `first_global_index`. Returns their regions, and the
     regions' sizes.
     """
-    cdef uint32_t[::1] found = np.empty(len(points), np.uint32)
+    cdef region_t[::1] found = np.empty(len(points), np.asarray(regions).dtype)
     cdef int64_t[::1] sizes = np.zeros(len(regions), np.int64)
     cdef Py_ssize_t first = 0, width = points.shape[1]
     cdef int i, count, levels = len(regions).bit_length() - 1
@@ -74,20 +82,21 @@ def find_regions(const real[:, ::1] points, int64_t first_global_index, const Cu
     return np.asarray(found), np.asarray(sizes)
 
 
-cdef inline void move_rows(uint8_t* given, uint8_t* grouped, int64_t size, const uint32_t* regions,
+cdef inline void move_rows(uint8_t* given, uint8_t* grouped, int64_t size, const region_t* regions,
                            int64_t count, int64_t* cursors, bint is_back) noexcept:
     cdef uint8_t* place
     cdef int64_t i
     for i in range(count):
         place = grouped + cursors[regions[i]] * size
         cursors[regions[i]] += 1
+        prefetch(place + LOOK_AHEAD)
         if is_back:
             memcpy(given + i * size, place, size)
         else:
             memcpy(place, given + i * size, size)
 
 
-cdef move(source, target, const uint32_t[::1] regions, starts, bint is_back):
+cdef move(source, target, const region_t[::1] regions, starts, bint is_back):
     if not len(regions):
         return target
     cdef const uint8_t[::1] source_bytes = source.reshape(-1).view(np.uint8)
@@ -111,13 +120,13 @@ cdef move(source, target, const uint32_t[::1] regions, starts, bint is_back):
     return target
 
 
-def group_rows(rows, regions, starts, out=None):
+def group_rows(rows, const region_t[::1] regions, starts, out=None):
     """A copy in which the rows of region r follow each other from `starts[r]` on."""
     rows = np.ascontiguousarray(rows)
     return move(rows, np.empty_like(rows) if out is None else out, regions, starts, False)
 
 
-def group_indices(int64_t first, const uint32_t[::1] regions, starts, index_t[::1] out):
+def group_indices(int64_t first, const region_t[::1] regions, starts, index_t[::1] out):
     """As `group_rows`, for the numbers that count up from `first`."""
     cdef int64_t[::1] cursors = starts.copy()
     cdef Py_ssize_t i
@@ -126,7 +135,7 @@ def group_indices(int64_t first, const uint32_t[::1] regions, starts, index_t[::
         cursors[regions[i]] += 1
 
 
-def rows_grouped_at(const int64_t[::1] places, const uint32_t[::1] regions, starts):
+def rows_grouped_at(const int64_t[::1] places, const region_t[::1] regions, starts):
     """The number of the row that `group_rows` puts at each of these strictly ascending places."""
     cdef int64_t[::1] cursors = starts.copy(), rows = np.empty(len(places), np.int64)
     cdef int64_t[::1] coming = np.searchsorted(places, starts)  # each region's next in `places`
@@ -141,13 +150,13 @@ def rows_grouped_at(const int64_t[::1] places, const uint32_t[::1] regions, star
     return np.asarray(rows)
 
 
-def ungroup_rows(rows, regions, starts):
+def ungroup_rows(rows, const region_t[::1] regions, starts):
     """The inverse of `group_rows`."""
     rows = np.ascontiguousarray(rows)
     return move(rows, np.empty_like(rows), regions, starts, True)
 
 
-def widen_boxes(const double[:, ::1] points, const uint32_t[::1] regions, double[:, ::1] lower,
+def widen_boxes(const double[:, ::1] points, const region_t[::1] regions, double[:, ::1] lower,
                 double[:, ::1] upper):
     """Let the corners of each region's box take in its points."""
     cdef Py_ssize_t i, column
