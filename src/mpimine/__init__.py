@@ -10,7 +10,7 @@ from mpimine._utils.lazy import exports, later
 if TYPE_CHECKING:
     from mpimine._framework.results import load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["UserError", "load"]
 __all__ += JOBS
 __getattr__, __dir__ = exports(__name__, load="_framework.results")
