@@ -9,6 +9,7 @@ from scipy.spatial import cKDTree
 
 from mpimine import UserError, load
 from mpimine.dbscan import DBSCAN
+from mpimine.dbscan.options import DbscanOptions
 from mpimine.hdbscan import HDBSCAN
 
 rng = np.random.default_rng(0)
@@ -127,6 +128,7 @@ def friends_of_friends(points, box, length, smallest):
 
 def linked(comm, source, options, path):
     model = DBSCAN(comm=comm, **options).fit(source)
+    assert DBSCAN(comm=comm).set_params(**options).get_params() == model.get_params()
     model.save(path)
     again = load(path, comm=comm).set_params(comm=comm).fit(source)
     assert np.array_equal(again.labels_, model.labels_)
@@ -136,8 +138,8 @@ def linked(comm, source, options, path):
 @pytest.mark.parametrize(
     ("ranks", "box", "options", "smallest"),
     [
-        (1, [10.0] * 3, {}, 20),
-        (3, [10.0, 20, 5], {"min_cluster_size": 1, "min_samples": 1}, 1),
+        (1, [10.0] * 3, {}, 1),
+        (3, [10.0, 20, 5], {"min_cluster_size": 20, "min_samples": 1}, 20),
         (4, [10.0, 40], {"min_cluster_size": 6, "eps": None}, 6),
     ],
 )
@@ -157,6 +159,12 @@ def test_a_linking_length_gives_friends_of_friends(
     _, summary, notes = found[0]
     assert (summary["eps"], summary["linking_length"]) == (pytest.approx(length), 0.8)
     assert f"eps {length:.7g}" in notes[-1]
+
+
+@pytest.mark.parametrize(("typed", "smallest"), [({}, 20), ({"min_cluster_size": 1}, 1)])
+def test_a_commands_options_hold_its_smallest_halo(typed, smallest):
+    typed = typed | {"linking_length": 0.2}
+    assert DbscanOptions.among(typed, stated=typed).min_cluster_size == smallest
 
 
 def test_a_lattice_is_linked_at_its_own_spacing(on_ranks, tmp_path):

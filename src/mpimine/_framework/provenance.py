@@ -57,7 +57,8 @@ def _flags(job: str, settings: dict[str, Any], at_default: bool) -> Iterator[str
     left_out.update(settings.get("derived", ()))  # these follow from other options
     for declared in fields(find_job(job).options):
         name, spec, value = declared.name, spec_of(declared), settings.get(declared.name)
-        if name in left_out or not _is_set(value) or (value == declared.default) != at_default:
+        is_default = value == declared.default and name not in settings.get("explicit", ())
+        if name in left_out or not _is_set(value) or is_default != at_default:
             continue
         if at_default and (not spec.is_flag or name in UNTOLD_DEFAULTS):
             continue

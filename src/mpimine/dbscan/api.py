@@ -1,12 +1,12 @@
 """The DBSCAN job as an estimator."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property, partial, wraps
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, ParamSpec, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from mpi4py import MPI
@@ -28,25 +28,11 @@ from mpimine._utils.errors import UserError
 from mpimine.dbscan.driver import run_dbscan
 from mpimine.dbscan.job import JOB
 from mpimine.dbscan.new_points import Predictor
-from mpimine.dbscan.options import SMALLEST_HALO, DbscanOptions
+from mpimine.dbscan.options import DbscanOptions
 from mpimine.dbscan.result import CORE, Clusters
-
-Keywords = ParamSpec("Keywords")
 
 EPS = 0.5  # scikit-learn's default
 LOADED_ON_USE = ("labels_", "core_sample_indices_", "components_", "nearest_", "sweep_labels_")
-
-
-def _with_smallest_halo(constructor: Callable[Keywords, None]) -> Callable[Keywords, None]:
-    """Only the call shows if a `min_cluster_size` of 1 was given, so this sets the default."""
-
-    @wraps(constructor)
-    def construct(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> None:
-        if keywords.get("linking_length") is not None:
-            keywords.setdefault("min_cluster_size", SMALLEST_HALO)
-        constructor(*arguments, **keywords)
-
-    return construct
 
 
 @takes(DbscanOptions)
@@ -57,6 +43,7 @@ class DBSCAN(Clusterer[Clusters]):
     pass one path. With `replicated=True`, all pass the same rows, and each gets all the labels.
     With `eps=None` and `suggest_eps=True`, the suggested eps is used. `eps` and `min_samples` have
     scikit-learn's defaults, which give way to `linking_length` and `min_duration`.
+    `min_cluster_size` is always as given, so `linking_length` alone keeps all groups.
 
     What doesn't fit in `memory` stays in scratch, from where `save` streams it. An attribute that
     is an array is loaded when it is first used.
@@ -114,7 +101,6 @@ class DBSCAN(Clusterer[Clusters]):
         "_model": None,
     }
 
-    @_with_smallest_halo
     def __init__(
         self,
         eps: float | str | Sequence[float | str] | None = EPS,
@@ -317,7 +303,7 @@ class DBSCAN(Clusterer[Clusters]):
             given |= {"metric": metric_meant(team, given), "save_cores": True}
             if self.linking_length is not None and np.array_equal(given["eps"], EPS):
                 given["eps"] = None
-            given["stated"] = ["min_cluster_size"]  # the constructor has chosen its default
+            given["stated"] = ["min_cluster_size"]  # its 1 holds under `linking_length` too
             options = agreed_options(team, DbscanOptions, X, self._for_fit(reading, given))
             if sample_weight is not None and options.given(["weight", "mass"]):
                 raise UserError("give either `weight` or `sample_weight`, or else `mass`")

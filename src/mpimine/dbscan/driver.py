@@ -154,7 +154,8 @@ def settled(
     if options.linking_length:
         from mpimine.dbscan.linking_length import as_friends_of_friends
 
-        asked = {"linking_length": options.linking_length, "derived": ["eps"]}
+        asked: dict[str, Any] = {"linking_length": options.linking_length, "derived": ["eps"]}
+        asked["explicit"] = ["min_cluster_size"]  # a command that left it out would have 20
         return as_friends_of_friends(team, points, options), asked
     snapshot = points.table.snapshot
     if snapshot and snapshot.has_particles and not options.given(["min_samples", "min_duration"]):

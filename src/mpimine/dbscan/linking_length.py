@@ -1,7 +1,7 @@
 """--linking-length: friends-of-friends at a share of the particles' mean separation.
 
 With b the linking length, V the volume of the periodic box, N the number of particles and d that of
-the dimensions, it stands for `--eps b * (V / N)^(1/d) --min-samples 1 --min-cluster-size 20`.
+the dimensions, it stands for `--eps b * (V / N)^(1/d) --min-samples 1`.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from mpimine._data.points.points import Points
 from mpimine._mpi.team import Team
 from mpimine._utils.errors import UserError
 from mpimine._utils.formatting import counted
-from mpimine.dbscan.options import SMALLEST_HALO, DbscanOptions
+from mpimine.dbscan.options import DbscanOptions
 
 
 def as_friends_of_friends(team: Team, points: Points, options: DbscanOptions) -> DbscanOptions:
@@ -20,7 +20,7 @@ def as_friends_of_friends(team: Team, points: Points, options: DbscanOptions) ->
     share, box, numbering = options.linking_length, box_for(options), points.table.numbering
     assert share
     separation = mean_separation(box, numbering.total)
-    smallest = options.min_cluster_size if options.given(["min_cluster_size"]) else SMALLEST_HALO
+    smallest = options.min_cluster_size
     meant = {"eps": share * separation, "min_samples": 1, "min_cluster_size": smallest}
     if passed := numbering.filtered and numbering.total - numbering.filtered:
         # A filter may pick a region of the box, or one kind of particles in all of it.

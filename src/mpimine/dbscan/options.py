@@ -109,7 +109,8 @@ class DbscanOptions(PointOptions, MemoryOptions):
     )
     linking_length: float | None = options.option(
         "in place of --eps: friends-of-friends at this share, such as 0.2, of the particles' mean "
-        f"separation in a periodic box; --min-cluster-size is then {SMALLEST_HALO} unless given",
+        "separation in a periodic box; a command's --min-cluster-size is then "
+        f"{SMALLEST_HALO} unless given",
         require_positive,
         "B",
         parse=float,
@@ -148,6 +149,9 @@ class DbscanOptions(PointOptions, MemoryOptions):
         super().check()
         if self.linking_length is not None:
             self._check_linking_length()
+            # Settled this early so that a checkpoint tells the default from a given 1.
+            if not self.given(["min_cluster_size"]):
+                object.__setattr__(self, "min_cluster_size", SMALLEST_HALO)
         elif self.eps is None and not self.suggest_eps:
             raise UserError(
                 "give --eps, the greatest distance between neighbours; if unsure, use "
