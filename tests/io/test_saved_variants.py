@@ -71,6 +71,38 @@ def test_a_stray_word_makes_no_id_of_a_measurement(on_text, form):
     assert on_text(attributes, text, missing_words="about 5") == ["weight", "odd"]
 
 
+@pytest.mark.parametrize(
+    ("form", "strays", "cause"),
+    [
+        ("{}.5 kg", [], "its numbers have units, as '1.5 kg' has"),
+        ("${}70", [], "its numbers have units"),
+        ("{}.5", ["<1", "about 5", "heavy", "lost", "refused"], "it holds words such as '<1'"),
+        ("{}700", ["<1", "about 5", "heavy", "lost", "refused"], "it holds words such as '<1'"),
+    ],
+)
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_units_and_many_words_hide_no_measurement(on_text, form, strays, cause, repeats):
+    cells = [*strays, *map(form.format, range(1, 41))] * repeats
+    text = "weight,odd,heavy\n" + "".join(f"{c},{n % 2},{n > 20}\n" for n, c in enumerate(cells))
+    with pytest.raises(UserError, match=f"'weight' can't be cut, as {cause}"):
+        on_text(attributes, text, header=True)
+    if strays:
+        assert on_text(attributes, text, header=True, missing_words=strays) == ["weight", "odd"]
+
+
+@pytest.mark.parametrize("form", ["{n}A", "{letter}53{n}", "{n} {street}"])
+def test_codes_and_addresses_stay_ids(on_text, form):
+    streets = ["Main", "Elm", "Oak", "High", "Mill"]
+    cells = [form.format(n=n, letter="C" * (n % 5 == 1), street=streets[n % 5]) for n in range(40)]
+    text = "what,odd,heavy\n" + "".join(f"{c},{n % 2},{n > 20}\n" for n, c in enumerate(cells))
+    assert on_text(attributes, text) == ["odd"]
+
+
+def test_baskets_read_as_a_table_are_told(on_text):
+    with pytest.raises(UserError, match="it may hold baskets"):
+        on_text(attributes, "a,b,c\nd,e,f\ng,h,i\nj,k,l\nm\nn,o\np,q,r,s\n")
+
+
 def basket_count(comm, path, options):
     return frequent_itemsets(path, min_count=1, comm=comm, **options).transactions
 
@@ -79,6 +111,15 @@ def basket_count(comm, path, options):
 def test_a_wide_tables_last_line_may_be_no_basket(on_text, last):
     text = f"id,item1,item2\n1,tea,jam\n2,tea,\n3,jam,figs\n{last}\n"
     assert on_text(basket_count, text, layout="wide", basket_column="id") == 3
+
+
+@pytest.mark.parametrize(
+    ("second", "count"), [("-,,", 3), ("no.,(text),(text)", 3), ("---,---,---", 3), ("4,,", 4)]
+)
+def test_a_wide_tables_second_row_may_be_no_basket(on_text, second, count):
+    text = f"id,item1,item2\n{second}\n1,tea,jam\n2,tea,\n3,jam,figs\n"
+    assert on_text(basket_count, text, layout="wide", basket_column="id") == count
+    assert on_text(basket_count, text, layout="wide", basket_column="id", header=True) == 4
 
 
 def recommended(comm, path, options):

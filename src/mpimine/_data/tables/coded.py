@@ -21,6 +21,7 @@ from mpimine._data.tables.findings import (
 )
 from mpimine._data.tables.kernels._packed import recode
 from mpimine._data.tables.measurements import find_measurements, telling_cuts
+from mpimine._data.tables.odd_measurements import judge_odd_measurements
 from mpimine._data.tables.options import TableOptions, pick_columns
 from mpimine._data.tables.packed import PackedBlocks, PackedRows
 from mpimine._data.tables.reading import count_rows
@@ -158,8 +159,10 @@ def read_coded_table(
             del distinct[-1]
             if options.decision is None:
                 diagnostics.judge_last_column(team, legend.names, is_constant=False)
-        if options.cutting != "none" and options.measurements is None:  # step 3 judges such columns
-            mixed = with_stray_words(team, values, legend, [each.name for each in distinct])
+        if options.cutting != "none" and options.measurements is None:  # some only seem to be ids
+            seeming = [each.name for each in distinct]
+            mixed = with_stray_words(team, values, legend, seeming)
+            mixed |= judge_odd_measurements(team, counts, values, legend, seeming)
             distinct = [each for each in distinct if each.name not in mixed]
         ids = ids_among(distinct, options.cutting)
         if rows < FEWEST_ID_ROWS:

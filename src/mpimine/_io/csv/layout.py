@@ -21,6 +21,7 @@ from mpimine._utils.records import record
 COMMENT_MARKS = ("#", "%", "//")
 FOOTNOTE_BYTES = 4096
 LATE_SAMPLE_ROWS = 50
+FEWEST_BASKET_LENGTHS = 4  # a table with a few broken rows has fewer
 MOST_UNNAMED = 32  # columns of a ragged table without a header; its other cells stay a list
 
 
@@ -110,6 +111,7 @@ class TextLayout:
     row_labels: set[int] = field(default_factory=set)
     subtotals: Subtotals | None = None  # rows that are left out wherever they stand
     thousands: str | None = None  # the mark that groups digits, where the first rows show it
+    is_like_baskets: bool = False  # the first rows have many lengths
 
 
 def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> TextLayout | None:
@@ -170,6 +172,7 @@ def read_layout(head: TextHead, options: ReadOptions, ragged: bool = False) -> T
         layout.thousands, found = judge_thousands(body, text.delimiter, where)
         diagnostics += found
     layout.diagnostics = [*diagnostics, *row_diagnostics.judge_comments(body, options, where)]
+    layout.is_like_baskets = len(set(map(len, body))) >= FEWEST_BASKET_LENGTHS
     layout.has_side_notes, layout.subtotals = side > 0, subtotals
     return layout
 
@@ -205,9 +208,12 @@ def _take_header(
     if not is_header:
         return []
     del rows[0]
-    if below and not ragged and not found:
-        lines_above = text.line_at(text.start) - 1 + rows[0].line
-        second = row_diagnostics.judge_second_row(header, below, lines_above, missing, where)
+    if below and not found:
+        if ragged:
+            second = row_diagnostics.judge_second_basket_row(below, missing, where)
+        else:
+            lines_above = text.line_at(text.start) - 1 + rows[0].line
+            second = row_diagnostics.judge_second_row(header, below, lines_above, missing, where)
         diagnostics += second.diagnostics
         if second.holds_names:
             header = below[0]

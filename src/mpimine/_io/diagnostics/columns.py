@@ -25,6 +25,7 @@ NEARLY_ALL = 0.9
 MOST_LABEL_NUMBERS = 20  # a column with no more values is never taken for a measurement
 MOST_STRAY_WORDS = 3  # a column with more words than this, or with
 FEWEST_NUMBERS = 8  # fewer whole numbers, holds labels: 2, 3, 4 and `5more`
+MOST_NAMED_WORDS = 12  # in a suggested --missing-words
 
 
 class Distinct(NamedTuple):
@@ -191,6 +192,24 @@ def judge_uncut(
         reading("such a cell is missing", missing_words=list(words)),
         reading("leave the column out", ignore=name),
         reading("cut no column", discretize="none"),
+    )
+
+
+def judge_odd_measurement(team: Team, name: str, words: Sequence[str], has_units: bool) -> None:
+    """An attribute is a measurement but for its units, or for many words among its numbers.
+
+    `words` are its first cells that are no numbers: all of them, up to `MOST_NAMED_WORDS`.
+    """
+    readings = [reading("leave the column out", ignore=name)]
+    readings.append(reading("it holds labels, or is an id; cut no column", discretize="none"))
+    if has_units:
+        cause = f"its numbers have units, as {words[0]!r} has"
+    else:
+        cause = f"it holds words such as {listed([*map(repr, words[:3])])} among its numbers"
+        if len(words) <= MOST_NAMED_WORDS:
+            readings.insert(0, reading("such a cell is missing", missing_words=list(words)))
+    team.ambiguous(
+        f"{name!r} can't be cut, as {cause}; a measurement's cells must be plain numbers", *readings
     )
 
 

@@ -37,6 +37,8 @@ SUMMARIES: dict[str, list[Callable[[list[float]], float]]] = {
 TOTAL_LINE = re.compile(rf"{SUM}(:|:? \D*:|,)[ ,]*\d[\d.,]*( \w+)?", re.IGNORECASE)
 CODE_FENCE = "```"  # round a table that was copied from Markdown
 DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")  # as a unit, they mean none
+FILLER = re.compile("[-=_\N{EN DASH}\N{EM DASH}]+")
+BRACKETED = re.compile(r"[(\[].*[)\]]")
 LABEL_COLUMNS = 3  # the first ones, in which a subtotal's label may stand
 FOOTNOTE = re.compile(r"\(\d+ rows?( affected)?\)|[^\W\d]+: .*|\*+ ?\w.*|(\S+ ){3,}\S+|\W+")
 VOTING_COLUMNS = 64  # the first and the last of a wider table
@@ -203,14 +205,12 @@ def judge_second_row(
         return SecondRow(holds_names=True, diagnostics=[Diagnostic(message, [as_data])])
     has_letters = all(re.search(r"[^\W\d]|[%°]", cell) for cell in second if cell)
     is_like_units = all(re.search(r"[^\W\d]|[%°]", c) or c in DASHES for c in second if c)
-    is_bracketed = all(re.fullmatch(r"[(\[].*[)\]]", cell) for cell in second if cell)
+    is_bracketed = all(map(BRACKETED.fullmatch, filter(None, second)))
     is_only_above_numbers = votes.above_numbers == votes.filled and len(header) > 1
     has_words = not only_numbers(below[0])  # which a row of data would not leave empty
     are_units = is_bracketed or (is_only_above_numbers and (is_like_units or has_words))
     if votes.above_numbers and are_units:
-        units = ", ".join(filter(None, second))[:60]
-        message = f"skipped the units below the header of {where}: {units}"
-        return SecondRow(holds_units=True, diagnostics=[Diagnostic(message, [as_data])])
+        return _as_units(second, where)
     is_unlike_data = votes.unseen == votes.filled or len(below) < FEWEST_SUMMED_ROWS
     if (is_grouping and (votes.unseen or is_unlike_data)) or (
         votes.above_numbers > 1 and has_letters
@@ -222,6 +222,35 @@ def judge_second_row(
         message = f"the second row of {where} is like a header too: {', '.join(second)[:60]}"
         return SecondRow(diagnostics=[Diagnostic(message, readings, True)])
     return SecondRow()
+
+
+def judge_second_basket_row(
+    rows: list[TextCells], missing: frozenset[str], where: str
+) -> SecondRow:
+    """Tell units or a filler under a wide table's header. `rows` start with that second row.
+
+    Any word may be an item, so each filled cell must be of a kind that the rows below lack.
+    """
+    second, *below = rows
+    cells = set(chain(*below))
+    kinds = [kind for kind in (FILLER, BRACKETED) if not any(map(kind.fullmatch, cells))]
+
+    def is_no_data(at: int, cell: str) -> bool:
+        if cell in cells or cell in missing:
+            return False
+        is_word = not re.search(r"\d", cell) and not only_numbers([cell])
+        is_above_numbers = is_word and _holds_numbers(_column(below, at))
+        return is_above_numbers or any(kind.fullmatch(cell) for kind in kinds)
+
+    if below and any(second) and all(is_no_data(*each) for each in enumerate(second) if each[1]):
+        return _as_units(second, where)
+    return SecondRow()
+
+
+def _as_units(row: TextCells, where: str) -> SecondRow:
+    message = f"skipped the units below the header of {where}: {', '.join(filter(None, row))[:60]}"
+    note = Diagnostic(message, [reading("if it is data", header=True)])
+    return SecondRow(holds_units=True, diagnostics=[note])
 
 
 def names_only_the_index(header: TextCells, row: TextCells) -> bool:

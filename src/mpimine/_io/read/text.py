@@ -171,6 +171,11 @@ def _refusal(place: str, cells: list[str], layout: TextLayout, text: TextFile) -
     hint = "Mend that line, or say how to read the file: --delimiter, --skip-lines, --skip-footer"
     if cells[0].startswith(("#", "%", "//")):
         hint = f"To skip such lines, use --comment '{cells[0][0]}'"
+    elif layout.is_like_baskets:
+        hint += (
+            ". Its lines have many lengths, so it may hold baskets, which `mpimine itemsets` and "
+            "`mpimine rules` read"
+        )
     return UserError(
         f"{place} has {len(cells)} cells that don't fit the table's {len(layout.names)} columns: "
         f"{text.delimiter.join(cells)[:80]!r}. {hint}"
