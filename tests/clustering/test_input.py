@@ -9,7 +9,7 @@ import pytest
 
 from mpimine import UserError
 from mpimine.dbscan import DBSCAN
-from mpimine.dbscan.algorithm.k_distances import knees
+from mpimine.dbscan.algorithm.k_distances import knee, knees
 from tests.support.launching import share
 
 # Three points lie within a kilometre only if 80 is their latitude.
@@ -179,6 +179,8 @@ def test_each_density_has_its_knee(on_ranks):
     assert fit(on_ranks, points, eps=high)[1]["noise"] < 60
     summary = fit(on_ranks, np.vstack([dense, 50 * noise[:80]]), eps=None, suggest_eps=True)[1]
     assert summary["knees"] == [summary["suggested_eps"]]
+    rising = np.concatenate([np.geomspace(0.05, 0.08, 500), 1 + np.linspace(0, 1, 500) ** 4])
+    assert len(knees(rising)) == 2 and knee(rising) in knees(rising)
     assert knees(np.array([0, 0, 1.2341, np.inf])) == [1.24]
 
 

@@ -143,3 +143,13 @@ def failed_checks(comm):
 
 def test_scikit_learns_checks_pass(on_ranks):
     assert on_ranks(1, failed_checks) == [{}]
+
+
+def advice_on_islands(comm, size):
+    islands = (100 * np.arange(120)[:, None] + np.arange(7)).reshape(-1, 1)
+    return HDBSCAN(min_cluster_size=size, comm=comm).fit(share(comm, islands)).result_.advice
+
+
+def test_very_many_clusters_at_the_default_size_suggest_a_sweep(on_ranks):
+    assert "min_cluster_size" in on_ranks(2, advice_on_islands, 5)[0]
+    assert on_ranks(2, advice_on_islands, 6)[0] is None

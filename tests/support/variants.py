@@ -60,7 +60,13 @@ SAVED = [
     "hdbscan",
     "applied_labels",
 ]
-VARYING = ("partitions", "memory_bytes", "budget_bytes", "estimated_memory_bytes")
+VARYING = (
+    "partitions",
+    "memory_bytes",
+    "budget_bytes",
+    "least_budget_bytes",
+    "estimated_memory_bytes",
+)
 
 
 def variants(comm):

@@ -38,9 +38,7 @@ def open_workspace(team: Team, options: MemoryOptions) -> None:
     ]
     available_bytes = int(budget * tuning.budget_safe_share) - overhead
     if options.memory and available_bytes < tuning.budget_least_available_bytes:
-        least = (
-            (overhead + tuning.budget_least_available_bytes) / tuning.budget_safe_share * 1.02
-        )  # start-up varies a little
+        least = least_budget(start)
         raise UserError(
             f"a rank can't start in {size_of(budget)}; give at least --memory {size_of(least)}"
         )
@@ -55,6 +53,12 @@ def open_workspace(team: Team, options: MemoryOptions) -> None:
     if options.scratch or options.memory:  # a folder that won't do is better refused now
         ScratchFile(team.workspace).close()
         _warn_if_in_memory(team)
+
+
+def least_budget(start_bytes: int) -> int:
+    """The least `--memory` that is taken from a rank that holds so many bytes before its job."""
+    needed = start_bytes + RESERVE_BYTES + tuning.budget_least_available_bytes
+    return int(needed / tuning.budget_safe_share * 1.02)  # start-up varies a little
 
 
 def spilled_bytes(team: Team, options: MemoryOptions) -> int:

@@ -33,7 +33,9 @@ class Estimate:
     unknown : str or None
         What comes on top and can't be known beforehand, such as the answer.
     seconds : float or None
-        The job's time on these ranks, within about a factor of two; None if that can't be known.
+        A rough time for the job on these ranks; None if that can't be known.
+    least_budget_bytes : int
+        The least `memory` that a rank can start in, which may be above `memory_bytes`.
     """
 
     memory_bytes: int
@@ -41,6 +43,7 @@ class Estimate:
     budget_bytes: int
     unknown: str | None = None
     seconds: float | None = None
+    least_budget_bytes: int = 0
 
     @classmethod
     def of(
@@ -58,6 +61,7 @@ class Estimate:
             "estimated_scratch_bytes": self.scratch_bytes,
             "estimated_seconds": self.seconds and round(self.seconds, 2),
             "budget_bytes": self.budget_bytes,
+            "least_budget_bytes": self.least_budget_bytes,
             "unknown": self.unknown,
         }
 
@@ -67,6 +71,9 @@ class Estimate:
     def __repr__(self) -> str:
         budget = size_of(self.budget_bytes)
         lines = [f"To work in memory, each rank needs about {size_of(self.memory_bytes)}."]
+        if self.memory_bytes < self.least_budget_bytes:
+            least = size_of(self.least_budget_bytes)
+            lines.append(f"Still, give it at least {least}: a lower memory budget is refused.")
         if self.scratch_bytes:
             lines.append(f"Within its {budget}, it needs {size_of(self.scratch_bytes)} of scratch.")
         else:

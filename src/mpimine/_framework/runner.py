@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mpimine import __version__
-from mpimine._framework.budget import open_workspace
+from mpimine._framework.budget import least_budget, open_workspace
 from mpimine._framework.job import Job
 from mpimine._framework.results import Result, write_workbook_of
 from mpimine._io.files import paths_in, would_be_a_part
@@ -30,9 +30,10 @@ def run_job(team: Team, job: Job[Any, Any], source: Source, options: Options) ->
         if options.estimate:
             if job.estimate is None:
                 raise UserError("this job can't tell its needs beforehand; leave out --estimate")
+            least = least_budget(team.workspace.start_bytes)  # before the sample's imports count
             estimate = job.estimate(team, source, options)
             team.refuse_if_ambiguous()
-            return estimate
+            return replace(estimate, least_budget_bytes=least)
         _open_checkpoints(team, job, source, options)
     result = job.run(team, source, options)
     result.notes = team.share_notes()

@@ -72,10 +72,11 @@ class JobCommand:
             value = arguments.setdefault(name, sample.options.get(name))
             flags += [flag_of(name)] if value is True else [flag_of(name), str(value)]
         inputs = self._job.inputs.replace("INPUT", "YOUR_FILE").split()
-        words = [f"mpimine.{self._name}", *inputs, *flags, "-o", "result.h5"]
+        words = [self._name, *inputs, *flags, "-o", "result.h5"]
+        start = "mpimine " if console.size == 1 else f"mpirun -n {console.size} python -m mpimine."
         console.tell(
             f"No INPUT was given, so this runs on a small synthetic sample, {sample.path.name}. "
-            f"For your own file:\n  mpirun -n {console.size} python -m {shlex.join(words)}"
+            f"For your own file:\n  {start}{shlex.join(words)}"
         )
         return [sample.path]
 

@@ -172,6 +172,8 @@ NO_CLEAR_KNEE = (
 def _suggestion(summary: dict[str, Any], given: dict[str, Any]) -> list[str]:
     suggested = spell_distance(summary["suggested_eps"], given)
     place = "the knee of" if summary["clear_knee"] else "a guess from"
+    if len(summary["knees"]) > 1:
+        place = "the main knee of"
     lines = [f"Suggested eps: {suggested}, {place} the k-distance curve"]
     heights = {share: summary["k_distances"][share] for share in SHOWN_PERCENTILES}
     rows = [[f"{share}%", "none" if at is None else f"{at:.4g}"] for share, at in heights.items()]

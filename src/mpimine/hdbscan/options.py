@@ -17,6 +17,7 @@ from mpimine._utils.records import record
 MOST_SAMPLES = 2**24
 MOST_SIZE = 2**62
 MOST_SWEPT = 100
+DEFAULT_SIZE = 5
 
 
 def _as_level(flag: str, value: Any) -> float | str:
@@ -54,7 +55,7 @@ class SelectionOptions(Options):
         "the fewest points that make a cluster; several make a sweep on one tree",
         _as_sizes,
         "N[,N...]",
-        5,
+        DEFAULT_SIZE,
     )
     selection: str = options.choice(
         "the most stable clusters, or the smallest", ("eom", "leaf"), "eom"

@@ -16,8 +16,10 @@ from mpimine._utils.records import record
 from mpimine.hdbscan.algorithm.hierarchy import Hierarchy
 from mpimine.hdbscan.algorithm.selection import Selection
 from mpimine.hdbscan.algorithm.spanning import SpanningTree
+from mpimine.hdbscan.options import DEFAULT_SIZE
 
 SHOWN = 10
+MANY_CLUSTERS = 100  # more, at the default size, are likely fragments
 
 
 @record
@@ -86,6 +88,12 @@ class NestedClusters(Clustering):
 
     def _advice(self) -> str:
         given = self.parameters
+        is_default = given["min_cluster_size"] == DEFAULT_SIZE
+        if self.counts["clusters"] > MANY_CLUSTERS and is_default and not self.sweep:
+            return (
+                "So many clusters may be fragments of larger ones. To compare larger sizes, sweep "
+                "with --min-cluster-size 25,100,400"
+            )
         if self.counts["clusters"] or (self.sweep and best_of(self.sweep.counts)):
             return ""
         if self.hierarchy.size[0] < given["min_cluster_size"]:

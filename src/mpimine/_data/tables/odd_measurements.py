@@ -56,7 +56,7 @@ def _count_cells(words: Values, column: int) -> tuple[int, int]:
     assert words.spellings is not None
     span = words.spans[column]
     starts = words.spellings.offsets[span][~words.is_missing[span]]
-    return span.stop - span.start, np.count_nonzero(STARTS_NUMBER[words.spellings.data[starts]])
+    return span.stop - span.start, int(STARTS_NUMBER[words.spellings.data[starts]].sum())
 
 
 def _judge(
@@ -71,7 +71,7 @@ def _judge(
     assert words.spellings is not None
     cells = text_of_keys(words.spellings.run(words.spans[column]))
     is_number = matches(cells, f"{PLAIN}|{WITH_UNIT}")
-    if not team.max(is_number.any()):
+    if not team.max(bool(is_number.any())):
         return False
     rows_by_cell = np.zeros(len(cells), np.int64)
     for table in counts:

@@ -137,7 +137,10 @@ def _below_chord(curve: Array) -> Array:
 
 
 def knees(curve: Array) -> list[float]:
-    """The knee of each level stretch of the curve, ascending. Each stands for one density."""
+    """The knee of each level stretch of the curve, ascending. Each stands for one density.
+
+    The whole curve's knee, which is the suggested eps, stands in for the one that is nearest to it.
+    """
     curve = _positive_and_finite(curve)
     if len(curve) < LEAST_POINTS:
         return [knee(curve)]
@@ -147,7 +150,9 @@ def knees(curve: Array) -> list[float]:
     for start, stop in pairwise(bounds):
         past_step = places[min(stop + STEP_REACH, 100)]
         found.add(knee(curve[places[start] : past_step + 1]))
-    return sorted(found)
+    main = knee(curve)
+    nearest = min(sorted(found), key=lambda eps: abs(np.log(eps / main)))
+    return sorted(found - {nearest} | {main})
 
 
 def percentiles(curve: Array) -> Array:
