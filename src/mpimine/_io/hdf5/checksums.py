@@ -11,7 +11,6 @@ all ranks' terms is the dataset's CRC, however the rows were shared out.
 import json
 import math
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import NamedTuple, Self
 
 import h5py
@@ -20,7 +19,7 @@ from mpi4py import MPI
 
 from mpimine._mpi.slabs import slab
 from mpimine._mpi.team import Team
-from mpimine._native._crc import crc32
+from mpimine._native._crc import crc32, shifted
 from mpimine._native.keys import bytes_of
 from mpimine._utils.arrays import Array, spans
 from mpimine._utils.errors import UserError
@@ -31,8 +30,6 @@ from mpimine._utils.tuning import tuning
 CHECKSUMS_ATTRIBUTE, METHOD_ATTRIBUTE = "mpimine_checksums", "mpimine_checksum_method"
 METHOD = "crc32"
 STRINGS_AT_ONCE = 1 << 16
-# Polynomials are in zlib's order, in which the highest of 32 bits stands for x^0.
-POLYNOMIAL, ONE, X_TO_THE_8 = 0xEDB88320, 1 << 31, 1 << 23
 
 
 class DatasetChecksum(NamedTuple):
@@ -108,11 +105,6 @@ def damaged(file: h5py.File, finding: str) -> UserError:
     return UserError(f"{file.filename} is damaged: {finding}; copy it again, or run its job again")
 
 
-def shifted(crc: int, bytes_after: int) -> int:
-    """The term that a run of bytes adds to the CRC of a dataset which goes on after the run."""
-    return _product(crc, _power(bytes_after))
-
-
 def combined(team: Team, terms: list[int]) -> list[int]:
     """Each dataset's CRC, from this rank's `shifted` term of it. Collective."""
     return team.allreduce(np.array(terms, np.uint32), MPI.BXOR).tolist()
@@ -137,23 +129,3 @@ def _crc_of_strings(strings: Iterable[bytes], crc: int = 0) -> int:
 
 def _crc_of_attribute(value: object) -> int:
     return crc32(str(value).encode(errors="surrogateescape"))
-
-
-@lru_cache(maxsize=1024)
-def _power(count: int) -> int:
-    """x^(8 count), by repeated squaring."""
-    if not count:
-        return ONE
-    root = _power(count // 2)
-    square = _product(root, root)
-    return _product(square, X_TO_THE_8) if count % 2 else square
-
-
-def _product(first: int, second: int) -> int:
-    product = 0
-    while first:
-        if first & ONE:
-            product ^= second
-        first = (first & ~ONE) << 1
-        second = second >> 1 ^ (POLYNOMIAL if second & 1 else 0)
-    return product

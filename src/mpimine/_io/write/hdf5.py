@@ -22,14 +22,13 @@ from mpimine._io.hdf5.checksums import (
     Checksums,
     DatasetChecksum,
     combined,
-    shifted,
 )
 from mpimine._io.numbering import InputEntry
 from mpimine._io.write.draft import Draft
 from mpimine._io.write.shared import Region, shared_file, write_at
 from mpimine._memory.columns import LongColumn, pieces
 from mpimine._mpi.team import Team
-from mpimine._native._crc import crc32
+from mpimine._native._crc import crc32, shifted
 from mpimine._native.keys import bytes_of
 from mpimine._native.progress import Work, progress
 from mpimine._utils.arrays import Array, spans
