@@ -27,7 +27,7 @@ def run_generate(
     """Fill an empty file, in the format that `suffix` names. Returns its totals. Collective."""
     synthetic = find_job(job).synthetic
     if synthetic is None:
-        raise UserError(f"`{job}` has no synthetic input")
+        raise UserError(f"`{job}` has no synthetic input; name the job of its model instead")
     if source and not synthetic.resamples:
         raise UserError(f"--from resamples a decision table, which `{job}` doesn't take")
     rows = options.rows or synthetic.rows
