@@ -146,6 +146,11 @@ def test_an_excluded_item_may_hold_a_comma(read):
     assert read(baskets, exclude_item="beans,red").baskets == [[], ["beans, red"]]
 
 
+def test_an_item_with_a_lone_surrogate_is_refused(read):
+    with pytest.raises(UserError, match=r"'tea.udce9' holds a lone surrogate"):
+        read([["jam"], ["tea\udce9"]])
+
+
 def test_new_rows_need_the_context_of_the_model_and_its_numbers(on_ranks):
     scheme = ItemScheme("long", ("id",), ("item",), context=("area",), numeric=("area",))
     scheme.cuts["area"] = [1.0]

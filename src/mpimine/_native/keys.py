@@ -8,6 +8,7 @@ import numpy as np
 
 from mpimine._native._keys import KeyTable, gather_keys
 from mpimine._utils.arrays import Array, offsets_of
+from mpimine._utils.errors import UserError
 from mpimine._utils.records import record
 
 if TYPE_CHECKING:
@@ -27,7 +28,13 @@ class Keys:
     @classmethod
     def of_texts(cls, texts: Iterable[str]) -> "Keys":
         """A key for each text: its UTF-8 bytes."""
-        encoded = [text.encode() for text in texts]
+        try:
+            encoded = [text.encode() for text in texts]
+        except UnicodeEncodeError as error:
+            raise UserError(
+                f"the text {error.object!a} holds a lone surrogate, which is no character; "
+                "decode its source with the right encoding"
+            ) from None
         return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(list(map(len, encoded))))
 
     @classmethod
