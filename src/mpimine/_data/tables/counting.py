@@ -216,7 +216,7 @@ def pack_tables(team: Team, tables: CountingTables) -> PackedBlocks:
     for table in tables:
         for span in spans(0, len(table), FREED_BYTES // layout.row_bytes + 1):
             pack_rows(table, span, layout, packed[done + span.start :])
-            free_pages(bytes_of(table.codes[: span.stop]))
+            free_pages(bytes_of(table.codes[span]))
         done += len(table)
     return PackedBlocks(team.workspace, layout, held=PackedRows(packed, layout))
 
