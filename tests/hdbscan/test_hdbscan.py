@@ -1,5 +1,7 @@
 """HDBSCAN against its definition, in any row order and on any number of ranks."""
 
+from copy import deepcopy
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -9,6 +11,8 @@ from hypothesis import strategies as st
 
 from mpimine.hdbscan import HDBSCAN
 from mpimine.hdbscan.algorithm import engine
+from mpimine.hdbscan.algorithm.gemm import span_by_gemm
+from mpimine.hdbscan.algorithm.spanning import SpanningTree
 from tests.support.examples import examples
 from tests.support.launching import share
 from tests.support.scenes import RANKS, SEEDS
@@ -240,13 +244,55 @@ def test_the_bound_for_a_block_holds_on_a_line_where_only_its_margin_is_spare(on
 
 
 @pytest.mark.parametrize("has_gaps", [False, True])
-def test_clusters_far_apart_go_by_products_and_a_sheet_by_trees(on_ranks, has_gaps):
+def test_clusters_far_apart_go_by_gemm_and_a_sheet_by_trees(on_ranks, has_gaps):
     """In both, a tree finds a point's nearest with little work."""
     rng = np.random.default_rng(0)
     points = rng.random((6000, 2)) @ rng.normal(size=(2, 40))
     if has_gaps:
         points = rng.uniform(0, 20, (60, 40)).repeat(100, axis=0) + rng.normal(size=points.shape)
     assert fit(on_ranks, 1, points, {})[6] != has_gaps
+
+
+@pytest.mark.parametrize("is_sheet", [False, True])
+def test_points_with_k_copies_go_by_gemm_unless_they_form_a_sheet(on_ranks, is_sheet):
+    rng = np.random.default_rng(0)
+    axes = 2 if is_sheet else 40
+    points = (rng.random((750, axes)) @ rng.normal(size=(axes, 40))).repeat(8, axis=0)
+    assert fit(on_ranks, 1, points, {"min_samples": 5})[6] == is_sheet
+
+
+def heights_after_each_pause(comm, points):
+    """The tree's heights in one go and then resumed from each pause; and the kinds of pause."""
+    heights, states = [], []
+
+    def span(team, index, k, saved):
+        def save(state):
+            states.append(deepcopy(state))
+
+        def heights_from(state, is_on):
+            pauses = SimpleNamespace(restored=state, is_on=is_on, is_due=lambda: is_on, save=save)
+            with patch.object(SpanningTree, "of_links", wraps=SpanningTree.of_links) as made:
+                tree = span_by_gemm(team, index, k, pauses)
+            heights.append(np.sort(np.concatenate(comm.allgather(made.call_args[0][2]["height"]))))
+            return tree
+
+        tree = heights_from({}, True)
+        for state in states:
+            heights_from(deepcopy(state), False)
+        return tree
+
+    with patch.object(engine, "span_by_gemm", span):
+        HDBSCAN(comm=comm, min_samples=3).fit(share(comm, points))
+    return heights, {(("rdists" in state), bool(state.get("is_full_search"))) for state in states}
+
+
+def test_gemm_resumes_from_every_pause(on_ranks):
+    rng = np.random.default_rng(0)
+    points = (3 * rng.normal(size=(12, 16)).repeat(25, axis=0) + rng.normal(size=(300, 16))).round()
+    tuned = BY_GEMM | BOTH_WAYS | {"hdbscan_gemm_batch_values": 4000}
+    (heights, kinds), *_ = on_ranks(2, heights_after_each_pause, points, tuned=tuned)
+    assert kinds == {(True, False), (False, False), (False, True)}
+    assert all(np.array_equal(resumed, heights[0]) for resumed in heights[1:])
 
 
 @pytest.mark.parametrize("method", ["eom", "leaf"])

@@ -177,9 +177,7 @@ class _DirectEdges:
             for rows in spans(0, len(asking), TILE_SIDE):
                 for block in spans(0, len(own), TILE_SIDE):
                     tile = asking.values[rows] @ own.values[block].T
-                    search.by_products(
-                        tile, asking, their_places, rows.start, own, places, block.start
-                    )
+                    search.by_gemm(tile, asking, their_places, rows.start, own, places, block.start)
 
         return visit
 

@@ -31,9 +31,8 @@ LEAST_CLUSTER = 16  # points, among which distances no longer jump by chance
 JUMP = 2.5  # from a reduced distance to that of twice as many points; on a surface, it doubles
 
 TRIAL_QUERIES = 128  # of all ranks together
-AXES_PER_NEIGHBOUR = (
-    4  # with fewer, all points' heaps and a copy exceed what memory_needs.py counts
-)
+# With fewer, all points' heaps and a copy of them would exceed what memory_needs.py counts.
+AXES_PER_NEIGHBOUR = 4
 KEPT_NEIGHBOURS = 3  # as candidates, beside the one with the lowest edge
 
 
@@ -56,7 +55,7 @@ def is_gemm_quicker(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> 
         )
         near = search.pairs // len(points)
         if LEAST_CLUSTER <= near <= min(tuning.hdbscan_gemm_break_even, 0.5) * len(tree):
-            near = max(near, _compared_between_clusters(tree, radius_test, points, near))
+            near = max(near, _compared_between_clusters(tree, radius_test, points, near, k))
         compared = near * len(points)
     own = [compared, len(points) * len(tree), uncertain, len(points)]
     compared, pairs, uncertain, probed = team.allreduce(np.array(own))
@@ -64,19 +63,21 @@ def is_gemm_quicker(team: Team, tree: Tree, radius_test: RadiusTest, k: int) -> 
 
 
 def _compared_between_clusters(
-    tree: Tree, radius_test: RadiusTest, points: Array, near: int
+    tree: Tree, radius_test: RadiusTest, points: Array, near: int, k: int
 ) -> int:
     """With how many others the tree compares a point to reach the next cluster; or 0.
 
     In a cluster that lies well apart, a point's search for its k nearest ends after about `near`
     points, the cluster's own. But the spanning tree must cross the gap, where boxes may prune
     nothing. So some of the `points` seek twice as many, and a jump in the distances shows a gap.
+    A point with k copies is such a cluster too, though a small one.
     """
     some, search = points[::FAR_PROBES_EVERY].copy(), NearestSearch(tree, radius_test, 2 * near)
     rdists = search.nearest(some, np.full(len(some), np.inf))
     rdists.sort()
     nearer, farther = rdists[:, LEAST_CLUSTER - 1 : near], rdists[:, 2 * LEAST_CLUSTER - 1 :: 2]
     has_gap = ((nearer > 0) & (farther > JUMP * nearer)).any(axis=1)
+    has_gap |= (rdists[:, max(k, 2) - 1] == 0) & (rdists[:, -1] > 0)
     return int(has_gap.mean() * search.pairs / len(some))
 
 
@@ -147,6 +148,7 @@ def _nearest_both_ways(
         work.resume(most**2 - (most - done) ** 2)
         for batch in spans(done, most, index.batch(3 * k)):
             if saved.is_on:  # a batch changes the later points' heaps as it goes
+                state.clear()  # or the last copy would be held beside the new one
                 state.update(done=np.array(batch.start), rdists=rdists.copy(), names=names.copy())
             index.offer_both_ways(batch, rdists, names, pause)
             work.reach(most**2 - (most - batch.stop) ** 2)

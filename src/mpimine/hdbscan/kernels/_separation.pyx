@@ -170,9 +170,9 @@ cdef class SeparationSearch:
                 ):
                     self.separations[place] = level
 
-    def by_products(self, const float[:, ::1] products, Float32Points visitors,
-                    const int32_t[::1] visitor_places, Py_ssize_t first_row, Float32Points own,
-                    const int32_t[::1] own_places, Py_ssize_t first_column):
+    def by_gemm(self, const float[:, ::1] products, Float32Points visitors,
+                const int32_t[::1] visitor_places, Py_ssize_t first_row, Float32Points own,
+                const int32_t[::1] own_places, Py_ssize_t first_column):
         """Seek the edges in one tile of products. Own points of one place should lie together."""
         cdef Py_ssize_t columns = products.shape[1], start = 0, stop, row, i, j, step, passing
         cdef int32_t[::1] passed = np.empty(columns + ABREAST, np.int32)
