@@ -290,6 +290,7 @@ def test_gemm_resumes_from_every_pause(on_ranks):
     rng = np.random.default_rng(0)
     points = (3 * rng.normal(size=(12, 16)).repeat(25, axis=0) + rng.normal(size=(300, 16))).round()
     tuned = BY_GEMM | BOTH_WAYS | {"hdbscan_gemm_batch_values": 4000}
+    tuned |= {"hdbscan_gemm_pause_work": 200_000, "hdbscan_gemm_tile_side": 64}  # within a batch
     (heights, kinds), *_ = on_ranks(2, heights_after_each_pause, points, tuned=tuned)
     assert kinds == {(True, False), (False, False), (False, True)}
     assert all(np.array_equal(resumed, heights[0]) for resumed in heights[1:])
