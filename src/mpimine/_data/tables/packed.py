@@ -325,13 +325,14 @@ class PackedBlocks:
         self._partitions.append(packed.table if stays else compress(packed.table))
 
     def _add_to_sample(self, packed: PackedRows) -> None:
-        """Sample a block. The sample is halved whenever it grows too large."""
-        self._sample.append(_some_of(packed.table, self._sampling))
-        self._sampled += len(self._sample[-1])
-        while self._sampled > min(self.block_rows // SAMPLES_IN_BLOCK + 4, MOST_SAMPLED):
-            self._sample = [_some_of(np.concatenate(self._sample), 0.5)]
+        """Sample a block. The sample is halved first, so that a large block is never copied."""
+        most = min(self.block_rows // SAMPLES_IN_BLOCK + 4, MOST_SAMPLED)
+        while self._sampled + len(packed) * self._sampling > most:
+            self._sample = [_some_of(joined(self._sample, np.uint64, self.layout.row_words), 0.5)]
             self._sampled = len(self._sample[0])
             self._sampling /= 2
+        self._sample.append(_some_of(packed.table, self._sampling))
+        self._sampled += len(self._sample[-1])
 
     def sample(self) -> tuple[PackedRows, float]:
         """A sample of all blocks, and how many rows each sampled row stands for."""
