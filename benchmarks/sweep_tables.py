@@ -81,7 +81,9 @@ def against_polars() -> Iterator[Row]:
     """Our clock covers the whole command, and Polars' only its reading and grouping."""
     for title, draw, shape, decisions in SHAPES:
         write(draw, shape, decisions)
-        ours = mpimine("core", PATH)
+        # As Polars does, compare all values for equality, and keep an id.
+        words = PATH, "--discretize=none", "--columns", ",".join(map(str, range(shape[1])))
+        ours = mpimine("core", *words)
         theirs = in_new_process(peers.polars_core, PATH, {})
         lost = [ours.answer["disc"] - left for left in ours.answer["disc_without"].values()]
         require_equal(title, lost, theirs.answer)
@@ -91,7 +93,7 @@ def against_polars() -> Iterator[Row]:
             "Core, s": f"{ours.seconds:.2f}",
             "Start-up aside": f"{sum(p['seconds'] for p in ours.answer['phases'].values()):.2f}",
             "Polars, s": f"{theirs.seconds:.2f}",
-            "With `--reduct`, s": f"{mpimine('core', PATH, '--reduct').seconds:.2f}",
+            "With `--reduct`, s": f"{mpimine('core', *words, '--reduct').seconds:.2f}",
         }
 
 
