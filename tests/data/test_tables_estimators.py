@@ -103,3 +103,23 @@ def test_row_labels_and_ids_are_left_out_unless_they_are_named(on_ranks, name, l
     assert repr(name) in notes[0]
     named = {"columns": [name, "noise"], "discretize": "none"}
     assert on_ranks(3, fitted_with_a_label, name, labels, named)[0][:2] == ([name], [name, "noise"])
+
+
+def warnings_of_a_fragmented_frame(comm):
+    import warnings
+
+    import pandas as pd
+
+    from mpimine.induce import RuleClassifier
+
+    columns = np.random.default_rng(0).integers(0, 3, (120, 40))
+    X = pd.concat([pd.Series(c, name=f"c{at}") for at, c in enumerate(columns)], axis=1)
+    X.index = [0, 1] * 20
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        score = RuleClassifier(comm=comm).fit(X, columns[3]).score(X, columns[3])
+    return score, [str(warning.message) for warning in caught]
+
+
+def test_a_frame_of_many_blocks_draws_no_warning(on_ranks):
+    assert on_ranks(1, warnings_of_a_fragmented_frame) == [(1.0, [])]

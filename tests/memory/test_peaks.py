@@ -111,3 +111,22 @@ def test_a_sheet_that_fills_the_scratch_folder_names_that_folder(launcher, tmp_p
     limited = ["sh", "-c", 'ulimit -f 30000; exec "$@"', "sh"]  # 15 MB: the sheet packs to less
     done = launcher.run([launcher.mpirun, "-n", 1, *limited, *job])
     assert done.returncode == 2 and f"can't use the scratch folder {tmp_path}" in done.stderr
+
+
+def pickled_bytes_of_head(comm, path):
+    import pickle
+
+    from mpimine._io.options import ReadOptions
+    from mpimine._io.sources import open_table
+    from mpimine._mpi.team import Team
+
+    with Team(comm) as team:
+        table = open_table(team, path, ReadOptions())
+        return len(pickle.dumps(table.head(range(len(table.names)))))
+
+
+def test_the_head_of_a_wide_file_is_sent_with_each_cell_once(on_ranks, tmp_path):
+    width = 2000
+    lines = [[f"c{at}" for at in range(width)], *[["1", "2"] * (width // 2)] * 3]
+    (path := tmp_path / "wide.csv").write_text("".join(",".join(line) + "\n" for line in lines))
+    assert max(on_ranks(2, pickled_bytes_of_head, path)) < 500 * width

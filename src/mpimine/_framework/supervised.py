@@ -132,7 +132,10 @@ def _unlike(name: str, taken: list[str]) -> str:
 
 def _named(X: Any, names: list[str], more: dict[str, Array]) -> Any:
     if hasattr(X, "iloc"):
-        return X.set_axis(names, axis=1).assign(**more)
+        import pandas as pd
+
+        # `assign` would warn of a frame that has many blocks.
+        return pd.concat([X.set_axis(names, axis=1), pd.DataFrame(more, X.index)], axis=1)
     if is_frame(X):
         return X.rename(dict(zip(X.columns, names, strict=True))).with_columns(**more)
     return dict(zip(names, X.T, strict=True)) | more

@@ -216,9 +216,11 @@ def _conformed(cells: Column, dtype: DType | None, is_arrow: bool, keep_times: b
 
 def is_named_in(column: str, names: ColumnNames | None) -> bool:
     """Whether an option names the column, or one of its elements if it is a vector."""
+    if names is None:
+        return False
     if isinstance(names, str | int):
         names = [names, *str(names).split(",")]
-    given = [str(name).strip().casefold() for name in (() if names is None else names)]
+    given = [str(name).strip().casefold() for name in names]
     stems = (found[1] for name in given if (found := ELEMENT.fullmatch(name)))
     return column.casefold() in (*given, *stems)
 

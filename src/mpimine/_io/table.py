@@ -174,7 +174,7 @@ class Table:
             file, stored = first
             block = StoredBlock(stored, file, self.where)
             cells = columns_of(self.missing_words.blanked(selection.plain(block)))
-        if not (cells := self._team.broadcast(cells)) and columns:
+        if not (cells := self._team.broadcast(list(map(_compact, cells)))) and columns:
             raise UserError(f"{self.where} is empty: it has no data rows")
         return cells
 
@@ -298,3 +298,12 @@ class Table:
                 f"--where keeps none of the {self.numbering.total:,} rows of {self.where}; "
                 f"check {listed(list(map(repr, self.options.where)))}"
             )
+
+
+def _compact(cells: Column) -> Column:
+    """Text in buffers of its own. A slice of an Arrow array would be pickled with all the array."""
+    if isinstance(cells, np.ndarray):
+        return cells
+    import pyarrow as pa
+
+    return pa.concat_arrays([cells])
