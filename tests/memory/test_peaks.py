@@ -129,4 +129,4 @@ def test_the_head_of_a_wide_file_is_sent_with_each_cell_once(on_ranks, tmp_path)
     width = 2000
     lines = [[f"c{at}" for at in range(width)], *[["1", "2"] * (width // 2)] * 3]
     (path := tmp_path / "wide.csv").write_text("".join(",".join(line) + "\n" for line in lines))
-    assert max(on_ranks(2, pickled_bytes_of_head, path)) < 500 * width
+    assert max(on_ranks(2, pickled_bytes_of_head, path)) < 120 * width
