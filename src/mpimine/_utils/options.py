@@ -94,6 +94,10 @@ class Options:
         own = {f.name: keywords.pop(f.name) for f in fields(cls) if f.name in keywords}
         return cls(stated=own, **own)
 
+    def by_name(self) -> dict[str, Any]:
+        """Every option's value. `asdict` would copy each deeply, which a small job notices."""
+        return {declared.name: getattr(self, declared.name) for declared in fields(self)}
+
     def given(self, names: Collection[str]) -> list[str]:
         """The flags of those named options that were given, at whatever value."""
         stated = [flag_of(name) for name in vars(self)["stated"] if name in names]

@@ -4,7 +4,7 @@ The command and the estimator both call `run_dbscan` on every rank. `algorithm/`
 command, in `cli/job.py`, then writes the result with `Result.write`, which follows layout.py.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -117,7 +117,7 @@ def run_dbscan(
         swept = {"swept": {"eps": list(options.swept())}} if options.swept() else {}
         result = Clusters(
             team,
-            parameters=asdict(options) | {"eps": distances[0]} | swept | asked,
+            parameters=options.by_name() | {"eps": distances[0]} | swept | asked,
             axes=points.axes,
             scaling=scaling,
             first_row=points.table.numbering.own.start,

@@ -36,10 +36,16 @@ def tally(const uint32_t[::1] indexes, const int64_t[:] weights, int64_t first_p
     """Add each row's weight (1 if None) to its index's total, and note the first that has any."""
     cdef Py_ssize_t i
     cdef bint is_weighted = weights is not None
-    for i in range(len(indexes)):
-        if totals[indexes[i]] == 0:
-            positions[indexes[i]] = first_position + i
-        totals[indexes[i]] += weights[i] if is_weighted else 1
+    cdef uint32_t index, following = indexes[0] if len(indexes) else 0
+    cdef Py_ssize_t last = len(indexes) - 1
+    cdef int64_t total
+    for i in range(last + 1):
+        # An index is loaded a turn ahead, so that it needn't wait for the store before it.
+        index, following = following, indexes[min(i + 1, last)]
+        total = totals[index]
+        if total == 0:
+            positions[index] = first_position + i
+        totals[index] = total + (weights[i] if is_weighted else 1)
 
 
 def sampled_rows(const uint8_t[:, ::1] rows, uint64_t one_in):
