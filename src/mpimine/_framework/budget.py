@@ -18,6 +18,9 @@ from mpimine._utils.tuning import tuning
 # What a job adds to a started rank whatever its data: later imports, and blocks on their way.
 RESERVE_BYTES = 48 << 20
 
+# For each limit on a rank: its name, its bytes, and the fewest ranks that share it.
+OwnLimits = tuple[tuple[str, int, int], ...]
+
 caller_bytes = 0  # on a rank that `n_jobs` started: what its caller holds, under the same limits
 
 
@@ -25,7 +28,7 @@ def open_workspace(team: Team, options: MemoryOptions) -> None:
     """Give the team the workspace that the options and the machine allow. Collective."""
     # Ranks outside a split communicator need their shares of the host too.
     neighbours = ranks_on_host() if team.size < MPI.COMM_WORLD.size else 1
-    own = platform.node(), neighbours, _limits_less_caller()
+    own = platform.node(), _own_limits(neighbours)
     everyone = team.allgather((own, machine.usage().resident))
     start = max(resident for _, resident in everyone)
     overhead = start + RESERVE_BYTES
@@ -69,24 +72,29 @@ def spilled_bytes(team: Team, options: MemoryOptions) -> int:
     return total
 
 
-def _limits_less_caller() -> dict[str, int]:
-    return {
-        name: size if machine.is_own_limit(name) else max(size - caller_bytes, RESERVE_BYTES)
+def _own_limits(neighbours: int) -> OwnLimits:
+    """`neighbours` is the fewest ranks that share this host."""
+    return tuple(
+        (name, size, 1)
+        if machine.is_own_limit(name)
+        else (name, max(size - caller_bytes, RESERVE_BYTES), neighbours)
         for name, size in machine.memory_limits().items()
-    }
+    )
 
 
-def _shared_limits(by_rank: list[tuple[str, int, dict[str, int]]]) -> list[tuple[int, int, int]]:
+def _shared_limits(by_rank: list[tuple[str, OwnLimits]]) -> list[tuple[int, int, int]]:
     """Each distinct limit's bytes, the team's ranks under it, and all ranks under it.
 
-    Each rank gives its host, the fewest ranks that share that, and its limits.
+    Each rank gives its host and its limits. Most of a host's ranks give the same.
     """
-    members = Counter((host, name) for host, _, limits in by_rank for name in limits)
-    shared = set()
-    for host, neighbours, limits in by_rank:
-        for name, size in limits.items():
-            ranks = members[host, name]
-            shared.add((size, ranks, max(ranks, 1 if machine.is_own_limit(name) else neighbours)))
+    alike, members = Counter(by_rank), Counter[tuple[str, str]]()
+    for (host, limits), ranks in alike.items():
+        members.update({(host, name): ranks for name, _, _ in limits})
+    shared = {
+        (size, members[host, name], max(members[host, name], sharers))
+        for host, limits in alike
+        for name, size, sharers in limits
+    }
     return sorted(shared)
 
 

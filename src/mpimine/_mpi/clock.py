@@ -47,14 +47,22 @@ class Clock:
             self.running.cpu_seconds -= process_time() - cpu
             self.running.bytes_sent += bytes_sent
 
-
-def summarise(costs_by_rank: Sequence[dict[str, Cost]]) -> dict[str, Any]:
-    """The `phases` of a JSON summary."""
-    return {
-        name: {
-            "seconds": round(max(costs[name].seconds for costs in costs_by_rank), 6),
-            "cpu_seconds": [round(max(costs[name].cpu_seconds, 0), 6) for costs in costs_by_rank],
-            "bytes_sent": sum(costs[name].bytes_sent for costs in costs_by_rank),
+    def table(self) -> dict[str, tuple[float, float, int]]:
+        """Each phase's `Cost`, rounded, and as a plain tuple, which is quick to unpickle."""
+        return {
+            name: (round(cost.seconds, 6), round(max(cost.cpu_seconds, 0), 6), cost.bytes_sent)
+            for name, cost in self.costs.items()
         }
-        for name in costs_by_rank[0]
-    }
+
+
+def summarise(tables: Sequence[dict[str, tuple[float, float, int]]]) -> dict[str, Any]:
+    """The `phases` of a JSON summary, from each rank's `Clock.table`."""
+    phases = {}
+    for name in tables[0]:
+        seconds, cpu_seconds, bytes_sent = zip(*[table[name] for table in tables], strict=True)
+        phases[name] = {
+            "seconds": max(seconds),
+            "cpu_seconds": list(cpu_seconds),
+            "bytes_sent": sum(bytes_sent),
+        }
+    return phases

@@ -118,7 +118,7 @@ class Console(Team):
 
     def run_summary(self, inputs: Sequence["InputEntry"] = ()) -> dict[str, Any]:
         """The fields that every JSON summary has. Collective."""
-        own = machine.peak_bytes(), self.clock.costs
+        own = machine.peak_bytes(), self.clock.table()
         peaks, costs = zip(*self.allgather(own), strict=True)
         return {
             "inputs": list(inputs),
