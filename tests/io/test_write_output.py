@@ -34,14 +34,14 @@ def pages_written(action):
     return pages
 
 
-def fill_regions(comm, path, content, cuts, step):
+def fill_regions(comm, path, content, cuts, step, dataset):
     from mpimine._io.write.shared import shared_file
     from mpimine._mpi.team import Team
 
     def fill():
         with Team(comm) as team, shared_file(team, path) as file:
             for start, stop in list(pairwise(cuts))[comm.rank :: comm.size]:
-                region = file.region(start, stop - start)
+                region = file.region(start, stop - start, dataset)
                 for at in range(start, stop, step):
                     region.write(content[at : min(at + step, stop)])
 
@@ -52,11 +52,20 @@ def fill_regions(comm, path, content, cuts, step):
 def test_regions_fill_the_file_and_no_page_has_two_writers(on_ranks, tmp_path, ranks, sizes, step):
     cuts, path = np.cumsum([0, *sizes]).tolist(), tmp_path / "shared"
     content = np.random.default_rng(0).bytes(cuts[-1])
+    small = {"file_write_back_bytes": PAGE}
+    for dataset in range(0), range(cuts[-1]):
+        path.write_bytes(b"")
+        pages = on_ranks(ranks, fill_regions, path, content, cuts, step, dataset, tuned=small)
+        assert path.read_bytes() == content
+        assert sum(map(len, pages)) == len(set.union(*pages))
+
+
+def test_ranks_share_the_pages_inside_a_dataset_and_rank_0_has_its_ends(on_ranks, tmp_path):
+    dataset, path = range(100, 9 * PAGE + 100), tmp_path / "shared"
+    cuts = [*dataset[:: PAGE // 2], dataset.stop]  # no region has a page to itself
     path.write_bytes(b"")
-    small = {"file_gathered_edges": 5, "file_write_back_bytes": PAGE}
-    pages = on_ranks(ranks, fill_regions, path, content, cuts, step, tuned=small)
-    assert path.read_bytes() == content
-    assert sum(map(len, pages)) == len(set.union(*pages))
+    pages = on_ranks(3, fill_regions, path, bytes(dataset.stop), cuts, PAGE, dataset)
+    assert pages == [{0, 1, 2, 3, 9}, {4, 5, 6}, {7, 8}]
 
 
 def fitted(comm):

@@ -141,7 +141,8 @@ def hdf5_writer(
         for name, (dtype, rows, *row_shape) in spread.items():
             row_bytes = np.empty(row_shape, dtype).nbytes
             start = starts[name] + first_rows[name] * row_bytes
-            regions[name] = file.region(start, int(rows) * row_bytes)
+            dataset = range(starts[name], starts[name] + all_rows[name] * row_bytes)
+            regions[name] = file.region(start, int(rows) * row_bytes, dataset)
             bytes_after[name] = (all_rows[name] - first_rows[name] - int(rows)) * row_bytes
         own_bytes = sum(region.stop - region.start for region in regions.values())
         with progress.counting(own_bytes) as work:

@@ -2,11 +2,12 @@
 
 A host caches a file by pages, and an NFS client may send a whole page back when only a part of it
 was written. That erases what another host put there. So a rank writes only the pages that lie
-wholly inside its own regions, and hands the edges to rank 0, which owns all other pages:
+wholly inside its own regions, and hands each edge to the one writer of its page. The ranks share
+out the pages inside a dataset. Rank 0 owns all others, since it also writes what lies between:
 
     pages     |-------|-------|-------|-------|-------|-------
-    regions       111111111111111222222222222222222222222
-    writer        000011111111000000002222222222222222000
+    regions       000000000000000111111111111112222222222
+    writer        000000000000000000001111111122222222000
 """
 
 import mmap
@@ -14,14 +15,16 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
 
 import numpy as np
 
-from mpimine._mpi.shuffle import send_to
+from mpimine._mpi.shuffle import Route, exchange
 from mpimine._mpi.team import Team
-from mpimine._utils.arrays import spans
+from mpimine._native.keys import Keys
+from mpimine._utils.arrays import Array, offsets_of, spans
 from mpimine._utils.tuning import tuning
 
 Bytes = bytes | bytearray | memoryview
@@ -76,48 +79,70 @@ class Region:
 class SharedFile:
     """This rank's regions of the file."""
 
-    def __init__(self, descriptor: int, page_bytes: int) -> None:
-        self._descriptor = descriptor
-        self._page_bytes = page_bytes
-        self.regions: list[Region] = []
+    def __init__(self, team: Team, descriptor: int, page_bytes: int) -> None:
+        self._team, self._descriptor, self._page_bytes = team, descriptor, page_bytes
+        self._regions: list[tuple[Region, range]] = []
 
-    def region(self, start: int, length: int) -> Region:
-        """Claim these bytes. All of them must be written."""
+    def region(self, start: int, length: int, dataset: range = range(0)) -> Region:
+        """Claim these bytes. All of them must be written.
+
+        `dataset` has the bytes that all ranks' regions fill together, if this is one of those.
+        """
         stop, page = start + length, self._page_bytes
         first_whole = -(-start // page) * page
         own_pages = slice(first_whole, max(first_whole, stop // page * page))
-        self.regions.append(Region(self._descriptor, start, stop, own_pages))
-        return self.regions[-1]
+        region = Region(self._descriptor, start, stop, own_pages)
+        self._regions.append((region, dataset))
+        return region
+
+    def finish(self) -> None:
+        """Hand over the edges, write those that arrive, and put all on the disk. Collective."""
+        places, edges = [], []
+        for region, dataset in self._regions:
+            if region.position != region.stop:
+                raise RuntimeError(f"wrote up to byte {region.position}, not {region.stop}")
+            for offset, edge in region.edges():
+                places.append((self._writer_of(offset, dataset), offset, len(edge)))
+                edges.append(edge)
+        writers, offsets, lengths = np.array(places, np.int64).reshape(-1, 3).T
+        route = Route(self._team, writers)
+        leaving = np.frombuffer(b"".join(edges[index] for index in route.order), np.uint8)
+        counts = np.bincount(writers, lengths, self._team.size).astype(np.int64)
+        offsets, lengths = route.send(np.column_stack([offsets, lengths])).T
+        arrived = Keys(exchange(self._team, leaving, counts), offsets_of(lengths))
+        for offset, data in _joined(offsets, arrived):
+            _write_all(self._descriptor, data, offset)
+        if self._regions or len(arrived):
+            os.fsync(self._descriptor)
+
+    def _writer_of(self, offset: int, dataset: range) -> int:
+        """The rank that writes the page of this byte."""
+        first = offset - offset % self._page_bytes
+        if first in dataset and first + self._page_bytes <= dataset.stop:
+            return (first - dataset.start) * self._team.size // len(dataset)
+        return 0
 
 
 @contextmanager
 def shared_file(team: Team, path: Path) -> Iterator[SharedFile]:
     """An existing file for all ranks to fill. After the block, every host sees all of it."""
-    page_bytes = team.max(mmap.PAGESIZE)
+    page_bytes = team.max(mmap.PAGESIZE) if team.size > 1 else 1
     with _descriptor_of(path) as descriptor:
-        file = SharedFile(descriptor, 1 if team.is_root else page_bytes)
+        file = SharedFile(team, descriptor, page_bytes)
         yield file
-        for region in file.regions:
-            if region.position != region.stop:
-                raise RuntimeError(f"wrote up to byte {region.position}, not {region.stop}")
-        edges = [edge for region in file.regions for edge in region.edges()]
-        for offset, data in _gathered(team, edges):
-            _write_all(descriptor, data, offset)
-        if file.regions:
-            os.fsync(descriptor)
+        file.finish()
     team.roll_call()
 
 
-def _gathered(team: Team, edges: list[tuple[int, bytearray]]) -> Iterator[tuple[int, Bytes]]:
-    """All ranks' edges, on rank 0."""
-    for batch in spans(0, team.max(len(edges)), max(tuning.file_gathered_edges // team.size, 1)):
-        own = edges[batch]
-        places = np.array([(offset, len(data)) for offset, data in own], np.int64).reshape(-1, 2)
-        places = send_to(team, places)
-        arrived = send_to(team, np.frombuffer(b"".join(data for _, data in own), np.uint8)).data
-        for offset, length in places.tolist():
-            yield offset, arrived[:length]
-            arrived = arrived[length:]
+def _joined(offsets: Array, edges: Keys) -> Iterator[tuple[int, Bytes]]:
+    """The offset and the bytes of each run of edges that touch. Most runs are whole pages."""
+    order = np.argsort(offsets)
+    offsets, edges = offsets[order], edges.take(order)
+    # Along a run, an edge's offset in the file and its offset here differ by the same amount.
+    firsts = np.flatnonzero(np.diff(offsets - edges.offsets[:-1], prepend=-1))
+    bounds = pairwise([*edges.offsets[firsts].tolist(), len(edges.data)])
+    for offset, (start, stop) in zip(offsets[firsts].tolist(), bounds, strict=True):
+        yield offset, edges.data.data[start:stop]
 
 
 def write_in_rank_order(team: Team, path: Path, pieces: Iterable[Bytes]) -> list[int]:
