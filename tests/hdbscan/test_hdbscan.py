@@ -24,6 +24,8 @@ BY_TREES = {"hdbscan_gemm_break_even": np.inf}
 SMALL_STEPS = {
     "hdbscan_tree_batch_values": 200,
     "hdbscan_tree_box_points": 20,
+    "hdbscan_tree_few_questions": 0,
+    "hdbscan_tree_held_values": 1,
     "hdbscan_tree_top_values": 100,
     "hdbscan_gemm_batch_values": 900,
     "hdbscan_gemm_tile_side": 20,
@@ -146,7 +148,7 @@ def test_spheres_follow_their_formulas(on_ranks, metric, dimensions, seed, sizes
     check(on_ranks, ranks, points, sizes, choice, {}, by_gemm=dimensions == 20, metric=metric)
 
 
-@pytest.mark.parametrize(("dimensions", "ranks"), [(2, 1), (3, 2), (8, 3)])
+@pytest.mark.parametrize(("dimensions", "ranks"), [(2, 1), (3, 2), (8, 3), (1, 4), (2, 4)])
 def test_clumps_far_apart_among_stray_points_get_the_true_tree(on_ranks, dimensions, ranks):
     """Whole packets then search as one box."""
     from tests.support.hdbscan_reference import distances, tree_levels

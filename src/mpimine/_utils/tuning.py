@@ -64,6 +64,8 @@ class Tuning:
     # Of the questions and answers that a rank has under way.
     hdbscan_tree_batch_values: int = 1 << 19
     hdbscan_tree_box_points: int = 1024  # that one box stands for, unless there are too many boxes
+    hdbscan_tree_few_questions: int = 1 << 14  # that a rank sends with no first pass to bound them
+    hdbscan_tree_held_values: int = 4  # for each point: the distances that wait for other ranks'
     hdbscan_tree_top_values: int = 1 << 20  # of all ranks' top nodes
 
     # --- induce ---
@@ -94,7 +96,6 @@ class Tuning:
     las_chunk_points: int = 50_000  # as lazrs compresses them
     parquet_group_rows: int = 1 << 16  # a row group is closed once it has so many rows
     checksum_block_bytes: int = 1 << 20  # of a stored dataset that are checked at a time
-    file_gathered_edges: int = 4096  # that rank 0 holds at a time
     file_write_back_bytes: int = 4 << 20  # the disk starts on so many while the next are being made
 
     # --- itemsets ---

@@ -48,3 +48,18 @@ cdef class PacketWalk:
     cdef void scan(self, const Node* leaf, uint32_t asking) noexcept
     cdef void from_root(self) noexcept
     cdef void from_leaf(self, int32_t leaf) noexcept
+
+
+cdef inline double widest_bound(PacketWalk walk) noexcept:
+    cdef double widest = 0
+    cdef int i
+    for i in range(walk.count):
+        widest = max(widest, walk.packet.bounds[i])
+    return widest
+
+
+cdef inline void skip_beyond(PacketWalk walk, double gap) noexcept:
+    # Note for every query that something at least so far away was left unsearched.
+    cdef int i
+    for i in range(walk.count):
+        walk.packet.beyond[i] = min(walk.packet.beyond[i], gap)

@@ -56,7 +56,6 @@ cdef class PacketWalk:
         cdef int32_t node = leaf, parent, sibling
         cdef uint32_t everyone = first_bits(self.count)
         cdef double gap, widest, least_far = INFINITY
-        cdef int i
         if self.node_labels[leaf] == MIXED:
             self.scan(nodes + leaf, everyone)
         widest = widest_bound(self)
@@ -71,27 +70,19 @@ cdef class PacketWalk:
                 least_far = min(least_far, gap)
             elif enter(self, sibling, everyone):
                 widest = widest_bound(self)
-        for i in range(self.count):
-            self.packet.beyond[i] = min(self.packet.beyond[i], least_far)
+        skip_beyond(self, least_far)
 
     def clearances(self, const double[:, ::1] boxes):
         """By tree index: a lower bound on the reduced distance to any point of the boxes."""
         cdef double[::1] clearances = np.full(self.tree.size, INFINITY)
+        cdef int32_t[::1] others = np.arange(len(boxes), dtype=np.int32)
         if self.tree.size and len(boxes):
-            clear(self, 0, boxes, &clearances[0])
+            clear(self, 0, &boxes[0, 0], &others[0], len(boxes), INFINITY, &clearances[0])
         return np.asarray(clearances)
 
 
 cdef inline const double* box_of(PacketWalk walk, int32_t node) noexcept:
     return walk.tree.boxes + <Py_ssize_t>node * 2 * walk.width
-
-
-cdef inline double widest_bound(PacketWalk walk) noexcept:
-    cdef double widest = 0
-    cdef int i
-    for i in range(walk.count):
-        widest = max(widest, walk.packet.bounds[i])
-    return widest
 
 
 cdef inline uint32_t measure(PacketWalk walk, int32_t node, uint32_t asking, double* gaps) noexcept:
@@ -132,27 +123,33 @@ cdef void descend(PacketWalk walk, int32_t node, uint32_t asking) noexcept:
         descend(walk, left, left_later)
 
 
-cdef void clear(PacketWalk walk, int32_t index, const double[:, ::1] boxes,
-                double* clearances) noexcept:
-    # A node that is further from every box than it is wide gives its own gap to all its points.
+cdef void clear(PacketWalk walk, int32_t index, const double* boxes, int32_t* others,
+                Py_ssize_t count, double least, double* clearances) noexcept:
+    # A box that is further from a node than the node is wide gives that gap to all its points, and
+    # isn't measured again below. `least` is the least such gap so far. The boxes that are left are
+    # the first `count` of `others`.
     cdef const Node* node = walk.tree.nodes + index
     cdef const double* own = box_of(walk, index)
-    cdef double width = box_span(&walk.space, own, own), gap, least = INFINITY
+    cdef double width = box_span(&walk.space, own, own), gap
     cdef double gaps[PACKET]
-    cdef Py_ssize_t other, i
-    for other in range(len(boxes)):
-        gap = box_gap(&walk.space, own, &boxes[other, 0])
+    cdef Py_ssize_t near = 0, other, i
+    for other in range(count):
+        gap = box_gap(&walk.space, own, boxes + others[other] * 2 * walk.width)
         if gap >= width:
             least = min(least, gap)
-        elif not node.leaf:
-            clear(walk, index + 1, boxes, clearances)
-            clear(walk, node.right, boxes, clearances)
-            return
         else:
-            walk.load_leaf(node)
-            measure_gaps(&walk.space, &walk.packet, first_bits(node.count), &boxes[other, 0], 0,
-                         MIXED, gaps)
-            for i in range(node.count):
-                clearances[node.start + i] = min(clearances[node.start + i], gaps[i])
+            others[near], others[other] = others[other], others[near]
+            near += 1
+    if near and not node.leaf:
+        clear(walk, index + 1, boxes, others, near, least, clearances)
+        clear(walk, node.right, boxes, others, near, least, clearances)
+        return
     for i in range(node.start, node.start + node.count):
-        clearances[i] = min(clearances[i], least)
+        clearances[i] = least
+    if near:
+        walk.load_leaf(node)
+    for other in range(near):
+        measure_gaps(&walk.space, &walk.packet, first_bits(node.count),
+                     boxes + others[other] * 2 * walk.width, 0, MIXED, gaps)
+        for i in range(node.count):
+            clearances[node.start + i] = min(clearances[node.start + i], gaps[i])

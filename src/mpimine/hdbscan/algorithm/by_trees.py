@@ -17,7 +17,7 @@ from mpimine._native.progress import progress
 from mpimine._neighbors.kernels._nearest import NearestSearch
 from mpimine._neighbors.kernels._tree import Tree
 from mpimine._neighbors.radius import RadiusTest
-from mpimine._utils.arrays import Array
+from mpimine._utils.arrays import Array, spans
 from mpimine._utils.tuning import tuning
 from mpimine.hdbscan.algorithm.joining import CandidateEdges, first_fragment, join_fragments
 from mpimine.hdbscan.algorithm.spanning import LINK, SpanningTree, as_links, take
@@ -73,14 +73,20 @@ def _core_rdists(
     search = NearestSearch(tree, radius_test, k)
     cores, clearances = np.empty(len(tree)), search.clearances(boxes)
     batch = batch_for(0, radius_test, k)
-    while team.max(not search.is_done):
-        tree_indices, rdists = search.own_points(cores, clearances, batch)
-        points, bounds = tree.points_at(tree_indices), cores[tree_indices]
-        askers, asked = near_boxes(radius_test, points, bounds, boxes).T.astype(np.int64)
-        route = Route(team, others[asked])
-        queries = route.send_all(points.take(askers, axis=0), bounds[askers])
-        merge_rdists(rdists, askers, route.reply(search.nearest(*queries)))
+    # A rank that has held its fill waits for the others to search on. So it holds many batches.
+    most_held = max(batch, tuning.hdbscan_tree_held_values * len(tree) // k)
+    is_any_left = True
+    while is_any_left:
+        tree_indices, rdists = search.own_points(cores, clearances, most_held)
+        held, is_any_left = team.allreduce(np.array([len(rdists), not search.is_done]), MPI.MAX)
+        for span in spans(0, held, batch):
+            points, bounds = tree.points_at(tree_indices[span]), cores[tree_indices[span]]
+            askers, asked = near_boxes(radius_test, points, bounds, boxes).T.astype(np.int64)
+            route = Route(team, others[asked])
+            queries = route.send_all(points.take(askers, axis=0), bounds[askers])
+            merge_rdists(rdists[span], askers, route.reply(search.nearest(*queries)))
         cores[tree_indices] = rdists.max(axis=1)
+        del rdists
     return cores, clearances
 
 
@@ -141,11 +147,23 @@ class TreeSearcher:
         self._labels = _of_others(self._team, self._others, self._node_labels, self._top)
 
     def search(self, candidates: CandidateEdges, lowest: Array) -> None:
-        # A few leaves go first, or a large component would send all points for want of a bound.
-        self._ask_from_leaves(FIRST_PASS_STEP, candidates, lowest)
-        self._ask_with_boxes(lowest)
+        if self._would_many_ask(lowest):
+            # A few leaves go first, or a large component would send all points for want of a bound.
+            self._ask_from_leaves(FIRST_PASS_STEP, candidates, lowest)
+            self._ask_with_boxes(lowest)
         with progress.kernel(f"{len(lowest):,} components"):
             self._ask_from_leaves(1, candidates, lowest)
+
+    def _would_many_ask(self, lowest: Array) -> bool:
+        """Whether the first pass's leaves show that some rank has many questions for others."""
+        few = tuning.hdbscan_tree_few_questions // FIRST_PASS_STEP
+        pairs, _ = self._askers(lowest, 0, FIRST_PASS_STEP, few + 1)
+        self._own_lower_bounds[pairs[:, 0]] = self._cores[pairs[:, 0]]  # as no answer will come
+        return self._team.max(len(pairs)) > few
+
+    def _askers(self, lowest: Array, leaf: int, step: int, most: int) -> tuple[Array, int | None]:
+        tops = self._boxes, self._lower_bounds, self._labels
+        return self._search.askers(*tops, lowest, leaf, step, most)
 
     def _ask_from_leaves(self, step: int, candidates: CandidateEdges, lowest: Array) -> None:
         """Ask for the points of every `step`-th leaf that may have an edge below `lowest`."""
@@ -153,9 +171,7 @@ class TreeSearcher:
         while True:
             pairs = np.empty((0, 2), np.int32)
             if leaf is not None:
-                pairs, leaf = self._search.askers(
-                    self._boxes, self._lower_bounds, self._labels, lowest, leaf, step, self._batch
-                )
+                pairs, leaf = self._askers(lowest, leaf, step, self._batch)
             ranks = self._others[pairs[:, 1]]
             route = Route(self._team, ranks)
             if not route.traffic.most:  # a rank stops short of its last leaf only with a full batch

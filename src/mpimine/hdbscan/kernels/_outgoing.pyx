@@ -17,7 +17,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from mpimine._neighbors.kernels._walk cimport (
-    MIXED, PACKET, PacketWalk, gap_to_outgoing, measure_gaps, scan_outgoing
+    MIXED, PACKET, PacketWalk, gap_to_outgoing, measure_gaps, scan_outgoing, skip_beyond,
+    widest_bound
 )
 from mpimine.hdbscan.kernels.edges cimport Answer
 from mpimine._native._buffer cimport Buffer
@@ -34,6 +35,7 @@ cdef enum:
     OVERREAD = 8  # how far a vector loop may read past a leaf's cores and labels
     NARROW = 4  # a packet goes as one box if its bound is so many times the box's span
     LEAST_BOXED = 4  # queries
+    FAR = 16  # times a packet's widest bound: another rank's tree so far from this one is skipped
 
 
 @cython.final
@@ -259,14 +261,24 @@ cdef class OutgoingSearch(PacketWalk):
         cdef int64_t count = 0
         cdef int32_t* pairs
         cdef uint32_t reaching
-        cdef int32_t other
+        cdef Py_ssize_t other, place
+        cdef double far
+        cdef double[::1] gaps = np.empty(len(boxes))  # from this tree to each other
+        for other in range(len(boxes) if self.tree.size else 0):
+            gaps[other] = box_gap(&self.space, self.tree.boxes, &boxes[other, 1, 0])
+        cdef const int64_t[::1] nearest_first = np.argsort(gaps)
         self.lowest = lowest
         while leaf < len(self.leaves) and count < most:
             if self.load_asking(self.leaves[leaf]):
                 report_progress(leaf, len(self.leaves))
                 found.reserve((count + PACKET * len(boxes)) * 2 * sizeof(int32_t))
                 pairs = <int32_t*>found.data
-                for other in range(len(boxes)):
+                far = FAR * widest_bound(self)
+                for place in range(len(boxes)):
+                    other = nearest_first[place]
+                    if gaps[other] > far:
+                        skip_beyond(self, gaps[other])
+                        break
                     reaching = reach(self, &boxes[other, 0, 0], &lower_bounds[other, 0],
                                      &labels[other, 0], boxes.shape[1], 1, first_bits(self.count))
                     while reaching:
