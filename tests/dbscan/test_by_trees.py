@@ -27,6 +27,17 @@ def test_clusters_follow_the_definition(
     check_clusters(pool, ranks, scene, radii, min_samples, max_points, tuned)
 
 
+@pytest.mark.parametrize(
+    ("spread", "dtype"), [(9, "i4"), (10**6, "i4"), (2**40, "i8"), (2**61, "i8")]
+)
+def test_representatives_are_numbered_as_numpy_would_however_far_apart(spread, dtype):
+    from mpimine.dbscan.algorithm.partitions import unique_with_inverse
+
+    rng = np.random.default_rng(0)
+    values = rng.choice(rng.integers(-1, spread, 300), 1024).astype(dtype)
+    np.testing.assert_equal(unique_with_inverse(values), np.unique(values, return_inverse=True))
+
+
 def test_the_worked_example_of_the_seven_steps(on_ranks):
     scene = Scene(np.array([[0], [1], [2], [3], [4], [9]]))
     first, second = (found[0] for found, _ in on_ranks(2, clustered, scene, [1], 3, None))

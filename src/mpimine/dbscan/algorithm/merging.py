@@ -202,9 +202,9 @@ def resolve_merge_pairs(team: Team, merge_pairs: Array) -> Replacements:
         representatives, elements = unique_with_inverse(all_pairs.T.ravel())
         forest = np.arange(len(representatives), dtype=np.int32)
         unite_pairs(forest, *np.split(elements.astype(np.int32), 2))
-        final = representatives[flatten(forest)]  # a set's root is its lowest element
+        final = representatives.take(flatten(forest))  # a set's root is its lowest element
         is_replaced = final != representatives
-        return representatives[is_replaced], final[is_replaced]
+        return representatives.compress(is_replaced), final.compress(is_replaced)
 
     return Replacements(*team.on_root(join))
 

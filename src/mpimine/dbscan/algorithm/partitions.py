@@ -267,10 +267,22 @@ class InMemoryStore:
 
 
 def unique_with_inverse(values: Array) -> tuple[Array, Array]:
-    """As `np.unique(values, return_inverse=True)`, with no sort for integers that lie densely."""
-    if not len(values) or np.ptp(values) > MOST_BITMAP_GAPS * len(values):
+    """As `np.unique(values, return_inverse=True)`, but quicker for integers."""
+    place_bits = len(values).bit_length()
+    if not len(values) or (spread := int(np.ptp(values))) << place_bits >= 2**63:
         return np.unique(values, return_inverse=True)
     least = values.min()
-    offsets, bitmap = (values - least).astype(np.int64, copy=False), empty_bitmap(np.ptp(values))
-    add_members(bitmap, offsets)
-    return members_of(bitmap) + least, positions_of(bitmap, count_below(bitmap), offsets)
+    offsets = (values - least).astype(np.int64, copy=False)
+    if spread <= MOST_BITMAP_GAPS * len(values):
+        bitmap = empty_bitmap(spread)
+        add_members(bitmap, offsets)
+        return members_of(bitmap) + least, positions_of(bitmap, count_below(bitmap), offsets)
+    # NumPy sorts much faster than it finds an order, so each value's place goes in its last bits.
+    offsets <<= place_bits
+    offsets |= np.arange(len(values))
+    offsets.sort()
+    inverse, order = np.empty(len(values), np.int64), offsets & (1 << place_bits) - 1
+    offsets >>= place_bits
+    is_new = np.append(True, offsets[1:] != offsets[:-1])
+    inverse[order] = is_new.cumsum() - 1
+    return offsets.compress(is_new) + least, inverse
