@@ -12,6 +12,7 @@ sender. Items wait in `SpillPartitions`, so they go to scratch if they are too m
 from collections.abc import Iterator
 
 import numpy as np
+from mpi4py import MPI
 
 from mpimine._memory.blocks import joined_blocks
 from mpimine._memory.spill import SpillPartitions
@@ -42,13 +43,15 @@ class Exchange:
         )
         item_bytes = 4 + sum(np.empty(like.shape[1:], like.dtype).nbytes for like in empty)
         self.batch_items = team.workspace.rows_for(Share.BATCH, item_bytes)
-        # All ranks may send to one.
-        self._round_items = min(self.batch_items // team.size, MOST_ROUND_BYTES // item_bytes) + 1
+        self._long_round = min(self.batch_items, MOST_ROUND_BYTES // item_bytes) + 1
+        # A round is short where all ranks may send to one.
+        self._short_round = min(self.batch_items // team.size + 1, self._long_round)
+        self._outgoing = np.zeros(team.size, np.int64)  # the items for each rank
         self.sent = 0
 
     def spans(self, count: int) -> Iterator[slice]:
         """Slices of `count` items, each small enough to be made and sent at once."""
-        return spans(0, count, self._round_items)
+        return spans(0, count, self._short_round)
 
     def queue(self, addresses: Array, *arrays: Array | int) -> None:
         """Queue an item for each address. A field given as an int is the same for all items."""
@@ -60,6 +63,7 @@ class Exchange:
             items.append(values.astype(like.dtype, copy=False))
         for span in self.spans(len(addresses)):
             self._outbox.append(*(values[span] for values in items))
+            self._outgoing += np.bincount(self._owners[addresses[span]], minlength=self._team.size)
 
     def keep(self, address: int, *arrays: Array) -> None:
         """Put a batch straight into the inbox of one of this rank's own addresses."""
@@ -67,22 +71,22 @@ class Exchange:
 
     def deliver(self) -> None:
         """Take all ranks' items to their addresses. Collective."""
-        rounds = joined_blocks(self._outbox.blocks(), self._round_items)
-        left, most_rounds = int(self._outbox.rows[0]), 2
-        while most_rounds > 1:
+        team, left, round_items = self._team, self.sent, self._short_round
+        # Some rank has items, and some rank has more than one round's.
+        is_any_left, is_long = team.allreduce(np.array([left, left > round_items]), MPI.MAX)
+        if is_long and team.allreduce(self._outgoing).max() <= self.batch_items:
+            round_items = self._long_round
+        rounds = joined_blocks(self._outbox.blocks(), round_items)
+        while is_any_left:
             addresses, *arrays = next(rounds, None) or (np.empty(0, np.uint32), *self._empty)
-            # The rounds to come are counted as none, one, or several.
-            most_rounds = self._team.max((left > 0) + (left > len(addresses)))
-            if not most_rounds:
-                break
-            left -= len(addresses)
-            route = Route(self._team, self._owners[addresses])
-            own, *arrived = route.send_all(addresses, *arrays)
+            own, *arrived = Route(team, self._owners[addresses]).send_all(addresses, *arrays)
             own -= np.uint32(self._first)
             if len(self._inbox) == 1:
                 self._inbox.append(*arrived)
             else:
                 self._inbox.deal(own, *arrived)
+            left -= len(addresses)
+            is_any_left = is_long and team.max(left)
         del self._outbox
 
     def count(self, address: int) -> int:
