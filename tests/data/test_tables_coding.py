@@ -57,6 +57,13 @@ def test_rows_are_combined_once_they_turn_out_to_repeat(on_ranks):
     assert (first_rows % 5000 == codes).all()
 
 
+def test_a_long_first_block_is_combined_only_as_far_as_its_trial(on_ranks):
+    digits = np.unravel_index(np.r_[np.arange(5000), 0, 4999], [9, 9, 9, 9])
+    rows = np.column_stack(digits)
+    [(codes, weights, _)] = on_ranks(1, counted_rows, rows, tuned={"table_trial_rows": 500})
+    assert (len(codes), set(weights)) == (5002, {1})
+
+
 def test_missing_is_one_value_or_drops_its_row(on_ranks):
     table = {"a": ["?", None, "x", "NA"], "b": [1.0, 1.0, np.nan, 2.0], "d": list("pqpq")}
     assert not core_of(on_ranks, 4, table)["consistent"]

@@ -139,6 +139,15 @@ class _TableBuilder:
         self._tracked: list[Array] = []
 
     def add(self, rows: Array, weights: Array | None) -> None:
+        # So many rows end the trial if they are nearly distinct. The rest then need no look-up.
+        enough = 2 * tuning.table_trial_rows + 1
+        if self._is_on_trial and not self._counter.rows and len(rows) > enough:
+            for span in slice(enough), slice(enough, None):
+                self._add(rows[span], None if weights is None else weights[span])
+        else:
+            self._add(rows, weights)
+
+    def _add(self, rows: Array, weights: Array | None) -> None:
         if self._uncombined:
             self._add_uncombined(self._uncombined, rows, weights)
         else:
