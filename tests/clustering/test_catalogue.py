@@ -95,7 +95,7 @@ def test_a_periodic_box_leaves_out_the_widest_gap(on_ranks, seed, origin, ranks)
 
 
 def test_a_wrapped_cluster_of_many_blocks_has_the_box_of_all_its_points(on_ranks):
-    x = np.linspace(8, 13, 40_001) % 10  # its two ends lie in different blocks
+    x = np.linspace(8, 13, 300_001) % 10  # its two ends lie in different blocks
     row = catalogue(on_ranks, 1, x[:, None], eps=0.1, min_samples=1, periodic=10)[1].iloc[0]
     assert (row["lower 0"], row["upper 0"]) == (8, 3)
     assert row["centre 0"] == pytest.approx(0.5)

@@ -11,10 +11,9 @@ has `lower` above `upper`. The cluster is *unwrapped* by adding the period to th
     centre      99
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
+from mpimine._clustering._wraps import SECTOR, SECTORS, sector_extremes, unwrap
 from mpimine._data.points._totals import measure_distances, widen
 from mpimine._data.points.aggregates import ClusterAggregator, RowNumbers
 from mpimine._data.points.space import Space
@@ -22,10 +21,9 @@ from mpimine._memory.columns import LongColumn, mapped, pieces
 from mpimine._mpi.shuffle import Route
 from mpimine._native.keys import DistinctRows
 from mpimine._neighbors.metrics import Cosine, Geometry, Haversine
-from mpimine._utils.arrays import INDEX_ROWS, Array, spans
+from mpimine._utils.arrays import Array, spans
 
-SECTORS = 1024  # only each sector's extremes travel, so a gap narrower than one may go unseen
-BLOCK_VALUES = 1 << 17  # that are embedded at once, and stay in cache
+BLOCK_VALUES = 1 << 17  # that are worked on at once, and stay in cache
 
 
 def boxes_and_centres(
@@ -52,7 +50,7 @@ def boxes_and_centres(
                 wide, starts, coordinates, weights
             )
             at = np.ix_(wide, axes)
-            wraps = Wraps(of_wide, periods, lower[at], upper[at])
+            wraps = Wraps(of_wide, axes, lengths, lower[at], upper[at])
             lower[at], upper[at] = wraps.boxes(coordinates)
             if len(geometry.wrapped_axes):  # on the globe, a centre needs no unwrapping
                 unwrapped = wraps.unwrapped(coordinates, lower[at])
@@ -77,82 +75,77 @@ def _centres(
 class Wraps:
     """Clusters that may cross the wrap of an axis. All is collective.
 
-    `least` and `greatest` are their plain extremes, as (owned clusters, axes that wrap).
+    `axes` are those that wrap, and `periods` their lengths. `least` and `greatest` are the
+    clusters' plain extremes, as (owned clusters, axes).
     """
 
     def __init__(
         self,
         aggregator: ClusterAggregator,
-        periods: dict[int, float],
+        axes: Array,
+        periods: Array,
         least: Array,
         greatest: Array,
     ) -> None:
-        self._aggregator, self._periods = aggregator, periods
+        self._aggregator, self._axes, self._periods = aggregator, axes, periods
         self._least, self._greatest = least, greatest
-        self._lengths = lengths = np.array(list(periods.values()))
-        self._may_wrap = greatest - least > lengths / 2
+        self._may_wrap = greatest - least > periods / 2
         # Coordinates keep their own convention, such as -180 to 180, unless they span several laps.
-        has_laps = greatest - least > lengths
+        has_laps = greatest - least > periods
         origins = np.where(self._may_wrap, np.where(has_laps, 0, least), np.nan)
         by_slot = aggregator.by_slot(np.stack([origins, has_laps], axis=2), np.nan)
-        by_slot = np.asfortranarray(by_slot)  # `take` would copy a strided column for each block
-        self._origins, self._has_laps = by_slot[..., 0], by_slot[..., 1] == 1
+        self._origins = by_slot[..., 0].copy()
+        self._has_laps = (by_slot[..., 1] == 1).astype(np.uint8, order="C")
 
     def boxes(self, points: LongColumn) -> tuple[Array, Array]:
-        """The bounds that take the place of `least` and `greatest`."""
-        aggregator, axes = self._aggregator, len(self._periods)
-        keys, lows, highs = np.empty(0, np.int64), np.empty(0), np.empty(0)
-        for slots, labels, some in pieces(aggregator.slots, aggregator.labels, points):
-            found = [(keys, lows, highs)]
-            for span in spans(0, len(slots), INDEX_ROWS):  # so that the rows stay in cache
-                found += self._sectors(slots[span], labels[span], some[span])
-            keys, lows, highs = _by_key(*map(np.concatenate, zip(*found, strict=True)))
-        route = Route(aggregator.team, aggregator.owners(keys // (axes * SECTORS)))
-        keys, lows, highs = _by_key(*route.send_all(keys, lows, highs))
-        order = np.argsort(keys)
-        circles = keys[order] // SECTORS
+        """The bounds that take the place of `least` and `greatest`.
+
+        Only each sector's extremes travel, so a gap narrower than a sector may go unseen.
+        """
+        aggregator, axes = self._aggregator, len(self._axes)
+        own = self._own_sectors(points)
+        route = Route(aggregator.team, aggregator.owners(own["key"] // (axes * SECTORS)))
+        sectors = _joined_by_key([route.send(own)])
+        sectors = sectors[np.argsort(sectors["key"])]
+        circles = sectors["key"] // SECTORS
         lower, upper = self._least.copy(), self._greatest.copy()
         lower[self._may_wrap], upper[self._may_wrap] = _around_widest_gap(
-            circles, lows[order], highs[order], self._lengths[circles % axes]
+            circles, sectors["low"], sectors["high"], self._periods[circles % axes]
         )
         return lower, upper
 
-    def _sectors(
-        self, all_slots: Array, labels: Array, points: Array
-    ) -> Iterator[tuple[Array, Array, Array]]:
-        """For each axis: the keys of the points' sectors, and the extremes in each."""
-        for place, (axis, period) in enumerate(self._periods.items()):
-            origins = self._origins[:, place].take(all_slots)
-            if len(chosen := np.flatnonzero(np.isfinite(origins))):
-                values = points[:, axis].take(chosen).astype(float)
-                values[self._has_laps[:, place].take(all_slots[chosen])] %= period
-                sectors = np.minimum((values - origins[chosen]) / period * SECTORS, SECTORS - 1)
-                circles = labels[chosen].astype(np.int64) * len(self._periods) + place
-                yield _by_key(circles * SECTORS + sectors.astype(np.int64), values, values)
+    def _own_sectors(self, points: LongColumn) -> Array:
+        """Each `SECTOR` that this rank's points occupy, once."""
+        wraps = self._axes, self._periods, self._origins, self._has_laps
+        sectors = np.empty(0, SECTOR)
+        for slots, labels, some in pieces(self._aggregator.slots, self._aggregator.labels, points):
+            found = [
+                _joined_by_key([sector_extremes(slots[span], labels[span], some[span], *wraps)])
+                for span in spans(0, len(slots), BLOCK_VALUES)
+            ]
+            sectors = _joined_by_key([sectors, *found])
+        return sectors
 
     def unwrapped(self, points: LongColumn, lower: Array) -> LongColumn:
         """The points, each moved by whole periods to lie from its cluster's `lower` upwards."""
         bounds = self._aggregator.by_slot(lower, -np.inf)
 
         def moved(slots: Array, some: Array) -> Array:
-            some = some.astype(float)
-            for place, (axis, period) in enumerate(self._periods.items()):
-                values = some[:, axis]
-                values[self._has_laps[:, place].take(slots)] %= period
-                values += period * (values < bounds[:, place].take(slots))
-            return some
+            return unwrap(slots, some, self._axes, self._periods, bounds, self._has_laps)
 
         return mapped(moved, self._aggregator.slots, points)
 
 
-def _by_key(keys: Array, lows: Array, highs: Array) -> tuple[Array, Array, Array]:
-    """The distinct keys, with the least of each one's `lows` and the greatest of its `highs`."""
-    distinct = DistinctRows(np.int64)
-    slots = distinct.add(keys).astype(np.int64)
-    least = np.full((len(distinct), 1), np.inf)
+def _joined_by_key(parts: list[Array]) -> Array:
+    """From arrays of `SECTOR`s, one for each distinct key, with the extremes of all."""
+    sectors, keys = np.concatenate(parts), DistinctRows(np.int64)
+    slots = keys.add(sectors["key"]).astype(np.int64)
+    least = np.full((len(keys), 1), np.inf)
     greatest = -least
-    widen(slots, lows[:, None], highs[:, None], least, greatest)
-    return distinct.rows(), least[:, 0], greatest[:, 0]
+    widen(slots, sectors["low"][:, None], sectors["high"][:, None], least, greatest)
+    joined = np.empty(len(keys), SECTOR)
+    joined["key"], joined["low"], joined["high"] = keys.rows(), least[:, 0], greatest[:, 0]
+    return joined
 
 
 def _around_widest_gap(
