@@ -163,6 +163,22 @@ def test_clumps_far_apart_among_stray_points_get_the_true_tree(on_ranks, dimensi
     assert fit(on_ranks, ranks, points, {"min_samples": 3})[4] == pytest.approx(sum(levels), 1e-12)
 
 
+def test_a_rank_too_far_to_ask_now_is_asked_once_the_lowest_edge_is_higher():
+    from mpimine._neighbors.metrics import Geometry
+    from mpimine._neighbors.partition_index import tree_of
+    from mpimine._neighbors.point_set import PointSet
+    from mpimine._neighbors.radius import RadiusTest
+    from mpimine.hdbscan.kernels._outgoing import OutgoingSearch
+
+    points = np.arange(5.0)[:, None]
+    radius_test = RadiusTest.of(Geometry(), 1, PointSet(points), None)
+    search = OutgoingSearch(tree_of(points, radius_test), radius_test, np.zeros(5))
+    search.start(np.zeros(5, np.int32), np.zeros(5))
+    far = np.full((1, 2, 2), 1000.0), np.zeros((1, 2)), np.ones((1, 2), np.int32)
+    asked = [search.askers(*far, np.array([lowest]), 0, 1, 99)[0] for lowest in (1.0, 1e9)]
+    assert list(map(len, asked)) == [0, 5]
+
+
 @pytest.mark.parametrize("dimensions", [2, 16])
 def test_the_order_of_rows_and_the_ranks_change_no_bit(on_ranks, dimensions):
     rng = np.random.default_rng(dimensions)
