@@ -20,6 +20,9 @@ from mpimine._neighbors.kernels.distance cimport Space, box_gap, fill_space, red
 
 import numpy as np
 
+cdef enum:
+    RUN = 1024  # consecutive points, which share most of their neighbours
+
 
 @cython.final
 cdef class NearestSearch(PacketWalk):
@@ -28,6 +31,7 @@ cdef class NearestSearch(PacketWalk):
     cdef double[::1] blank  # a sorted list before any reduced distance is in it
     cdef int64_t[::1] entries  # where in a list its k reduced distances are
     cdef int32_t next_node
+    cdef readonly int64_t passes_done  # by `own_points`
     cdef readonly int64_t pairs  # compared so far
 
     def __init__(self, Tree tree, radius_test, int64_t k):
@@ -66,18 +70,17 @@ cdef class NearestSearch(PacketWalk):
         for j in range(self.packet.k):
             rdists[j] = self.lists[i, self.entries[j]]
 
-    @property
-    def is_done(self):
-        """Whether `own_points` has been through the whole tree."""
-        return self.next_node == self.tree.node_count
-
-    def own_points(self, double[::1] cores, const double[::1] clearances, Py_ssize_t most):
+    def own_points(self, double[::1] cores, const double[::1] clearances, Py_ssize_t most,
+                   int64_t passes):
         """Search for the tree's own points, going on from where the last call stopped.
 
         It fills in `cores`, each point's k-th reduced distance in this tree, by tree index. A point
         whose entry in `clearances` is less may have nearer neighbours on another rank. The search
         stops after about `most` of those, and returns their tree indices and their k least reduced
         distances, (points, k).
+
+        It also stops at the end of each of the `passes`. Those take turns at runs of `RUN` points,
+        so that each gets a like share of every part of the tree.
         """
         cdef int32_t[::1] tree_indices = np.empty(most + PACKET, np.int32)
         cdef double[:, ::1] rdists = np.empty((most + PACKET, self.packet.k))
@@ -86,9 +89,9 @@ cdef class NearestSearch(PacketWalk):
         cdef int i
         while self.next_node < self.tree.node_count and uncertain < most:
             node = self.tree.nodes + self.next_node
-            if node.leaf:
+            if node.leaf and node.start // RUN % passes == self.passes_done:
                 PyErr_CheckSignals()
-                report_progress(self.next_node, self.tree.node_count)
+                report_progress(self.passes_done + <double>node.start / self.tree.size, passes)
                 self.load_leaf(node)
                 for i in range(node.count):
                     self.begin(i, INFINITY)
@@ -100,6 +103,8 @@ cdef class NearestSearch(PacketWalk):
                         self.copy_list(i, &rdists[uncertain, 0])
                         uncertain += 1
             self.next_node += 1
+        if self.next_node == self.tree.node_count:
+            self.next_node, self.passes_done = 0, self.passes_done + 1
         return np.asarray(tree_indices)[:uncertain], np.asarray(rdists)[:uncertain]
 
     def nearest(self, const double[:, ::1] queries, const double[::1] bounds):

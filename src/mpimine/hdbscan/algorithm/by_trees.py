@@ -8,6 +8,8 @@
    that lie near enough to another rank search there.
 """
 
+from math import ceil
+
 import numpy as np
 from mpi4py import MPI
 
@@ -26,6 +28,7 @@ from mpimine.hdbscan.kernels._outgoing import OutgoingSearch
 from mpimine.hdbscan.kernels._remote import merge_rdists, near_boxes
 
 LIKELY_RANKS = 4  # that a point near a border asks
+LIKELY_BORDER_SHARE = 0.25  # of a rank's points, at most
 MOST_TOP_DEPTH = 12
 TOP_VALUES_PER_POINT = 2
 FEW_TOP_VALUES = 1 << 17
@@ -73,12 +76,15 @@ def _core_rdists(
     search = NearestSearch(tree, radius_test, k)
     cores, clearances = np.empty(len(tree)), search.clearances(boxes)
     batch = batch_for(0, radius_test, k)
-    # A rank that has held its fill waits for the others to search on. So it holds many batches.
+    # A point near a border holds k distances until others have answered. A rank that could hold no
+    # more would wait while the others search on, so all search in passes that seldom fill it.
     most_held = max(batch, tuning.hdbscan_tree_held_values * len(tree) // k)
+    passes = ceil(LIKELY_BORDER_SHARE * k / tuning.hdbscan_tree_held_values) if len(others) else 1
     is_any_left = True
     while is_any_left:
-        tree_indices, rdists = search.own_points(cores, clearances, most_held)
-        held, is_any_left = team.allreduce(np.array([len(rdists), not search.is_done]), MPI.MAX)
+        tree_indices, rdists = search.own_points(cores, clearances, most_held, passes)
+        is_left = search.passes_done < passes
+        held, is_any_left = team.allreduce(np.array([len(rdists), is_left]), MPI.MAX)
         for span in spans(0, held, batch):
             points, bounds = tree.points_at(tree_indices[span]), cores[tree_indices[span]]
             askers, asked = near_boxes(radius_test, points, bounds, boxes).T.astype(np.int64)
