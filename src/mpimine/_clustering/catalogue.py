@@ -126,10 +126,11 @@ class Catalogue:
         for sizes, rows in pieces(self.arrays["size"], range(len(self))):
             found = _largest_at(sizes, count).tolist()
             ranked = sorted(ranked + [(-int(sizes[at]), rows[at]) for at in found])[:count]
-        # Sizes go first, so that a rank needn't unpack every other rank's descriptions.
-        sizes = np.zeros(count, np.int64)
-        sizes[: len(ranked)] = [size for size, _ in ranked]
-        chosen_ranks = np.argsort(team.stacked(sizes).ravel(), kind="stable")[:count] // count
+        # Sizes go first, so that a rank needn't unpack every other rank's descriptions. Labels
+        # ascend with the ranks, so a stable sort puts the lowest first among equals.
+        negated = np.zeros(count, np.int64)
+        negated[: len(ranked)] = [size for size, _ in ranked]
+        chosen_ranks = np.argsort(team.stacked(negated).ravel(), kind="stable")[:count] // count
         own = [self._shown(row) for _, row in ranked[: np.count_nonzero(chosen_ranks == team.rank)]]
         return _ranked(chain.from_iterable(team.allgather(own)))
 

@@ -72,9 +72,9 @@ class Exchange:
     def deliver(self) -> None:
         """Take all ranks' items to their addresses. Collective."""
         team, left, round_items = self._team, self.sent, self._short_round
-        # Some rank has items, and some rank has more than one round's.
-        is_any_left, is_long = team.allreduce(np.array([left, left > round_items]), MPI.MAX)
-        if is_long and team.allreduce(self._outgoing).max() <= self.batch_items:
+        # Whether any rank has items, and whether any has too many for one short round.
+        is_any_left, takes_several = team.allreduce(np.array([left, left > round_items]), MPI.MAX)
+        if takes_several and team.allreduce(self._outgoing).max() <= self.batch_items:
             round_items = self._long_round
         rounds = joined_blocks(self._outbox.blocks(), round_items)
         while is_any_left:
@@ -86,7 +86,7 @@ class Exchange:
             else:
                 self._inbox.deal(own, *arrived)
             left -= len(addresses)
-            is_any_left = is_long and team.max(left)
+            is_any_left = takes_several and team.max(left)
         del self._outbox
 
     def count(self, address: int) -> int:

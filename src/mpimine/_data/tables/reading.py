@@ -139,7 +139,8 @@ class _TableBuilder:
         self._tracked: list[Array] = []
 
     def add(self, rows: Array, weights: Array | None) -> None:
-        # So many rows end the trial if they are nearly distinct. The rest then need no look-up.
+        # If the rows are nearly distinct, twice the trial's number are enough to show it. The rest
+        # of a long first block then needs no look-up.
         enough = 2 * tuning.table_trial_rows + 1
         if self._is_on_trial and not self._counter.rows and len(rows) > enough:
             for span in slice(enough), slice(enough, None):

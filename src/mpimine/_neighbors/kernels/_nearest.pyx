@@ -80,7 +80,8 @@ cdef class NearestSearch(PacketWalk):
         distances, (points, k).
 
         It also stops at the end of each of the `passes`. Those take turns at runs of `RUN` points,
-        so that each gets a like share of every part of the tree.
+        so that each gets a like share of every part of the tree. After the last pass, a call
+        changes nothing and returns no points.
         """
         cdef int32_t[::1] tree_indices = np.empty(most + PACKET, np.int32)
         cdef double[:, ::1] rdists = np.empty((most + PACKET, self.packet.k))

@@ -28,7 +28,7 @@ from mpimine.hdbscan.kernels._outgoing import OutgoingSearch
 from mpimine.hdbscan.kernels._remote import merge_rdists, near_boxes
 
 LIKELY_RANKS = 4  # that a point near a border asks
-LIKELY_BORDER_SHARE = 0.25  # of a rank's points, at most
+LIKELY_BORDER_SHARE = 0.25  # of a rank's points; it only sets the number of passes
 MOST_TOP_DEPTH = 12
 TOP_VALUES_PER_POINT = 2
 FEW_TOP_VALUES = 1 << 17
@@ -161,10 +161,11 @@ class TreeSearcher:
             self._ask_from_leaves(1, candidates, lowest)
 
     def _would_many_ask(self, lowest: Array) -> bool:
-        """Whether the first pass's leaves show that some rank has many questions for others."""
+        """Whether the first pass's leaves show that some rank has many questions. Collective."""
         few = tuning.hdbscan_tree_few_questions // FIRST_PASS_STEP
         pairs, _ = self._askers(lowest, 0, FIRST_PASS_STEP, few + 1)
-        self._own_lower_bounds[pairs[:, 0]] = self._cores[pairs[:, 0]]  # as no answer will come
+        # `askers` has raised these points' lower bounds, and no answer will lower them again.
+        self._own_lower_bounds[pairs[:, 0]] = self._cores[pairs[:, 0]]
         return self._team.max(len(pairs)) > few
 
     def _askers(self, lowest: Array, leaf: int, step: int, most: int) -> tuple[Array, int | None]:
